@@ -134,6 +134,7 @@ def site(monkeypatch, worked):
 def test_a_submission_is_scored_once(site):
     found = site.submit()
     assert found.items() >= (WORKED | {"position": 2, "resumed": False}).items()
+    assert set(found) >= {"id", "phase", "status", "held"}
     routes = [route for route, _ in site.calls]
     assert routes.index("GET /api/can_make_submission/2/") < routes.index("POST /api/datasets/")
     assert ("PUT /storage", None) in site.calls
