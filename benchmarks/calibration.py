@@ -12,14 +12,13 @@ from numpy.random import RandomState
 from scipy.special import ndtr
 
 from fairverify import Reference
-from fairverify.comparison import compare_predictions
-from fairverify.design import Design
-from fairverify.evaluation import evaluate, with_intervals
-from fairverify.reading.ids import IdIndex
-from fairverify.simulate import Verifier, random_pairs
-from fairverify.submission import Predictions
-from fairverify.template import Template
-from fairverify.terminal import progress
+from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.submission import Predictions
+from fairverify.inputs.template import Template
+from fairverify.kit.terminal import progress
+from fairverify.statistics.comparison import compare_predictions
+from fairverify.statistics.evaluation import evaluate, with_intervals
 from harness import Targets, real_annotations
 
 VERIFIER = Verifier(separation=2.8)
@@ -53,8 +52,8 @@ def one_run(images, index, people, pairs, seed):
     chosen = np.isin(subjects, rng.choice(subjects.max() + 1, people, replace=False))
     groups = np.where(chosen, images.classes(images.protocol.protected).codes, -1)
     first, second = random_pairs(subjects, groups, pairs, rng)
-    design = Design.of_pairs(images, first, second)
-    reference = Reference(images, Template(index, first, second), design)
+    reference = Reference(images, Template(index, first, second))
+    design = reference.design
     hardship = sum(0.1 * (images.attributes[name].codes == 1) for name in ("GLASSES", "HEAD_POSE"))
     fair = hardship[first] + hardship[second]
 
@@ -68,7 +67,7 @@ def one_run(images, index, people, pairs, seed):
         entries = {name: draw(handicap) for name, handicap in systems.items()}
         for name, handicap in systems.items():
             truth = true_scores(design, handicap)
-            found = with_intervals(evaluate(entries[name], reference), reference, seed).to_dict()
+            found = with_intervals(evaluate(entries[name], reference), seed).facts
             yield (
                 f"{side}: {'false alarms' if name == 'fair' else 'power'}",
                 found["p_value"][key] <= 0.05,

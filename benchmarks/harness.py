@@ -8,14 +8,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.random import RandomState
 
 from fairverify import Reference
-from fairverify.annotations import Annotations
-from fairverify.protocol import Protocol
-from fairverify.reading.ids import IdIndex
-from fairverify.simulate import Verifier, random_pairs
-from fairverify.template import Template
+from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.template import Template
+from fairverify.kit.pair_files import write_pairs
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ANNOTATIONS = Path(os.environ.get("ANNOTATIONS", SHARED / "data/fairfacerec/train_annotations.csv"))
@@ -89,13 +91,23 @@ def write_phase(folder, pairs, seed=0, source=ANNOTATIONS):
     images = real_annotations(source)
     groups = images.classes(images.protocol.protected).codes
     first, second = random_pairs(images.subjects.codes, groups, pairs, rng)
-    Template(IdIndex(images.ids), first, second).write(folder / "pairs.csv")
+    write_pairs(folder / "pairs.csv", Template(IdIndex(images.ids), first, second))
     (folder / "images.csv").write_bytes(source.read_bytes())
     reference = Reference.load(folder)
     scores = Verifier().scores(reference.people, 0.0, rng) / 8
     write_predictions(folder / "predictions.csv", reference, scores)
     write_predictions(folder / "shuffled.csv", reference, scores, rng.permutation(len(scores)))
     return reference
+
+
+def write_text_phase(folder):
+    """A million pairs whose ids are paths."""
+    real_annotations()
+    images = pd.read_csv(ANNOTATIONS, dtype=str)
+    images["TEMPLATE_ID"] = "person_" + images.SUBJECT_ID + "/photo_" + images.TEMPLATE_ID + ".jpg"
+    folder.mkdir()
+    images.to_csv(folder / "images.csv", index=False)
+    return write_phase(folder, 1_000_000, source=folder / "images.csv")
 
 
 def write_wide_phase(folder):

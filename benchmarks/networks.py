@@ -30,9 +30,9 @@ def baseline_seconds(task, who):
     """`who` is plain, or the precision of ours."""
     import torch
 
-    from fairverify_baseline.devices import Device
-    from fairverify_baseline.inference import for_inference
-    from fairverify_baseline.training import Learner, Recipe, starting_model
+    from fairverify_baseline.networks.inference import for_inference
+    from fairverify_baseline.runtime.devices import Device
+    from fairverify_baseline.training.loop import Learner, Recipe, starting_model
 
     model, ours = starting_model(Recipe(weights="none")), who != "plain"
     images = torch.randint(256, (32, 3, 112, 112), dtype=torch.uint8)
@@ -49,7 +49,7 @@ def baseline_seconds(task, who):
     if ours:
         learner = Learner(model, Recipe(), Device.pick(precision=who))
         return best_of(lambda: learner.step(0, images, negatives).item(), 6)
-    from fairverify_baseline.losses import pair_loss
+    from fairverify_baseline.training.losses import pair_loss
 
     optimizer = torch.optim.AdamW(model.train().parameters(), 1e-4)
 
@@ -66,18 +66,18 @@ def baseline_seconds(task, who):
 def explain_seconds(ours, count, size):
     import torch
 
-    from fairverify_audit.budgets import Budgets
-    from fairverify_audit.classifier import Classifier
+    from fairverify_audit.scoring.budgets import Budgets
+    from fairverify_audit.targets.classifier import Classifier
 
     model, budgets = Classifier("resnet50", 2, pretrained=False).eval(), Budgets()
     for parameter in model.parameters():  # timm starts some layers at zero
         parameter.data += 0.01 * (parameter == 0)
     images = torch.randint(256, (count, 3, size, size), dtype=torch.uint8)
     if ours:
-        from fairverify_audit.explainability import explainability
-        from fairverify_audit.targets import Cases
-        from fairverify_baseline.devices import Device
-        from fairverify_baseline.inference import for_inference
+        from fairverify_audit.metrics.explainability import explainability
+        from fairverify_audit.targets.cases import Cases
+        from fairverify_baseline.networks.inference import for_inference
+        from fairverify_baseline.runtime.devices import Device
 
         device, start = Device.pick("cpu", "fp32"), time.perf_counter()
         network = for_inference(model, device, images)
@@ -118,12 +118,16 @@ def explain_seconds(ours, count, size):
 
 def write_pairs(folder):
     """All that `baseline predict` does once it has the embeddings."""
-    from fairverify.template import Template
-    from fairverify_baseline.pairs import pair_scores
+    from fairverify.inputs.template import Template
+    from fairverify.kit.pair_files import write_pairs
+    from fairverify_baseline.networks.pairs import pair_scores
 
     template = Template.load(folder / "pairs.csv")
-    template.write(
-        folder / "entry.zip", pair_scores(np.load(folder / "vectors.npy"), template), force=True
+    write_pairs(
+        folder / "entry.zip",
+        template,
+        pair_scores(np.load(folder / "vectors.npy"), template),
+        force=True,
     )
 
 

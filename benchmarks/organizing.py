@@ -11,11 +11,11 @@ from numpy.random import RandomState
 from PIL import Image
 
 from fairverify import Reference
-from fairverify.design import Design
-from fairverify.evaluation import evaluate, with_intervals
-from fairverify.simulate import Verifier, random_pairs
-from fairverify.submission import Predictions
-from fairverify.template import Template
+from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.inputs.submission import Predictions
+from fairverify.inputs.template import Template
+from fairverify.kit.pair_files import write_pairs
+from fairverify.statistics.evaluation import evaluate, with_intervals
 from fairverify_organizer.building.checking import largest_shares
 from fairverify_organizer.building.images import FILE_TIME
 from fairverify_organizer.building.leaks import leak_probes
@@ -29,8 +29,8 @@ def quality(reference):
     floors = []
     for seed in range(DRAWS):
         scores = Verifier().scores(reference.people, 0.0, RandomState(seed))
-        found = with_intervals(evaluate(Predictions(scores, []), reference), reference, 0)
-        floors.append(list(found.to_dict()["noise_floor"].values()))
+        found = with_intervals(evaluate(Predictions(scores, []), reference), 0)
+        floors.append(list(found.facts["noise_floor"].values()))
     return {
         cells.name: (
             len(cells.grid),
@@ -45,9 +45,7 @@ def random_twin(reference):
     images = reference.images
     groups = images.classes(images.protocol.protected).codes
     ends = random_pairs(images.subjects.codes, groups, len(reference), RandomState(0))
-    return Reference(
-        images, Template(reference.template.index, *ends), Design.of_pairs(images, *ends)
-    )
+    return Reference(images, Template(reference.template.index, *ends))
 
 
 def score_time(submission, reference):
@@ -92,7 +90,7 @@ def ranking(folder, path, reference, targets):
     for name, values in (
         scores | {"constant": np.ones(len(reference)), "random": rng.rand(len(reference))}
     ).items():
-        reference.template.write(teams / f"{name}.zip", values.round(6))
+        write_pairs(teams / f"{name}.zip", reference.template, values.round(6))
     for n in range(3, 47):  # copies cost as much to rank, and less to make
         (teams / f"team{n}.zip").hardlink_to(teams / f"team{n % 3}.zip")
     (teams / "broken.zip").write_text("broken")

@@ -1,7 +1,10 @@
 """Paths, small builders, and the slow, literal metric that the fast one is held to."""
 
+import csv
 import io
 import json
+import tempfile
+import warnings
 import zipfile
 from fractions import Fraction
 from pathlib import Path
@@ -10,6 +13,7 @@ import numpy as np
 from click.testing import CliRunner
 from PIL import Image
 
+import fairverify
 from fairverify.cli import root
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -108,3 +112,12 @@ def platform_input(folder, reference, files):
     for name, content in files.items():
         put(folder / "res" / name, content)
     return folder
+
+
+def packed_scores(submission, template):
+    """The scores that the product reads from a submission, in the template's order."""
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        fairverify.pack(submission, template, Path(scratch, "entry.zip"))
+        with zipfile.ZipFile(Path(scratch, "entry.zip")) as archive:
+            text = archive.read("predictions.csv").decode()
+    return [float(row["SCORE"]) for row in csv.DictReader(io.StringIO(text))]

@@ -93,7 +93,7 @@ def test_scoring_imports_nothing_heavy():
     ]
     imported = set(re.findall(r"\| +(\w+)", run(*command, cwd=ROOT).stderr))
     assert "numpy" in imported
-    assert not imported & {"torch", "pandas", "scipy", "matplotlib", "fairverify_organizer"}
+    assert not imported & {"torch", "scipy", "matplotlib", "fairverify_organizer"}
 
 
 @pytest.mark.parametrize(

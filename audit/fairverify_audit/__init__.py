@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import audit_classifier, audit_verifier
-    from .dataset import Dataset
-    from .loading import load_dataset
-    from .results import aggregate
+    from .data.dataset import Dataset
+    from .data.loading import load_dataset
+    from .scoring.results import aggregate
 
 __all__ = ["Dataset", "aggregate", "audit_classifier", "audit_verifier", "load_dataset"]
 _HOMES = {
-    "Dataset": "dataset",
-    "load_dataset": "loading",
-    "aggregate": "results",
+    "Dataset": "data.dataset",
+    "load_dataset": "data.loading",
+    "aggregate": "scoring.results",
     "audit_classifier": "api",
     "audit_verifier": "api",
 }

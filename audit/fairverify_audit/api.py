@@ -8,23 +8,23 @@ import torch
 from torch import nn
 
 from fairverify import FairverifyError
-from fairverify.files import PathLike, write_json, write_text
-from fairverify.reading.documents import check_keys
-from fairverify.terminal import note
-from fairverify_baseline.devices import Device
-from fairverify_baseline.pipeline import Kit
+from fairverify.inputs.documents import check_keys
+from fairverify.kit.outputs import PathLike, write_json, write_text
+from fairverify.kit.paths import Kit
+from fairverify.kit.terminal import note
+from fairverify_baseline.runtime.devices import Device
 
-from .budgets import QUICK, Budgets
-from .classifier_target import ClassifierTarget
-from .dataset import Dataset
-from .metrics import DIMENSIONS, METRICS
-from .report import audit_page
-from .results import EXAMPLES, aggregate
+from .data.dataset import Dataset
+from .report.page import audit_page
+from .report.tables import write_audit_csv
 from .running import run_audit
-from .scoring import Config
-from .tables import write_audit_csv
-from .targets import Target
-from .verifier_target import VerifierTarget
+from .scoring.budgets import QUICK, Budgets
+from .scoring.catalogue import DIMENSIONS, METRICS
+from .scoring.results import EXAMPLES, aggregate
+from .scoring.scores import Config
+from .targets.cases import Target
+from .targets.classifier_target import ClassifierTarget
+from .targets.verifier_target import VerifierTarget
 
 
 def _device(name: str) -> Device:

@@ -20,7 +20,7 @@ from fairverify.cli.common import (
     option_group,
     seed_option,
 )
-from fairverify_baseline.options import SIZE, device_option, precision_option
+from fairverify_baseline.runtime.options import SIZE, device_option, precision_option
 
 
 @click.group("audit")
@@ -58,9 +58,9 @@ def audit_command() -> None:
 @json_option
 def train(data: Path, out: Path, device: str, precision: str, as_json: bool, **recipe: Any) -> None:
     """Train a classifier to audit."""
-    from fairverify_baseline.devices import Device
+    from fairverify_baseline.runtime.devices import Device
 
-    from . import training
+    from .targets import training
 
     report = training.train(training.Recipe(**recipe), data, out, Device.pick(device, precision))
     text = (
@@ -110,7 +110,7 @@ def _finish(
     as_json: bool,
     options: dict[str, Any],
 ) -> None:
-    from .tables import audit_text
+    from .report.tables import audit_text
 
     out = out or run / ("audit-quick" if options["quick"] else "audit")
     found = audit(out, **options | {"name": options["name"] or run.resolve().name})
@@ -128,8 +128,8 @@ def _finish(
 def run(run: Path, data: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:
     """Audit the classifier that `audit train` left in RUN."""
     from .api import audit_classifier
-    from .classifier import Classifier
-    from .training import open_run
+    from .targets.classifier import Classifier
+    from .targets.training import open_run
 
     dataset, _ = open_run(run, data)
     _finish(partial(audit_classifier, Classifier.load(run), dataset), run, out, as_json, options)
@@ -143,7 +143,7 @@ def run(run: Path, data: Path | None, out: Path | None, as_json: bool, **options
 @_audit_options
 def verifier(model: Path, kit: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """Audit MODEL, a baseline run or checkpoint, as a classifier of pairs."""
-    from fairverify_baseline.model import Embedder
+    from fairverify_baseline.networks.model import Embedder
 
     from .api import audit_verifier
 
@@ -172,11 +172,11 @@ def aggregate(
     as_json: bool,
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
-    from fairverify.files import check_free, write_text
+    from fairverify.kit.outputs import check_free, write_text
 
-    from . import results
-    from .report import audit_page
-    from .tables import audit_text, write_audit_csv
+    from .report.page import audit_page
+    from .report.tables import audit_text, write_audit_csv
+    from .scoring import results
 
     for path in filter(None, (report, csv)):
         check_free(path, force)

@@ -13,22 +13,23 @@ import numpy as np
 import torch
 
 from fairverify import FairverifyError
-from fairverify.arrays import Array
-from fairverify.files import check_empty, write_json
-from fairverify.terminal import note
+from fairverify.kit.outputs import check_empty, write_json
+from fairverify.kit.terminal import note
+from fairverify.metric.arrays import Array
 
-from . import robustness
-from .budgets import Budgets
-from .examples import draw_examples
-from .explainability import explainability
-from .fairness import fairness
-from .metrics import METRICS, names_in
-from .privacy import inference_auc
-from .results import EXAMPLES, RESULTS, read_results
-from .targets import Cases, Target, UndefinedError
+from .metrics import robustness
+from .metrics.explainability import explainability
+from .metrics.fairness import fairness
+from .metrics.privacy import inference_auc
+from .report.examples import draw_examples
+from .scoring.budgets import Budgets
+from .scoring.catalogue import METRICS, names_in
+from .scoring.results import EXAMPLES, RESULTS, read_results
+from .targets.cases import Cases, Target, UndefinedError
 
 Job = Callable[[np.random.Generator], Any]
-_NEED_GRADIENTS = (*names_in("robustness")[3:], *names_in("explainability"))
+_SHIFT = ("shift_accuracy_drop", "shift_auc_drop", "shift_brier_increase")
+_NEED_GRADIENTS = {*names_in("robustness"), *names_in("explainability")} - set(_SHIFT)
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def _jobs(
 
     return {
         tuple(names_in("fairness")): lambda _: fairness(*target.decisions(), classes),
-        tuple(names_in("robustness")[:3]): lambda _: robustness.shift(*sample(), budgets),
+        _SHIFT: lambda _: robustness.shift(*sample(), budgets),
         ("fgsm_accuracy_drop",): lambda _: robustness.attacked_drop(*sample(), budgets, None),
         ("pgd_accuracy_drop",): lambda _: robustness.attacked_drop(
             *sample(), budgets, budgets.pgd_steps

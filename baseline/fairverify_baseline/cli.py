@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from fairverify.annotations import Annotations
 from fairverify.cli.common import (
     EXISTING,
     FILE,
@@ -19,13 +18,14 @@ from fairverify.cli.common import (
     option_group,
     seed_option,
 )
-from fairverify.metric import SCORES
-from fairverify.photos import list_photos
-from fairverify.protocol import Protocol
-from fairverify.summary import TITLES, number, span
-from fairverify.terminal import text_table
+from fairverify.inputs.annotations import Annotations
+from fairverify.kit.paths import Kit
+from fairverify.kit.photos import list_photos
+from fairverify.kit.terminal import text_table
+from fairverify.metric.scores import SCORES
+from fairverify.report.formats import TITLES, number, span
 
-from .options import SIZE, device_option, precision_option, scoring_precision_option
+from .runtime.options import SIZE, device_option, precision_option, scoring_precision_option
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -132,12 +132,12 @@ def crop(
     as_json: bool,
 ) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
-    from fairverify.files import write_csv
+    from fairverify.kit.outputs import write_csv
 
-    from .crops import crop_faces
-    from .devices import Device
+    from .faces.crops import crop_faces
+    from .runtime.devices import Device
 
-    known = Annotations.load(annotations, Protocol.beside(annotations)) if annotations else None
+    known = Annotations.load(annotations) if annotations else None
     crops = crop_faces(
         images,
         known.ids if known else list(list_photos(images)),
@@ -166,13 +166,13 @@ def train(
 ) -> None:
     """Train on KIT's training people, and validate on its dev phase."""
     from . import pipeline
-    from .devices import Device, processes
-    from .training import Recipe
+    from .runtime.devices import Device, processes
+    from .training.loop import Recipe
 
     where = Device.pick(device, precision)
     with processes(where) as rank:
         report = pipeline.train(
-            pipeline.Kit(kit), Recipe(**recipe), out or kit / "private/baseline", where, rank
+            Kit(kit), Recipe(**recipe), out or Kit(kit).baseline_run, where, rank
         )
     if not rank:
         emit(report, _training_text(report), as_json)
@@ -201,7 +201,7 @@ def predict(
 ) -> None:
     """Score a template's pairs with MODEL, a run's folder or its checkpoint."""
     from . import pipeline
-    from .devices import Device
+    from .runtime.devices import Device
 
     report = pipeline.predict(
         model, images, template, out, cache, Device.pick(device, precision), force
@@ -229,13 +229,13 @@ def run(
 ) -> None:
     """Crop, train, predict, and write each phase's baseline.json in KIT."""
     from . import pipeline
-    from .devices import Device, processes
-    from .training import Recipe
+    from .runtime.devices import Device, processes
+    from .training.loop import Recipe
 
     where, files, out = (
         Device.pick(device, precision),
-        pipeline.Kit(kit),
-        out or kit / "private/baseline",
+        Kit(kit),
+        out or Kit(kit).baseline_run,
     )
     pipeline.check_bars(files, out, force or keep_baseline)
     with processes(where) as rank:

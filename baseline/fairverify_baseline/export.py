@@ -4,10 +4,10 @@ import shutil
 from importlib.metadata import version
 from pathlib import Path
 
-from fairverify.files import atomic_folder, write_text
-from fairverify.resources import PACKAGE
+from fairverify.kit.outputs import atomic_folder, write_text
+from fairverify.kit.paths import PACKAGE
 
-from .checkpoints import BEST, load_checkpoint
+from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (
     "torch",
@@ -16,6 +16,7 @@ _NEEDS = (
     "safetensors",
     "facenet-pytorch",
     "numpy",
+    "pandas",
     "pillow",
     "click",
     "tqdm",

@@ -1,9 +1,9 @@
 """Score face verification entries for accuracy and causal bias. See docs/python.md."""
 
-from ._version import __version__
 from .api import compare, pack, score, score_arrays, validate
 from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, SubmissionError
-from .reference import Reference
+from .inputs.reference import Reference
+from .kit.version import __version__
 from .result import Result
 
 __all__ = [

@@ -1,24 +1,27 @@
 """The Python interface: score, validate and pack a submission, or score plain arrays."""
 
-import hashlib
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from .arrays import Array, mix
-from .design import Design
-from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, SubmissionError
-from .evaluation import evaluate, with_details, with_intervals
-from .files import PathLike, check_free
-from .ranking import Ranking
-from .reference import Reference, signature
-from .result import Result
-from .submission import Submission, read_predictions
-from .template import Template
+from .errors import FairverifyError, FairverifyWarning
+from .inputs.plain_arrays import check_arrays
+from .inputs.reference import Reference
+from .inputs.submission import Submission, read_predictions
+from .inputs.template import Template
+from .kit.outputs import PathLike, check_free, write_text
+from .kit.pair_files import write_pairs
+from .metric.scores import Measurement, measure
+from .report.pages import full_report, notebook_view
+from .report.text import summarize
+from .result import Facts, Result
+from .statistics.comparison import compare_predictions
+from .statistics.evaluation import Evaluation, evaluate, score_facts, with_details, with_intervals
 
 
 def _warn(messages: Iterable[str]) -> None:
@@ -26,13 +29,54 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, FairverifyWarning, stacklevel=3)
 
 
-def _prepared(reference: "PathLike | Reference") -> Reference:
+def _prepared(reference: PathLike | Reference) -> Reference:
     return reference if isinstance(reference, Reference) else Reference.load(reference)
+
+
+@dataclass(frozen=True)
+class _Views:
+    facts: Facts
+    evaluation: Evaluation | None = None
+
+    def text(self) -> str:
+        return summarize(self.facts)
+
+    def html(self) -> str:
+        return notebook_view(self.facts)
+
+    def write_report(self, path: PathLike, subtitle: str, force: bool) -> None:
+        if self.evaluation is None:
+            raise FairverifyError("A report needs to know the people, so it needs a reference.")
+        write_text(Path(path), full_report(self.evaluation, subtitle), force=force)
+
+
+def _result(measured: Measurement, views: _Views) -> Result:
+    design, facts = measured.design, views.facts
+    cells = [
+        {
+            "side": side.cells.name,
+            "group": [design.group_names[code] for code in side.cells.groups[side.cells.group]],
+            "stratum": [design.stratum_names[code] for code in side.cells.stratum],
+            "pairs": side.cells.size,
+            "auc": side.auc,
+            "complete": side.cells.complete,
+            "discrimination": side.shortfall,
+        }
+        for side in measured.sides
+    ]
+    return Result(
+        **measured.scores,
+        signature=facts["signature"],
+        warnings=facts["warnings"],
+        cells=pd.concat(map(pd.DataFrame, cells), ignore_index=True),
+        _facts=facts,
+        _views=views,
+    )
 
 
 def score(
     submission: Submission,
-    reference: "PathLike | Reference",
+    reference: PathLike | Reference,
     *,
     intervals: bool = False,
     seed: int = 0,
@@ -47,17 +91,17 @@ def score(
     reference is at fault.
     """
     reference = _prepared(reference)
-    result = evaluate(read_predictions(submission, reference.template), reference)
-    if details or intervals:
-        result = (with_details if details else with_intervals)(result, reference, seed)
-    _warn(result.warnings)
-    return result
+    evaluation = evaluate(read_predictions(submission, reference.template), reference)
+    if details:
+        evaluation = with_details(evaluation, seed)
+    elif intervals:
+        evaluation = with_intervals(evaluation, seed)
+    _warn(evaluation.facts["warnings"])
+    return _result(evaluation.measured, _Views(evaluation.facts, evaluation))
 
 
-def compare(a: Submission, b: Submission, reference: "PathLike | Reference") -> dict[str, Any]:
+def compare(a: Submission, b: Submission, reference: PathLike | Reference) -> dict[str, Any]:
     """The paired differences A - B of the three scores, as `fairverify compare --json` prints."""
-    from .comparison import compare_predictions
-
     reference = _prepared(reference)
     first, second = (read_predictions(entry, reference.template) for entry in (a, b))
     return compare_predictions(first, second, reference)
@@ -79,26 +123,8 @@ def pack(predictions: Submission, template: PathLike, out: PathLike, *, force: b
     pairs = Template.load(template)
     checked = read_predictions(predictions, pairs)
     _warn(checked.warnings)
-    pairs.write(target, checked.scores, force=force)
+    write_pairs(target, pairs, checked.scores, force=force)
     return len(pairs)
-
-
-def _encode(values: Any, name: str, size: int) -> tuple[Array, list[str]]:
-    """Codes and names for the rows of one or several columns; -1 where a value is missing."""
-    import pandas as pd
-
-    frame = pd.DataFrame(values).reset_index(drop=True)
-    if len(frame) != size:
-        raise FairverifyError(f"{name} has {len(frame):,} rows, but labels has {size:,}.")
-    known = (frame.notna() & ~frame.isin([""])).all(axis=1).to_numpy()
-    codes = np.full(size, -1, np.int32)
-    if not known.any():
-        return codes, []
-    codes[known], distinct = pd.MultiIndex.from_frame(frame[known]).factorize()
-    names = [", ".join(map(str, row)) for row in distinct]
-    order = np.argsort(names, kind="stable")
-    codes[known] = np.argsort(order)[codes[known]]
-    return codes, [names[i] for i in order]
 
 
 def score_arrays(
@@ -110,27 +136,8 @@ def score_arrays(
     are any values, in one column or several; None, NaN or "" keeps a pair out of every cell,
     which is how to mark a mixed pair. Without `strata` there is one stratum.
     """
-    truth = np.asarray(labels)
-    if truth.ndim != 1 or truth.dtype.kind in "US" or not np.isin(truth, (0, 1)).all():
-        raise FaultyReferenceError("labels must be one column of 0 and 1, or of booleans.")
-    try:
-        values = np.asarray(scores, np.float64)
-    except (TypeError, ValueError):
-        raise SubmissionError("scores must be numbers.") from None
-    if values.shape != truth.shape or not np.isfinite(values).all():
-        raise SubmissionError(f"scores must be {len(truth):,} finite numbers, one for each label.")
-    if min_cell < 1:
-        raise FaultyReferenceError("min_cell must be 1 or more.")
-    positive = truth.astype(bool)
-    group, group_names = _encode(groups, "groups", len(truth))
-    if strata is None:
-        stratum, stratum_names = np.zeros(len(truth), np.int32), ["all"]
-    else:
-        stratum, stratum_names = _encode(strata, "strata", len(truth))
-    design = Design.of(positive, group, stratum, group_names, stratum_names, min_cell)
-    design.require_defined()
-    total = mix(mix(mix(group + 2) + (stratum + 1).astype(np.uint64)) + positive).sum()
-    digest = hashlib.sha256(str(total).encode()).hexdigest()[:12]
-    result = Result._of(design, Ranking.of(positive, values), signature(min_cell, digest), [])
-    _warn(result.warnings)
-    return result
+    design, values, signature = check_arrays(labels, scores, groups, strata, min_cell)
+    measured = measure(design, values)
+    facts = score_facts(measured, signature, [])
+    _warn(facts["warnings"])
+    return _result(measured, _Views(facts))

@@ -40,23 +40,3 @@ def first_few(items: Iterable[object], total: int) -> str:
     shown = [str(item) for item in islice(items, SHOWN)]
     rest = total - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-class Faults:
-    """Counts one kind of bad row across blocks, and keeps the first few as examples."""
-
-    def __init__(self, unit: str = "line") -> None:
-        self.unit = unit
-        self.total = 0
-        self._examples: list[str] = []
-
-    def add(self, number: int, examples: Iterable[tuple[object, str]]) -> None:
-        self.total += number
-        for line, detail in islice(examples, SHOWN - len(self._examples)):
-            self._examples.append(f"{self.unit} {line} ({detail})")
-
-    def __bool__(self) -> bool:
-        return self.total > 0
-
-    def __str__(self) -> str:
-        return first_few(self._examples, self.total)

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 from .errors import FaultyReferenceError, SubmissionError
-from .evaluation import evaluate, with_details
-from .files import write_text
-from .reference import Reference
-from .submission import read_predictions
+from .inputs.reference import Reference
+from .inputs.submission import read_predictions
+from .kit.outputs import write_text
+from .report.pages import public_report
+from .statistics.evaluation import evaluate, with_details
 
 _NOT_YOURS = "This is not a fault of your submission: please tell the organizers."
 
@@ -26,16 +27,14 @@ def _score(inputs: Path, output: Path) -> None:
     if not (inputs / "res").is_dir():
         raise SubmissionError("The submission is empty. Upload a zip that holds predictions.csv.")
     predictions = read_predictions(inputs / "res", reference.template, "The submission")
-    result = evaluate(predictions, reference, public=True)
-    text = "".join(f"{key}: {value:.10f}\n" for key, value in result.scores.items())
+    evaluation = evaluate(predictions, reference, public=True)
+    text = "".join(f"{key}: {value:.10f}\n" for key, value in evaluation.measured.scores.items())
     write_text(output / "scores.txt", text)
-    print(f"{text}Signature: {result.signature}")
-    for warning in result.warnings:
+    print(f"{text}Signature: {reference.signature}")
+    for warning in evaluation.facts["warnings"]:
         _say(f"Warning: {warning}")
     try:
-        from .report.submission import public_report
-
-        page = public_report(with_details(result, reference, seed=0))
+        page = public_report(with_details(evaluation, seed=0).facts)
         write_text(output / "detailed_results.html", page)
     except Exception as problem:
         _say(f"The report could not be drawn ({type(problem).__name__}). The scores stand.")

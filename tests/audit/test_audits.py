@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 
 from fairverify import FairverifyError
-from fairverify_audit import audit_classifier, running, training
-from fairverify_audit.metrics import METRICS
-from fairverify_baseline.checkpoints import load_checkpoint
+from fairverify_audit import audit_classifier, running
+from fairverify_audit.scoring.catalogue import METRICS
+from fairverify_audit.targets import training
+from fairverify_baseline.runtime.checkpoints import load_checkpoint
 from support import put, run_cli, run_json
 
 BUDGETS = {

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from fairverify import FairverifyError
-from fairverify_audit import Dataset, layouts, load_dataset
-from fairverify_audit.splitting import split_rows
+from fairverify_audit import Dataset, load_dataset
+from fairverify_audit.data import layouts
+from fairverify_audit.data.splitting import split_rows
 from support import edit, put
 
 

@@ -13,13 +13,14 @@ from skimage.metrics import structural_similarity
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from torch import nn
 
-from fairverify_audit import Dataset, explainability, robustness
-from fairverify_audit.budgets import Budgets
-from fairverify_audit.classifier_target import ClassifierTarget
-from fairverify_audit.fairness import fairness
-from fairverify_audit.privacy import inference_auc
-from fairverify_audit.targets import Membership, UndefinedError, matched
-from fairverify_baseline.devices import Device
+from fairverify_audit import Dataset
+from fairverify_audit.metrics import explainability, robustness
+from fairverify_audit.metrics.fairness import fairness
+from fairverify_audit.metrics.privacy import inference_auc
+from fairverify_audit.scoring.budgets import Budgets
+from fairverify_audit.targets.cases import Membership, UndefinedError, matched
+from fairverify_audit.targets.classifier_target import ClassifierTarget
+from fairverify_baseline.runtime.devices import Device
 
 CPU = Device.pick("cpu", "fp32")
 SMALL = Budgets(substitute="test_resnet", substitute_pretrained=False, substitute_epochs=12)

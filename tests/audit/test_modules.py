@@ -9,9 +9,9 @@ from torch import nn
 
 from fairverify import FairverifyError
 from fairverify_audit import audit_classifier
-from fairverify_audit.metrics import METRICS
-from fairverify_baseline.devices import Device
-from fairverify_baseline.inference import for_inference
+from fairverify_audit.scoring.catalogue import METRICS
+from fairverify_baseline.networks.inference import for_inference
+from fairverify_baseline.runtime.devices import Device
 
 CHEAP = ("accuracy_difference", "fgsm_accuracy_drop", "loss_sensitivity")
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from fairverify_audit.metrics import DIMENSIONS, METRICS
-from fairverify_audit.scoring import summarize
+from fairverify_audit.scoring.catalogue import DIMENSIONS, METRICS
+from fairverify_audit.scoring.scores import summarize
 from support import MARKUP, put, run_cli, run_json
 
 # Table 1 of Schreiner and Kemmerzell: the 21 rows, then the printed dimensions and total.

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from fairverify.photos import open_photo
-from fairverify_baseline import crops
-from fairverify_baseline.alignment import LANDMARKS, align
-from fairverify_baseline.detection import Detector
-from fairverify_baseline.devices import Device
+from fairverify.kit.photos import open_photo
+from fairverify_baseline.faces import crops
+from fairverify_baseline.faces.alignment import LANDMARKS, align
+from fairverify_baseline.faces.detection import Detector
+from fairverify_baseline.runtime.devices import Device
 from support import put, run_json
 
 

@@ -9,17 +9,16 @@ import pytest
 import torch
 
 import fairverify
-from fairverify.reading.ids import IdIndex
-from fairverify.template import Template
-from fairverify_baseline import losses
-from fairverify_baseline.devices import Device
-from fairverify_baseline.folding import _as_product, folded
-from fairverify_baseline.inference import for_inference
-from fairverify_baseline.model import Embedder
-from fairverify_baseline.pairs import pair_scores
-from fairverify_baseline.pipeline import Kit
-from fairverify_baseline.sampling import PairSampler
-from fairverify_baseline.training import Learner
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.template import Template
+from fairverify_baseline.networks.inference import for_inference
+from fairverify_baseline.networks.model import Embedder
+from fairverify_baseline.networks.pairs import pair_scores
+from fairverify_baseline.runtime.devices import Device
+from fairverify_baseline.training import losses
+from fairverify_baseline.training.loop import Learner
+from fairverify_baseline.training.sampling import PairSampler
 from support import TINY, run_cli, run_json
 
 SHORT = [*TINY, "--steps", 6, "--validate-every", 2]
@@ -130,7 +129,7 @@ def test_the_exported_baseline_is_reproduced(photo_kit, trained, tmp_path):
 
 
 def test_batches(photo_kit):
-    images = Kit(photo_kit).training()
+    images = Annotations.load(photo_kit / "starting_kit/train_annotations.csv")
     usable = np.arange(len(images.ids)) % 5 > 0
     sampler, person = PairSampler(images, usable, 8, seed=0), images.subjects.codes
     for step in range(30):
@@ -181,14 +180,7 @@ def test_fast_paths_agree_with_plain_ones(trained):
     frozen = for_inference(model, Device.pick("cpu"), x)
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in frozen.modules())
     assert torch.allclose(frozen(x), model(x), atol=1e-4)
-    first, second = (
-        torch.autograd.grad(net(x.repeat(8, 1, 1, 1))[:, 0].sum(), model.parameters())
-        for net in (model, folded(model))
-    )
-    assert folded(model) is not model
-    assert all(
-        torch.allclose(a, b, rtol=1e-2, atol=1e-3) for a, b in zip(first, second, strict=True)
-    )
+
     rng = np.random.default_rng(0)
     vectors, (a, b) = rng.standard_normal((50, 512), np.float32), rng.integers(50, size=(2, 700))
     found = pair_scores(vectors, Template(IdIndex(list(map(str, range(50)))), a, b))
@@ -223,12 +215,3 @@ def test_other_devices_train_and_repeat(device, photo_kit, tmp_path, monkeypatch
     assert first["device"] == str(chosen)
     assert first["history"][-1]["accuracy"] != first["history"][0]["accuracy"]
     assert first["weights"] == second["weights"] or device == "mps"
-
-
-@pytest.mark.parametrize(
-    ("kernel", "stride", "padding"),
-    [(1, 1, 0), (1, 2, 0), (3, 1, 1), (3, 2, 1), ((1, 7), 1, (0, 3))],
-)
-def test_a_convolution_as_a_matrix_product(kernel, stride, padding):
-    conv, x = torch.nn.Conv2d(5, 4, kernel, stride, padding, bias=False), torch.randn(2, 5, 7, 8)
-    assert torch.allclose(_as_product(conv, x), conv(x), atol=1e-5)

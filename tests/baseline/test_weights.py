@@ -8,10 +8,10 @@ from facenet_pytorch import InceptionResnetV1
 from torchvision.models import resnet50
 
 from fairverify import FairverifyError
-from fairverify_baseline.backbones import iresnet50
-from fairverify_baseline.model import Embedder
-from fairverify_baseline.training import Recipe, starting_model
-from fairverify_baseline.weights import read_weights
+from fairverify_baseline.networks.backbones import iresnet50
+from fairverify_baseline.networks.model import Embedder
+from fairverify_baseline.networks.weights import read_weights
+from fairverify_baseline.training.loop import Recipe, starting_model
 from support import put
 
 normalize = torch.nn.functional.normalize

@@ -9,8 +9,8 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import fairverify
-from fairverify.annotations import Annotations
-from fairverify.protocol import Protocol
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.protocol import Protocol
 from fairverify_organizer.building.pairing import choose_pairs
 from support import DEV, draw_people, edit, put, run_cli, run_json
 

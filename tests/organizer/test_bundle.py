@@ -213,6 +213,18 @@ def test_labels_in_a_download_stop_the_bundle(kind, kit, tmp_path):
     )
 
 
+def test_all_faults_of_shape_are_named_at_once(kit, tmp_path):
+    for old, new in (
+        ("terms:", "term:"),
+        ("name: Test", "name: 7"),
+        ("sorting: desc", "sortng: 1"),
+    ):
+        edit(kit / "competition.yaml", old, new)
+    error = run_cli("bundle", kit, "--out", tmp_path / "b.zip", status=2).stderr
+    for text in ("Did you mean 'terms'", "item 2: name is '7'", "Did you mean 'sorting'"):
+        assert text in error
+
+
 def test_two_phases_cannot_share_labels(kit, tmp_path):
     edit(kit / "competition.yaml", "reference_data/dev", "reference_data/test")
     assert "same labels" in run_cli("bundle", kit, "--out", tmp_path / "b.zip", status=1).stderr

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.arrays import factorize, sort_keys, sort_scores
 from support import DEV, SAMPLE, WORKED, literal_scores, put
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
@@ -157,12 +156,9 @@ def test_bad_arrays(change, message):
 
 
 @pytest.mark.parametrize("top", [5, 10**6, 2**62])
-def test_array_routines_agree_with_numpy(top):
-    keys = np.random.default_rng(0).integers(0, top, 3000)
-    assert np.array_equal(sort_keys(keys)[1], np.argsort(keys, kind="stable"))
-    for found, expected in zip(factorize(keys), np.unique(keys, return_inverse=True), strict=True):
-        assert np.array_equal(found, expected)
+def test_scores_that_differ_in_their_last_bits_keep_their_order(top):
+    rng = np.random.default_rng(0)
+    keys = rng.integers(0, top, 100)
     scores = np.concatenate([keys.view(float), -keys.view(float), 1 + keys * 2.0**-52])
-    ordered, order = sort_scores(scores)
-    assert np.array_equal(ordered, np.sort(scores))
-    assert np.array_equal(scores[order], ordered)
+    rows = [(rng.random() < 0.5, score, n % 2, 0) for n, score in enumerate(scores.tolist())]
+    assert fast_scores(rows) == pytest.approx(literal_scores(rows), abs=1e-14)

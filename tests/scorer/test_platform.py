@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import fairverify
 from fairverify import scoring_job
 from support import ROOT, WORKED, edit, platform_input, put
 
@@ -70,7 +71,7 @@ def test_nothing_of_the_reference_is_printed(new, status, run, worked):
 
 
 def test_a_crash_shows_no_data(worked, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(scoring_job.Reference, "load", lambda _: {}["secret"])
+    monkeypatch.setattr(fairverify.Reference, "load", lambda _: {}["secret"])
     assert scoring_job.run(worked, tmp_path / "output") == 2
     assert "secret" not in capsys.readouterr().err
 
@@ -89,8 +90,11 @@ def test_descriptor_and_old_pythons(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("case", ["worked", "sparse", "voices"])
-def test_known_cases(case, shared, request, run, cli, tmp_path):
-    folder = request.getfixturevalue("voices") if case == "voices" else shared / "cases" / case
+def test_known_cases(case, request, run, cli, tmp_path):
+    if case == "sparse":
+        folder = request.getfixturevalue("shared") / "cases/sparse"
+    else:
+        folder = request.getfixturevalue(case)
     expected = json.loads((folder / "expected.json").read_text())
     found = json.loads(
         cli(
@@ -100,16 +104,8 @@ def test_known_cases(case, shared, request, run, cli, tmp_path):
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-12, rel=0)
     done = run(folder / "reference", {"predictions.csv": (folder / "predictions.csv").read_bytes()})
     assert (tmp_path / "output/scores.txt").read_text() == lines(expected)
-    # The files and the log have ten decimals, so the program's own result is read in passing.
-    spy = (
-        "import runpy, sys; sys.path.insert(0, sys.argv[1]); import fairverify.scoring_job as job; "
-        "job.with_details = lambda result, *_, **__: print(*result.scores.values()); "
-        "sys.argv = sys.argv[2:]; runpy.run_path(sys.argv[0], run_name='__main__')"
-    )
-    python, *arguments = done.args
-    logged = subprocess.run(
-        [python, "-c", spy, SCRIPT.parent, *arguments], capture_output=True, text=True
-    ).stdout
-    assert list(map(float, logged.split()[-3:])) == pytest.approx(
-        list(expected.values()), abs=1e-12, rel=0
-    )
+    # The files have ten decimals, so the rest are asked of the same interpreter and libraries.
+    code = "import fairverify, sys; print(*fairverify.score(*sys.argv[1:]).scores.values())"
+    command = [done.args[0], "-c", code, folder / "predictions.csv", folder / "reference"]
+    printed = subprocess.check_output(command, cwd=SCRIPT.parent).split()
+    assert list(map(float, printed)) == pytest.approx(list(expected.values()), abs=1e-12, rel=0)

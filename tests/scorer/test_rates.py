@@ -9,9 +9,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import fairverify
-from fairverify.ranking import Ranking
-from fairverify.rates import Curve, fairness_summaries
-from fairverify.uncertainty import rate_interval
+from fairverify.metric.placements import Placements
+from fairverify.metric.rates import Curve, fairness_summaries
+from fairverify.statistics.intervals import rate_interval
 from support import DEV, SAMPLE, put
 
 
@@ -27,7 +27,7 @@ def test_curves_agree_with_scikit_learn(decimals):
     rng = np.random.default_rng(decimals)
     labels = rng.random(900) < 0.4
     scores = (rng.standard_normal(900) + labels).round(decimals)
-    curve = Curve.among(Ranking.of(labels, scores), np.ones(900, bool))
+    curve = Curve.among(Placements.of(labels, scores), np.ones(900, bool))
     fpr, tpr, _ = roc_curve(labels, scores, drop_intermediate=False)
     assert curve.fmr[::-1] == pytest.approx(fpr, abs=1e-14)
     assert curve.fnmr[::-1] == pytest.approx(1 - tpr, abs=1e-14)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.demo_data import write_demo
+from fairverify.demo.generate import write_demo
 from support import DEV, ROOT, SAMPLE, WORKED, edit, put
 
 

@@ -9,8 +9,15 @@ from nbclient import NotebookClient
 
 import fairverify
 from fairverify import scoring_job
-from fairverify.report import submission as pages
+from fairverify.report import pages as pages
 from support import DEV, MARKUP, ROOT, SAMPLE, platform_input, put
+
+
+def on_the_platform(predictions, reference, folder):
+    """The page that a participant gets."""
+    inputs = platform_input(folder / "in", reference, {"predictions.csv": predictions})
+    assert scoring_job.run(inputs, folder / "out") == 0
+    return (folder / "out/detailed_results.html").read_text()
 
 
 def test_real_scores_in_a_browser(voices, tmp_path, cli, browse):
@@ -64,7 +71,7 @@ def test_the_public_report_has_no_small_cell(tmp_path):
     images.to_csv(folder / "images.csv", index=False)
     with pytest.warns(fairverify.FairverifyWarning):
         result = fairverify.score(SAMPLE, folder, details=True)
-    public = pages.public_report(result)
+    public = on_the_platform(pd.read_csv(SAMPLE).to_csv(), folder, tmp_path)
     assert "centenarian" not in public
     assert "threshold" not in public and public.count("<img") == 2
     shown = len(re.findall("<td style=", public))
@@ -78,19 +85,15 @@ def test_the_public_report_has_no_small_cell(tmp_path):
 
 
 def test_a_small_reference_gets_only_the_three_scores(worked, tmp_path):
-    inputs = platform_input(
-        tmp_path / "in",
-        worked / "reference",
-        {"predictions.csv": (worked / "predictions.csv").read_bytes()},
+    page = on_the_platform(
+        (worked / "predictions.csv").read_bytes(), worked / "reference", tmp_path
     )
-    assert scoring_job.run(inputs, tmp_path / "out") == 0
-    page = (tmp_path / "out/detailed_results.html").read_text()
     assert "0.281250" in page
     assert not re.search("GENDER|GLASSES|ann1|<table|<img", page)
 
 
 def test_a_failed_report_costs_no_scores(worked, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "public_report", lambda _: 1 / 0)
+    monkeypatch.setattr(scoring_job, "public_report", lambda _: 1 / 0)
     inputs = platform_input(
         tmp_path / "in",
         worked / "reference",
@@ -108,8 +111,8 @@ def test_the_notebook_runs():
 
 
 @pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
-def test_one_chosen_pair_does_not_light_up_the_public_heat_map():
+def test_one_chosen_pair_does_not_light_up_the_public_heat_map(tmp_path):
     frame = pd.read_csv(SAMPLE).assign(SCORE=1)
     frame.loc[0, "SCORE"] = 0
-    page = pages.public_report(fairverify.score(frame, DEV, details=True))
+    page = on_the_platform(frame.to_csv(), DEV, tmp_path)
     assert max(map(float, re.findall(r"rgba\(230,130,0,([\d.]+)", page))) < 0.1

@@ -1,3 +1,6 @@
+import collections
+import contextlib
+import csv
 import io
 import json
 import random
@@ -9,10 +12,7 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.reading import text as text_module
-from fairverify.submission import read_predictions
-from fairverify.template import Template
-from support import DEV, ROOT, SAMPLE, WORKED, edit, put, zipped
+from support import DEV, ROOT, SAMPLE, WORKED, edit, packed_scores, put, zipped
 
 HEADER = "TEMPLATE_ID1,TEMPLATE_ID2,SCORE\n"
 ROWS = [(100 + i, 5000 + 7 * i, (i * 37 % 101 - 50) / 64) for i in range(60)]
@@ -29,7 +29,7 @@ def savetxt(**options):
 
 @pytest.fixture
 def template(tmp_path):
-    return Template.load(put(tmp_path / "template.csv", CLEAN))
+    return put(tmp_path / "template.csv", CLEAN)
 
 
 ORDINARY = {
@@ -83,12 +83,9 @@ ORDINARY = {
 }
 
 
-@pytest.mark.parametrize("block", [128, text_module.BLOCK_BYTES])
 @pytest.mark.parametrize("kind", ORDINARY)
-def test_ordinary_files_give_the_clean_scores(kind, block, template, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_module, "BLOCK_BYTES", block)
-    found = read_predictions(put(tmp_path / "entry", ORDINARY[kind]), template)
-    assert found.scores.tolist() == FRAME.SCORE.tolist()
+def test_ordinary_files_give_the_clean_scores(kind, template, tmp_path):
+    assert packed_scores(put(tmp_path / "entry", ORDINARY[kind]), template) == FRAME.SCORE.tolist()
 
 
 def scored(text):
@@ -162,35 +159,27 @@ def test_refusals(kind, template, tmp_path, cli):
 
 def test_text_ids_stay_text(tmp_path):
     body = '007,7,1\nNA,7,2\n7.0,007,3\n"a,b",null,4\nJosé,7,5\n'
-    template = Template.load(put(tmp_path / "t.csv", HEADER + body))
+    template = put(tmp_path / "t.csv", HEADER + body)
     backwards = HEADER + "".join(reversed(body.splitlines(keepends=True)))
     for content in (backwards, backwards.encode("cp1252"), backwards.replace("é", "e\u0301")):
-        assert read_predictions(put(tmp_path / "p.csv", content), template).scores.tolist() == [
-            1,
-            2,
-            3,
-            4,
-            5,
-        ]
+        assert packed_scores(put(tmp_path / "p.csv", content), template) == [1, 2, 3, 4, 5]
     with pytest.raises(fairverify.SubmissionError, match="leading zeros"):
-        read_predictions(
+        packed_scores(
             put(tmp_path / "p.csv", HEADER + "1,2,3\n"),
-            Template.load(put(tmp_path / "t.csv", HEADER + "01,02,0\n")),
+            put(tmp_path / "t.csv", HEADER + "01,02,0\n"),
         )
 
 
 def test_ids_beyond_double_precision_stay_distinct(tmp_path):
     big = 2**53
-    template = Template.load(put(tmp_path / "t.csv", f"{HEADER}{big},1,0\n{big + 1},1,0\n"))
+    template = put(tmp_path / "t.csv", f"{HEADER}{big},1,0\n{big + 1},1,0\n")
     entry = put(tmp_path / "p.csv", f"{HEADER}{big + 1}.0,1.0,2\n{big}.0,1,1\n")
-    assert read_predictions(entry, template).scores.tolist() == [1, 2]
+    assert packed_scores(entry, template) == [1, 2]
 
 
 def test_a_pair_in_both_directions_keeps_both_scores(tmp_path):
-    template = Template.load(put(tmp_path / "t.csv", HEADER + "a,b,0\nb,a,0\n"))
-    assert read_predictions(
-        put(tmp_path / "p.csv", HEADER + "b,a,2\na,b,1\n"), template
-    ).scores.tolist() == [1, 2]
+    template = put(tmp_path / "t.csv", HEADER + "a,b,0\nb,a,0\n")
+    assert packed_scores(put(tmp_path / "p.csv", HEADER + "b,a,2\na,b,1\n"), template) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -207,34 +196,58 @@ def test_doubtful_scores_are_scored_with_a_warning(change, message):
         assert 0 < fairverify.score(frame.assign(SCORE=change(frame.SCORE)), DEV).accuracy < 1
 
 
-def test_fuzzed_files_end_in_scores_or_a_refusal(template, tmp_path):
-    rng = random.Random(0)
-    seeds = [c.encode() if isinstance(c, str) else c for c in ORDINARY.values()]
-    seeds += seeds[:3] * 8
-    outcomes = {"scored": 0, "refused": 0}
-    for _ in range(2500):
-        data = bytearray(rng.choice(seeds))
-        for _ in range(rng.choice([1, 1, 2, 8])):
-            at = rng.choice(
-                [rng.randrange(len(data) + 1), rng.randrange(60), len(data) - rng.randrange(90)]
-            )
-            piece = rng.choice(
-                [
-                    rng.randbytes(1),
-                    rng.randbytes(4),
-                    b"",
-                    *(bytes([c]) for c in b'",;\n\r\t 0.e\xff'),
-                ]
-            )
-            data[at : at + rng.choice([0, 1, len(piece), 40])] = piece
+def damaged(data, rng):
+    data = bytearray(data.encode() if isinstance(data, str) else data)
+    for _ in range(rng.choice([1, 1, 2, 8])):
+        places = [rng.randrange(len(data) + 1), rng.randrange(60), len(data) - rng.randrange(90)]
+        pieces = [rng.randbytes(1), rng.randbytes(4), b"", *map(str.encode, '",;\n\r\t 0.e_-')]
+        at, piece = rng.choice(places), rng.choice([*pieces, b"\xff", b"\0"])
+        data[at : at + rng.choice([0, 1, len(piece), 40])] = piece
+    return bytes(data)
+
+
+def oracle(data, kind):
+    """The score of each pair in a file whose form is known, read in the plainest way."""
+    if data.startswith(b"PK"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        data = archive.read(archive.infolist()[0])
+    text = data.decode("utf-16" if kind == "utf-16" else "cp1252", "replace")
+    separator, *columns = FUZZED[kind]
+    found = {}
+    for row in csv.reader(io.StringIO(text, newline=None), delimiter=separator):
+        with contextlib.suppress(ValueError, IndexError):
+            a, b, score = (float(row[i].strip(' \t"\x1a').replace(",", ".")) for i in columns)
+            found[min(a, b), max(a, b)] = score
+    return [found.get((a, b)) for a, b, _ in ROWS]
+
+
+# The separator, and the places of the two ids and the score.
+FUZZED = {
+    **dict.fromkeys(
+        ("wrapper and litter", "swapped", "no header", "quotes", "utf-16", "float ids", "spaces"),
+        (",", 0, 1, 2),
+    ),
+    "shuffled": (",", 1, 2, 3),
+    "column order": (",", 1, 2, 0),
+    "semicolons": (";", 0, 1, 2),
+    "tabs": ("\t", 1, 2, 3),
+}
+
+
+def test_a_damaged_file_is_refused_or_read_as_written(template, tmp_path):
+    rng, outcomes = random.Random(0), collections.Counter()
+    for _ in range(2000):
+        kind = rng.choice([*ORDINARY, *FUZZED, *FUZZED, *FUZZED, *FUZZED])
+        data = damaged(ORDINARY[kind], rng)
         try:
-            scores = read_predictions(put(tmp_path / "fuzz", bytes(data)), template).scores
+            scores = packed_scores(put(tmp_path / "fuzz", data), template)
         except fairverify.SubmissionError:
             outcomes["refused"] += 1
-        else:
-            assert np.isfinite(scores).all() and len(scores) == len(ROWS)
-            outcomes["scored"] += 1
-    assert min(outcomes.values()) > 100
+            continue
+        if kind in FUZZED:
+            assert scores == oracle(data, kind), data
+            outcomes["clean" if scores == FRAME.SCORE.tolist() else "changed"] += 1
+    assert len(outcomes) == 3 and min(outcomes.values()) > 20, outcomes
 
 
 def test_pack_is_exact_reproducible_and_never_overwrites(worked, cli):
@@ -266,9 +279,8 @@ def test_the_sample_fits_only_its_own_phase():
         fairverify.validate(SAMPLE, ROOT / "starting_kit/template_test.csv")
 
 
-def test_many_blocks_of_which_only_some_are_in_order(tmp_path, monkeypatch):
+def test_a_few_rows_out_of_order(tmp_path):
     expected, frame = fairverify.score(SAMPLE, DEV).scores, pd.read_csv(SAMPLE, dtype=str)
-    monkeypatch.setattr(text_module, "BLOCK_BYTES", 2048)
     frame.iloc[[700, 701, 3000]] = frame.iloc[[3000, 700, 701]].to_numpy()
     path = put(tmp_path / "p.csv", frame.to_csv(index=False))
     assert fairverify.score(path, DEV).scores == expected
@@ -277,10 +289,55 @@ def test_many_blocks_of_which_only_some_are_in_order(tmp_path, monkeypatch):
         fairverify.score(put(path, frame.to_csv(index=False)), DEV)
 
 
-def test_where_no_thread_can_start(monkeypatch):
-    def refuse(_):
-        raise RuntimeError("can't start new thread")
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Past the 262,144 rows at which pandas' reader starts a new chunk."""
+    rows = [f"{n % 500},{500 + n // 500},{n / 7}\n" for n in range(262_200)]
+    return put(tmp_path_factory.mktemp("large") / "template.csv", HEADER + "".join(rows)), rows
 
-    expected = fairverify.score(SAMPLE, DEV).scores
-    monkeypatch.setattr("threading.Thread.start", refuse)
-    assert fairverify.score(SAMPLE, DEV).scores == expected
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("144,1024,0,5", r"line 262146 \(4 fields\)"),
+        ("144,1024", r"line 262146 \(2 fields\)"),
+        ("144,1024,1_0", r"line 262146 \('1_0'\)"),
+        ("144,1024,True", r"line 262146 \('True'\)"),
+        ("144,1024,0.5\x001", "zero byte"),
+        ("0144,1024,1", r"line 262146 \('0144', '1024'\)"),
+        ("144,102400000000,1", r"line 262146 \('144', '102400000000'\)"),
+    ],
+)
+def test_one_bad_row_deep_in_a_large_file(row, message, large, tmp_path):
+    template, rows = large
+    text = "".join([HEADER, *rows[:262_144], row + "\n", *rows[262_145:]])
+    with pytest.raises(fairverify.SubmissionError, match=message):
+        fairverify.validate(put(tmp_path / "p.csv", text), template)
+
+
+def test_a_large_file_is_read_exactly_or_not_at_all(large, tmp_path):
+    template, rows = large
+    assert packed_scores(template, template) == [n / 7 for n in range(len(rows))]
+    for text, message in (
+        (HEADER + "".join(rows).replace(".", ","), "262,200 rows without the expected 3 fields"),
+        (HEADER.replace("\n", ",SCORE\n") + "".join(rows).replace("\n", ",1\n"), "2 columns named"),
+    ):
+        with pytest.raises(fairverify.SubmissionError, match=message):
+            fairverify.validate(put(tmp_path / "p.csv", text), template)
+
+
+def test_an_id_that_grows_below_the_first_rows_is_not_cut(tmp_path):
+    ids = [*map(str, range(200)), "12345678", "123456789", "x" * 512]
+    text = HEADER + "".join(f"a,{name},{n}\n" for n, name in enumerate(ids))
+    template = put(tmp_path / "t.csv", text)
+    assert packed_scores(template, template) == list(range(len(ids)))
+    with pytest.raises(fairverify.SubmissionError, match="line 204 has a value of over 512"):
+        fairverify.validate(put(tmp_path / "p.csv", text.replace(",x", ",xx")), template)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_messages_count_physical_lines(end, template, tmp_path):
+    rows = FRAME.assign(SCORE=FRAME.SCORE.where(FRAME.index != 2), note="a\nb").to_csv(index=False)
+    entry = put(tmp_path / "p.csv", f"My entry\n\n{rows}".replace("\n", end))
+    with pytest.raises(fairverify.SubmissionError, match="SCORE: line 8 "):
+        fairverify.validate(entry, template)

@@ -7,15 +7,13 @@ from numpy.random import RandomState
 
 import calibration
 import fairverify
-from fairverify.annotations import Annotations
-from fairverify.design import Design, People
-from fairverify.evaluation import evaluate, with_details
-from fairverify.influence import GroupMeans, accuracy_influence
-from fairverify.metric import Side
-from fairverify.protocol import Protocol
-from fairverify.ranking import Ranking
-from fairverify.simulate import Verifier
-from fairverify.submission import Predictions
+from fairverify.demo.simulate import Verifier
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.protocol import Protocol
+from fairverify.metric.cells import Side
+from fairverify.metric.design import Design, People
+from fairverify.metric.placements import Placements
+from fairverify.statistics.influence import GroupMeans, accuracy_influence
 from support import DEV, SAMPLE
 
 
@@ -46,7 +44,7 @@ def test_influence_is_the_derivative_of_a_weighted_all_pairs_auc():
     people, positive, group = People(first, second, 12), first == second, first % 2
     scores = np.round(rng.randn(200) + positive * (1 + group), 1)
     design = Design.of(positive, group, np.zeros(200, int), ["a", "b"], ["all"], 1)
-    ranking = Ranking.of(positive, scores)
+    placements = Placements.of(positive, scores)
 
     def slopes(chosen):
         def auc(person_weight):
@@ -59,11 +57,11 @@ def test_influence_is_the_derivative_of_a_weighted_all_pairs_auc():
 
         return [(auc(1 + step) - auc(1 - step)) / 2e-5 for step in np.eye(12) * 1e-5]
 
-    assert accuracy_influence(ranking, people) == pytest.approx(
+    assert accuracy_influence(placements, people) == pytest.approx(
         slopes(np.ones(200, bool)), abs=1e-9
     )
     for cells in design.sides:
-        means = GroupMeans.of(Side.measure(cells, ranking), ranking, people)
+        means = GroupMeans.of(Side.measure(cells, placements), placements, people)
         for g in (0, 1):
             assert means.influence[:, g] == pytest.approx(
                 slopes((group == g) | (positive != cells.positive)), abs=1e-9
@@ -74,7 +72,9 @@ def test_glasses_explain_an_unadjusted_bias(reference):
     glasses = reference.images.attributes["GLASSES"].codes
     handicap = 1.2 * (glasses[reference.template.first] + glasses[reference.template.second])
     scores = Verifier(4.0).scores(reference.people, handicap, RandomState(0))
-    found = with_details(evaluate(Predictions(scores, []), reference), reference, 0).to_dict()
+    found = fairverify.score(
+        pd.read_csv(SAMPLE).assign(SCORE=scores), reference, details=True
+    ).to_dict()
     for side, parts in found["breakdown"].items():
         assert parts["unadjusted"]["p_value"] < 0.01
         assert found["p_value"][f"bias_{side}"] > 0.05

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.arrays import Array, factorize, rank_within
 from fairverify.errors import count, first_few, quote
-from fairverify.influence import FEW_PEOPLE, effective_people, person_totals
-from fairverify.metric import Cells
-from fairverify.terminal import text_table
+from fairverify.inputs.matching import sort_pairs
+from fairverify.kit.terminal import text_table
+from fairverify.metric.arrays import Array, factorize, rank_within
+from fairverify.metric.cells import Cells
+from fairverify.statistics.influence import FEW_PEOPLE, effective_people, person_totals
 
 from .leaks import describe_leaks, leak_probes
 
@@ -91,13 +92,13 @@ def _oddities(reference: Reference) -> list[dict[str, Any]]:
         for word, size in zip(column.words, np.bincount(column.codes).tolist(), strict=True):
             if word and (size < _RARE_SHARE * len(known) or size == 1):
                 add("rare_code", size, f"{name} is {quote(word)} on only {count(size, 'image')}")
-    keys, rows = template.sort_pairs(template.first, template.second)
+    keys, rows = sort_pairs(template.first, template.second, len(template.ids))
     for kind, noun, chosen in (
         ("self_pair", "pair", np.flatnonzero(template.first == template.second)),
         ("repeat", "repeated pair", np.sort(rows[rank_within(keys) > 0])),
     ):
         listed = first_few(
-            (f"({template.describe(template.first[r], template.second[r])})" for r in chosen),
+            (f"({template.describe(r)})" for r in chosen.tolist()),
             len(chosen),
         )
         what = "of an image with itself" if kind == "self_pair" else "in either order"
@@ -117,10 +118,12 @@ def check_reference(folder: Path) -> dict[str, Any]:
     sides = {cells.name: _coverage(cells, reference) for cells in reference.design.sides}
     probes = leak_probes(reference)
     sizes = [g["effective_people"] for facts in sides.values() for g in facts["groups"]]
-    noisy = any(size is not None and size < FEW_PEOPLE for size in sizes)
-    thin = [
-        f"Some groups rest on fewer than {FEW_PEOPLE} effective people, so the bias will be noisy."
-    ] * noisy
+    warnings = list(reference.warnings)
+    if any(size is not None and size < FEW_PEOPLE for size in sizes):
+        warnings.append(
+            f"Some groups rest on fewer than {FEW_PEOPLE} effective people, so the bias will be "
+            "noisy."
+        )
     return {
         "pairs": len(reference),
         "sides": sides,
@@ -129,7 +132,7 @@ def check_reference(folder: Path) -> dict[str, Any]:
         "leak": bool(describe_leaks(probes)),
         "fault": fault,
         "signature": reference.signature,
-        "warnings": reference.warnings + thin,
+        "warnings": warnings,
     }
 
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fairverify.errors import FairverifyError, count, first_few
-from fairverify.photos import UnreadablePhotoError, open_photo
-from fairverify.terminal import progress
+from fairverify.kit.photos import UnreadablePhotoError, open_photo
+from fairverify.kit.terminal import progress
 
 FILE_TIME = 946_684_800  # 2000-01-01
 

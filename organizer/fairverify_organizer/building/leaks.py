@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fairverify import Reference
-from fairverify.arrays import Array
-from fairverify.ranking import Ranking
+from fairverify.metric.arrays import Array
+from fairverify.metric.placements import Placements
 
 TOLERANCE = 0.05
 _SAMPLED_PAIRS = 20_000
@@ -21,7 +21,7 @@ FIXES = {
 
 def probe(positive: Array, values: Array) -> dict[str, Any]:
     """A leak is an AUC further from 0.5 than the tolerance, and than chance on so few pairs."""
-    auc = Ranking.of(positive, values.astype(float)).auc()
+    auc = Placements.of(positive, values.astype(float)).auc()
     chance = 3.3 * np.sqrt((len(positive) + 1) / (12 * positive.sum() * (~positive).sum()))
     return {"auc": auc, "leak": bool(abs(auc - 0.5) > max(TOLERANCE, chance))}
 

@@ -9,13 +9,16 @@ list can detect. A few pairs are then replaced, to fill thin cells.
 
 import numpy as np
 
-from fairverify.arrays import Array, factorize, rank_within, unordered_key
+from fairverify.metric.arrays import Array, factorize, rank_within, unordered_key
 
 from .pool import Pool, balancing_weights
 
 _THIN = 24  # a cell with fewer pairs is topped up
 _TOP_UP = 0.04
 _REPAIRS = 12
+# The order in which candidate pairs are taken, lowest first. Mirrored pairs add less than 1 to
+# theirs, and pairs that complete a stratum subtract from theirs.
+_COMPLETES_STRATUM, _TOPS_UP, _MIRRORED_THIN, _MIRRORED_CROWDED, _NEVER = 0, 0.5, 1, 2, np.inf
 
 
 def _repaired(
@@ -142,23 +145,24 @@ def choose_negatives(
         cell = pool.cell(*np.divmod(keys, len(pool)))
         depth, useful = rank_within(cell), pool.can_complete(cell)
         needed = useful & (depth < pool.min_cell)
-        spare = np.flatnonzero(
-            useful & ~needed & (depth < _THIN) & (np.arange(len(keys)) >= len(mirrored))
-        )
+        is_mirrored = np.arange(len(keys)) < len(mirrored)
+        spare = np.flatnonzero(useful & ~needed & (depth < _THIN) & ~is_mirrored)
         spare = spare[np.argsort(depth[spare], kind="stable")][: int(top_up * wanted)]
-        # Lower goes first. Mirrored pairs of crowded cells make way, those of the smallest
+        # Mirrored pairs of crowded cells make way, those of the smallest
         # clusters first: they are the most like the pairs that replace them.
         ends = np.divmod(mirrored, len(pool))
         cluster = np.bincount(np.concatenate(ends), minlength=len(pool))[ends[0]] + rng.random(
             len(mirrored)
         )
-        priority = np.full(len(keys), np.inf)
-        priority[: len(mirrored)] = np.where(depth[: len(mirrored)] < _THIN, 1, 2) + 1 / cluster
-        priority[spare] = 0.5
+        priority = np.full(len(keys), _NEVER)
+        is_thin = depth[is_mirrored] < _THIN
+        priority[is_mirrored] = np.where(is_thin, _MIRRORED_THIN, _MIRRORED_CROWDED) + 1 / cluster
+        priority[spare] = _TOPS_UP
         _, stratum = factorize(cell // pool.groups)
-        priority[needed] = -(np.bincount(stratum)[stratum] + stratum / (stratum.max() + 1))[needed]
-        added = np.flatnonzero(needed[len(mirrored) :]) + len(mirrored)
-        priority[added[np.argsort(priority[added], kind="stable")][int(leeway * wanted) :]] = np.inf
+        richness = np.bincount(stratum)[stratum] + stratum / (stratum.max() + 1)
+        priority[needed] = _COMPLETES_STRATUM - richness[needed]
+        added = np.flatnonzero(needed & ~is_mirrored)
+        priority[added[np.argsort(priority[added], kind="stable")][int(leeway * wanted) :]] = _NEVER
         keys = keys[np.argsort(priority, kind="stable")[: min(wanted, np.isfinite(priority).sum())]]
     for _ in range(30):  # stand-ins of one person gave no negative; replace those at random
         if len(keys) == wanted:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fairverify.annotations import Annotations
-from fairverify.arrays import Array, factorize
+from fairverify.inputs.annotations import Annotations
+from fairverify.metric.arrays import Array, factorize
 
 from .negatives import choose_negatives
 from .pool import Pool

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairverify.arrays import Array, factorize, unordered_key
+from fairverify.metric.arrays import Array, factorize, unordered_key
 
 
 @dataclass(frozen=True)

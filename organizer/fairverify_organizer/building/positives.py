@@ -5,7 +5,7 @@ A *unit* is one person's supply of pairs for one cell.
 
 import numpy as np
 
-from fairverify.arrays import Array, factorize, positions_within, rank_within
+from fairverify.metric.arrays import Array, factorize, positions_within, rank_within
 
 from .pool import Pool, balancing_weights
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from fairverify.arrays import Array
-
-SPLITS = ("train", "dev", "test")
+from fairverify.metric.arrays import Array
 
 
 def split_people(

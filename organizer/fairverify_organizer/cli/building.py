@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from fairverify.cli.common import FILE, FOLDER, NEW, emit, json_option
-from fairverify.protocol import Protocol
-from fairverify.terminal import text_table
+from fairverify.inputs.protocol import Protocol
+from fairverify.kit.terminal import text_table
 
 from ..building.checking import check_reference, describe_check
 from ..building.kit import Plan, build_kit
@@ -17,7 +17,8 @@ from ..building.kit import Plan, build_kit
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
     if re.fullmatch(r"\d+(\.\d+)?([/,:]\d+(\.\d+)?){2}", text):
         shares = tuple(map(float, re.split("[/,:]", text)))
-        if min(shares[1:]) > 0:
+        _, dev, test = shares
+        if dev and test:
             return shares
     raise click.BadParameter("give the shares of train, dev and test, such as 70/10/20.")
 
@@ -46,7 +47,8 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 @click.option(
     "--seed",
     type=click.IntRange(min=0),
-    help="Repeat a build. The seed gives the key away.  [default: a new secret]",
+    help="Repeat a build. Keep it secret: with the annotations, it rebuilds the labels. "
+    " [default: a new random one]",
 )
 @click.option(
     "--title", default="Fair Face Verification Challenge", help="The competition's title."

@@ -17,11 +17,12 @@ from fairverify.cli.common import (
     emit,
     force_option,
     json_option,
+    warn,
 )
-from fairverify.metric import SCORES
-from fairverify.reading.documents import read_json
-from fairverify.summary import TITLES, number
-from fairverify.terminal import note, text_table
+from fairverify.inputs.documents import read_json
+from fairverify.kit.terminal import note, text_table
+from fairverify.metric.scores import SCORES
+from fairverify.report.formats import TITLES, number
 
 
 @click.command("bundle")
@@ -116,7 +117,8 @@ def submit_command(
     from ..hosting.codabench import Codabench
 
     site = Codabench(server)
-    content = submitting.clean_zip(submission, template)
+    content, warnings = submitting.clean_zip(submission, template)
+    warn(warnings)
     sheet = read_json(answers) if answers else {}
     token = os.environ.get("CODABENCH_TOKEN", "")
     try:
@@ -129,7 +131,7 @@ def submit_command(
         site.token = (token or click.prompt("Codabench token", hide_input=True, err=True)).strip()
         if not re.fullmatch(r"[!-~]+", site.token):
             raise FairverifyError("The token has spaces or odd characters. Give the token alone.")
-        chosen = submitting.choose_phase(site, competition, phase, secret_key)
+        chosen = submitting.open_phase(site, competition, phase, secret_key)
         if template:
             submitting.check_template(template, chosen)
         identifier, resumed = submitting.send(site, chosen, content, sheet, again)

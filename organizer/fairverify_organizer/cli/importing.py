@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from fairverify.cli.common import FILE, FOLDER, NEW, emit, json_option, option_group
-from fairverify.protocol import Protocol
-from fairverify.terminal import text_table
+from fairverify.inputs.protocol import Protocol
+from fairverify.kit.terminal import text_table
 
 from ..importing.folder import import_folder
 from ..importing.lfw import import_lfw

@@ -15,11 +15,11 @@ from fairverify.cli.common import (
     json_option,
     seed_option,
 )
-from fairverify.files import check_free, write_text
-from fairverify.reference import Baseline
+from fairverify.inputs.baseline import Baseline
+from fairverify.kit.outputs import check_free, write_text
 
-from ..ranking.judging import rank
-from ..ranking.output import ranking_page, ranking_text, write_ranking_csv
+from ..leaderboard.judging import rank
+from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv
 
 
 @click.command("rank")

@@ -17,6 +17,7 @@ from fairverify.cli.common import (
     json_option,
     reference_option,
 )
+from fairverify.kit.paths import Kit
 
 from ..verification.agreement import Tolerances
 from ..verification.supervision import Limits
@@ -103,10 +104,10 @@ def verify_command(
         raise click.UsageError("verify needs Linux or macOS. On Windows, run it under WSL 2.")
     training = None
     if retrain:
-        kit = reference.resolve().parent.parent
+        kit = Kit(reference.resolve().parent.parent)
         training = (
-            train_images or kit / "images/train",
-            train_annotations or kit / "starting_kit/train_annotations.csv",
+            train_images or kit.photos / "train",
+            train_annotations or kit.training_annotations,
         )
         if not all(path.exists() for path in training):
             raise click.UsageError("--retrain needs --train-images and --train-annotations.")

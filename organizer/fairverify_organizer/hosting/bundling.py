@@ -10,18 +10,17 @@ from typing import Any
 import yaml
 
 from fairverify import FairverifyError, Reference, SubmissionError
-from fairverify.files import atomic_file, check_free, sha256_of, zip_entry
-from fairverify.reading.archive import is_litter
-from fairverify.reading.documents import read_text
-from fairverify.resources import PACKAGE, demo_kit
-from fairverify.terminal import progress
+from fairverify.inputs.documents import read_text
+from fairverify.kit.outputs import atomic_file, check_free, sha256_of
+from fairverify.kit.paths import PACKAGE, PAIRS, REFERENCE_FILES, Kit
+from fairverify.kit.terminal import progress
+from fairverify.kit.zips import is_litter, zip_entry
 
 from ..building.leaks import describe_leaks, leak_probes
 from . import codalab
 from .manifest import Manifest
 from .secrecy import Inspector
 
-_REFERENCE_FILES = ("images.csv", "pairs.csv", "protocol.json", "baseline.json")
 _PART_BYTES = 2 << 30
 
 
@@ -60,9 +59,7 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
         for name, path in _files(PACKAGE).items()
         if not name.startswith("_kit/")
     }
-    return package | {
-        name: demo_kit() / "scoring_program" / name for name in ("metadata", "score.py")
-    }
+    return package | {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
 
 
 def _zipped(files: dict[str, Path]) -> bytes:
@@ -106,31 +103,18 @@ def _withheld(kit: Path, named: Collection[str]) -> dict[str, Reference]:
     """References that stay off the platform, as for a blind test. They are no less secret."""
     taken = {(kit / name).resolve() for name in named}
     return {
-        f"reference_data/{pairs.parent.name}/": Reference.read(pairs.parent)
-        for pairs in sorted(kit.glob("reference_data/*/pairs.csv"))
+        f"{pairs.parent.relative_to(kit).as_posix()}/": Reference.read(pairs.parent)
+        for pairs in sorted(Kit(kit).references.glob(f"*/{PAIRS}"))
         if pairs.parent.resolve() not in taken
     }
 
 
 def _pack_parts(manifest: Manifest, inspector: Inspector) -> dict[str, bytes]:
     """Zip every folder that the manifest names, and point the manifest at those zips."""
-    data = manifest.data
-    parts = [
-        (node, key)
-        for node in data["tasks"] + data["phases"] + data.get("solutions", [])
-        for key in (
-            "scoring_program",
-            "reference_data",
-            "input_data",
-            "starting_kit",
-            "public_data",
-            "path",
-        )
-        if key in node
-    ]
+
     names: dict[tuple[Path, str], str] = {}
     contents: dict[str, bytes] = {}
-    for node, key in progress(parts, "Packing"):
+    for node, key in progress(manifest.parts, "Packing"):
         source = manifest.path(node[key])
         if (source, key) not in names:
             if key == "reference_data":
@@ -138,7 +122,7 @@ def _pack_parts(manifest: Manifest, inspector: Inspector) -> dict[str, bytes]:
                     {
                         name.lower(): path
                         for name, path in _files(source).items()
-                        if name.lower() in _REFERENCE_FILES
+                        if name.lower() in REFERENCE_FILES
                     }
                 )
             else:
@@ -171,7 +155,7 @@ def write_bundle(
     withheld, phases = _withheld(kit, references), data["phases"]
     order = [manifest.task_of(phase)["reference_data"] for phase in phases] + list(withheld)
     is_practice = order[0] != order[len(phases) - 1] or (withheld and Path(order[0]).name == "dev")
-    inspector = Inspector(kit, references | withheld, order[0] if is_practice else None)
+    inspector = Inspector(Kit(kit), references | withheld, order[0] if is_practice else None)
     downloads = [
         (number, phase["name"], phase[key].rstrip("/"))
         for number, phase in enumerate(phases)

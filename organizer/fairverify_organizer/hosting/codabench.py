@@ -1,17 +1,19 @@
 """A small client for Codabench's REST API."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
 
 from fairverify import FairverifyError
 
 TIMEOUT = 60.0
 PAUSE = 2.0
 _TRIES = 4
+_BUSY = (429, *range(500, 600))
 
 
 class NoAnswerError(FairverifyError):
@@ -20,16 +22,25 @@ class NoAnswerError(FairverifyError):
 
 def _send(method: str, url: str, what: str, tries: int, **options: Any) -> requests.Response:
     """Messages say `what` and never the URL, which may hold a secret key or a signature."""
-    for attempt in range(tries):
-        time.sleep(PAUSE * (2**attempt - 1))
+    retry = Retry(
+        total=tries - 1,
+        allowed_methods=None,  # the caller knows what is safe to repeat
+        status_forcelist=_BUSY,
+        backoff_factor=PAUSE,
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
         try:
-            reply = requests.request(method, url, timeout=TIMEOUT, **options)
+            reply = session.request(method, url, timeout=TIMEOUT, **options)
         except requests.RequestException as problem:
             reason = type(problem).__name__
-            continue
-        if reply.status_code < 500 and reply.status_code != 429:
-            return reply
-        reason = f"status {reply.status_code}"
+        else:
+            if reply.status_code not in _BUSY:
+                return reply
+            reason = f"status {reply.status_code}"
     raise NoAnswerError(
         f"No usable answer to {what} ({reason}). Check the server's address, and try again."
     )

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from fairverify.reading.documents import read_text
+from fairverify.inputs.documents import read_text
 
 from .manifest import DATE, Manifest
 from .schema import Node

@@ -5,29 +5,36 @@ import uuid
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from fairverify.errors import FairverifyError, quote
-from fairverify.metric import SCORES
-from fairverify.reading.documents import check_keys, read_text, read_yaml
+from fairverify.inputs.documents import read_text, read_yaml
+from fairverify.kit.paths import Kit
+from fairverify.metric.scores import SCORES
 
-from . import schema
-from .schema import Node
+from .schema import Node, shape_problems
 
 IMAGE = "codalab/codalab-legacy:py312"
 DATE = "%Y-%m-%d %H:%M:%S"
+_PART_KEYS = (
+    "scoring_program",
+    "reference_data",
+    "input_data",
+    "starting_kit",
+    "public_data",
+    "path",
+)
 
 
 class Manifest:
     """A kit's checked `competition.yaml`."""
 
     def __init__(self, kit: Path) -> None:
-        self.kit, self.file = kit, kit / "competition.yaml"
+        self.kit, self.file = kit, Kit(kit).manifest
         self.data = read_yaml(self.file)
         self.problems: list[str] = []
         self.warnings: list[str] = []
         # Each stage relies on the one before it.
-        for stage in (self._check_top, self._check_parts, self._check_meaning):
+        for stage in (self._check_shape, self._check_meaning):
             stage()
             self.stop_on_problems()
 
@@ -51,44 +58,22 @@ class Manifest:
     def path(self, name: str) -> Path:
         return self.kit / name
 
-    def _shape(self, node: Any, rules: Node, where: str) -> None:
-        if not isinstance(node, dict):
-            self.problems.append(f"{where} must be a map of keys to values.")
-            return
-        try:
-            check_keys(node, [key.rstrip("*") for key in rules], where)
-        except FairverifyError as problem:
-            self.problems.append(str(problem))
-        for starred, rule in rules.items():
-            if node.get(key := starred.rstrip("*")) is None:
-                node.pop(key, None)
-                self.require(key == starred, f"{where}: add {key}.")
-            elif wanted := schema.expected(node[key], rule):
-                self.problems.append(f"{where}: {key} is {quote(node[key])}, but must be {wanted}.")
+    @property
+    def parts(self) -> list[tuple[Node, str]]:
+        """Each place that names a folder or a zip of the kit: the node, and its key."""
+        nodes = self.data["tasks"] + self.data["phases"] + self.data.get("solutions", [])
+        return [(node, key) for node in nodes for key in _PART_KEYS if key in node]
 
-    def _check_top(self) -> None:
-        self._shape(self.data, schema.TOP, "top level")
-
-    def _check_parts(self) -> None:
-        for key, rules in (
-            ("pages", schema.PAGE),
-            ("tasks", schema.TASK),
-            ("phases", schema.PHASE),
-            ("solutions", schema.SOLUTION),
-            ("leaderboards", schema.BOARD),
-        ):
-            for number, node in enumerate(self.data.get(key, []), 1):
-                self._shape(node, rules, f"{key}, item {number}")
+    def _check_shape(self) -> None:
+        self.problems += shape_problems(self.data)
+        version = self.data.get("version", 2)
+        self.require(type(version) is int and version == 2, "top level: version must be 2.")
+        self.stop_on_problems()
         self.require(self.data["phases"], "phases: add one.")
         self.require(
             len(self.data["leaderboards"]) == 1,
             "leaderboards: keep exactly one. Every phase uses the first.",
         )
-        self.stop_on_problems()
-        for number, node in enumerate(self.data["leaderboards"][0]["columns"], 1):
-            self._shape(node, schema.COLUMN, f"columns, item {number}")
-        for name, node in self.data.get("fact_sheet", {}).items():
-            self._shape(node, schema.QUESTION, f"fact_sheet, {name}")
 
     def _check_meaning(self) -> None:
         data = self.data
@@ -190,6 +175,8 @@ class Manifest:
         )
         for column in self.columns:
             where, title = f"column {column['key']}", column["title"].lower()
+            self.require(column["precision"] == 10, f"{where}: precision must be 10.")
+            self.require(not column.get("hidden"), f"{where}: hidden must be false.")
             direction = "desc" if column["key"] == "accuracy" else "asc"
             self.require(
                 column["sorting"] == direction,
@@ -226,19 +213,7 @@ class Manifest:
 
         data = self.data
         texts = dict.fromkeys([data["terms"], *(page["file"] for page in data["pages"])])
-        parts = [
-            (key, node[key])
-            for node in data["tasks"] + data["phases"] + data.get("solutions", [])
-            for key in (
-                "scoring_program",
-                "reference_data",
-                "input_data",
-                "public_data",
-                "starting_kit",
-                "path",
-            )
-            if key in node
-        ]
+        parts = [(key, node[key]) for node, key in self.parts]
         for name in [data["image"], *texts, *(name for _, name in parts)]:
             inside = (
                 Path(name).parts and not Path(name).is_absolute() and ".." not in Path(name).parts

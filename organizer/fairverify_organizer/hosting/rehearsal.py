@@ -16,8 +16,8 @@ from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
-from fairverify.reading.documents import read_yaml
-from fairverify.unpacking import unpack
+from fairverify.inputs.documents import read_yaml
+from fairverify.kit.zips import unpack
 
 _DESCRIPTORS = ("metadata.yaml", "metadata")
 

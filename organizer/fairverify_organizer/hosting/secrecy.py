@@ -5,25 +5,26 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import numpy as np
 
 from fairverify import FairverifyError, Reference
-from fairverify.arrays import Array, unordered_key
-from fairverify.files import sha256_of
-from fairverify.photos import SUFFIXES
-from fairverify.reading.archive import ZIP_FAULTS, is_litter
-from fairverify.reading.columns import Column, Table, collect, read_table
-from fairverify.reading.decimals import parse_decimals
-from fairverify.reading.documents import read_json
-from fairverify.reading.ids import IdIndex
-from fairverify.reading.table import TableReader, header_key
-from fairverify.reading.text import TextError, line_blocks
-from fairverify.template import PAIR_COLUMNS
+from fairverify.inputs.columns import Column, Table
+from fairverify.inputs.documents import read_json
+from fairverify.inputs.headers import header_key, ids_layout
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.tables import TableReader, read_table
+from fairverify.kit.outputs import sha256_of
+from fairverify.kit.pair_files import PAIR_COLUMNS
+from fairverify.kit.paths import Kit
+from fairverify.kit.photos import SUFFIXES
+from fairverify.kit.text import TextError, decode
+from fairverify.kit.zips import ZIP_FAULTS, is_litter
+from fairverify.metric.arrays import Array, unordered_key
 
-from ..building.kit import STRONG_SEED, WEAK_SEED
 from ..building.leaks import probe
+from ..building.secret import STRONG_SEED, WEAK_SEED
 
 _NESTING = 3
 _FEW_ROWS = 20
@@ -62,21 +63,16 @@ def _table(data: bytes, required: Sequence[str], index: IdIndex, skip: int = 0) 
 
     `skip` is 1 where one other column comes first.
     """
-    end = skip + len(required)
-
-    def by_content(row: list[str]) -> list[str] | None:
-        if len(row) < end or min(_find_text(index, field) for field in row[skip:end]) < 0:
-            return None
-        others = [f"number {n + 1}" for n in range(len(row))]
-        return [*others[:skip], *required, *others[end:]]
-
+    layout = ids_layout(
+        required, lambda field: _find_text(index, field) >= 0, others=True, others_before=skip
+    )
     reader = table = None
     with contextlib.suppress(FairverifyError):
-        reader = TableReader(io.BytesIO(data), "", required, layout=by_content)
-    if reader and not reader.headerless:
-        return collect(reader, required, None)
+        reader = TableReader(data, "", required, layout=layout)
+    if reader and not reader.header.is_guessed:
+        return reader.read(None)
     with contextlib.suppress(FairverifyError):
-        table = collect(reader, required, None) if reader else None
+        table = reader.read(None) if reader else None
     # Any table of small numbers starts with a few ids by chance.
     if (
         table
@@ -97,7 +93,7 @@ def _groups_by_person(reference: Reference, rows: Array, codes: Array) -> bool:
 
 
 class Inspector:
-    def __init__(self, kit: Path, references: dict[str, Reference], practice: str | None) -> None:
+    def __init__(self, kit: Kit, references: dict[str, Reference], practice: str | None) -> None:
         """`references` are by folder name. Even a model's scores are secret, but for `practice`."""
         self.references, self.practice = references, practice
         self.problems: list[str] = []
@@ -106,18 +102,18 @@ class Inspector:
         self.pictured: set[tuple[str, str]] = set()  # a part, and a reference with images in it
         self._private = {
             sha256_of(path)
-            for path in kit.glob("private/**/*")
+            for path in kit.private.rglob("*")
             if path.is_file() and path.stat().st_size
         }
         self._seed, self._old_names = b"", set()
-        if (path := kit / "private/build.json").exists():
-            seed = str(read_json(path).get("seed", ""))
+        if kit.build_record.exists():
+            seed = str(read_json(kit.build_record).get("seed", ""))
             if seed.isdecimal() and int(seed) < STRONG_SEED:
                 self.warnings.append(WEAK_SEED)
             else:
                 self._seed = seed.encode()
-        if (path := kit / "private/key.csv").exists():
-            key = read_table(path, ["SPLIT", "ORIGINAL_TEMPLATE_ID"])
+        if kit.key.exists():
+            key = read_table(kit.key, ["SPLIT", "ORIGINAL_TEMPLATE_ID"])
             rows = list(
                 zip(key["SPLIT"].tolist(), key["ORIGINAL_TEMPLATE_ID"].tolist(), strict=True)
             )
@@ -146,7 +142,7 @@ class Inspector:
             ):
                 self.warnings.append(f"{name} is not a table, {_UNSEARCHED}")
             elif not name.lower().endswith(SUFFIXES):
-                next(line_blocks(io.BytesIO(data)), b"")
+                decode(data)
                 self.problems += self._annotations(name, data)
                 self.problems += self._pairs(name, data)
         except (TextError, RuntimeError, *ZIP_FAULTS):
@@ -214,7 +210,7 @@ class Inspector:
                         "and SCORE only."
                     )
                     continue
-                values = parse_decimals(table.fields[title])
+                values = table[title].decimals()
                 found = probe(
                     positive,
                     (values if np.isfinite(values).all() else table[title].sorted().codes)[known],

@@ -3,22 +3,20 @@
 import hashlib
 import html
 import json
-import math
 import time
 from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
-from fairverify.cli.common import warn
 from fairverify.errors import quote
-from fairverify.metric import SCORES
-from fairverify.reading.archive import open_predictions
-from fairverify.reading.columns import collect
-from fairverify.reading.decimals import parse_decimal
-from fairverify.reading.table import TableReader
-from fairverify.submission import read_predictions
-from fairverify.template import COLUMNS, PAIR_COLUMNS, Template
-from fairverify.terminal import note
+from fairverify.inputs.archives import find_predictions
+from fairverify.inputs.headers import predictions_layout
+from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.tables import TableReader
+from fairverify.inputs.template import Template
+from fairverify.kit.pair_files import COLUMNS, zipped_pairs
+from fairverify.kit.terminal import note
+from fairverify.metric.scores import SCORES
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError
@@ -29,29 +27,27 @@ _POLLS_FOR_SCORES = 15
 _BYTES_WITHOUT_TEMPLATE = 1 << 30
 
 
-def clean_zip(submission: Path, template: Path | None) -> bytes:
-    """The checked predictions alone: Codabench would take a zip with `metadata` in it for code."""
+def clean_zip(submission: Path, template: Path | None) -> tuple[bytes, list[str]]:
+    """The checked predictions alone, and warnings. Codabench takes a `metadata` file for code."""
+    warnings = []
     if template:
         pairs = Template.load(template)
     else:
-        note("Warning: without --template, nothing checks the pairs before a submission is spent.")
-        with open_predictions(submission, _BYTES_WITHOUT_TEMPLATE) as (stream, name):
-            reader = TableReader(
-                stream, name, COLUMNS, error=SubmissionError, layout=_three_columns
-            )
-            pairs = Template.of(collect(reader, PAIR_COLUMNS, (), SubmissionError))
+        warnings.append(
+            "without --template, nothing checks the pairs before a submission is spent."
+        )
+        reader = TableReader(
+            *find_predictions(submission, _BYTES_WITHOUT_TEMPLATE),
+            COLUMNS,
+            error=SubmissionError,
+            layout=predictions_layout(is_id=lambda _: False),
+        )
+        pairs = Template.of(reader.read())
     predictions = read_predictions(submission, pairs)
-    warn(predictions.warnings)
-    return pairs.zipped(predictions.scores)
+    return zipped_pairs(pairs, predictions.scores), warnings + predictions.warnings
 
 
-def _three_columns(row: list[str]) -> tuple[str, ...] | None:
-    return COLUMNS if len(row) == 3 and not math.isnan(parse_decimal(row[2])) else None
-
-
-def choose_phase(
-    site: Codabench, competition: int, name: str | None, secret_key: str | None
-) -> Row:
+def open_phase(site: Codabench, competition: int, name: str | None, secret_key: str | None) -> Row:
     phases: list[Row] = site.call(
         "GET", f"competitions/{competition}/", params={"secret_key": secret_key}
     )["phases"]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from fairverify.errors import FairverifyError, count, first_few, quote
-from fairverify.files import atomic_folder
-from fairverify.photos import list_photos
-from fairverify.protocol import Protocol
+from fairverify.inputs.protocol import Protocol
+from fairverify.kit.outputs import atomic_folder
+from fairverify.kit.photos import list_photos
 
 from .labels import read_labels, write_annotations
 

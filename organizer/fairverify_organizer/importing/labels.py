@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fairverify.annotations import Annotations
 from fairverify.errors import FairverifyError
-from fairverify.files import write_csv, write_json
-from fairverify.protocol import Protocol
-from fairverify.reading.columns import open_input, read_table
-from fairverify.reading.table import TableReader, header_key
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.headers import header_key
+from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.tables import open_table, read_table
+from fairverify.kit.outputs import write_csv, write_json
+from fairverify.kit.paths import PROTOCOL
 
 
 def read_labels(path: Path, key: str | None, protocol: Protocol) -> dict[str, list[str]]:
@@ -18,8 +19,7 @@ def read_labels(path: Path, key: str | None, protocol: Protocol) -> dict[str, li
     if len(set(names)) < len(names):
         raise FairverifyError("An attribute is named twice. Make each one protected or legitimate.")
     if key is None:
-        with open_input(path) as stream:
-            others = TableReader(stream, str(path), protocol.attributes).others(protocol.attributes)
+        others = open_table(path, protocol.attributes).others()
         if not others:
             raise FairverifyError(f"{path}: no column says whom a row describes. Add one.")
         key = others[0]
@@ -36,7 +36,7 @@ def write_annotations(
 ) -> dict[str, Any]:
     """Write the table and its protocol, read them back as `build` will, and describe them."""
     write_csv(path, ["TEMPLATE_ID", "SUBJECT_ID", *protocol.attributes], rows)
-    write_json(path.with_name("protocol.json"), protocol.to_dict())
+    write_json(path.with_name(PROTOCOL), protocol.to_dict())
     images = Annotations.load(path, protocol)
     groups = images.classes(protocol.protected)
     people = {

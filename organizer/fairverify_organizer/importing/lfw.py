@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fairverify.arrays import Array
 from fairverify.errors import FairverifyError
-from fairverify.files import atomic_folder, write_text
-from fairverify.photos import list_photos
-from fairverify.protocol import Protocol
-from fairverify.reading.documents import read_text
-from fairverify.reading.lfwa import read_lfwa
-from fairverify.unpacking import unpack
+from fairverify.inputs.documents import read_text
+from fairverify.inputs.lfwa import read_lfwa
+from fairverify.inputs.protocol import Protocol
+from fairverify.kit.outputs import atomic_folder, write_text
+from fairverify.kit.photos import list_photos
+from fairverify.kit.zips import unpack
+from fairverify.metric.arrays import Array
 
 from .labels import write_annotations
 
 _RACES = ("White", "Black", "Asian", "Indian")
+_PROTECTED, _LEGITIMATE = ("GENDER", "RACE"), ("GLASSES", "AGE")
 _ORIGIN = """\
 The photos are from Labeled Faces in the Wild (Huang et al., 2007); their photographers keep the
 copyright. GENDER is from the lists that Afifi and Abdelhamed (2017) checked by hand. RACE, GLASSES
@@ -96,13 +97,12 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> dict[str, Any]:
                         *conditions,
                     ]
                 )
-        columns = ("GENDER", "RACE", "GLASSES", "AGE")
+        _, _, *columns = zip(*rows, strict=True)
         labels = {
-            name: {v: v for v in sorted({row[2 + i] for row in rows}) if v}
-            for i, name in enumerate(columns)
+            name: {value: value for value in sorted(set(column)) if value}
+            for name, column in zip((*_PROTECTED, *_LEGITIMATE), columns, strict=True)
         }
-        report = write_annotations(
-            draft / "annotations.csv", rows, Protocol(columns[:2], columns[2:], 1, labels)
-        )
+        protocol = Protocol(_PROTECTED, _LEGITIMATE, names=labels)
+        report = write_annotations(draft / "annotations.csv", rows, protocol)
         write_text(draft / "ORIGIN.txt", _ORIGIN)
     return {"annotations": str(out / "annotations.csv"), "image_folder": str(folder), **report}

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from fairverify import Reference
-from fairverify.arrays import Array
 from fairverify.errors import FairverifyError, first_few, quote
-from fairverify.files import atomic_folder
-from fairverify.protocol import Protocol
-from fairverify.reading.columns import Column, Table, read_table
-from fairverify.reading.ids import IdIndex
-from fairverify.reading.table import header_key
-from fairverify.template import Template
+from fairverify.inputs.columns import Column, Table
+from fairverify.inputs.headers import header_key
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.tables import open_table
+from fairverify.inputs.template import Template
+from fairverify.kit.outputs import atomic_folder
+from fairverify.kit.pair_files import PREDICTIONS, write_pairs
+from fairverify.kit.paths import IMAGES, PAIRS
+from fairverify.metric.arrays import Array
 
 from .labels import read_labels, write_annotations
 
-_COLUMNS = ("ref_file", "com_file", "sc", "lab")
+_COLUMNS, _LABEL = ("ref_file", "com_file", "sc"), "lab"
 _LABEL_WORDS = {"target": 1, "nontarget": 0, "tgt": 1, "imp": 0, "true": 1, "false": 0}
 
 
@@ -40,9 +43,11 @@ def import_trials(
 ) -> dict[str, Any]:
     """`columns` names the two samples, the score and, if the list has it, the label."""
     labels = read_labels(subjects, key, protocol)
-    table = read_table(trials, columns or _COLUMNS[:3], () if columns else _COLUMNS[3:])
-    columns = columns or _COLUMNS
-    samples = Column.of(np.concatenate([table.fields[name] for name in columns[:2]])).sorted()
+    sample, other, score, *named = columns or _COLUMNS
+    label_columns = named if columns else [_LABEL]
+    reader = open_table(trials, [sample, other, score, *named])
+    table = reader.read(label_columns, numeric=[score])
+    samples = Column.of(table.fields[sample], table.fields[other]).sorted()
     owners = [re.split(r"[/\\]", sample)[0] for sample in samples.words]
     if unknown := sorted(set(owners) - set(labels)):
         raise FairverifyError(
@@ -52,7 +57,7 @@ def import_trials(
         )
     first, second = np.split(samples.codes, 2)
     owner = np.unique(owners, return_inverse=True)[1]
-    for name in columns[3:]:
+    for name in label_columns:
         if name in table and len(
             wrong := np.flatnonzero(_is_target(table, name) != (owner[first] == owner[second]))
         ):
@@ -68,13 +73,13 @@ def import_trials(
             [sample, person, *labels[person]]
             for sample, person in zip(samples.words, owners, strict=True)
         ]
-        report = write_annotations(draft / "reference/images.csv", rows, protocol)
-        template.write(draft / "reference/pairs.csv")
-        template.write(draft / "predictions.csv", table.numbers(columns[2]))
+        report = write_annotations(draft / "reference" / IMAGES, rows, protocol)
+        write_pairs(draft / "reference" / PAIRS, template)
+        write_pairs(draft / PREDICTIONS, template, table.numbers(score))
         Reference.read(draft / "reference").design.require_defined()
     return {
         "reference": str(out / "reference"),
-        "predictions": str(out / "predictions.csv"),
+        "predictions": str(out / PREDICTIONS),
         "pairs": len(table),
         **report,
     }

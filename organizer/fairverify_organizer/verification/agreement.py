@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fairverify.arrays import Array
-from fairverify.metric import SCORES
-from fairverify.ranking import Ranking
+from fairverify.metric.arrays import Array
+from fairverify.metric.placements import Placements
+from fairverify.metric.scores import SCORES
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,10 @@ class Tolerances:
 
 
 def _percentiles(scores: Array) -> Array:
-    ranking = Ranking.of(np.zeros(len(scores), bool), scores)
-    return ((np.cumsum(ranking.negatives) - ranking.negatives / 2) / len(scores))[ranking.level]
+    placements = Placements.of(np.zeros(len(scores), bool), scores)
+    return ((np.cumsum(placements.negatives) - placements.negatives / 2) / len(scores))[
+        placements.level
+    ]
 
 
 def pair_agreement(first: Array, second: Array, tolerance: float) -> dict[str, Any]:

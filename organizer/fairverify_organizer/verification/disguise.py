@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import SubmissionError
-from fairverify.arrays import Array, factorize
-from fairverify.reading.ids import IdIndex
-from fairverify.submission import read_predictions
-from fairverify.template import Template
-from fairverify.terminal import progress
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.template import Template
+from fairverify.kit.pair_files import write_pairs
+from fairverify.kit.terminal import progress
+from fairverify.metric.arrays import Array, factorize
 
 from ..building.images import FILE_TIME
 
@@ -66,8 +67,8 @@ class Disguise:
         parts = np.array_split(rng.permutation(len(used)), 50)
         with ThreadPoolExecutor(2) as workers:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
-        template = Template(IdIndex(ids), codes[: len(rows)], codes[len(rows) :])
-        template.write(folder / "template.csv", np.zeros(len(rows)))
+        template = Template(IdIndex(ids), *np.split(codes, 2))
+        write_pairs(folder / "template.csv", template, np.zeros(len(rows)))
         return cls(template, order)
 
     def read(self, output: Path) -> Array:

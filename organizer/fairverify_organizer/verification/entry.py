@@ -11,9 +11,9 @@ from typing import Any
 
 from fairverify import SubmissionError
 from fairverify.errors import quote
-from fairverify.files import sha256_of
-from fairverify.reading.documents import check_format, check_keys, read_yaml
-from fairverify.unpacking import unpack
+from fairverify.inputs.documents import check_format, check_keys, read_yaml
+from fairverify.kit.outputs import sha256_of
+from fairverify.kit.zips import unpack
 
 _KEYS = ("format", "predict", "train", "requirements", "image")
 _PLACEHOLDERS = {"predict": ("images", "template", "output"), "train": ("images", "annotations")}

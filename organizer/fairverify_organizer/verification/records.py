@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairverify import FairverifyError
-from fairverify.metric import SCORES
-from fairverify.reading.documents import check_format, read_json
-from fairverify.reference import comparable
+from fairverify.inputs.documents import check_format, read_json
+from fairverify.inputs.signature import comparable
+from fairverify.metric.scores import SCORES
 
 from .agreement import Tolerances
 
@@ -39,10 +39,11 @@ class Record:
                 data["finished"],
                 data["verdict"],
             )
-            doubts = ["the code ran without a sandbox"] * (data["environment"]["sandbox"] == "none")
-            doubts += ["it was judged with wider tolerances than the default"] * Tolerances(
-                **data["tolerances"]
-            ).is_loose
+            doubts = []
+            if data["environment"]["sandbox"] == "none":
+                doubts.append("the code ran without a sandbox")
+            if Tolerances(**data["tolerances"]).is_loose:
+                doubts.append("it was judged with wider tolerances than the default")
         except (KeyError, TypeError, ValueError):
             raise FairverifyError(
                 f"{path} is not a record from `fairverify verify`. Run that again."

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.arrays import Array
 from fairverify.errors import quote
-from fairverify.files import write_text
-from fairverify.template import Template
-from fairverify.terminal import note
+from fairverify.inputs.template import Template
+from fairverify.kit.outputs import write_text
+from fairverify.kit.terminal import note
+from fairverify.metric.arrays import Array
 
 from .disguise import Disguise
 from .entry import Entry, fill
@@ -113,15 +113,9 @@ class Runner:
             network=True,
             variables=variables,
         )
-        words = [
-            "python3",
-            "-m",
-            "pip",
-            "install",
-            "--no-input",
-            "--no-cache-dir",
-            *["--user"] * self.sandbox.has_own_python,
-        ]
+        words = ["python3", "-m", "pip", "install", "--no-input", "--no-cache-dir"]
+        if self.sandbox.has_own_python:
+            words.append("--user")
         limits = self.sandbox.limits
         self.sandbox.limits = replace(
             limits,

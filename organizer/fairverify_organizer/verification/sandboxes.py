@@ -127,13 +127,19 @@ class Bubblewrap(Sandbox):
             "--hostname",
             "sandbox",
         ]
-        words += ["--share-net"] * step.network + ["--proc", "/proc", "--dev", "/dev"]
+        if step.network:
+            words.append("--share-net")
+        words += ["--proc", "/proc", "--dev", "/dev"]
         for inside, outside in step.mounts.items():
             words += ["--bind" if inside in step.writable else "--ro-bind", str(outside), inside]
         python = dict.fromkeys(
             f"{prefix}/{part}" for prefix in (sys.base_prefix, sys.prefix) for part in _PYTHON
         )
-        shown = [*_SYSTEM, *python, *_NETWORK * step.network, *["/sys"] * self.gpu]
+        shown = [*_SYSTEM, *python]
+        if step.network:
+            shown += _NETWORK
+        if self.gpu:
+            shown.append("/sys")
         for path in shown:
             words += ["--ro-bind-try", path, path]
         # The labels may lie inside one of those folders, as in /usr/src/app.
@@ -240,14 +246,15 @@ class Container(Sandbox):
             if podman
             else ["--user", f"{os.getuid()}:{os.getgid()}"]
         )
-        words += ["--network", "none"] * (not step.network)
-        words += (["--device", "nvidia.com/gpu=all"] if podman else ["--gpus", "all"]) * self.gpu
+        if not step.network:
+            words += ["--network", "none"]
+        if self.gpu:
+            words += ["--device", "nvidia.com/gpu=all"] if podman else ["--gpus", "all"]
         for inside, outside in step.mounts.items():
             words += ["--volume", f"{outside}:{inside}:{'rw' if inside in step.writable else 'ro'}"]
         for key, value in (self.variables(step) | {"PYTHONUSERBASE": "/env"}).items():
-            words += ["--env", f"{key}={value}"] * (
-                key not in ("PATH", "PIP_CERT")
-            )  # the image has its own
+            if key not in ("PATH", "PIP_CERT"):  # the image has its own
+                words += ["--env", f"{key}={value}"]
         # The engine's client needs the organizer's settings; the container does not get them.
         return [
             *words,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from fairverify.terminal import progress
+from fairverify.kit.terminal import progress
 
 MARK = "FAIRVERIFY_RUN"
 _POLL = 0.1

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from fairverify import FairverifyError, Reference, SubmissionError, __version__
-from fairverify.arrays import Array
 from fairverify.errors import first_few, quote
-from fairverify.evaluation import evaluate
-from fairverify.files import atomic_folder, check_empty, sha256_of, write_json, write_text
-from fairverify.metric import SCORES
-from fairverify.photos import require_photos
-from fairverify.reading.columns import read_table
-from fairverify.submission import Predictions, read_predictions
-from fairverify.summary import TITLES, number
-from fairverify.terminal import printable, text_table
+from fairverify.inputs.signature import fingerprint
+from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.tables import read_table
+from fairverify.kit.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
+from fairverify.kit.paths import Kit
+from fairverify.kit.photos import require_photos
+from fairverify.kit.terminal import printable, text_table
+from fairverify.metric.arrays import Array
+from fairverify.metric.scores import SCORES, measure
+from fairverify.report.formats import TITLES, number
 
 from .agreement import Tolerances, disagreements, pair_agreement
 from .entry import Entry, tree_digest
@@ -77,12 +78,12 @@ def _sandbox(request: Request, entry: Entry) -> Sandbox:
     if entry.image:
         return Container.find(request.limits, request.gpu, entry.image)
     reference = request.reference.resolve()
-    kit = reference.parents[1] if reference.parent.name == "reference_data" else reference
+    kit = Kit.around(reference)
     return Bubblewrap(
         request.limits,
         request.gpu,
         [
-            kit,
+            kit.root if kit else reference,
             reference,
             request.submission,
             request.images,
@@ -134,13 +135,13 @@ def _rerun(
             "agreement": None,
             "probe": None,
         }
-    found = evaluate(Predictions(again, []), reference).scores
+    found = measure(reference.design, again).scores
     agreement = pair_agreement(claimed, again, request.tolerances.pair)
     reasons = disagreements(scores, found, agreement["share"], request.tolerances)
     return {
         "verdict": "differs" if reasons else "reproduced",
         "reasons": reasons,
-        "rerun": {"scores": found, "fingerprint": reference.fingerprint(again)},
+        "rerun": {"scores": found, "fingerprint": fingerprint(again)},
         "agreement": agreement,
         "probe": _probe(runner, reference, photos, again, request.tolerances)
         if request.probe
@@ -158,7 +159,7 @@ def verify(request: Request) -> dict[str, Any]:
     reference = Reference.load(request.reference)
     _check_inputs(request, reference)
     claimed = read_predictions(request.submission, reference.template)
-    scores = evaluate(claimed, reference).scores
+    scores = measure(reference.design, claimed.scores).scores
     used = np.flatnonzero(
         np.bincount(np.append(reference.template.first, reference.template.second))
     ).tolist()
@@ -191,7 +192,7 @@ def verify(request: Request) -> dict[str, Any]:
                 "submission": {
                     "name": request.submission.name,
                     "sha256": _digest(request.submission),
-                    "fingerprint": reference.fingerprint(claimed.scores),
+                    "fingerprint": fingerprint(claimed.scores),
                     "scores": scores,
                 },
                 "reference": {

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from .._version import __version__
 from ..errors import FairverifyError, FairverifyWarning
-from ..terminal import note
+from ..kit.terminal import note
+from ..kit.version import __version__
 
 # name: (module, summary)
 COMMANDS = {

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..terminal import note, printable
+from ..kit.terminal import note, printable
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -6,8 +6,8 @@ import click
 
 from ..api import pack
 from ..errors import count
-from ..submission import read_predictions
-from ..template import Template
+from ..inputs.submission import read_predictions
+from ..inputs.template import Template
 from .common import EXISTING, FILE, NEW, emit, force_option, json_option
 
 template_option = click.option("--template", type=FILE, required=True, help="The phase's template.")

@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 
 from ..api import compare
-from ..evaluation import evaluate, with_details, with_intervals
-from ..files import check_free
-from ..reference import Reference
-from ..resources import demo_kit
-from ..submission import read_predictions
-from ..summary import summarize, summarize_comparison
-from ..terminal import note
+from ..inputs.reference import Reference
+from ..inputs.submission import read_predictions
+from ..kit.outputs import check_free, write_text
+from ..kit.paths import Kit
+from ..kit.terminal import note
+from ..report.pages import full_report
+from ..report.text import summarize, summarize_comparison
+from ..statistics.evaluation import evaluate, with_details, with_intervals
 from .common import (
     EXISTING,
     NEW,
@@ -59,15 +60,14 @@ def score_command(
     if report:
         check_free(report, force)
     truth = Reference.load(reference)
-    result = evaluate(read_predictions(submission, truth.template), truth)
+    evaluation = evaluate(read_predictions(submission, truth.template), truth)
     if details or fmr:
-        result = with_details(result, truth, seed, fmr)
+        evaluation = with_details(evaluation, seed, fmr)
     elif intervals or report:
-        result = with_intervals(result, truth, seed)
-    facts = result.to_dict()
-    emit(facts, summarize(facts), as_json)
+        evaluation = with_intervals(evaluation, seed)
+    emit(evaluation.facts, summarize(evaluation.facts), as_json)
     if report:
-        result.write_report(report, subtitle=subtitle or submission.name, force=force)
+        write_text(report, full_report(evaluation, subtitle or submission.name), force=force)
         note(f"\nWrote {report}")
 
 
@@ -95,8 +95,8 @@ def demo_command(ctx: click.Context, report: Path | None, force: bool, as_json: 
     names = (Path(f"fairverify-demo{f'-{n}' if n > 1 else ''}.html") for n in count(1))
     ctx.invoke(
         score_command,
-        submission=demo_kit() / "starting_kit" / "sample_submission.zip",
-        reference=demo_kit() / "reference_data" / "dev",
+        submission=Kit.demo().sample_submission,
+        reference=Kit.demo().reference("dev"),
         report=report or next(name for name in names if force or not name.exists()),
         force=force,
         as_json=as_json,

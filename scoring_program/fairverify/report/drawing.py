@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from ..terminal import printable
+from ..kit.terminal import printable
 from .markup import Html, image
 
 # Okabe and Ito's palette, for all common kinds of colour blindness. Dashes repeat its message.
@@ -52,7 +52,7 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), layout="constrained")
 
 
-def embed(figure: Figure, alt: str, caption: str = "", cls: str = "") -> Html:
+def as_image(figure: Figure, alt: str, caption: str = "", cls: str = "") -> Html:
     """Call this inside the figure's `canvas`."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})

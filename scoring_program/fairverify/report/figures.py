@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..design import Design
-from ..ranking import Ranking
-from ..rates import Curve
-from .drawing import COLOURS, canvas, embed, label, line_style
+from ..metric.design import Design
+from ..metric.placements import Placements
+from ..metric.rates import Curve
+from .drawing import COLOURS, as_image, canvas, label, line_style
 from .markup import Html
 
 DRAWN_GROUPS = 12
@@ -32,12 +32,12 @@ def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
                 group["discrimination"], row, "D" if clear else "o", color=colour, clip_on=False
             )
         axes.set_yticks(range(len(groups)), [label(group["group"]) for group in groups])
-        axes.set(ylim=(len(groups) - 0.5, -0.5), title=title, xlabel="Discrimination D(a), in AUC")
+        axes.set(ylim=(len(groups) - 0.5, -0.5), title=title, xlabel="Discrimination, in AUC")
         axes.set_xlim(0, max(1e-6, *(group["interval"][1] for group in groups)) * 1.05)
         axes.locator_params(axis="x", nbins=4)
         axes.grid(axis="x")
         values = "; ".join(f"{g['group']} {g['discrimination']:.4f}" for g in groups)
-        return embed(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
+        return as_image(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
 
 
 def drawn_groups(design: Design) -> list[int]:
@@ -53,13 +53,13 @@ def drawn_groups(design: Design) -> list[int]:
     )
 
 
-def det_curves(ranking: Ranking, design: Design, codes: list[int]) -> Html:
+def det_curves(placements: Placements, design: Design, codes: list[int]) -> Html:
     with canvas(4.4, 4.4) as figure:
         axes = figure.subplots()
-        floor = 10.0 ** np.clip(np.floor(np.log10(20 / ranking.opponents(True))), -4, -2)
+        floor = 10.0 ** np.clip(np.floor(np.log10(20 / placements.opponents(True))), -4, -2)
         ceiling = 0.5
         for number, code in enumerate(codes):
-            curve = Curve.among(ranking, design.group == code)
+            curve = Curve.among(placements, design.group == code)
             ceiling = max(ceiling, min(0.99, 2 * curve.eer()))
             # A few hundred thresholds, evenly spread along each axis, draw the same line.
             steps = np.geomspace(floor / 10, 1, 250)
@@ -74,7 +74,7 @@ def det_curves(ranking: Ranking, design: Design, codes: list[int]) -> Html:
             axis.set_ticks(ndtri(ticks), [f"{100 * t:g}%" for t in ticks])
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2)
-        return embed(
+        return as_image(
             figure,
             "One curve for each group, of false non-match rate against false match rate.",
             "Each curve runs through all thresholds. Nearer the lower left is better.",
@@ -82,9 +82,9 @@ def det_curves(ranking: Ranking, design: Design, codes: list[int]) -> Html:
 
 
 def distributions(
-    ranking: Ranking, design: Design, codes: list[int], threshold: float | None
+    placements: Placements, design: Design, codes: list[int], threshold: float | None
 ) -> Html:
-    scores = ranking.values.take(ranking.level)
+    scores = placements.values.take(placements.level)
     low, high = np.quantile(scores, [0.0005, 0.9995], method="nearest")
     pad = max(abs(low), 1) * 1e-6 if high - low < 1e-9 * max(abs(low), 1e-200) else 0
     edges = np.linspace(low - pad, high + pad, 61)
@@ -109,7 +109,7 @@ def distributions(
         panels[0].set_title("Scores")
         panels[-1].set_xlabel("Score")
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-        return embed(
+        return as_image(
             figure,
             "For each group, histograms of the scores of same-person and different-people pairs.",
             "Less overlap is better. The dotted line is the shared threshold.",

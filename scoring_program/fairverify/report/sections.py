@@ -1,12 +1,11 @@
 """The text and tables of a submission's report, from `Result.to_dict()`."""
 
-from typing import Any
-
-from ..metric import SCORES, SIDES
-from ..summary import SUMMARIES, TITLES, number, p_text, percent, span
+from ..metric.cells import SIDES
+from ..metric.scores import SCORES
+from ..result import Facts
+from .formats import SUMMARIES, TITLES, number, p_text, percent, span
 from .markup import Html, card, grid, join, small, table, tag
 
-Facts = dict[str, Any]
 SIDE_TITLES = {"positive": "Same-person pairs", "negative": "Different-people pairs"}
 _TASKS = {"positive": "recognising the same person", "negative": "telling different people apart"}
 
@@ -76,7 +75,7 @@ def _with(value: str, interval: str) -> Html:
 def group_table(groups: list[Facts]) -> Html:
     if "interval" not in groups[0]:
         return table(
-            ["Group", "D(a)", "Pairs"],
+            ["Group", "Discrimination", "Pairs"],
             ([g["group"], number(g["discrimination"]), f"{g['pairs']:,}"] for g in groups),
         )
     rows = (
@@ -88,7 +87,7 @@ def group_table(groups: list[Facts]) -> Html:
         ]
         for g in groups
     )
-    return table(["Group", "D(a)", "Behind the best", "Pairs"], rows)
+    return table(["Group", "Discrimination", "Behind the best", "Pairs"], rows)
 
 
 def rates(found: Facts) -> Html:
@@ -237,8 +236,8 @@ def method(facts: Facts) -> Html:
         "different-people (negative) pair. A tie counts one half.",
         "Groups are compared only under the same conditions, such as age, pose or glasses. In each "
         "combination of conditions that holds every group, a group's discrimination is how far its "
-        "AUC falls below the best group's. D(a) is the average of that, and the bias is "
-        "the largest D(a) less the smallest.",
+        "AUC falls below the best group's. That is averaged over the combinations, and "
+        "the bias is the largest average less the smallest.",
         "Even a fair system scores some bias by chance. The noise floor is the bias that a fair "
         "system would stay under 95% of the time on these pairs. The p-value is how often a fair "
         "system would show a gap as clear as this one. Both, like the intervals, treat people and "

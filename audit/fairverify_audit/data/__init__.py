@@ -1,0 +1,1 @@
+"""From a data set's files to labelled images with a split."""

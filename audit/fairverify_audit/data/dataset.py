@@ -1,0 +1,213 @@
+"""A labelled set of images, with its split."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import ImageOps
+from torch import Tensor
+
+from fairverify import FairverifyError
+from fairverify.errors import count, first_few, quote
+from fairverify.inputs.tables import read_table
+from fairverify.kit.outputs import write_csv
+from fairverify.kit.photos import open_photo
+from fairverify.metric.arrays import Array
+from fairverify_baseline.faces.crops import as_tensor
+
+from .splitting import SPLITS, split_rows
+
+_MAX_VALUES = 50
+_FEW_CASES = 50  # a rate over fewer can have a standard error above 0.07
+_SPLIT_NAMES = {"": "", "val": "validation", "valid": "validation"} | {n: n for n in SPLITS}
+
+
+def _one_each(values: Any, name: str, size: int) -> Array:
+    import pandas as pd
+
+    array = np.asarray(values)
+    if array.shape not in ((size,), (size, 1)):
+        raise FairverifyError(
+            f"{name} has shape {array.shape}. Give one value for each of the {size:,} images."
+        )
+    # Through objects, since numpy would turn a NaN among strings into the text "nan".
+    if len(missing := np.flatnonzero(pd.isna(np.array(pd.DataFrame(values), object)))):
+        raise FairverifyError(
+            f"{name} has no value in {count(len(missing), 'row')}: "
+            f"{first_few(missing, len(missing))}. Fill those in, or leave the images out."
+        )
+    return array.ravel()
+
+
+def _given_split(names: Array, people: Array | None) -> Array:
+    spelled = [str(name).strip().lower() for name in names]
+    if unknown := sorted(set(spelled) - set(_SPLIT_NAMES)):
+        raise FairverifyError(
+            f"split has {quote(unknown[0])}. Use {', '.join(SPLITS)}, or '' to leave an image out."
+        )
+    split = np.array([_SPLIT_NAMES[name] for name in spelled])
+    if people is not None:
+        homes = Counter(person for name in SPLITS for person in set(people[split == name]))
+        if shared := [person for person, number in homes.items() if number > 1]:
+            raise FairverifyError(
+                f"Some people are in two splits: {first_few(map(quote, shared), len(shared))}. "
+                "Keep each in one, or leave out split."
+            )
+    return split
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`images(rows)` gives RGB bytes, channels first. `labels` and `groups` are codes from 0."""
+
+    images: Callable[[Any], Tensor]
+    labels: Array
+    groups: Array
+    split: Array
+    class_names: list[str]
+    group_names: list[str]
+    files: Sequence[Path] = ()
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for what, names in (
+            ("target", self.class_names),
+            ("sensitive attribute", self.group_names),
+        ):
+            if not 2 <= len(names) <= _MAX_VALUES:
+                raise FairverifyError(
+                    f"The {what} has {count(len(names), 'value')}, and needs 2 to {_MAX_VALUES}. "
+                    "Choose another, or group its values."
+                )
+        for name in SPLITS:
+            if len(self.rows(name)) < 4:
+                present, sizes = np.unique(self.cells, return_counts=True)
+                raise FairverifyError(
+                    f"The {name} split has under 4 images, and the rarest kind is "
+                    f"{self._describe(int(present[sizes.argmin()]))}. Check its "
+                    "spelling, merge rare values, or add images."
+                )
+
+    def rows(self, split: str) -> Array:
+        return np.flatnonzero(self.split == split)
+
+    @property
+    def cells(self) -> Array:
+        return self.labels * len(self.group_names) + self.groups
+
+    def _sizes(self, rows: Any = slice(None)) -> Array:
+        """The images in each cell."""
+        cells = len(self.class_names) * len(self.group_names)
+        return np.bincount(self.cells[rows], minlength=cells)
+
+    def _describe(self, cell: int) -> str:
+        label, group = divmod(cell, len(self.group_names))
+        return (
+            f"{quote(self.class_names[label])} in the group {quote(self.group_names[group])}, "
+            f"with {count(int((self.cells == cell).sum()), 'image')} in all"
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        """One rare cell keeps the whole test set small, since that is equal over cells."""
+        test = self._sizes(self.rows("test"))
+        if test.min() >= _FEW_CASES:
+            return []
+        rarest = int(np.lexsort((self._sizes(), test))[0])
+        return [
+            f"The test set has {test.sum():,} images, so gaps between groups may be mostly noise. "
+            f"Only {test[rarest]} are {self._describe(rarest)}. Merge rare values, or add images."
+        ]
+
+    @classmethod
+    def _of(
+        cls,
+        images: Callable[[Any], Tensor],
+        labels: Any,
+        groups: Any,
+        split: Any,
+        people: Any,
+        seed: int,
+        **more: Any,
+    ) -> "Dataset":
+        (class_names, labels), (group_names, groups) = (
+            np.unique(np.asarray(v), return_inverse=True) for v in (labels, groups)
+        )
+        if split is None:
+            person = (
+                np.arange(len(labels))
+                if people is None
+                else np.unique(people, return_inverse=True)[1]
+            )
+            split = split_rows(labels * len(group_names) + groups, person, seed)
+        return cls(
+            images,
+            labels,
+            groups,
+            np.asarray(split),
+            list(map(str, class_names)),
+            list(map(str, group_names)),
+            **more,
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: Any,
+        *,
+        labels: Any,
+        groups: Any,
+        split: Any = None,
+        people: Any = None,
+        seed: int = 0,
+    ) -> "Dataset":
+        """Bytes of shape (N, 3, H, W). Classes are the sorted labels. `split` names each row's."""
+        pixels = torch.as_tensor(images)
+        if pixels.dtype != torch.uint8 or pixels.ndim != 4 or pixels.shape[1] != 3:
+            raise FairverifyError("images must be uint8, of shape (N, 3, height, width).")
+        given = {"labels": labels, "groups": groups, "split": split, "people": people}
+        labels, groups, split, people = (
+            None if values is None else _one_each(values, name, len(pixels))
+            for name, values in given.items()
+        )
+        split = None if split is None else _given_split(split, people)
+        return cls._of(
+            lambda rows: pixels[torch.as_tensor(rows)], labels, groups, split, people, seed
+        )
+
+    def save(self, path: Path, root: Path) -> None:
+        rows = zip(self.files, self.labels, self.groups, self.split, strict=True)
+        lines = (
+            [file.relative_to(root).as_posix(), self.class_names[y], self.group_names[g], part]
+            for file, y, g, part in rows
+        )
+        write_csv(path, ["file", "target", "sensitive", "split"], lines, force=True)
+
+    @classmethod
+    def load(cls, path: Path, root: Path, size: int) -> "Dataset":
+        table = read_table(path, ["file", "target", "sensitive", "split"])
+        files = [root / name for name in table.unique("file")]
+        if not files[0].exists():
+            raise FairverifyError(f"{files[0]} is gone. Give the images' new folder with --data.")
+        labels, groups, split = (table[name].tolist() for name in ("target", "sensitive", "split"))
+        return cls._of(FileImages(files, size), labels, groups, split, None, 0, files=files)
+
+
+@dataclass(frozen=True)
+class FileImages:
+    """A class and not a closure, so that a loader's worker process can be sent one."""
+
+    files: Sequence[Path]
+    size: int
+
+    def __call__(self, rows: Any) -> Tensor:
+        return torch.stack(
+            [
+                as_tensor(ImageOps.fit(open_photo(self.files[row]), (self.size, self.size)))
+                for row in rows
+            ]
+        )

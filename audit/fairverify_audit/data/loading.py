@@ -1,0 +1,165 @@
+"""From a data set's files to a `Dataset`."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairverify import FairverifyError
+from fairverify.errors import count, first_few, quote
+from fairverify.inputs.headers import header_key
+from fairverify.kit.outputs import PathLike, sha256_of
+from fairverify.kit.photos import UnreadablePhotoError, list_photos, open_photo
+from fairverify.kit.terminal import progress
+
+from .dataset import Dataset, FileImages
+from .layouts import LAYOUTS, Labels
+
+
+def _column(labels: Labels, name: str | None, role: str, multi_valued: bool) -> list[str]:
+    columns = labels.columns | ({} if multi_valued else labels.binary)
+    for title in (*labels.faults, *columns):
+        if name and header_key(title) == header_key(name):
+            if title in labels.faults:
+                raise labels.faults[title]
+            return columns[title]
+    raise FairverifyError(f"Choose the {role} from: {', '.join(columns)}.")
+
+
+def _locate(root: Path, names: list[str]) -> list[Path | None]:
+    """Label files give paths from some folder of the data set, so match them by their ends."""
+    ends: dict[str, list[Path]] = {}
+    for name, path in list_photos(root).items():
+        parts = name.split("/")
+        for start in range(len(parts)):
+            ends.setdefault("/".join(parts[start:]), []).append(path)
+    found: list[Path | None] = []
+    for name in names:
+        exact = root / name.replace("\\", "/")
+        paths = (
+            [exact]
+            if exact.is_file() and exact.is_relative_to(root)
+            else ends.get(name.replace("\\", "/"), [])
+        )
+        if len(paths) > 1:
+            raise FairverifyError(
+                f"{root} has several files for {quote(name)}: {paths[0]} and {paths[1]}. Keep one "
+                "copy of the images there."
+            )
+        found.append(paths[0] if paths else None)
+    return found
+
+
+def _content(path: Path | None) -> str | None:
+    """A hash of the file, if it is a readable image."""
+    try:
+        return sha256_of(path) if path and open_photo(path) else None
+    except UnreadablePhotoError:
+        return None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A data set's labels, with the target and the sensitive attribute chosen."""
+
+    root: Path
+    labels: Labels
+    classes: list[str]
+    groups: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        name: str,
+        data: Path,
+        images: Path | None,
+        target: str,
+        sensitive: str | None,
+        multi_valued: bool,
+    ) -> "Task":
+        if name not in LAYOUTS:
+            raise FairverifyError(
+                f"Unknown data set {quote(name)}. Choose from: {', '.join(LAYOUTS)}."
+            )
+        for path in filter(None, (data, images)):
+            if not path.exists():
+                raise FairverifyError(f"{path} does not exist. Check the path.")
+            if path.is_file() and path.suffix.lower() == ".zip":
+                raise FairverifyError(f"{path} is a zip. Unpack it, and give the folder.")
+        source = data.resolve()
+        root = images.resolve() if images else source if source.is_dir() else source.parent
+        labels = LAYOUTS[name](root if name == "utkface" else source)
+        classes = _column(labels, target, "target (--target)", multi_valued)
+        groups = _column(
+            labels, sensitive or labels.sensitive, "sensitive attribute (--sensitive)", multi_valued
+        )
+        if classes == groups and classes:
+            raise FairverifyError(
+                "The target and the sensitive attribute are the same. Choose two different ones."
+            )
+        if len(set(labels.files)) < len(labels.files):
+            raise FairverifyError(
+                f"{source} lists some images twice. Keep one copy of the labels there."
+            )
+        return cls(root, labels, classes, groups)
+
+    def digest(self) -> str:
+        columns = (self.labels.files, self.classes, self.groups, self.labels.people)
+        return hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16]
+
+    def dataset(self, size: int, seed: int) -> Dataset:
+        names, paths = self.labels.files, _locate(self.root, self.labels.files)
+        kept: dict[str, int] = {}
+        lost, copies = [], []
+        for row, path in enumerate(progress(paths, "Reading images")):
+            key = _content(path) if self.classes[row] and self.groups[row] else None
+            if key is None:
+                lost.append(names[row])
+            elif kept.setdefault(key, row) != row:  # it could land in both train and test
+                copies.append(names[row])
+        if not kept:
+            raise FairverifyError(
+                f"{self.root} has no image that the labels name. Unpack the images there."
+            )
+        notes = [
+            f"Left out {count(len(left), 'row')} {why}: {first_few(map(quote, left), len(left))}."
+            for left, why in (
+                (lost, "with no readable image or a blank label"),
+                (copies, "whose image is a copy of an earlier one"),
+            )
+            if left
+        ]
+        rows = list(kept.values())
+        files = [path for row in rows if (path := paths[row])]
+        classes, groups, people = (
+            None if column is None else np.array(column)[rows]
+            for column in (self.classes, self.groups, self.labels.people)
+        )
+        return Dataset._of(
+            FileImages(files, size),
+            classes,
+            groups,
+            None,
+            people,
+            seed,
+            files=files,
+            warnings=self.labels.warnings + notes,
+        )
+
+
+def load_dataset(
+    name: str,
+    data: PathLike,
+    *,
+    images: PathLike | None = None,
+    target: str = "gender",
+    sensitive: str | None = None,
+    multi_valued: bool = False,
+    size: int = 224,
+    seed: int = 0,
+) -> Dataset:
+    """Read a data set in its published layout, and split it. `images`: photos kept apart."""
+    folder = Path(images) if images else None
+    return Task.read(name, Path(data), folder, target, sensitive, multi_valued).dataset(size, seed)

@@ -1,0 +1,160 @@
+"""The seven robustness metrics. Budgets are in pixel levels, and models take pixels from 0 to 1."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor, nn
+
+from fairverify.metric.arrays import Array
+
+from ..scoring.budgets import Budgets
+from ..targets.cases import Cases, UndefinedError, softmax
+
+with warnings.catch_warnings(action="ignore"):  # ART warns about frameworks that are not installed
+    from art.attacks.evasion import FastGradientMethod, ProjectedGradientDescentPyTorch
+    from art.estimators.classification import PyTorchClassifier
+    from art.metrics import clever_u
+
+Change = Callable[[Array, nn.Module, Tensor], Tensor]
+_CLEVER_BATCH = 5
+
+
+class SummedCrossEntropy(nn.CrossEntropyLoss):
+    """Summed, so that no image's gradient depends on the size of its batch.
+
+    It is written through the margin. In float32 the usual form loses the true class's gradient
+    once the model is sure, and an overconfident model would pass for a robust one.
+    """
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        true = nn.functional.one_hot(target, input.shape[1]).bool()
+        margin = input.masked_fill(true, -torch.inf).logsumexp(1) - input[true]
+        return nn.functional.softplus(margin.double()).sum()
+
+
+def _wrapped(model: nn.Module, x: Tensor, cases: Cases) -> Any:
+    kind = "gpu" if cases.device.is_cuda else "cpu"
+    return PyTorchClassifier(
+        model,
+        SummedCrossEntropy(),
+        tuple(x.shape[1:]),
+        cases.classes,
+        clip_values=(0, 1),
+        device_type=kind,
+    )
+
+
+def probabilities(cases: Cases, label: str, change: Change = lambda rows, model, x: x) -> Array:
+    parts = []
+    for rows, model, x in cases.batches(label):
+        changed = cases.device.pixels(change(rows, model, x))
+        with torch.no_grad():
+            parts.append(model(changed).cpu().numpy())
+    return softmax(np.concatenate(parts))
+
+
+def accuracy(found: Array, labels: Array) -> float:
+    return float((found.argmax(1) == labels).mean())
+
+
+def brier(found: Array, labels: Array) -> float:
+    """Halved, so that it runs from 0 to 1 and equals the usual score for two classes."""
+    return float(((found - np.eye(found.shape[1])[labels]) ** 2).sum(1).mean() / 2)
+
+
+def _auc(found: Array, labels: Array) -> float:
+    return float(
+        np.mean(
+            [
+                roc_auc_score(labels == c, found[:, c])
+                for c in ([1] if found.shape[1] == 2 else np.unique(labels))
+            ]
+        )
+    )
+
+
+def augmix(budgets: Budgets) -> Change:
+    from torchvision.transforms import AugMix
+
+    mix = AugMix(severity=budgets.augmix_severity)
+    return lambda rows, model, x: torch.stack(
+        [mix(image) for image in (x.cpu() * 255).round().byte().contiguous()]
+    )
+
+
+def shift(cases: Cases, clean: Array, budgets: Budgets) -> dict[str, float | UndefinedError]:
+    shifted, labels = probabilities(cases, "AugMix", augmix(budgets)), cases.labels
+    ranked = len(set(labels)) > 1
+    return {
+        "shift_accuracy_drop": accuracy(clean, labels) - accuracy(shifted, labels),
+        "shift_auc_drop": _auc(clean, labels) - _auc(shifted, labels)
+        if ranked
+        else UndefinedError("the sample has one class"),
+        "shift_brier_increase": brier(shifted, labels) - brier(clean, labels),
+    }
+
+
+def attack(cases: Cases, budgets: Budgets, steps: int | None) -> Change:
+    """FGSM, or with `steps` PGD from a random start."""
+
+    def change(rows: Array, model: nn.Module, x: Tensor) -> Tensor:
+        epsilon, classifier = budgets.epsilon / 255, _wrapped(model, x, cases)
+        # One ART batch per batch of ours, since a verifier's model is tied to these rows.
+        options = {"norm": np.inf, "eps": epsilon, "batch_size": len(rows)}
+        if steps is None:
+            method = FastGradientMethod(classifier, eps_step=epsilon, **options)
+        else:
+            method = ProjectedGradientDescentPyTorch(
+                classifier,
+                eps_step=min(2.5 / steps, 1) * epsilon,
+                max_iter=steps,
+                num_random_init=1,
+                verbose=False,
+                **options,
+            )
+        # Without the true labels, ART would attack the model's own guesses, and mend its mistakes.
+        return torch.from_numpy(
+            method.generate(x.cpu().contiguous().numpy(), np.eye(cases.classes)[cases.labels[rows]])
+        )
+
+    return change
+
+
+def attacked_drop(cases: Cases, clean: Array, budgets: Budgets, steps: int | None) -> float:
+    found = probabilities(cases, "PGD" if steps else "FGSM", attack(cases, budgets, steps))
+    return accuracy(clean, cases.labels) - accuracy(found, cases.labels)
+
+
+def clever(cases: Cases, budgets: Budgets) -> float:
+    """The mean estimate of the smallest change that flips a decision, in pixel levels."""
+    scores = []
+    for _, model, x in cases.batches("CLEVER", 1):
+        with warnings.catch_warnings(action="ignore"):  # scipy's Weibull fit overflows on its way
+            scores.append(
+                clever_u(
+                    _wrapped(model, x, cases),
+                    x[0].cpu().contiguous().numpy(),
+                    budgets.clever_batches,
+                    _CLEVER_BATCH,
+                    budgets.clever_radius / 255,
+                    np.inf,
+                    pool_factor=budgets.clever_batches,
+                    verbose=False,
+                )
+            )
+    return 255 * float(np.mean(np.maximum(scores, 0)))
+
+
+def loss_sensitivity(cases: Cases) -> float:
+    """The mean L2 norm of each image's own loss gradient."""
+    norms = []
+    for rows, model, x in cases.batches("Loss sensitivity"):
+        loss = SummedCrossEntropy()(
+            model(x.requires_grad_()), torch.from_numpy(cases.labels[rows]).to(x.device)
+        )
+        norms.append(torch.autograd.grad(loss, x)[0].flatten(1).norm(dim=1).cpu())
+    return float(torch.cat(norms).mean())

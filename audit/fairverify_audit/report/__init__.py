@@ -1,0 +1,1 @@
+"""Scored audits as text, CSV and HTML."""

@@ -1,0 +1,1 @@
+"""From stored raw values to scores. Nothing here needs a model, or torch."""

@@ -1,0 +1,1 @@
+"""The models under audit, as the metrics see them."""

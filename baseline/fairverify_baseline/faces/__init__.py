@@ -1,0 +1,1 @@
+"""From photos to aligned crops: detecting, aligning and caching."""

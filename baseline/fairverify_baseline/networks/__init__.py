@@ -1,0 +1,1 @@
+"""The networks, their published weights, and running them on crops."""

@@ -1,0 +1,88 @@
+"""The network that both images of a pair go through."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fairverify import FairverifyError
+
+from ..runtime.checkpoints import load_checkpoint, load_into, save_checkpoint
+from .backbones import FACE_INPUTS, build_backbone
+
+_DIMENSIONS = 512
+
+
+@dataclass(frozen=True)
+class Architecture:
+    backbone: str
+    size: int | None = None
+    # An ImageNet network's last stage is tuned to object classes, and the stage before it tells
+    # faces apart better. A head learns from both.
+    head: bool = False
+
+
+class Embedder(nn.Module):
+    """RGB pixels from 0 to 1 in, unit vectors out."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.backbone: Any
+        self.backbone, expects = build_backbone(architecture.backbone, pretrained)
+        self.size, self.zoom, self.bgr = (
+            architecture.size or expects.size,
+            expects.zoom,
+            expects.bgr,
+        )
+        if architecture.backbone in FACE_INPUTS and self.size != expects.size:
+            raise FairverifyError(
+                f"The {architecture.backbone} backbone takes {expects.size} px. Leave out --size."
+            )
+        for name, values in (("mean", expects.mean), ("scale", expects.scale)):
+            self.register_buffer(
+                name, torch.tensor(values).view(1, 3, 1, 1) / 255, persistent=False
+            )
+        self.head = None
+        if architecture.head:
+            try:
+                with torch.no_grad():
+                    self.backbone.eval()
+                    width = self._stages(torch.zeros(1, 3, self.size, self.size)).shape[1]
+            except (AttributeError, AssertionError, IndexError, RuntimeError):
+                raise FairverifyError(
+                    f"{architecture.backbone} gives no feature maps at {self.size} px. Choose a "
+                    "convolutional network."
+                ) from None
+            self.head = nn.Sequential(
+                nn.Linear(width, _DIMENSIONS, bias=False), nn.BatchNorm1d(_DIMENSIONS)
+            )
+
+    def _stages(self, x: Tensor) -> Tensor:
+        maps = self.backbone.forward_intermediates(x, indices=2, intermediates_only=True)
+        return torch.cat([found.mean((2, 3)) for found in maps], 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = ((pixels.flip(1) if self.bgr else pixels) - self.mean) / self.scale
+        x = self.backbone(x) if self.head is None else self.head(self._stages(x))
+        return nn.functional.normalize(x.float(), dim=1)
+
+    def save(self, path: Path, facts: dict[str, Any]) -> None:
+        save_checkpoint(
+            path,
+            "verifier",
+            self.state_dict(),
+            {"architecture": asdict(self.architecture), **facts},
+        )
+
+    @classmethod
+    def load(cls, path: Path) -> "Embedder":
+        tensors, facts = load_checkpoint(path, "verifier")
+        model = cls(Architecture(**facts["architecture"]))
+        load_into(model, tensors, path)
+        return model.eval()

@@ -1,0 +1,1 @@
+"""Devices and checkpoints, which the audit uses too."""

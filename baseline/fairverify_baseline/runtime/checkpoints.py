@@ -1,0 +1,119 @@
+"""Checkpoints: safetensors files that carry their own versioned description."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from fairverify import FairverifyError
+from fairverify.inputs.documents import check_format, read_json
+from fairverify.kit.outputs import atomic_file, check_empty, write_json
+
+BEST, LAST = "model.safetensors", "last.safetensors"
+
+
+def save_checkpoint(
+    path: Path, kind: str, tensors: Mapping[str, Tensor], facts: dict[str, Any]
+) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic_file(path, force=True) as draft:
+        draft.write_bytes(
+            save(plain, {"fairverify": json.dumps({"format": 1, "kind": kind, **facts})})
+        )
+
+
+def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """`path` is a checkpoint, or a run's folder for its best one."""
+    path = path / BEST if path.is_dir() else path
+    try:
+        with safe_open(path, "pt") as file:
+            facts = json.loads((file.metadata() or {})["fairverify"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError, KeyError, ValueError):
+        raise FairverifyError(
+            f"{path} is not a fairverify checkpoint. Give the folder that training wrote."
+        ) from None
+    check_format(facts, path)
+    if facts.get("kind") != kind:
+        raise FairverifyError(
+            f"{path} holds a {facts.get('kind')}, but this command needs a {kind}."
+        )
+    return tensors, facts
+
+
+def load_into(model: nn.Module, tensors: Mapping[str, Tensor], source: object) -> None:
+    """Strictly: a layer that kept its random weights would give wrong numbers quietly."""
+    wanted = model.state_dict()
+    faults = [
+        name for name in tensors if name not in wanted or wanted[name].shape != tensors[name].shape
+    ]
+    faults += [
+        name for name in wanted if name not in tensors and not name.endswith("num_batches_tracked")
+    ]
+    if faults:
+        raise FairverifyError(
+            f"{source}: {len(faults)} tensors do not fit the architecture, such as {faults[0]}. "
+            "Check that it is the right file."
+        )
+    model.load_state_dict(tensors, strict=False)
+
+
+def save_progress(
+    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, facts: dict[str, Any]
+) -> None:
+    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    for number, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{number}/{name}": value for name, value in state.items()}
+    save_checkpoint(folder / LAST, "training state", tensors, facts)
+
+
+def load_progress(
+    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer
+) -> dict[str, Any]:
+    """Restore a killed run and return its facts, which are empty for a new run."""
+    if not (folder / LAST).exists():
+        return {}
+    tensors, facts = load_checkpoint(folder / LAST, "training state")
+    load_into(
+        model,
+        {
+            name.removeprefix("model/"): value
+            for name, value in tensors.items()
+            if name.startswith("model/")
+        },
+        folder / LAST,
+    )
+    state: dict[int, dict[str, Tensor]] = {}
+    for name, value in tensors.items():
+        if name.startswith("optimizer/"):
+            _, number, key = name.split("/")
+            # The fused optimizer needs each moment laid out in memory like its parameter.
+            like = [p for group in optimizer.param_groups for p in group["params"]][int(number)]
+            state.setdefault(int(number), {})[key] = (
+                torch.empty_like(like).copy_(value) if key != "step" else value
+            )
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return facts
+
+
+def claim_folder(folder: Path, name: str, settings: dict[str, Any]) -> None:
+    """Start in an empty folder, or go on in one that was begun with the same settings."""
+    settings = json.loads(json.dumps({"format": 1, **settings}))
+    if not (folder / name).exists():
+        check_empty(folder)
+        write_json(folder / name, settings)
+        return
+    stored = read_json(folder / name)
+    check_format(stored, folder / name)
+    if changed := [
+        f"{key} was {stored.get(key)}" for key in settings if stored.get(key) != settings[key]
+    ]:
+        raise FairverifyError(
+            f"{folder} was begun with other settings: {'; '.join(changed)}. Use those, or a "
+            "new folder."
+        )

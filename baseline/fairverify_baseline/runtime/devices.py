@@ -1,0 +1,134 @@
+"""Where a model runs, at what precision, and among how many processes."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from fairverify import FairverifyError
+
+
+@dataclass(frozen=True)
+class _Batches:
+    make: Callable[[Any], Any]
+    keys: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, number: int) -> Any:
+        return self.make(self.keys[number])
+
+
+@dataclass(frozen=True)
+class Device:
+    device: torch.device
+    half: torch.dtype | None  # the type for mixed precision, if it is used
+
+    @classmethod
+    def pick(cls, name: str = "auto", precision: str = "auto") -> "Device":
+        present = {
+            "cuda": torch.cuda.is_available(),
+            "mps": torch.backends.mps.is_available(),
+            "cpu": True,
+        }
+        if name == "auto":
+            name = next(kind for kind, found in present.items() if found)
+        if not present.get(name):
+            raise FairverifyError(
+                f"PyTorch finds no {name} device here. Use --device cpu, or install a build "
+                "that has one."
+            )
+        half = None
+        if name == "cuda":
+            torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
+            torch.backends.cudnn.deterministic = True  # seeded runs must repeat
+            torch.backends.cudnn.allow_tf32 = precision != "fp32"
+            half = (
+                torch.bfloat16
+                if torch.cuda.is_bf16_supported(including_emulation=False)
+                else torch.float16
+            )
+            name = f"cuda:{index}"
+        elif name == "cpu" and _has_native_bf16():
+            half = torch.bfloat16
+        return cls(torch.device(name), None if precision == "fp32" else half)
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    def __str__(self) -> str:
+        return f"{self.device}, {str(self.half or torch.float32).removeprefix('torch.')}"
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(
+            "cuda" if self.is_cuda else "cpu", self.half, enabled=self.half is not None
+        )
+
+    def scaler(self) -> Any:
+        """Loss scaling, which only fp16 needs."""
+        return torch.GradScaler("cuda", enabled=self.half == torch.float16)
+
+    @property
+    def layout(self) -> torch.memory_format:
+        return torch.contiguous_format if self.device.type == "mps" else torch.channels_last
+
+    def place(self, model: nn.Module) -> nn.Module:
+        return model.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
+
+    def pixels(self, images: Tensor) -> Tensor:
+        """A batch, channels first, as floats from 0 to 1 on the device. Bytes travel as bytes."""
+        images = images.to(self.device, non_blocking=self.is_cuda)
+        images = images / 255 if images.dtype == torch.uint8 else images
+        return images.contiguous(memory_format=self.layout)
+
+    def loader(self, make: Callable[[Any], Any], keys: Sequence[Any]) -> Any:
+        """`make(key)` for each key in order. For a GPU, workers fetch ahead into pinned memory."""
+        batches: Any = _Batches(make, keys)
+        workers = min(8, os.cpu_count() or 1) if self.is_cuda else 0
+        return torch.utils.data.DataLoader(
+            batches,
+            batch_size=None,
+            num_workers=workers,
+            pin_memory=self.is_cuda,
+            generator=torch.Generator(),
+        )
+
+
+def _has_native_bf16() -> bool:
+    # oneDNN also emulates bf16 on any AVX-512 processor, which is slower than fp32.
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    return any(getattr(torch.cpu, name, bool)() for name in checks)
+
+
+@contextmanager
+def processes(device: Device) -> Iterator[int]:
+    """Join the other processes that `torchrun` started, if any. Yields this one's rank."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield 0
+        return
+    # The others wait while rank 0 crops or validates, which can take long.
+    dist.init_process_group("nccl" if device.is_cuda else "gloo", timeout=timedelta(hours=6))
+    try:
+        yield dist.get_rank()
+    finally:
+        dist.destroy_process_group()
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def gathered(value: Any) -> list[Any]:
+    """Every process's value, by rank. All wait here for each other."""
+    values = [value] * world_size()
+    if len(values) > 1:
+        dist.all_gather_object(values, value)
+    return values

@@ -1,0 +1,1 @@
+"""Sampling pairs, augmenting them, the losses and the loop."""

@@ -1,0 +1,187 @@
+"""The training loop."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairverify import FairverifyError
+from fairverify.kit.terminal import note, progress
+
+from ..faces.crops import Crops
+from ..networks.backbones import FACE_INPUTS, IMAGENET
+from ..networks.model import Architecture, Embedder
+from ..networks.weights import read_weights
+from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
+from ..runtime.devices import Device, gathered, world_size
+from .augmentation import augment
+from .losses import pair_loss
+from .sampling import PairSampler
+
+_STEM = ("conv1.", "bn1.", "prelu.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str | None = None
+    weights: str | None = None  # a file, or "none" for a random start
+    size: int | None = None
+    steps: int = 2000
+    batch_size: int = 16  # pairs, half of them positive
+    loss: str = "contrastive"
+    mining: str = "variety"
+    lr: float | None = None
+    freeze: int = 0
+    validate_every: int = 200
+    seed: int = 0
+
+
+def starting_model(recipe: Recipe) -> Embedder:
+    torch.manual_seed(recipe.seed)
+    backbone, tensors = recipe.backbone or IMAGENET, None
+    if recipe.weights not in (None, "none"):
+        backbone, tensors = read_weights(Path(str(recipe.weights)), recipe.backbone)
+    elif recipe.weights is None and backbone not in FACE_INPUTS:
+        note(f"Starting from {backbone}: ImageNet's weights, not face weights. See --weights.")
+    # An untrained head would only blur the features of a frozen network.
+    head = backbone not in FACE_INPUTS and recipe.steps > 0
+    model = Embedder(Architecture(backbone, recipe.size, head), pretrained=recipe.weights is None)
+    if tensors is not None:
+        load_into(model.backbone, tensors, recipe.weights)
+    return model
+
+
+class Learner:
+    """A model with its optimizer and schedule."""
+
+    def __init__(self, model: Embedder, recipe: Recipe, device: Device) -> None:
+        self.model, self.recipe, self.device = model, recipe, device
+        frozen = (
+            (*_STEM, *(f"layer{n + 1}." for n in range(recipe.freeze))) if recipe.freeze else ()
+        )
+        for name, parameter in model.backbone.named_parameters():
+            parameter.requires_grad_(not name.startswith(frozen))
+        device.place(model)
+        # Face weights need only a nudge; ImageNet's have far to go.
+        self.lr = recipe.lr or (1e-5 if model.architecture.backbone in FACE_INPUTS else 1e-4)
+        self.optimizer = torch.optim.AdamW(
+            [p for p in model.parameters() if p.requires_grad],
+            self.lr,
+            weight_decay=0.05,
+            fused=True,
+        )
+        self.scaler = device.scaler()
+        self.network: nn.Module = model
+
+    def share(self) -> None:
+        if world_size() > 1:
+            self.network = nn.parallel.DistributedDataParallel(self.network)
+
+    def step(self, number: int, images: Tensor, negatives: Tensor, rank: int = 0) -> Tensor:
+        recipe, device = self.recipe, self.device
+        torch.manual_seed(
+            int(np.random.SeedSequence([recipe.seed, number, rank]).generate_state(1)[0])
+        )
+        self.model.train()
+        # Batches this small give noisy statistics, so a pretrained backbone keeps its own.
+        self.model.backbone.train(recipe.weights == "none")
+        warm_up = min(1, (number + 1) / (0.03 * recipe.steps))
+        self.optimizer.param_groups[0]["lr"] = (
+            self.lr * warm_up * (1 + math.cos(math.pi * number / recipe.steps)) / 2
+        )
+        pixels = device.pixels(augment(device.pixels(images)))
+        with device.autocast():
+            vectors = self.network(pixels)
+        loss = pair_loss(vectors, negatives.to(device.device), recipe.loss, recipe.mining)
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return loss.detach()
+
+
+def weights_digest(model: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for parameter in model.parameters():
+        digest.update(parameter.detach().cpu().float().contiguous().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def fit(
+    learner: Learner,
+    sampler: PairSampler,
+    crops: Crops,
+    validate: Callable[[Embedder], dict[str, float]],
+    out: Path,
+    rank: int,
+) -> dict[str, Any]:
+    """Train, or go on training, and keep the checkpoint with the best validation accuracy."""
+    model, recipe = learner.model, learner.recipe
+    stored = load_progress(out, model, learner.optimizer)
+    history: list[dict[str, Any]] = stored.get("history", [])
+    if stored.get("scaler"):
+        learner.scaler.load_state_dict(stored["scaler"])
+    start = history[-1]["step"] if history else 0
+    began = time.perf_counter() - (history[-1]["seconds"] if history else 0)
+
+    def checkpoint(step: int, losses: list[Tensor]) -> None:
+        loss = float(torch.stack(losses).mean()) if losses else None
+        if loss is not None and not math.isfinite(loss):
+            raise FairverifyError(
+                f"Training diverged before step {step}. Start again with a lower --lr."
+            )
+        if rank == 0:
+            row = {
+                "step": step,
+                "loss": loss,
+                **validate(model),
+                "seconds": time.perf_counter() - began,
+            }
+            if all(row["accuracy"] > earlier["accuracy"] for earlier in history):
+                model.save(out / BEST, {"recipe": asdict(recipe), "validation": row})
+            history.append(row)
+            save_progress(
+                out,
+                model,
+                learner.optimizer,
+                {"history": history, "scaler": learner.scaler.state_dict()},
+            )
+            note(
+                f"Step {step}: dev accuracy {row['accuracy']:.4f}"
+                + (f", loss {loss:.4f}" if loss else "")
+            )
+        gathered(None)
+
+    if history:
+        note(f"Resuming {out} at step {start}.")
+    gathered(None)  # every process has read the old state before rank 0 writes a new one
+    if not history:
+        checkpoint(0, [])
+    learner.share()
+    steps, losses = range(start, recipe.steps), []
+    batches = learner.device.loader(partial(sampler.batch, crops, rank), steps)
+    for number, (images, negatives) in zip(
+        progress(steps, "Training", disable=rank > 0), batches, strict=True
+    ):
+        losses.append(learner.step(number, images, negatives, rank))
+        if (number + 1) % recipe.validate_every == 0 or number + 1 == recipe.steps:
+            checkpoint(number + 1, losses)
+            losses = []
+    digests = gathered(weights_digest(model))
+    if len(set(digests)) > 1:
+        raise FairverifyError(
+            "The processes ended with different weights. Give them all the same options and data."
+        )
+    return {
+        "history": history,
+        "best": max(history, key=lambda row: row["accuracy"], default=None),
+        "weights": digests,
+    }

@@ -1,0 +1,56 @@
+"""A new kit's manifest, pages and starting kit, made from the demo's."""
+
+import json
+import re
+import shutil
+from datetime import date, timedelta
+from typing import Any
+
+from fairverify.inputs.protocol import Protocol
+from fairverify.kit.outputs import write_text
+from fairverify.kit.paths import Kit
+
+_PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the first day
+
+
+def write_pages(
+    kit: Kit, title: str, start: date, protocol: Protocol, splits: dict[str, dict[str, Any]]
+) -> None:
+    source = Kit.demo()
+    shutil.copytree(source.pages, kit.pages)
+    skipped = shutil.ignore_patterns("*.csv", "*.zip", ".*", "__pycache__")
+    shutil.copytree(source.starting_kit, kit.starting_kit, ignore=skipped, dirs_exist_ok=True)
+    manifest = (source.manifest).read_text(encoding="utf-8")
+    manifest = re.sub(
+        r"(?m)^title: .*",
+        lambda _: f"title: {json.dumps(title, ensure_ascii=False)}",
+        manifest,
+    )
+    manifest = re.sub(
+        r"(?m)^description: .*", "description: Verify faces accurately and fairly.", manifest
+    )
+    days = iter(_PHASE_DAYS)
+    manifest = re.sub(
+        r'(?m)^( +(?:start|end): ")[\d-]+',
+        lambda m: f"{m[1]}{start + timedelta(next(days))}",
+        manifest,
+    )
+    write_text(kit.manifest, manifest)
+    rows = "".join(
+        f"| {name} | {facts['people']:,} | {facts['images']:,} | {facts.get('pairs', 0):,} |\n"
+        for name, facts in splits.items()
+    )
+    protected, legitimate = (
+        ", ".join(f"`{n}`" for n in names) or "none"
+        for names in (protocol.protected, protocol.legitimate)
+    )
+    write_text(
+        kit.pages / "data.md",
+        "# Data\n\nNo person is in more than one split. Half of a phase's pairs are positive.\n\n"
+        f"| Split | People | Images | Pairs |\n|---|---|---|---|\n{rows}\n"
+        f"Protected attributes: {protected}. Legitimate attributes: {legitimate}.\n\n"
+        "The starting kit has the templates, and the training labels in `train_annotations.csv`. "
+        "Each image is named `TEMPLATE_ID.jpg`.\n\n"
+        "TODO: say where to download the images, where they come from, and who labelled them.\n",
+        force=True,
+    )

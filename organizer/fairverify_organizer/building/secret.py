@@ -1,0 +1,52 @@
+"""The secret of a kit: its seed, the new ids that follow from it, and the key to the old ones."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.columns import Column
+from fairverify.kit.outputs import write_csv
+from fairverify.kit.paths import SPLITS, Kit
+from fairverify.metric.arrays import Array
+
+STRONG_SEED = 2**64
+WEAK_SEED = (
+    "Anyone who has the annotations and guesses the kit's small seed can rebuild the labels. For a "
+    "real challenge, build without --seed."
+)
+
+
+def generator(secret: str, purpose: str) -> np.random.Generator:
+    """Unrelated streams, so that a template's random scores say nothing about the ids."""
+    return np.random.default_rng(
+        int.from_bytes(hashlib.sha256(f"{secret}/{purpose}".encode()).digest())
+    )
+
+
+def renamed(images: Annotations, rng: np.random.Generator) -> tuple[Annotations, Array]:
+    """The annotations under new ids, in their order, and the original row of each."""
+    rows = rng.permutation(len(images.ids))
+    people = len(images.subjects.words)
+    subjects = Column(
+        rng.permutation(people)[images.subjects.codes[rows]], [str(n + 1) for n in range(people)]
+    )
+    attributes = {name: Column(c.codes[rows], c.words) for name, c in images.attributes.items()}
+    ids = [str(n + 1) for n in range(len(rows))]
+    return replace(images, ids=ids, subjects=subjects, attributes=attributes), rows
+
+
+def write_key(
+    kit: Kit, images: Annotations, split: Array, original: Annotations, origin: Array
+) -> None:
+    old_subjects = original.subjects.tolist()
+    rows = zip(images.ids, images.subjects.tolist(), split.tolist(), origin.tolist(), strict=True)
+    write_csv(
+        kit.key,
+        ["TEMPLATE_ID", "SUBJECT_ID", "SPLIT", "ORIGINAL_TEMPLATE_ID", "ORIGINAL_SUBJECT_ID"],
+        (
+            [image, person, SPLITS[place], original.ids[row], old_subjects[row]]
+            for image, person, place, row in rows
+        ),
+    )

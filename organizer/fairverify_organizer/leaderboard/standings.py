@@ -1,0 +1,134 @@
+"""The ranking rules, as functions of scores."""
+
+from typing import Any
+
+import numpy as np
+
+from fairverify.inputs.baseline import Baseline
+from fairverify.metric.arrays import Array
+from fairverify.metric.scores import SCORES
+
+from .teams import Contender
+
+# Without a baseline, something must still keep random scores, which have no bias, from winning.
+FALLBACK_ACCURACY = 0.6
+_DRAWS = 2000
+
+
+def _ranks(values: Array, method: str) -> Array:
+    from scipy.stats import rankdata
+
+    return rankdata(values, method, axis=0)
+
+
+def order(scores: Array, ties: str) -> tuple[Array, Array]:
+    """Ranks by score, and positions, from an array of teams by scores (by draws)."""
+    # Platforms store ten decimals, so a ranking from their export agrees with one from files.
+    lower_is_better = np.round(scores, 10)
+    lower_is_better[:, 0] *= -1
+    ranks = _ranks(lower_is_better, ties)
+    return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
+
+
+def resampled_positions(entries: list[Contender], ties: str, seed: int) -> Array:
+    """Positions, teams by draws, had other people been sampled. All teams share each draw."""
+    known = [
+        (entry.scores["accuracy"], entry.sensitivity)
+        for entry in entries
+        if entry.scores and entry.sensitivity
+    ]
+    rng = np.random.default_rng(seed)
+    parts = []
+    for _ in range(_DRAWS // 100):
+        multipliers = rng.standard_normal((100, len(known[0][1].accuracy)))
+        draws = [
+            [
+                accuracy + multipliers @ moves.accuracy,
+                *(np.ptp(side.mean + multipliers @ side.influence, axis=1) for side in moves.sides),
+            ]
+            for accuracy, moves in known
+        ]
+        parts.append(order(np.array(draws), ties)[1])
+    return np.hstack(parts)
+
+
+def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, list[str]]:
+    """Is the entry ranked, and what in its scores stands in the way of a prize?"""
+    if entry.scores is None:
+        return False, ["no valid submission"]
+    if baseline is None:
+        if entry.scores["accuracy"] <= FALLBACK_ACCURACY:
+            return False, [f"accuracy is not above {FALLBACK_ACCURACY}"]
+        return True, ["no baseline to compare with"]
+    beaten = baseline.beaten(entry.scores)
+    if not beaten["accuracy"]:
+        return False, ["accuracy is not above the baseline's"]
+    return True, [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
+
+
+def standings(
+    entries: list[Contender],
+    baseline: Baseline | None,
+    verdicts: dict[str, str | None],
+    ties: str,
+    seed: int,
+) -> list[dict[str, Any]]:
+    rows: dict[str, dict[str, Any]] = {}
+    ranked = []
+    for entry in entries:
+        counts, reasons = _score_reasons(entry, baseline)
+        verdict = verdicts[entry.team]
+        if counts:
+            ranked.append(entry)
+            if verdict != "reproduced":
+                reasons.append(f"verification failed: {verdict}" if verdict else "no verification")
+            if not entry.fact_sheet:
+                reasons.append("no fact sheet")
+        rows[entry.team] = {
+            "team": entry.team,
+            **dict.fromkeys(
+                (
+                    "position",
+                    "average_rank",
+                    "ranks",
+                    "rank_interval",
+                    "chance_first",
+                    "position_shares",
+                    *SCORES,
+                )
+            ),
+            **(entry.scores or {}),
+            "submission": entry.submission,
+            "verification": verdict,
+            "eligible": not reasons,
+            "reasons": reasons,
+            "notes": entry.notes,
+        }
+    if ranked:
+        ranks, positions = order(
+            np.array([[rows[entry.team][key] for key in SCORES] for entry in ranked]), ties
+        )
+        for entry, own, position in zip(ranked, ranks.tolist(), positions.tolist(), strict=True):
+            rows[entry.team] |= {
+                "position": position,
+                "average_rank": sum(own) / 3,
+                "ranks": dict(zip(SCORES, own, strict=True)),
+            }
+    if ranked and all(
+        entry.sensitivity and all(side.estimable for side in entry.sensitivity.sides)
+        for entry in ranked
+    ):
+        drawn = resampled_positions(ranked, ties, seed)
+        first = (drawn == 1) / (drawn == 1).sum(axis=0)  # a shared first place is split
+        for entry, own, wins in zip(ranked, drawn, first, strict=True):
+            row = rows[entry.team]
+            low, high = np.quantile(own, [0.025, 0.975], method="nearest").tolist()
+            row["rank_interval"] = [min(low, row["position"]), max(high, row["position"])]
+            row["chance_first"] = float(wins.mean())
+            row["position_shares"] = (
+                np.bincount(own, minlength=len(ranked) + 1)[1:] / len(own)
+            ).tolist()
+    return sorted(
+        rows.values(),
+        key=lambda row: (row["position"] or len(rows) + 1, -(row["accuracy"] or 0), row["team"]),
+    )

@@ -1,0 +1,25 @@
+"""A team in the ranking, and what is known about the submission that counts for it."""
+
+from dataclasses import dataclass, field
+
+from fairverify.metric.arrays import Array
+from fairverify.statistics.influence import GroupMeans
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """How each person moves an entry's three scores. It is small, so many can be kept."""
+
+    accuracy: Array
+    sides: list[GroupMeans]
+
+
+@dataclass
+class Contender:
+    team: str
+    scores: dict[str, float] | None = None  # None: no valid submission
+    submission: str = ""
+    notes: list[str] = field(default_factory=list)
+    fact_sheet: bool = False
+    fingerprint: str | None = None
+    sensitivity: Sensitivity | None = None

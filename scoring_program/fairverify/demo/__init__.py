@@ -1,0 +1,1 @@
+"""The simulator, and the generator of the demo's data."""

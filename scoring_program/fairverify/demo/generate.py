@@ -1,0 +1,77 @@
+"""The generator of the demo's simulated data: python -m fairverify.demo.generate NEW_FOLDER."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.random import RandomState
+
+from ..inputs.protocol import Protocol
+from ..inputs.reference import Reference
+from ..kit.outputs import write_csv, write_json
+from ..kit.pair_files import PAIR_COLUMNS, write_pairs
+from ..kit.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
+from ..metric.arrays import Array
+from ..metric.scores import measure
+from .simulate import Verifier, random_pairs, simulate_images
+
+NAMES = {
+    "GENDER": {"0": "male", "1": "female"},
+    "SKIN_COLOUR": {"0": "bright", "1": "dark"},
+    "AGE": {"0": "young", "1": "middle-aged", "2": "old"},
+    "HEAD_POSE": {"0": "frontal", "1": "turned"},
+    "SOURCE": {"0": "photo", "1": "video"},
+    "GLASSES": {"0": "no glasses", "1": "glasses"},
+    "BOUNDING_BOX_SIZE": {"0": "small face", "1": "large face"},
+}
+
+
+def _mirrored_pairs(subject: Array, group: Array, pairs: int, rng: RandomState) -> Array:
+    """Negatives are positives with their images swapped for others, so the list leaks nothing."""
+    ends = np.array(random_pairs(subject, group, 3 * pairs, rng))
+    ends = ends[:, subject[ends[0]] == subject[ends[1]]]
+    swap = np.arange(len(subject))
+    for code in range(group.max() + 1):
+        members = rng.permutation(np.flatnonzero(group == code))
+        swap[members] = members[::-1]
+    ends = ends[:, subject[swap[ends[0]]] != subject[swap[ends[1]]]][:, : pairs // 2]
+    both = np.hstack([ends, swap[ends]])
+    return both[:, rng.permutation(both.shape[1])]
+
+
+def write_phase(
+    kit: Kit, phase: str, people: int, pairs: int, seed: int, first_id: int = 0
+) -> None:
+    rng = RandomState(seed)
+    images = simulate_images(people, rng)
+    for column in ("TEMPLATE_ID", "SUBJECT_ID"):
+        images[column] += first_id
+    group = 2 * images["GENDER"] + images["SKIN_COLOUR"]
+    first, second = _mirrored_pairs(images["SUBJECT_ID"], group, pairs, rng)
+    folder = kit.reference(phase)
+    write_csv(folder / IMAGES, list(images), zip(*images.values(), strict=True))
+    ids = images["TEMPLATE_ID"]
+    write_csv(folder / PAIRS, PAIR_COLUMNS, zip(ids[first], ids[second], strict=True))
+    write_json(folder / PROTOCOL, Protocol(names=NAMES).to_dict())
+
+    reference = Reference.load(folder)
+    write_pairs(kit.template(phase), reference.template, rng.random_sample(pairs).round(3))
+    hardship = 0.25 * images["GLASSES"] + 0.15 * images["HEAD_POSE"]
+    conditions = hardship[first] + hardship[second]
+    planted = group[first] == 3
+    scores = Verifier(2.4).scores(reference.people, conditions + 0.6 * planted, rng)
+    baseline = measure(reference.design, np.round(scores, 4))
+    write_json(folder / BASELINE, {"format": 1, "simulated": True, **baseline.scores})
+    if phase == "dev":
+        scores = Verifier(3.0).scores(reference.people, conditions + 0.55 * planted, rng)
+        write_pairs(kit.sample_submission, reference.template, np.round(scores, 4))
+
+
+def write_demo(folder: Path) -> None:
+    kit = Kit(folder)
+    write_phase(kit, "dev", people=800, pairs=28_000, seed=2020)
+    write_phase(kit, "test", people=800, pairs=28_000, seed=2021, first_id=10_000)
+
+
+if __name__ == "__main__":
+    write_demo(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""From files to checked arrays. One table reader serves every CSV in the project."""

@@ -1,0 +1,105 @@
+"""`images.csv`: who is in each image, and the image's attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import SHOWN, FaultyReferenceError, quote
+from ..metric.arrays import factorize
+from ..metric.design import Classes
+from .columns import Column, Table
+from .protocol import Protocol
+from .tables import read_table
+
+MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?"}
+
+
+@dataclass(frozen=True)
+class Annotations:
+    ids: list[str]
+    subjects: Column
+    attributes: dict[str, Column]
+    protocol: Protocol
+    warnings: list[str]
+
+    @classmethod
+    def load(cls, path: Path, protocol: Protocol | None = None) -> "Annotations":
+        """By default, under the protocol beside the file."""
+        protocol = protocol or Protocol.beside(path)
+        required = ["TEMPLATE_ID", "SUBJECT_ID"]
+        table = read_table(path, required, protocol.attributes, error=FaultyReferenceError)
+        if absent := [name for name in protocol.attributes if name not in table]:
+            raise FaultyReferenceError(
+                f"{path}: no column {', '.join(absent)}. Add it, or list the columns you have "
+                'under "protected" and "legitimate" in a protocol.json beside this file.'
+            )
+        ids = table.unique("TEMPLATE_ID")
+        subjects = table.filled("SUBJECT_ID").whole_numbers().sorted()
+        attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
+        warnings = [
+            f"{path}: {name} has the value {quote(word)} (first on line "
+            f"{table.lines[column.rows_of(word)[0]]}), which counts as a value of its own. "
+            "If it means unknown, leave the field blank."
+            for name, column in {"SUBJECT_ID": subjects, **attributes}.items()
+            for word in _strays(column)
+            if word not in protocol.names_of(name)
+        ]
+        return cls(ids, subjects, attributes, protocol, warnings + _twins(table, subjects))
+
+    def classes(self, names: Sequence[str]) -> Classes:
+        """Number the combinations of the named attributes. No names give one class."""
+        codes = np.zeros(len(self.ids), np.int64)
+        known = np.ones(len(self.ids), bool)
+        for name in names:
+            known[self.attributes[name].rows_of("")] = False
+        codes = codes[known]
+        tuples: list[tuple[str, ...]] = [()]
+        for name in names:
+            column = self.attributes[name]
+            size = len(column.words)
+            keys, codes = factorize(codes.astype(np.int64) * size + column.codes[known])
+            words = self._labels(name)
+            tuples = [(*tuples[key // size], words[key % size]) for key in keys.tolist()]
+        full = np.full(len(self.ids), -1, np.int32)
+        full[known] = codes
+        return Classes(full, [", ".join(values) or "all" for values in tuples])
+
+    def _labels(self, name: str) -> list[str]:
+        words = self.attributes[name].words
+        labels = [self.protocol.label(name, word) for word in words]
+        if len(set(labels)) < len(labels):  # two codes with one name are still two values
+            return [f"{label} ({word})" for label, word in zip(labels, words, strict=True)]
+        return labels
+
+
+def _strays(column: Column) -> list[str]:
+    """Marks for a missing value, and the odd word in a column of numeric codes."""
+    is_code = np.array([word.isascii() and word.isdigit() for word in column.words])
+    coded = is_code[column.codes].mean() > 0.9
+    return [
+        word
+        for word, numeric in zip(column.words, is_code, strict=True)
+        if word.lower() in MISSING_MARKS or (coded and word and not numeric)
+    ][:SHOWN]
+
+
+def _attribute(table: Table, name: str, protocol: Protocol) -> Column:
+    fix = 'Use one spelling or, for two values, list both under "names" in protocol.json.'
+    column = table.category(name, protocol.names_of(name), fix)
+    if column.words == [""]:
+        fix = "Fill it in, or take it out of protocol.json."
+        table.refuse(column.rows_of(""), name, f"{name} is blank", fix)
+    return column
+
+
+def _twins(table: Table, subjects: Column) -> list[str]:
+    # Generated ids can differ in case alone, so this is a doubt and not an error.
+    if not (twins := subjects.spelled_twice()):
+        return []
+    line = table.lines[subjects.rows_of(twins[0])[0]]
+    return [
+        f"{table.name}: SUBJECT_ID {quote(twins[0])} (line {line}) and {quote(twins[1])} count as "
+        "two people. If they are one, use one spelling."
+    ]

@@ -1,0 +1,111 @@
+"""Finding `predictions.csv` in a zip, a folder or a bare file, within a size limit."""
+
+import io
+import os
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ..errors import FairverifyError, SubmissionError, first_few, quote
+from ..kit.pair_files import PREDICTIONS
+from ..kit.zips import ZIP_FAULTS, is_litter, require_readable
+
+_DIRECTORY_BYTES = 4 << 20
+_TRUSTED_BYTES = 64 << 20
+
+
+def _choose(names: list[str], where: str) -> int:
+    visible = [i for i, name in enumerate(names) if name != "metadata" and not is_litter(name)]
+    found = [
+        i for i in visible if names[i].replace("\\", "/").split("/")[-1].lower() == PREDICTIONS
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = first_few((quote(names[i]) for i in found), len(found))
+        raise SubmissionError(
+            f"{where}: {len(found)} files are named {PREDICTIONS}: {listed}. Keep one."
+        )
+    if "xl/workbook.xml" in names or "content.xml" in names:
+        raise SubmissionError(
+            f"{where}: this is a workbook, not CSV text. Renaming does not convert it: "
+            f"use Save As, choose CSV, and name the file {PREDICTIONS}."
+        )
+    if not visible:
+        raise SubmissionError(f"{where}: it is empty. Put {PREDICTIONS} in it.")
+    raise SubmissionError(
+        f"{where}: no {PREDICTIONS}; it holds "
+        f"{first_few((quote(names[i]) for i in visible), len(visible))}. "
+        f"Name your file {PREDICTIONS} and zip it once, or use `fairverify pack`."
+    )
+
+
+def _check_size(size: int, limit: int, where: str) -> None:
+    if size > limit:
+        raise SubmissionError(
+            f"{where}: {size:,} bytes is over the limit of {limit:,} for this template. "
+            "Write one row per pair, with the two ids and the score only."
+        )
+
+
+class _BoundedReads(io.BufferedReader):
+    """zipfile loads a whole directory in one read; refuse one large enough to fill memory."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > _DIRECTORY_BYTES:
+            raise SubmissionError(f"the zip lists too many files. Zip {PREDICTIONS} alone.")
+        return super().read(size)
+
+
+def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> tuple[bytes, str]:
+    members = [info for info in archive.infolist() if not info.filename.endswith("/")]
+    info = members[_choose([member.filename for member in members], where)]
+    require_readable(info, where, SubmissionError)
+    name = f"{where}/{PREDICTIONS}"
+    _check_size(info.file_size, limit, name)
+
+    def chunks() -> Iterator[bytes]:
+        # One whole read would inflate all the data first, whatever size the header declares.
+        with archive.open(info) as member:
+            yield from iter(partial(member.read, 1 << 20), b"")
+
+    if info.file_size > _TRUSTED_BYTES:
+        for _ in chunks():  # a false size fails the checksum here, before it takes up memory
+            pass
+    return b"".join(chunks()), name
+
+
+def find_predictions(path: Path, limit: int, name: str = "") -> tuple[bytes, str]:
+    """The predictions' bytes, and the name to use for them in messages."""
+    where, in_folder = name or str(path), path.is_dir()
+    if in_folder:
+        files = sorted(
+            Path(folder, file).relative_to(path).as_posix()
+            for folder, _, names in os.walk(path)
+            for file in names
+        )
+        path = path / files[_choose(files, where)]
+        where = PREDICTIONS if name else str(path)
+        if path.is_symlink() or not path.is_file():
+            raise SubmissionError(f"{where}: this is a link or a device. Submit the file itself.")
+    try:
+        stream = _BoundedReads(io.FileIO(path))
+    except OSError as problem:
+        raise FairverifyError(
+            f"{where}: cannot be read ({problem.strerror}). Check the path."
+        ) from None
+    with stream:
+        looks_zipped = stream.peek(4).startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        if in_folder or not (looks_zipped or path.suffix.lower() == ".zip"):
+            _check_size(path.stat().st_size, limit, where)
+            data = io.BufferedReader.read(stream, limit + 1)  # a pipe has no size to check first
+            _check_size(len(data), limit, where)
+            return data, where
+        try:
+            return _read_member(zipfile.ZipFile(stream), where, limit)
+        except ZIP_FAULTS:
+            raise SubmissionError(
+                f"{where}: the zip is empty, corrupt or cut short, or is not a zip at all. "
+                "Make it again with `fairverify pack`."
+            ) from None

@@ -1,0 +1,40 @@
+"""Numbers as people and programs write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+
+# Stricter than float(), which also takes `1_0`, `nan` and `inf`.
+_NUMBER = re.compile(r"\s*[+-]?(?=[.,]?\d)\d*[.,]?\d*([eE][+-]?\d+)?\s*", re.ASCII)
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})([.,]\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def parse_decimal(text: str) -> float:
+    """One number with a decimal point or comma, or NaN if the text is anything else."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
+
+
+def integer_spelling(text: str) -> str | None:
+    """`123` for `123`, `123.0` or `1.23e+02`. None for anything else, `007` included."""
+    if not (match := _INTEGER.fullmatch(text)):
+        return None
+    _, fraction, exponent = match.groups()
+    if not fraction and not exponent:
+        return text
+    value = Decimal(text.replace(",", "."))
+    return str(int(value)) if value == int(value) else None
+
+
+def unclear_comma(numbers: Sequence[str]) -> str | None:
+    """The first of a column's numbers whose comma could separate thousands, not decimals."""
+    commas = [text for text in numbers if "," in text]
+    if not commas:
+        return None
+    beside_points = any("." in text for text in numbers)
+    like_thousands = len(commas) < len(numbers) and all(map(_GROUPED.fullmatch, commas))
+    return commas[0] if beside_points or like_thousands else None

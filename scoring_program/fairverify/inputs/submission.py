@@ -1,0 +1,137 @@
+"""From a participant's file to one score per template pair, or a refusal that says why.
+
+Only the template is known here, so no message can reveal a label.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..errors import SubmissionError, count, quote
+from ..kit.outputs import PathLike
+from ..kit.pair_files import COLUMNS, SCORE
+from ..kit.text import tidy
+from ..metric.arrays import Array
+from .archives import find_predictions
+from .columns import Table
+from .headers import places_of, predictions_layout
+from .matching import SHEET_ROWS, match_pairs
+from .tables import TableReader
+from .template import Template
+
+Submission: TypeAlias = PathLike | pd.DataFrame
+_FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Finite scores in the template's order."""
+
+    scores: Array
+    warnings: list[str]
+
+
+def byte_limit(template: Template) -> int:
+    """Room for UTF-16, quotes, an index column, and ids and scores in numpy's long form."""
+    return (1 << 20) + len(template) * (192 + 4 * template.index.fields.itemsize)
+
+
+def _row_limit(template: Template) -> int:
+    return 2 * len(template) + SHEET_ROWS // 4
+
+
+def _from_file(path: Path, template: Template, name: str) -> tuple[Table, list[str]]:
+    reader = TableReader(
+        *find_predictions(path, byte_limit(template), name),
+        COLUMNS,
+        error=SubmissionError,
+        layout=predictions_layout(template.index.__contains__),
+        max_lines=3 * len(template) + SHEET_ROWS + 1,
+    )
+    warnings = []
+    if reader.header.is_guessed and reader.skipped:
+        warnings.append(
+            f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
+            "skipped, and the rows were read as two ids and a score."
+        )
+    return reader.read(numeric=[SCORE], max_rows=_row_limit(template) + 1), warnings
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    fields = {}
+    for name in COLUMNS:
+        places = places_of(name, list(frame.columns))
+        if len(places) != 1:
+            raise SubmissionError(
+                f"The DataFrame needs exactly one column each of {', '.join(COLUMNS)}."
+            )
+        column = frame.iloc[:, places[0]]
+        if name == SCORE and column.dtype == float and np.isfinite(column).all():
+            fields[name] = column.to_numpy()
+        else:  # as text, it takes the same checks as a file
+            fields[name] = np.array([tidy(str(v)).encode() for v in column.tolist()], object)
+    return Table("The DataFrame", np.arange(len(frame)), fields, SubmissionError, "row")
+
+
+def _refuse(table: Table, problems: Sequence[str]) -> NoReturn:
+    raise SubmissionError(f"{table.name} was refused." + "".join(f"\n- {p}" for p in problems))
+
+
+def _checked_scores(table: Table, template: Template) -> Array:
+    if not len(table):
+        _refuse(table, ["It has no rows. Write one for each pair of the template."])
+    if len(table) > _row_limit(template):
+        problem = (
+            f"It has over {_row_limit(template):,} rows, but the template has "
+            f"{count(len(template), 'pair')}. Write each pair of this phase's template once."
+        )
+        _refuse(table, [problem])
+    scores, unclear = table.decimals(SCORE)
+    problems = []
+    if len(bad := np.flatnonzero(~np.isfinite(scores))):
+        problems.append(
+            f"{count(len(bad), 'row')} without a finite number as SCORE: {table.cite(bad, SCORE)}. "
+            "Write a plain number such as 0.5 for every pair; for a tensor or an array, write "
+            "float(x)."
+        )
+    elif len(unclear):
+        problems.append(
+            f"The comma on {table.cite(unclear[:1], SCORE)} could be a decimal mark or a "
+            "thousands separator. Use decimal points throughout, and no separators."
+        )
+    rows, mismatches = match_pairs(table, template)
+    if problems or mismatches:
+        _refuse(table, problems + mismatches)
+    return scores[rows]
+
+
+def _score_warnings(scores: Array) -> list[str]:
+    sample = scores[:: max(len(scores) // 2000, 1)]
+    if len(np.unique(sample)) > _FEW_VALUES:
+        return []
+    distinct = len(np.unique(scores))
+    if distinct == 1:
+        return ["Every score is the same. That gives accuracy 0.5 and no bias, and cannot win."]
+    if distinct <= min(_FEW_VALUES, len(scores) // 4):
+        return [
+            f"The scores take only {distinct} distinct values. Ties cost accuracy: "
+            "submit unrounded similarities, not decisions."
+        ]
+    return []
+
+
+def read_predictions(submission: Submission, template: Template, name: str = "") -> Predictions:
+    """Read and check a submission. `name` stands for its path in messages."""
+    if isinstance(submission, str | os.PathLike):
+        table, warnings = _from_file(Path(submission), template, name)
+    elif hasattr(submission, "iloc") and hasattr(submission, "columns"):
+        table, warnings = _from_frame(submission), []
+    else:
+        raise TypeError(f"A submission is a path or a DataFrame, not {type(submission).__name__}.")
+    scores = _checked_scores(table, template)
+    return Predictions(scores, warnings + _score_warnings(scores))

@@ -1,0 +1,59 @@
+"""Writing pairs: as a template, as predictions, or as the zip to upload."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .outputs import atomic_file
+from .zips import zip_entry
+
+PREDICTIONS = "predictions.csv"
+PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
+SCORE = "SCORE"
+COLUMNS = (*PAIR_COLUMNS, SCORE)
+
+
+class Pairs(Protocol):
+    """Pairs of images, as positions in `ids`."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+    @property
+    def first(self) -> NDArray[Any]: ...
+    @property
+    def second(self) -> NDArray[Any]: ...
+
+
+def _as_csv(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
+    ids = np.array(pairs.ids, object)
+    columns = [ids[pairs.first].tolist(), ids[pairs.second].tolist()]
+    if scores is not None:
+        columns.append(scores.astype(float).tolist())  # the csv module writes floats exactly
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(PAIR_COLUMNS if scores is None else COLUMNS)
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()
+
+
+def zipped_pairs(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        # On digits, level 1 is several times faster than the default and little larger.
+        archive.writestr(zip_entry(PREDICTIONS), _as_csv(pairs, scores), compresslevel=1)
+    return buffer.getvalue()
+
+
+def write_pairs(
+    path: Path, pairs: Pairs, scores: NDArray[Any] | None = None, *, force: bool = False
+) -> None:
+    """Write a CSV or, for a name that ends in .zip, a submission that is ready to upload."""
+    encode = zipped_pairs if path.suffix.lower() == ".zip" else _as_csv
+    with atomic_file(path, force=force) as draft:
+        draft.write_bytes(encode(pairs, scores))

@@ -1,0 +1,89 @@
+"""Where things are in a kit."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+PHASES = ("dev", "test")
+SPLITS = ("train", *PHASES)
+# The files of one phase's reference.
+IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", "baseline.json"
+REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE)
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The folder that `fairverify build` writes."""
+
+    root: Path
+
+    @classmethod
+    def demo(cls) -> "Kit":
+        """The copy inside an installed wheel, or else the root of the checkout."""
+        return cls(PACKAGE / "_kit" if (PACKAGE / "_kit").is_dir() else PACKAGE.parents[1])
+
+    @classmethod
+    def around(cls, reference: Path) -> "Kit | None":
+        """The kit that a reference belongs to, if it lies in one."""
+        parent = reference.resolve().parent
+        kit = cls(parent.parent)
+        return kit if kit.references == parent else None
+
+    @property
+    def manifest(self) -> Path:
+        return self.root / "competition.yaml"
+
+    @property
+    def pages(self) -> Path:
+        return self.root / "pages"
+
+    @property
+    def scoring_program(self) -> Path:
+        return self.root / "scoring_program"
+
+    @property
+    def references(self) -> Path:
+        return self.root / "reference_data"
+
+    def reference(self, phase: str) -> Path:
+        return self.references / phase
+
+    @property
+    def photos(self) -> Path:
+        return self.root / "images"
+
+    @property
+    def starting_kit(self) -> Path:
+        return self.root / "starting_kit"
+
+    def template(self, phase: str) -> Path:
+        return self.starting_kit / f"template_{phase}.csv"
+
+    @property
+    def training_annotations(self) -> Path:
+        return self.starting_kit / "train_annotations.csv"
+
+    @property
+    def sample_submission(self) -> Path:
+        return self.starting_kit / "sample_submission.zip"
+
+    @property
+    def fact_sheet(self) -> Path:
+        return self.starting_kit / "fact_sheet.md"
+
+    @property
+    def private(self) -> Path:
+        """For the organizer alone: it is never bundled."""
+        return self.root / "private"
+
+    @property
+    def key(self) -> Path:
+        return self.private / "key.csv"
+
+    @property
+    def build_record(self) -> Path:
+        return self.private / "build.json"
+
+    @property
+    def baseline_run(self) -> Path:
+        return self.private / "baseline"

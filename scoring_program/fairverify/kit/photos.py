@@ -1,0 +1,99 @@
+"""Finding and opening the images of an image folder."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import FairverifyError, first_few, quote
+from .text import tidy
+from .zips import is_litter
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif"),
+    *(".tif", ".tiff", ".pgm", ".ppm", ".gif"),
+)
+# Pillow hands some other formats to outside programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF")
+
+
+class UnreadablePhotoError(FairverifyError):
+    pass
+
+
+def list_photos(folder: Path) -> dict[str, Path]:
+    """Every image below a folder, by its relative path with forward slashes."""
+    found = {}
+    for parent, _, files in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        prefix = here.relative_to(folder).as_posix()
+        prefix = "" if prefix == "." else prefix + "/"
+        if not is_litter(prefix):
+            for name in files:
+                if name.lower().endswith(SUFFIXES) and not name.startswith("._"):
+                    found[tidy(prefix + name).strip()] = here / name
+    return dict(sorted(found.items()))
+
+
+def find_photos(folder: Path, ids: list[str]) -> list[Path | None]:
+    """The file of each id: `<id>.jpg` or another common format, or the id itself as a path."""
+    files = list_photos(folder)
+    stems: dict[str, list[str]] = {}
+    for name in files:
+        stems.setdefault(name.rpartition(".")[0], []).append(name)
+    found: list[Path | None] = []
+    for image in ids:
+        key = image.replace("\\", "/")
+        names = [key] if key in files else stems.get(key, [])
+        if len(names) > 1:
+            raise FairverifyError(
+                f"{folder}: {' and '.join(names)} both claim the id {quote(image)}. Keep one."
+            )
+        found.append(files[names[0]] if names else None)
+    return found
+
+
+def require_photos(folder: Path, ids: list[str]) -> list[Path]:
+    found = find_photos(folder, ids)
+    if missing := [image for image, path in zip(ids, found, strict=True) if path is None]:
+        raise FairverifyError(
+            f"{folder}: no image for {len(missing):,} of {len(ids):,} ids: "
+            f"{first_few(map(quote, missing), len(missing))}. Give the folder that holds <id>.jpg."
+        )
+    return [path for path in found if path]
+
+
+def _eight_bits(image: "Image") -> "Image":
+    """Deep grey, which convert() would clip. White is the first usual one that fits."""
+    import numpy as np
+    from PIL.Image import fromarray
+
+    values = np.nan_to_num(np.asarray(image, float)).clip(0)
+    top = int(np.ceil(values.max()))
+    white = next((2**bits - 1 for bits in (1, 8, 12, 16) if top < 2**bits), top)
+    return fromarray((values * (255 / white)).round().astype(np.uint8))
+
+
+def open_photo(path: Path) -> "Image":
+    """An upright RGB image with no metadata, whatever the file's mode."""
+    from PIL import Image, ImageOps
+
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+            image = ImageOps.exif_transpose(file)
+            if image.mode.startswith(("I", "F")):
+                image = _eight_bits(image)
+            if image.has_transparency_data:
+                image = Image.alpha_composite(
+                    Image.new("RGBA", image.size, "white"), image.convert("RGBA")
+                )
+            image = image.convert("RGB")
+    except Exception as problem:  # Pillow's decoders raise many kinds
+        raise UnreadablePhotoError(
+            f"{path}: not a readable image ({type(problem).__name__})."
+        ) from None
+    image.info.clear()
+    return image

@@ -1,0 +1,1 @@
+"""From arrays to scores. Nothing here reads, writes or prints."""

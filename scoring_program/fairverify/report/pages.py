@@ -1,0 +1,151 @@
+"""The report on one submission, in its full and its public version."""
+
+from ..metric.cells import SIDES
+from ..metric.scores import SCORES
+from ..result import Facts
+from ..statistics.evaluation import Evaluation, with_details
+from . import sections
+from .markup import Html, fragment, grid, join, page, tag, warning_notes
+from .sections import SIDE_TITLES
+
+PUBLIC_PAIRS = 100
+_HEAT_PAIRS = 30
+TITLE = "Accuracy and bias report"
+
+
+def _section(title: str, text: str, *parts: object) -> Html:
+    return join([tag("h2", title), tag("p", text) if text else "", *parts])
+
+
+def _groups(facts: Facts, least: int) -> Html:
+    from .figures import discrimination
+
+    parts = []
+    for side in SIDES:
+        if groups := [g for g in facts["sides"][side]["groups"] if g["pairs"] >= least]:
+            parts.append(
+                join([discrimination(groups, SIDE_TITLES[side]), sections.group_table(groups)])
+            )
+    return _section(
+        "Which groups are served worse?",
+        "Further right is worse. The bars are 95% intervals; a diamond marks a group that "
+        "is behind "
+        "by more than chance. Noise lifts every group's estimate, so compare the groups with "
+        "each other.",
+        grid(parts),
+    )
+
+
+def _conditions(facts: Facts, least: int, public: bool) -> Html:
+    if not any(
+        row["pairs"] >= least for side in SIDES for row in facts["breakdown"][side]["by_condition"]
+    ):
+        return Html()
+    return _section(
+        "Which conditions are hard, and for whom?",
+        "AUC by condition and group. The darker a cell, the further it is behind the best "
+        "group in its "
+        "row. A bar between two values means one image of each. A dash means fewer than "
+        f"{least} pairs.",
+        grid(sections.heat_map(facts, side, least, public) for side in SIDES),
+    )
+
+
+def _closing(facts: Facts, least: int) -> Html:
+    return join(
+        [
+            _section("What do the scores cover?", "", sections.coverage(facts, least)),
+            _section("Method", "", sections.method(facts)),
+        ]
+    )
+
+
+def full_report(evaluation: Evaluation, subtitle: str = "") -> str:
+    """For whoever holds the labels."""
+    from . import figures
+
+    if "rates" not in evaluation.facts:
+        evaluation = with_details(evaluation, evaluation.facts.get("seed", 0))
+    facts = evaluation.facts
+    placements, design = evaluation.measured.placements, evaluation.measured.design
+    codes = figures.drawn_groups(design)
+    threshold = facts["rates"]["shared_threshold"]["threshold"]
+    plots = (
+        [
+            figures.det_curves(placements, design, codes),
+            figures.distributions(placements, design, codes, threshold),
+        ]
+        if codes
+        else []
+    )
+    left_out = len(facts["rates"]["groups"]) - len(codes)
+    return page(
+        TITLE,
+        tag("p", subtitle, cls="small") if subtitle else "",
+        sections.finding(facts, 0),
+        sections.cards(facts),
+        warning_notes(facts["warnings"]),
+        _groups(facts, 0),
+        _section(
+            "What errors does it make?",
+            f"The plots leave out {left_out} of the smallest groups." if left_out else "",
+            grid(plots),
+            sections.rates(facts["rates"]),
+        ),
+        _conditions(facts, _HEAT_PAIRS, public=False),
+        _section(
+            "Where does the bias come from?",
+            "Unadjusted bias ignores conditions. Where it is clear and the adjusted bias "
+            "is not, the groups may differ because their conditions do.",
+            grid(sections.sources(facts, side) for side in SIDES),
+            tag(
+                "p",
+                "These conditions add most to the gap between the worst and the best group. One "
+                "with few pairs is mostly noise.",
+            ),
+            grid(sections.top_strata(facts, side) for side in SIDES),
+        ),
+        _closing(facts, 0),
+    )
+
+
+def public_report(facts: Facts) -> str:
+    """For a platform, where anyone can read it.
+
+    It has no curve, histogram or threshold: a participant who chooses the scores could read
+    single pairs' labels from those.
+    """
+    note = tag(
+        "p",
+        f"This public report shows only figures that rest on {PUBLIC_PAIRS} pairs or more.",
+        cls="small",
+    )
+    if (
+        min(facts["sides"][side]["coverage"]["pairs_in_complete_strata"] for side in SIDES)
+        < PUBLIC_PAIRS
+    ):
+        bare = {key: facts[key] for key in (*SCORES, "baseline")}
+        return page(TITLE, note, sections.cards(bare))
+    return page(
+        TITLE,
+        note,
+        sections.finding(facts, PUBLIC_PAIRS),
+        sections.cards(facts),
+        _groups(facts, PUBLIC_PAIRS),
+        _conditions(facts, PUBLIC_PAIRS, public=True),
+        _closing(facts, PUBLIC_PAIRS),
+    )
+
+
+def notebook_view(facts: Facts) -> str:
+    tables = (
+        join([tag("h3", SIDE_TITLES[s]), sections.group_table(facts["sides"][s]["groups"])])
+        for s in SIDES
+    )
+    return fragment(
+        sections.finding(facts, 0) if "intervals" in facts else "",
+        sections.cards(facts),
+        warning_notes(facts["warnings"]),
+        grid(tables),
+        tag("p", facts["signature"], cls="small"),
+    )

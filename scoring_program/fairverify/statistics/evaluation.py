@@ -1,0 +1,111 @@
+"""All that is known about one submission, gathered into the object that `score --json` prints."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..inputs.reference import Reference
+from ..inputs.submission import Predictions
+from ..metric.cells import Side
+from ..metric.design import Design
+from ..metric.scores import Measurement, measure
+from ..result import Facts
+from .breakdown import breakdown
+from .error_rates import error_rates
+from .influence import GroupMeans, accuracy_influence
+from .intervals import accuracy_interval, bias_uncertainty
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    reference: Reference
+    measured: Measurement
+    facts: Facts
+
+
+def _side_facts(side: Side, design: Design) -> Facts:
+    cells = side.cells
+    compared = cells.size[cells.grid].sum(axis=0)
+    groups = zip(design.names(cells), side.discrimination.tolist(), compared.tolist(), strict=True)
+    return {
+        "groups": [{"group": g, "discrimination": d, "pairs": n} for g, d, n in groups],
+        "coverage": {
+            "strata": len(set(cells.stratum.tolist())),
+            "complete_strata": len(cells.grid),
+            "pairs": int(np.count_nonzero(design.positive == cells.positive)),
+            "pairs_in_cells": len(cells.rows),
+            "pairs_in_complete_strata": int(compared.sum()),
+        },
+    }
+
+
+def score_facts(measured: Measurement, signature: str, warnings: list[str]) -> Facts:
+    """What follows from the scores alone, with no knowledge of the people."""
+    warnings = list(warnings)
+    if measured.scores["accuracy"] < 0.5:
+        warnings.append(
+            "Accuracy is under 0.5, so the scores may be distances, or random. Higher "
+            "must mean the same person: if yours are distances, negate them."
+        )
+    return {
+        "format": 1,
+        **measured.scores,
+        "signature": signature,
+        "pairs": len(measured.design.positive),
+        "sides": {side.cells.name: _side_facts(side, measured.design) for side in measured.sides},
+        "baseline": None,
+        "warnings": warnings,
+    }
+
+
+def evaluate(predictions: Predictions, reference: Reference, *, public: bool = False) -> Evaluation:
+    """A `public` evaluation leaves out the warnings about the reference, which may quote labels."""
+    measured = measure(reference.design, predictions.scores)
+    warnings = predictions.warnings + ([] if public else reference.warnings)
+    facts = score_facts(measured, reference.signature, warnings)
+    if baseline := reference.baseline:
+        facts["baseline"] = {
+            **baseline.scores,
+            "beaten": baseline.beaten(measured.scores),
+            "comparable": baseline.fits(reference.signature),
+        }
+    return Evaluation(reference, measured, facts)
+
+
+def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
+    measured, people = evaluation.measured, evaluation.reference.people
+    facts = copy.deepcopy(evaluation.facts)
+    influence = accuracy_influence(measured.placements, people)
+    intervals = {"accuracy": accuracy_interval(facts["accuracy"], influence[people.present])}
+    facts |= {"intervals": intervals, "p_value": {}, "noise_floor": {}, "seed": seed}
+    for side in measured.sides:
+        name = side.cells.name
+        means = GroupMeans.of(side, measured.placements, people)
+        found = bias_uncertainty(means, side.discrimination, np.random.default_rng(seed))
+        intervals[f"bias_{name}"] = found.interval
+        facts["p_value"][f"bias_{name}"] = found.p_value
+        facts["noise_floor"][f"bias_{name}"] = found.noise_floor
+        columns: dict[str, Any] = {
+            "interval": found.discrimination,
+            "gap": (side.discrimination - side.discrimination.min()).tolist(),
+            "gap_interval": found.gap,
+            "effective_people": means.people.tolist(),
+        }
+        for place, group in enumerate(facts["sides"][name]["groups"]):
+            group |= {key: values[place] for key, values in columns.items()}
+        facts["warnings"] += means.warnings(measured.design.names(side.cells), name)
+    return replace(evaluation, facts=facts)
+
+
+def with_details(evaluation: Evaluation, seed: int, fmr: float | None = None) -> Evaluation:
+    """Add the intervals, the error rates and the breakdown."""
+    if "intervals" not in evaluation.facts:
+        evaluation = with_intervals(evaluation, seed)
+    measured, reference = evaluation.measured, evaluation.reference
+    added = {
+        "rates": error_rates(measured.placements, measured.design, reference.people, fmr),
+        "breakdown": breakdown(measured.sides, measured.placements, reference, seed),
+    }
+    return replace(evaluation, facts=evaluation.facts | added)

@@ -1,0 +1,96 @@
+"""How much each person moves an estimate. All uncertainty in the project starts here.
+
+Every score is, to first order, a weighted mean of placements. Its error is then a sum of
+per-pair residuals, and people, not pairs, are the independent units of that sum. Multiplying
+each person's total by a standard normal is a resampling of people that needs no new sort.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import first_few, quote
+from ..metric.arrays import Array
+from ..metric.cells import Side
+from ..metric.design import People
+from ..metric.placements import Placements
+
+FEW_PEOPLE = 20
+
+
+def person_totals(people: People, rows: Array, values: Array, positive: bool) -> Array:
+    """Sum the values of pairs of one class by person. A negative pair counts for both of its."""
+    total = np.bincount(people.first.take(rows), values, people.size)
+    return total if positive else total + np.bincount(people.second.take(rows), values, people.size)
+
+
+def effective_people(load: Array) -> float:
+    """How many people of equal weight would carry the same information (Kish's formula)."""
+    return float(load.sum() ** 2 / (load**2).sum())
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    """M(a), each group's mean AUC over X. Since D(a) - D(b) = M(b) - M(a), bias is M's range."""
+
+    mean: Array
+    influence: Array  # people by groups
+    people: Array  # the effective number behind each group
+
+    @classmethod
+    def of(cls, side: Side, placements: Placements, people: People) -> "GroupMeans":
+        cells = side.cells
+        table, sizes = side.auc[cells.grid], cells.size[cells.grid]
+        mean = table.mean(axis=0)
+        # Residuals are taken from "stratum effect + group effect". A cell's own mean would
+        # leave nothing where a cell is one pair or one person, as many are.
+        stratum_effect = np.average(table - mean, axis=1, weights=sizes)
+        fitted = np.zeros(len(side.auc))
+        fitted[cells.grid] = stratum_effect[:, None] + mean
+        member = np.where(cells.complete, cells.group, -1).take(cells.cell)
+        others = np.flatnonzero(placements.positive != cells.positive)
+        other_levels = placements.level.take(others)
+        shares = placements.shares(cells.rows, cells.positive)
+        influence, effective = [], []
+        for group in range(len(mean)):
+            at = np.flatnonzero(member == group)
+            rows, cell = cells.rows.take(at), cells.cell.take(at)
+            weight = 1 / (len(table) * cells.size.take(cell))
+            own = weight * (shares.take(at) - fitted.take(cell))
+            # The other class is a sample too: each of its pairs is placed against this group.
+            mass = np.bincount(placements.level.take(rows), weight, len(placements.values))
+            below = (np.cumsum(mass) - mass / 2).take(other_levels)
+            background = ((1 - below if cells.positive else below) - mean[group]) / len(others)
+            influence.append(
+                person_totals(people, rows, own, cells.positive)
+                + person_totals(people, others, background, not cells.positive)
+            )
+            effective.append(effective_people(person_totals(people, rows, weight, cells.positive)))
+        return cls(mean, np.stack(influence, axis=1), np.array(effective))
+
+    @property
+    def estimable(self) -> bool:
+        """A group of one person shows nothing of how people vary."""
+        return bool(self.people.min() >= 1.5)
+
+    def warnings(self, names: list[str], side: str) -> list[str]:
+        few = [
+            f"{quote(name)} ({size:.0f})"
+            for name, size in zip(names, self.people, strict=True)
+            if size < FEW_PEOPLE
+        ]
+        if not few:
+            return []
+        return [
+            f"Too few people to trust the intervals on {side} pairs. These groups rest on "
+            f"fewer than {FEW_PEOPLE} effective people: {first_few(few, len(few))}."
+        ]
+
+
+def accuracy_influence(placements: Placements, people: People) -> Array:
+    total = np.zeros(people.size)
+    for positive in (True, False):
+        rows = np.flatnonzero(placements.positive == positive)
+        shares = placements.shares(rows, positive)
+        total += person_totals(people, rows, (shares - shares.mean()) / len(rows), positive)
+    return total
