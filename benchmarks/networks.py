@@ -116,7 +116,7 @@ def explain_seconds(ours, count, size):
     return time.perf_counter() - start
 
 
-def write_pairs(folder):
+def zip_embeddings(folder):
     """All that `baseline predict` does once it has the embeddings."""
     from fairverify.inputs.template import Template
     from fairverify.kit.pair_files import write_pairs
@@ -175,7 +175,7 @@ if __name__ == "__main__":
         case []:
             main()
         case ["pairs", folder]:
-            write_pairs(Path(folder))
+            zip_embeddings(Path(folder))
         case [task, who] if task in EXPLAINED:
             print(explain_seconds(who != "plain", *EXPLAINED[task]))
         case [task, who]:

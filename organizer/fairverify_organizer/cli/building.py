@@ -47,7 +47,8 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 @click.option(
     "--seed",
     type=click.IntRange(min=0),
-    help="Repeat a build. Keep it secret: with the annotations, it rebuilds the labels. "
+    help="Repeat a build. Keep it secret: anyone who also has the annotations can use it to "
+    "work out the labels. "
     " [default: a new random one]",
 )
 @click.option(

@@ -54,7 +54,8 @@ SHARE = Number(0, 1)
     "--pair-tolerance",
     type=SHARE,
     default=Tolerances.pair,
-    help="Of the scores' interquartile range, or in percentile rank.",
+    help="How far a pair's score may move, as a share of the scores' interquartile range or "
+    "in percentile rank.",
 )
 @click.option(
     "--agreement", type=SHARE, default=Tolerances.share, help="Share of pairs that must agree."

@@ -21,7 +21,7 @@ def lookup_keys(fields: Array) -> Array:
 
 
 def _texts(fields: Array) -> list[str]:
-    return [field.decode().strip() for field in fields.tolist()]
+    return list(map(str.strip, map(bytes.decode, fields.tolist())))
 
 
 @dataclass(frozen=True)

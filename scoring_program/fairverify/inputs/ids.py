@@ -26,12 +26,18 @@ class IdIndex:
     @cached_property
     def fields(self) -> Array:
         """The ids in UTF-8, padded to a whole number of 64-bit words."""
-        fields = np.array([text.encode() for text in self.ids], "S")
+        fields = np.array(list(map(str.encode, self.ids)), "S")
         return fields.astype(f"S{-(-fields.itemsize // 8) * 8}")
 
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(lookup_keys(self.fields))
+
+    def spells(self, codes: Array, fields: Array) -> bool:
+        """Are a table's fields exactly these ids, in this order?"""
+        if fields.dtype == self.fields.dtype == SHORT:
+            return np.array_equal(lookup_keys(self.fields).take(codes), lookup_keys(fields))
+        return np.array_equal(self.fields.take(codes), fields)
 
     def find(self, fields: Array) -> Array:
         """The position of each of a table's fields, or -1."""

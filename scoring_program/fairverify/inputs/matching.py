@@ -36,9 +36,10 @@ def _surplus(keys: Array, among: Array) -> Array:
 
 def match_pairs(table: Table, template: Template) -> tuple[Array, list[str]]:
     """The table's row for each pair of the template; or else what is wrong with the table."""
-    first, second = (template.index.find(table.fields[name]) for name in PAIR_COLUMNS)
-    if np.array_equal(first, template.first) and np.array_equal(second, template.second):
-        return np.arange(len(table)), []
+    columns = [table.fields[name] for name in PAIR_COLUMNS]
+    if all(map(template.index.spells, (template.first, template.second), columns)):
+        return np.arange(len(table)), []  # the usual case, which needs no lookup
+    first, second = map(template.index.find, columns)
     is_known = (first >= 0) & (second >= 0)
     known, unknown = np.flatnonzero(is_known), np.flatnonzero(~is_known)
     wanted, places = sort_pairs(template.first, template.second, len(template.ids))

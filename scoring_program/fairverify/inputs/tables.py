@@ -61,8 +61,8 @@ class TableReader:
     ) -> None:
         self.name, self.required, self._error = name, required, error
         try:
-            self._data = decode(data).rstrip("\n").encode()
-            self._lines = self._data.count(b"\n") + 1
+            self._data = decode(data).encode()
+            self._lines = self._data.count(b"\n") + (not self._data.endswith(b"\n"))
             self._check_size(max_lines)
             head = [line.decode() for line in islice(io.BytesIO(self._data), 2 * HEADER_LINES)]
             self.header = header = find_header(head[:HEADER_LINES], required, layout)
@@ -119,6 +119,10 @@ class TableReader:
         stream.seek(self._start)
         return stream
 
+    def _blank_at_end(self) -> int:
+        end = self._data[-LINE_BYTES:]
+        return max(len(end) - len(end.rstrip(b"\n")) - 1, 0)
+
     def _text_width(self, place: int) -> int:
         """Room for a column's values, with some to spare, to judge by its first rows."""
         fields = (row[place] for row in self._sample if place < len(row))
@@ -132,7 +136,7 @@ class TableReader:
             kinds[place] = "f8" if name in numeric else f"S{self._text_width(place)}"
         record = np.dtype([(str(place), kind) for place, kind in enumerate(kinds)])
         rows = self._lines - self._above_rows
-        if not rows or rows * record.itemsize > _MOST_PADDING * len(self._data):
+        if rows <= self._blank_at_end() or rows * record.itemsize > _MOST_PADDING * len(self._data):
             return None
         try:
             records = np.loadtxt(
@@ -146,8 +150,10 @@ class TableReader:
             )
         except ValueError:
             return None
-        if len(records) != rows:  # blank lines, or a value that runs over several
+        # Blank lines above the end, or a value that runs over several, would shift line numbers.
+        if len(records) != rows - self._blank_at_end():
             return None
+        rows = len(records)
         fields = {name: np.ascontiguousarray(records[str(at)]) for name, at in places.items()}
         for name, column in fields.items():
             if name in numeric:
