@@ -48,8 +48,15 @@ SHARE = Number(0, 1)
 @click.option(
     "--output-size", type=POSITIVE, default=10_000, help="Megabytes that a step may write."
 )
-@click.option("--accuracy-tolerance", type=SHARE, default=Tolerances.accuracy)
-@click.option("--bias-tolerance", type=SHARE, default=Tolerances.bias)
+@click.option(
+    "--accuracy-tolerance",
+    type=SHARE,
+    default=Tolerances.accuracy,
+    help="How far the re-run's accuracy may be from the submission's.",
+)
+@click.option(
+    "--bias-tolerance", type=SHARE, default=Tolerances.bias, help="The same, for each bias score."
+)
 @click.option(
     "--pair-tolerance",
     type=SHARE,
