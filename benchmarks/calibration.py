@@ -19,7 +19,7 @@ from fairverify.inputs.template import Template
 from fairverify.kit.terminal import progress
 from fairverify.statistics.comparison import compare_predictions
 from fairverify.statistics.evaluation import evaluate, with_intervals
-from harness import Targets, real_annotations
+from harness import Targets, covers, real_annotations
 
 VERIFIER = Verifier(separation=2.8)
 PLANTED = 0.62  # a handicap that gives a bias near 0.05
@@ -39,10 +39,6 @@ def true_scores(design, handicap):
         truth[f"bias_{cells.name}"] = np.ptp(truth[cells.name])
         truth["accuracy"] = placement[design.positive == cells.positive].mean()
     return truth
-
-
-def covers(interval, value):
-    return interval[0] - 1e-12 <= value <= interval[1] + 1e-12
 
 
 def one_run(images, index, people, pairs, seed):
@@ -77,7 +73,10 @@ def one_run(images, index, people, pairs, seed):
             yield f"{side}: coverage of bias, {name}", covers(found["intervals"][key], truth[key])
             yield "coverage of accuracy", covers(found["intervals"]["accuracy"], truth["accuracy"])
             bounds = [group["interval"] for group in found["sides"][side]["groups"]]
-            yield f"{side}: coverage of every D(a), {name}", all(map(covers, bounds, truth[side]))
+            yield (
+                f"{side}: coverage of every discrimination, {name}",
+                all(map(covers, bounds, truth[side])),
+            )
             if name == "fair":
                 yield (
                     f"{side}: false alarms of the noise floor",
@@ -114,15 +113,7 @@ def main():
     parser.add_argument("--people", type=int, default=850)
     parser.add_argument("--pairs", type=int, default=100_000)
     targets = Targets()
-    for name, share in simulate(real_annotations(), **vars(parser.parse_args())).items():
-        if "false alarms" in name:
-            targets.check(name, share, at_most=0.075)
-        elif "power" in name:
-            targets.check(name, share, at_least=0.85)
-        elif "coverage" in name:
-            targets.check(name, share, at_least=0.92)
-        else:
-            print(f"{name:<58}{share:>10.3f}")
+    targets.check_shares(simulate(real_annotations(), **vars(parser.parse_args())))
     targets.finish()
 
 

@@ -66,8 +66,23 @@ class Targets:
         print(f"{name:<58}{value:>10.3f}  {bound:<16}{'ok' if met else 'MISSED'}", flush=True)
         self.missed += not met
 
+    def check_shares(self, shares):
+        for name, share in shares.items():
+            if "false alarms" in name:
+                self.check(name, share, at_most=0.075)
+            elif "power" in name:
+                self.check(name, share, at_least=0.85)
+            elif "coverage" in name:
+                self.check(name, share, at_least=0.92)
+            else:
+                print(f"{name:<58}{share:>10.3f}")
+
     def finish(self):
         sys.exit(1 if self.missed else 0)
+
+
+def covers(interval, value):
+    return interval[0] - 1e-12 <= value <= interval[1] + 1e-12
 
 
 def real_annotations(source=ANNOTATIONS):

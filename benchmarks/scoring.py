@@ -8,8 +8,24 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from fairverify import Reference
+from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import byte_limit
-from harness import Targets, race, run_once, score_command, write_phase, write_text_phase
+from fairverify.inputs.template import Template
+from fairverify.kit.pair_files import write_pairs
+from harness import (
+    Targets,
+    race,
+    run_once,
+    score_command,
+    write_phase,
+    write_predictions,
+    write_text_phase,
+)
 
 
 def bombs(folder, limit):
@@ -51,6 +67,26 @@ def against_pandas(title, folder, file, targets=None):
     return found["score"][0]
 
 
+def write_groups(folder, source, groups):
+    """The same pairs, with their people dealt to many groups under one condition."""
+    images = pd.read_csv(source / "images.csv")
+    rng = np.random.RandomState(0)
+    subject = pd.factorize(images.SUBJECT_ID)[0]
+    images["GROUP"] = subject % groups
+    folder.mkdir()
+    images.to_csv(folder / "images.csv", index=False)
+    (folder / "protocol.json").write_text('{"protected": ["GROUP"], "legitimate": ["GLASSES"]}')
+    pairs = random_pairs(subject, images.GROUP.to_numpy(), 300_000, rng)
+    write_pairs(
+        folder / "pairs.csv", Template(IdIndex(images.TEMPLATE_ID.astype(str).tolist()), *pairs)
+    )
+    reference = Reference.load(folder)
+    write_predictions(
+        folder / "predictions.csv", reference, Verifier().scores(reference.people, 0.0, rng)
+    )
+    return score_command(folder, "--report", folder / "report.html", "--force")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all-cells", action="store_true", help="run the peers in full (slow)")
@@ -67,6 +103,9 @@ def main():
         sizes = race({"one": score_command(one), "ten": score_command(ten)}, rounds=3)
         targets.check("ten million / one million", sizes["ten"][0] / sizes["one"][0], at_most=12)
         print(f"ten million pairs: {sizes['ten'][1]:.0f} MB")
+        many = race({n: write_groups(Path(scratch, str(n)), one, n) for n in (50, 500)}, rounds=1)
+        print(f"a report on 50 groups: {many[50][0]:.1f} s")
+        targets.check("500 groups / 50 groups", many[500][0] / many[50][0], at_most=10)
         for bomb in bombs(one, byte_limit(reference.template)):
             taken, peak = run_once(score_command(one, file=bomb.name), status=1)
             targets.check(f"refusing a 1 GB member, {bomb.stem} header, s", taken, at_most=2)

@@ -9,7 +9,7 @@ from .inputs.reference import Reference
 from .inputs.submission import read_predictions
 from .kit.outputs import write_text
 from .report.pages import public_report
-from .statistics.evaluation import evaluate, with_details
+from .statistics.evaluation import evaluate, with_breakdown, with_intervals
 
 _NOT_YOURS = "This is not a fault of your submission: please tell the organizers."
 
@@ -34,7 +34,7 @@ def _score(inputs: Path, output: Path) -> None:
     for warning in evaluation.facts["warnings"]:
         _say(f"Warning: {warning}")
     try:
-        page = public_report(with_details(evaluation, seed=0).facts)
+        page = public_report(with_breakdown(with_intervals(evaluation, seed=0)).facts)
         write_text(output / "detailed_results.html", page)
     except Exception as problem:
         _say(f"The report could not be drawn ({type(problem).__name__}). The scores stand.")

@@ -9,9 +9,12 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import fairverify
+from fairverify.metric.cells import Cells
+from fairverify.metric.design import People
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve, fairness_summaries
-from fairverify.statistics.intervals import rate_interval
+from fairverify.statistics.clusters import Clusters
+from fairverify.statistics.ratios import ErrorCounts
 from support import DEV, SAMPLE, put
 
 
@@ -68,12 +71,56 @@ def test_summaries_on_paper():
     assert one_zero["garbe"] == pytest.approx(0.5)
 
 
-def test_rate_intervals_count_people():
-    errors = (np.arange(200) < 14) * 1.0
-    wilson = list(binomtest(14, 200).proportion_ci(method="wilson"))
-    assert rate_interval(errors, np.ones(200), 1) == pytest.approx(wilson)
+@pytest.mark.parametrize("copies", [1, 50])
+def test_rate_intervals_count_people(copies):
     # Fifty copies of each person's one trial carry nothing new.
-    assert rate_interval(errors * 50, np.full(200, 50.0), 1) == pytest.approx(wilson)
+    person = np.repeat(np.arange(2000), copies)
+    cells = Cells.of(True, person >= 0, person % 2, person * 0, 1)
+    counts = ErrorCounts.of(Clusters(cells, People(person, person, 2000)), person < 140)
+    exact = list(binomtest(70, 1000).proportion_ci(method="exact"))
+    assert counts.rate_intervals() == [pytest.approx(exact, rel=0.002)] * 2
+
+
+def test_ratios_on_paper(demo):
+    design, scores, found = demo
+    rates, cells = found["rates"], design.sides[1]
+    table = pd.DataFrame({"group": cells.group[cells.cell], "stratum": cells.stratum[cells.cell]})
+    table["wrong"] = scores[cells.rows] >= rates["shared_threshold"]["threshold"]
+    raw = table.groupby("group").wrong.mean() / table.wrong.mean()
+    table = table[table.groupby("stratum").group.transform("nunique") > 1]
+    table["due"] = table.groupby("stratum").wrong.transform("mean")
+    totals = table.groupby("group").sum()
+    rows = [group["fmr"] for group in rates["groups"]]
+    assert [row["ratio"] for row in rows] == pytest.approx(raw.tolist())
+    assert [row["adjusted_ratio"] for row in rows] == pytest.approx(list(totals.wrong / totals.due))
+    assert all(row["ratio_interval"][0] < row["ratio"] < row["ratio_interval"][1] for row in rows)
+    assert [step["target"] for step in rates["by_threshold"]] == [0.1, 0.01, 0.001]
+
+
+@pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+def test_a_group_with_no_errors_gets_a_bound(demo):
+    design, scores, _ = demo
+    spared = np.where((design.group == 0) & ~design.positive, -99, scores)
+    found = fairverify.score(pd.read_csv(SAMPLE).assign(SCORE=spared), DEV, details=True)
+    row = found.to_dict()["rates"]["groups"][0]["fmr"]
+    assert (row["errors"], row["ratio"], row["ratio_interval"][0]) == (0, 0, 0)
+    assert 3 / row["pairs"] < row["interval"][1] < 0.01 and 0 < row["ratio_interval"][1] < 1
+    assert "has none in" in " ".join(str(found).split())
+
+
+def test_coarse_scores_get_the_nearest_threshold(demo, cli, tmp_path):
+    design, *_ = demo
+    rng = np.random.default_rng(0)
+    same, others = (
+        rng.choice(4, len(design.group), p=p) for p in ([0, 0.05, 0.45, 0.5], [0.4, 0.4, 0.2, 0])
+    )
+    pd.read_csv(SAMPLE).assign(SCORE=np.where(design.positive, same, others)).to_csv(
+        tmp_path / "p.csv"
+    )
+    command = ["score", tmp_path / "p.csv", "--reference", DEV, "--json"]
+    rates = json.loads(cli(*command, "--details").stdout)["rates"]
+    assert rates["shared_threshold"]["threshold"] == 2 and rates["garbe"] is not None
+    assert "No threshold gives an FMR near 0.01" in cli(*command, "--fmr", 0.01).stderr
 
 
 def test_breakdown_equals_scoring_under_another_protocol(demo, tmp_path):

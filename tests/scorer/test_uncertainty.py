@@ -13,6 +13,7 @@ from fairverify.inputs.protocol import Protocol
 from fairverify.metric.cells import Side
 from fairverify.metric.design import Design, People
 from fairverify.metric.placements import Placements
+from fairverify.statistics.clusters import Clusters
 from fairverify.statistics.influence import GroupMeans, accuracy_influence
 from support import DEV, SAMPLE
 
@@ -61,11 +62,69 @@ def test_influence_is_the_derivative_of_a_weighted_all_pairs_auc():
         slopes(np.ones(200, bool)), abs=1e-9
     )
     for cells in design.sides:
-        means = GroupMeans.of(Side.measure(cells, placements), placements, people)
+        means = GroupMeans.of(Side.measure(cells, placements), placements, Clusters(cells, people))
         for g in (0, 1):
             assert means.influence[:, g] == pytest.approx(
                 slopes((group == g) | (positive != cells.positive)), abs=1e-9
             )
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_the_variance_sums_over_all_pairs_that_share_a_person(positive):
+    rng = RandomState(1)
+    first = rng.randint(0, 20, 150)
+    second = first if positive else (first + 2 * rng.randint(1, 10, 150)) % 20
+    design = Design.of(first == second, first % 2, first * 0, ["a", "b"], ["all"], 1)
+    clusters = Clusters(design.sides[not positive], People(first, second, 20))
+    effect = rng.randn(20)
+    residuals = effect[first] + effect[second] + rng.randn(150)
+    literal = [0.0, 0.0]
+    for i, j in np.ndindex(150, 150):
+        if {first[i], second[i]} & {first[j], second[j]}:
+            literal[first[i] % 2] += residuals[i] * residuals[j]
+    assert clusters.variance(residuals, clusters.by_group) == pytest.approx(literal)
+
+
+def test_p_values_ignore_the_scale_of_the_scores(reference):
+    frame = pd.read_csv(SAMPLE)
+    plain, bent = (
+        fairverify.score(frame.assign(SCORE=scores), reference, details=True).to_dict()
+        for scores in (frame.SCORE, np.exp(3 * frame.SCORE))
+    )
+    assert (plain["p_value"], plain["rates"]["p_value"]) == (
+        bent["p_value"],
+        bent["rates"]["p_value"],
+    )
+
+
+def test_no_evidence_never_reads_as_fair(reference):
+    scores = Verifier().scores(reference.people, 0.0, RandomState(2))
+    frame = pd.read_csv(SAMPLE).assign(SCORE=scores)
+    plain, tested, detailed = (
+        " ".join(str(fairverify.score(frame, reference, **options)).split())
+        for options in ({}, {"intervals": True}, {"details": True})
+    )
+    assert "do not show whether the system is fair" in plain
+    assert tested.count("does not show fairness: the bias could be as large as") == 2
+    assert detailed.count("a group could still have up to") == 2
+
+
+def test_check_knows_the_smallest_gap(reference, cli):
+    found = json.loads(cli("check", DEV, "--json").stdout)["sides"]["positive"]["groups"]
+    harmed = (reference.design.group == 3) & reference.design.positive
+    frame, shift = pd.read_csv(SAMPLE), found[3]["smallest_gap"]["shift"]
+
+    def power(size):
+        draws = (
+            Verifier(person_share=0.4).scores(reference.people, size * harmed, RandomState(s))
+            for s in range(20)
+        )
+        results = (
+            fairverify.score(frame.assign(SCORE=d), reference, intervals=True) for d in draws
+        )
+        return np.mean([r.to_dict()["p_value"]["bias_positive"] <= 0.05 for r in results])
+
+    assert power(shift / 2) < 0.5 < power(shift)
 
 
 def test_glasses_explain_an_unadjusted_bias(reference):

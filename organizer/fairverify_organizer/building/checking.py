@@ -1,6 +1,7 @@
 """What an organizer should know about a reference before anyone is scored on it."""
 
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,18 @@ import numpy as np
 from fairverify import FaultyReferenceError, Reference
 from fairverify.errors import count, first_few, quote
 from fairverify.inputs.matching import sort_pairs
-from fairverify.kit.terminal import text_table
+from fairverify.kit.terminal import text_table, wrapped
 from fairverify.metric.arrays import Array, factorize, rank_within
 from fairverify.metric.cells import Cells
+from fairverify.report.formats import times
+from fairverify.statistics.clusters import Clusters
+from fairverify.statistics.disparity import POWER, smallest_shifts
 from fairverify.statistics.influence import FEW_PEOPLE, effective_people, person_totals
 
 from .leaks import describe_leaks, leak_probes
 
 _RARE_SHARE = 0.001
+_EXAMPLE_RATE = 0.01
 
 
 def largest_shares(cells: Cells, reference: Reference) -> Array:
@@ -32,8 +37,25 @@ def largest_shares(cells: Cells, reference: Reference) -> Array:
     return most / cells.size
 
 
+def _smallest_gap(shift: float | None) -> dict[str, float] | None:
+    """A shift of the scores, and what it would do to an error rate if scores were normal."""
+    if shift is None:
+        return None
+    rate = NormalDist().cdf(NormalDist().inv_cdf(_EXAMPLE_RATE) + shift)
+    return {"shift": shift, "times_the_errors": rate / _EXAMPLE_RATE}
+
+
+def _describe_gap(gap: dict[str, float] | None) -> str:
+    return (
+        f"{gap['shift']:.2f} sd, or {times(gap['times_the_errors'])} times the errors"
+        if gap
+        else "none"
+    )
+
+
 def _coverage(cells: Cells, reference: Reference) -> dict[str, Any]:
     names, shares = reference.design.names(cells), largest_shares(cells, reference)
+    shifts = smallest_shifts(Clusters(cells, reference.people)) if names else []
     groups = []
     for place, name in enumerate(names):
         own = cells.group == place
@@ -43,6 +65,7 @@ def _coverage(cells: Cells, reference: Reference) -> dict[str, Any]:
             "strata": int(own.sum()),
             "effective_people": None,
             "largest_share": None,
+            "smallest_gap": _smallest_gap(shifts[place]),
         }
         if cells.complete.any():
             weight = (own & cells.complete)[cells.cell] / cells.size[cells.cell]
@@ -146,19 +169,34 @@ def describe_check(report: dict[str, Any], all_strata: bool) -> str:
                 if g["largest_share"] is None
                 else [f"{g['effective_people']:.0f}", f"{g['largest_share']:.0%}"]
             )
+            + [_describe_gap(g["smallest_gap"])]
             for g in facts["groups"]
         )
         parts.append(
             f"{side.capitalize()} pairs: {facts['complete_strata']:,} of {len(facts['strata']):,} "
             "strata hold every group\n"
             + text_table(
-                ["Group", "Pairs", "Strata", "Effective people", "Top person's share of a cell"],
+                [
+                    "Group",
+                    "Pairs",
+                    "Strata",
+                    "Effective people",
+                    "Top person's share of a cell",
+                    "Smallest gap",
+                ],
                 rows,
             )
         )
         if all_strata:
             strata = ([*row["pairs"].values(), row["stratum"]] for row in facts["strata"])
             parts.append(text_table([*(g["group"] for g in facts["groups"]), "Stratum"], strata))
+    parts.append(
+        wrapped(
+            f"The smallest gap is about the least that `score` would find {POWER:.0%} of the time: "
+            "a shift of the group's scores in standard deviations, and its effect where other "
+            f"groups' error rate is {_EXAMPLE_RATE:.0%}."
+        )
+    )
     parts.append(
         "Oddities:" + ("".join(f"\n- {row['message']}" for row in report["oddities"]) or " none")
     )

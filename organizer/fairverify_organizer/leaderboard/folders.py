@@ -12,7 +12,6 @@ from fairverify.kit.paths import PHASES, Kit
 from fairverify.kit.terminal import progress
 from fairverify.kit.zips import is_litter
 from fairverify.statistics.evaluation import evaluate
-from fairverify.statistics.influence import GroupMeans, accuracy_influence
 
 from .fact_sheets import has_sheet, is_sheet_name
 from .teams import Contender, Sensitivity
@@ -107,13 +106,9 @@ def _last_valid(team: str, files: list[Path], folder: Path, reference: Reference
             entry.notes.append(str(problem).replace("\n-", ""))
             continue
         evaluation = evaluate(predictions, reference, public=True)
-        measured, people = evaluation.measured, reference.people
-        entry.scores, entry.submission = measured.scores, name
+        entry.scores, entry.submission = evaluation.measured.scores, name
         entry.fingerprint = fingerprint(predictions.scores)
-        entry.sensitivity = Sensitivity(
-            accuracy_influence(measured.placements, people),
-            [GroupMeans.of(side, measured.placements, people) for side in measured.sides],
-        )
+        entry.sensitivity = Sensitivity.of(evaluation)
         entry.notes += evaluation.facts["warnings"]
         if not _is_series(files):
             entry.notes.append(

@@ -30,26 +30,41 @@ def order(scores: Array, ties: str) -> tuple[Array, Array]:
     return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
 
 
-def resampled_positions(entries: list[Contender], ties: str, seed: int) -> Array:
-    """Positions, teams by draws, had other people been sampled. All teams share each draw."""
+def resampled_positions(entries: list[Contender], ties: str, seed: int) -> tuple[Array, Array]:
+    """Positions, teams by draws, had other people been sampled. All teams share each draw.
+
+    Noise widens a range of groups, and a weaker system's most, so a bias score may be all noise.
+    In the second array, each team's noise is either added or taken off, at random.
+    """
     known = [
         (entry.scores["accuracy"], entry.sensitivity)
         for entry in entries
         if entry.scores and entry.sensitivity
     ]
     rng = np.random.default_rng(seed)
-    parts = []
+    plain, doubted = [], []
     for _ in range(_DRAWS // 100):
         multipliers = rng.standard_normal((100, len(known[0][1].accuracy)))
-        draws = [
-            [
-                accuracy + multipliers @ moves.accuracy,
-                *(np.ptp(side.mean + multipliers @ side.influence, axis=1) for side in moves.sides),
-            ]
-            for accuracy, moves in known
-        ]
-        parts.append(order(np.array(draws), ties)[1])
-    return np.hstack(parts)
+        added, removed = [], []
+        for accuracy, moves in known:
+            change = multipliers @ moves.accuracy
+            noises = [(side.mean, multipliers @ side.influence) for side in moves.sides]
+            added.append(
+                [accuracy + change, *(np.ptp(mean + noise, axis=1) for mean, noise in noises)]
+            )
+            removed.append(
+                [
+                    accuracy + change,
+                    *(
+                        np.maximum(np.ptp(mean) - np.ptp(noise, axis=1), 0)
+                        for mean, noise in noises
+                    ),
+                ]
+            )
+        take_off = rng.random((len(known), 1, 100)) < 0.5
+        plain.append(order(np.array(added), ties)[1])
+        doubted.append(order(np.where(take_off, removed, added), ties)[1])
+    return np.hstack(plain), np.hstack(doubted)
 
 
 def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, list[str]]:
@@ -118,12 +133,15 @@ def standings(
         entry.sensitivity and all(side.estimable for side in entry.sensitivity.sides)
         for entry in ranked
     ):
-        drawn = resampled_positions(ranked, ties, seed)
+        drawn, doubted = resampled_positions(ranked, ties, seed)
         first = (drawn == 1) / (drawn == 1).sum(axis=0)  # a shared first place is split
-        for entry, own, wins in zip(ranked, drawn, first, strict=True):
+        for entry, own, wider, wins in zip(ranked, drawn, doubted, first, strict=True):
             row = rows[entry.team]
-            low, high = np.quantile(own, [0.025, 0.975], method="nearest").tolist()
-            row["rank_interval"] = [min(low, row["position"]), max(high, row["position"])]
+            ends = np.quantile([own, wider], [0.025, 0.975], axis=1, method="nearest")
+            row["rank_interval"] = [
+                min(int(ends.min()), row["position"]),
+                max(int(ends.max()), row["position"]),
+            ]
             row["chance_first"] = float(wins.mean())
             row["position_shares"] = (
                 np.bincount(own, minlength=len(ranked) + 1)[1:] / len(own)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from fairverify.metric.arrays import Array
-from fairverify.statistics.influence import GroupMeans
+from fairverify.statistics.evaluation import Evaluation
+from fairverify.statistics.influence import GroupMeans, accuracy_influence
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,11 @@ class Sensitivity:
 
     accuracy: Array
     sides: list[GroupMeans]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "Sensitivity":
+        placements, people = evaluation.measured.placements, evaluation.reference.people
+        return cls(accuracy_influence(placements, people), evaluation.group_means())
 
 
 @dataclass

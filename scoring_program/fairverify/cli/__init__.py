@@ -18,6 +18,7 @@ COMMANDS = {
     "pack": ("fairverify.cli.entering", "Check predictions and write the zip to upload."),
     "score": ("fairverify.cli.scoring", "Report a submission's accuracy and bias."),
     "compare": ("fairverify.cli.scoring", "Tell whether two submissions really differ."),
+    "suspects": ("fairverify.cli.suspects", "List the labels most likely to be wrong."),
     "submit": ("fairverify_organizer.cli.hosting", "Upload a submission to Codabench and wait."),
     "import": ("fairverify_organizer.cli.importing", "Convert LFW, a folder or a trial list."),
     "build": ("fairverify_organizer.cli.building", "Make a challenge kit from annotations."),

@@ -31,7 +31,9 @@ report_option = click.option("--report", type=NEW, help="Write a self-contained 
 @click.command("score")
 @click.argument("submission", type=EXISTING)
 @reference_option
-@click.option("--intervals", is_flag=True, help="Add 95% intervals, p-values and noise floors.")
+@click.option(
+    "--intervals", is_flag=True, help="Add the finding, 95% intervals, p-values and noise floors."
+)
 @click.option(
     "--details", is_flag=True, help="Add those, error rates, and where the bias comes from."
 )
@@ -61,9 +63,9 @@ def score_command(
         check_free(report, force)
     truth = Reference.load(reference)
     evaluation = evaluate(read_predictions(submission, truth.template), truth)
-    if details or fmr:
+    if details or fmr or report:
         evaluation = with_details(evaluation, seed, fmr)
-    elif intervals or report:
+    elif intervals:
         evaluation = with_intervals(evaluation, seed)
     emit(evaluation.facts, summarize(evaluation.facts), as_json)
     if report:

@@ -10,6 +10,7 @@ from ..errors import FaultyReferenceError, count, quote
 from ..kit.outputs import PathLike
 from ..kit.pair_files import PAIR_COLUMNS
 from ..kit.paths import BASELINE, IMAGES, PAIRS
+from ..metric.arrays import Array
 from ..metric.design import Design, People
 from .annotations import Annotations
 from .baseline import Baseline
@@ -73,6 +74,11 @@ class Reference:
         images = Annotations.load(files[IMAGES])
         template = _read_pairs(files[PAIRS], IdIndex(images.ids))
         return cls(images, template, Baseline.load(files[BASELINE]) if BASELINE in files else None)
+
+    def only(self, rows: Array) -> "Reference":
+        """The same labels with fewer pairs. The bias may be undefined on them."""
+        pairs = self.template
+        return Reference(self.images, Template(pairs.index, pairs.first[rows], pairs.second[rows]))
 
     def __len__(self) -> int:
         return len(self.template)

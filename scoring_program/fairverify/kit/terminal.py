@@ -1,6 +1,7 @@
 """Plain-text tables and progress for the command line."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,10 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         "  ".join(value.ljust(width) for value, width in zip(line, widths, strict=True)).rstrip()
         for line in lines
     )
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, 100, break_on_hyphens=False)
 
 
 def note(message: str) -> None:

@@ -38,6 +38,13 @@ class Curve:
     def crossing(self) -> int:
         return int(np.argmax(self.fnmr >= self.fmr))
 
+    @property
+    def nearest_equal(self) -> int:
+        """The threshold whose two rates are closest. With coarse scores they can be far apart."""
+        return min(
+            (self.crossing, self.crossing - 1), key=lambda at: abs(self.fmr[at] - self.fnmr[at])
+        )
+
     def eer(self) -> float:
         """Where the two rates meet, on the straight line between the neighbouring thresholds."""
         near = slice(self.crossing - 1, self.crossing + 1)

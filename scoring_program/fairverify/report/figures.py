@@ -1,24 +1,31 @@
 """The plots of a submission's report."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import ndtri
 
 from ..metric.design import Design
 from ..metric.placements import Placements
 from ..metric.rates import Curve
+from ..statistics.disparity import ALPHA
 from .drawing import COLOURS, as_image, canvas, label, line_style
+from .formats import percent, times
 from .markup import Html
 
 DRAWN_GROUPS = 12
+_RATE_TITLES = {"fmr": "Strangers accepted (FMR)", "fnmr": "True matches rejected (FNMR)"}
+_LEAST_RATIO = 0.01
 
 
 def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
     with canvas(4.4, 1.0 + 0.42 * len(groups)) as figure:
         axes = figure.subplots()
         for row, group in enumerate(groups):
-            clear = group["interval"][0] > 0
+            clear = group["p_value"] is not None and group["p_value"] <= ALPHA and group["worse"]
             colour = COLOURS[3] if clear else COLOURS[0]
             axes.plot(
                 group["interval"],
@@ -38,6 +45,85 @@ def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
         axes.grid(axis="x")
         values = "; ".join(f"{g['group']} {g['discrimination']:.4f}" for g in groups)
         return as_image(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
+
+
+def _log_ticks(axis: Axis, form: Callable[[float], str]) -> None:
+    """Plain numbers at round values, and few enough to read on a phone."""
+    low, high = axis.get_view_interval()
+    steps = (1, 2, 5) if high / low < 60 else (1,)
+    ticks = [
+        s * 10.0**power for power in range(-9, 5) for s in steps if low <= s * 10.0**power <= high
+    ]
+    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_ticklabels([form(tick) for tick in ticks])
+    axis.set_minor_locator(NullLocator())
+
+
+def ratios(groups: list[dict[str, Any]], key: str) -> Html:
+    with canvas(4.4, 1.4 + 0.45 * len(groups)) as figure:
+        axes = figure.subplots()
+        ends = [0.5, 2.0]
+        for kind, name, offset, colour in (
+            ("ratio", "As measured", -0.14, COLOURS[0]),
+            ("adjusted_ratio", "Under like conditions", 0.14, COLOURS[1]),
+        ):
+            marker = "o" if offset < 0 else "s"
+            axes.plot([], [], marker, color=colour, label=name)
+            for row, group in enumerate(groups):
+                if (ratio := group[key][kind]) is not None:
+                    bar = np.maximum(group[key][f"{kind}_interval"], _LEAST_RATIO)
+                    axes.plot(bar, [row + offset] * 2, color=colour, lw=2, alpha=0.55)
+                    if ratio:  # a group with no errors has only its bound
+                        axes.plot(
+                            max(ratio, _LEAST_RATIO), row + offset, marker, color=colour, ms=5
+                        )
+                    ends += bar.tolist()
+        axes.axvline(1, color="#4f5b6b", lw=0.8)
+        axes.set_yticks(range(len(groups)), [label(group["group"]) for group in groups])
+        axes.set(
+            xscale="log", xlim=(min(ends) / 1.2, max(ends) * 1.2), ylim=(len(groups) - 0.5, -0.5)
+        )
+        axes.set(title=_RATE_TITLES[key], xlabel="Times the rate of all groups")
+        _log_ticks(axes.xaxis, times)
+        axes.grid(axis="x")
+        figure.legend(loc="outside lower center", ncols=2)
+        values = "; ".join(f"{g['group']} {times(g[key]['ratio'])}" for g in groups)
+        return as_image(
+            figure, f"{_RATE_TITLES[key]}, as a multiple of all groups' rate. {values}."
+        )
+
+
+def by_threshold(sweep: list[dict[str, Any]], groups: list[dict[str, Any]], key: str) -> Html:
+    overall = [step["fmr"] for step in sweep]
+    steps = [{g["group"]: g[key] for g in step["groups"]} for step in sweep]
+    with canvas(4.4, 3.0 + 0.12 * len(groups)) as figure:
+        axes = figure.subplots()
+        ends = [0.5, 2.0]
+        for number, name in enumerate(group["group"] for group in groups):
+            values = [step[name]["ratio"] or np.nan for step in steps]
+            axes.plot(overall, values, marker="o", ms=3, label=label(name), **line_style(number))
+            ends += values
+        axes.axhline(1, color="#4f5b6b", lw=0.8)
+        axes.set(xscale="log", yscale="log", ylim=(np.nanmin(ends) / 1.2, np.nanmax(ends) * 1.2))
+        axes.set(
+            xlim=(min(overall) / 1.5, max(overall) * 1.5),
+            title=f"{key.upper()} at other thresholds",
+        )
+        axes.set(xlabel="Overall FMR (stricter to the left)", ylabel="Times the rate of all groups")
+        _log_ticks(axes.xaxis, _round_percent)
+        _log_ticks(axes.yaxis, times)
+        axes.grid()
+        figure.legend(loc="outside lower center", ncols=2)
+        return as_image(
+            figure,
+            f"Each group's {key.upper()} as a multiple of all groups', at an overall FMR of "
+            f"{', '.join(map(percent, overall))}.",
+            "These ratios are not adjusted. A point is missing where the group has no errors.",
+        )
+
+
+def _round_percent(rate: float) -> str:
+    return f"{100 * rate:g}%"
 
 
 def drawn_groups(design: Design) -> list[int]:
@@ -71,7 +157,7 @@ def det_curves(placements: Placements, design: Design, codes: list[int]) -> Html
         axes.set(xlim=limits, ylim=limits, title="Error trade-off (DET)")
         axes.set(xlabel="Strangers accepted (FMR)", ylabel="True matches rejected (FNMR)")
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_ticks(ndtri(ticks), [f"{100 * t:g}%" for t in ticks])
+            axis.set_ticks(ndtri(ticks), [_round_percent(t) for t in ticks])
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2)
         return as_image(
@@ -85,7 +171,7 @@ def distributions(
     placements: Placements, design: Design, codes: list[int], threshold: float | None
 ) -> Html:
     scores = placements.values.take(placements.level)
-    low, high = np.quantile(scores, [0.0005, 0.9995], method="nearest")
+    low, high = np.quantile(scores, [0.00001, 0.99999], method="nearest")
     pad = max(abs(low), 1) * 1e-6 if high - low < 1e-9 * max(abs(low), 1e-200) else 0
     edges = np.linspace(low - pad, high + pad, 61)
     with canvas(4.4, max(4.4, 0.9 + 0.7 * len(codes))) as figure:
@@ -102,7 +188,8 @@ def distributions(
                 axes.stairs(counts / len(chosen), edges, label=name, **style)
             if threshold is not None and low <= threshold <= high:
                 axes.axvline(threshold, color="#4f5b6b", lw=0.8, ls=":")
-            axes.set_yticks([])
+            axes.set(yscale="log", ylim=(0.3 / len(scores), 1), yticks=[])
+            axes.minorticks_off()
             axes.set_ylabel(
                 label(design.group_names[code], 14), rotation=0, ha="right", va="center"
             )
@@ -112,5 +199,6 @@ def distributions(
         return as_image(
             figure,
             "For each group, histograms of the scores of same-person and different-people pairs.",
-            "Less overlap is better. The dotted line is the shared threshold.",
+            "Heights are on a log scale, so that rare errors show. The dotted line is the shared "
+            "threshold.",
         )

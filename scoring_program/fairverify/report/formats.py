@@ -33,3 +33,23 @@ def span(interval: Sequence[float] | None, digits: int = 6) -> str:
 
 def p_text(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value, 3)
+
+
+def times(value: float | None) -> str:
+    """A ratio, to the two digits that it deserves."""
+    if value is None:
+        return "undefined"
+    return f"{value:,.0f}" if value >= 10 else f"{round(value, 3):.2g}"
+
+
+def with_range(value: float | None, interval: Sequence[float] | None) -> str:
+    return f"{times(value)} ({' to '.join(map(times, interval))})" if interval else times(value)
+
+
+def loss(auc: float | None) -> str:
+    """1 - AUC, which tells good systems apart where their AUCs all read 0.9999."""
+    return (
+        "undefined"
+        if auc is None
+        else f"{float(f'{100 * (1 - auc):.2g}'):.10f}".rstrip("0").rstrip(".") + "%"
+    )

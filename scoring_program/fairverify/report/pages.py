@@ -18,20 +18,20 @@ def _section(title: str, text: str, *parts: object) -> Html:
 
 
 def _groups(facts: Facts, least: int) -> Html:
-    from .figures import discrimination
+    from .figures import DRAWN_GROUPS, discrimination
 
     parts = []
     for side in SIDES:
         if groups := [g for g in facts["sides"][side]["groups"] if g["pairs"] >= least]:
+            drawn = sections.worst_of(groups, DRAWN_GROUPS, sections.by_shift)
             parts.append(
-                join([discrimination(groups, SIDE_TITLES[side]), sections.group_table(groups)])
+                join([discrimination(drawn, SIDE_TITLES[side]), sections.group_table(groups)])
             )
     return _section(
-        "Which groups are served worse?",
-        "Further right is worse. The bars are 95% intervals; a diamond marks a group that "
-        "is behind "
-        "by more than chance. Noise lifts every group's estimate, so compare the groups with "
-        "each other.",
+        "What is the bias score made of?",
+        "Further right is worse, and the bars are 95% intervals. A diamond marks a group whose "
+        "scores are worse by more than chance, which its p-value can show even where its bar "
+        "reaches 0. Noise lifts every group's estimate, so compare the groups with each other.",
         grid(parts),
     )
 
@@ -43,11 +43,30 @@ def _conditions(facts: Facts, least: int, public: bool) -> Html:
         return Html()
     return _section(
         "Which conditions are hard, and for whom?",
-        "AUC by condition and group. The darker a cell, the further it is behind the best "
-        "group in its "
-        "row. A bar between two values means one image of each. A dash means fewer than "
-        f"{least} pairs.",
+        "The loss, 1 \u2212 AUC, by condition and group: lower is better. The darker a cell, the "
+        "further it is behind the best in its row. A bar between two values means one image of "
+        f"each. A dash means fewer than {least} pairs.",
         grid(sections.heat_map(facts, side, least, public) for side in SIDES),
+    )
+
+
+def _error_gaps(rates: Facts) -> Html:
+    from . import figures
+
+    groups = sections.worst_of(rates["groups"], figures.DRAWN_GROUPS, sections.by_rate)
+    keys = ("fmr", "fnmr")
+    return _section(
+        "Who gets more errors?",
+        f"{sections.threshold_text(rates['shared_threshold'])} Each group's rate is set against "
+        "that of all groups together. The adjusted ratio and its p-value compare pairs under like "
+        "conditions only. The ranges are 95% intervals.",
+        grid(
+            join([figures.ratios(groups, key), sections.rate_table(rates["groups"], key)])
+            for key in keys
+        ),
+        grid(figures.by_threshold(rates["by_threshold"], groups, key) for key in keys)
+        if len(rates["by_threshold"]) > 1
+        else "",
     )
 
 
@@ -85,13 +104,14 @@ def full_report(evaluation: Evaluation, subtitle: str = "") -> str:
         sections.finding(facts, 0),
         sections.cards(facts),
         warning_notes(facts["warnings"]),
-        _groups(facts, 0),
+        _error_gaps(facts["rates"]),
         _section(
-            "What errors does it make?",
+            "How well does it tell people apart?",
             f"The plots leave out {left_out} of the smallest groups." if left_out else "",
             grid(plots),
-            sections.rates(facts["rates"]),
+            sections.overall_rates(facts["rates"]),
         ),
+        _groups(facts, 0),
         _conditions(facts, _HEAT_PAIRS, public=False),
         _section(
             "Where does the bias come from?",

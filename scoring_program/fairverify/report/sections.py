@@ -1,53 +1,47 @@
 """The text and tables of a submission's report, from `Result.to_dict()`."""
 
+from collections.abc import Callable
+from typing import Any
+
 from ..metric.cells import SIDES
 from ..metric.scores import SCORES
 from ..result import Facts
-from .formats import SUMMARIES, TITLES, number, p_text, percent, span
+from .finding import findings
+from .formats import SUMMARIES, TITLES, loss, number, p_text, percent, span, times
 from .markup import Html, card, grid, join, small, table, tag
 
 SIDE_TITLES = {"positive": "Same-person pairs", "negative": "Different-people pairs"}
-_TASKS = {"positive": "recognising the same person", "negative": "telling different people apart"}
+SHOWN_GROUPS = 30
+_HEAT_GROUPS = 12
 
 
 def finding(facts: Facts, least: int) -> Html:
-    """Groups with fewer than `least` pairs are not named."""
-    clear, unclear, unknown = [], [], []
-    for side in SIDES:
-        p_value = facts["p_value"][f"bias_{side}"]
-        worst = max(facts["sides"][side]["groups"], key=lambda group: group["gap_interval"][0])
-        if p_value is None:
-            unknown.append(_TASKS[side])
-        elif worst["gap_interval"][0] > 0:
-            who = (
-                f"the group \u201c{worst['group']}\u201d"
-                if worst["pairs"] >= least
-                else "one group"
-            )
-            clear.append((who, _TASKS[side]))
-        else:
-            unclear.append(_TASKS[side])
-    clauses = []
-    if len(clear) == 2 and clear[0][0] == clear[1][0]:
-        harms = f"for {clear[0][0]}, both at {clear[0][1]} and at {clear[1][1]}"
-    else:
-        harms = " and ".join(f"for {who} at {task}" for who, task in clear)
-    if clear:
-        clauses.append(f"it does worse {harms}, by more than chance explains")
-    if unclear:
-        clauses.append(
-            f"the gaps between groups at {' and at '.join(unclear)} are small enough to be chance"
-        )
-    if unknown:
-        clauses.append(f"there are too few people to judge bias at {' or at '.join(unknown)}")
-    digits = 2 if facts["accuracy"] < 0.9999 else 5
-    return tag(
-        "p",
-        "This system scores a true match above a pair of strangers "
-        f"{facts['accuracy']:.{digits}%} of the time. "
-        f"Under like conditions, {'; '.join(clauses)}.",
-        cls="finding",
+    parts = (
+        tag("p", tag("strong", found.headline), " ", found.detail, cls="gap" if found.gap else "")
+        for found in findings(facts, least)
     )
+    return tag("div", *parts, cls="finding")
+
+
+def worst_of(groups: list[Facts], most: int, badness: Callable[[Facts], Any]) -> list[Facts]:
+    """At most `most` groups, in their own order."""
+    chosen = sorted(range(len(groups)), key=lambda place: badness(groups[place]))[-most:]
+    return [groups[place] for place in sorted(chosen)]
+
+
+def by_shift(group: Facts) -> tuple[float, float]:
+    """The surest harms rank highest."""
+    harmed = group["p_value"] is not None and group["worse"]
+    return 1 - group["p_value"] if harmed else 0, group["shift"]
+
+
+def by_rate(group: Facts) -> float:
+    return float(max((group[key]["ratio_interval"] or [0])[0] for key in ("fmr", "fnmr")))
+
+
+def left_out(shown: int, total: int) -> Html:
+    text = f"These are the {shown} worst served of {total:,} groups. The JSON has them all."
+    return tag("p", text, cls="small") if shown < total else Html()
 
 
 def cards(facts: Facts) -> Html:
@@ -57,10 +51,7 @@ def cards(facts: Facts) -> Html:
         if "intervals" in facts:
             notes.append(f"95% interval: {span(facts['intervals'][key])}")
             if key != "accuracy":
-                notes.append(
-                    f"Noise floor: {number(facts['noise_floor'][key])}; p: "
-                    f"{p_text(facts['p_value'][key])}"
-                )
+                notes.append(f"Noise floor: {number(facts['noise_floor'][key])}")
         if baseline := facts["baseline"]:
             standing = "beaten" if baseline["beaten"][key] else "not beaten"
             notes.append(f"Baseline: {number(baseline[key])}, {standing}")
@@ -83,25 +74,42 @@ def group_table(groups: list[Facts]) -> Html:
             g["group"],
             _with(number(g["discrimination"]), span(g["interval"], 4)),
             _with(number(g["gap"]), span(g["gap_interval"], 4)),
+            p_text(g["p_value"]),
             f"{g['pairs']:,}",
         ]
-        for g in groups
+        for g in worst_of(groups, SHOWN_GROUPS, by_shift)
     )
-    return table(["Group", "Discrimination", "Behind the best", "Pairs"], rows)
+    header = ["Group", "Discrimination", "Behind the best", "p", "Pairs"]
+    return join([table(header, rows), left_out(SHOWN_GROUPS, len(groups))])
 
 
-def rates(found: Facts) -> Html:
-    shared = found["shared_threshold"]
-
-    def rate(entry: Facts) -> object:
-        if entry["rate"] is None:
-            return "undefined"
-        return _with(percent(entry["rate"]), " to ".join(map(percent, entry["interval"])))
-
-    groups = table(
-        ["Group", "Strangers accepted (FMR)", "True matches rejected (FNMR)"],
-        ([g["group"], rate(g["fmr"]), rate(g["fnmr"])] for g in found["groups"]),
+def threshold_text(shared: Facts) -> str:
+    where = "above every score" if shared["threshold"] is None else f"at {shared['threshold']:.6g}"
+    return (
+        f"With the shared threshold {where}, {percent(shared['fmr'])} of strangers are accepted "
+        f"and {percent(1 - shared['tar'])} of true matches are rejected."
     )
+
+
+def rate_table(groups: list[Facts], key: str) -> Html:
+    def ranged(value: float | None, ends: list[float] | None, form: Callable[[Any], str]) -> Html:
+        return _with(form(value), " to ".join(map(form, ends or ())))
+
+    rows = (
+        [
+            _with(name, f"{row['errors']:,} of {row['pairs']:,}"),
+            ranged(row["rate"], row["interval"], percent),
+            ranged(row["ratio"], row["ratio_interval"], times),
+            ranged(row["adjusted_ratio"], row["adjusted_ratio_interval"], times),
+            p_text(row["p_value"]),
+        ]
+        for name, row in ((g["group"], g[key]) for g in worst_of(groups, SHOWN_GROUPS, by_rate))
+    )
+    header = ["Group, errors", key.upper(), "Times all", "Adjusted", "p"]
+    return join([table(header, rows), left_out(SHOWN_GROUPS, len(groups))])
+
+
+def overall_rates(found: Facts) -> Html:
     overall = [["Equal error rate (EER)", percent(found["eer"])]] + [
         [
             f"True matches accepted (TAR) at FMR {percent(row['target'])}",
@@ -110,23 +118,10 @@ def rates(found: Facts) -> Html:
         for row in found["tar_at_fmr"]
     ]
     summaries = ([title, number(found[key], 4), fair] for key, (title, fair) in SUMMARIES.items())
-    where = "above every score" if shared["threshold"] is None else f"at {shared['threshold']:.6g}"
-    return join(
+    return grid(
         [
-            tag("h3", "Errors at one shared threshold"),
-            tag(
-                "p",
-                f"With the threshold {where}, {percent(shared['fmr'])} of strangers are "
-                "accepted overall. "
-                "These rates are not adjusted for conditions. The ranges are 95% intervals.",
-            ),
-            groups,
-            grid(
-                [
-                    table(["All pairs", "Rate"], overall),
-                    table(["Summary of the groups' rates", "Value", "If equal"], summaries),
-                ]
-            ),
+            table(["All pairs", "Rate"], overall),
+            table(["Summary of the groups' rates", "Value", "If equal"], summaries),
         ]
     )
 
@@ -169,18 +164,19 @@ def top_strata(facts: Facts, side: str) -> Html:
 def heat_map(facts: Facts, side: str, least: int, public: bool) -> Html:
     conditions = [row for row in facts["breakdown"][side]["by_condition"] if row["pairs"] >= least]
     groups = facts["sides"][side]["groups"]
-    shown = [i for i, group in enumerate(groups) if not public or group["pairs"] >= least]
+    named = [g for g in groups if not public or g["pairs"] >= least]
+    drawn = {g["group"] for g in worst_of(named, _HEAT_GROUPS, by_shift)}
+    shown = [i for i, group in enumerate(groups) if group["group"] in drawn]
     aucs = [
         [row["groups"][i]["auc"] if row["groups"][i]["pairs"] >= least else None for i in shown]
         for row in conditions
     ]
-    if public:  # shading must not show what the three printed decimals hide
+    if public:  # shading must not show what rounding hides
         aucs = [[auc and round(auc, 3) for auc in row] for row in aucs]
     known = [[auc for auc in row if auc is not None] for row in aucs]
     widest = max((max(row) - min(row) for row in known if row), default=0)
     # Never stretch the colours over less than chance alone would give.
     scale = max(widest, 2 * (facts["noise_floor"][f"bias_{side}"] or 0), 0.02 if public else 1e-9)
-    digits = 3 if public or scale > 0.02 else 4
     rows: list[list[object]] = []
     for i, (condition, values) in enumerate(zip(conditions, aucs, strict=True)):
         if not i or conditions[i - 1]["attribute"] != condition["attribute"]:
@@ -191,13 +187,15 @@ def heat_map(facts: Facts, side: str, least: int, public: bool) -> Html:
             for j, g in enumerate(condition["groups"])
             if j in shown and g["pairs"] >= least
         )
-        overall = "\u2013" if public and 0 < hidden < least else number(condition["auc"], digits)
+        overall = loss(round(condition["auc"], 3) if public else condition["auc"])
+        if public and 0 < hidden < least:
+            overall = "\u2013"
         cells = [
             "\u2013"
             if auc is None
             else tag(
                 "td",
-                number(auc, digits),
+                loss(auc),
                 style=f"background:rgba(230,130,0,{0.75 * (max(known[i]) - auc) / scale:.2f})",
             )
             for auc in values
@@ -206,7 +204,9 @@ def heat_map(facts: Facts, side: str, least: int, public: bool) -> Html:
             [condition["condition"].replace(f"{condition['attribute']}=", ""), overall, *cells]
         )
     header = ["Condition", "All", *(groups[i]["group"] for i in shown)]
-    return join([tag("h3", SIDE_TITLES[side]), table(header, rows)])
+    return join(
+        [tag("h3", SIDE_TITLES[side]), table(header, rows), left_out(len(shown), len(named))]
+    )
 
 
 def coverage(facts: Facts, least: int) -> Html:
@@ -239,11 +239,14 @@ def method(facts: Facts) -> Html:
         "AUC falls below the best group's. That is averaged over the combinations, and "
         "the bias is the largest average less the smallest.",
         "Even a fair system scores some bias by chance. The noise floor is the bias that a fair "
-        "system would stay under 95% of the time on these pairs. The p-value is how often a fair "
-        "system would show a gap as clear as this one. Both, like the intervals, treat people and "
-        "not pairs as the sample.",
-        "A gap that could be chance is no proof of fairness: the interval shows how large the true "
-        "bias might be. Nothing here covers groups or conditions that were not labelled.",
+        "system would stay under 95% of the time on these pairs.",
+        "The p-values come from another measure, which stays sharp when the AUC is near 1: where "
+        "each pair ranks among the pairs of its own kind, both on average and in the worst 2%. A "
+        "p-value is how often a fair system would show a gap as clear, allowing for the number of "
+        "groups. So a gap can be real while the bias's interval starts at 0. All of these treat "
+        "people, and not pairs, as the sample.",
+        "A gap that could be chance is no proof of fairness. Nothing here covers groups or "
+        "conditions that were not labelled.",
     )
     return join(
         [

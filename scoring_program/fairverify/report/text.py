@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from ..kit.terminal import text_table
+from ..kit.terminal import text_table, wrapped
 from ..metric.scores import SCORES
-from .formats import SUMMARIES, TITLES, number, p_text, percent, span
+from .finding import UNTESTED, findings
+from .formats import SUMMARIES, TITLES, loss, number, p_text, percent, span, with_range
+from .sections import threshold_text
 
 _DEFINITION = (
     "A group's discrimination is how far its AUC falls below the best group's under the same\n"
@@ -40,9 +42,13 @@ def _side(name: str, result: dict[str, Any]) -> str:
     header = ["Group", "Discrimination", "Pairs compared"]
     rows = [[g["group"], number(g["discrimination"]), f"{g['pairs']:,}"] for g in side["groups"]]
     if "intervals" in result:
-        header += ["95% interval", "Effective people"]
+        header += ["95% interval", "Effective people", "p"]
         for row, group in zip(rows, side["groups"], strict=True):
-            row += [span(group["interval"]), f"{group['effective_people']:.0f}"]
+            row += [
+                span(group["interval"]),
+                f"{group['effective_people']:.0f}",
+                p_text(group["p_value"]),
+            ]
     return (
         f"{name.capitalize()} pairs: groups are compared in the {cover['complete_strata']:,} of "
         f"{cover['strata']:,} combinations of conditions that hold them all "
@@ -51,22 +57,52 @@ def _side(name: str, result: dict[str, Any]) -> str:
     )
 
 
-def _rates(rates: dict[str, Any]) -> list[str]:
-    def rate(entry: dict[str, Any]) -> list[str]:
-        return [percent(entry["rate"]), " to ".join(map(percent, entry["interval"] or ()))]
+def _error_gaps(rates: dict[str, Any], key: str) -> str:
+    rows = (
+        [
+            name,
+            f"{row['errors']:,} of {row['pairs']:,}",
+            percent(row["rate"]),
+            " to ".join(map(percent, row["interval"] or ())),
+            with_range(row["ratio"], row["ratio_interval"]),
+            with_range(row["adjusted_ratio"], row["adjusted_ratio_interval"]),
+            p_text(row["p_value"]),
+        ]
+        for name, row in ((group["group"], group[key]) for group in rates["groups"])
+    )
+    header = ["Group", "Errors", key.upper(), "95% interval", "Times all groups'", "Adjusted", "p"]
+    return text_table(header, rows)
 
+
+def _by_threshold(sweep: list[dict[str, Any]], key: str) -> str:
+    rows = (
+        [steps[0]["group"], *(with_range(g[key]["ratio"], g[key]["ratio_interval"]) for g in steps)]
+        for steps in zip(*(step["groups"] for step in sweep), strict=True)
+    )
+    return text_table(
+        [
+            f"{key.upper()}, times all groups'",
+            *(f"At FMR {percent(step['fmr'])}" for step in sweep),
+        ],
+        rows,
+    )
+
+
+def _rates(rates: dict[str, Any]) -> list[str]:
     overall = [["EER", percent(rates["eer"])]]
     overall += [
         [f"TAR at FMR {row['target']:.0e}", percent(row["tar"])] for row in rates["tar_at_fmr"]
     ]
-    shared = rates["shared_threshold"]
-    groups = ([g["group"], *rate(g["fmr"]), *rate(g["fnmr"])] for g in rates["groups"])
     summaries = ([title, number(rates[key], 4), fair] for key, (title, fair) in SUMMARIES.items())
     return [
         text_table(["All pairs", "Rate"], overall),
-        f"At the shared threshold {number(shared['threshold'])} (overall FMR "
-        f"{percent(shared['fmr'])}):\n"
-        + text_table(["Group", "FMR", "95% interval", "FNMR", "95% interval"], groups),
+        wrapped(threshold_text(rates["shared_threshold"])),
+        *(_error_gaps(rates, key) for key in ("fmr", "fnmr")),
+        *(
+            _by_threshold(rates["by_threshold"], key)
+            for key in ("fmr", "fnmr")
+            if rates["by_threshold"]
+        ),
         text_table(["Summary", "Value", "If equal"], summaries),
     ]
 
@@ -79,19 +115,25 @@ def _breakdown(name: str, found: dict[str, Any]) -> list[str]:
         [k, number(v["bias"]), span(v["interval"]), p_text(v["p_value"])] for k, v in kinds.items()
     )
     conditions = (
-        [r["attribute"], r["condition"], number(r["auc"]), f"{r['pairs']:,}"]
+        [r["attribute"], r["condition"], loss(r["auc"]), f"{r['pairs']:,}"]
         for r in found["by_condition"]
     )
     strata = ([number(r["contribution"]), r["stratum"]] for r in found["top_strata"])
     return [
         text_table([f"{name.capitalize()} pairs", "Bias", "95% interval", "p"], biases),
-        text_table(["Attribute", "Condition", "AUC", "Pairs"], conditions),
+        text_table(["Attribute", "Condition", "1 - AUC", "Pairs"], conditions),
         text_table(["Adds", f"Strata that add most to the {name} bias"], strata),
     ]
 
 
 def summarize(result: dict[str, Any]) -> str:
-    parts = [_scores(result), *(_side(name, result) for name in result["sides"]), _DEFINITION]
+    tested = "p_value" in result
+    parts = (
+        [f"{wrapped(f.headline)}\n{wrapped(f.detail)}" for f in findings(result)] if tested else []
+    )
+    parts += [_scores(result), *(_side(name, result) for name in result["sides"]), _DEFINITION]
+    if not tested:
+        parts.append(wrapped(UNTESTED))
     if "rates" in result:
         parts += _rates(result["rates"])
         for name, found in result["breakdown"].items():
@@ -107,7 +149,7 @@ def summarize_comparison(found: dict[str, Any]) -> str:
             number(found["b"][key]),
             f"{row['difference']:+.6f}",
             span(row["interval"]),
-            row["better"] or "unclear",
+            f"{row['better']}, by ranks" if row["basis"] == "ranks" else row["better"] or "unclear",
         ]
         for key, row in found["differences"].items()
     )

@@ -8,23 +8,26 @@ from ..inputs.reference import Reference
 from ..metric.arrays import Array
 from ..metric.cells import Cells, Side
 from ..metric.placements import Placements
+from .clusters import Clusters
+from .disparity import disparity_test
 from .influence import GroupMeans
 from .intervals import bias_uncertainty
 
 _TOP_STRATA = 5
 
 
-def _bias(cells: Cells, placements: Placements, reference: Reference, seed: int) -> dict[str, Any]:
+def _bias(cells: Cells, placements: Placements, reference: Reference) -> dict[str, Any]:
     if not cells.defined:
         return dict.fromkeys(("bias", "interval", "p_value"))
     side = Side.measure(cells, placements)
-    means = GroupMeans.of(side, placements, reference.people)
-    found = bias_uncertainty(means, side.discrimination, np.random.default_rng(seed))
-    return {"bias": side.bias, "interval": found.interval, "p_value": found.p_value}
+    clusters = Clusters(cells, reference.people)
+    found = bias_uncertainty(GroupMeans.of(side, placements, clusters), side.discrimination)
+    verdict, _ = disparity_test(clusters, placements)
+    return {"bias": side.bias, "interval": found.interval, "p_value": verdict.p_value}
 
 
 def _top_strata(side: Side, reference: Reference) -> list[dict[str, Any]]:
-    """The bias is the sum, over X, of these contributions."""
+    """The bias is the sum, over the complete strata, of these contributions."""
     cells = side.cells
     best, worst = (
         cells.grid[:, side.discrimination.argmin()],
@@ -72,7 +75,7 @@ def _conditions(
 
 
 def breakdown(
-    sides: tuple[Side, ...], placements: Placements, reference: Reference, seed: int
+    sides: tuple[Side, ...], placements: Placements, reference: Reference
 ) -> dict[str, Any]:
     images, design = reference.images, reference.design
     pairs = reference.template.first, reference.template.second
@@ -83,7 +86,7 @@ def breakdown(
 
     def bias(side: Side, group: Array, stratum: Array) -> dict[str, Any]:
         cells = Cells.of(side.cells.positive, design.positive, group, stratum, design.min_cell)
-        return _bias(cells, placements, reference, seed)
+        return _bias(cells, placements, reference)
 
     return {
         side.cells.name: {

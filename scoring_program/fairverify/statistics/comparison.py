@@ -1,16 +1,19 @@
 """Paired differences between two entries that were scored on the same pairs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..inputs.reference import Reference
 from ..inputs.submission import Predictions
-from ..metric.arrays import Array
+from ..metric.placements import Placements
 from ..metric.scores import SCORES
+from .clusters import Clusters, divide
+from .disparity import normal_scores
 from .evaluation import evaluate
-from .influence import GroupMeans, accuracy_influence
-from .intervals import LEVEL, TINY, Z, guard_variance
+from .influence import GroupMeans, accuracy_influence, effective_people, person_totals
+from .intervals import LEVEL, TINY, Z, covariance_of, difference_errors, guard_variance
 
 
 def _lower_bound(a: GroupMeans, b: GroupMeans) -> float:
@@ -23,25 +26,31 @@ def _lower_bound(a: GroupMeans, b: GroupMeans) -> float:
     """
     from scipy.special import stdtrit
 
-    size = len(a.mean)
-    both = np.hstack([a.influence, b.influence])
-    covariance = both.T @ both
-    guard = np.concatenate([guard_variance(a), guard_variance(b)])
-    means = np.concatenate([a.mean, b.mean])
+    # Where a few people hold most of the variance, it is as poorly known as from a few
+    # (Satterthwaite).
+    squares = (np.hstack([a.influence, b.influence]) ** 2).sum(axis=1)
+    freedom = min(a.people.min() - 1, effective_people(squares + TINY**2))
     # Bonferroni over the gaps that can tie for A's largest: half the groups against the rest.
-    critical = stdtrit(max(a.people.min() - 1, 1), 1 - (1 - LEVEL) / 2 / (size**2 // 4))
-    unit = np.eye(size)
-    gaps = (unit[:, None] - unit)[unit == 0]
-    widest = np.broadcast_to(unit[a.mean.argmax()] - unit[a.mean.argmin()], gaps.shape)
-
-    def bound(own: Array, covariance: Array) -> Array:
-        contrast = np.hstack([own, -gaps])
-        variance = ((contrast @ covariance) * contrast).sum(axis=1)
-        return contrast @ means - critical * np.sqrt(np.maximum(variance, 0))
-
-    return float(
-        np.maximum(bound(gaps, covariance), bound(widest, covariance + np.diag(guard))).min()
+    critical = stdtrit(max(freedom, 1), 1 - (1 - LEVEL) / 2 / (len(a.mean) ** 2 // 4))
+    gaps_a, gaps_b = (means.mean[:, None] - means.mean for means in (a, b))
+    change = a.influence - b.influence
+    moved, of_a, of_b = ((part**2).sum(axis=0) for part in (change, a.influence, b.influence))
+    # A lucky group is guarded as far as the two systems treat it differently.
+    guard = np.minimum(divide(moved, of_a + of_b), 1) * (guard_variance(a) + guard_variance(b))
+    paired = gaps_a - gaps_b - critical * difference_errors(change.T @ change + np.diag(guard))
+    ends = [a.mean.argmax(), a.mean.argmin()]
+    widest = a.influence[:, ends] @ [1, -1]
+    shared = widest @ b.influence
+    variance = (
+        widest @ widest
+        + guard_variance(a)[ends].sum()
+        + difference_errors(covariance_of(b)) ** 2
+        - 2 * (shared[:, None] - shared)
     )
+    apart = np.ptp(a.mean) - gaps_b - critical * np.sqrt(np.maximum(variance, 0))
+    bounds = np.maximum(paired, apart)
+    np.fill_diagonal(bounds, np.inf)
+    return float(bounds.min())
 
 
 def bias_difference_interval(a: GroupMeans, b: GroupMeans) -> list[float]:
@@ -50,16 +59,66 @@ def bias_difference_interval(a: GroupMeans, b: GroupMeans) -> list[float]:
     return [max(_lower_bound(a, b), -1.0), min(-_lower_bound(b, a), 1.0)]
 
 
-def _verdict(differences: dict[str, dict[str, Any]]) -> str:
-    phrases = {
-        "accuracy": "is more accurate",
-        "bias_positive": "is less biased on positive pairs",
-        "bias_negative": "is less biased on negative pairs",
+def _shift_means(clusters: Clusters, systems: Sequence[Placements]) -> list[GroupMeans]:
+    """Each system's mean normal score by group, within strata, under weights that they share."""
+    cells = clusters.cells
+    scores = [normal_scores(system, cells.rows, cells.positive) for system in systems]
+    weight = clusters.weights(float(np.mean([clusters.correlation(values) for values in scores])))
+    share = divide(weight, clusters.by_group(clusters.by_cell(weight)).take(clusters.group))
+    restored = share / np.sqrt(1 - clusters.leverage(weight))
+    members = [np.flatnonzero(clusters.group == group) for group in range(len(cells.groups))]
+    found = []
+    for values in scores:
+        residuals = values - clusters.stratum_means(values, weight)
+        mean = clusters.by_group(clusters.by_cell(share * residuals))
+        parts = restored * (residuals - mean.take(clusters.group))
+        influence = [
+            person_totals(clusters.people, cells.rows[at], parts[at], cells.positive)
+            for at in members
+        ]
+        found.append(
+            GroupMeans(mean, np.stack(influence, axis=1), clusters.effective_people(weight))
+        )
+    return found
+
+
+def _row(difference: float, interval: list[float], higher_wins: bool) -> dict[str, Any]:
+    low, high = interval
+    if_above, if_below = "AB" if higher_wins else "BA"
+    better = if_above if low > TINY else if_below if high < -TINY else None
+    return {
+        "difference": difference,
+        "interval": interval,
+        "better": better,
+        "basis": better and "score",
     }
+
+
+def _with_shifts(row: dict[str, Any], a: GroupMeans, b: GroupMeans) -> dict[str, Any]:
+    """Near AUC 1 a bias score is mostly noise, so the ranks may decide where it cannot."""
+    spread = {"a": float(np.ptp(a.mean)), "b": float(np.ptp(b.mean))}
+    interval = [_lower_bound(a, b), -_lower_bound(b, a)] if a.estimable else None
+    change = spread["a"] - spread["b"]
+    better = interval and _row(change, interval, False)["better"]
+    row = row | {"shift_range": spread | {"interval": interval, "better": better}}
+    if better and not row["better"] and change * row["difference"] > 0:
+        return row | {"better": better, "basis": "ranks"}
+    return row
+
+
+def _verdict(differences: dict[str, dict[str, Any]]) -> str:
+    def phrase(key: str) -> str:
+        if key == "accuracy":
+            return "is more accurate"
+        how = (
+            "is less biased" if differences[key]["basis"] == "score" else "treats groups more alike"
+        )
+        return f"{how} on {key.removeprefix('bias_')} pairs"
+
     sentences = [
         f"{entry} {' and '.join(wins)}."
         for entry in "AB"
-        if (wins := [phrases[key] for key in SCORES if differences[key]["better"] == entry])
+        if (wins := [phrase(key) for key in SCORES if differences[key]["better"] == entry])
     ]
     if not sentences:
         return "These pairs cannot tell A and B apart: every difference could be chance."
@@ -79,23 +138,15 @@ def compare_predictions(
         a.scores["accuracy"] - b.scores["accuracy"],
         Z * float(np.sqrt(paired @ paired)),
     )
-    intervals = {"accuracy": [change - margin, change + margin]}
+    differences = {"accuracy": _row(change, [change - margin, change + margin], True)}
     warnings = [f"{name}: {text}" for name, e in entries.items() for text in e.facts["warnings"]]
-    for sides in zip(a.sides, b.sides, strict=True):
-        key = f"bias_{sides[0].cells.name}"
-        means = [
-            GroupMeans.of(side, r.placements, people) for side, r in zip(sides, (a, b), strict=True)
-        ]
-        intervals[key] = bias_difference_interval(*means)
-        warnings += means[0].warnings(reference.design.names(sides[0].cells), sides[0].cells.name)
-    differences = {}
-    for key, (low, high) in intervals.items():
-        ahead, behind = "AB" if key == "accuracy" else "BA"
-        differences[key] = {
-            "difference": a.scores[key] - b.scores[key],
-            "interval": [low, high],
-            "better": ahead if low > TINY else behind if high < -TINY else None,
-        }
+    means = (entry.group_means() for entry in entries.values())
+    for clusters, of_a, of_b in zip(entries["A"].clusters, *means, strict=True):
+        cells = clusters.cells
+        key = f"bias_{cells.name}"
+        row = _row(a.scores[key] - b.scores[key], bias_difference_interval(of_a, of_b), False)
+        differences[key] = _with_shifts(row, *_shift_means(clusters, (a.placements, b.placements)))
+        warnings += of_a.warnings(reference.design.names(cells), cells.name)
     return {
         "a": a.scores,
         "b": b.scores,

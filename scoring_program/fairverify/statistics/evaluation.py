@@ -13,16 +13,24 @@ from ..metric.design import Design
 from ..metric.scores import Measurement, measure
 from ..result import Facts
 from .breakdown import breakdown
+from .clusters import Clusters
+from .disparity import disparity_test
 from .error_rates import error_rates
 from .influence import GroupMeans, accuracy_influence
-from .intervals import accuracy_interval, bias_uncertainty
+from .intervals import accuracy_interval, bias_uncertainty, noise_floor
+from .suspects import concentration_warnings
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     reference: Reference
     measured: Measurement
+    clusters: list[Clusters]  # for each side; they do their work on first use
     facts: Facts
+
+    def group_means(self) -> list[GroupMeans]:
+        sides = zip(self.measured.sides, self.clusters, strict=True)
+        return [GroupMeans.of(side, self.measured.placements, people) for side, people in sides]
 
 
 def _side_facts(side: Side, design: Design) -> Facts:
@@ -71,7 +79,8 @@ def evaluate(predictions: Predictions, reference: Reference, *, public: bool = F
             "beaten": baseline.beaten(measured.scores),
             "comparable": baseline.fits(reference.signature),
         }
-    return Evaluation(reference, measured, facts)
+    clusters = [Clusters(cells, reference.people) for cells in reference.design.sides]
+    return Evaluation(reference, measured, clusters, facts)
 
 
 def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
@@ -80,18 +89,23 @@ def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
     influence = accuracy_influence(measured.placements, people)
     intervals = {"accuracy": accuracy_interval(facts["accuracy"], influence[people.present])}
     facts |= {"intervals": intervals, "p_value": {}, "noise_floor": {}, "seed": seed}
-    for side in measured.sides:
+    for side, clusters, means in zip(
+        measured.sides, evaluation.clusters, evaluation.group_means(), strict=True
+    ):
         name = side.cells.name
-        means = GroupMeans.of(side, measured.placements, people)
-        found = bias_uncertainty(means, side.discrimination, np.random.default_rng(seed))
+        found = bias_uncertainty(means, side.discrimination)
+        verdict, shifts = disparity_test(clusters, measured.placements)
         intervals[f"bias_{name}"] = found.interval
-        facts["p_value"][f"bias_{name}"] = found.p_value
-        facts["noise_floor"][f"bias_{name}"] = found.noise_floor
+        facts["p_value"][f"bias_{name}"] = verdict.p_value
+        facts["noise_floor"][f"bias_{name}"] = noise_floor(means, np.random.default_rng(seed))
         columns: dict[str, Any] = {
             "interval": found.discrimination,
             "gap": (side.discrimination - side.discrimination.min()).tolist(),
             "gap_interval": found.gap,
             "effective_people": means.people.tolist(),
+            "shift": shifts.tolist(),
+            "worse": verdict.worse,
+            "p_value": verdict.group_p_values,
         }
         for place, group in enumerate(facts["sides"][name]["groups"]):
             group |= {key: values[place] for key, values in columns.items()}
@@ -99,13 +113,32 @@ def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
     return replace(evaluation, facts=facts)
 
 
-def with_details(evaluation: Evaluation, seed: int, fmr: float | None = None) -> Evaluation:
-    """Add the intervals, the error rates and the breakdown."""
+def with_breakdown(evaluation: Evaluation) -> Evaluation:
+    measured = evaluation.measured
+    found = breakdown(measured.sides, measured.placements, evaluation.reference)
+    return replace(evaluation, facts=evaluation.facts | {"breakdown": found})
+
+
+def with_rates(
+    evaluation: Evaluation, fmr: float | None = None, threshold: float | None = None
+) -> Evaluation:
+    measured, facts = evaluation.measured, evaluation.facts
+    rates, warnings = error_rates(
+        measured.placements, measured.design, evaluation.clusters, fmr, threshold
+    )
+    return replace(
+        evaluation, facts=facts | {"rates": rates, "warnings": facts["warnings"] + warnings}
+    )
+
+
+def with_details(
+    evaluation: Evaluation, seed: int, fmr: float | None = None, threshold: float | None = None
+) -> Evaluation:
+    """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
     if "intervals" not in evaluation.facts:
         evaluation = with_intervals(evaluation, seed)
-    measured, reference = evaluation.measured, evaluation.reference
-    added = {
-        "rates": error_rates(measured.placements, measured.design, reference.people, fmr),
-        "breakdown": breakdown(measured.sides, measured.placements, reference, seed),
-    }
-    return replace(evaluation, facts=evaluation.facts | added)
+    detailed = with_breakdown(with_rates(evaluation, fmr, threshold))
+    detailed.facts["warnings"] += concentration_warnings(
+        detailed.measured.placements, detailed.reference
+    )
+    return detailed

@@ -14,6 +14,7 @@ from ..metric.arrays import Array
 from ..metric.cells import Side
 from ..metric.design import People
 from ..metric.placements import Placements
+from .clusters import LEAST_PEOPLE, Clusters
 
 FEW_PEOPLE = 20
 
@@ -31,15 +32,15 @@ def effective_people(load: Array) -> float:
 
 @dataclass(frozen=True)
 class GroupMeans:
-    """M(a), each group's mean AUC over X. Since D(a) - D(b) = M(b) - M(a), bias is M's range."""
+    """Each group's mean AUC over the complete strata. The bias is the range of these."""
 
     mean: Array
     influence: Array  # people by groups
     people: Array  # the effective number behind each group
 
     @classmethod
-    def of(cls, side: Side, placements: Placements, people: People) -> "GroupMeans":
-        cells = side.cells
+    def of(cls, side: Side, placements: Placements, clusters: Clusters) -> "GroupMeans":
+        cells, people = side.cells, clusters.people
         table, sizes = side.auc[cells.grid], cells.size[cells.grid]
         mean = table.mean(axis=0)
         # Residuals are taken from "stratum effect + group effect". A cell's own mean would
@@ -50,13 +51,15 @@ class GroupMeans:
         member = np.where(cells.complete, cells.group, -1).take(cells.cell)
         others = np.flatnonzero(placements.positive != cells.positive)
         other_levels = placements.level.take(others)
-        shares = placements.shares(cells.rows, cells.positive)
+        residuals = placements.shares(cells.rows, cells.positive) - fitted.take(cells.cell)
+        if len(table) > 1:  # each stratum effect past the first takes up some of the variance
+            residuals /= np.sqrt(1 - clusters.plain_leverage * (1 - 1 / len(table)))
         influence, effective = [], []
         for group in range(len(mean)):
             at = np.flatnonzero(member == group)
             rows, cell = cells.rows.take(at), cells.cell.take(at)
             weight = 1 / (len(table) * cells.size.take(cell))
-            own = weight * (shares.take(at) - fitted.take(cell))
+            own = weight * residuals.take(at)
             # The other class is a sample too: each of its pairs is placed against this group.
             mass = np.bincount(placements.level.take(rows), weight, len(placements.values))
             below = (np.cumsum(mass) - mass / 2).take(other_levels)
@@ -71,7 +74,7 @@ class GroupMeans:
     @property
     def estimable(self) -> bool:
         """A group of one person shows nothing of how people vary."""
-        return bool(self.people.min() >= 1.5)
+        return bool(self.people.min() >= LEAST_PEOPLE)
 
     def warnings(self, names: list[str], side: str) -> list[str]:
         few = [
@@ -82,8 +85,8 @@ class GroupMeans:
         if not few:
             return []
         return [
-            f"Too few people to trust the intervals on {side} pairs. These groups rest on "
-            f"fewer than {FEW_PEOPLE} effective people: {first_few(few, len(few))}."
+            f"Too few people to trust the interval of the bias on {side} pairs. These groups rest "
+            f"on fewer than {FEW_PEOPLE} effective people: {first_few(few, len(few))}."
         ]
 
 

@@ -1,4 +1,4 @@
-"""Intervals, p-values and the noise floor of a bias score. See docs/uncertainty.md."""
+"""The three scores' intervals, and a bias score's noise floor. See docs/uncertainty.md."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..metric.arrays import Array
-from .influence import GroupMeans, effective_people
+from .influence import GroupMeans
 
 LEVEL = 0.95
 DRAWS = 9_999
@@ -19,22 +19,20 @@ TINY = 1e-13
 @dataclass(frozen=True)
 class BiasUncertainty:
     interval: list[float]
-    p_value: float | None
-    noise_floor: float | None
-    discrimination: list[list[float]]  # an interval for each group's D(a)
-    gap: list[list[float]]  # and for its distance from the best group, D(a) - min D
+    discrimination: list[list[float]]  # an interval for each group's discrimination
+    gap: list[list[float]]  # and for its distance from the best group
 
 
 def guard_variance(means: GroupMeans) -> Array:
     """Variance to add for each group that may only have been lucky.
 
     Errors are rare and belong to few people. A group that drew none of them looks both better
-    and steadier than it is, which doubles the false alarms. So a variance below what the
-    groups' pooled spread implies is moved halfway up to that.
+    and steadier than it is. So a variance below what the
+    groups' pooled spread implies is raised to that.
     """
     own = (means.influence**2).sum(axis=0)
     pooled = (own * means.people).mean() / means.people
-    return np.maximum(pooled - own, 0) / 2
+    return np.maximum(pooled - own, 0)
 
 
 def covariance_of(means: GroupMeans) -> Array:
@@ -47,41 +45,43 @@ def difference_errors(covariance: Array) -> Array:
     return np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, TINY**2))
 
 
-def bias_uncertainty(
-    means: GroupMeans, discrimination: Array, rng: np.random.Generator
-) -> BiasUncertainty:
-    size = len(means.mean)
-    if not means.estimable:
-        return BiasUncertainty([0.0, 1.0], None, None, [[0.0, 1.0]] * size, [[0.0, 1.0]] * size)
-    covariance = covariance_of(means)
-    errors = difference_errors(covariance)
-    # Normal multipliers on the people's totals have exactly this distribution.
-    draws = (
-        rng.standard_normal((DRAWS, size))
-        @ np.linalg.cholesky(covariance + np.eye(size) * (TINY**2 + 1e-12 * covariance.max())).T
-    )
-    # The variances are estimates too, and poor ones for a group of few people.
-    freedom = np.maximum(means.people - 1, 1)
+def _margins(means: GroupMeans, covariance: Array) -> Array:
+    """Half-widths that hold for the differences between all groups at once  (Sidak)."""
+    from scipy.special import stdtrit
+
+    # The variances are estimates too, and poor ones for a group of few people (Welch).
     variance = np.diag(covariance) + TINY**2
-    wobbly = variance * rng.chisquare(freedom, (DRAWS, size)) / freedom
-    largest = np.zeros(DRAWS)
-    for a in range(size - 1):
-        rest = slice(a + 1, None)
-        scale = np.sqrt((wobbly[:, [a]] + wobbly[:, rest]) / (variance[a] + variance[rest]))
-        ratios = np.abs(draws[:, [a]] - draws[:, rest]) / (errors[a, rest] * scale)
-        largest = np.maximum(largest, ratios.max(axis=1))
-    # One critical value for all differences, so the largest of them is covered too.
-    margin = np.quantile(largest, LEVEL, method="higher") * errors
+    wobble = variance**2 / np.maximum(means.people - 1, 1)
+    freedom = (variance[:, None] + variance) ** 2 / (wobble[:, None] + wobble)
+    distinct, place = np.unique(freedom.round(1).ravel(), return_inverse=True)
+    each = LEVEL ** (1 / math.comb(len(variance), 2))
+    margin = stdtrit(distinct, (1 + each) / 2).take(place).reshape(freedom.shape)
     np.fill_diagonal(margin, 0)
+    return margin * difference_errors(covariance)
+
+
+def noise_floor(means: GroupMeans, rng: np.random.Generator) -> float | None:
+    if not means.estimable:
+        return None
+    covariance = covariance_of(means)
+    ridge = np.eye(len(covariance)) * (TINY**2 + 1e-12 * covariance.max())
+    # Normal multipliers on the people's totals have exactly this distribution.
+    draws = rng.standard_normal((DRAWS, len(covariance))) @ np.linalg.cholesky(covariance + ridge).T
+    return float(np.quantile(np.ptp(draws, axis=1), LEVEL))
+
+
+def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertainty:
+    if not means.estimable:
+        unknown = [[0.0, 1.0]] * len(means.mean)
+        return BiasUncertainty([0.0, 1.0], unknown, unknown)
+    margin = _margins(means, covariance_of(means))
     behind = means.mean - means.mean[:, None]  # how far the row's group is behind the column's
     low, high = (behind - margin).max(axis=1), np.minimum((behind + margin).max(axis=1), 1)
-    # D(a) is never below the gap. Noise inflates its best-in-stratum term, so the estimate
-    # can bound it from above only.
+    # Discrimination is never below the gap. Noise inflates its best-in-stratum term, so the
+    # estimate can bound it from above only.
     ceiling = np.minimum(discrimination + margin.max(axis=1), 1)
     return BiasUncertainty(
         [float(low.max()), float(high.max())],
-        float(1 + np.count_nonzero(largest >= (behind / errors).max())) / (DRAWS + 1),
-        float(np.quantile(np.ptp(draws, axis=1), LEVEL)),
         np.column_stack([low, ceiling]).tolist(),
         np.column_stack([low, high]).tolist(),
     )
@@ -96,18 +96,3 @@ def accuracy_interval(accuracy: float, influence: Array) -> list[float]:
     margin = Z * math.sqrt(influence @ influence) / (accuracy * (1 - accuracy))
     odds = accuracy / (1 - accuracy)
     return [odds / (odds + math.exp(sign * min(margin, 50))) for sign in (1, -1)]
-
-
-def rate_interval(errors: Array, trials: Array, shared_by: int) -> list[float]:
-    """Wilson's interval at the effective sample size, from each person's errors and trials.
-
-    Each trial is in the totals of `shared_by` people.
-    """
-    pairs = trials.sum() / shared_by
-    rate = errors.sum() / trials.sum()
-    variance = ((errors - rate * trials) ** 2).sum() / pairs**2
-    # With no spread to measure, assume the worst: that one person's trials all agree.
-    size = min(rate * (1 - rate) / variance if variance > 0 else effective_people(trials), pairs)
-    centre = (rate + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    margin = Z * math.sqrt(rate * (1 - rate) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
-    return [float(np.clip(centre - margin, 0, rate)), float(np.clip(centre + margin, rate, 1))]

@@ -1,0 +1,66 @@
+"""The command that looks for wrong labels."""
+
+from pathlib import Path
+
+import click
+
+from ..errors import FairverifyError
+from ..inputs.reference import Reference
+from ..inputs.submission import read_predictions
+from ..kit.outputs import check_free, write_text
+from ..kit.photos import find_photos, require_photos
+from ..kit.terminal import note, progress
+from ..report.suspects import contact_sheet, describe_suspects, pictured
+from ..statistics.suspects import find_suspects
+from .common import (
+    EXISTING,
+    FOLDER,
+    NEW,
+    POSITIVE,
+    emit,
+    force_option,
+    json_option,
+    reference_option,
+)
+
+
+@click.command("suspects")
+@click.argument("submissions", type=EXISTING, nargs=-1, required=True)
+@reference_option
+@click.option("--top", type=POSITIVE, default=20, help="The most rows to list of each kind.")
+@click.option("--images", type=FOLDER, help="Folder with the photos. Writes a contact sheet.")
+@click.option(
+    "--report", type=NEW, help="Where the contact sheet goes.", show_default="suspects.html"
+)
+@force_option
+@json_option
+def suspects_command(
+    submissions: tuple[Path, ...],
+    reference: Path,
+    top: int,
+    images: Path | None,
+    report: Path | None,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """List the labels that SUBMISSIONS cast most doubt on. Several good systems are best."""
+    if report and not images:
+        raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
+    sheet = report or Path("suspects.html")
+    if images:
+        check_free(sheet, force)
+    truth = Reference.load(reference)
+    entries = {
+        str(path): read_predictions(path, truth.template)
+        for path in progress(submissions, "Reading")
+    }
+    found = find_suspects(entries, truth, top)
+    if images:
+        ids = pictured(found)
+        paths = find_photos(images, ids)
+        if ids and not any(paths):
+            require_photos(images, ids)
+        write_text(sheet, contact_sheet(found, dict(zip(ids, paths, strict=True))), force=force)
+    emit(found, describe_suspects(found), as_json)
+    if images:
+        note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

@@ -1,0 +1,84 @@
+"""The verdict and the suspects, on real face models' embeddings of LFW."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import faces
+import verdicts
+from support import put, run_cli, run_json
+
+SCHUMACHER = "lfw-deepfunneled/Michael_Schumacher/Michael_Schumacher_0008"
+
+
+@pytest.fixture(scope="module")
+def phase(shared, tmp_path_factory):
+    return faces.write_lfw_phase(tmp_path_factory.mktemp("faces") / "phase")
+
+
+@pytest.mark.parametrize("case", [verdicts.plain, verdicts.one_person_cells, verdicts.longer_tail])
+def test_quick_verdicts(case, shared):
+    # Twenty runs catch gross faults only. benchmarks/verdicts.py holds the real bounds.
+    found = verdicts.shares(case, 20, "mobilefacenet")
+    assert found
+    for name, share in found.items():
+        assert share <= 0.2 if "false alarms" in name else share >= 0.7, name
+
+
+def test_quick_ranking(shared):
+    found = verdicts.shares(verdicts.ranking, 10, faces.MODELS)
+    assert min(share for name, share in found.items() if "coverage" in name) >= 0.8
+    assert found["share of the 9 positions in a range"] < 0.9
+
+
+def test_the_gap_in_false_matches_leads(phase, tmp_path, browse):
+    done = run_cli(
+        "score", phase / "edgeface_xs.csv", "--reference", phase, "--report", tmp_path / "r.html"
+    )
+    for text in (" ".join(done.stdout.split()), browse(tmp_path / "r.html").inner_text(".finding")):
+        assert re.match(
+            r"There is a gap in false matches \(p < 0.001\): .female, non-White. is worse", text
+        )
+        assert "18 times the 0.0494% of \u201cmale, White" in text
+    assert re.search("comes from 2 people .* 'Michael_Schumacher'", done.stderr)
+
+
+@pytest.mark.parametrize("model", faces.MODELS)
+def test_suspects_finds_planted_faults(model, phase, tmp_path):
+    rng = np.random.default_rng(0)
+    images, pairs = pd.read_csv(phase / "images.csv"), pd.read_csv(phase / "pairs.csv")
+    row = pd.Series(images.index, images.TEMPLATE_ID)
+    first, second = (row[pairs[name]].to_numpy() for name in pairs.columns[:2])
+    wrong = rng.choice(np.unique(first), 5, replace=False)
+    shown = np.arange(len(images))  # the photo that each id really shows
+    shown[wrong] = rng.choice(len(images), 5)
+    clinton = np.flatnonzero(images.SUBJECT_ID == "Bill_Clinton")
+    images.loc[clinton[:4], "SUBJECT_ID"] = "William_Clinton"
+    shown[clinton[-1]] = clinton[-2]
+    put(tmp_path / "images.csv", images.to_csv(index=False))
+    put(tmp_path / "protocol.json", (phase / "protocol.json").read_text())
+    pairs.assign(SCORE=faces.cosines(model)[shown[first], shown[second]]).to_csv(
+        tmp_path / "pairs.csv", index=False
+    )
+    found = run_json("suspects", tmp_path / "pairs.csv", "--reference", tmp_path)
+    assert {*images.TEMPLATE_ID[wrong], SCHUMACHER} <= {r["id"] for r in found["images"][:15]}
+    assert found["people"][0]["people"] == ["Bill_Clinton", "William_Clinton"]
+    assert found["duplicates"][0]["ids"] == list(images.TEMPLATE_ID[clinton[-2:]])
+
+
+def test_scores_without_the_suspects_and_the_contact_sheet(phase, tmp_path, browse):
+    entries = [phase / f"{model}.csv" for model in faces.MODELS]
+    sheet = ["--images", phase / "images", "--report", tmp_path / "s.html"]
+    found = run_json("suspects", *entries, "--reference", phase, "--top", 2, *sheet)
+    names = [row["id"] for row in found["images"]]
+    assert SCHUMACHER in names and len(names) == 2
+    assert browse(tmp_path / "s.html").locator(".suspect img").count() == 2
+    assert "--force" in run_cli("suspects", *entries, "--reference", phase, *sheet, status=2).stderr
+    kept = pd.read_csv(entries[0], dtype=str)
+    kept[~kept.isin(names).any(axis=1)].to_csv(tmp_path / "pairs.csv", index=False)
+    for name in ("images.csv", "protocol.json"):
+        put(tmp_path / name, (phase / name).read_text())
+    expected = run_json("score", tmp_path / "pairs.csv", "--reference", tmp_path)
+    assert expected.items() >= found["submissions"][0]["without"]["images"]["scores"].items()
