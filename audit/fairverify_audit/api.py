@@ -12,6 +12,7 @@ from fairverify.inputs.documents import check_keys
 from fairverify.kit.outputs import PathLike, write_json, write_text
 from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import note
+from fairverify_baseline.faces.crops import Framing
 from fairverify_baseline.runtime.devices import Device
 
 from .data.dataset import Dataset
@@ -104,7 +105,7 @@ def audit_verifier(
     Membership inference takes the kit's training people to be the ones it was trained on.
     """
     return _audit(
-        lambda device: VerifierTarget(model, Kit(Path(kit)), size, zoom, device),
+        lambda device: VerifierTarget(model, Kit(Path(kit)), Framing(size, zoom), device),
         Path(out),
         **options,
     )

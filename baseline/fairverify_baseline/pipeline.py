@@ -39,7 +39,7 @@ def train(kit: Kit, recipe: Recipe, out: Path, device: Device, rank: int) -> dic
         gathered(None)
     model = starting_model(recipe)
     crops, dev_crops = (
-        crop_split(kit, split, own, model.size, model.zoom, device)
+        crop_split(kit, split, own, model.framing, device)
         for split, own in (("train", images), ("dev", dev.images))
     )
     weights = (
@@ -48,7 +48,7 @@ def train(kit: Kit, recipe: Recipe, out: Path, device: Device, rank: int) -> dic
     claim_folder(
         out,
         "recipe.json",
-        asdict(replace(recipe, weights=weights))
+        asdict(replace(recipe, weights=weights, detector=model.framing.detector_name))
         | {
             "processes": world_size(),
             "images": crops.digest(),
@@ -100,8 +100,7 @@ def predict(
             photos,
             list(pairs.ids),
             cache or Path(scratch),
-            network.size,
-            network.zoom,
+            network.framing,
             device,
         )
         write_pairs(
@@ -126,7 +125,7 @@ def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Any]
     model, found = Embedder.load(out), {}
     for phase in PHASES:
         reference = Reference.load(kit.reference(phase))
-        crops = crop_split(kit, phase, reference.images, model.size, model.zoom, device)
+        crops = crop_split(kit, phase, reference.images, model.framing, device)
         scores = pair_scores(embed(model, crops, device, flip=True), reference.template)
         write_pairs(out / f"submission_{phase}.zip", reference.template, scores, force=True)
         reference = replace(reference, baseline=None)

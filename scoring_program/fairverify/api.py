@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 from .errors import FairverifyError, FairverifyWarning
 from .inputs.plain_arrays import check_arrays
 from .inputs.reference import Reference
-from .inputs.submission import Submission, read_predictions
+from .inputs.submission import Submission, clean_zip, read_predictions
 from .inputs.template import Template
-from .kit.outputs import PathLike, check_free, write_text
-from .kit.pair_files import write_pairs
+from .kit.outputs import PathLike, atomic_file, check_free, write_text
 from .metric.scores import Measurement, measure
 from .report.pages import full_report, notebook_view
 from .report.text import summarize
@@ -81,19 +80,20 @@ def score(
     intervals: bool = False,
     seed: int = 0,
     details: bool = False,
+    threshold: float | None = None,
 ) -> Result:
     """Score a submission (a path or a DataFrame) against a reference (a folder or a `Reference`).
 
     `intervals` adds intervals, p-values and noise floors to `to_dict()`. `details` adds those,
-    the error rates and the breakdown.
+    the error rates and the breakdown. `threshold` does too, with the rates at that score.
 
     Raises `SubmissionError` if the submission is refused, and `FaultyReferenceError` if the
     reference is at fault.
     """
     reference = _prepared(reference)
     evaluation = evaluate(read_predictions(submission, reference.template), reference)
-    if details:
-        evaluation = with_details(evaluation, seed)
+    if details or threshold is not None:
+        evaluation = with_details(evaluation, seed, threshold=threshold)
     elif intervals:
         evaluation = with_intervals(evaluation, seed)
     _warn(evaluation.facts["warnings"])
@@ -123,7 +123,8 @@ def pack(predictions: Submission, template: PathLike, out: PathLike, *, force: b
     pairs = Template.load(template)
     checked = read_predictions(predictions, pairs)
     _warn(checked.warnings)
-    write_pairs(target, pairs, checked.scores, force=force)
+    with atomic_file(target, force=force) as draft:
+        draft.write_bytes(clean_zip(checked, pairs))
     return len(pairs)
 
 

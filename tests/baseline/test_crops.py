@@ -6,10 +6,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from fairverify.kit.photos import open_photo
-from fairverify_baseline.faces import crops
 from fairverify_baseline.faces.alignment import LANDMARKS, align
-from fairverify_baseline.faces.detection import Detector
-from fairverify_baseline.runtime.devices import Device
+from fairverify_baseline.faces.cropping import DetectorChoice
+from fairverify_baseline.faces.mtcnn import Mtcnn
 from support import put, run_json
 
 
@@ -45,11 +44,19 @@ def test_awkward_images_and_resuming(tmp_path, monkeypatch):
     put(tmp_path / "protocol.json", '{"protected": ["G"], "legitimate": []}')
     command = ["baseline", "crop", folder, "--annotations", table, "--out", tmp_path / "crops"]
     found = run_json(*command)
-    assert found["counts"] == {"face": 0, "no_face": 4, "unreadable": 1, "missing": 1}
-    assert found["groups"] == [{"group": "G=x", "images": 6, "failures": 6, "failure_rate": 1}]
+    assert found["counts"] == {
+        "face": 0,
+        "no_face": 4,
+        "doubtful": 0,
+        "unreadable": 1,
+        "missing": 1,
+    }
+    assert found["groups"] == [
+        {"group": "G=x", "images": 6, "failures": 6, "failure_rate": 1, "doubtful": 0}
+    ]
     with (tmp_path / "crops/log.jsonl").open("a") as log:
         log.write('\n["cut sho')
-    monkeypatch.setattr(crops, "Detector", None)  # all is cached, so none may be made
+    monkeypatch.setattr(DetectorChoice, "open", None)  # all is cached, so none may be made
     assert run_json(*command) == found
 
 
@@ -91,12 +98,10 @@ def test_a_tight_crop_gets_the_same_landmarks(shared):
     with zipfile.ZipFile(shared / "data/lfw/lfw-deepfunneled.zip") as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".jpg"))[:1600:200]
         photos = [Image.open(archive.open(name)).convert("RGB") for name in names]
-    detector = Detector(Device.pick("cpu"))
-    tight = np.array(detector.landmarks([photo.crop((80, 75, 170, 185)) for photo in photos]))
-    moved = np.linalg.norm(tight + np.array([80, 75]) - detector.landmarks(photos), axis=2)
-    assert np.median(moved) < 2.5
-    alone = [detector.landmarks([photo])[0] for photo in photos]
-    assert np.array_equal(detector.landmarks(photos), alone)
+    detector = Mtcnn("cpu")
+    whole = np.array([detector.find(photo).landmarks for photo in photos])
+    tight = np.array([detector.find(p.crop((80, 75, 170, 185))).landmarks for p in photos])
+    assert np.median(np.linalg.norm(tight + np.array([80, 75]) - whole, axis=2)) < 2.5
 
 
 @pytest.mark.parametrize(

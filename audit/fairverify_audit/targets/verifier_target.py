@@ -19,7 +19,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve
 from fairverify.metric.scores import measure
-from fairverify_baseline.faces.crops import Crops, crop_split, require_images
+from fairverify_baseline.faces.crops import Crops, Framing, crop_split, require_images
 from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
@@ -79,7 +79,7 @@ class _Split:
 
 
 class VerifierTarget:
-    def __init__(self, model: nn.Module, kit: Kit, size: int, zoom: float, device: Device) -> None:
+    def __init__(self, model: nn.Module, kit: Kit, framing: Framing, device: Device) -> None:
         require_images(kit)
         self.device, self._digest = device, weights_digest(model)
         self.phases: dict[str, Reference] = {
@@ -89,7 +89,7 @@ class VerifierTarget:
             phase: reference.images for phase, reference in self.phases.items()
         }
         self.splits = {
-            name: _Split(images, crop_split(kit, name, images, size, zoom, device))
+            name: _Split(images, crop_split(kit, name, images, framing, device))
             for name, images in annotations.items()
         }
         crops = self.splits["dev"].crops

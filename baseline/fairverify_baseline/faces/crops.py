@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,22 +12,31 @@ from PIL import Image
 from torch import Tensor
 
 from fairverify import FairverifyError
-from fairverify.errors import count, first_few, quote
 from fairverify.inputs.annotations import Annotations
 from fairverify.kit.outputs import sha256_of
 from fairverify.kit.paths import Kit
-from fairverify.kit.photos import UnreadablePhotoError, find_photos, open_photo
+from fairverify.kit.photos import find_photos, open_photo
 from fairverify.kit.terminal import progress
 from fairverify.metric.design import Classes
 
 from ..runtime.checkpoints import claim_folder
 from ..runtime.devices import Device
-from .alignment import align, centre_crop
-from .detection import Detector
+from .cropping import CROPPED, DetectorChoice, crop_photo, detection_report
 
 _BATCH = 16
-_CROPPED, _LOST = ("face", "no_face"), ("unreadable", "missing")
-STATUSES = (*_CROPPED, *_LOST)
+
+
+class Framing(NamedTuple):
+    """How a network wants its faces found and cut out."""
+
+    size: int
+    zoom: float
+    detector: DetectorChoice = DetectorChoice()
+
+    @property
+    def detector_name(self) -> str | None:
+        """None for MTCNN, as in the files that were stored when there was no other."""
+        return None if self.detector.kind == "mtcnn" else self.detector.name
 
 
 def as_tensor(image: Image.Image) -> Tensor:
@@ -45,7 +53,7 @@ class Crops:
 
     @property
     def usable(self) -> Any:
-        return np.isin(self.status, _CROPPED)
+        return np.isin(self.status, CROPPED)
 
     def load(self, rows: Any) -> Tensor:
         return torch.stack([as_tensor(open_photo(self.files[row])) for row in rows])
@@ -54,32 +62,7 @@ class Crops:
         return hashlib.sha256("".join(file.name for file in self.files).encode()).hexdigest()[:16]
 
     def report(self, groups: Classes | None = None) -> dict[str, Any]:
-        lost = {
-            kind: [i for i, status in zip(self.ids, self.status, strict=True) if status == kind]
-            for kind in _LOST
-        }
-        rows = []
-        for code, name in enumerate(groups.labels if groups else ()):
-            own = np.array(self.status)[groups.codes == code] if groups else np.array([])
-            rows.append(
-                {
-                    "group": name,
-                    "images": len(own),
-                    "failures": int((own != "face").sum()),
-                    "failure_rate": float((own != "face").mean()),
-                }
-            )
-        return {
-            "images": len(self.ids),
-            "counts": dict.fromkeys(STATUSES, 0) | Counter(self.status),
-            "groups": rows,
-            **lost,
-            "warnings": [
-                f"{count(len(ids), 'image')} {kind}: {first_few(map(quote, ids), len(ids))}."
-                for kind, ids in lost.items()
-                if ids
-            ],
-        }
+        return detection_report(self.ids, self.status, groups)
 
 
 def _key(path: Path | None) -> str:
@@ -103,7 +86,7 @@ def _read_log(path: Path) -> dict[str, str]:
 
 
 def crop_faces(
-    photos: Path, ids: list[str], cache: Path, size: int, zoom: float, device: Device
+    photos: Path, ids: list[str], cache: Path, framing: Framing, device: Device
 ) -> Crops:
     paths = find_photos(photos, ids)
     if not any(paths):
@@ -111,7 +94,10 @@ def crop_faces(
             f"{photos}: none of the {len(ids):,} images is here. Give the folder that "
             "holds <id>.jpg."
         )
-    claim_folder(cache, "crops.json", {"size": size, "zoom": zoom})
+    size, zoom = framing.size, framing.zoom
+    claim_folder(
+        cache, "crops.json", {"size": size, "zoom": zoom, "detector": framing.detector_name}
+    )
     keys = [_key(path) for path in paths]
     done = _read_log(cache / "log.jsonl")
     waiting = list(
@@ -122,29 +108,17 @@ def crop_faces(
         }.items()
     )
     if waiting:
-        detector = Detector(device)
+        detector = framing.detector.open(str(device.device))
         with (
             (cache / "log.jsonl").open("a") as log,
             progress(None, "Cropping", total=len(waiting)) as bar,
         ):
             for start in range(0, len(waiting), _BATCH):
-                batch, opened = waiting[start : start + _BATCH], {}
+                batch = waiting[start : start + _BATCH]
                 for key, path in batch:
-                    try:
-                        opened[key] = photo = open_photo(path)
-                        photo.thumbnail((2048, 2048))
-                    except UnreadablePhotoError:
-                        done[key] = "unreadable"
-                for (key, photo), points in zip(
-                    opened.items(), detector.landmarks(list(opened.values())), strict=True
-                ):
-                    crop = (
-                        centre_crop(photo, size)
-                        if points is None
-                        else align(photo, points, size, zoom)
-                    )
-                    crop.save(cache / f"{key}.png", compress_level=1)
-                    done[key] = "no_face" if points is None else "face"
+                    done[key], crop = crop_photo(path, detector, size, zoom)
+                    if crop:
+                        crop.save(cache / f"{key}.png", compress_level=1)
                 # A crop counts only once it is logged, so a half-written file is made again.
                 log.write("".join("\n" + json.dumps([key, done[key]]) for key, _ in batch))
                 log.flush()
@@ -164,7 +138,8 @@ def require_images(kit: Kit) -> None:
 
 
 def crop_split(
-    kit: Kit, split: str, images: Annotations, size: int, zoom: float, device: Device
+    kit: Kit, split: str, images: Annotations, framing: Framing, device: Device
 ) -> Crops:
-    cache = kit.private / f"crops-{size}-{zoom}"  # shared by all runs on this kit
-    return crop_faces(kit.photos / split, images.ids, cache, size, zoom, device)
+    parts = ("crops", framing.size, framing.zoom, framing.detector_name)
+    cache = kit.private / "-".join(str(part) for part in parts if part)  # for all runs on this kit
+    return crop_faces(kit.photos / split, images.ids, cache, framing, device)

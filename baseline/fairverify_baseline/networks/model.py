@@ -9,8 +9,11 @@ from torch import Tensor, nn
 
 from fairverify import FairverifyError
 
-from ..runtime.checkpoints import load_checkpoint, load_into, save_checkpoint
+from ..faces.cropping import DetectorChoice
+from ..faces.crops import Framing
+from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
 from .backbones import FACE_INPUTS, build_backbone
+from .weights import read_weights
 
 _DIMENSIONS = 512
 
@@ -32,7 +35,7 @@ class Embedder(nn.Module):
 
     def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.detector = architecture, DetectorChoice()
         self.backbone: Any
         self.backbone, expects = build_backbone(architecture.backbone, pretrained)
         self.size, self.zoom, self.bgr = (
@@ -63,6 +66,10 @@ class Embedder(nn.Module):
                 nn.Linear(width, _DIMENSIONS, bias=False), nn.BatchNorm1d(_DIMENSIONS)
             )
 
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.size, self.zoom, self.detector)
+
     def _stages(self, x: Tensor) -> Tensor:
         maps = self.backbone.forward_intermediates(x, indices=2, intermediates_only=True)
         return torch.cat([found.mean((2, 3)) for found in maps], 1)
@@ -73,16 +80,34 @@ class Embedder(nn.Module):
         return nn.functional.normalize(x.float(), dim=1)
 
     def save(self, path: Path, facts: dict[str, Any]) -> None:
-        save_checkpoint(
-            path,
-            "verifier",
-            self.state_dict(),
-            {"architecture": asdict(self.architecture), **facts},
-        )
+        tensors = self.state_dict()
+        if self.detector.model:  # it travels with the network, so that a re-run needs no download
+            tensors["detector"] = torch.frombuffer(
+                bytearray(self.detector.model), dtype=torch.uint8
+            )
+        described = {"architecture": asdict(self.architecture), "detector": self.detector.kind}
+        save_checkpoint(path, "verifier", tensors, described | facts)
 
     @classmethod
     def load(cls, path: Path) -> "Embedder":
         tensors, facts = load_checkpoint(path, "verifier")
         model = cls(Architecture(**facts["architecture"]))
+        stored = tensors.pop("detector").numpy().tobytes() if "detector" in tensors else b""
+        model.detector = DetectorChoice(facts.get("detector", "mtcnn"), stored)
         load_into(model, tensors, path)
         return model.eval()
+
+
+def from_weights(path: Path, backbone: str | None = None, size: int | None = None) -> Embedder:
+    """A published network, as it is."""
+    backbone, tensors = read_weights(path, backbone)
+    model = Embedder(Architecture(backbone, size))
+    load_into(model.backbone, tensors, path)
+    return model.eval()
+
+
+def open_network(path: Path) -> tuple[Embedder, bool]:
+    """A checkpoint or published weights, and whether it is a checkpoint."""
+    if is_checkpoint(path):
+        return Embedder.load(path), True
+    return from_weights(path), False

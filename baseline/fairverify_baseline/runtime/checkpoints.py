@@ -27,6 +27,14 @@ def save_checkpoint(
         )
 
 
+def is_checkpoint(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return "fairverify" in (file.metadata() or {})
+    except (SafetensorError, OSError):
+        return path.is_dir()
+
+
 def load_checkpoint(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """`path` is a checkpoint, or a run's folder for its best one."""
     path = path / BEST if path.is_dir() else path

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from fairverify import FairverifyError
 from fairverify.kit.terminal import note, progress
 
+from ..faces.cropping import DetectorChoice
 from ..faces.crops import Crops
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
@@ -42,6 +43,7 @@ class Recipe:
     freeze: int = 0
     validate_every: int = 200
     seed: int = 0
+    detector: str | None = None
 
 
 def starting_model(recipe: Recipe) -> Embedder:
@@ -54,6 +56,7 @@ def starting_model(recipe: Recipe) -> Embedder:
     # An untrained head would only blur the features of a frozen network.
     head = backbone not in FACE_INPUTS and recipe.steps > 0
     model = Embedder(Architecture(backbone, recipe.size, head), pretrained=recipe.weights is None)
+    model.detector = DetectorChoice.of(recipe.detector or "mtcnn")
     if tensors is not None:
         load_into(model.backbone, tensors, recipe.weights)
     return model

@@ -126,6 +126,8 @@ def _oddities(reference: Reference) -> list[dict[str, Any]]:
         )
         what = "of an image with itself" if kind == "self_pair" else "in either order"
         add(kind, len(chosen), f"{count(len(chosen), noun)} {what}: {listed}")
+    for text in reference.one_sided_groups():
+        add("one_sided_group", 1, text.removesuffix("."))
     outside = len(reference) - sum(len(cells.rows) for cells in reference.design.sides)
     add("no_cell", outside, f"{count(outside, 'pair')} in no cell, being mixed or having a blank")
     return found

@@ -43,7 +43,7 @@ class Plan:
     start: date
 
 
-def _write_annotations(path: Path, images: Annotations, rows: Array) -> None:
+def write_annotations(path: Path, images: Annotations, rows: Array) -> None:
     columns = [
         Column(c.codes[rows], c.words).tolist()
         for c in (images.subjects, *images.attributes.values())
@@ -57,7 +57,7 @@ def _write_phase(kit: Kit, phase: str, reference: Reference, rng: np.random.Gene
     """Write the reference and its template. Returns the rows of the images that are in a pair."""
     template = reference.template
     rows = np.union1d(template.first, template.second)
-    _write_annotations(kit.reference(phase) / IMAGES, reference.images, rows)
+    write_annotations(kit.reference(phase) / IMAGES, reference.images, rows)
     write_pairs(kit.reference(phase) / PAIRS, template)
     noise = rng.integers(0, 10_000, len(template)) / 10_000
     write_pairs(kit.template(phase), template, noise)
@@ -93,7 +93,7 @@ def build_kit(
         for number, name in enumerate(progress(SPLITS, "Building")):
             rows, facts = np.flatnonzero(split == number), {}
             if name == "train":
-                _write_annotations(kit.training_annotations, images, rows)
+                write_annotations(kit.training_annotations, images, rows)
             else:
                 reference, probes = draw_phase(
                     images, split == number, name, plan.pairs, generator(secret, name)

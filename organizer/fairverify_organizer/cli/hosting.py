@@ -117,7 +117,7 @@ def submit_command(
     from ..hosting.codabench import Codabench
 
     site = Codabench(server)
-    content, warnings = submitting.clean_zip(submission, template)
+    content, warnings = submitting.upload_for(submission, template)
     warn(warnings)
     sheet = read_json(answers) if answers else {}
     token = os.environ.get("CODABENCH_TOKEN", "")

@@ -4,18 +4,21 @@ import hashlib
 import html
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.archives import find_predictions
+from fairverify.inputs.archives import find_submission
+from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.headers import predictions_layout
-from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.submission import clean_zip, read_predictions
 from fairverify.inputs.tables import TableReader
 from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import COLUMNS, zipped_pairs
+from fairverify.kit.pair_files import COLUMNS, EMBEDDINGS
 from fairverify.kit.terminal import note
+from fairverify.kit.zips import zipped_file
 from fairverify.metric.scores import SCORES
 
 from . import codabench
@@ -27,7 +30,7 @@ _POLLS_FOR_SCORES = 15
 _BYTES_WITHOUT_TEMPLATE = 1 << 30
 
 
-def clean_zip(submission: Path, template: Path | None) -> tuple[bytes, list[str]]:
+def upload_for(submission: Path, template: Path | None) -> tuple[bytes, list[str]]:
     """The checked predictions alone, and warnings. Codabench takes a `metadata` file for code."""
     warnings = []
     if template:
@@ -36,15 +39,19 @@ def clean_zip(submission: Path, template: Path | None) -> tuple[bytes, list[str]
         warnings.append(
             "without --template, nothing checks the pairs before a submission is spent."
         )
+        found = find_submission(submission, _BYTES_WITHOUT_TEMPLATE)
+        if isinstance(found, Embeddings):
+            own = found.select(sorted(set(found.ids)))
+            return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes()), warnings
         reader = TableReader(
-            *find_predictions(submission, _BYTES_WITHOUT_TEMPLATE),
+            *found,
             COLUMNS,
             error=SubmissionError,
             layout=predictions_layout(is_id=lambda _: False),
         )
         pairs = Template.of(reader.read())
     predictions = read_predictions(submission, pairs)
-    return zipped_pairs(pairs, predictions.scores), warnings + predictions.warnings
+    return clean_zip(predictions, pairs), warnings + predictions.warnings
 
 
 def open_phase(site: Codabench, competition: int, name: str | None, secret_key: str | None) -> Row:

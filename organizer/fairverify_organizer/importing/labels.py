@@ -1,11 +1,14 @@
 """What the importers share: label tables, and writing annotations with their protocol."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairverify.errors import FairverifyError
-from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.annotations import Annotations, stray_warnings
 from fairverify.inputs.headers import header_key
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.tables import open_table, read_table
@@ -13,40 +16,62 @@ from fairverify.kit.outputs import write_csv, write_json
 from fairverify.kit.paths import PROTOCOL
 
 
-def read_labels(path: Path, key: str | None, protocol: Protocol) -> dict[str, list[str]]:
+@dataclass(frozen=True)
+class Labels:
+    path: Path
+    attributes: list[str]
+    rows: dict[str, list[str]]
+    warnings: list[str]
+
+
+def read_labels(
+    path: Path, key: str | None, protocol: Protocol, optional: Collection[str] = ()
+) -> Labels:
     """Each row's attributes, by the `key` column (by default the first named one)."""
     names = list(map(header_key, protocol.attributes))
     if len(set(names)) < len(names):
         raise FairverifyError("An attribute is named twice. Make each one protected or legitimate.")
+    needed = [name for name in protocol.attributes if name not in optional]
     if key is None:
-        others = open_table(path, protocol.attributes).others()
+        reader = None
+        for required in (protocol.attributes, needed):
+            with suppress(FairverifyError):
+                reader = reader or open_table(path, required)
+        others = (reader or open_table(path, needed)).others()
         if not others:
             raise FairverifyError(f"{path}: no column says whom a row describes. Add one.")
         key = others[0]
-    table = read_table(path, [key, *protocol.attributes])
-    columns = [table.category(name).tolist() for name in protocol.attributes]
-    return {
-        name.replace("\\", "/"): values
-        for name, *values in zip(table.unique(key), *columns, strict=True)
+    table = read_table(path, [key, *needed], list(optional))
+    columns = {name: table.category(name) for name in protocol.attributes if name in table}
+    values = (column.tolist() for column in columns.values())
+    rows = {
+        name.replace("\\", "/"): own for name, *own in zip(table.unique(key), *values, strict=True)
     }
+    return Labels(path, list(columns), rows, stray_warnings(table, columns, protocol))
 
 
 def write_annotations(
-    path: Path, rows: Sequence[Sequence[str]], protocol: Protocol
+    path: Path, rows: Sequence[Sequence[str]], protocol: Protocol, quiet: Labels | None = None
 ) -> dict[str, Any]:
-    """Write the table and its protocol, read them back as `build` will, and describe them."""
+    """Write the table and its protocol, read them back as `build` will, and describe them.
+
+    The attributes of `quiet` were checked in the user's own table, which a warning can name.
+    """
     write_csv(path, ["TEMPLATE_ID", "SUBJECT_ID", *protocol.attributes], rows)
     write_json(path.with_name(PROTOCOL), protocol.to_dict())
     images = Annotations.load(path, protocol)
     groups = images.classes(protocol.protected)
     people = {
         name: len(set(images.subjects.codes[groups.codes == code].tolist()))
-        for code, name in enumerate([*groups.labels, "no group"])
+        for code, name in [*enumerate(groups.labels), (-1, "no group")]
     }
-    people["no group"] = len(set(images.subjects.codes[groups.codes < 0].tolist()))
     return {
         "images": len(rows),
         "people": len(images.subjects.words),
         "people_by_group": {name: size for name, size in people.items() if size},
-        "warnings": list(images.warnings),
+        "warnings": [
+            re.sub(r" \((first on )?line \d+\)", "", text.removeprefix(f"{path}: "))
+            for text in images.warnings
+            if not (quiet and text.startswith(tuple(f"{path}: {n} " for n in quiet.attributes)))
+        ],
     }

@@ -14,7 +14,7 @@ _TITLE = re.compile(r"[ _-]*fact.?sheet[ _-]*", re.I)
 
 def is_sheet_name(path: Path) -> bool:
     """A zip or a table that only mentions a fact sheet is more likely a submission."""
-    is_entry = path.suffix.lower() in (".zip", ".csv")
+    is_entry = path.suffix.lower() in (".zip", ".csv", ".npz")
     return bool((_TITLE.fullmatch if is_entry else _TITLE.search)(path.stem))
 
 

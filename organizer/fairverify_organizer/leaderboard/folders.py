@@ -74,7 +74,7 @@ def find_submissions(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
         elif (len(parts) > 1 and is_sheet_name(path)) or _PLATFORM_OUTPUT.search(path.name):
             continue
         elif (
-            path.suffix.lower() in (".zip", ".csv")
+            path.suffix.lower() in (".zip", ".csv", ".npz")
             and path.name not in _KIT_FILES
             and not is_sheet_name(path)
         ):
@@ -135,7 +135,8 @@ def score_folder(folder: Path, reference: Reference) -> tuple[list[Contender], l
     for name in others:
         by_place[name.partition("/")[0] if "/" in name else ""].append(quote(name))
     return entries, [
-        f"Passed over {first_few(names, len(names))}. A submission is a .zip or .csv that is not "
+        f"Passed over {first_few(names, len(names))}. A submission is a .zip, .csv or .npz that "
+        "is not "
         "named as one of the starting kit's files."
         for names in by_place.values()
     ]

@@ -14,13 +14,15 @@ from ..kit.version import __version__
 # name: (module, summary)
 COMMANDS = {
     "demo": ("fairverify.cli.scoring", "Score a simulated entry in a simulated challenge."),
+    "embed": ("fairverify_baseline.cli.embedding", "Turn a folder of photos into embeddings."),
     "validate": ("fairverify.cli.entering", "Check a submission against a phase's template."),
     "pack": ("fairverify.cli.entering", "Check predictions and write the zip to upload."),
     "score": ("fairverify.cli.scoring", "Report a submission's accuracy and bias."),
-    "compare": ("fairverify.cli.scoring", "Tell whether two submissions really differ."),
+    "compare": ("fairverify.cli.scoring", "Set systems side by side, for a report or a paper."),
     "suspects": ("fairverify.cli.suspects", "List the labels most likely to be wrong."),
     "submit": ("fairverify_organizer.cli.hosting", "Upload a submission to Codabench and wait."),
-    "import": ("fairverify_organizer.cli.importing", "Convert LFW, a folder or a trial list."),
+    "import": ("fairverify_organizer.cli.importing", "Convert a benchmark's files, or a folder."),
+    "split": ("fairverify_organizer.cli.building", "Hold out people, to validate on your own."),
     "build": ("fairverify_organizer.cli.building", "Make a challenge kit from annotations."),
     "check": ("fairverify_organizer.cli.building", "Look for leaks and faults in a reference."),
     "bundle": ("fairverify_organizer.cli.hosting", "Zip a kit for Codabench or CodaLab."),
@@ -30,10 +32,10 @@ COMMANDS = {
     ),
     "verify": ("fairverify_organizer.cli.verifying", "Re-run a winner's code in a sandbox."),
     "rank": ("fairverify_organizer.cli.judging", "Make the final ranking."),
-    "baseline": ("fairverify_baseline.cli", "Train and run the Siamese baseline."),
+    "baseline": ("fairverify_baseline.cli.baseline", "Train and run the Siamese baseline."),
     "audit": ("fairverify_audit.cli", "Measure a face model's trustworthiness."),
 }
-_EXTRAS = {"fairverify_baseline": "baseline", "fairverify_audit": "audit"}
+_EXTRAS = {"embed": "embed", "baseline": "baseline", "audit": "audit"}
 
 
 class _Root(click.Group):
@@ -70,7 +72,9 @@ class _Root(click.Group):
             )
         except ModuleNotFoundError as problem:
             name = ctx.meta.get("command")
-            extra = _EXTRAS.get(COMMANDS[name][0].split(".")[0]) if name in COMMANDS else None
+            extra = _EXTRAS.get(name or "")
+            if extra == "embed" and problem.name in ("torch", "safetensors", "timm"):
+                extra = "baseline"  # for a checkpoint, or for MTCNN
             if extra is None:
                 raise
             failure = FairverifyError(

@@ -41,6 +41,10 @@ json_option = click.option(
 )
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
 seed_option = click.option("--seed", type=SEED, default=0, help="Seed for the random draws.")
+report_option = click.option("--report", type=NEW, help="Write a self-contained HTML report here.")
+paper_option = click.option(
+    "--paper", type=NEW, help="A new folder for LaTeX tables, CSV files and vector figures."
+)
 reference_option = click.option(
     "--reference", type=FOLDER, required=True, help="Folder with images.csv and pairs.csv."
 )
@@ -58,6 +62,11 @@ def print_json(value: dict[str, Any]) -> None:
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         note(f"Warning: {message}")
+
+
+def note_written(*paths: Path | None) -> None:
+    if written := [str(path) for path in paths if path]:
+        note(f"\nWrote {' and '.join(written)}")
 
 
 def emit(value: dict[str, Any], text: str, as_json: bool) -> None:

@@ -18,7 +18,7 @@ template_option = click.option("--template", type=FILE, required=True, help="The
 @template_option
 @json_option
 def validate_command(submission: Path, template: Path, as_json: bool) -> None:
-    """Check SUBMISSION (a zip, a folder or a CSV) as the platform will."""
+    """Check SUBMISSION (a zip, a folder, a CSV or an .npz) as the platform will."""
     predictions = read_predictions(submission, Template.load(template))
     pairs = len(predictions.scores)
     report = {"valid": True, "pairs": pairs, "warnings": predictions.warnings}

@@ -1,31 +1,43 @@
 """The commands that score against a reference."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import click
 
-from ..api import compare
 from ..inputs.reference import Reference
 from ..inputs.submission import read_predictions
-from ..kit.outputs import check_free, write_text
+from ..kit.outputs import check_outputs, write_text
 from ..kit.paths import Kit
-from ..kit.terminal import note
+from ..kit.terminal import note, progress
+from ..metric.scores import SCORES
+from ..report.comparison import comparison_page, summarize_comparison, write_comparison_paper
 from ..report.pages import full_report
-from ..report.text import summarize, summarize_comparison
+from ..report.text import summarize
+from ..statistics.comparison import compare_systems, comparison_of
 from ..statistics.evaluation import evaluate, with_details, with_intervals
 from .common import (
     EXISTING,
-    NEW,
     Number,
     emit,
     force_option,
     json_option,
+    note_written,
+    paper_option,
     reference_option,
+    report_option,
     seed_option,
 )
+from .gates import Requirement, judge
 
-report_option = click.option("--report", type=NEW, help="Write a self-contained HTML report here.")
+fmr_option = click.option(
+    "--fmr",
+    type=Number(0, 1, min_open=True, max_open=True),
+    help="The overall FMR that sets the threshold at which groups are compared.",
+)
+_PLAIN_KEYS = (*SCORES, "pairs", "folds")
 
 
 @click.command("score")
@@ -37,12 +49,18 @@ report_option = click.option("--report", type=NEW, help="Write a self-contained 
 @click.option(
     "--details", is_flag=True, help="Add those, error rates, and where the bias comes from."
 )
+@fmr_option
 @click.option(
-    "--fmr",
-    type=Number(0, 1, min_open=True, max_open=True),
-    help="Overall FMR that sets the groups' shared threshold. Implies --details.",
+    "--threshold", type=Number(), help="Compare groups at this score instead, as deployed."
+)
+@click.option(
+    "--require",
+    multiple=True,
+    help="Exit with 1 unless a figure of the JSON meets this, such as 'accuracy>=0.99' or "
+    "'rates.largest_ratio.fmr<2'. May be repeated.",
 )
 @report_option
+@paper_option
 @seed_option
 @force_option
 @json_option
@@ -52,37 +70,101 @@ def score_command(
     intervals: bool,
     details: bool,
     fmr: float | None,
+    threshold: float | None,
+    require: tuple[str, ...],
     report: Path | None,
+    paper: Path | None,
     seed: int,
     force: bool,
     as_json: bool,
     subtitle: str = "",
 ) -> None:
-    """Score SUBMISSION (a zip, a folder or a CSV) for accuracy and bias."""
-    if report:
-        check_free(report, force)
-    truth = Reference.load(reference)
+    """Score SUBMISSION for accuracy and bias.
+
+    It is a predictions.csv or an embeddings.npz: bare, in a folder or in a zip. --fmr,
+    --threshold, --report and --paper imply --details.
+    """
+    if fmr and threshold is not None:
+        raise click.UsageError("--fmr and --threshold both set the threshold. Give one.")
+    requirements = [Requirement.parse(text) for text in require]
+    check_outputs([report], [paper], force)
+    truth = Reference.load_benchmark(reference)
     evaluation = evaluate(read_predictions(submission, truth.template), truth)
-    if details or fmr or report:
-        evaluation = with_details(evaluation, seed, fmr)
+    is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in requirements)
+    is_limited = bool(truth.images.protocol.unknown)  # then the rates are most of what there is
+    if details or fmr or threshold is not None or report or paper or is_gated or is_limited:
+        evaluation = with_details(evaluation, seed, fmr, threshold)
     elif intervals:
         evaluation = with_intervals(evaluation, seed)
-    emit(evaluation.facts, summarize(evaluation.facts), as_json)
+    page = full_report(evaluation, subtitle or submission.name) if report else ""
+    verdicts = judge(requirements, evaluation.facts) if requirements else []
+    gates = {"requirements": verdicts} if verdicts else {}
+    emit(evaluation.facts | gates, summarize(evaluation.facts), as_json)
     if report:
-        write_text(report, full_report(evaluation, subtitle or submission.name), force=force)
-        note(f"\nWrote {report}")
+        write_text(report, page, force=force)
+    if paper:
+        write_comparison_paper(comparison_of({submission.stem: evaluation}), paper)
+    note_written(report, paper)
+    for row in verdicts:
+        note(f"{'Met' if row['met'] else 'NOT MET'}: {row['require']}, as {row['reason']}")
+    if not all(row["met"] for row in verdicts):
+        click.get_current_context().exit(1)
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """The shortest names that tell the systems apart."""
+    for names in (
+        [path.resolve().stem for path in paths],
+        [path.resolve().parent.name for path in paths],
+        list(map(str, paths)),
+    ):
+        if len(set(names)) == len(paths):
+            return names
+    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]
 
 
 @click.command("compare")
 @click.argument("a", type=EXISTING)
 @click.argument("b", type=EXISTING)
+@click.argument("more", type=EXISTING, nargs=-1)
 @reference_option
+@click.option(
+    "--name", multiple=True, help="A name for each system, in order.  [default: its file's]"
+)
+@fmr_option
+@report_option
+@paper_option
+@force_option
 @json_option
-def compare_command(a: Path, b: Path, reference: Path, as_json: bool) -> None:
-    """Tell whether submissions A and B differ by more than chance."""
-    found = compare(a, b, reference)
-    text = f"A: {a}\nB: {b}\n\n{summarize_comparison(found)}"
-    emit(found, text, as_json)
+def compare_command(
+    a: Path,
+    b: Path,
+    more: tuple[Path, ...],
+    reference: Path,
+    name: tuple[str, ...],
+    fmr: float | None,
+    report: Path | None,
+    paper: Path | None,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Set submissions side by side, and tell which differ by more than chance."""
+    paths = (a, b, *more)
+    if name and not len(name) == len(set(name)) == len(paths):
+        raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
+    check_outputs([report], [paper], force)
+    truth = Reference.load_benchmark(reference)
+    entries = {
+        title: replace(read_predictions(path, truth.template), embeddings=None)
+        for title, path in zip(name or _names(paths), progress(paths, "Reading"), strict=True)
+    }
+    found = compare_systems(entries, truth, fmr)
+    emit(found.facts, summarize_comparison(found.facts), as_json)
+    if report:
+        write_text(report, comparison_page(found), force=force)
+    if paper:
+        write_comparison_paper(found, paper)
+    note_written(report, paper)
 
 
 @click.command("demo")
@@ -101,6 +183,7 @@ def demo_command(ctx: click.Context, report: Path | None, force: bool, as_json: 
         reference=Kit.demo().reference("dev"),
         report=report or next(name for name in names if force or not name.exists()),
         force=force,
+        require=(),
         as_json=as_json,
         subtitle=about,
     )

@@ -7,13 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import SHOWN, FaultyReferenceError, quote
+from ..kit.text import loose_spelling
 from ..metric.arrays import factorize
 from ..metric.design import Classes
 from .columns import Column, Table
 from .protocol import Protocol
 from .tables import read_table
 
-MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?"}
+MISSING_MARKS = {
+    *("na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "nil", "none", "?", "-", "--"),
+    *("unknown", "unk", "not known", "not stated", "not given", "not specified", "unspecified"),
+    *("not available", "not reported", "not recorded", "not disclosed", "undisclosed"),
+    *("missing", "undefined", "undetermined", "unlabelled", "unlabeled", "no data"),
+    *("prefer not to say", "prefer not to answer", "declined", "refused", "don't know"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,16 +43,9 @@ class Annotations:
                 'under "protected" and "legitimate" in a protocol.json beside this file.'
             )
         ids = table.unique("TEMPLATE_ID")
-        subjects = table.filled("SUBJECT_ID").whole_numbers().sorted()
+        subjects = table.ids("SUBJECT_ID").whole_numbers().sorted()
         attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
-        warnings = [
-            f"{path}: {name} has the value {quote(word)} (first on line "
-            f"{table.lines[column.rows_of(word)[0]]}), which counts as a value of its own. "
-            "If it means unknown, leave the field blank."
-            for name, column in {"SUBJECT_ID": subjects, **attributes}.items()
-            for word in _strays(column)
-            if word not in protocol.names_of(name)
-        ]
+        warnings = stray_warnings(table, {"SUBJECT_ID": subjects, **attributes}, protocol)
         return cls(ids, subjects, attributes, protocol, warnings + _twins(table, subjects))
 
     def classes(self, names: Sequence[str]) -> Classes:
@@ -74,6 +74,17 @@ class Annotations:
         return labels
 
 
+def stray_warnings(table: Table, columns: dict[str, Column], protocol: Protocol) -> list[str]:
+    return [
+        f"{table.name}: {name} has the value {quote(word)} (first on line "
+        f"{table.lines[column.rows_of(word)[0]]}), which counts as a value of its own. "
+        "If it means unknown, leave the field blank."
+        for name, column in columns.items()
+        for word in _strays(column)
+        if word not in protocol.names_of(name)
+    ]
+
+
 def _strays(column: Column) -> list[str]:
     """Marks for a missing value, and the odd word in a column of numeric codes."""
     is_code = np.array([word.isascii() and word.isdigit() for word in column.words])
@@ -81,7 +92,8 @@ def _strays(column: Column) -> list[str]:
     return [
         word
         for word, numeric in zip(column.words, is_code, strict=True)
-        if word.lower() in MISSING_MARKS or (coded and word and not numeric)
+        if loose_spelling(word.replace("_", " ")) in MISSING_MARKS
+        or (coded and word and not numeric)
     ][:SHOWN]
 
 

@@ -1,4 +1,5 @@
-"""Finding `predictions.csv` in a zip, a folder or a bare file, within a size limit."""
+"""Finding `predictions.csv` or `embeddings.npz` in a zip, a folder or a bare file, within a size
+limit."""
 
 import io
 import os
@@ -6,26 +7,36 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from ..errors import FairverifyError, SubmissionError, first_few, quote
-from ..kit.pair_files import PREDICTIONS
+from ..kit.pair_files import EMBEDDINGS, PREDICTIONS
 from ..kit.zips import ZIP_FAULTS, is_litter, require_readable
+from .embeddings import FILE_BYTES, Embeddings
 
+Found: TypeAlias = Embeddings | tuple[bytes, str]
 _DIRECTORY_BYTES = 4 << 20
 _TRUSTED_BYTES = 64 << 20
 
 
+def _base_name(name: str) -> str:
+    return name.replace("\\", "/").split("/")[-1].lower()
+
+
 def _choose(names: list[str], where: str) -> int:
     visible = [i for i, name in enumerate(names) if name != "metadata" and not is_litter(name)]
-    found = [
-        i for i in visible if names[i].replace("\\", "/").split("/")[-1].lower() == PREDICTIONS
-    ]
+    csvs, npzs = (
+        [i for i in visible if _base_name(names[i]) == wanted]
+        for wanted in (PREDICTIONS, EMBEDDINGS)
+    )
+    found = csvs or npzs  # a zip that has both has always been scored by its predictions
     if len(found) == 1:
         return found[0]
     if found:
         listed = first_few((quote(names[i]) for i in found), len(found))
         raise SubmissionError(
-            f"{where}: {len(found)} files are named {PREDICTIONS}: {listed}. Keep one."
+            f"{where}: {len(found)} files are named {_base_name(names[found[0]])}: {listed}. Keep "
+            "one."
         )
     if "xl/workbook.xml" in names or "content.xml" in names:
         raise SubmissionError(
@@ -37,7 +48,8 @@ def _choose(names: list[str], where: str) -> int:
     raise SubmissionError(
         f"{where}: no {PREDICTIONS}; it holds "
         f"{first_few((quote(names[i]) for i in visible), len(visible))}. "
-        f"Name your file {PREDICTIONS} and zip it once, or use `fairverify pack`."
+        f"Name your file {PREDICTIONS}, or {EMBEDDINGS} for vectors, and zip it once, or use "
+        "`fairverify pack`."
     )
 
 
@@ -58,12 +70,19 @@ class _BoundedReads(io.BufferedReader):
         return super().read(size)
 
 
-def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> tuple[bytes, str]:
+def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> Found:
     members = [info for info in archive.infolist() if not info.filename.endswith("/")]
     info = members[_choose([member.filename for member in members], where)]
     require_readable(info, where, SubmissionError)
-    name = f"{where}/{PREDICTIONS}"
-    _check_size(info.file_size, limit, name)
+    name = f"{where}/{_base_name(info.filename)}"
+    if is_vectors := name.endswith(EMBEDDINGS):
+        if info.file_size > FILE_BYTES:
+            raise SubmissionError(
+                f"{name}: {info.file_size:,} bytes is over the limit of {FILE_BYTES:,}. Keep "
+                "only this phase's images, or store the vectors as float16."
+            )
+    else:
+        _check_size(info.file_size, limit, name)
 
     def chunks() -> Iterator[bytes]:
         # One whole read would inflate all the data first, whatever size the header declares.
@@ -73,11 +92,12 @@ def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> tuple[byte
     if info.file_size > _TRUSTED_BYTES:
         for _ in chunks():  # a false size fails the checksum here, before it takes up memory
             pass
-    return b"".join(chunks()), name
+    data = b"".join(chunks())
+    return Embeddings.load(io.BytesIO(data), name) if is_vectors else (data, name)
 
 
-def find_predictions(path: Path, limit: int, name: str = "") -> tuple[bytes, str]:
-    """The predictions' bytes, and the name to use for them in messages."""
+def find_submission(path: Path, limit: int, name: str = "") -> Found:
+    """The embeddings; or the predictions' bytes, and the name to use for them in messages."""
     where, in_folder = name or str(path), path.is_dir()
     if in_folder:
         files = sorted(
@@ -86,7 +106,7 @@ def find_predictions(path: Path, limit: int, name: str = "") -> tuple[bytes, str
             for file in names
         )
         path = path / files[_choose(files, where)]
-        where = PREDICTIONS if name else str(path)
+        where = path.name.lower() if name else str(path)
         if path.is_symlink() or not path.is_file():
             raise SubmissionError(f"{where}: this is a link or a device. Submit the file itself.")
     try:
@@ -97,13 +117,18 @@ def find_predictions(path: Path, limit: int, name: str = "") -> tuple[bytes, str
         ) from None
     with stream:
         looks_zipped = stream.peek(4).startswith((b"PK\x03\x04", b"PK\x05\x06"))
+        if path.suffix.lower() == ".npz":
+            return Embeddings.load(path, where)
         if in_folder or not (looks_zipped or path.suffix.lower() == ".zip"):
             _check_size(path.stat().st_size, limit, where)
             data = io.BufferedReader.read(stream, limit + 1)  # a pipe has no size to check first
             _check_size(len(data), limit, where)
             return data, where
         try:
-            return _read_member(zipfile.ZipFile(stream), where, limit)
+            archive = zipfile.ZipFile(stream)
+            if "embeddings.npy" in archive.namelist():  # an .npz is a zip, under any name
+                return Embeddings.load(path, where)
+            return _read_member(archive, where, limit)
         except ZIP_FAULTS:
             raise SubmissionError(
                 f"{where}: the zip is empty, corrupt or cut short, or is not a zip at all. "

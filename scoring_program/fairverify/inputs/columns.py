@@ -1,7 +1,7 @@
 """A table's columns as ids, categories or numbers, with refusals that cite the lines."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import FairverifyError, count, first_few, quote
 from ..kit.text import loose_spelling
 from ..metric.arrays import Array
-from .numbers import integer_spelling, parse_decimal, unclear_comma
+from .numbers import has_lost_digits, integer_spelling, parse_decimal, unclear_comma
 
 SHORT = np.dtype("S8")
 
@@ -101,6 +101,10 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         return Column.of(self.fields[name])
 
+    def only(self, rows: Array) -> "Table":
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return replace(self, lines=self.lines[rows], fields=fields)
+
     def text(self, name: str, row: int) -> str:
         return self.fields[name][row].decode().strip()
 
@@ -123,6 +127,21 @@ class Table:
             self.refuse(blank, name, f"{name} is blank", "Fill it in, or remove the row.")
         return column
 
+    def refuse_rounded(self, name: str, words: Sequence[str]) -> None:
+        """Rounded ids merge people or images, and nothing else would show it."""
+        if "+" in "".join(words) and (lost := {w for w in words if has_lost_digits(w)}):
+            rows = np.flatnonzero([word in lost for word in self[name].tolist()])
+            fix = (
+                "A spreadsheet rounds long numbers like this. Go back to the original file, and "
+                "open that column as text."
+            )
+            self.refuse(rows, name, f"{name} has ids that have lost digits", fix)
+
+    def ids(self, name: str) -> Column:
+        column = self.filled(name)
+        self.refuse_rounded(name, column.words)
+        return column
+
     def category(
         self, name: str, declared: Collection[str] = (), fix: str = "Use one spelling."
     ) -> Column:
@@ -136,6 +155,7 @@ class Table:
 
     def unique(self, name: str) -> list[str]:
         values = _texts(self.fields[name])
+        self.refuse_rounded(name, values)
         if len({"", *values}) <= len(values):
             codes = self.filled(name).codes
             repeated = np.flatnonzero(np.bincount(codes)[codes] > 1)

@@ -9,6 +9,7 @@ from ..errors import count, first_few
 from ..kit.pair_files import PAIR_COLUMNS
 from ..metric.arrays import Array, sort_keys, unordered_key
 from .columns import Table
+from .numbers import has_lost_digits
 from .template import Template
 
 SHEET_ROWS = 1 << 20  # all that a spreadsheet holds
@@ -65,7 +66,12 @@ def _problems(
     if len(extra):
         unpadded = {word.lstrip("0") for word in template.ids if word.startswith("0")}
         given = [table.text(name, extra[0]) for name in PAIR_COLUMNS]
-        if any(word in unpadded and word not in template.index for word in given):
+        if any(map(has_lost_digits, given)):
+            problems.append(
+                f"Ids in {' or '.join(PAIR_COLUMNS)} have lost digits, as when a spreadsheet "
+                "rounds long numbers. Start again from the template, and keep the ids as text."
+            )
+        elif any(word in unpadded and word not in template.index for word in given):
             problems.append(
                 "Ids have lost their leading zeros. Keep them as text: in pandas, read the "
                 "template with dtype=str."

@@ -9,6 +9,9 @@ from decimal import Decimal
 # Stricter than float(), which also takes `1_0`, `nan` and `inf`.
 _NUMBER = re.compile(r"\s*[+-]?(?=[.,]?\d)\d*[.,]?\d*([eE][+-]?\d+)?\s*", re.ASCII)
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})([.,]\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
+# With a plus sign, as spreadsheets write it: 12e34 may be a hexadecimal id.
+_SCIENTIFIC = re.compile(r"[1-9](?:[.,](\d+))?[eE]\+(\d{1,3})", re.ASCII)
+_KEPT_DIGITS = 6  # by spreadsheets, and by %g
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -38,3 +41,13 @@ def unclear_comma(numbers: Sequence[str]) -> str | None:
     beside_points = any("." in text for text in numbers)
     like_thousands = len(commas) < len(numbers) and all(map(_GROUPED.fullmatch, commas))
     return commas[0] if beside_points or like_thousands else None
+
+
+def has_lost_digits(text: str) -> bool:
+    """Is it a whole number that a spreadsheet has rounded, like 1.70009E+11?"""
+    if not (match := _SCIENTIFIC.fullmatch(text)):
+        return False
+    shown, whole = 1 + len(match[1] or ""), 1 + int(match[2])
+    # R writes a round number as 1e+06 where that is shorter, and loses nothing.
+    is_round = "e" in text and shown < _KEPT_DIGITS and len(text) < whole < 12
+    return whole > max(shown, _KEPT_DIGITS) and not is_round

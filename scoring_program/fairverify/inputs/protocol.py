@@ -16,6 +16,8 @@ class Protocol:
     legitimate: tuple[str, ...] = ("AGE", "HEAD_POSE", "SOURCE", "GLASSES", "BOUNDING_BOX_SIZE")
     min_cell: int = 1
     names: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What the source of an imported benchmark did not say: "people", "groups", or both.
+    unknown: tuple[str, ...] = ()
 
     @property
     def attributes(self) -> tuple[str, ...]:
@@ -35,7 +37,7 @@ class Protocol:
             "legitimate": list(self.legitimate),
             "min_cell": self.min_cell,
             "names": self.names,
-        }
+        } | ({"unknown": list(self.unknown)} if self.unknown else {})
 
     @classmethod
     def beside(cls, table: Path) -> "Protocol":
@@ -50,7 +52,7 @@ class Protocol:
             raise FaultyReferenceError(f"{path}: {message}")
 
         given = read_json(path, FaultyReferenceError)
-        defaults = cls().to_dict()
+        defaults: dict[str, Any] = cls().to_dict() | {"unknown": []}
         check_format(given, path, FaultyReferenceError)
         check_keys(given, defaults, path, FaultyReferenceError)
         values = defaults | given
@@ -60,7 +62,10 @@ class Protocol:
                 isinstance(column, str) and header_key(column) for column in columns
             ):
                 fail(f'"{key}" must be a list of column names, such as ["GENDER"].')
-        if not values["protected"]:
+        unknown = values["unknown"]
+        if not isinstance(unknown, list) or any(w not in ("people", "groups") for w in unknown):
+            fail('"unknown" must be a list of "people", "groups" or both.')
+        if not values["protected"] and "groups" not in unknown:
             fail('"protected" is empty. Name at least one column.')
         seen = {"templateid", "subjectid"}
         for column in values["protected"] + values["legitimate"]:
@@ -78,4 +83,10 @@ class Protocol:
             for codes in names.values()
         ):
             fail('"names" must map column to code to label: {"GENDER": {"0": "male"}}.')
-        return cls(tuple(values["protected"]), tuple(values["legitimate"]), int(min_cell), names)
+        return cls(
+            tuple(values["protected"]),
+            tuple(values["legitimate"]),
+            int(min_cell),
+            names,
+            tuple(unknown),
+        )

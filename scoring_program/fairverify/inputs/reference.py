@@ -1,43 +1,80 @@
 """A phase's ground truth, prepared once and reused for every submission."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from ..errors import FaultyReferenceError, count, quote
+from ..errors import FaultyReferenceError, count, first_few, quote
 from ..kit.outputs import PathLike
-from ..kit.pair_files import PAIR_COLUMNS
-from ..kit.paths import BASELINE, IMAGES, PAIRS
+from ..kit.pair_files import FOLD, PAIR_COLUMNS
+from ..kit.paths import BASELINE, IMAGES, PAIRS, POOLING, WITHDRAWN
 from ..metric.arrays import Array
 from ..metric.design import Design, People
 from .annotations import Annotations
 from .baseline import Baseline
+from .columns import Table
 from .headers import ids_layout
 from .ids import IdIndex
 from .signature import reference_signature
-from .tables import open_table
+from .tables import open_table, read_table
 from .template import Template
 
+_UNKNOWN = {
+    "people": "The source does not say who is in each pair. So the figures have no interval and no "
+    "test, and nothing shows whether a gap between groups is more than chance.",
+    "groups": "The source has no groups, so these figures say nothing about bias. Where the people are known, import it with --subjects and --protected.",
+}
 
-def _read_pairs(path: Path, index: IdIndex) -> Template:
+
+def _read_pairs(path: Path, index: IdIndex) -> tuple[Template, Array | None]:
+    """The pairs and, if the file deals them to two folds or more, the fold of each."""
     layout = ids_layout(PAIR_COLUMNS, index.__contains__)
     reader = open_table(path, PAIR_COLUMNS, error=FaultyReferenceError, layout=layout)
     if reader.header.is_guessed and reader.skipped:  # the skipped line may be a faulty pair
         reader.fail(
             f"it starts with {quote(reader.skipped[0])}. Make that line {','.join(PAIR_COLUMNS)}."
         )
-    table = reader.read()
+    table = reader.read([FOLD])
     sides = {name: index.find(table.fields[name]) for name in PAIR_COLUMNS}
     unknown = {name: np.flatnonzero(codes < 0) for name, codes in sides.items()}
     if total := sum(map(len, unknown.values())):
+        for name, rows in unknown.items():
+            table.only(rows).refuse_rounded(name, table.only(rows)[name].words)
         cited = "; ".join(table.cite(rows, name) for name, rows in unknown.items() if len(rows))
         reader.fail(
             f"{count(total, 'id')} not in {IMAGES}: {cited}. Add those images to {IMAGES}, or "
             "remove their pairs."
         )
-    return Template(index, *sides.values())
+    folds = table[FOLD].whole_numbers() if FOLD in table else None
+    has_folds = folds is not None and "" not in folds.words and len(folds.words) > 1
+    return Template(index, *sides.values()), folds.codes if folds and has_folds else None
+
+
+def _known_ids(table: Table, index: IdIndex) -> Array:
+    codes = index.find(table.fields["TEMPLATE_ID"])
+    if len(unknown := np.flatnonzero(codes < 0)):
+        table.refuse(unknown, "TEMPLATE_ID", f"the id is not in {IMAGES}", "Correct it.")
+    return codes
+
+
+def _read_pooling(path: Path, template: Template) -> pd.DataFrame:
+    table = read_table(path, ["TEMPLATE_ID", "IMAGE", "MEDIA"], error=FaultyReferenceError)
+    codes = _known_ids(table, template.index)
+    if len(empty := np.setdiff1d(template.used, codes)):
+        listed = first_few((quote(template.ids[code]) for code in empty), len(empty))
+        raise FaultyReferenceError(f"{path}: no image for {listed}. Add a row for each.")
+    images, media = table.filled("IMAGE").tolist(), table.filled("MEDIA").codes
+    return pd.DataFrame({"template": codes, "image": images, "media": media.astype(np.int64)})
+
+
+def _read_withdrawn(path: Path, index: IdIndex) -> Array:
+    layout = ids_layout(["TEMPLATE_ID"], index.__contains__)
+    reader = open_table(path, ["TEMPLATE_ID"], error=FaultyReferenceError, layout=layout)
+    is_empty = next(reader.rows(), None) is None
+    return np.empty(0, int) if is_empty else _known_ids(reader.read(), index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,18 +84,29 @@ class Reference:
     images: Annotations
     template: Template
     baseline: Baseline | None = None
+    folds: Array | None = None  # for each pair
 
     @classmethod
     def load(cls, path: PathLike) -> "Reference":
         """Read `images.csv`, `pairs.csv` and, if present, `protocol.json` and `baseline.json`."""
-        reference = cls.read(Path(path))
+        return cls.read(Path(path))._defined(path)
+
+    @classmethod
+    def load_benchmark(cls, folder: Path) -> "Reference":
+        """Like `load`, but accepts one whose protocol says that it has no groups."""
+        reference = cls.read(folder)
+        if reference.images.protocol.protected or not np.ptp(reference.design.positive + 0):
+            return reference._defined(folder)
+        return reference
+
+    def _defined(self, path: PathLike) -> "Reference":
         try:
-            reference.design.require_defined()
+            self.design.require_defined()
         except FaultyReferenceError as problem:
             raise FaultyReferenceError(
-                "\n".join([f"{path}: {problem}", *reference.images.warnings])
+                "\n".join([f"{path}: {problem}", *self.images.warnings])
             ) from None
-        return reference
+        return self
 
     @classmethod
     def read(cls, folder: Path) -> "Reference":
@@ -72,13 +120,26 @@ class Reference:
                 f"folder{example}."
             )
         images = Annotations.load(files[IMAGES])
-        template = _read_pairs(files[PAIRS], IdIndex(images.ids))
-        return cls(images, template, Baseline.load(files[BASELINE]) if BASELINE in files else None)
+        template, folds = _read_pairs(files[PAIRS], IdIndex(images.ids))
+        if POOLING in files:
+            template = replace(template, pooling=_read_pooling(files[POOLING], template))
+        baseline = Baseline.load(files[BASELINE]) if BASELINE in files else None
+        reference = cls(images, template, baseline, folds)
+        if WITHDRAWN in files:
+            return reference.without(_read_withdrawn(files[WITHDRAWN], template.index))
+        return reference
+
+    def without(self, images: Array) -> "Reference":
+        """With these images withdrawn: their pairs may be in a submission, and do not count."""
+        pairs = self.template
+        rest = self.only(~np.isin(pairs.first, images) & ~np.isin(pairs.second, images))
+        template = replace(rest.template, withdrawn=images)
+        return replace(rest, template=template, baseline=self.baseline)
 
     def only(self, rows: Array) -> "Reference":
         """The same labels with fewer pairs. The bias may be undefined on them."""
-        pairs = self.template
-        return Reference(self.images, Template(pairs.index, pairs.first[rows], pairs.second[rows]))
+        folds = None if self.folds is None else self.folds[rows]
+        return Reference(self.images, self.template.only(rows), None, folds)
 
     def __len__(self) -> int:
         return len(self.template)
@@ -88,13 +149,33 @@ class Reference:
 
     @property
     def warnings(self) -> list[str]:
+        found = [*self.images.warnings, *self.limits]
         if self.baseline and not self.baseline.fits(self.signature):
-            stale = (
+            found.append(
                 f"{BASELINE} was scored on another reference or under other rules. Score the "
                 "baseline again."
             )
-            return [*self.images.warnings, stale]
-        return self.images.warnings
+        return found
+
+    @property
+    def limits(self) -> list[str]:
+        """What these labels cannot show."""
+        return [_UNKNOWN[what] for what in self.images.protocol.unknown] + self.one_sided_groups()
+
+    def one_sided_groups(self) -> list[str]:
+        """A group that drops out of a bias can make a system look far fairer than it is."""
+        design, found = self.design, []
+        codes = self.images.classes(self.images.protocol.protected).codes
+        present = np.unique(codes[self.template.used])
+        for cells in design.sides:
+            if len(lost := np.setdiff1d(present[present >= 0], cells.groups)):
+                names = first_few((quote(design.group_names[code]) for code in lost), len(lost))
+                found.append(
+                    f"No {cells.name} pairs within {names}, so bias_{cells.name} leaves "
+                    f"{'that group' if len(lost) == 1 else 'those groups'} out, and may be too "
+                    "low. Add such pairs, with known conditions."
+                )
+        return found
 
     @cached_property
     def people(self) -> People:

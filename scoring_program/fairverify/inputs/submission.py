@@ -5,7 +5,7 @@ Only the template is known here, so no message can reveal a label.
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
@@ -14,11 +14,13 @@ import pandas as pd
 
 from ..errors import SubmissionError, count, quote
 from ..kit.outputs import PathLike
-from ..kit.pair_files import COLUMNS, SCORE
+from ..kit.pair_files import COLUMNS, EMBEDDINGS, PAIR_COLUMNS, SCORE, zipped_pairs
 from ..kit.text import tidy
+from ..kit.zips import zipped_file
 from ..metric.arrays import Array
-from .archives import find_predictions
+from .archives import find_submission
 from .columns import Table
+from .embeddings import Embeddings
 from .headers import places_of, predictions_layout
 from .matching import SHEET_ROWS, match_pairs
 from .tables import TableReader
@@ -34,6 +36,7 @@ class Predictions:
 
     scores: Array
     warnings: list[str]
+    embeddings: Embeddings | None = None  # what the scores were made from, if vectors
 
 
 def byte_limit(template: Template) -> int:
@@ -45,9 +48,10 @@ def _row_limit(template: Template) -> int:
     return 2 * len(template) + SHEET_ROWS // 4
 
 
-def _from_file(path: Path, template: Template, name: str) -> tuple[Table, list[str]]:
+def _from_text(data: bytes, name: str, template: Template) -> tuple[Table, list[str]]:
     reader = TableReader(
-        *find_predictions(path, byte_limit(template), name),
+        data,
+        name,
         COLUMNS,
         error=SubmissionError,
         layout=predictions_layout(template.index.__contains__),
@@ -91,6 +95,9 @@ def _checked_scores(table: Table, template: Template) -> Array:
             f"{count(len(template), 'pair')}. Write each pair of this phase's template once."
         )
         _refuse(table, [problem])
+    if template.withdrawn is not None:
+        ends = [template.index.find(table.fields[name]) for name in PAIR_COLUMNS]
+        table = table.only(np.flatnonzero(~np.isin(ends, template.withdrawn).any(axis=0)))
     scores, unclear = table.decimals(SCORE)
     problems = []
     if len(bad := np.flatnonzero(~np.isfinite(scores))):
@@ -128,10 +135,22 @@ def _score_warnings(scores: Array) -> list[str]:
 def read_predictions(submission: Submission, template: Template, name: str = "") -> Predictions:
     """Read and check a submission. `name` stands for its path in messages."""
     if isinstance(submission, str | os.PathLike):
-        table, warnings = _from_file(Path(submission), template, name)
+        found = find_submission(Path(submission), byte_limit(template), name)
+        if isinstance(found, Embeddings):
+            scores, warnings = found.pair_scores(template)
+            return Predictions(scores, warnings + _score_warnings(scores), found)
+        table, warnings = _from_text(*found, template)
     elif hasattr(submission, "iloc") and hasattr(submission, "columns"):
         table, warnings = _from_frame(submission), []
     else:
         raise TypeError(f"A submission is a path or a DataFrame, not {type(submission).__name__}.")
     scores = _checked_scores(table, template)
     return Predictions(scores, warnings + _score_warnings(scores))
+
+
+def clean_zip(predictions: Predictions, template: Template) -> bytes:
+    """What to upload: the checked scores, or the vectors of this phase's images alone."""
+    if predictions.embeddings is None or template.pooling is not None:
+        return zipped_pairs(template, predictions.scores)
+    own = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
+    return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes())

@@ -25,6 +25,7 @@ from .headers import (
     HeaderError,
     Layout,
     find_header,
+    find_rows,
     header_key,
     places_of,
     split_line,
@@ -58,6 +59,8 @@ class TableReader:
         error: type[FairverifyError] = FairverifyError,
         layout: Layout | None = None,
         max_lines: int | None = None,
+        separators: str = "",
+        by_position: bool = False,
     ) -> None:
         self.name, self.required, self._error = name, required, error
         try:
@@ -65,7 +68,10 @@ class TableReader:
             self._lines = self._data.count(b"\n") + (not self._data.endswith(b"\n"))
             self._check_size(max_lines)
             head = [line.decode() for line in islice(io.BytesIO(self._data), 2 * HEADER_LINES)]
-            self.header = header = find_header(head[:HEADER_LINES], required, layout)
+            top = head[:HEADER_LINES]
+            self.header = header = (
+                find_rows(top) if by_position else find_header(top, required, layout, separators)
+            )
         except (TextError, HeaderError) as problem:
             raise error(f"{name}: {problem}") from None
         self.skipped = [

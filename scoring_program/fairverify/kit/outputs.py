@@ -28,6 +28,21 @@ def check_empty(folder: Path) -> None:
         raise FairverifyError(f"{folder} exists and is not an empty folder. Choose a new name.")
 
 
+def check_outputs(
+    files: Sequence[Path | None], folders: Sequence[Path | None] = (), force: bool = False
+) -> None:
+    """All of one command's outputs, of which None is one that was not asked for."""
+    seen: list[Path] = []
+    for path in filter(None, (*folders, *files)):
+        if any(path.resolve().is_relative_to(other) for other in seen):
+            raise FairverifyError(f"{path} is, or lies in, another output. Choose another name.")
+        seen.append(path.resolve())
+    for path in filter(None, files):
+        check_free(path, force)
+    for path in filter(None, folders):
+        check_empty(path)
+
+
 def _draft_beside(path: Path) -> Path:
     path = path.absolute()
     path.parent.mkdir(parents=True, exist_ok=True)

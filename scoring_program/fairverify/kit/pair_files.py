@@ -2,7 +2,6 @@
 
 import csv
 import io
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .outputs import atomic_file
-from .zips import zip_entry
+from .zips import zipped_file
 
-PREDICTIONS = "predictions.csv"
+PREDICTIONS, EMBEDDINGS = "predictions.csv", "embeddings.npz"
 PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
-SCORE = "SCORE"
+SCORE, FOLD = "SCORE", "FOLD"
 COLUMNS = (*PAIR_COLUMNS, SCORE)
 
 
@@ -43,11 +42,7 @@ def _as_csv(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
 
 
 def zipped_pairs(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        # On digits, level 1 is several times faster than the default and little larger.
-        archive.writestr(zip_entry(PREDICTIONS), _as_csv(pairs, scores), compresslevel=1)
-    return buffer.getvalue()
+    return zipped_file(PREDICTIONS, _as_csv(pairs, scores))
 
 
 def write_pairs(

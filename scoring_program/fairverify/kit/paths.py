@@ -8,7 +8,9 @@ PHASES = ("dev", "test")
 SPLITS = ("train", *PHASES)
 # The files of one phase's reference.
 IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", "baseline.json"
-REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE)
+TRAINING = "train_annotations.csv"
+WITHDRAWN, POOLING = "withdrawn.csv", "templates.csv"
+REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE, WITHDRAWN, POOLING)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Kit:
 
     @property
     def training_annotations(self) -> Path:
-        return self.starting_kit / "train_annotations.csv"
+        return self.starting_kit / TRAINING
 
     @property
     def sample_submission(self) -> Path:

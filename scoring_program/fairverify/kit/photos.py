@@ -2,10 +2,11 @@
 
 import os
 import warnings
+from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import FairverifyError, first_few, quote
+from ..errors import FairverifyError, FairverifyWarning, first_few, quote
 from .text import tidy
 from .zips import is_litter
 
@@ -24,17 +25,42 @@ class UnreadablePhotoError(FairverifyError):
     pass
 
 
-def list_photos(folder: Path) -> dict[str, Path]:
-    """Every image below a folder, by its relative path with forward slashes."""
-    found = {}
-    for parent, _, files in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        prefix = here.relative_to(folder).as_posix()
-        prefix = "" if prefix == "." else prefix + "/"
-        if not is_litter(prefix):
-            for name in files:
-                if name.lower().endswith(SUFFIXES) and not name.startswith("._"):
-                    found[tidy(prefix + name).strip()] = here / name
+def without_suffix(name: str) -> str:
+    """An image's id: its name, less the extension if that is a photo's."""
+    return name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
+
+
+def list_photos(folder: Path, doubts: list[str] | None = None) -> dict[str, Path]:
+    """Every image below a folder, by its relative path with forward slashes.
+
+    Links are followed, but no folder is listed twice. What is passed over goes into `doubts`,
+    or is a warning.
+    """
+    found, seen, said = {}, set(), []
+    waiting = deque([(folder, "")] if folder.is_dir() else [])
+    while waiting:
+        here, prefix = waiting.popleft()
+        real = here.resolve()
+        if real in seen or (prefix and folder.resolve().is_relative_to(real)):
+            said.append(f"{here} leads to {real}, whose photos would count twice. It was left out.")
+            continue
+        seen.add(real)
+        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
+            name, path = prefix + entry.name, here / entry.name
+            if is_litter(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft((path, name + "/"))
+            elif entry.is_symlink() and os.path.isdir(path):  # after the folders themselves
+                waiting.append((path, name + "/"))
+            elif name.lower().endswith(SUFFIXES):
+                found[tidy(name).strip()] = path
+            elif entry.is_symlink() and not os.path.exists(path):
+                said.append(f"{path} is a link to {os.readlink(path)}, which is not there.")
+    if doubts is not None:
+        doubts += said
+    for text in said if doubts is None else ():
+        warnings.warn(text, FairverifyWarning, stacklevel=2)
     return dict(sorted(found.items()))
 
 

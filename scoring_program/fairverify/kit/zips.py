@@ -1,5 +1,6 @@
 """Checking and extracting a zip that somebody else made, and writing one that repeats."""
 
+import io
 import shutil
 import stat
 import struct
@@ -89,3 +90,11 @@ def zip_entry(name: str) -> zipfile.ZipInfo:
     info.create_system = 3  # Unix
     info.external_attr = (stat.S_IFREG | 0o644) << 16
     return info
+
+
+def zipped_file(name: str, data: bytes) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        # On numbers, level 1 is several times faster than the default and little larger.
+        archive.writestr(zip_entry(name), data, compresslevel=1)
+    return buffer.getvalue()

@@ -100,4 +100,6 @@ class Side:
 
     @property
     def bias(self) -> float:
+        if not self.cells.defined:
+            return math.nan
         return float(self.discrimination.max() - self.discrimination.min())

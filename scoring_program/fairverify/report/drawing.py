@@ -28,6 +28,7 @@ _STYLE: Any = {
     "axes.formatter.use_mathtext": False,
     "grid.color": "#e6e9ee",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "svg.fonttype": "none",  # the browser draws text, and has fonts for every script
     "svg.hashsalt": "fairverify",  # the same input gives the same file
     "text.parse_math": False,  # a dollar sign in a name is not a formula

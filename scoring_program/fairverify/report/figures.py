@@ -1,10 +1,11 @@
 """The plots of a submission's report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import ndtri
 
@@ -13,12 +14,13 @@ from ..metric.placements import Placements
 from ..metric.rates import Curve
 from ..statistics.disparity import ALPHA
 from .drawing import COLOURS, as_image, canvas, label, line_style
-from .formats import percent, times
+from .formats import TITLES, percent, times
 from .markup import Html
 
 DRAWN_GROUPS = 12
 _RATE_TITLES = {"fmr": "Strangers accepted (FMR)", "fnmr": "True matches rejected (FNMR)"}
 _LEAST_RATIO = 0.01
+_MARKERS = "osD^vP"
 
 
 def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
@@ -139,27 +141,52 @@ def drawn_groups(design: Design) -> list[int]:
     )
 
 
+def draw_det(figure: Figure, curves: Mapping[str, Curve], negatives: int) -> None:
+    axes = figure.subplots()
+    floor = 10.0 ** np.clip(np.floor(np.log10(20 / negatives)), -4, -2)
+    ceiling = 0.5
+    for number, (name, curve) in enumerate(curves.items()):
+        ceiling = max(ceiling, min(0.99, 2 * curve.eer()))
+        # A few hundred thresholds, evenly spread along each axis, draw the same line.
+        steps = np.geomspace(floor / 10, 1, 250)
+        at = np.union1d(np.searchsorted(-curve.fmr, -steps), np.searchsorted(curve.fnmr, steps))
+        x, y = (ndtri(np.clip(rate[at], 1e-7, 1 - 1e-7)) for rate in (curve.fmr, curve.fnmr))
+        axes.plot(x, y, label=label(name), **line_style(number))
+    ticks = [t for t in (1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95) if floor <= t <= ceiling]
+    limits = ndtri([floor, ceiling])
+    axes.set(xlim=limits, ylim=limits, title="Error trade-off (DET)")
+    axes.set(xlabel="Strangers accepted (FMR)", ylabel="True matches rejected (FNMR)")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ndtri(ticks), [_round_percent(t) for t in ticks])
+    axes.grid()
+    figure.legend(loc="outside lower center", ncols=2)
+
+
+def draw_trade_off(figure: Figure, systems: Sequence[Mapping[str, Any]], key: str) -> None:
+    """Accuracy against one bias. A system has a `name`, its scores, and maybe `intervals`."""
+    axes = figure.subplots()
+    losses = [1 - system["accuracy"] for system in systems]
+    floor = min((loss for loss in losses if loss > 0), default=1e-6) / 10
+    for number, (system, loss) in enumerate(zip(systems, losses, strict=True)):
+        x, y, colour = max(loss, floor), system[key], line_style(number)["color"]
+        if ranges := system.get("intervals"):
+            style = {"color": colour, "lw": 1.2, "alpha": 0.5}
+            axes.plot(np.maximum(1 - np.array(ranges["accuracy"]), floor), [y, y], **style)
+            axes.plot([x, x], ranges[key], **style)
+        marker = _MARKERS[number % len(_MARKERS)]
+        axes.plot(x, y, marker, color=colour, label=label(system["name"]), clip_on=False)
+    axes.set(xscale="log", title=TITLES[key], xlabel="1 \u2212 AUC", ylabel="Bias")
+    low, high = axes.get_xlim()
+    axes.set(xlim=(low / 1.5, min(high * 1.5, 1)), ylim=(0, None))
+    _log_ticks(axes.xaxis, _round_percent)
+    axes.grid()
+    figure.legend(loc="outside lower center", ncols=2)
+
+
 def det_curves(placements: Placements, design: Design, codes: list[int]) -> Html:
+    curves = {design.group_names[c]: Curve.among(placements, design.group == c) for c in codes}
     with canvas(4.4, 4.4) as figure:
-        axes = figure.subplots()
-        floor = 10.0 ** np.clip(np.floor(np.log10(20 / placements.opponents(True))), -4, -2)
-        ceiling = 0.5
-        for number, code in enumerate(codes):
-            curve = Curve.among(placements, design.group == code)
-            ceiling = max(ceiling, min(0.99, 2 * curve.eer()))
-            # A few hundred thresholds, evenly spread along each axis, draw the same line.
-            steps = np.geomspace(floor / 10, 1, 250)
-            at = np.union1d(np.searchsorted(-curve.fmr, -steps), np.searchsorted(curve.fnmr, steps))
-            x, y = (ndtri(np.clip(rate[at], 1e-7, 1 - 1e-7)) for rate in (curve.fmr, curve.fnmr))
-            axes.plot(x, y, label=label(design.group_names[code]), **line_style(number))
-        ticks = [t for t in (1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95) if floor <= t <= ceiling]
-        limits = ndtri([floor, ceiling])
-        axes.set(xlim=limits, ylim=limits, title="Error trade-off (DET)")
-        axes.set(xlabel="Strangers accepted (FMR)", ylabel="True matches rejected (FNMR)")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_ticks(ndtri(ticks), [_round_percent(t) for t in ticks])
-        axes.grid()
-        figure.legend(loc="outside lower center", ncols=2)
+        draw_det(figure, curves, placements.opponents(True))
         return as_image(
             figure,
             "One curve for each group, of false non-match rate against false match rate.",

@@ -13,6 +13,7 @@ UNTESTED = (
     "These scores alone do not show whether the system is fair: even a fair one scores some "
     "bias by chance. Add --details for a test, and for each group's error rates."
 )
+UNTESTABLE = "Without the people there is no test, so these figures show neither bias nor fairness."
 _ERRORS = {"negative": "false matches", "positive": "false non-matches"}
 _MEANING = {"negative": "strangers accepted", "positive": "true matches rejected"}
 _PAIRS = {"negative": "different-people pairs", "positive": "same-person pairs"}

@@ -1,6 +1,7 @@
 """The titles and number formats that every output shares."""
 
 from collections.abc import Sequence
+from typing import Any
 
 TITLES = {
     "accuracy": "Accuracy (AUC-ROC)",
@@ -53,3 +54,28 @@ def loss(auc: float | None) -> str:
         if auc is None
         else f"{float(f'{100 * (1 - auc):.2g}'):.10f}".rstrip("0").rstrip(".") + "%"
     )
+
+
+def points(value: float | None, digits: int = 2) -> str:
+    """A share as a percentage, without the sign."""
+    return number(None if value is None else 100 * value, digits)
+
+
+def spread_rows(found: dict[str, Any]) -> list[list[str]]:
+    return [
+        ["STD between groups, in points (over n)", points(found["std"], 4)],
+        ["STD between groups, in points (over n - 1)", points(found["sample_std"], 4)],
+        ["Skewed error ratio (SER)", number(found["ser"], 4)],
+    ]
+
+
+def fold_table(folds: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    def cell(row: dict[str, Any]) -> str:
+        return (
+            f"{points(row['accuracy'])} \u00b1 {points(row['deviation'])}" if row["folds"] else ""
+        )
+
+    rows = [["All pairs", cell(folds)]]
+    if len(folds["groups"]) > 1:
+        rows += [[group["group"], cell(group)] for group in folds["groups"]] + spread_rows(folds)
+    return [f"Over {folds['folds']} folds", "Right decisions, %"], rows

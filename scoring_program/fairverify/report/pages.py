@@ -1,11 +1,13 @@
 """The report on one submission, in its full and its public version."""
 
+from ..errors import FairverifyError
 from ..metric.cells import SIDES
 from ..metric.scores import SCORES
 from ..result import Facts
 from ..statistics.evaluation import Evaluation, with_details
 from . import sections
-from .markup import Html, fragment, grid, join, page, tag, warning_notes
+from .formats import fold_table
+from .markup import Html, fragment, grid, join, page, table, tag, warning_notes
 from .sections import SIDE_TITLES
 
 PUBLIC_PAIRS = 100
@@ -83,6 +85,11 @@ def full_report(evaluation: Evaluation, subtitle: str = "") -> str:
     """For whoever holds the labels."""
     from . import figures
 
+    if unknown := evaluation.reference.images.protocol.unknown:
+        raise FairverifyError(
+            f"A report needs to know the {' and the '.join(unknown)}, and this reference does "
+            "not. --details and --paper give the figures that can be had without them."
+        )
     if "rates" not in evaluation.facts:
         evaluation = with_details(evaluation, evaluation.facts.get("seed", 0))
     facts = evaluation.facts
@@ -110,6 +117,7 @@ def full_report(evaluation: Evaluation, subtitle: str = "") -> str:
             f"The plots leave out {left_out} of the smallest groups." if left_out else "",
             grid(plots),
             sections.overall_rates(facts["rates"]),
+            table(*fold_table(facts["folds"])) if "folds" in facts else "",
         ),
         _groups(facts, 0),
         _conditions(facts, _HEAT_PAIRS, public=False),

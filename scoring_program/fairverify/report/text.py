@@ -4,8 +4,20 @@ from typing import Any
 
 from ..kit.terminal import text_table, wrapped
 from ..metric.scores import SCORES
-from .finding import UNTESTED, findings
-from .formats import SUMMARIES, TITLES, loss, number, p_text, percent, span, with_range
+from .finding import UNTESTABLE, UNTESTED, findings
+from .formats import (
+    SUMMARIES,
+    TITLES,
+    fold_table,
+    loss,
+    number,
+    p_text,
+    percent,
+    points,
+    span,
+    spread_rows,
+    with_range,
+)
 from .sections import threshold_text
 
 _DEFINITION = (
@@ -94,10 +106,15 @@ def _rates(rates: dict[str, Any]) -> list[str]:
         [f"TAR at FMR {row['target']:.0e}", percent(row["tar"])] for row in rates["tar_at_fmr"]
     ]
     summaries = ([title, number(rates[key], 4), fair] for key, (title, fair) in SUMMARIES.items())
+    if len(rates["groups"]) < 2:
+        shared = wrapped(threshold_text(rates["shared_threshold"]))
+        return [text_table(["All pairs", "Rate"], overall), shared]
+    right = [[group["group"], points(group["accuracy"], 3)] for group in rates["groups"]]
     return [
         text_table(["All pairs", "Rate"], overall),
         wrapped(threshold_text(rates["shared_threshold"])),
         *(_error_gaps(rates, key) for key in ("fmr", "fnmr")),
+        text_table(["At the shared threshold", "Right decisions, %"], right + spread_rows(rates)),
         *(
             _by_threshold(rates["by_threshold"], key)
             for key in ("fmr", "fnmr")
@@ -131,27 +148,15 @@ def summarize(result: dict[str, Any]) -> str:
     parts = (
         [f"{wrapped(f.headline)}\n{wrapped(f.detail)}" for f in findings(result)] if tested else []
     )
-    parts += [_scores(result), *(_side(name, result) for name in result["sides"]), _DEFINITION]
-    if not tested:
-        parts.append(wrapped(UNTESTED))
+    parts.append(_scores(result))
+    if result["bias_positive"] is not None:
+        parts += [*(_side(name, result) for name in result["sides"]), _DEFINITION]
+        if not tested:
+            parts.append(wrapped(UNTESTABLE if "rates" in result else UNTESTED))
+    if "folds" in result:
+        parts.append(text_table(*fold_table(result["folds"])))
     if "rates" in result:
         parts += _rates(result["rates"])
-        for name, found in result["breakdown"].items():
-            parts += _breakdown(name, found)
+    for name, found in result.get("breakdown", {}).items():
+        parts += _breakdown(name, found)
     return "\n\n".join([*parts, f"Signature: {result['signature']}"])
-
-
-def summarize_comparison(found: dict[str, Any]) -> str:
-    rows = (
-        [
-            TITLES[key],
-            number(found["a"][key]),
-            number(found["b"][key]),
-            f"{row['difference']:+.6f}",
-            span(row["interval"]),
-            f"{row['better']}, by ranks" if row["basis"] == "ranks" else row["better"] or "unclear",
-        ]
-        for key, row in found["differences"].items()
-    )
-    scores = text_table(["", "A", "B", "A - B", "95% interval", "Better"], rows)
-    return f"{scores}\n\n{found['verdict']}\n\nSignature: {found['signature']}"

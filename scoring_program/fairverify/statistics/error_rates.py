@@ -9,6 +9,7 @@ import numpy as np
 from ..metric.arrays import Array
 from ..metric.cells import Cells
 from ..metric.design import Design
+from ..metric.folds import accuracy_spread
 from ..metric.placements import Placements
 from ..metric.rates import Curve, fairness_summaries
 from ..result import Facts
@@ -154,6 +155,11 @@ def error_rates(
         np.array([g[name]["rate"] for g in found["groups"] if g[name]["pairs"]])
         for name in at.kinds
     )
+    for row in found["groups"]:
+        errors, pairs = (sum(row[name][key] for name in at.kinds) for key in ("errors", "pairs"))
+        has_both = all(row[name]["pairs"] for name in at.kinds)
+        row["accuracy"] = 1 - errors / pairs if has_both else None
+    accuracies = [row["accuracy"] for row in found["groups"] if row["accuracy"] is not None]
     unsupported = dict.fromkeys(("threshold", "fmr", "tar"))
     sweep = {t: curve.level_at(t) for t in _SWEEP if t * at.negatives >= _SUPPORT and at.reaches(t)}
     return {
@@ -166,7 +172,25 @@ def error_rates(
         "shared_threshold": shared,
         **found,
         **fairness_summaries(*rates),
+        **accuracy_spread(np.array(accuracies)),
         "by_threshold": [
             {"target": t, **at.point(step), **at.by_group(step)} for t, step in sweep.items()
         ],
     }, warnings
+
+
+def without_inference(rates: Any) -> Any:
+    """The same figures with no interval and no test, for pairs whose people are not known."""
+    if isinstance(rates, list):
+        return list(map(without_inference, rates))
+    if not isinstance(rates, dict):
+        return rates
+
+    def blank(value: Any) -> Any:
+        return dict.fromkeys(value) if isinstance(value, dict) else None
+
+    inferred = ("interval", "p_value", "largest_ratio")
+    return {
+        key: blank(value) if key.endswith(inferred) else without_inference(value)
+        for key, value in rates.items()
+    }

@@ -1,6 +1,7 @@
 """All that is known about one submission, gathered into the object that `score --json` prints."""
 
 import copy
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,10 +16,13 @@ from ..result import Facts
 from .breakdown import breakdown
 from .clusters import Clusters
 from .disparity import disparity_test
-from .error_rates import error_rates
+from .error_rates import error_rates, without_inference
+from .folds import fold_facts
 from .influence import GroupMeans, accuracy_influence
 from .intervals import accuracy_interval, bias_uncertainty, noise_floor
 from .suspects import concentration_warnings
+
+_NEAR_CHANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +56,21 @@ def _side_facts(side: Side, design: Design) -> Facts:
 def score_facts(measured: Measurement, signature: str, warnings: list[str]) -> Facts:
     """What follows from the scores alone, with no knowledge of the people."""
     warnings = list(warnings)
-    if measured.scores["accuracy"] < 0.5:
+    accuracy = measured.scores["accuracy"]
+    if accuracy < 0.5:
         warnings.append(
             "Accuracy is under 0.5, so the scores may be distances, or random. Higher "
             "must mean the same person: if yours are distances, negate them."
         )
+    if abs(accuracy - 0.5) < _NEAR_CHANCE and len(measured.placements.values) > 1:
+        warnings.append(
+            f"Accuracy is {accuracy:.3f}, which is near chance, so a low bias means nothing. "
+            "Check that each score or vector belongs to its id. `build` renames images; "
+            "`fairverify split` keeps their ids."
+        )
     return {
         "format": 1,
-        **measured.scores,
+        **{key: None if math.isnan(value) else value for key, value in measured.scores.items()},
         "signature": signature,
         "pairs": len(measured.design.positive),
         "sides": {side.cells.name: _side_facts(side, measured.design) for side in measured.sides},
@@ -79,11 +90,15 @@ def evaluate(predictions: Predictions, reference: Reference, *, public: bool = F
             "beaten": baseline.beaten(measured.scores),
             "comparable": baseline.fits(reference.signature),
         }
+    if reference.folds is not None and not public:
+        facts["folds"] = fold_facts(measured, reference.folds)
     clusters = [Clusters(cells, reference.people) for cells in reference.design.sides]
     return Evaluation(reference, measured, clusters, facts)
 
 
 def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
+    if evaluation.reference.images.protocol.unknown:  # its warnings say why there are none
+        return evaluation
     measured, people = evaluation.measured, evaluation.reference.people
     facts = copy.deepcopy(evaluation.facts)
     influence = accuracy_influence(measured.placements, people)
@@ -126,6 +141,8 @@ def with_rates(
     rates, warnings = error_rates(
         measured.placements, measured.design, evaluation.clusters, fmr, threshold
     )
+    if evaluation.reference.images.protocol.unknown:
+        rates = without_inference(rates)
     return replace(
         evaluation, facts=facts | {"rates": rates, "warnings": facts["warnings"] + warnings}
     )
@@ -135,6 +152,8 @@ def with_details(
     evaluation: Evaluation, seed: int, fmr: float | None = None, threshold: float | None = None
 ) -> Evaluation:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
+    if evaluation.reference.images.protocol.unknown:
+        return with_rates(evaluation, fmr, threshold)
     if "intervals" not in evaluation.facts:
         evaluation = with_intervals(evaluation, seed)
     detailed = with_breakdown(with_rates(evaluation, fmr, threshold))

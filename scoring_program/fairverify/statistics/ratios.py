@@ -36,7 +36,7 @@ class ErrorCounts:
     def of(cls, clusters: Clusters, wrong: Array) -> "ErrorCounts":
         from scipy.special import stdtrit
 
-        weight = clusters.shared.astype(float)
+        weight = (clusters.shared | (len(clusters.cells.groups) == 1)).astype(float)
         cell_errors, cell_pairs = clusters.by_cell(weight * wrong), clusters.by_cell(weight)
         errors, pairs = clusters.by_group(cell_errors), clusters.by_group(cell_pairs)
         share = divide(cell_pairs, clusters.in_stratum(cell_pairs))

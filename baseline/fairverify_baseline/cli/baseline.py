@@ -25,7 +25,14 @@ from fairverify.kit.terminal import text_table
 from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number, span
 
-from .runtime.options import SIZE, device_option, precision_option, scoring_precision_option
+from ..faces.cropping import DetectorChoice, describe_detection
+from ..runtime.options import (
+    SIZE,
+    detector_option,
+    device_option,
+    precision_option,
+    scoring_precision_option,
+)
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -81,6 +88,7 @@ _training_options = option_group(
         help="Leave a ResNet's stem and this many stages as they are.",
     ),
     click.option("--validate-every", type=POSITIVE, default=200, help="Steps between checkpoints."),
+    detector_option,
     seed_option,
     device_option,
     precision_option,
@@ -88,23 +96,10 @@ _training_options = option_group(
 )
 
 
-def _detection_text(report: dict[str, Any]) -> str:
-    text = f"{report['images']:,} images: " + ", ".join(
-        f"{n:,} {kind.replace('_', ' ')}" for kind, n in report["counts"].items()
-    )
-    rows = [
-        [g["group"], f"{g['images']:,}", g["failures"], f"{g['failure_rate']:.2%}"]
-        for g in report["groups"]
-    ]
-    return text + (
-        "\n" + text_table(["Group", "Images", "No face found", "Rate"], rows) if rows else ""
-    )
-
-
 def _training_text(report: dict[str, Any]) -> str:
     best = report["best"]
     return (
-        f"{_detection_text(report['detection'])}\n\nBest dev accuracy {best['accuracy']:.4f} at "
+        f"{describe_detection(report['detection'])}\n\nBest dev accuracy {best['accuracy']:.4f} at "
         f"step {best['step']}. Wrote {report['out']}."
     )
 
@@ -120,6 +115,7 @@ def baseline_command() -> None:
 @click.option("--annotations", type=FILE, help="Crop these ids only, and report failures by group.")
 @click.option("--size", type=SIZE, default=112)
 @click.option("--zoom", type=Number(0.2, 2), default=1.0, help="Under 1 shows more of the head.")
+@detector_option
 @device_option
 @json_option
 def crop(
@@ -128,22 +124,22 @@ def crop(
     annotations: Path | None,
     size: int,
     zoom: float,
+    detector: str,
     device: str,
     as_json: bool,
 ) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
     from fairverify.kit.outputs import write_csv
 
-    from .faces.crops import crop_faces
-    from .runtime.devices import Device
+    from ..faces.crops import Framing, crop_faces
+    from ..runtime.devices import Device
 
     known = Annotations.load(annotations) if annotations else None
     crops = crop_faces(
         images,
         known.ids if known else list(list_photos(images)),
         out,
-        size,
-        zoom,
+        Framing(size, zoom, DetectorChoice.of(detector)),
         Device.pick(device),
     )
     names = (
@@ -156,7 +152,7 @@ def crop(
         force=True,
     )
     report = crops.report(known.classes(known.protocol.protected) if known else None)
-    emit(report, _detection_text(report), as_json)
+    emit(report, describe_detection(report), as_json)
 
 
 @baseline_command.command()
@@ -165,9 +161,9 @@ def train(
     kit: Path, out: Path | None, device: str, precision: str, as_json: bool, **recipe: Any
 ) -> None:
     """Train on KIT's training people, and validate on its dev phase."""
-    from . import pipeline
-    from .runtime.devices import Device, processes
-    from .training.loop import Recipe
+    from .. import pipeline
+    from ..runtime.devices import Device, processes
+    from ..training.loop import Recipe
 
     where = Device.pick(device, precision)
     with processes(where) as rank:
@@ -200,13 +196,13 @@ def predict(
     as_json: bool,
 ) -> None:
     """Score a template's pairs with MODEL, a run's folder or its checkpoint."""
-    from . import pipeline
-    from .runtime.devices import Device
+    from .. import pipeline
+    from ..runtime.devices import Device
 
     report = pipeline.predict(
         model, images, template, out, cache, Device.pick(device, precision), force
     )
-    emit(report, f"{_detection_text(report)}\nWrote {out}: {report['pairs']:,} pairs.", as_json)
+    emit(report, f"{describe_detection(report)}\nWrote {out}: {report['pairs']:,} pairs.", as_json)
 
 
 @baseline_command.command()
@@ -228,9 +224,9 @@ def run(
     **recipe: Any,
 ) -> None:
     """Crop, train, predict, and write each phase's baseline.json in KIT."""
-    from . import pipeline
-    from .runtime.devices import Device, processes
-    from .training.loop import Recipe
+    from .. import pipeline
+    from ..runtime.devices import Device, processes
+    from ..training.loop import Recipe
 
     where, files, out = (
         Device.pick(device, precision),
@@ -265,7 +261,7 @@ def run(
 @json_option
 def export(model: Path, out: Path, as_json: bool) -> None:
     """Write MODEL, with its code, as an entry for `fairverify verify`."""
-    from .export import export_entry
+    from ..export import export_entry
 
     export_entry(model, out)
     emit({"out": str(out)}, f"Wrote {out}.", as_json)

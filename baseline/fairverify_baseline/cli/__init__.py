@@ -1,0 +1,1 @@
+"""The commands. Each imports torch, OpenCV or onnxruntime only once it runs."""

@@ -1,0 +1,184 @@
+"""Any face model, as a function from an aligned crop to a vector. Only some kinds need torch."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fairverify import FairverifyError
+from fairverify.errors import quote
+from fairverify.inputs.documents import check_format
+from fairverify.kit.outputs import sha256_of
+from fairverify.metric.arrays import Array
+
+from ..faces.cropping import DetectorChoice
+from ..runtime.hub import find_model
+
+Colours: TypeAlias = tuple[float, ...]
+# What ArcFace models take, and most that came after them.
+_USUAL = {"size": 112, "zoom": 1.0, "mean": (127.5,) * 3, "std": (127.5,) * 3, "bgr": False}
+_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """What the user says of a model's input. None is left to the model, or assumed."""
+
+    size: int | None = None
+    zoom: float | None = None
+    mean: Colours | None = None  # red, green and blue, from 0 to 255
+    std: Colours | None = None
+    bgr: bool | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class FaceModel:
+    """`run` takes one square crop as RGB bytes, and may be called from several threads."""
+
+    run: Callable[[Array], Array]
+    size: int
+    zoom: float
+    facts: dict[str, Any]
+    assumed: list[str] = field(default_factory=list)  # keys of `facts` that nothing confirms
+    detector: DetectorChoice | None = None  # the one it was trained with
+    mirrors: bool = False  # whether its own commands add each crop's mirror image
+
+
+def _session(path: Path, device: str) -> Any:
+    import onnxruntime
+
+    cuda = "CUDAExecutionProvider"
+    has_cuda = cuda in onnxruntime.get_available_providers() and device in ("auto", "cuda")
+    options = onnxruntime.SessionOptions()
+    # One thread for each photo is faster than many for one, and rounds the same on any number.
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    providers = [(cuda, {"use_tf32": 0})] if has_cuda else []
+    try:
+        session = onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
+    except Exception as problem:  # onnxruntime's errors share no base class
+        raise FairverifyError(
+            f"{path}: onnxruntime cannot load it ({quote(problem, 200)}). Download or export it "
+            "again."
+        ) from None
+    if device not in ("auto", "cpu") and cuda not in session.get_providers():
+        raise FairverifyError(
+            f"onnxruntime has no {device} here. Use --device cpu or, for CUDA, install "
+            "onnxruntime-gpu in place of onnxruntime."
+        )
+    return session
+
+
+def _onnx_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
+    session = _session(path, device)
+    inputs = session.get_inputs()
+    shape = [n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape] if inputs else []
+    kind = _TYPES.get(inputs[0].type.removeprefix("tensor(").rstrip(")")) if inputs else None
+    if len(inputs) != 1 or len(shape) != 4 or kind is None or not {shape[1], shape[3]} & {1, 3}:
+        takes = ", ".join(f"{quote(i.name)} of shape {i.shape}" for i in inputs)
+        raise FairverifyError(f"{path} takes {takes}. A face model takes one batch of images.")
+    is_planar = shape[1] in (1, 3)
+    channels, height, width = shape[1:] if is_planar else (shape[3], *shape[1:3])
+    if height and told.size not in (None, height):
+        raise FairverifyError(f"{path} takes images {height} px high. Leave out --size.")
+    stored = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
+    check_format(stored, path)
+    known = {key: stored[key] for key in _USUAL if key in stored}
+    if kind is np.uint8:
+        if told.mean or told.std:
+            raise FairverifyError(f"{path} takes plain bytes. Leave out --mean and --std.")
+        known |= {"mean": (0,) * 3, "std": (1,) * 3}
+    known |= told.given | ({"size": height} if height else {})
+    chosen: dict[str, Any] = _USUAL | known
+    height, width = chosen["size"], width or chosen["size"]
+    size = max(height, width)
+    mean, std = (np.array(chosen[key], np.float32) for key in ("mean", "std"))
+
+    def run(crop: Array) -> Array:
+        top, left = (size - height) // 2, (size - width) // 2
+        pixels = (crop[top : top + height, left : left + width] - mean) / std
+        if channels == 1:
+            pixels = pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)
+        pixels = pixels[..., ::-1] if chosen["bgr"] else pixels
+        pixels = pixels.transpose(2, 0, 1) if is_planar else pixels
+        batch = np.repeat(pixels[None], shape[0] or 1, axis=0).astype(kind, copy=False)
+        return session.run([session.get_outputs()[0].name], {inputs[0].name: batch})[0]
+
+    try:
+        output = run(np.zeros((size, size, 3), np.uint8))
+    except Exception as problem:
+        raise FairverifyError(
+            f"{path} fails on an image of {width} by {height} px ({quote(problem, 200)}). Give "
+            "its size with --size."
+        ) from None
+    numbers = output.size // (shape[0] or 1)
+    if numbers not in output.shape or numbers < 2:
+        raise FairverifyError(
+            f"{path} gives an array of shape {output.shape}, not a vector for each image. Is it a "
+            "face recognition model? A detector goes after --detector."
+        )
+    facts = {
+        "input": f"{width}x{height}, {'NCHW' if is_planar else 'NHWC'}, {np.dtype(kind)}",
+        **{key: chosen[key] for key in _USUAL},
+        "runs_on": session.get_providers()[0].removesuffix("ExecutionProvider"),
+    }
+    return FaceModel(
+        lambda crop: run(crop).ravel()[:numbers].astype(np.float32),
+        size,
+        chosen["zoom"],
+        facts,
+        [key for key in _USUAL if key not in known],
+        DetectorChoice(stored["detector"], bytes.fromhex(stored["detector_model"]))
+        if stored.get("detector_model")
+        else None,
+        stored.get("mirror", False),
+    )
+
+
+def _torch_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
+    import torch
+
+    from ..runtime.devices import Device
+    from .inference import for_inference
+    from .model import open_network
+
+    if told.given:
+        raise FairverifyError(
+            f"{path} brings its own preprocessing. Leave out --{', --'.join(told.given)}."
+        )
+    (model, is_ours), where = open_network(path), Device.pick(device, "fp32")
+    sample = torch.linspace(0, 1, 3 * model.size**2).view(1, 3, model.size, model.size)
+    network = for_inference(model, where, sample)
+
+    def run(crop: Array) -> Array:
+        torch.set_num_threads(1)
+        with torch.inference_mode():
+            pixels = where.pixels(torch.tensor(crop.copy()).permute(2, 0, 1)[None])
+            return network(pixels)[0].cpu().numpy()
+
+    facts = {
+        "input": f"{model.size}x{model.size}, for {model.architecture.backbone}",
+        "zoom": model.zoom,
+        "runs_on": str(where),
+    }
+    detector = model.detector if is_ours else None
+    return FaceModel(run, model.size, model.zoom, facts, [], detector, mirrors=is_ours)
+
+
+def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceModel:
+    """An ONNX file, a baseline's checkpoint or run, published weights, or any of them on the
+    hub."""
+    path = find_model(name)
+    opener = _onnx_model if path.suffix.lower() == ".onnx" else _torch_model
+    model = opener(path, told, device)
+    file = path / "model.safetensors" if path.is_dir() else path
+    model.facts.update(
+        model=Path(name).name if Path(name).exists() else name, sha256=sha256_of(file)
+    )
+    return model

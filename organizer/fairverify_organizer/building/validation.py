@@ -1,0 +1,67 @@
+"""A reference for a participant's own use: held-out people, under the ids that they have."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairverify import FaultyReferenceError, Reference
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.template import Template
+from fairverify.kit.outputs import atomic_folder, check_empty
+from fairverify.kit.pair_files import write_pairs
+from fairverify.kit.paths import IMAGES, PAIRS, TRAINING
+from fairverify.kit.terminal import progress
+from fairverify.metric.arrays import Array
+from fairverify.metric.sampling import deal_people, same_group_pairs
+
+from .kit import write_annotations
+from .phases import phase_warnings
+
+
+def _write_fold(
+    folder: Path, images: Annotations, held: Array, pairs: int, rng: np.random.Generator
+) -> tuple[dict[str, Any], list[str]]:
+    group = np.where(held, images.classes(images.protocol.protected).codes, -1)
+    template = Template(
+        IdIndex(images.ids), *same_group_pairs(images.subjects.codes, group, pairs, rng)
+    )
+    reference = Reference(images, template)
+    try:
+        reference.design.require_defined()
+    except FaultyReferenceError as problem:
+        raise FaultyReferenceError(
+            f"The held-out people cannot be scored. {problem} Holding out more people, or more "
+            "--pairs, may also help."
+        ) from None
+    write_annotations(folder / IMAGES, images, template.used)
+    write_pairs(folder / PAIRS, template)
+    if not held.all():
+        write_annotations(folder / TRAINING, images, np.flatnonzero(~held))
+    facts = {
+        "people": len(np.unique(images.subjects.codes[template.used])),
+        "images": len(template.used),
+        "pairs": len(template),
+        "training_images": int((~held).sum()),
+    }
+    return facts, phase_warnings("validation", reference, {})
+
+
+def split_annotations(
+    source: Path, out: Path, folds: int | None, share: float, pairs: int, seed: int
+) -> dict[str, Any]:
+    check_empty(out)
+    images, rng = Annotations.load(source), np.random.default_rng(seed)
+    place = deal_people(images.subjects.codes, images.classes(images.protocol.protected).codes, rng)
+    if folds:
+        parts = {f"fold-{n + 1}": (place * folds).astype(int) == n for n in range(folds)}
+    else:
+        parts = {"": place < share}
+    rows, warnings = [], list(images.warnings)
+    with atomic_folder(out) as draft:
+        for name, held in progress(parts.items(), "Pairing"):
+            facts, said = _write_fold(draft / name, images, held, pairs, rng)
+            rows.append({"reference": str(out / name), **facts})
+            warnings += [f"{name}: {text}" if name else text for text in said]
+    return {"out": str(out), "references": rows, "warnings": warnings}

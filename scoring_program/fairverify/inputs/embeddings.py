@@ -1,0 +1,254 @@
+"""`embeddings.npz`: a vector for each id, and the pair scores that follow from them."""
+
+import io
+import json
+import math
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from numpy.lib import format as npy
+
+from ..errors import FairverifyError, SubmissionError, count, first_few, quote
+from ..kit.outputs import atomic_file
+from ..kit.pair_files import EMBEDDINGS
+from ..kit.photos import without_suffix
+from ..kit.text import tidy
+from ..kit.zips import ZIP_FAULTS, require_readable, zip_entry, zipped_file
+from ..metric.arrays import Array
+from ..metric.cosines import pair_cosines, pool_by_media, unit_rows
+from .documents import check_format
+from .numbers import integer_spelling
+from .template import Template
+
+ARRAY_BYTES = 1 << 30
+FILE_BYTES = ARRAY_BYTES + (256 << 20)
+MOST_IDS, MOST_NUMBERS = 5_000_000, 16_384
+_HOW = "Save it with numpy.savez(path, ids=..., embeddings=...)."
+
+
+def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Array:
+    """One `.npy`. Its header is checked first, so that nothing huge or pickled is loaded."""
+    is_old = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(stream)
+    if dtype.hasobject:
+        raise error(
+            f"{name} holds Python objects, which are a pickle and are never loaded. Convert "
+            "ids with numpy.array(ids, str), and vectors with numpy.stack."
+        )
+    if (size := math.prod(shape) * dtype.itemsize) > ARRAY_BYTES or max(shape, default=0) > 1e9:
+        raise error(
+            f"{name} takes {size:,} bytes, over the limit of {ARRAY_BYTES:,}. Keep only the "
+            "rows that are needed, or store them as float16."
+        )
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def read_arrays(
+    source: Path | IO[bytes], name: str, keys: Sequence[str], error: type[FairverifyError]
+) -> tuple[dict[str, Array], list[str]]:
+    """Those of `keys` that an `.npz` has, and the names of its other arrays."""
+    try:
+        with zipfile.ZipFile(source) as archive:
+            arrays, others = {}, []
+            for info in archive.infolist():
+                if (key := info.filename.removesuffix(".npy")) not in keys:
+                    others.append(key)
+                    continue
+                if key in arrays:
+                    raise error(f"{name}: it has two arrays named {key}. Save it again.")
+                require_readable(info, name, error)
+                with archive.open(info) as member:
+                    arrays[key] = read_array(member, f"{name}: {key}", error)
+            return arrays, others
+    except ZIP_FAULTS:
+        raise error(
+            f"{name}: it is corrupt, cut short, or not an .npz at all (a pickle is never "
+            "loaded). Save it again with numpy.savez."
+        ) from None
+
+
+def read_about(arrays: dict[str, Array], name: str, error: type[FairverifyError]) -> dict[str, Any]:
+    """How an `.npz` was made. A file that fairverify did not write has no such text."""
+    try:
+        about = json.loads(str(arrays["fairverify"][()])) if "fairverify" in arrays else {}
+    except (ValueError, RecursionError):
+        about = None
+    if not isinstance(about, dict):
+        raise error(f"{name}: its array named fairverify is damaged. Make the file again.")
+    check_format(about, name, error)
+    return about
+
+
+def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
+    """An `.npz`. Unlike numpy's own, it has no dates in it, so the same arrays give one file."""
+    buffer = io.BytesIO()
+    described = arrays | {"fairverify": np.array(json.dumps({"format": 1, **about}))}
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for key, values in described.items():
+            info = zip_entry(f"{key}.npy")
+            info.compress_type = zipfile.ZIP_STORED
+            with archive.open(info, "w", force_zip64=True) as member:
+                npy.write_array(member, values, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _id_texts(ids: Array) -> list[str]:
+    if ids.dtype.kind == "S":
+        ids = np.char.decode(ids, "utf-8", "surrogateescape")
+    return [tidy(str(value)).strip().replace("\\", "/") for value in ids.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    ids: list[str]
+    vectors: Array
+    offsets: Array | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+    name: str = EMBEDDINGS
+    warnings: list[str] = field(default_factory=list)
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise SubmissionError(f"{self.name}: {problem}")
+
+    @classmethod
+    def load(cls, source: Path | IO[bytes], name: str = "") -> "Embeddings":
+        name = name or str(source)
+
+        def refuse(problem: str) -> NoReturn:
+            raise SubmissionError(f"{name}: {problem}")
+
+        keys = ("ids", "embeddings", "offsets", "fairverify")
+        arrays, others = read_arrays(source, name, keys, SubmissionError)
+        if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
+            held = [*arrays, *others]
+            listed = first_few(map(quote, held), len(held)) or "nothing"
+            refuse(f"no array {' or '.join(absent)}; it holds {listed}. {_HOW}")
+        if close := [key for key in others if key.lower().rstrip("s") == "offset"]:
+            refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
+        ids, vectors, offsets = arrays["ids"], arrays["embeddings"], arrays.get("offsets")
+        if ids.ndim != 1 or ids.dtype.kind not in "USiu" or len(ids) > MOST_IDS:
+            refuse(
+                f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
+                f"{ids.dtype} of shape {ids.shape}."
+            )
+        if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
+            refuse(
+                f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
+                f"is {vectors.dtype} of shape {vectors.shape}."
+            )
+        if not 1 <= vectors.shape[1] <= MOST_NUMBERS:
+            refuse(f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}.")
+        if offsets is not None and (offsets.shape != ids.shape or offsets.dtype.kind not in "fiu"):
+            refuse(
+                f"offsets must be one number for each of the {len(ids):,} ids, but is "
+                f"{offsets.dtype} of shape {offsets.shape}."
+            )
+        about = read_about(arrays, name, SubmissionError)
+        return cls(_id_texts(ids), vectors, offsets, about, name)
+
+    def to_bytes(self) -> bytes:
+        arrays = {"ids": np.array(self.ids, str), "embeddings": self.vectors}
+        offsets = {} if self.offsets is None else {"offsets": self.offsets}
+        return array_bytes(arrays | offsets, self.about)
+
+    def write(self, path: Path, *, force: bool = False) -> None:
+        """An `.npz` or, for a name that ends in .zip, a submission that is ready to upload."""
+        data = self.to_bytes()
+        with atomic_file(path, force=force) as draft:
+            is_zip = path.suffix.lower() == ".zip"
+            draft.write_bytes(zipped_file(EMBEDDINGS, data) if is_zip else data)
+
+    def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
+        """The row of each wanted id, or -1. An id may have or lack its photo's extension."""
+        names = [name.replace("\\", "/") for name in wanted]
+        repeated = {name for name, times in Counter(self.ids).items() if times > 1}
+        stems = [without_suffix(name) for name in self.ids]
+        readings = [(self.ids, names, "")]
+        if len(set(short := list(map(without_suffix, names)))) == len(names):
+            readings += [(self.ids, short, ""), (stems, short, "")]
+            # `embed` may have been given a folder above the one that the ids start from.
+            folders = {s.removesuffix(short[0]) for s in stems if s.endswith("/" + short[0])}
+            if len(folders) == 1:
+                folder = folders.pop()
+                readings.append((stems, [folder + name for name in short], folder))
+        if all(integer_spelling(name) == name for name in names):
+            readings.append(([integer_spelling(name) or name for name in self.ids], names, ""))
+        best = np.full(len(names), -1)
+        for have, want, folder in readings:
+            index = pd.Series(np.arange(len(have)), pd.Index(have, dtype=object))
+            twice = index.index.duplicated(keep=False)
+            rows = index[~index.index.duplicated()].reindex(want, fill_value=-1).to_numpy()
+            if (rows >= 0).all():
+                if len(clashes := rows[twice[rows]]):
+                    shown = sorted(self.ids[row] for row in clashes)
+                    how = "repeated" if repeated & set(shown) else "repeated in another spelling"
+                    self.refuse(
+                        f"{count(len(shown), 'id')} {how}: "
+                        f"{first_few(map(quote, shown), len(shown))}. Keep one row for each."
+                    )
+                return rows, [f"The ids were found below {quote(folder)}."] if folder else []
+            best = rows if (rows >= 0).sum() > (best >= 0).sum() else best
+        return best, []
+
+    def select(self, wanted: Sequence[str]) -> "Embeddings":
+        """Exactly these ids, each with a usable vector. What is wrong with others is ignored."""
+
+        def listed(bad: Any) -> str:
+            # Sorted, since the order of a reference's images can follow its people.
+            names = sorted(wanted[place] for place in np.flatnonzero(bad).tolist())
+            return f"{count(len(names), 'id')}: {first_few(map(quote, names), len(names))}"
+
+        rows, warnings = self._rows(wanted)
+        if (rows < 0).any():
+            example = f" Its own ids look like {quote(self.ids[0], 80)}." if self.ids else ""
+            self.refuse(
+                f"of the {len(wanted):,} images needed, it has no row for {listed(rows < 0)}."
+                f"{example} Embed every image of this phase, under its own id."
+            )
+        vectors = self.vectors[rows]
+        offsets = None if self.offsets is None else self.offsets[rows]
+        finite = np.isfinite(vectors).all(axis=1)
+        if offsets is not None:
+            finite &= np.abs(offsets.astype(float)) < 1e300
+        if not finite.all():
+            self.refuse(f"NaN or infinite values for {listed(~finite)}. Embed them again.")
+        if (zero := ~vectors.any(axis=1)).any():
+            self.refuse(
+                f"a vector of zeros, which has no cosine, for {listed(zero)}. Where no face is "
+                "found, embed the middle of the photo."
+            )
+        return Embeddings(list(wanted), vectors, offsets, self.about, self.name, warnings)
+
+    def pair_scores(self, template: Template) -> tuple[Array, list[str]]:
+        """The cosine of each pair, less both images' offsets; and warnings."""
+        used, pooling = template.used, template.pooling
+        if pooling is None:
+            own = self.select([template.ids[code] for code in used])
+            vectors, offsets = unit_rows(own.vectors), own.offsets
+        else:
+            members = pooling[pooling.template.isin(used)]
+            image, names = pd.factorize(members.image)
+            own = self.select(names.tolist())
+            weights = pool_by_media(
+                np.searchsorted(used, members.template), members.media.to_numpy(), image
+            )
+            vectors = weights @ unit_rows(own.vectors)
+            if not vectors.any(axis=1).all():
+                self.refuse("the vectors of a template add up to zero. Embed its images again.")
+            vectors = unit_rows(vectors)
+            offsets = None if own.offsets is None else weights @ own.offsets
+        place = np.zeros(len(template.ids), np.int32)
+        place[used] = np.arange(len(used))
+        first, second = place.take(template.first), place.take(template.second)
+        scores = pair_cosines(vectors, first, second)
+        if offsets is not None:
+            offsets = offsets.astype(float)
+            scores -= offsets.take(first) + offsets.take(second)
+        return scores, own.warnings

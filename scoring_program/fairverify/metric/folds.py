@@ -1,0 +1,36 @@
+"""The figures that face papers print: accuracy over folds, and its spread between groups."""
+
+import numpy as np
+
+from .arrays import Array
+from .placements import Placements
+
+
+def fold_accuracies(positive: Array, scores: Array, fold: Array) -> Array:
+    """For each fold, the share of right decisions at the threshold that is best on the others.
+
+    The threshold lies midway between two neighbouring scores. Of several best, it is the lowest.
+    """
+    placements = Placements.of(positive, scores)
+    levels, found = len(placements.values), []
+    for code in np.unique(fold):
+        held = fold == code
+        level = placements.level[~held]
+        # What is gained by rejecting each level of the other folds' scores.
+        gain = np.bincount(level, np.where(positive[~held], -1, 1), levels)
+        seen = np.flatnonzero(np.bincount(level, minlength=levels))
+        rejected = int(np.append(0, np.cumsum(gain[seen])).argmax())
+        ends = np.concatenate([[-np.inf], placements.values[seen], [np.inf]])
+        threshold = ends[rejected] / 2 + ends[rejected + 1] / 2
+        found.append(((scores[held] >= threshold) == positive[held]).mean())
+    return np.array(found)
+
+
+def accuracy_spread(accuracies: Array) -> dict[str, float | None]:
+    """STD as papers give it, in both of their ways, and the skewed error ratio (SER)."""
+    several, errors = len(accuracies) > 1, 1 - accuracies
+    return {
+        "std": float(accuracies.std()) if several else None,
+        "sample_std": float(accuracies.std(ddof=1)) if several else None,
+        "ser": float(errors.max() / errors.min()) if several and errors.min() > 0 else None,
+    }
