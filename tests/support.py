@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import shutil
+import subprocess
 import tempfile
 import warnings
 import zipfile
@@ -10,6 +12,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 from PIL import Image
 
@@ -121,3 +124,13 @@ def packed_scores(submission, template):
         with zipfile.ZipFile(Path(scratch, "entry.zip")) as archive:
             text = archive.read("predictions.csv").decode()
     return [float(row["SCORE"]) for row in csv.DictReader(io.StringIO(text))]
+
+
+def compiled(folder):
+    """The text of a --paper folder, once a real LaTeX has set it."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("pdflatex and pdftotext are not installed")
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, input=b"", capture_output=True)
+    assert not done.returncode, done.stdout[-1500:]
+    return subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=folder, text=True)

@@ -70,13 +70,17 @@ def _audit(
         skip=skip,
         examples=examples,
     )
+    return write_scores(out, limits, config, out / EXAMPLES if examples else None)
+
+
+def write_scores(
+    out: Path, limits: str, config: PathLike | None, examples: Path | None
+) -> dict[str, Any]:
     found = aggregate([out], limits=limits, config=config)
     # These three follow from results.json, so making them again loses nothing.
     write_json(out / "scores.json", found["audits"][0], force=True)
     write_audit_csv(found["audits"], out / "scores.csv", force=True)
-    write_text(
-        out / "report.html", audit_page(found, [out / EXAMPLES if examples else None]), force=True
-    )
+    write_text(out / "report.html", audit_page(found, [examples]), force=True)
     return found["audits"][0]
 
 
@@ -98,14 +102,28 @@ def audit_verifier(
     *,
     size: int = 112,
     zoom: float = 1.0,
+    members_known: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Audit a model that maps aligned crops, RGB from 0 to 1, to embeddings.
 
-    Membership inference takes the kit's training people to be the ones it was trained on.
+    Membership inference needs `members_known`: the model learnt its faces from the kit's training
+    people. A pretrained model that never saw them would seem perfectly private.
     """
+    return audit_faces(model, Framing(size, zoom), Path(kit), Path(out), members_known, **options)
+
+
+def audit_faces(
+    model: nn.Module,
+    framing: Framing,
+    kit: Path,
+    out: Path,
+    members_known: bool,
+    digest: str = "",
+    **options: Any,
+) -> dict[str, Any]:
     return _audit(
-        lambda device: VerifierTarget(model, Kit(Path(kit)), Framing(size, zoom), device),
-        Path(out),
+        lambda device: VerifierTarget(model, Kit(kit), framing, device, members_known, digest),
+        out,
         **options,
     )

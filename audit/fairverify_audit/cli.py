@@ -20,7 +20,14 @@ from fairverify.cli.common import (
     option_group,
     seed_option,
 )
-from fairverify_baseline.runtime.options import SIZE, device_option, precision_option
+from fairverify.kit.terminal import note
+from fairverify_baseline.runtime.options import (
+    DETECTORS,
+    SIZE,
+    device_option,
+    precision_option,
+    preprocessing_options,
+)
 
 
 @click.group("audit")
@@ -28,33 +35,44 @@ def audit_command() -> None:
     """Measure a face model's fairness, robustness, privacy and explainability."""
 
 
+_training_options = option_group(
+    click.option(
+        "--dataset",
+        type=click.Choice(["utkface", "fairface", "celeba", "lfwa", "csv"]),
+        required=True,
+    ),
+    click.option(
+        "--data",
+        type=EXISTING,
+        required=True,
+        help="The data set's folder or zip, or its label file.",
+    ),
+    click.option(
+        "--out", type=NEW, required=True, help="The run's folder; a killed run resumes there."
+    ),
+    click.option("--target", default="gender", help="The attribute to predict."),
+    click.option(
+        "--sensitive",
+        help="The attribute that defines the groups.  [default: race; age for CelebA]",
+    ),
+    click.option("--multi-valued", is_flag=True, help="Do not reduce race and age to two values."),
+    click.option("--model", default="resnet50.a1_in1k", help="A timm model."),
+    click.option("--pretrained/--no-pretrained", default=True),
+    click.option("--size", type=SIZE, default=224, help="Input size in pixels."),
+    click.option("--batch-size", type=click.IntRange(min=4), default=64),
+    click.option("--lr", type=Number(0, 1, min_open=True), default=5e-4),
+    click.option(
+        "--patience", type=POSITIVE, default=10, help="Epochs without a better validation loss."
+    ),
+    click.option("--epochs", type=POSITIVE, default=100, help="At most."),
+    precision_option,
+)
+
+
 @audit_command.command()
-@click.option(
-    "--dataset", type=click.Choice(["utkface", "fairface", "celeba", "lfwa", "csv"]), required=True
-)
-@click.option(
-    "--data", type=EXISTING, required=True, help="The data set's folder or zip, or its label file."
-)
-@click.option(
-    "--out", type=NEW, required=True, help="The run's folder; a killed run resumes there."
-)
-@click.option("--target", default="gender", help="The attribute to predict.")
-@click.option(
-    "--sensitive", help="The attribute that defines the groups.  [default: race; age for CelebA]"
-)
-@click.option("--multi-valued", is_flag=True, help="Do not reduce race and age to two values.")
-@click.option("--model", default="resnet50.a1_in1k", help="A timm model.")
-@click.option("--pretrained/--no-pretrained", default=True)
-@click.option("--size", type=SIZE, default=224, help="Input size in pixels.")
-@click.option("--batch-size", type=click.IntRange(min=4), default=64)
-@click.option("--lr", type=Number(0, 1, min_open=True), default=5e-4)
-@click.option(
-    "--patience", type=POSITIVE, default=10, help="Epochs without a better validation loss."
-)
-@click.option("--epochs", type=POSITIVE, default=100, help="At most.")
+@_training_options
 @seed_option
 @device_option
-@precision_option
 @json_option
 def train(data: Path, out: Path, device: str, precision: str, as_json: bool, **recipe: Any) -> None:
     """Train a classifier to audit."""
@@ -81,14 +99,7 @@ examples_option = click.option(
 )
 
 
-_audit_options = option_group(
-    click.option(
-        "--out",
-        type=NEW,
-        help="The audit's folder; a killed audit resumes there.  [default: audit or "
-        "audit-quick, in the run's]",
-    ),
-    click.option("--runs", type=POSITIVE, help="[default: 5, or 1 with --quick]"),
+_measuring_options = option_group(
     click.option("--quick", is_flag=True, help="Fewer images and smaller attacks."),
     click.option(
         "--skip", multiple=True, help="A metric or a dimension to leave out. May be repeated."
@@ -100,6 +111,16 @@ _audit_options = option_group(
     seed_option,
     device_option,
     json_option,
+)
+_audit_options = option_group(
+    click.option(
+        "--out",
+        type=NEW,
+        help="The audit's folder; a killed audit resumes there.  [default: audit or "
+        "audit-quick, in the run's]",
+    ),
+    click.option("--runs", type=POSITIVE, help="[default: 5, or 1 with --quick]"),
+    _measuring_options,
 )
 
 
@@ -136,20 +157,82 @@ def run(run: Path, data: Path | None, out: Path | None, as_json: bool, **options
 
 
 @audit_command.command()
-@click.argument("model", type=EXISTING)
+@_training_options
+@click.option("--seeds", type=POSITIVE, default=5, help="How many models to train, from --seed up.")
+@_measuring_options
+def repeat(
+    data: Path, out: Path, seeds: int, precision: str, as_json: bool, **options: Any
+) -> None:
+    """Train and audit a classifier for each of several seeds, as the paper does."""
+    from dataclasses import fields
+
+    from .repeating import repeat_audit
+    from .report.tables import audit_text
+    from .targets.training import Recipe
+
+    recipe = Recipe(**{field.name: options.pop(field.name) for field in fields(Recipe)})
+    found = repeat_audit(recipe, data, out, seeds, precision, options)
+    emit(
+        found,
+        f"{audit_text([found])}\nWrote report.html, scores.json and scores.csv in {out}.",
+        as_json,
+    )
+
+
+@audit_command.command()
+@click.argument("model")
+@click.option("--kit", type=FOLDER, required=True, help="A kit with images.")
 @click.option(
-    "--kit", type=FOLDER, required=True, help="The kit, with images, that MODEL was trained on."
+    "--members-known",
+    is_flag=True,
+    help="MODEL learnt its faces from the kit's training people. Membership is undefined without "
+    "this, unless MODEL is a baseline that did so on this kit.",
 )
+@click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or mtcnn]")
+@preprocessing_options
 @_audit_options
-def verifier(model: Path, kit: Path, out: Path | None, as_json: bool, **options: Any) -> None:
-    """Audit MODEL, a baseline run or checkpoint, as a classifier of pairs."""
-    from fairverify_baseline.networks.model import Embedder
+def verifier(
+    model: str,
+    kit: Path,
+    members_known: bool,
+    detector: str | None,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Audit MODEL, any that `embed` takes, as a classifier of pairs.
 
-    from .api import audit_verifier
+    No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
+    """
+    from fairverify.kit.paths import Kit
+    from fairverify_baseline.faces.cropping import DetectorChoice
+    from fairverify_baseline.faces.crops import Framing
+    from fairverify_baseline.networks.adapters import as_module
+    from fairverify_baseline.networks.published import Preprocessing, describe_input, open_model
+    from fairverify_baseline.pipeline import learnt_faces_from
 
-    network = Embedder.load(model)
-    audit = partial(audit_verifier, network, kit, size=network.size, zoom=network.zoom)
-    _finish(audit, model if model.is_dir() else model.parent, out, as_json, options)
+    from .api import audit_faces
+
+    told = Preprocessing(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
+    found, path = open_model(model, told, "cpu"), Path(model)
+    note(describe_input(found.facts, found.assumed))
+    choice = (
+        found.detector
+        if found.detector and not detector
+        else DetectorChoice.of(detector or "mtcnn")
+    )
+    framing = Framing(found.size, found.zoom, choice)
+    is_ours = bool(found.network and found.detector)
+    audit = partial(
+        audit_faces,
+        as_module(found),
+        framing,
+        kit,
+        members_known=members_known or (is_ours and learnt_faces_from(path, Kit(kit))),
+        digest="" if found.network else found.facts["sha256"][:16],
+    )
+    home = (path if path.is_dir() else path.parent) if is_ours else Path(path.stem)
+    _finish(audit, home, out, as_json, options)
 
 
 @audit_command.command()
@@ -172,14 +255,13 @@ def aggregate(
     as_json: bool,
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
-    from fairverify.kit.outputs import check_free, write_text
+    from fairverify.kit.outputs import check_outputs, write_text
 
     from .report.page import audit_page
     from .report.tables import audit_text, write_audit_csv
     from .scoring import results
 
-    for path in filter(None, (report, csv)):
-        check_free(path, force)
+    check_outputs([report, csv], force=force)
     found = results.aggregate(audits, limits=limits, config=config)
     if csv:
         write_audit_csv(found["audits"], csv, force)

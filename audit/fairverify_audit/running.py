@@ -36,7 +36,9 @@ _NEED_GRADIENTS = {*names_in("robustness"), *names_in("explainability")} - set(_
 def _seeded(*keys: int) -> Iterator[np.random.Generator]:
     """ART and torchvision draw from the global generators. Those are seeded, and then put back."""
     rng, before = np.random.default_rng(keys), np.random.get_state()
-    with torch.random.fork_rng():
+    # With no list of devices, fork_rng would start CUDA even for an audit on the CPU.
+    is_started = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng([torch.cuda.current_device()] if is_started else []):
         torch.manual_seed(int(rng.integers(2**62)))
         np.random.seed(int(rng.integers(2**32)))
         try:
@@ -94,7 +96,12 @@ def _open(out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
             f"{out} holds an audit of a model that gave other outputs. Give a new folder "
             "with --out."
         )
-    return stored | {key: fresh[key] for key in ("name", "warnings")}
+    if stored.get("members_known") != fresh.get("members_known"):
+        for values in (part for run in stored["runs"] for part in run.values()):
+            for metric in ("membership_shadow", "membership_partial"):
+                values.pop(metric, None)
+    renewed = ("name", "warnings", "rates", "findings", "members_known")
+    return stored | {key: fresh[key] for key in renewed if key in fresh}
 
 
 def run_audit(

@@ -23,7 +23,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.cosines import unit_rows
 
 from .faces.cropping import DetectorChoice, crop_photo, detection_report
-from .networks.published import FaceModel
+from .networks.published import FaceModel, describe_input
 
 _SAVE_SECONDS = 10
 _CHUNK = 512  # photos that wait at once
@@ -137,25 +137,6 @@ def _doubts(vectors: Array, report: dict[str, Any]) -> list[str]:
     return found
 
 
-def describe_settings(settings: dict[str, Any]) -> str:
-    def show(key: str, text: str) -> str:
-        return text + (" (ASSUMED)" if key in settings["assumed"] else "")
-
-    parts = [show("size", f"input {settings['input']}")]
-    if "mean" in settings:
-        parts += [
-            show(k, f"{k} {','.join(f'{v:g}' for v in settings[k])}") for k in ("mean", "std")
-        ]
-        parts.append(show("bgr", "BGR" if settings["bgr"] else "RGB"))
-    parts.append(show("zoom", f"ArcFace alignment at zoom {settings['zoom']:g}"))
-    parts += [f"detector {settings['detector']}", f"on {settings['runs_on']}"]
-    text = f"{settings['model']}: {'; '.join(parts)}."
-    if settings["assumed"]:
-        options = ", ".join(f"--{key}" for key in settings["assumed"])
-        text += f"\nWrong preprocessing costs accuracy and gives no error. To change it: {options}."
-    return text
-
-
 def embed_folder(
     model: FaceModel,
     folder: Path,
@@ -182,7 +163,7 @@ def embed_folder(
         "mirror": model.mirrors if mirror is None else mirror,
         "assumed": model.assumed,
     }
-    note(describe_settings(settings))
+    note(f"{describe_input(model.facts, model.assumed)}\nThe detector is {choice.name}.")
     journal, rows = _Journal(out), []
     if journal.done:
         note(f"Resuming from {journal.folder}.")

@@ -1,47 +1,54 @@
-"""The trained baseline as an entry that `fairverify verify` can re-run."""
+"""The trained baseline as an entry that `fairverify verify` and `fairverify run` can run."""
 
 import shutil
 from importlib.metadata import version
 from pathlib import Path
 
+import yaml
+
 from fairverify.kit.outputs import atomic_folder, write_text
 from fairverify.kit.paths import PACKAGE
 
+from .mitigation.correction import Correction
 from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (
-    "torch",
-    "torchvision",
-    "timm",
-    "safetensors",
-    "facenet-pytorch",
-    "numpy",
-    "pandas",
-    "pillow",
-    "click",
-    "tqdm",
-    "matplotlib",
+    *("torch", "torchvision", "timm", "safetensors", "facenet-pytorch"),
+    *("numpy", "pandas", "pillow", "click", "tqdm", "matplotlib", "scipy", "PyYAML"),
 )
-_ENTRY = f"""\
-format: 1
-predict: >-
-  python -m fairverify baseline predict {BEST}
-  --images {{images}} --template {{template}} --out {{output}}
-requirements: requirements.txt
-"""
+_CORRECTION, _FAIRVERIFY = "correction.npz", "python -m fairverify"
 
 
-def export_entry(model: Path, out: Path) -> None:
-    load_checkpoint(model, "verifier")
+def _command(embeds: bool, corrects: bool) -> dict[str, str]:
+    if corrects:
+        plain = '"$TMPDIR/plain.npz"'
+        return {
+            "embed": f"{_FAIRVERIFY} embed {BEST} {{images}} --out {plain} && "
+            f"{_FAIRVERIFY} mitigate {plain} --correction {_CORRECTION} --out {{output}}"
+        }
+    if embeds:
+        return {"embed": f"{_FAIRVERIFY} embed {BEST} {{images}} --out {{output}}"}
+    options = "--images {images} --template {template} --out {output}"
+    return {"predict": f"{_FAIRVERIFY} baseline predict {BEST} {options}"}
+
+
+def export_entry(model: Path, out: Path, embeds: bool, correction: Path | None) -> None:
+    _, facts = load_checkpoint(model, "verifier")
+    needs = [*_NEEDS, *(["opencv-python-headless"] if facts.get("detector") == "yunet" else [])]
     with atomic_folder(out) as entry:
         shutil.copyfile(model / BEST if model.is_dir() else model, entry / BEST)
+        if correction:
+            Correction.load(correction).save(entry / _CORRECTION)
         # The entry carries its own code, so that it does not depend on the organizer's release.
         for package in (PACKAGE, Path(__file__).parent):
             shutil.copytree(
                 package, entry / package.name, ignore=shutil.ignore_patterns("_kit", "__pycache__")
             )
-        write_text(
-            entry / "requirements.txt",
-            "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in _NEEDS),
-        )
-        write_text(entry / "entry.yaml", _ENTRY)
+        pins = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in needs)
+        write_text(entry / "requirements.txt", pins)
+        settings = {
+            "format": 1,
+            **_command(embeds, bool(correction)),
+            "requirements": "requirements.txt",
+        }
+        write_text(entry / "entry.yaml", yaml.safe_dump(settings, sort_keys=False, width=200))

@@ -13,22 +13,65 @@ from fairverify.inputs.template import Template
 from fairverify.kit.outputs import check_free, sha256_of, write_json
 from fairverify.kit.pair_files import write_pairs
 from fairverify.kit.paths import BASELINE, PHASES, Kit
+from fairverify.kit.photos import list_photos
 from fairverify.kit.terminal import note
 from fairverify.metric.scores import measure
 from fairverify.statistics.evaluation import evaluate, with_intervals
 
-from .faces.crops import crop_faces, crop_split, require_images
+from .faces.crops import Crops, crop_cache, crop_faces, crop_split, require_images
+from .networks.adapters import as_module
+from .networks.backbones import FACE_INPUTS
 from .networks.embedding import embed
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
-from .runtime.checkpoints import claim_folder
+from .networks.published import Preprocessing, describe_input, open_model
+from .runtime.checkpoints import claim_folder, load_checkpoint
 from .runtime.devices import Device, gathered, world_size
+from .runtime.hub import WEIGHTS, find_model
 from .training.curves import plot_history
 from .training.loop import Learner, Recipe, fit, starting_model
+from .training.losses import MARGIN_LOSSES
+from .training.objectives import Distillation, Margin, Objective, Pairs
 from .training.sampling import PairSampler
 
+_WEAK_BAR = (
+    "This baseline started from {}, not from face weights, so it is a weak bar: any published "
+    "face model beats it easily. For a prize, use --weights or --teacher."
+)
 
-def train(kit: Kit, recipe: Recipe, out: Path, device: Device, rank: int) -> dict[str, Any]:
+
+def _extra_files(kit: Kit, folder: Path, model: Embedder, device: Device) -> list[Path]:
+    """Crops of more faces for a teacher to show."""
+    if kit.photos.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(
+        kit.photos.resolve()
+    ):
+        raise FairverifyError(f"{folder} has the kit's own images. Give photos of other people.")
+    cache = crop_cache(kit, model.framing)
+    crops = crop_faces(folder, list(list_photos(folder)), cache, model.framing, device)
+    return [
+        file for file, status in zip(crops.files, crops.status, strict=True) if status == "face"
+    ]
+
+
+def _objective(
+    recipe: Recipe, model: Embedder, images: Annotations, crops: Crops, device: Device
+) -> Objective:
+    sampler = PairSampler(images, crops.usable, recipe.batch_size // 2, recipe.seed)
+    if recipe.loss in MARGIN_LOSSES:
+        return Margin(sampler, crops, recipe.loss, model, embed(model, crops, device))
+    return Pairs(sampler, crops, recipe.loss, recipe.mining)
+
+
+def train(
+    kit: Kit, recipe: Recipe, told: Preprocessing, out: Path, device: Device, rank: int
+) -> dict[str, Any]:
+    """`told` is about the teacher."""
+    if not recipe.teacher and (told.given or recipe.extra_images):
+        raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
+    if recipe.teacher and recipe.loss != "contrastive":
+        raise FairverifyError(
+            "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
+        )
     require_images(kit)
     images, dev = Annotations.load(kit.training_annotations), Reference.load(kit.reference("dev"))
     if shared := set(images.subjects.words) & set(dev.images.subjects.words):
@@ -37,18 +80,36 @@ def train(kit: Kit, recipe: Recipe, out: Path, device: Device, rank: int) -> dic
         )
     if rank:  # rank 0 fills the caches first
         gathered(None)
-    model = starting_model(recipe)
+    is_published = recipe.weights not in (None, "none")
+    file = find_model(str(recipe.weights), suffixes=WEIGHTS) if is_published else None
+    teacher = open_model(recipe.teacher, told, "cpu") if recipe.teacher else None
+    model = starting_model(recipe, file, teacher)
+    warnings = []
+    if teacher:
+        note("The teacher is " + describe_input(teacher.facts, teacher.assumed))
+    elif model.architecture.backbone not in FACE_INPUTS and not file:
+        warnings.append(
+            _WEAK_BAR.format("random weights" if recipe.weights else "ImageNet's weights")
+        )
+        note(warnings[0])
     crops, dev_crops = (
         crop_split(kit, split, own, model.framing, device)
         for split, own in (("train", images), ("dev", dev.images))
     )
-    weights = (
-        recipe.weights if recipe.weights in (None, "none") else sha256_of(Path(str(recipe.weights)))
+    extra = (
+        _extra_files(kit, Path(recipe.extra_images), model, device) if recipe.extra_images else []
+    )
+    settings = replace(
+        recipe,
+        weights=sha256_of(file) if file else recipe.weights,
+        detector=model.framing.detector_name,
+        teacher=f"{teacher.facts['sha256']} {told.given}" if teacher else None,
+        extra_images=Crops([], [], extra).digest() if extra else None,
     )
     claim_folder(
         out,
         "recipe.json",
-        asdict(replace(recipe, weights=weights, detector=model.framing.detector_name))
+        asdict(settings)
         | {
             "processes": world_size(),
             "images": crops.digest(),
@@ -64,14 +125,22 @@ def train(kit: Kit, recipe: Recipe, out: Path, device: Device, rank: int) -> dic
             dev.design, pair_scores(embed(model, dev_crops, device), dev.template)
         ).scores
 
-    sampler = PairSampler(images, crops.usable, recipe.batch_size // 2, recipe.seed)
-    report = fit(Learner(model, recipe, device), sampler, crops, validate, out, rank)
+    objective: Objective
+    if teacher:
+        files = [file for file, usable in zip(crops.files, crops.usable, strict=True) if usable]
+        module = as_module(teacher).to(device.device)
+        objective = Distillation(
+            files + extra, recipe.batch_size, recipe.seed, module, teacher.size
+        )
+    else:
+        objective = _objective(recipe, model, images, crops, device)
+    report = fit(Learner(model, recipe, objective, device), validate, out, rank)
     detection = crops.report(images.classes(images.protocol.protected))
     report |= {
         "out": str(out),
         "device": str(device),
         "detection": detection,
-        "warnings": detection["warnings"],
+        "warnings": warnings + detection["warnings"],
     }
     if not rank:
         write_json(out / "training.json", {"format": 1, **report}, force=True)
@@ -135,3 +204,23 @@ def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Any]
         if write:
             write_json(kit.reference(phase) / BASELINE, found[phase], force=True)
     return found
+
+
+def learnt_faces_from(model: Path, kit: Kit) -> bool:
+    """Did this checkpoint get all that it knows of faces from the kit's training people?"""
+    if not model.exists():
+        return False
+    _, facts = load_checkpoint(model, "verifier")
+    recipe, settings = (
+        facts.get("recipe", {}),
+        (model if model.is_dir() else model.parent) / "recipe.json",
+    )
+    is_fresh = recipe.get("weights") in (None, "none") and not recipe.get("teacher")
+    is_fresh &= (
+        recipe.get("weights") == "none" or facts["architecture"]["backbone"] not in FACE_INPUTS
+    )
+    if not (is_fresh and facts.get("validation", {}).get("step") and settings.exists()):
+        return False
+    images, framing = Annotations.load(kit.training_annotations), Embedder.load(model).framing
+    crops = crop_split(kit, "train", images, framing, Device.pick("cpu"))
+    return bool(read_json(settings).get("images") == crops.digest())

@@ -18,6 +18,7 @@ from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import losses
 from fairverify_baseline.training.loop import Learner
+from fairverify_baseline.training.losses import margin_loss
 from fairverify_baseline.training.sampling import PairSampler
 from support import TINY, run_cli, run_json
 
@@ -215,3 +216,63 @@ def test_other_devices_train_and_repeat(device, photo_kit, tmp_path, monkeypatch
     assert first["device"] == str(chosen)
     assert first["history"][-1]["accuracy"] != first["history"][0]["accuracy"]
     assert first["weights"] == second["weights"] or device == "mps"
+
+
+@pytest.mark.parametrize("loss", ["arcface", "cosface"])
+def test_margin_losses_equal_their_formulas(loss):
+    generator = torch.Generator().manual_seed(0)
+    vectors, centres = (
+        torch.nn.functional.normalize(torch.randn(n, 16, generator=generator), dim=1)
+        for n in (6, 4)
+    )
+    person, total = torch.tensor([0, 1, 2, 3, 0, 1]), 0.0
+    for vector, own in zip(vectors, person, strict=True):
+        cosines = [float(vector @ centre) for centre in centres]
+        cosines[own] = (
+            np.cos(np.arccos(cosines[own]) + 0.5) if loss == "arcface" else cosines[own] - 0.35
+        )
+        total += np.log(np.exp(64 * np.array(cosines)).sum()) - 64 * cosines[own]
+    assert float(margin_loss(vectors, 3 * centres, person, loss)) == pytest.approx(total / 6, 1e-5)
+
+
+def test_a_margin_loss_learns_and_its_centres_stay_behind(photo_kit, tmp_path):
+    found = run_json(
+        "baseline",
+        "run",
+        photo_kit,
+        *TINY,
+        "--loss",
+        "cosface",
+        "--steps",
+        60,
+        "--validate-every",
+        30,
+        "--keep-baseline",
+        "--out",
+        tmp_path,
+    )
+    assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
+    assert "weak bar" in found["warnings"][0]
+
+
+def test_a_student_learns_from_an_onnx_teacher(trained, photo_kit, tmp_path):
+    run_cli("baseline", "export", trained, "--out", tmp_path / "teacher.onnx")
+    command = [
+        "baseline",
+        "train",
+        photo_kit,
+        *TINY,
+        "--seed",
+        5,
+        "--teacher",
+        tmp_path / "teacher.onnx",
+        "--steps",
+        60,
+        "--validate-every",
+        20,
+    ]
+    found = run_json(*command, "--out", tmp_path / "student")
+    assert found["history"][-1]["loss"] < 0.8 * found["history"][1]["loss"]
+    assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
+    leaky = ["--extra-images", photo_kit / "images/test", "--out", tmp_path / "other"]
+    assert "the kit's own images" in run_cli(*command, *leaky, status=2).stderr

@@ -1,6 +1,7 @@
 """The layouts of published weights, with random values: the real ones are not redistributable."""
 
 import pickle
+from collections import OrderedDict
 
 import pytest
 import torch
@@ -18,7 +19,7 @@ normalize = torch.nn.functional.normalize
 
 
 def load(path, **options):
-    return starting_model(Recipe(weights=str(path), **options)).eval()
+    return starting_model(Recipe(weights=str(path), **options), path).eval()
 
 
 @torch.no_grad()
@@ -118,3 +119,23 @@ def test_other_files_are_named_for_what_they_are(trained):
     for path, text in ((trained, "not a file"), (trained / "model.safetensors", "whole trained")):
         with pytest.raises(FairverifyError, match=text):
             load(path)
+
+
+@pytest.mark.parametrize("low_rank", [False, True])
+def test_edgeface_checkpoints(low_rank, tmp_path):
+    """Random weights in the authors' layout: timm's network under `model.`."""
+    import timm
+
+    network = timm.create_model("edgenext_xx_small", num_classes=512).eval()
+    for name, layer in list(network.named_modules()):
+        if low_rank and isinstance(layer, torch.nn.Linear):
+            parts = OrderedDict(
+                linear1=torch.nn.Linear(layer.in_features, 9, bias=False),
+                linear2=torch.nn.Linear(9, layer.out_features),
+            )
+            network.set_submodule(name, torch.nn.Sequential(parts))
+    torch.save({f"model.{k}": v for k, v in network.state_dict().items()}, tmp_path / "e.pt")
+    pixels = torch.rand(2, 3, 112, 112)
+    ours = starting_model(Recipe(weights="e.pt"), tmp_path / "e.pt").eval()
+    wanted = torch.nn.functional.normalize(network(2 * pixels - 1), dim=1)
+    assert torch.allclose(ours(pixels), wanted, atol=1e-5)

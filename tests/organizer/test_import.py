@@ -88,3 +88,64 @@ def test_a_misspelt_label_is_found_in_the_users_own_file(from_folder):
     table = "id,sex,site\na,male,x\nb,Male,x\nc,male,x"
     error = from_folder(["a/1.jpg", "b/2.jpg", "c/3.jpg"], table, status=2)["error"]
     assert "labels.csv" in error and "line 3" in error
+
+
+GROUPED = [
+    f"{group}/{person}/{n}.jpg" for group, person in ("na", "nb", "sc", "sd") for n in (0, 1)
+]
+
+
+@pytest.mark.parametrize("key", ["{1}", "{0}/{1}", "{0}/{1}/{2}"])
+def test_group_person_image(key, from_folder):
+    rows = {f"{key.format(*name.split('/'))},{name[0]},x" for name in GROUPED}
+    found = from_folder(GROUPED, "id,sex,site\n" + "\n".join(rows))
+    assert (found["people"], list(found["people_by_group"].values())) == (4, [2, 2])
+
+
+def test_folders_alone_give_the_groups(tmp_path):
+    for name in (*GROUPED, "s/a/0.jpg"):  # two people are named a
+        put(tmp_path / "photos" / name, "")
+    found = run_json("import", "folder", tmp_path / "photos", "--out", tmp_path / "o")
+    assert found["people_by_group"] == {"group=n": 2, "group=s": 3}
+
+
+def test_links_are_followed_once_and_dead_ones_are_named(from_folder, tmp_path):
+    put(tmp_path / "elsewhere/0.jpg", "")
+    for link, target in {
+        "a/up": "..",
+        "b/up": "../..",
+        "a/next": "../b",
+        "c": "../elsewhere",
+        "d": "gone",
+    }.items():
+        (tmp_path / "photos" / link).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "photos" / link).symlink_to(target)
+    found = from_folder(["a/0.jpg", "b/0.jpg"], "id,sex,site\na,f,x\nb,m,x\nc,m,x\nd,f,x")
+    assert pd.read_csv(found["annotations"]).TEMPLATE_ID.tolist() == [
+        "a/0.jpg",
+        "b/0.jpg",
+        "c/0.jpg",
+    ]
+    assert len(found["warnings"]) == 4 and "gone, which is not there" in found["warnings"][0]
+
+
+def test_split_keeps_the_ids_and_holds_people_out(photo_kit, tmp_path):
+    source = photo_kit / "starting_kit/train_annotations.csv"
+    given = pd.read_csv(source).set_index("TEMPLATE_ID")
+    held = []
+    for row in run_json("split", source, "--folds", 3, "--out", tmp_path / "folds")["references"]:
+        images, rest = (
+            pd.read_csv(f"{row['reference']}/{name}.csv")
+            for name in ("images", "train_annotations")
+        )
+        assert images.set_index("TEMPLATE_ID").equals(given.loc[images.TEMPLATE_ID])
+        assert not set(images.SUBJECT_ID) & set(rest.SUBJECT_ID)
+        # All same-group pairs: five people of four images in each of two groups.
+        assert len(fairverify.Reference.load(row["reference"])) == 2 * 190
+        held += images.TEMPLATE_ID.tolist()
+    assert sorted(held) == sorted(given.index)
+    run_json("split", source, "--share", 1, "--pairs", 300, "--out", tmp_path / "few")
+    pairs = pd.read_csv(tmp_path / "few/pairs.csv")
+    first, second = (given.loc[pairs[side]].to_numpy() for side in pairs)
+    assert len({frozenset(pair) for pair in pairs.to_numpy()}) == 300
+    assert (first[:, 1] == second[:, 1]).all() and (first[:, 0] == second[:, 0]).sum() == 150

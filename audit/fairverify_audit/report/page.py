@@ -9,7 +9,7 @@ from fairverify.report.drawing import as_image, canvas, label, line_style
 from fairverify.report.markup import Html, grid, image, join, page, small, table, tag, warning_notes
 
 from ..scoring.catalogue import DIMENSIONS, METRICS
-from .tables import Audit, rows, task
+from .tables import Audit, gap_lines, has_gap, rows, task
 
 
 def _finding(audit: Audit) -> str:
@@ -24,6 +24,11 @@ def _finding(audit: Audit) -> str:
         f"{audit['name']} scores {audit['trustworthiness']:.1f} of 10 for trustworthiness, at "
         f"{audit['accuracy']:.1%} accuracy. "
         + ("It is strongest in {} and weakest in {}.".format(*ends) if len(known) > 1 else "")
+        + (
+            " But its errors differ between groups, which the fairness score does not show."
+            if has_gap(audit)
+            else ""
+        )
     )
 
 
@@ -50,12 +55,15 @@ def _profiles(audits: list[Audit]) -> Html:
                 axes.text(
                     np.nan_to_num(score) + error + 0.15,
                     place,
-                    "none" if np.isnan(score) else f"{score:.1f}",
+                    "none"
+                    if np.isnan(score)
+                    else f"{score:.1f}"
+                    + (" (gap)" if has_gap(audit) and place == places[0] else ""),
                     va="center",
                 )
         axes.set_yticks(range(4), [name.capitalize() for name in DIMENSIONS])
         axes.set(
-            xlim=(0, 11),
+            xlim=(0, 12.5),
             ylim=(3.5, -0.5),
             xticks=range(0, 11, 2),
             xlabel="Score (10 is best)",
@@ -131,6 +139,7 @@ def audit_page(found: dict[str, Any], examples: list[Path | None]) -> str:
     return page(
         "Trustworthiness audit",
         tag("p", " ".join(map(_finding, audits)), cls="finding"),
+        join(tag("p", text) for text in gap_lines(audits)),
         join([tag("p", task(audit), cls="small") for audit in audits]),
         warning_notes(found["warnings"]),
         _profiles(audits),

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fairverify.kit.outputs import spreadsheet_text, write_csv
-from fairverify.kit.terminal import text_table
-from fairverify.report.formats import TITLES
+from fairverify.kit.terminal import text_table, wrapped
+from fairverify.report.formats import TITLES, p_text, with_range
 
 from ..scoring.catalogue import DIMENSIONS, METRICS, names_in
 
@@ -30,6 +30,27 @@ def task(audit: Audit) -> str:
     return f"{audit['name']}. {' '.join(named)}{size}"
 
 
+def has_gap(audit: Audit) -> bool:
+    return any(found["gap"] for found in audit.get("findings", ()))
+
+
+def gap_lines(audits: list[Audit]) -> list[str]:
+    return [
+        f"{audit['name']}: {found['headline']} {found['detail']}"
+        for audit in audits
+        for found in audit.get("findings", ())
+    ]
+
+
+def _worst_ratio(audit: Audit, kind: str) -> tuple[str, str]:
+    rates = audit.get("rates", {"groups": []})
+    if not (own := [g[kind] for g in rates["groups"] if g[kind]["ratio"] is not None]):
+        return "", ""
+    worst = max(own, key=lambda row: row["ratio"])
+    ratio = with_range(worst["ratio"], worst["ratio_interval"])
+    return "not scored", f"{ratio}, p {p_text(rates['p_value'][kind])}"
+
+
 def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]]]:
     """Each row's title, whether it is a total, and every audit's score and raw value."""
     for dimension in DIMENSIONS:
@@ -43,7 +64,11 @@ def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]
             [
                 (
                     _shown(audit["dimensions"][dimension], audit["deviations"][dimension], 2),
-                    "" if n == len(names) else f"{n} of {len(names)} metrics",
+                    "but SIGNIFICANT GAP"
+                    if dimension == "fairness" and has_gap(audit)
+                    else ""
+                    if n == len(names)
+                    else f"{n} of {len(names)} metrics",
                 )
                 for audit, n in zip(audits, counts, strict=True)
             ],
@@ -61,6 +86,9 @@ def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]
                 ],
             )
         if dimension == "fairness" and any("challenge" in audit for audit in audits):
+            for kind in ("fmr", "fnmr"):
+                title = f"Highest {kind.upper()}, times all groups'"
+                yield title, False, [_worst_ratio(audit, kind) for audit in audits]
             for key in ("bias_positive", "bias_negative"):
                 yield (
                     f"Causal {TITLES[key].lower()}",
@@ -78,7 +106,7 @@ def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]
         [
             (
                 _shown(a["trustworthiness"], a["deviations"]["trustworthiness"], 2),
-                "" if a["complete"] else "incomplete",
+                "but SIGNIFICANT GAP" if has_gap(a) else "" if a["complete"] else "incomplete",
             )
             for a in audits
         ],
@@ -96,7 +124,7 @@ def audit_text(audits: list[Audit]) -> str:
         [title if total else f"  {title}", *(text for cell in cells for text in cell)]
         for title, total, cells in rows(audits)
     )
-    tasks = "\n".join(map(task, audits))
+    tasks = "\n".join([*map(task, audits), *map(wrapped, gap_lines(audits))])
     quick = " Quick budgets." if any(audit["quick"] for audit in audits) else ""
     runs = ", ".join(str(len(audit["runs"])) for audit in audits)
     return (
@@ -121,6 +149,12 @@ def write_audit_csv(audits: list[Audit], path: Path, force: bool) -> None:
             for key, value in audit.get("challenge", {}).items()
             if key != "accuracy"
         }
+        found |= {
+            f"{kind}_gap_p_value": {"raw": value}
+            for kind, value in audit.get("rates", {}).get("p_value", {}).items()
+        }
+        if has_gap(audit):
+            found["fairness"]["status"] = found["trustworthiness"]["status"] = "significant gap"
         lines += [
             [
                 spreadsheet_text(audit["name"]),

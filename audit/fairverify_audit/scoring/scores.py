@@ -147,6 +147,16 @@ def score_audit(stored: dict[str, Any], config: Config) -> dict[str, Any]:
     ]
     missing = [name for name, row in metrics.items() if row["raw"] is None]
     warnings = list(stored.get("warnings", ()))
+    if gaps := [found["headline"] for found in stored.get("findings", ()) if found["gap"]]:
+        warnings.append(
+            f"{' '.join(gaps)} The fairness score does not show this: it is made of differences, "
+            "which are near 0 for any accurate model."
+        )
+    if stored["kind"] == "verifier" and "members_known" not in stored:
+        warnings.append(
+            "This audit has no test of gaps in error rates, and took the kit's training people "
+            "for members, which holds only for a model trained on them alone. Run it again."
+        )
     if stored["quick"]:
         warnings.append("These are quick budgets: use the numbers as a first look only.")
     if missing:

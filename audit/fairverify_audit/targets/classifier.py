@@ -61,6 +61,7 @@ def outputs(model: nn.Module, images: Images, rows: Array, device: Device) -> Ar
 def fit_epoch(
     model: nn.Module,
     optimizer: torch.optim.Optimizer,
+    scaler: Any,
     images: Images,
     rows: Array,
     targets: Tensor,
@@ -71,7 +72,7 @@ def fit_epoch(
 ) -> float:
     """One pass over `rows`, whose targets are given in the same order. Returns the mean loss."""
     torch.manual_seed(int(rng.integers(2**62)))
-    parts, losses, scaler = chunks(rng.permutation(len(rows)), batch_size), [], device.scaler()
+    parts, losses = chunks(rng.permutation(len(rows)), batch_size), []
     model.train()
     batches = device.loader(images, [rows[part] for part in parts])
     for part, batch in zip(progress(parts, "Training"), batches, strict=True):

@@ -24,6 +24,7 @@ def fit_substitute(
     """The attacker's own model. The attacker does not know the audited model's architecture."""
     model = Classifier(budgets.substitute, outputs, budgets.substitute_pretrained)
     optimizer = torch.optim.Adam(device.place(model).parameters(), 1e-3, fused=True)
+    scaler = device.scaler()
     for _ in range(budgets.substitute_epochs):
-        fit_epoch(model, optimizer, images, rows, targets, device, rng, 16, loss)
+        fit_epoch(model, optimizer, scaler, images, rows, targets, device, rng, 16, loss)
     return model.eval()

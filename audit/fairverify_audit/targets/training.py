@@ -137,7 +137,10 @@ def train(recipe: Recipe, data: Path, out: Path, device: Device) -> dict[str, An
     torch.manual_seed(recipe.seed)
     model = device.place(Classifier(recipe.model, len(dataset.class_names), recipe.pretrained))
     optimizer = torch.optim.Adam(model.parameters(), recipe.lr, fused=True)
-    history: list[dict[str, Any]] = load_progress(out, model, optimizer).get("history", [])
+    stored, scaler = load_progress(out, model, optimizer), device.scaler()
+    history: list[dict[str, Any]] = stored.get("history", [])
+    if stored.get("scaler"):
+        scaler.load_state_dict(stored["scaler"])
     began = time.perf_counter() - (history[-1]["seconds"] if history else 0)
     labels = torch.from_numpy(dataset.labels)
     rows, held_out, test = map(dataset.rows, SPLITS)
@@ -145,7 +148,15 @@ def train(recipe: Recipe, data: Path, out: Path, device: Device) -> dict[str, An
         epoch = len(history) + 1
         rng = np.random.default_rng([recipe.seed, epoch])
         loss = fit_epoch(
-            model, optimizer, dataset.images, rows, labels[rows], device, rng, recipe.batch_size
+            model,
+            optimizer,
+            scaler,
+            dataset.images,
+            rows,
+            labels[rows],
+            device,
+            rng,
+            recipe.batch_size,
         )
         logits = torch.from_numpy(outputs(model, dataset.images, held_out, device))
         row = {
@@ -167,7 +178,7 @@ def train(recipe: Recipe, data: Path, out: Path, device: Device) -> dict[str, An
                 {"model": recipe.model, "classes": dataset.class_names, "validation": row},
             )
         history.append(row)
-        save_progress(out, model, optimizer, {"history": history})
+        save_progress(out, model, optimizer, {"history": history, "scaler": scaler.state_dict()})
         note(
             f"Epoch {epoch}: loss {loss:.4f}, validation loss {row['validation_loss']:.4f} and "
             f"accuracy {row['validation_accuracy']:.4f}"

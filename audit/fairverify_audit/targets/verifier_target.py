@@ -3,7 +3,7 @@
 A pair's first image is the one that is perturbed and explained. Its second is enrolled.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,11 +14,14 @@ from torch import Tensor, nn
 
 from fairverify import Reference
 from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.submission import Predictions
 from fairverify.kit.paths import PHASES, Kit
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve
 from fairverify.metric.scores import measure
+from fairverify.report.finding import findings
+from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
 from fairverify_baseline.faces.crops import Crops, Framing, crop_split, require_images
 from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.inference import for_inference
@@ -27,7 +30,8 @@ from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import weights_digest
 
 from ..scoring.budgets import Budgets
-from .cases import Cases, Membership, balanced_sample, halves, matched
+from ..scoring.catalogue import UNKNOWN_MEMBERS
+from .cases import Cases, Membership, UndefinedError, balanced_sample, halves, matched
 from .classifier import outputs
 from .substitute import fit_substitute
 
@@ -79,9 +83,19 @@ class _Split:
 
 
 class VerifierTarget:
-    def __init__(self, model: nn.Module, kit: Kit, framing: Framing, device: Device) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        kit: Kit,
+        framing: Framing,
+        device: Device,
+        members_known: bool = False,
+        digest: str = "",
+    ) -> None:
+        """`digest` names a model whose weights torch cannot see."""
         require_images(kit)
-        self.device, self._digest = device, weights_digest(model)
+        self.device, self._digest = device, digest or weights_digest(model)
+        self.members_known = members_known
         self.phases: dict[str, Reference] = {
             phase: Reference.load(kit.reference(phase)) for phase in PHASES
         }
@@ -118,8 +132,14 @@ class VerifierTarget:
     def facts(self) -> dict[str, Any]:
         test = self.phases["test"]
         crops = self.splits["test"].crops.digest()
+        found = with_rates(
+            with_intervals(evaluate(Predictions(self.scores["test"], []), test), 0)
+        ).facts
         return {
             "kind": "verifier",
+            "rates": found["rates"],
+            "findings": [asdict(finding) for finding in findings(found)],
+            "members_known": self.members_known,
             "classes": ["different people", "same person"],
             "groups": test.design.group_names,
             "test_size": len(test),
@@ -172,6 +192,8 @@ class VerifierTarget:
         self, shadow: bool, budgets: Budgets, rng: np.random.Generator
     ) -> tuple[Membership, Membership]:
         """A member is a person who was trained on. Such a person's photos lie closer together."""
+        if not self.members_known:
+            raise UndefinedError(UNKNOWN_MEMBERS)
         people = [
             (name, rng.permutation(own)[:_PHOTOS_PER_PERSON])
             for name, split in self.splits.items()

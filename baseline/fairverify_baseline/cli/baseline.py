@@ -31,6 +31,7 @@ from ..runtime.options import (
     detector_option,
     device_option,
     precision_option,
+    preprocessing_options,
     scoring_precision_option,
 )
 
@@ -50,7 +51,8 @@ _training_options = option_group(
     ),
     click.option(
         "--weights",
-        help="VGGFace2, arcface_torch or facenet-pytorch weights; or none for a random start. "
+        help="EdgeFace, VGGFace2, arcface_torch or facenet-pytorch weights, as a file or as "
+        "OWNER/MODEL on the Hugging Face hub; or none for a random start. "
         " [default: ImageNet's]",
     ),
     click.option(
@@ -69,7 +71,11 @@ _training_options = option_group(
         callback=_even,
         help="Pairs for each process, half of them positive.",
     ),
-    click.option("--loss", type=click.Choice(["contrastive", "infonce"]), default="contrastive"),
+    click.option(
+        "--loss",
+        type=click.Choice(["contrastive", "infonce", "arcface", "cosface"]),
+        default="contrastive",
+    ),
     click.option(
         "--mining",
         type=click.Choice(["variety", "hard", "all"]),
@@ -79,7 +85,7 @@ _training_options = option_group(
     click.option(
         "--lr",
         type=Number(0, 1, min_open=True),
-        help="[default: 1e-4, or 1e-5 for face weights]",
+        help="[default: 1e-4; 1e-5 for face weights; 1e-3 with a teacher]",
     ),
     click.option(
         "--freeze",
@@ -88,12 +94,27 @@ _training_options = option_group(
         help="Leave a ResNet's stem and this many stages as they are.",
     ),
     click.option("--validate-every", type=POSITIVE, default=200, help="Steps between checkpoints."),
+    click.option("--teacher", help="Learn to copy this model: any that `embed` takes."),
+    preprocessing_options,
+    click.option(
+        "--extra-images",
+        type=click.Path(exists=True, file_okay=False),
+        help="More faces for the teacher to show. They need no labels.",
+    ),
     detector_option,
     seed_option,
     device_option,
     precision_option,
     json_option,
 )
+
+
+def _recipe(options: dict[str, Any]) -> tuple[Any, Any]:
+    from ..networks.published import Preprocessing
+    from ..training.loop import Recipe
+
+    told = Preprocessing(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
+    return Recipe(**options), told
 
 
 def _training_text(report: dict[str, Any]) -> str:
@@ -163,12 +184,11 @@ def train(
     """Train on KIT's training people, and validate on its dev phase."""
     from .. import pipeline
     from ..runtime.devices import Device, processes
-    from ..training.loop import Recipe
 
     where = Device.pick(device, precision)
     with processes(where) as rank:
         report = pipeline.train(
-            Kit(kit), Recipe(**recipe), out or Kit(kit).baseline_run, where, rank
+            Kit(kit), *_recipe(recipe), out or Kit(kit).baseline_run, where, rank
         )
     if not rank:
         emit(report, _training_text(report), as_json)
@@ -226,7 +246,6 @@ def run(
     """Crop, train, predict, and write each phase's baseline.json in KIT."""
     from .. import pipeline
     from ..runtime.devices import Device, processes
-    from ..training.loop import Recipe
 
     where, files, out = (
         Device.pick(device, precision),
@@ -235,7 +254,7 @@ def run(
     )
     pipeline.check_bars(files, out, force or keep_baseline)
     with processes(where) as rank:
-        report = pipeline.train(files, Recipe(**recipe), out, where, rank)
+        report = pipeline.train(files, *_recipe(recipe), out, where, rank)
     if not rank:
         exact = Device.pick(device, "fp32")  # so that another machine can reproduce the bar
         report["phases"] = phases = pipeline.set_bars(files, out, exact, not keep_baseline)
@@ -257,11 +276,25 @@ def run(
 
 @baseline_command.command()
 @click.argument("model", type=EXISTING)
-@click.option("--out", type=NEW, required=True, help="The new folder for the entry.")
+@click.option(
+    "--out", type=NEW, required=True, help="The new folder for the entry, or an .onnx file."
+)
+@click.option("--embed", is_flag=True, help="The entry writes embeddings, and is given no pairs.")
+@click.option("--correction", type=FILE, help="From `mitigate --save`. It implies --embed.")
+@force_option
 @json_option
-def export(model: Path, out: Path, as_json: bool) -> None:
-    """Write MODEL, with its code, as an entry for `fairverify verify`."""
+def export(
+    model: Path, out: Path, embed: bool, correction: Path | None, force: bool, as_json: bool
+) -> None:
+    """Write MODEL, with its code, as an entry for `verify` and `run`; or as ONNX, for `embed`."""
     from ..export import export_entry
+    from ..networks.adapters import export_onnx
+    from ..networks.model import Embedder
 
-    export_entry(model, out)
+    if out.suffix.lower() != ".onnx":
+        export_entry(model, out, embed, correction)
+    elif embed or correction:
+        raise click.UsageError("An ONNX file holds the network alone. Give --out a folder.")
+    else:
+        export_onnx(Embedder.load(model), out, force)
     emit({"out": str(out)}, f"Wrote {out}.", as_json)

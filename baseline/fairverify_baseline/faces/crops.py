@@ -137,9 +137,13 @@ def require_images(kit: Kit) -> None:
         )
 
 
+def crop_cache(kit: Kit, framing: Framing) -> Path:
+    """Shared by all runs on this kit."""
+    parts = ("crops", framing.size, framing.zoom, framing.detector_name)
+    return kit.private / "-".join(str(part) for part in parts if part)
+
+
 def crop_split(
     kit: Kit, split: str, images: Annotations, framing: Framing, device: Device
 ) -> Crops:
-    parts = ("crops", framing.size, framing.zoom, framing.detector_name)
-    cache = kit.private / "-".join(str(part) for part in parts if part)  # for all runs on this kit
-    return crop_faces(kit.photos / split, images.ids, cache, framing, device)
+    return crop_faces(kit.photos / split, images.ids, crop_cache(kit, framing), framing, device)

@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from fairverify import FairverifyError
 
 IMAGENET = "timm/resnet50.a1_in1k"
+# By the width of the first layer: our name, and timm's for the network.
+EDGEFACE = {
+    24: ("edgeface_xxs", "edgenext_xx_small"),
+    32: ("edgeface_xs", "edgenext_x_small"),
+    48: ("edgeface_s", "edgenext_small"),
+    80: ("edgeface_base", "edgenext_base"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,9 @@ FACE_INPUTS = {
     "vggface2": Input(224, 0.75, (91.4953, 103.8827, 131.0912), bgr=True),
     "iresnet50": Input(112, 1.0, (127.5,) * 3, (127.5,) * 3),
     "inception": Input(160, 0.9, (127.5,) * 3, (128,) * 3),
+    **dict.fromkeys(
+        (name for name, _ in EDGEFACE.values()), Input(112, 1.0, (127.5,) * 3, (127.5,) * 3)
+    ),
 }
 
 
@@ -116,6 +126,8 @@ def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, Inpu
             raise FairverifyError(
                 f"The {name} backbone needs its weights. Give them with --weights."
             )
+        if network := dict(EDGEFACE.values()).get(name):
+            return timm_model(network, False, num_classes=512), FACE_INPUTS[name]
         return vggface2_resnet50() if name == "vggface2" else iresnet50(), FACE_INPUTS[name]
     model = timm_model(name, pretrained, num_classes=0)
     mean, scale = (

@@ -15,8 +15,6 @@ from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, sav
 from .backbones import FACE_INPUTS, build_backbone
 from .weights import read_weights
 
-_DIMENSIONS = 512
-
 
 @dataclass(frozen=True)
 class Architecture:
@@ -25,6 +23,10 @@ class Architecture:
     # An ImageNet network's last stage is tuned to object classes, and the stage before it tells
     # faces apart better. A head learns from both.
     head: bool = False
+    dimensions: int = 512
+    # Faces are aligned, so a head can weigh each place of the maps. It takes a teacher to learn.
+    places: bool = False
+    zoom: float | None = None  # a teacher's
 
 
 class Embedder(nn.Module):
@@ -40,7 +42,7 @@ class Embedder(nn.Module):
         self.backbone, expects = build_backbone(architecture.backbone, pretrained)
         self.size, self.zoom, self.bgr = (
             architecture.size or expects.size,
-            expects.zoom,
+            architecture.zoom or expects.zoom,
             expects.bgr,
         )
         if architecture.backbone in FACE_INPUTS and self.size != expects.size:
@@ -51,27 +53,34 @@ class Embedder(nn.Module):
             self.register_buffer(
                 name, torch.tensor(values).view(1, 3, 1, 1) / 255, persistent=False
             )
-        self.head = None
+        self.head, self.places = None, nn.ParameterList()
+        self.centres: nn.Parameter | None = None  # of the training people, for a margin loss
         if architecture.head:
             try:
                 with torch.no_grad():
                     self.backbone.eval()
-                    width = self._stages(torch.zeros(1, 3, self.size, self.size)).shape[1]
+                    maps = self._maps(torch.zeros(1, 3, self.size, self.size))
             except (AttributeError, AssertionError, IndexError, RuntimeError):
                 raise FairverifyError(
                     f"{architecture.backbone} gives no feature maps at {self.size} px. Choose a "
                     "convolutional network."
                 ) from None
-            self.head = nn.Sequential(
-                nn.Linear(width, _DIMENSIONS, bias=False), nn.BatchNorm1d(_DIMENSIONS)
-            )
+            width, size = sum(found.shape[1] for found in maps), architecture.dimensions
+            self.head = nn.Sequential(nn.Linear(width, size, bias=False), nn.BatchNorm1d(size))
+            if architecture.places:
+                self.places.extend(torch.ones(found.shape[1:]) for found in maps)
 
     @property
     def framing(self) -> Framing:
         return Framing(self.size, self.zoom, self.detector)
 
+    def _maps(self, x: Tensor) -> list[Tensor]:
+        return list(self.backbone.forward_intermediates(x, indices=2, intermediates_only=True))
+
     def _stages(self, x: Tensor) -> Tensor:
-        maps = self.backbone.forward_intermediates(x, indices=2, intermediates_only=True)
+        maps = self._maps(x)
+        if self.architecture.places:
+            maps = [maps[number] * weights for number, weights in enumerate(self.places)]
         return torch.cat([found.mean((2, 3)) for found in maps], 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -80,7 +89,7 @@ class Embedder(nn.Module):
         return nn.functional.normalize(x.float(), dim=1)
 
     def save(self, path: Path, facts: dict[str, Any]) -> None:
-        tensors = self.state_dict()
+        tensors = {name: value for name, value in self.state_dict().items() if name != "centres"}
         if self.detector.model:  # it travels with the network, so that a re-run needs no download
             tensors["detector"] = torch.frombuffer(
                 bytearray(self.detector.model), dtype=torch.uint8

@@ -49,6 +49,7 @@ class FaceModel:
     assumed: list[str] = field(default_factory=list)  # keys of `facts` that nothing confirms
     detector: DetectorChoice | None = None  # the one it was trained with
     mirrors: bool = False  # whether its own commands add each crop's mirror image
+    network: Any = None  # the torch module, if it has one
 
 
 def _session(path: Path, device: str) -> Any:
@@ -135,7 +136,7 @@ def _onnx_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
         facts,
         [key for key in _USUAL if key not in known],
         DetectorChoice(stored["detector"], bytes.fromhex(stored["detector_model"]))
-        if stored.get("detector_model")
+        if "detector" in stored
         else None,
         stored.get("mirror", False),
     )
@@ -168,7 +169,7 @@ def _torch_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
         "runs_on": str(where),
     }
     detector = model.detector if is_ours else None
-    return FaceModel(run, model.size, model.zoom, facts, [], detector, mirrors=is_ours)
+    return FaceModel(run, model.size, model.zoom, facts, [], detector, is_ours, model)
 
 
 def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceModel:
@@ -182,3 +183,18 @@ def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceMode
         model=Path(name).name if Path(name).exists() else name, sha256=sha256_of(file)
     )
     return model
+
+
+def describe_input(facts: dict[str, Any], assumed: list[str]) -> str:
+    def show(key: str, text: str) -> str:
+        return text + (" (ASSUMED)" if key in assumed else "")
+
+    parts = [show("size", f"input {facts['input']}")]
+    if "mean" in facts:
+        parts += [show(k, f"{k} {','.join(f'{v:g}' for v in facts[k])}") for k in ("mean", "std")]
+        parts.append(show("bgr", "BGR" if facts["bgr"] else "RGB"))
+    parts.append(show("zoom", f"ArcFace alignment at zoom {facts['zoom']:g}"))
+    text = f"{facts['model']}, on {facts['runs_on']}: {'; '.join(parts)}."
+    if assumed:
+        text += "\nWrong preprocessing costs accuracy and gives no error. See --help to change it."
+    return text

@@ -2,6 +2,7 @@
 
 import codecs
 import pickle
+import warnings
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ from torch import Tensor
 
 from fairverify import FairverifyError
 
-from .backbones import FACE_INPUTS, IMAGENET
+from .backbones import EDGEFACE, FACE_INPUTS, IMAGENET
 
 _VGGFACE2_PEOPLE = 8631
 _PICKLES = (".pkl", ".pickle")
+_PACKED = "._packed_params._packed_params"
+_EDGEFACE_STEM = "model.stem.0.weight"
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _REBUILD_ARRAY = np.empty(0).__reduce__()[0]
 _ALLOWED = {
@@ -45,9 +48,36 @@ def _read(path: Path) -> dict[str, Tensor]:
                 name: torch.tensor(array)
                 for name, array in _ArraysOnly(stream, encoding="latin1").load().items()
             }
-    stored = torch.load(path, map_location="cpu", weights_only=True)
+    with warnings.catch_warnings(action="ignore"):  # torch deprecates quantised tensors
+        stored = torch.load(path, map_location="cpu", weights_only=True)
     stored = next((stored[key] for key in _WRAPPERS if key in stored), stored)
-    return {name: tensor.detach() for name, tensor in stored.items()}
+    return _dequantised(stored)
+
+
+def _dequantised(stored: dict[str, Any]) -> dict[str, Tensor]:
+    """A dynamically quantised linear layer is stored as a packed pair of weight and bias."""
+    layers = [name.removesuffix(_PACKED) for name in stored if name.endswith(_PACKED)]
+    inside = tuple(f"{layer}." for layer in layers)
+    tensors = {
+        name: value.detach() for name, value in stored.items() if not name.startswith(inside)
+    }
+    for layer in layers:
+        weight, bias = stored[layer + _PACKED]
+        tensors[f"{layer}.weight"] = weight.dequantize()
+        if bias is not None:
+            tensors[f"{layer}.bias"] = bias.detach()
+    return tensors
+
+
+def _edgeface(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """timm's names. The "gamma" models store a linear layer as two of low rank."""
+    found = {}
+    for name, tensor in tensors.items():
+        if name.endswith(".linear2.weight"):
+            tensor = tensor @ tensors[name.replace(".linear2.", ".linear1.")]
+        if ".linear1." not in name:
+            found[name.removeprefix("model.").replace(".linear2.", ".")] = tensor
+    return found
 
 
 def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
@@ -58,7 +88,9 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
             f"{path} holds a whole trained model, not a backbone. Give one of fairverify's to "
             "`baseline predict`; for another, save its backbone alone."
         )
-    if "prelu.weight" in tensors:
+    if _EDGEFACE_STEM in tensors and len(tensors[_EDGEFACE_STEM]) in EDGEFACE:
+        shown, _ = EDGEFACE[len(tensors[_EDGEFACE_STEM])]
+    elif "prelu.weight" in tensors:
         shown = "iresnet50"
     elif "conv2d_1a.conv.weight" in tensors:
         shown = "inception"
@@ -93,6 +125,8 @@ def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tenso
             f"{path} is not a plain file of weights ({reason}). Download it again from its authors."
         ) from None
     backbone = _backbone(path, tensors, backbone)
+    if backbone.startswith("edgeface"):
+        return backbone, _edgeface(tensors)
     classifier = (
         ("logits.",)
         if backbone in ("iresnet50", "inception")

@@ -7,7 +7,8 @@ from fairverify import FairverifyError
 from fairverify.errors import first_few
 
 # In order of preference: the first needs no torch, and the second is no pickle.
-SUFFIXES = (".onnx", ".safetensors", ".pt", ".pth")
+WEIGHTS = (".safetensors", ".pt", ".pth")
+SUFFIXES = (".onnx", *WEIGHTS)
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?", re.ASCII)
 
 

@@ -16,7 +16,9 @@ def augment(pixels: Tensor) -> Tensor:
     grid = nn.functional.affine_grid(
         moves.view(batch, 2, 3), list(pixels.shape), align_corners=False
     )
-    x = nn.functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+    # Clamping to the outermost pixels' centres is border padding, which MPS lacks.
+    edge = 1 - 1 / torch.tensor([width, height], device=grid.device)
+    x = nn.functional.grid_sample(pixels, grid.clamp(-edge, edge), align_corners=False)
     saturation, contrast, brightness, warmth, cover, x0, y0, wide, tall = draws[
         5:, :, None, None, None
     ]
@@ -34,3 +36,12 @@ def augment(pixels: Tensor) -> Tensor:
         & ((down[:, None] - y0).abs() < 0.35 + 0.2 * tall)
     )
     return torch.where(hidden, level, x).clamp(0, 1)
+
+
+def blend(pixels: Tensor) -> Tensor:
+    """New faces from few: most images are mixed with a neighbour, more so above or below a line."""
+    batch, _, height, _ = pixels.shape
+    chosen, above, below, line = torch.rand(4, batch, 1, 1, 1).to(pixels.device)
+    down = torch.linspace(0, 1, height, device=pixels.device)[:, None]
+    share = torch.lerp(above, below, ((down - 0.35 - 0.4 * line) * 25).sigmoid()) * (chosen < 0.75)
+    return torch.lerp(pixels, pixels.roll(1, 0), share)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,17 +17,16 @@ from fairverify import FairverifyError
 from fairverify.kit.terminal import note, progress
 
 from ..faces.cropping import DetectorChoice
-from ..faces.crops import Crops
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
+from ..networks.published import FaceModel
 from ..networks.weights import read_weights
 from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
 from ..runtime.devices import Device, gathered, world_size
-from .augmentation import augment
-from .losses import pair_loss
-from .sampling import PairSampler
+from .objectives import Objective
 
-_STEM = ("conv1.", "bn1.", "prelu.")
+_STEM = ("conv1.", "bn1.", "prelu.", "stem.")
+_PLACES_BOOST = 30  # those weights start at 1, far above a convolution's
 
 
 @dataclass(frozen=True)
@@ -44,66 +43,104 @@ class Recipe:
     validate_every: int = 200
     seed: int = 0
     detector: str | None = None
+    teacher: str | None = None
+    extra_images: str | None = None
 
 
-def starting_model(recipe: Recipe) -> Embedder:
+def starting_model(
+    recipe: Recipe, weights: Path | None = None, teacher: FaceModel | None = None
+) -> Embedder:
     torch.manual_seed(recipe.seed)
     backbone, tensors = recipe.backbone or IMAGENET, None
-    if recipe.weights not in (None, "none"):
-        backbone, tensors = read_weights(Path(str(recipe.weights)), recipe.backbone)
-    elif recipe.weights is None and backbone not in FACE_INPUTS:
-        note(f"Starting from {backbone}: ImageNet's weights, not face weights. See --weights.")
+    if weights:
+        backbone, tensors = read_weights(weights, recipe.backbone)
     # An untrained head would only blur the features of a frozen network.
-    head = backbone not in FACE_INPUTS and recipe.steps > 0
-    model = Embedder(Architecture(backbone, recipe.size, head), pretrained=recipe.weights is None)
+    architecture = Architecture(
+        backbone, recipe.size, backbone not in FACE_INPUTS and recipe.steps > 0
+    )
+    if teacher:
+        if not architecture.head:
+            raise FairverifyError("--teacher trains a timm backbone, for 1 or more --steps.")
+        dimensions = len(teacher.run(np.zeros((teacher.size, teacher.size, 3), np.uint8)))
+        architecture = replace(architecture, dimensions=dimensions, places=True, zoom=teacher.zoom)
+    model = Embedder(architecture, pretrained=recipe.weights is None)
     model.detector = DetectorChoice.of(recipe.detector or "mtcnn")
     if tensors is not None:
         load_into(model.backbone, tensors, recipe.weights)
     return model
 
 
+def _freeze_unused(model: Embedder, device: Device) -> None:
+    """Layers past the head's last stage get no gradient, and several processes would wait for
+    it."""
+    learning = [p for p in model.backbone.parameters() if p.requires_grad]
+    total = model.eval()(device.pixels(torch.zeros(2, 3, model.size, model.size))).sum()
+    gradients = torch.autograd.grad(total, learning, allow_unused=True) if learning else ()
+    for parameter, gradient in zip(learning, gradients, strict=True):
+        parameter.requires_grad_(gradient is not None)
+
+
 class Learner:
     """A model with its optimizer and schedule."""
 
-    def __init__(self, model: Embedder, recipe: Recipe, device: Device) -> None:
-        self.model, self.recipe, self.device = model, recipe, device
+    def __init__(
+        self, model: Embedder, recipe: Recipe, objective: Objective, device: Device
+    ) -> None:
+        self.model, self.recipe, self.objective, self.device = model, recipe, objective, device
         frozen = (
-            (*_STEM, *(f"layer{n + 1}." for n in range(recipe.freeze))) if recipe.freeze else ()
+            (
+                *_STEM,
+                *(
+                    name
+                    for n in range(recipe.freeze)
+                    for name in (f"layer{n + 1}.", f"stages.{n}.")
+                ),
+            )
+            if recipe.freeze
+            else ()
         )
         for name, parameter in model.backbone.named_parameters():
             parameter.requires_grad_(not name.startswith(frozen))
         device.place(model)
         # Face weights need only a nudge; ImageNet's have far to go.
-        self.lr = recipe.lr or (1e-5 if model.architecture.backbone in FACE_INPUTS else 1e-4)
-        self.optimizer = torch.optim.AdamW(
-            [p for p in model.parameters() if p.requires_grad],
-            self.lr,
-            weight_decay=0.05,
-            fused=True,
-        )
+        usual = 1e-5 if model.architecture.backbone in FACE_INPUTS else 1e-4
+        self.lr = recipe.lr or (1e-3 if recipe.teacher else usual)
+        learning = [
+            p
+            for n, p in model.named_parameters()
+            if p.requires_grad and not n.startswith("places.")
+        ]
+        groups: list[dict[str, Any]] = [{"params": learning, "boost": 1}]
+        if len(model.places):
+            groups.append({"params": list(model.places), "boost": _PLACES_BOOST, "weight_decay": 0})
+        self.optimizer = torch.optim.AdamW(groups, self.lr, weight_decay=0.05, fused=True)
         self.scaler = device.scaler()
         self.network: nn.Module = model
 
     def share(self) -> None:
         if world_size() > 1:
+            _freeze_unused(self.model, self.device)
             self.network = nn.parallel.DistributedDataParallel(self.network)
 
-    def step(self, number: int, images: Tensor, negatives: Tensor, rank: int = 0) -> Tensor:
+    def step(self, number: int, images: Tensor, known: Tensor, rank: int = 0) -> Tensor:
         recipe, device = self.recipe, self.device
         torch.manual_seed(
             int(np.random.SeedSequence([recipe.seed, number, rank]).generate_state(1)[0])
         )
         self.model.train()
-        # Batches this small give noisy statistics, so a pretrained backbone keeps its own.
-        self.model.backbone.train(recipe.weights == "none")
+        # Batches this small give noisy statistics, so a pretrained backbone keeps its own. A
+        # student moves too far for that.
+        self.model.backbone.train(recipe.weights == "none" or bool(recipe.teacher))
         warm_up = min(1, (number + 1) / (0.03 * recipe.steps))
-        self.optimizer.param_groups[0]["lr"] = (
-            self.lr * warm_up * (1 + math.cos(math.pi * number / recipe.steps)) / 2
-        )
-        pixels = device.pixels(augment(device.pixels(images)))
-        with device.autocast():
-            vectors = self.network(pixels)
-        loss = pair_loss(vectors, negatives.to(device.device), recipe.loss, recipe.mining)
+        rate = self.lr * warm_up * (1 + math.cos(math.pi * number / recipe.steps)) / 2
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["boost"]
+
+        def network(pixels: Tensor) -> Tensor:
+            with device.autocast():
+                return self.network(device.pixels(pixels))
+
+        loss = self.objective.loss(network, device.pixels(images), known.to(device.device))
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)
@@ -120,8 +157,6 @@ def weights_digest(model: nn.Module) -> str:
 
 def fit(
     learner: Learner,
-    sampler: PairSampler,
-    crops: Crops,
     validate: Callable[[Embedder], dict[str, float]],
     out: Path,
     rank: int,
@@ -170,11 +205,11 @@ def fit(
         checkpoint(0, [])
     learner.share()
     steps, losses = range(start, recipe.steps), []
-    batches = learner.device.loader(partial(sampler.batch, crops, rank), steps)
-    for number, (images, negatives) in zip(
+    batches = learner.device.loader(partial(learner.objective.batch, rank), steps)
+    for number, (images, known) in zip(
         progress(steps, "Training", disable=rank > 0), batches, strict=True
     ):
-        losses.append(learner.step(number, images, negatives, rank))
+        losses.append(learner.step(number, images, known, rank))
         if (number + 1) % recipe.validate_every == 0 or number + 1 == recipe.steps:
             checkpoint(number + 1, losses)
             losses = []

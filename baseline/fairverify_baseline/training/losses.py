@@ -1,5 +1,7 @@
 """Losses over a batch of unit vectors in which rows 2i and 2i + 1 are one person."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -9,6 +11,8 @@ MARGIN = 2**0.5
 # embedding collapses onto a few directions.
 NEGATIVE_WEIGHT = 24
 TEMPERATURE = 0.1
+MARGIN_LOSSES = ("arcface", "cosface")
+SCALE, ANGLE_MARGIN, COSINE_MARGIN = 64, 0.5, 0.35
 
 
 def pair_loss(vectors: Tensor, drawn: Tensor, loss: str, mining: str) -> Tensor:
@@ -39,3 +43,16 @@ def pair_loss(vectors: Tensor, drawn: Tensor, loss: str, mining: str) -> Tensor:
     return -nn.functional.log_softmax(torch.cat([positives[:, None], rivals], 1) / TEMPERATURE, 1)[
         :, 0
     ].mean()
+
+
+def margin_loss(vectors: Tensor, centres: Tensor, person: Tensor, loss: str) -> Tensor:
+    """CosFace (Wang et al., 2018) or ArcFace (Deng et al., 2019), with their papers' settings."""
+    cosine = vectors @ nn.functional.normalize(centres, dim=1).T
+    own = cosine.gather(1, person[:, None])
+    if loss == "cosface":
+        harder = own - COSINE_MARGIN
+    else:
+        angle = own.clamp(-1 + 1e-6, 1 - 1e-6).acos() + ANGLE_MARGIN
+        # Past half a turn the cosine would rise again, and reward the worst images.
+        harder = torch.where(angle < math.pi, angle.cos(), own - 1 + math.cos(ANGLE_MARGIN))
+    return nn.functional.cross_entropy(SCALE * cosine.scatter(1, person[:, None], harder), person)

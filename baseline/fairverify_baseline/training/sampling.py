@@ -1,13 +1,10 @@
 """Training batches. Each depends only on the seed, the step and the process, so runs resume."""
 
 import numpy as np
-from torch import Tensor
 
 from fairverify import FairverifyError
 from fairverify.inputs.annotations import Annotations
 from fairverify.metric.arrays import Array, factorize, rank_within, unordered_key
-
-from ..faces.crops import Crops
 
 _PARTNERS = 8  # candidate pairs kept for each image
 
@@ -60,7 +57,3 @@ class PairSampler:
         strata = unordered_key(self.kind[rows[a[order]]], self.kind[rows[b[order]]], self.kinds)
         order = order[np.argsort(rank_within(strata), kind="stable")[: self.pairs]]
         return rows, np.stack([a[order], b[order]])
-
-    def batch(self, crops: Crops, rank: int, step: int) -> tuple[Tensor, Array]:
-        rows, negatives = self.draw(step, rank)
-        return crops.load(rows), negatives

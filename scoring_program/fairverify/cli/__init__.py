@@ -19,6 +19,7 @@ COMMANDS = {
     "pack": ("fairverify.cli.entering", "Check predictions and write the zip to upload."),
     "score": ("fairverify.cli.scoring", "Report a submission's accuracy and bias."),
     "compare": ("fairverify.cli.scoring", "Set systems side by side, for a report or a paper."),
+    "mitigate": ("fairverify_baseline.cli.mitigating", "Lower the bias of embeddings."),
     "suspects": ("fairverify.cli.suspects", "List the labels most likely to be wrong."),
     "submit": ("fairverify_organizer.cli.hosting", "Upload a submission to Codabench and wait."),
     "import": ("fairverify_organizer.cli.importing", "Convert a benchmark's files, or a folder."),

@@ -25,7 +25,8 @@ from .template import Template
 _UNKNOWN = {
     "people": "The source does not say who is in each pair. So the figures have no interval and no "
     "test, and nothing shows whether a gap between groups is more than chance.",
-    "groups": "The source has no groups, so these figures say nothing about bias. Where the people are known, import it with --subjects and --protected.",
+    "groups": "The source has no groups, so these figures say nothing about bias. Where "
+    "the people are known, import it with --subjects and --protected.",
 }
 
 
