@@ -8,7 +8,6 @@ docker_image: codalab/codalab-legacy:py312
 registration_auto_approve: false
 enable_detailed_results: true
 can_participants_make_submissions_public: false
-# For a blind test phase, turn this off in the competition's settings before that phase opens.
 auto_run_submissions: true
 
 pages:

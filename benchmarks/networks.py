@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fairverify_baseline.training.objectives import Pairs
 from harness import FAIRVERIFY, Targets, race, write_wide_phase
 
 # Images and their size: the default input, and the small one that suits a CPU.
@@ -47,7 +48,9 @@ def baseline_seconds(task, who):
     # Both sides get the same 16 images for a step, so sharing images among pairs gains nothing.
     images, negatives = images[:16], torch.stack([torch.arange(8), torch.arange(8, 16)])
     if ours:
-        learner = Learner(model, Recipe(), Device.pick(precision=who))
+        learner = Learner(
+            model, Recipe(), Pairs(None, None, "contrastive", "variety"), Device.pick(precision=who)
+        )
         return best_of(lambda: learner.step(0, images, negatives).item(), 6)
     from fairverify_baseline.training.losses import pair_loss
 

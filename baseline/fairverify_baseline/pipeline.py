@@ -8,6 +8,7 @@ from typing import Any
 from fairverify import FairverifyError, Reference
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.documents import read_json
+from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.outputs import check_free, sha256_of, write_json
@@ -164,6 +165,8 @@ def predict(
 ) -> dict[str, Any]:
     check_free(out, force)
     network, pairs = Embedder.load(model), Template.load(template)
+    if pairs.images_only:
+        raise FairverifyError(f"{template} lists images, not pairs. Use `fairverify embed`.")
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
         crops = crop_faces(
             photos,
@@ -195,8 +198,15 @@ def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Any]
     for phase in PHASES:
         reference = Reference.load(kit.reference(phase))
         crops = crop_split(kit, phase, reference.images, model.framing, device)
-        scores = pair_scores(embed(model, crops, device, flip=True), reference.template)
-        write_pairs(out / f"submission_{phase}.zip", reference.template, scores, force=True)
+        vectors, entry = (
+            embed(model, crops, device, flip=True),
+            out / kit.baseline_entry(phase).name,
+        )
+        scores = pair_scores(vectors, reference.template)
+        if reference.rules.wants_embeddings:
+            Embeddings(reference.images.ids, vectors).write(entry, force=True)
+        else:
+            write_pairs(entry, reference.template, scores, force=True)
         reference = replace(reference, baseline=None)
         result = evaluate(Predictions(scores, crops.report()["warnings"]), reference)
         found[phase] = with_intervals(result, 0).facts

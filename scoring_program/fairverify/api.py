@@ -108,19 +108,21 @@ def compare(a: Submission, b: Submission, reference: PathLike | Reference) -> di
 
 
 def validate(submission: Submission, template: PathLike) -> int:
-    """Check a submission against a phase's template, and return its number of pairs."""
+    """Check a submission against a phase's template, and return its number of pairs or images."""
     predictions = read_predictions(submission, Template.load(template))
     _warn(predictions.warnings)
     return len(predictions.scores)
 
 
-def pack(predictions: Submission, template: PathLike, out: PathLike, *, force: bool = False) -> int:
+def pack(
+    predictions: Submission, template: PathLike | Template, out: PathLike, *, force: bool = False
+) -> int:
     """Check predictions and write the zip to upload. Returns the number of pairs."""
     target = Path(out)
     if target.suffix.lower() != ".zip":
         raise FairverifyError(f"{target}: a submission's name must end in .zip.")
     check_free(target, force)
-    pairs = Template.load(template)
+    pairs = template if isinstance(template, Template) else Template.load(template)
     checked = read_predictions(predictions, pairs)
     _warn(checked.warnings)
     with atomic_file(target, force=force) as draft:

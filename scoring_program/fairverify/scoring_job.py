@@ -6,11 +6,21 @@ from pathlib import Path
 
 from .errors import FaultyReferenceError, SubmissionError
 from .inputs.reference import Reference
-from .inputs.submission import read_predictions
+from .inputs.rules import PhaseRules
+from .inputs.submission import Predictions, read_predictions
+from .inputs.tables import read_table
+from .inputs.template import Template
 from .kit.outputs import write_text
+from .kit.pair_files import EMBEDDINGS, PREDICTIONS
+from .kit.paths import BLIND_TEMPLATE, WITHDRAWN
+from .report.markup import page, tag, warning_notes
 from .report.pages import public_report
 from .statistics.evaluation import evaluate, with_breakdown, with_intervals
 
+RECEIVED = (
+    "Your submission was received, and is valid. This phase is blind: the organizers score it "
+    "after the deadline."
+)
 _NOT_YOURS = "This is not a fault of your submission: please tell the organizers."
 
 
@@ -20,13 +30,41 @@ def _say(message: str) -> None:
     print(safe, file=sys.stderr)
 
 
+def _submission(inputs: Path, template: Template, rules: PhaseRules) -> Predictions:
+    if not (inputs / "res").is_dir():
+        wanted = EMBEDDINGS if rules.wants_embeddings else PREDICTIONS
+        raise SubmissionError(f"The submission is empty. Upload a zip that holds {wanted}.")
+    return read_predictions(
+        inputs / "res", template, "The submission", vectors_only=rules.wants_embeddings
+    )
+
+
+def _receive(inputs: Path, output: Path, rules: PhaseRules) -> None:
+    """A blind phase has no labels here, so it can only check the entry."""
+    template = Template.load(inputs / "ref" / BLIND_TEMPLATE)
+    if (withdrawn := inputs / "ref" / WITHDRAWN).exists():
+        table = read_table(withdrawn, ["TEMPLATE_ID"], error=FaultyReferenceError)
+        template = template.withdrawing(table.unique("TEMPLATE_ID"))
+    warnings = _submission(inputs, template, rules).warnings
+    # The worker needs a scores file. This key is no leaderboard column, so no score is shown.
+    write_text(output / "scores.txt", "received: 1\n")
+    print(RECEIVED)
+    for warning in warnings:
+        _say(f"Warning: {warning}")
+    receipt = page("Received", tag("p", RECEIVED, cls="finding"), warning_notes(warnings))
+    write_text(output / "detailed_results.html", receipt)
+
+
 def _score(inputs: Path, output: Path) -> None:
     for stale in ("scores.txt", "scores.json", "detailed_results.html"):
         (output / stale).unlink(missing_ok=True)
+    if (inputs / "ref" / BLIND_TEMPLATE).exists() and (
+        rules := PhaseRules.of(inputs / "ref")
+    ).is_blind:
+        _receive(inputs, output, rules)
+        return
     reference = Reference.load(inputs / "ref")
-    if not (inputs / "res").is_dir():
-        raise SubmissionError("The submission is empty. Upload a zip that holds predictions.csv.")
-    predictions = read_predictions(inputs / "res", reference.template, "The submission")
+    predictions = _submission(inputs, reference.template, reference.rules)
     evaluation = evaluate(predictions, reference, public=True)
     text = "".join(f"{key}: {value:.10f}\n" for key, value in evaluation.measured.scores.items())
     write_text(output / "scores.txt", text)
@@ -34,8 +72,8 @@ def _score(inputs: Path, output: Path) -> None:
     for warning in evaluation.facts["warnings"]:
         _say(f"Warning: {warning}")
     try:
-        page = public_report(with_breakdown(with_intervals(evaluation, seed=0)).facts)
-        write_text(output / "detailed_results.html", page)
+        report = public_report(with_breakdown(with_intervals(evaluation, seed=0)).facts)
+        write_text(output / "detailed_results.html", report)
     except Exception as problem:
         _say(f"The report could not be drawn ({type(problem).__name__}). The scores stand.")
 

@@ -14,7 +14,7 @@ from fairverify_organizer.verification.entry import fill
 from support import ROOT, edit, put, run_json, zipped
 
 EXAMPLE = ROOT / "starting_kit/example_entry"
-SCORE = "float(vectors[a] @ vectors[b])"
+SCORE = "float((vectors[a] * vectors[b]).sum())"
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 
 

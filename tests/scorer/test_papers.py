@@ -1,6 +1,7 @@
 """Folds, thresholds, gates, many systems, and the files for a paper."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ def slow_fold_accuracies(positive, scores, fold):
         values = sorted(set(scores[fold != code]))
         options = [
             -np.inf,
-            *(a / 2 + b / 2 for a, b in zip(values, values[1:], strict=False)),
+            *(a / 2 + b / 2 for a, b in pairwise(values)),
             np.inf,
         ]
         best = max(options, key=lambda t: ((scores >= t) == positive)[fold != code].sum())
@@ -38,7 +39,13 @@ def test_folds_equal_the_slow_version(seed):
 
 
 def test_a_deployed_threshold(worked):
-    command = ["score", worked / "predictions.csv", "--reference", worked, "--threshold"]
+    command = [
+        "score",
+        worked / "predictions.csv",
+        "--reference",
+        worked / "reference",
+        "--threshold",
+    ]
     shared = run_json(*command, 0.5)["rates"]["shared_threshold"]
     assert (shared["threshold"], shared["fmr"], shared["tar"]) == pytest.approx((0.5, 2 / 4, 5 / 6))
     assert "rejects every pair" in run_cli(*command, 7).stderr
@@ -61,7 +68,14 @@ def test_a_deployed_threshold(worked):
     ],
 )
 def test_gates(wanted, status, worked):
-    command = ["score", worked / "predictions.csv", "--reference", worked, "--require", "pairs>0"]
+    command = [
+        "score",
+        worked / "predictions.csv",
+        "--reference",
+        worked / "reference",
+        "--require",
+        "pairs>0",
+    ]
     done = run_cli(*command, "--require", wanted, "--json", status=status)
     if status < 2:
         assert [row["met"] for row in json.loads(done.stdout)["requirements"]] == [True, not status]
@@ -105,9 +119,9 @@ def test_many_systems(systems, tmp_path, browse):
 def test_a_paper_compiles_and_keeps_names_as_text(systems, tmp_path):
     names = (w for name in (AWKWARD, "=1+1", "poor") for w in ("--name", name))
     found = run_json("compare", *systems, "--reference", DEV, "--paper", tmp_path / "p", *names)
-    table = pd.read_csv(tmp_path / "p/systems.csv", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "p/systems.csv", dtype=str)
     assert table.system.tolist() == [AWKWARD, "'=1+1", "poor"]
-    assert table.accuracy.tolist() == [system["accuracy"] for system in found["systems"]]
+    assert list(map(float, table.accuracy)) == [system["accuracy"] for system in found["systems"]]
     run_cli("score", systems[0], "--reference", DEV, "--paper", tmp_path / "p", status=2)
     text = compiled(tmp_path / "p")
     assert "\\input{x}" in text and "5%" in text and "[U+674E]" in text

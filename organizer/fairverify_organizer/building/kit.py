@@ -1,7 +1,7 @@
 """Writing a kit: splits, references, templates and photos."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ from fairverify import Reference
 from fairverify.errors import FaultyReferenceError, count
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.columns import Column
+from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.rules import PhaseRules
 from fairverify.kit.outputs import (
     atomic_folder,
     check_empty,
@@ -21,8 +23,8 @@ from fairverify.kit.outputs import (
     write_json,
     write_text,
 )
-from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.paths import IMAGES, PAIRS, PROTOCOL, SPLITS, Kit
+from fairverify.kit.pair_files import image_list, write_pairs
+from fairverify.kit.paths import IMAGES, PAIRS, PROTOCOL, RULES, SPLITS, Kit
 from fairverify.kit.photos import require_photos
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
@@ -41,6 +43,7 @@ class Plan:
     seed: int | None
     title: str
     start: date
+    test: PhaseRules = field(default_factory=lambda: PhaseRules(scores="blind"))
 
 
 def write_annotations(path: Path, images: Annotations, rows: Array) -> None:
@@ -50,15 +53,26 @@ def write_annotations(path: Path, images: Annotations, rows: Array) -> None:
     ]
     header = ["TEMPLATE_ID", "SUBJECT_ID", *images.attributes]
     write_csv(path, header, zip([images.ids[row] for row in rows], *columns, strict=True))
-    write_json(path.with_name(PROTOCOL), images.protocol.to_dict())
+    write_json(path.with_name(PROTOCOL), images.protocol.to_dict(), force=True)
 
 
-def _write_phase(kit: Kit, phase: str, reference: Reference, rng: np.random.Generator) -> Array:
+def _write_phase(
+    kit: Kit, phase: str, reference: Reference, rules: PhaseRules, rng: np.random.Generator
+) -> Array:
     """Write the reference and its template. Returns the rows of the images that are in a pair."""
     template = reference.template
     rows = np.union1d(template.first, template.second)
     write_annotations(kit.reference(phase) / IMAGES, reference.images, rows)
     write_pairs(kit.reference(phase) / PAIRS, template)
+    write_json(kit.reference(phase) / RULES, rules.to_dict())
+    if rules.wants_embeddings:
+        ids = [template.ids[row] for row in rows]
+        write_text(kit.template(phase), image_list(ids).decode())
+        if phase == "dev":
+            Embeddings(ids, rng.standard_normal((len(ids), 8), np.float32)).write(
+                kit.sample_submission
+            )
+        return rows
     noise = rng.integers(0, 10_000, len(template)) / 10_000
     write_pairs(kit.template(phase), template, noise)
     if phase == "dev":
@@ -76,7 +90,14 @@ def build_kit(
     seed = secrets.randbits(128) if plan.seed is None else plan.seed
     if seed < STRONG_SEED:
         warnings.append(WEAK_SEED)
-    secret = f"{seed}/{sha256_of(source)}"
+    digest = sha256_of(source)
+    secret = f"{seed}/{digest}"
+    if plan.seed is not None:
+        warnings.append(
+            "A seed repeats a kit only from the very same file. If annotations_sha256 in the first "
+            f"kit's build.json is not {digest[:12]}..., the ids and splits here are new, and its "
+            "training people are among these test people. To correct a kit, use `fairverify amend`."
+        )
     images, origin = renamed(original, generator(secret, "ids"))
     groups = images.classes(protocol.protected)
     if len(groups.labels) < 2:
@@ -98,7 +119,10 @@ def build_kit(
                 reference, probes = draw_phase(
                     images, split == number, name, plan.pairs, generator(secret, name)
                 )
-                rows = _write_phase(kit, name, reference, generator(secret, f"{name} scores"))
+                rules = plan.test if name == "test" else replace(plan.test, scores="live")
+                rows = _write_phase(
+                    kit, name, reference, rules, generator(secret, f"{name} scores")
+                )
                 strata = {cells.name: len(cells.grid) for cells in reference.design.sides}
                 facts = {"pairs": len(reference), "complete_strata": strata, "probes": probes}
                 warnings += phase_warnings(name, reference, probes)
@@ -108,11 +132,11 @@ def build_kit(
                 folder = kit.photos / name
                 copies |= {folder / f"{images.ids[row]}.jpg": files[origin[row]] for row in rows}
         copy_photos(copies)
-        write_pages(kit, plan.title, plan.start, protocol, splits)
+        write_pages(kit, plan.title, plan.start, protocol, splits, plan.test)
         kit.private.mkdir(mode=0o700)
         write_key(kit, images, split, original, origin)
         record = {"format": 1, "seed": str(seed), "pairs": plan.pairs, "split": plan.shares}
-        write_json(kit.build_record, record)
+        write_json(kit.build_record, record | {"annotations_sha256": digest})
         secret_parts = (kit.private, kit.references, kit.photos)
         write_text(draft / ".gitignore", "".join(f"/{part.name}/\n" for part in secret_parts))
     return {"kit": str(out), "splits": splits, "warnings": warnings}

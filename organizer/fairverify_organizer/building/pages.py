@@ -7,20 +7,56 @@ from datetime import date, timedelta
 from typing import Any
 
 from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.rules import PhaseRules
 from fairverify.kit.outputs import write_text
 from fairverify.kit.paths import Kit
 
 _PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the first day
 
 
+# The demo's pages mark the passages that depend on the rules, as <!-- name -->...<!-- /name -->.
+_PASSAGE = re.compile(r"<!-- (\w+) -->\n(.*?)<!-- /\1 -->\n", re.S)
+_ON_EMBEDDINGS = {
+    "task": "You get labelled training images and, for each phase, images without labels. Return a "
+    "vector for each image, in a file `embeddings.npz`. We score pairs that you are not shown: a "
+    "pair's score is the cosine of its two vectors, less the two images' offsets if you give any. "
+    "The phase's template lists the ids that are needed.\n",
+    "pairs": "",
+}
+_WHEN_BLIND = {
+    "scores": "The test phase is blind. The platform checks your entry and says that it was "
+    "received; the organizers score it after the deadline.\n"
+}
+
+
+def _follow_rules(kit: Kit, rules: PhaseRules) -> None:
+    passages = (_ON_EMBEDDINGS if rules.wants_embeddings else {}) | (
+        _WHEN_BLIND if rules.is_blind else {}
+    )
+    for path in (*kit.pages.glob("*.md"), *kit.starting_kit.glob("*.md")):
+        text = _PASSAGE.sub(lambda m: passages.get(m[1], m[2]), path.read_text(encoding="utf-8"))
+        write_text(path, re.sub(r"\n{3,}", "\n\n", text), force=True)
+    if rules.wants_embeddings:
+        shutil.rmtree(example := kit.starting_kit / "example_entry")
+        (kit.starting_kit / "example_embed_entry").rename(example)
+
+
 def write_pages(
-    kit: Kit, title: str, start: date, protocol: Protocol, splits: dict[str, dict[str, Any]]
+    kit: Kit,
+    title: str,
+    start: date,
+    protocol: Protocol,
+    splits: dict[str, dict[str, Any]],
+    rules: PhaseRules,
 ) -> None:
     source = Kit.demo()
     shutil.copytree(source.pages, kit.pages)
     skipped = shutil.ignore_patterns("*.csv", "*.zip", ".*", "__pycache__")
     shutil.copytree(source.starting_kit, kit.starting_kit, ignore=skipped, dirs_exist_ok=True)
-    manifest = (source.manifest).read_text(encoding="utf-8")
+    _follow_rules(kit, rules)
+    manifest = source.manifest.read_text(encoding="utf-8")
+    if rules.wants_embeddings:
+        manifest = re.sub("(Submit scores for|Score the pairs of)", "Embed the images of", manifest)
     manifest = re.sub(
         r"(?m)^title: .*",
         lambda _: f"title: {json.dumps(title, ensure_ascii=False)}",

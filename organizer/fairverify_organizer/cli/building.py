@@ -9,6 +9,7 @@ import click
 
 from fairverify.cli.common import FILE, FOLDER, NEW, Number, emit, json_option, seed_option
 from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.rules import CHOICES, PhaseRules
 from fairverify.kit.terminal import text_table
 
 from ..building.checking import check_reference, describe_check
@@ -61,6 +62,18 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     type=click.DateTime(["%Y-%m-%d"]),
     help="First day of the development phase.  [default: today]",
 )
+@click.option(
+    "--submit",
+    type=click.Choice(CHOICES["submit"]),
+    default="pairs",
+    help="What participants upload: a score for each listed pair, or a vector for each image.",
+)
+@click.option(
+    "--test-scores",
+    type=click.Choice(CHOICES["scores"]),
+    default="blind",
+    help="blind keeps the test labels off the platform. live uploads them, and shows scores.",
+)
 @json_option
 def build_command(
     annotations: Path,
@@ -72,10 +85,19 @@ def build_command(
     seed: int | None,
     title: str,
     start: datetime | None,
+    submit: str,
+    test_scores: str,
     as_json: bool,
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
-    plan = Plan(pairs, split, seed, title, (start or datetime.now(UTC)).date())
+    plan = Plan(
+        pairs,
+        split,
+        seed,
+        title,
+        (start or datetime.now(UTC)).date(),
+        PhaseRules(submit, test_scores),
+    )
     report = build_kit(
         annotations,
         Protocol.load(protocol) if protocol else Protocol.beside(annotations),

@@ -23,6 +23,7 @@ from fairverify.inputs.documents import read_json
 from fairverify.kit.terminal import note, text_table
 from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number
+from fairverify.scoring_job import RECEIVED
 
 
 @click.command("bundle")
@@ -52,12 +53,9 @@ def bundle_command(
     report = write_bundle(
         kit, out, platform, average_rank=average_rank, allow_leaks=allow_leaks, force=force
     )
-    emit(
-        report,
-        f"Wrote {out} ({report['bytes']:,} bytes). It holds the labels: upload it to {platform}, "
-        "and to nowhere else.",
-        as_json,
-    )
+    labels = " and ".join(report["labels"]) or "no phase"
+    text = f"It holds the labels of {labels}. Upload it to {platform}, and to nowhere else."
+    emit(report, f"Wrote {out} ({report['bytes']:,} bytes). {text}", as_json)
 
 
 @click.command("rehearse")
@@ -73,11 +71,8 @@ def rehearse_command(
     from ..hosting.rehearsal import rehearse
 
     report = rehearse(bundle, submission, phase, python)
-    emit(
-        report,
-        text_table(["Phase", *report["row"]], [[report["phase"], *report["row"].values()]]),
-        as_json,
-    )
+    row = text_table(["Phase", *report["row"]], [[report["phase"], *report["row"].values()]])
+    emit(report, f"{RECEIVED}\n\n{row}" if report["blind"] else row, as_json)
 
 
 @click.command("submit")
@@ -87,7 +82,7 @@ def rehearse_command(
     "--competition", type=POSITIVE, required=True, help="The number in the competition's address."
 )
 @click.option(
-    "--template", type=FILE, help="The phase's template, to check the pairs before uploading."
+    "--template", type=EXISTING, help="The phase's template, to check the entry before uploading."
 )
 @click.option("--phase", help="Submit only if this is the open phase.")
 @click.option("--username", help="Ask for this user's password, where CODABENCH_TOKEN is not set.")
@@ -131,7 +126,11 @@ def submit_command(
         site.token = (token or click.prompt("Codabench token", hide_input=True, err=True)).strip()
         if not re.fullmatch(r"[!-~]+", site.token):
             raise FairverifyError("The token has spaces or odd characters. Give the token alone.")
-        chosen = submitting.open_phase(site, competition, phase, secret_key)
+        details = site.call(
+            "GET", f"competitions/{competition}/", params={"secret_key": secret_key}
+        )
+        chosen = submitting.open_phase(details, phase)
+        sheet = submitting.checked_answers(details, sheet, answers)
         if template:
             submitting.check_template(template, chosen)
         identifier, resumed = submitting.send(site, chosen, content, sheet, again)
@@ -141,12 +140,16 @@ def submit_command(
             "phase": chosen["name"],
             "resumed": resumed,
         }
-        report["position"] = submitting.board_position(site, chosen, identifier)
+        report["position"] = (
+            None if report["blind"] else submitting.board_position(site, chosen, identifier)
+        )
     except (KeyError, TypeError, AttributeError):
         raise FairverifyError(
             "The server's answer is not what Codabench sends. Check --server."
         ) from None
-    if report["accuracy"] is None:
+    if report["blind"]:
+        text = f"Submission {identifier}: {RECEIVED}"
+    elif report["accuracy"] is None:
         text = f"Submission {identifier} is in." + (
             " The organizers will run it later." if report["held"] else ""
         )

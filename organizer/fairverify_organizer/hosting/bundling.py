@@ -1,9 +1,10 @@
 """Packing a kit into the zip that a platform takes. The same kit gives the same bytes."""
 
 import io
+import json
 import re
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,18 @@ import yaml
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.inputs.documents import read_text
 from fairverify.kit.outputs import atomic_file, check_free, sha256_of
-from fairverify.kit.paths import PACKAGE, PAIRS, REFERENCE_FILES, Kit
+from fairverify.kit.pair_files import image_list, pair_list
+from fairverify.kit.paths import (
+    BLIND_TEMPLATE,
+    PACKAGE,
+    PAIRS,
+    REFERENCE_FILES,
+    RULES,
+    WITHDRAWN,
+    Kit,
+)
 from fairverify.kit.terminal import progress
-from fairverify.kit.zips import is_litter, zip_entry
+from fairverify.kit.zips import extra_folder, is_litter, zip_entry
 
 from ..building.leaks import describe_leaks, leak_probes
 from . import codalab
@@ -49,10 +59,10 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     if folder.is_dir():
         files = _files(folder)
         if "metadata" not in files:
-            raise FairverifyError(
-                f"{folder} has no file named metadata. Remove the folder to use "
-                "fairverify's scorer."
+            advice = (
+                extra_folder(folder, "metadata") or " Remove the folder to use fairverify's scorer."
             )
+            raise FairverifyError(f"{folder} has no file named metadata.{advice}")
         return files
     package = {
         f"fairverify/{name}": path
@@ -62,12 +72,32 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     return package | {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
 
 
-def _zipped(files: dict[str, Path]) -> bytes:
+def _zipped(files: Mapping[str, Path | bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name in sorted(files):
-            archive.writestr(zip_entry(name), files[name].read_bytes())
+        for name, file in sorted(files.items()):
+            archive.writestr(zip_entry(name), file.read_bytes() if isinstance(file, Path) else file)
     return buffer.getvalue()
+
+
+def _for_platform(folder: Path, reference: Reference) -> Mapping[str, Path | bytes]:
+    """A phase's files. For a blind one, they hold only what participants are told anyway."""
+    if not reference.rules.is_blind:
+        return {
+            name.lower(): path
+            for name, path in _files(folder).items()
+            if name.lower() in REFERENCE_FILES
+        }
+    pairs = reference.template
+    files = {
+        RULES: json.dumps(reference.rules.to_dict()).encode(),
+        BLIND_TEMPLATE: image_list(pairs.ids[code] for code in pairs.used)
+        if reference.rules.wants_embeddings
+        else pair_list(pairs),
+    }
+    if pairs.withdrawn is not None and len(pairs.withdrawn):
+        files[WITHDRAWN] = image_list({pairs.ids[code] for code in pairs.withdrawn})
+    return files
 
 
 def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Reference]:
@@ -109,7 +139,9 @@ def _withheld(kit: Path, named: Collection[str]) -> dict[str, Reference]:
     }
 
 
-def _pack_parts(manifest: Manifest, inspector: Inspector) -> dict[str, bytes]:
+def _pack_parts(
+    manifest: Manifest, references: dict[str, Reference], inspector: Inspector
+) -> dict[str, bytes]:
     """Zip every folder that the manifest names, and point the manifest at those zips."""
 
     names: dict[tuple[Path, str], str] = {}
@@ -118,13 +150,7 @@ def _pack_parts(manifest: Manifest, inspector: Inspector) -> dict[str, bytes]:
         source = manifest.path(node[key])
         if (source, key) not in names:
             if key == "reference_data":
-                content = _zipped(
-                    {
-                        name.lower(): path
-                        for name, path in _files(source).items()
-                        if name.lower() in REFERENCE_FILES
-                    }
-                )
+                content = _zipped(_for_platform(source, references[node[key]]))
             else:
                 content = (
                     source.read_bytes()
@@ -162,7 +188,7 @@ def write_bundle(
         for key in ("starting_kit", "public_data")
         if key in phase
     ]
-    contents = _pack_parts(manifest, inspector)
+    contents = _pack_parts(manifest, references, inspector)
     manifest.warnings += [
         f"{part} would publish the images of {later} as early as the phase {title}."
         for number, title, part in downloads
@@ -190,17 +216,20 @@ def write_bundle(
         for name in references
         if name not in inspector.templates
     ]
+    last = order[len(phases) - 1]
+    if not references[last].rules.is_blind and not (len(phases) == 1 and is_practice):
+        manifest.warnings.append(
+            f"The last phase is not blind: this bundle holds the labels of {last}. Codabench does "
+            "not keep them secret, and shows a submitter every score. To keep them off the "
+            f'platform, write {{"scores": "blind"}} in {Path(last, RULES).as_posix()}.'
+        )
     if platform == "codalab":
         data, pages = codalab.convert(manifest)
         manifest.stop_on_problems()
     else:
         if any("computation" in column for column in manifest.columns):
             manifest.warnings.append("The average-rank column needs Codabench 1.29 or newer.")
-        if len(data["phases"]) > 1 and data.get("auto_run_submissions", True):
-            manifest.warnings.append(
-                "The last phase is not blind: Codabench shows a submitter every score. Turn "
-                "auto_run_submissions off before it opens."
-            )
+
     definition = yaml.safe_dump(data, sort_keys=False).encode()
     with atomic_file(out, force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
         # CodaLab takes the first entry with .yaml in its name.
@@ -211,6 +240,7 @@ def write_bundle(
     return {
         "out": str(out),
         "platform": platform,
+        "labels": [name for name, reference in references.items() if not reference.rules.is_blind],
         "bytes": out.stat().st_size,
         "sha256": sha256_of(out),
         "warnings": manifest.warnings,

@@ -1,9 +1,11 @@
 """The CodaLab v1 form of a checked manifest. CodaLab aborts on any key that it does not know."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
+from fairverify.errors import quote
 from fairverify.inputs.documents import read_text
 
 from .manifest import DATE, Manifest
@@ -85,6 +87,13 @@ def convert(manifest: Manifest) -> tuple[Node, dict[str, bytes]]:
             },
             **{key: phase[key] for key in ("starting_kit", "public_data") if key in phase},
         }
+    for phase, following in pairwise(data["phases"]):
+        end, start = (datetime.strptime(t, DATE) for t in (phase["end"], following["start"]))
+        if start - end > timedelta(minutes=1):
+            manifest.warnings.append(
+                f"CodaLab keeps a phase open until the next starts, so {quote(phase['name'])} will "
+                f"end on {start}, and not on {end}."
+            )
     if lost := [
         key
         for key in (

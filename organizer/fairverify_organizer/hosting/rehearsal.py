@@ -17,9 +17,11 @@ from typing import Any
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
 from fairverify.inputs.documents import read_yaml
-from fairverify.kit.zips import unpack
+from fairverify.kit.zips import extra_folder, unpack
+from fairverify.scoring_job import RECEIVED
 
 _DESCRIPTORS = ("metadata.yaml", "metadata")
+_AGAIN = " Make the bundle again with `fairverify bundle`."
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,32 @@ def _describe(definition: dict[str, Any]) -> tuple[list[_Phase], list[tuple[str,
     ], columns
 
 
-def _place(source: Path, target: Path) -> None:
-    if source.is_dir():
-        shutil.copytree(source, target)
+def _place(root: Path, part: str, target: str, bundle: Path) -> None:
+    if (source := root / "bundle" / part).is_dir():
+        shutil.copytree(source, root / target)
     else:
-        unpack(source, target)
+        unpack(source, root / target, where=f"{bundle}/{part}")
 
 
-def _run(root: Path, python: str, seconds: int) -> subprocess.CompletedProcess[str]:
+def _command(program: Path, where: str) -> list[str]:
+    descriptor = next((program / name for name in _DESCRIPTORS if (program / name).exists()), None)
+    if descriptor is None:
+        advice = "".join(extra_folder(program, name) for name in _DESCRIPTORS)
+        raise FairverifyError(f"{where} has no metadata file.{advice or _AGAIN}")
+    try:
+        words = shlex.split(str(read_yaml(descriptor).get("command", "")))
+    except (FairverifyError, ValueError) as problem:
+        reason = str(problem).replace(f"{descriptor}: ", "")
+        raise FairverifyError(f"{where}/{descriptor.name}: {reason}") from None
+    if not words:
+        raise FairverifyError(f"{where} has no command.{_AGAIN}")
+    return words
+
+
+def _run(
+    root: Path, words: list[str], python: str, seconds: int
+) -> subprocess.CompletedProcess[str]:
     program, inputs = root / "program", root / "input"
-    descriptor = next(
-        (program / name for name in _DESCRIPTORS if (program / name).exists()), program / "metadata"
-    )
     places = {
         "$program": program,
         "$input": inputs,
@@ -73,11 +89,6 @@ def _run(root: Path, python: str, seconds: int) -> subprocess.CompletedProcess[s
         "$predictions": inputs / "res",
         "$hidden": inputs / "ref",
     }
-    words = shlex.split(str(read_yaml(descriptor).get("command", "")))
-    if not words:
-        raise FairverifyError(
-            "The bundle's scoring program has no command. Make it again with `fairverify bundle`."
-        )
     for variable, path in places.items():
         words = [word.replace(variable, str(path)) for word in words]
     if words[0] in ("python", "python3"):
@@ -117,8 +128,9 @@ def rehearse(
             definition = read_yaml(root / "bundle/competition.yaml")
             phases, columns = _describe(definition)
         except (FairverifyError, LookupError, TypeError, AttributeError):
+            advice = extra_folder(root / "bundle", "competition.yaml")
             raise FairverifyError(
-                f"{bundle} is not a competition bundle. Make one with `fairverify bundle`."
+                f"{bundle} is not a competition bundle.{advice or _AGAIN}"
             ) from None
         phase = next(
             (p for p in phases if p.name.lower().startswith((phase_name or "").lower())), None
@@ -128,8 +140,8 @@ def rehearse(
                 f"{bundle} has no phase {quote(phase_name)}. Choose from: "
                 f"{', '.join(p.name for p in phases)}."
             )
-        _place(root / "bundle" / phase.program, root / "program")
-        _place(root / "bundle" / phase.reference, root / "input/ref")
+        _place(root, phase.program, "program", bundle)
+        _place(root, phase.reference, "input/ref", bundle)
         unpack(submission, root / "input/res", SubmissionError)
         if "version" in definition and any(
             (root / "input/res" / name).exists() for name in _DESCRIPTORS
@@ -142,10 +154,11 @@ def rehearse(
         start = time.perf_counter()
         done = _run(
             root,
+            _command(root / "program", f"{bundle}/{phase.program}"),
             os.path.abspath(python) if python and os.sep in python else python or sys.executable,
             phase.seconds,
         )
-        log = html.unescape(done.stderr).strip()
+        log = html.unescape(done.stderr).strip().replace(scratch, "/app")  # as on the worker
         if done.returncode:
             error = SubmissionError if done.returncode == 1 else FairverifyError
             raise error(f"The platform would show this submission as Failed, with:\n{log}")
@@ -154,15 +167,20 @@ def rehearse(
             scores = {key: float(written[key]) for key, _, _ in columns}
         except (FairverifyError, KeyError, TypeError, ValueError):
             scores = {}
-        if not scores or not all(map(math.isfinite, scores.values())):
+        is_blind = RECEIVED in done.stdout
+        if not (scores or is_blind) or not all(map(math.isfinite, scores.values())):
             raise FairverifyError(
                 "The scorer did not write a finite number for every leaderboard column. Check "
                 "the columns' keys."
             )
         return {
             "phase": phase.name,
-            **scores,
-            "row": {title: f"{scores[key]:.{digits}f}" for key, title, digits in columns},
+            "blind": is_blind,
+            **{key: scores.get(key) for key, _, _ in columns},
+            "row": {
+                title: f"{scores[key]:.{digits}f}" if scores else "n/a"
+                for key, title, digits in columns
+            },
             "seconds": time.perf_counter() - start,
             "outputs": sorted(path.name for path in (root / "output").iterdir()),
             "warnings": [line.removeprefix("Warning: ") for line in log.splitlines()],

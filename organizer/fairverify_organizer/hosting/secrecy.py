@@ -6,12 +6,14 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 
-from fairverify import FairverifyError, Reference
+from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.inputs.columns import Column, Table
 from fairverify.inputs.documents import read_json
+from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.headers import header_key, ids_layout
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.tables import TableReader, read_table
@@ -134,6 +136,8 @@ class Inspector:
                     self.problems += self._photos(name, members)
                     for member in members:
                         self.inspect(f"{name}/{member}", archive.read(member), depth + 1)
+            elif name.endswith(".npz"):
+                self.problems += self._embeddings(name, data)
             elif self._seed and self._seed in data:
                 self.problems.append(f"{name} holds the kit's secret seed.")
             elif (
@@ -150,6 +154,39 @@ class Inspector:
         except FairverifyError as problem:
             if name.lower().endswith((".csv", ".tsv", ".txt")):  # code and prose only mention ids
                 self.problems.append(f"{name} cannot be searched for labels{problem}")
+
+    def _embeddings(self, name: str, data: bytes) -> Iterator[str]:
+        try:
+            given = Embeddings.load(io.BytesIO(data), name)
+        except SubmissionError:
+            self.warnings.append(f"{name} does not hold embeddings, {_UNSEARCHED}")
+            return
+        for phase, reference in self.references.items():
+            pairs, ids = reference.template, set(map(_stem, given.ids))
+            has = np.array([_stem(image) in ids for image in pairs.ids])
+            rows = np.flatnonzero(has[pairs.first] & has[pairs.second])
+            positive = reference.design.positive[rows]
+            if len(rows) <= _FEW_ROWS or positive.all() or not positive.any():
+                continue
+            try:
+                found = probe(positive, given.pair_scores(pairs.only(rows))[0])
+            except SubmissionError:
+                self.warnings.append(f"{name} cannot be scored, {_UNSEARCHED}")
+            else:
+                yield from self._predictive(f"{name} predicts", phase, found, is_sample=True)
+
+    def _predictive(
+        self, what: str, phase: str, found: dict[str, Any], is_sample: bool
+    ) -> Iterator[str]:
+        if not found["leak"]:
+            return
+        text = f"{what} the labels of {phase} with AUC {found['auc']:.3f}."
+        if is_sample and phase == self.practice and 0.001 < found["auc"] < 0.999:
+            self.warnings.append(
+                f"{text} That is fine for a sample entry, if you mean to share it."
+            )
+        else:
+            yield text
 
     def _photos(self, name: str, members: list[str]) -> Iterator[str]:
         photos = [member for member in members if member.lower().endswith(SUFFIXES)]
@@ -171,6 +208,8 @@ class Inspector:
             if not (table := _table(data, ["TEMPLATE_ID"], template.index)):
                 continue
             rows = _find(template.index, table.fields["TEMPLATE_ID"])
+            if reference.rules.wants_embeddings and np.isin(template.used, rows).all():
+                self.templates.add(phase)
             secret = set(map(header_key, ["SUBJECT_ID", *reference.images.attributes]))
             columns = {title: table[title].codes for title in table.fields}
             columns["of folders"] = _folders(table["TEMPLATE_ID"].tolist())
@@ -190,16 +229,19 @@ class Inspector:
             first, second = (_find(template.index, table.fields[side]) for side in PAIR_COLUMNS)
             known = (first >= 0) & (second >= 0)
             first, second = first[known], second[known]
+            if reference.rules.wants_embeddings and len(first) > _FEW_ROWS:
+                yield f"{name} lists pairs of {phase}, which a challenge on embeddings keeps secret."
+                continue
             positive = subjects[first] == subjects[second]
             if positive.all() or not positive.any():
                 if len(positive) > _FEW_ROWS:
                     yield f"{name} lists pairs of {phase} that all have one label."
                 continue
             given, wanted = (
-                np.sort(unordered_key(*ends, len(subjects)))
+                unordered_key(*ends, len(subjects))
                 for ends in ((first, second), (template.first, template.second))
             )
-            if known.all() and np.array_equal(given, wanted):
+            if known.all() and np.isin(wanted, given).all():
                 self.templates.add(phase)
             if probe(positive, np.arange(len(positive)))["leak"]:
                 yield f"{name}: the order of its rows predicts the labels of {phase}."
@@ -215,16 +257,7 @@ class Inspector:
                     positive,
                     (values if np.isfinite(values).all() else table[title].sorted().codes)[known],
                 )
-                if not found["leak"]:
-                    continue
-                text = (
-                    f"{name}: its column {title} predicts the labels of {phase} with AUC "
-                    f"{found['auc']:.3f}."
-                )
                 is_sample = name.endswith("/predictions.csv") and title.upper() == "SCORE"
-                if is_sample and phase == self.practice and 0.001 < found["auc"] < 0.999:
-                    self.warnings.append(
-                        f"{text} That is fine for a sample entry, if you mean to share it."
-                    )
-                else:
-                    yield text
+                yield from self._predictive(
+                    f"{name}: its column {title} predicts", phase, found, is_sample
+                )

@@ -11,6 +11,7 @@ from typing import Any
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
 from fairverify.inputs.archives import find_submission
+from fairverify.inputs.documents import check_keys
 from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.headers import predictions_layout
 from fairverify.inputs.submission import clean_zip, read_predictions
@@ -20,6 +21,7 @@ from fairverify.kit.pair_files import COLUMNS, EMBEDDINGS
 from fairverify.kit.terminal import note
 from fairverify.kit.zips import zipped_file
 from fairverify.metric.scores import SCORES
+from fairverify.scoring_job import RECEIVED
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError
@@ -54,10 +56,8 @@ def upload_for(submission: Path, template: Path | None) -> tuple[bytes, list[str
     return clean_zip(predictions, pairs), warnings + predictions.warnings
 
 
-def open_phase(site: Codabench, competition: int, name: str | None, secret_key: str | None) -> Row:
-    phases: list[Row] = site.call(
-        "GET", f"competitions/{competition}/", params={"secret_key": secret_key}
-    )["phases"]
+def open_phase(competition: Row, name: str | None) -> Row:
+    phases: list[Row] = competition["phases"]
     # The API would accept a submission to a closed phase, and count it.
     for phase in phases:
         if phase["status"] == "Current" and phase["name"].lower().startswith((name or "").lower()):
@@ -78,17 +78,41 @@ def check_template(template: Path, phase: Row) -> None:
     ):
         raise SubmissionError(
             f"The open phase is {quote(phase['name'])}, but this entry fits {template.name}. "
-            f"Score the pairs of template_{names[0]}.csv."
+            f"Make one for template_{names[0]}.csv."
         )
 
 
+def checked_answers(competition: Row, answers: Row, where: Path | None) -> Row:
+    """An answer to every question. Codabench skips its own checks if it gets none at all."""
+    sheet: Row = competition.get("fact_sheet") or {}
+    if answers and not sheet:
+        raise FairverifyError("This competition has no fact sheet. Leave out --answers.")
+    check_keys(answers, sheet, where)
+    found, problems = {}, []
+    for key, question in sheet.items():
+        choices, is_box = question.get("selection") or [], question.get("type") == "checkbox"
+        found[key] = value = answers.get(key, False if is_box else "")
+        name = f"{quote(key)} ({quote(question.get('title', ''))})"
+        if question.get("is_required") == "true" and (key not in answers or value in ("", None)):
+            problems.append(f"{name} needs an answer.")
+        elif answers and choices and value not in choices:
+            problems.append(f"{name} must be one of {json.dumps(choices)[:300]}.")
+    if problems:
+        raise FairverifyError(
+            "The fact sheet is not complete, so nothing was sent. Answer it in "
+            f"{where or 'a JSON file, for --answers'}:"
+            + "".join(f"\n- {problem}" for problem in problems)
+        )
+    return found if answers else {}
+
+
 def _latest(site: Codabench, phase: Row, user: str) -> Row:
-    """The user's newest submission that counts; empty if there is none."""
+    """The user's newest submission that uses quota; empty if there is none."""
     rows = site.rows(f"submissions/?phase={phase['id']}")
     own = [
         row
         for row in rows
-        if row["owner"] == user and not row.get("parent") and row["status"] not in _DEAD
+        if row["owner"] == user and not row.get("parent") and row["status"] != "Failed"
     ]
     return max(own, key=lambda row: row["id"], default={})
 
@@ -104,6 +128,11 @@ def send(
     stem = f"fairverify-{digest.hexdigest()[:16]}"
     before = _latest(site, phase, user)
     if not again and before.get("filename", "").startswith(stem):
+        if before["status"] == "Cancelled":
+            raise FairverifyError(
+                f"You sent this as submission {before['id']}, which was cancelled but still counts "
+                "toward your quota. To spend another submission on it, add --again."
+            )
         return before["id"], True
     if not quota["can"]:
         advice = (
@@ -142,13 +171,17 @@ def send(
     )
 
 
-def _failure(site: Codabench, row: Row) -> SubmissionError:
+def _logs(site: Codabench, number: int, stream: str) -> str:
     try:
-        logs = site.call("GET", f"submissions/{row['id']}/get_details/").get("logs") or []
-        texts = [site.download(log["data_file"]) for log in logs if log["name"].endswith("stderr")]
+        logs = site.call("GET", f"submissions/{number}/get_details/").get("logs") or []
+        texts = [site.download(log["data_file"]) for log in logs if log["name"].endswith(stream)]
     except FairverifyError:
-        texts = []
-    message = html.unescape("\n".join(text.strip() for text in texts if text.strip()))[-4000:]
+        return ""
+    return html.unescape("\n".join(text.strip() for text in texts if text.strip()))
+
+
+def _failure(site: Codabench, row: Row) -> SubmissionError:
+    message = _logs(site, row["id"], "stderr")[-4000:]
     return SubmissionError(
         f"Submission {row['id']} ended as "
         f"{row['status']}:\n{message or row.get('status_details') or 'The server gives no reason.'}"
@@ -167,16 +200,19 @@ def wait_for(site: Codabench, number: int, seconds: float) -> Row:
         held = row.get("auto_run") is False and status == "Submitting"
         # Finished is set before the scores arrive, and can still turn into Failed.
         finished_polls = finished_polls + 1 if status == "Finished" else 0
-        if held or not seconds or (finished_polls > 1 and set(SCORES) <= set(scores)):
+        blind = finished_polls > 1 and not scores and RECEIVED in _logs(site, number, "stdout")
+        if held or blind or not seconds or (finished_polls > 1 and set(SCORES) <= set(scores)):
             return {
                 "id": number,
                 "status": status,
                 "held": held,
+                "blind": blind,
                 **{key: scores.get(key) for key in SCORES},
             }
         if finished_polls > _POLLS_FOR_SCORES:
             raise FairverifyError(
-                f"Submission {number} finished without its scores. Tell the organizers."
+                f"Submission {number} finished without its scores. Unless the phase is blind, tell "
+                "the organizers."
             )
         if time.monotonic() > deadline:
             raise FairverifyError(

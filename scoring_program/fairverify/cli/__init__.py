@@ -1,6 +1,8 @@
 """The `fairverify` command. Subcommands load on use, so that scoring never imports torch."""
 
 import importlib
+import shutil
+import signal
 import sys
 import warnings
 from typing import Any
@@ -32,6 +34,8 @@ COMMANDS = {
         "Run a bundle's scorer as the platform would.",
     ),
     "verify": ("fairverify_organizer.cli.verifying", "Re-run a winner's code in a sandbox."),
+    "run": ("fairverify_organizer.cli.verifying", "Run a team's code on images it has not seen."),
+    "amend": ("fairverify_organizer.cli.building", "Correct the labels of a live challenge."),
     "rank": ("fairverify_organizer.cli.judging", "Make the final ranking."),
     "baseline": ("fairverify_baseline.cli.baseline", "Train and run the Siamese baseline."),
     "audit": ("fairverify_audit.cli", "Measure a face model's trustworthiness."),
@@ -65,6 +69,13 @@ class _Root(click.Group):
             failure = problem
         except BrokenPipeError:
             raise
+        except shutil.Error as problem:  # a list of all the files that failed
+            _, _, reason = (
+                problem.args[0][0] if isinstance(problem.args[0], list) else (0, 0, problem)
+            )
+            failure = FairverifyError(
+                f"Copying failed ({reason}). Check the permissions and the free space."
+            )
         except OSError as problem:
             where = f"{problem.filename}: " if problem.filename else ""
             failure = FairverifyError(
@@ -106,4 +117,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a group's name may not fit the terminal's encoding
             stream.reconfigure(errors="backslashreplace")
+    for name in ("SIGTERM", "SIGHUP"):  # like Ctrl-C, so that drafts and child processes go too
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     root(prog_name="fairverify")

@@ -8,9 +8,24 @@ from ..api import pack
 from ..errors import count
 from ..inputs.submission import read_predictions
 from ..inputs.template import Template
-from .common import EXISTING, FILE, NEW, emit, force_option, json_option
+from .common import EXISTING, NEW, emit, force_option, json_option
 
-template_option = click.option("--template", type=FILE, required=True, help="The phase's template.")
+template_option = click.option(
+    "--template",
+    type=EXISTING,
+    required=True,
+    help="The phase's template or, for embeddings, its folder of images.",
+)
+
+
+def _sizes(template: Template) -> dict[str, int]:
+    return {"pairs": 0 if template.images_only else len(template), "images": len(template.ids)}
+
+
+def _contents(template: Template) -> str:
+    if template.images_only:
+        return f"{count(len(template), 'image')}, each with a vector"
+    return f"{count(len(template), 'pair')}, each with a score"
 
 
 @click.command("validate")
@@ -19,10 +34,13 @@ template_option = click.option("--template", type=FILE, required=True, help="The
 @json_option
 def validate_command(submission: Path, template: Path, as_json: bool) -> None:
     """Check SUBMISSION (a zip, a folder, a CSV or an .npz) as the platform will."""
-    predictions = read_predictions(submission, Template.load(template))
-    pairs = len(predictions.scores)
-    report = {"valid": True, "pairs": pairs, "warnings": predictions.warnings}
-    emit(report, f"{submission} is valid: {count(pairs, 'pair')}, each with a score.", as_json)
+    wanted = Template.load(template)
+    report = {
+        "valid": True,
+        **_sizes(wanted),
+        "warnings": read_predictions(submission, wanted).warnings,
+    }
+    emit(report, f"{submission} is valid: {_contents(wanted)}.", as_json)
 
 
 @click.command("pack")
@@ -33,5 +51,6 @@ def validate_command(submission: Path, template: Path, as_json: bool) -> None:
 @json_option
 def pack_command(predictions: Path, template: Path, out: Path, force: bool, as_json: bool) -> None:
     """Check PREDICTIONS and write a clean zip, with every score unchanged."""
-    pairs = pack(predictions, template, out, force=force)
-    emit({"out": str(out), "pairs": pairs}, f"Wrote {out}: {count(pairs, 'pair')}.", as_json)
+    wanted = Template.load(template)
+    pack(predictions, wanted, out, force=force)
+    emit({"out": str(out), **_sizes(wanted)}, f"Wrote {out}: {_contents(wanted)}.", as_json)

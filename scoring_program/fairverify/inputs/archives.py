@@ -1,5 +1,4 @@
-"""Finding `predictions.csv` or `embeddings.npz` in a zip, a folder or a bare file, within a size
-limit."""
+"""Finding the predictions or the embeddings in a zip, a folder or a bare file."""
 
 import io
 import os
@@ -23,13 +22,18 @@ def _base_name(name: str) -> str:
     return name.replace("\\", "/").split("/")[-1].lower()
 
 
-def _choose(names: list[str], where: str) -> int:
+def _choose(names: list[str], where: str, vectors_only: bool) -> int:
     visible = [i for i, name in enumerate(names) if name != "metadata" and not is_litter(name)]
     csvs, npzs = (
         [i for i in visible if _base_name(names[i]) == wanted]
         for wanted in (PREDICTIONS, EMBEDDINGS)
     )
-    found = csvs or npzs  # a zip that has both has always been scored by its predictions
+    found = npzs if vectors_only else csvs or npzs
+    if vectors_only and not found:
+        raise SubmissionError(
+            f"{where}: no {EMBEDDINGS}. This challenge takes a vector for each image, and no "
+            "scores for pairs. `fairverify embed` writes that file, and `fairverify pack` zips it."
+        )
     if len(found) == 1:
         return found[0]
     if found:
@@ -70,9 +74,9 @@ class _BoundedReads(io.BufferedReader):
         return super().read(size)
 
 
-def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> Found:
+def _read_member(archive: zipfile.ZipFile, where: str, limit: int, vectors_only: bool) -> Found:
     members = [info for info in archive.infolist() if not info.filename.endswith("/")]
-    info = members[_choose([member.filename for member in members], where)]
+    info = members[_choose([member.filename for member in members], where, vectors_only)]
     require_readable(info, where, SubmissionError)
     name = f"{where}/{_base_name(info.filename)}"
     if is_vectors := name.endswith(EMBEDDINGS):
@@ -96,7 +100,7 @@ def _read_member(archive: zipfile.ZipFile, where: str, limit: int) -> Found:
     return Embeddings.load(io.BytesIO(data), name) if is_vectors else (data, name)
 
 
-def find_submission(path: Path, limit: int, name: str = "") -> Found:
+def find_submission(path: Path, limit: int, name: str = "", vectors_only: bool = False) -> Found:
     """The embeddings; or the predictions' bytes, and the name to use for them in messages."""
     where, in_folder = name or str(path), path.is_dir()
     if in_folder:
@@ -105,7 +109,7 @@ def find_submission(path: Path, limit: int, name: str = "") -> Found:
             for folder, _, names in os.walk(path)
             for file in names
         )
-        path = path / files[_choose(files, where)]
+        path = path / files[_choose(files, where, vectors_only)]
         where = path.name.lower() if name else str(path)
         if path.is_symlink() or not path.is_file():
             raise SubmissionError(f"{where}: this is a link or a device. Submit the file itself.")
@@ -128,7 +132,7 @@ def find_submission(path: Path, limit: int, name: str = "") -> Found:
             archive = zipfile.ZipFile(stream)
             if "embeddings.npy" in archive.namelist():  # an .npz is a zip, under any name
                 return Embeddings.load(path, where)
-            return _read_member(archive, where, limit)
+            return _read_member(archive, where, limit, vectors_only)
         except ZIP_FAULTS:
             raise SubmissionError(
                 f"{where}: the zip is empty, corrupt or cut short, or is not a zip at all. "

@@ -13,6 +13,7 @@ from ..kit.text import TextError, decode
 from .tables import read_bytes
 
 DOCUMENT_BYTES = 16 << 20
+YAML_SIZE = 1 << 18  # characters, with every alias written out
 
 
 def read_text(path: Path, error: type[FairverifyError] = FairverifyError) -> str:
@@ -56,7 +57,27 @@ def read_json(path: Path, error: type[FairverifyError] = FairverifyError) -> dic
 def read_yaml(path: Path, error: type[FairverifyError] = FairverifyError) -> dict[str, Any]:
     import yaml
 
+    too_large = error(
+        f"{path}: it is over {YAML_SIZE:,} characters long, once its aliases (*name) are written "
+        "out. Keep only the settings."
+    )
+
     class Loader(yaml.SafeLoader):
+        def construct_document(self, node: Any) -> Any:
+            waiting, size = [node], 0
+            while waiting:
+                part = waiting.pop()
+                if isinstance(part, tuple):  # a key and its value
+                    waiting += part
+                    continue
+                if (size := size + 1 + len(part.value)) > 2 * YAML_SIZE:
+                    raise too_large
+                if isinstance(part.value, list):
+                    waiting += part.value
+                elif part.tag.endswith(":int") and len(part.value) > 100:
+                    raise error(f"{path}: line {part.start_mark.line + 1} has too long a number.")
+            return super().construct_document(node)
+
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             seen = set()
             for key, _ in node.value:
@@ -72,13 +93,16 @@ def read_yaml(path: Path, error: type[FairverifyError] = FairverifyError) -> dic
         re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"),
         list("-+0123456789"),
     )
+    if len(text := read_text(path, error)) > YAML_SIZE:
+        raise too_large
     try:
-        value = yaml.load(read_text(path, error), Loader)
+        value = yaml.load(text, Loader)
     except (yaml.YAMLError, RecursionError, ValueError) as problem:
         mark = getattr(problem, "problem_mark", None)
         raise error(
             f"{path}: {f'line {mark.line + 1}' if mark else 'it'} is not valid YAML "
-            f"({getattr(problem, 'problem', problem)}). Indent with spaces, and put quotes "
+            f"({str(getattr(problem, 'problem', problem))[:200]}). Indent with spaces, and put "
+            "quotes "
             "around a value that holds a colon or starts with a brace."
         ) from None
     return _mapping(value, path, error)
@@ -109,7 +133,7 @@ def check_format(
     version = document.get("format", 1)
     if isinstance(version, bool) or version != 1:
         raise error(
-            f"{where}: format {version!r} is unknown; this release reads format 1. "
+            f"{where}: format {repr(version)[:48]} is unknown; this release reads format 1. "
             "Upgrade fairverify if a newer release wrote the file."
         )
 

@@ -1,6 +1,6 @@
 """A phase's ground truth, prepared once and reused for every submission."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from .baseline import Baseline
 from .columns import Table
 from .headers import ids_layout
 from .ids import IdIndex
+from .rules import PhaseRules
 from .signature import reference_signature
 from .tables import open_table, read_table
 from .template import Template
@@ -86,6 +87,7 @@ class Reference:
     template: Template
     baseline: Baseline | None = None
     folds: Array | None = None  # for each pair
+    rules: PhaseRules = field(default_factory=PhaseRules)
 
     @classmethod
     def load(cls, path: PathLike) -> "Reference":
@@ -125,7 +127,7 @@ class Reference:
         if POOLING in files:
             template = replace(template, pooling=_read_pooling(files[POOLING], template))
         baseline = Baseline.load(files[BASELINE]) if BASELINE in files else None
-        reference = cls(images, template, baseline, folds)
+        reference = cls(images, template, baseline, folds, PhaseRules.of(folder))
         if WITHDRAWN in files:
             return reference.without(_read_withdrawn(files[WITHDRAWN], template.index))
         return reference
@@ -140,7 +142,7 @@ class Reference:
     def only(self, rows: Array) -> "Reference":
         """The same labels with fewer pairs. The bias may be undefined on them."""
         folds = None if self.folds is None else self.folds[rows]
-        return Reference(self.images, self.template.only(rows), None, folds)
+        return Reference(self.images, self.template.only(rows), None, folds, self.rules)
 
     def __len__(self) -> int:
         return len(self.template)

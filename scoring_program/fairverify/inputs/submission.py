@@ -132,14 +132,26 @@ def _score_warnings(scores: Array) -> list[str]:
     return []
 
 
-def read_predictions(submission: Submission, template: Template, name: str = "") -> Predictions:
+def read_predictions(
+    submission: Submission, template: Template, name: str = "", *, vectors_only: bool = False
+) -> Predictions:
     """Read and check a submission. `name` stands for its path in messages."""
+    not_vectors = (
+        f"this challenge takes {EMBEDDINGS}, with a vector for each image, and no scores for "
+        "pairs. `fairverify embed` writes one."
+    )
     if isinstance(submission, str | os.PathLike):
-        found = find_submission(Path(submission), byte_limit(template), name)
+        vectors_only |= template.images_only
+        found = find_submission(Path(submission), byte_limit(template), name, vectors_only)
         if isinstance(found, Embeddings):
             scores, warnings = found.pair_scores(template)
-            return Predictions(scores, warnings + _score_warnings(scores), found)
+            doubts = [] if template.images_only else _score_warnings(scores)
+            return Predictions(scores, warnings + doubts, found)
+        if vectors_only:
+            raise SubmissionError(f"{found[1]}: {not_vectors}")
         table, warnings = _from_text(*found, template)
+    elif template.images_only:
+        raise SubmissionError(f"The DataFrame: {not_vectors}")
     elif hasattr(submission, "iloc") and hasattr(submission, "columns"):
         table, warnings = _from_frame(submission), []
     else:

@@ -1,5 +1,6 @@
 """The pairs to be scored, with no labels: all that a participant has."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +11,12 @@ import pandas as pd
 from ..errors import FaultyReferenceError, quote
 from ..kit.outputs import PathLike
 from ..kit.pair_files import PAIR_COLUMNS
+from ..kit.photos import list_photos, without_suffix
 from ..metric.arrays import Array
 from .columns import Column, Table
+from .headers import places_of
 from .ids import IdIndex
-from .tables import read_table
+from .tables import open_table, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class Template:
     pooling: pd.DataFrame | None = None
     # Positions of the images whose pairs were taken out. A submission may still have those.
     withdrawn: Array | None = None
+    # A challenge on embeddings publishes no pairs. Each of its images is paired with itself here.
+    images_only: bool = False
 
     def __len__(self) -> int:
         return len(self.first)
@@ -47,7 +52,31 @@ class Template:
 
     @classmethod
     def load(cls, path: PathLike) -> "Template":
-        return cls.of(read_table(Path(path), PAIR_COLUMNS, error=FaultyReferenceError))
+        """A table of pairs; or of images, as a column TEMPLATE_ID or a folder of photos."""
+        if os.path.isdir(path):
+            ids = sorted(set(map(without_suffix, list_photos(Path(path)))))
+            if not ids:
+                raise FaultyReferenceError(f"{path} has no photos. Give the phase's template.")
+            return cls.of_images(ids)
+        try:
+            return cls.of(read_table(Path(path), PAIR_COLUMNS, error=FaultyReferenceError))
+        except FaultyReferenceError as not_pairs:
+            try:
+                reader = open_table(Path(path), ["TEMPLATE_ID"], error=FaultyReferenceError)
+            except FaultyReferenceError:
+                raise not_pairs from None
+            if places_of(PAIR_COLUMNS[1], reader.header.titles):
+                raise
+        return cls.of_images(reader.read().unique("TEMPLATE_ID"))
+
+    @classmethod
+    def of_images(cls, ids: list[str]) -> "Template":
+        return cls(IdIndex(ids), np.arange(len(ids)), np.arange(len(ids)), images_only=True)
+
+    def withdrawing(self, ids: Sequence[str]) -> "Template":
+        """The same pairs, for a submission that may also have pairs with these other images."""
+        index = IdIndex([*self.ids, *(name for name in ids if name not in self.index)])
+        return replace(self, index=index, withdrawn=np.array(list(map(index.find_text, ids)), int))
 
     @classmethod
     def of(cls, table: Table) -> "Template":

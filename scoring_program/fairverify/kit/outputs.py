@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,17 +17,40 @@ from ..errors import FairverifyError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+_DRAFT = ".fairverify.part"
+_NOT_CONTENT = (_DRAFT, "lost+found")  # the second is in every new ext4 volume
+
+
+def _check_writable(path: Path) -> None:
+    """Can `path` be made, or if it exists, be written in?"""
+    there = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not os.path.exists(there):
+        raise FairverifyError(
+            f"{there} is a link to {os.readlink(there)}, which is not there. Make that, or "
+            "choose another name."
+        )
+    if there != path and not there.is_dir():
+        raise FairverifyError(f"{there} is a file, so {path} cannot be made. Choose another name.")
+    if not os.access(there, os.W_OK):
+        raise FairverifyError(f"{there} is read-only, so {path} cannot be written. Choose another.")
+
+
 def check_free(path: Path, force: bool = False) -> None:
     """Fail early, before long work, if a file cannot be written at `path`."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise FairverifyError(f"{path} is a folder. Give the name of the file to write.")
     if os.path.lexists(path) and not force:
         raise FairverifyError(f"{path} exists. Choose another name, or add --force to replace it.")
+    if not os.access(path.absolute().parent, os.W_OK) or not path.parent.is_dir():
+        _check_writable(path)
 
 
 def check_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if os.path.exists(folder) and (
+        not folder.is_dir() or set(os.listdir(folder)).difference(_NOT_CONTENT)
+    ):
         raise FairverifyError(f"{folder} exists and is not an empty folder. Choose a new name.")
+    _check_writable(folder)
 
 
 def check_outputs(
@@ -34,48 +59,86 @@ def check_outputs(
     """All of one command's outputs, of which None is one that was not asked for."""
     seen: list[Path] = []
     for path in filter(None, (*folders, *files)):
-        if any(path.resolve().is_relative_to(other) for other in seen):
+        real = Path(os.path.realpath(path))
+        if any(real.is_relative_to(other) or other.is_relative_to(real) for other in seen):
             raise FairverifyError(f"{path} is, or lies in, another output. Choose another name.")
-        seen.append(path.resolve())
+        seen.append(real)
     for path in filter(None, files):
         check_free(path, force)
     for path in filter(None, folders):
         check_empty(path)
 
 
-def _draft_beside(path: Path) -> Path:
-    path = path.absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.stem[:100]}.{os.urandom(4).hex()}.part{path.suffix}")
-
-
 @contextmanager
 def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     """Yield a draft path that becomes `path` only if the block succeeds."""
     check_free(path, force)
-    draft = _draft_beside(path)
+    parent = path.absolute().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(parent, os.W_OK):
+        parent = Path(tempfile.gettempdir())
+    draft = parent / f".{path.stem[:100]}.{os.urandom(4).hex()}.part{path.suffix}"
     try:
         yield draft
-        draft.replace(path)
+        check_free(path, force)
+        if not force:
+            path.touch(exist_ok=False)  # of two runs, only one can
+        try:
+            draft.replace(path)
+        except OSError:  # a file that is mounted into a container can only be written over
+            shutil.copyfile(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 @contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Yield a draft folder that becomes `folder` only if the block succeeds."""
-    check_empty(folder)
-    draft = _draft_beside(folder)
-    draft.mkdir()
+def locked(folder: Path, output: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The lock ends with this process, however that ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
     try:
-        yield draft
-        if folder.exists():  # keep the folder itself: it may be someone's working directory
-            for item in draft.iterdir():
-                shutil.move(item, folder / item.name)
-        else:
-            draft.rename(folder)
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FairverifyError(
+                f"Another run is writing {output}. Wait for it, or choose another name."
+            ) from None
+        except OSError:  # some network file systems have no locks
+            pass
+        yield
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        os.close(handle)
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a draft folder that becomes `folder` only if the block succeeds.
+
+    A folder that exists is kept, and holds the draft: it may be a mount point, or someone's
+    working directory.
+    """
+    check_empty(folder)
+    place, is_kept = folder.absolute(), folder.exists()
+    draft = place / _DRAFT if is_kept else place.with_name(f".{place.name[:200]}{_DRAFT}")
+    draft.mkdir(parents=True, exist_ok=True)
+    with locked(draft, folder):
+        try:
+            check_empty(folder)
+            for left in list(draft.iterdir()):  # by a run that was killed
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
+            yield draft
+            check_empty(folder)
+            if folder.exists():
+                for item in list(draft.iterdir()):
+                    item.rename(folder / item.name)
+            else:
+                draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_text(path: Path, text: str, *, force: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,7 +29,7 @@ class Pairs(Protocol):
     def second(self) -> NDArray[Any]: ...
 
 
-def _as_csv(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
+def pair_list(pairs: Pairs, scores: NDArray[Any] | None = None) -> bytes:
     ids = np.array(pairs.ids, object)
     columns = [ids[pairs.first].tolist(), ids[pairs.second].tolist()]
     if scores is not None:
@@ -42,13 +42,21 @@ def _as_csv(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
 
 
 def zipped_pairs(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
-    return zipped_file(PREDICTIONS, _as_csv(pairs, scores))
+    return zipped_file(PREDICTIONS, pair_list(pairs, scores))
 
 
 def write_pairs(
     path: Path, pairs: Pairs, scores: NDArray[Any] | None = None, *, force: bool = False
 ) -> None:
     """Write a CSV or, for a name that ends in .zip, a submission that is ready to upload."""
-    encode = zipped_pairs if path.suffix.lower() == ".zip" else _as_csv
+    encode = zipped_pairs if path.suffix.lower() == ".zip" else pair_list
     with atomic_file(path, force=force) as draft:
         draft.write_bytes(encode(pairs, scores))
+
+
+def image_list(ids: Iterable[str]) -> bytes:
+    """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
+    text = io.StringIO()
+    rows = ([name] for name in sorted(ids, key=lambda name: (len(name), name)))
+    csv.writer(text, lineterminator="\n").writerows([["TEMPLATE_ID"], *rows])
+    return text.getvalue().encode()

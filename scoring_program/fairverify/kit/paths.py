@@ -10,7 +10,15 @@ SPLITS = ("train", *PHASES)
 IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", "baseline.json"
 TRAINING = "train_annotations.csv"
 WITHDRAWN, POOLING = "withdrawn.csv", "templates.csv"
-REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE, WITHDRAWN, POOLING)
+RULES = "phase.json"
+REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE, WITHDRAWN, POOLING, RULES)
+BLIND_TEMPLATE = "template.csv"  # what the platform gets in place of a blind phase's labels
+
+
+def earlier_states(reference: Path) -> list[Path]:
+    """The reference as it was before each amendment, oldest first."""
+    found = [path for path in reference.glob("earlier/*") if path.name.isdecimal()]
+    return sorted(found, key=lambda path: int(path.name))
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,17 @@ class Kit:
     @property
     def build_record(self) -> Path:
         return self.private / "build.json"
+
+    @property
+    def amendments(self) -> Path:
+        return self.private / "amendments"
+
+    @property
+    def errata(self) -> Path:
+        return self.pages / "errata.md"
+
+    def baseline_entry(self, phase: str) -> Path:
+        return self.baseline_run / f"submission_{phase}.zip"
 
     @property
     def baseline_run(self) -> Path:

@@ -22,7 +22,7 @@ from .influence import GroupMeans, accuracy_influence
 from .intervals import accuracy_interval, bias_uncertainty, noise_floor
 from .suspects import concentration_warnings
 
-_NEAR_CHANCE = 0.05
+_NEAR_CHANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)

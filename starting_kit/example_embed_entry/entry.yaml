@@ -1,0 +1,8 @@
+# Tells `fairverify verify` and `fairverify run` how to run your code: offline, in this folder.
+format: 1
+embed: python embed.py {images} {output}
+
+# Optional:
+# requirements: requirements.txt                  # installed first, with the network
+# train: python train.py {images} {annotations}   # run with --retrain; writes in this folder
+# image: pytorch/pytorch:2.6.0-cuda12.4-cudnn9-runtime
