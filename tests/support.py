@@ -23,6 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 DEV = ROOT / "reference_data/dev"
 SAMPLE = ROOT / "starting_kit/sample_submission.zip"
+EXAMPLE = ROOT / "starting_kit/example_entry"
 TINY = ["--backbone", "timm/test_resnet", "--weights", "none", "--size", 32, "--lr", 0.003]
 MARKUP = "<script>alert(1)</script><img src=x> $a^$ &amp;"
 WORKED = {"accuracy": 0.8125, "bias_positive": 0.28125, "bias_negative": 0.25}
@@ -134,3 +135,37 @@ def compiled(folder):
     done = subprocess.run(command, cwd=folder, input=b"", capture_output=True)
     assert not done.returncode, done.stdout[-1500:]
     return subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=folder, text=True)
+
+
+def unflagged(members):
+    """A zip as `zip` makes it: names in UTF-8, without the flag that says so."""
+    stand_ins = {
+        name: name.encode().decode("ascii", "replace").replace("\ufffd", "~") for name in members
+    }
+    data = zipped({stand_ins[name]: content for name, content in members.items()})
+    for name, stand_in in stand_ins.items():
+        data = data.replace(stand_in.encode(), name.encode())
+    return data
+
+
+def first(entry, code):
+    """Make the example entry run some code before its own."""
+    own = "    main(*sys.argv[1:])"
+    edit(entry / "predict.py", own, f"    exec(open('first.py').read())\n{own}")
+    put(entry / "first.py", "import os, subprocess, time\n" + code)
+
+
+def require_helper(entry):
+    """Give an entry a requirement that needs no network: the module and command `helper`."""
+    files = {
+        "METADATA": "Metadata-Version: 2.1\nName: helper\nVersion: 1\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "entry_points.txt": "[console_scripts]\nhelper = helper:main\n",
+        "RECORD": "",
+    }
+    wheel = {f"helper-1.dist-info/{name}": text for name, text in files.items()}
+    put(
+        entry / "helper-1-py3-none-any.whl",
+        zipped(wheel | {"helper.py": "VALUE = 7\nmain = print"}),
+    )
+    put(entry / "requirements.txt", "--no-index\n./helper-1-py3-none-any.whl\n")

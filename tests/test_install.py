@@ -78,7 +78,8 @@ def test_from_a_wheel_and_from_git(tmp_path):
     assert json.loads(run(command, "demo", "--json", cwd=tmp_path).stdout)["accuracy"] == expected
 
 
-def test_scoring_imports_nothing_heavy():
+@pytest.mark.parametrize("options", [[], ["--intervals"]])
+def test_scoring_imports_nothing_heavy(options):
     command = [
         sys.executable,
         "-X",
@@ -89,11 +90,12 @@ def test_scoring_imports_nothing_heavy():
         SAMPLE,
         "--reference",
         DEV,
-        "--intervals",
+        *options,
     ]
     imported = set(re.findall(r"\| +(\w+)", run(*command, cwd=ROOT).stderr))
     assert "numpy" in imported
-    assert not imported & {"torch", "scipy", "matplotlib", "fairverify_organizer"}
+    assert not imported & {"torch", "matplotlib", "fairverify_organizer"}
+    assert options or "scipy" not in imported
 
 
 @pytest.mark.parametrize(

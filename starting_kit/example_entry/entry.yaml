@@ -1,4 +1,4 @@
-# Tells `fairverify verify` how to reproduce your submission. It runs offline, in this folder.
+# Tells `fairverify verify` and `fairverify run` how to run your code: offline, in this folder.
 format: 1
 predict: python predict.py {images} {template} {output}
 

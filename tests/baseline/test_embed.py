@@ -183,9 +183,8 @@ def test_real_faces_however_they_are_framed(faces, shared, tmp_path):
     vectors = dict(
         zip(*(np.load(tmp_path / "e.npz")[key] for key in ("ids", "embeddings")), strict=True)
     )
-    assert all(
-        vector @ vectors["plain/" + name.split("/")[1]] > 0.75 for name, vector in vectors.items()
-    )
+    cosines = {name: v @ vectors["plain/" + name.split("/")[1]] for name, v in vectors.items()}
+    assert not {name: cosine for name, cosine in cosines.items() if cosine < 0.75}
     run_json(
         "embed",
         models / "MobileFaceNet.onnx",

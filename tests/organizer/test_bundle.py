@@ -238,3 +238,10 @@ def test_doubts_are_named(kit, tmp_path):
     text = " ".join(run_json("bundle", kit, "--out", tmp_path / "b.zip")["warnings"])
     for part in ("a.json is not a table", "small seed", "as early as the phase Development"):
         assert part in text
+
+
+def test_codalab_says_that_it_drops_an_earlier_end(kit, tmp_path):
+    command = ["bundle", kit, "--platform", "codalab", "--force", "--out", tmp_path / "b.zip"]
+    assert "keeps a phase open" not in run_cli(*command).stderr
+    edit(kit / "competition.yaml", "2029-12-31", "2029-11-30")
+    assert "and not on 2029-11-30" in run_cli(*command).stderr

@@ -140,8 +140,8 @@ def test_split_keeps_the_ids_and_holds_people_out(photo_kit, tmp_path):
         )
         assert images.set_index("TEMPLATE_ID").equals(given.loc[images.TEMPLATE_ID])
         assert not set(images.SUBJECT_ID) & set(rest.SUBJECT_ID)
-        # All same-group pairs: five people of four images in each of two groups.
-        assert len(fairverify.Reference.load(row["reference"])) == 2 * 190
+        sizes = images.groupby("kind").size()
+        assert len(fairverify.Reference.load(row["reference"])) == (sizes * (sizes - 1) // 2).sum()
         held += images.TEMPLATE_ID.tolist()
     assert sorted(held) == sorted(given.index)
     run_json("split", source, "--share", 1, "--pairs", 300, "--out", tmp_path / "few")

@@ -148,7 +148,7 @@ def test_scores_in_an_array():
     ]
     assert scores_of(run_json(*command, "--out", "o")) == EXPECTED
     np.save("ijbc.npy", [0.5, 0.1])
-    assert "1 scores, for 132 pairs" in run_cli(*command, "--out", "p", status=2).stderr
+    assert "2 scores, for 132 pairs" in run_cli(*command, "--out", "p", status=2).stderr
 
 
 def test_people_with_no_row_are_unknown(tmp_path):

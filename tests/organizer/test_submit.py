@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from fairverify.scoring_job import RECEIVED
 from fairverify_organizer.hosting import codabench
 from support import WORKED, edit, put, run_cli
 
@@ -65,7 +66,8 @@ class Site(BaseHTTPRequestHandler):
                 "phases": [
                     {"id": 1, "name": "Old", "status": "Previous"},
                     {"id": 2, "name": "Test", "status": "Current"},
-                ]
+                ],
+                "fact_sheet": site.sheet,
             },
             "GET /api/can_make_submission/2/": {
                 "can": len(site.rows) < site.quota,
@@ -75,9 +77,13 @@ class Site(BaseHTTPRequestHandler):
             "GET /api/submissions/": self.page(site.rows, "results"),
             "GET /api/phases/2/get_leaderboard/": self.page(site.rows, "submissions"),
             "GET /api/submissions/2/get_details/": {
-                "logs": [{"name": "scoring_stderr", "data_file": f"{site.url}/log"}]
+                "logs": [
+                    {"name": f"scoring_{s}", "data_file": f"{site.url}/{s}"}
+                    for s in ("stderr", "stdout")
+                ]
             },
-            "GET /log": "1 missing pair &amp; more",
+            "GET /stdout": RECEIVED,
+            "GET /stderr": "1 missing pair &amp; more",
             "PUT /storage": "",
             "PUT /api/datasets/completed/k/": {"key": "k"},
         }[route]
@@ -105,7 +111,7 @@ def site(monkeypatch, worked):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Site)
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.rows = [{"id": 1, "owner": "me", "filename": "older.zip", "status": "Finished"}]
-    server.calls, server.faults, server.quota = [], {}, 2
+    server.calls, server.faults, server.quota, server.sheet = [], {}, 2, None
     server.statuses = ["Running", "Finished", "Finished!"]
 
     def submit(*options, token=TOKEN, **more):
@@ -158,7 +164,7 @@ def test_faults_never_spend_two_submissions(route, fault, site):
 def test_the_scorers_message_is_shown(site):
     site.statuses = ["Finished!", "Failed"]
     assert "1 missing pair & more" in site.submit(status=1)["error"]
-    assert ("GET /log", None) in site.calls
+    assert ("GET /stderr", None) in site.calls
 
 
 def test_waiting_ends(site):
@@ -196,7 +202,35 @@ def test_the_other_phases_template_spends_nothing(site, worked):
     assert len(site.rows) == 1
 
 
+def test_a_blind_phase_says_received(site):
+    site.statuses = ["Running", "Finished"]
+    assert site.submit().items() >= {"blind": True, "accuracy": None, "position": None}.items()
+
+
+def test_a_cancelled_submission_has_used_quota(site):
+    site.quota, site.statuses = 9, ["Cancelled"]
+    site.submit(status=1)
+    assert "--again" in site.submit(status=2)["error"] and len(site.rows) == 2
+
+
+def test_the_fact_sheet_is_checked_before_anything_is_sent(site, worked):
+    def refusal(answers):
+        return site.submit("--answers", put(worked / "a.json", json.dumps(answers)), status=2)[
+            "error"
+        ]
+
+    assert "no fact sheet" in refusal({"method": "CNN"})
+    site.sheet = {
+        "method": {"type": "text", "title": "Method", "selection": "", "is_required": "true"},
+        "data": {"type": "select", "selection": ["ours", "more"], "is_required": "false"},
+    }
+    assert "'method' ('Method') needs an answer" in site.submit(status=2)["error"]
+    assert "Did you mean 'method'" in refusal({"methods": "CNN"})
+    assert 'one of ["ours", "more"]' in refusal({"method": "CNN", "data": "all"})
+    assert not [route for route, _ in site.calls if not route.startswith("GET")]
+
+
 def test_new_answers_are_sent(site, worked):
-    site.quota = 9
+    site.quota, site.sheet = 9, {"method": {"type": "text", "is_required": "false"}}
     site.submit()
     assert not site.submit("--answers", put(worked / "a.json", '{"method": "CNN"}'))["resumed"]

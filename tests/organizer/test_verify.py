@@ -4,65 +4,18 @@ import shutil
 import socket
 import subprocess
 import sys
-import zipfile
+import time
 
+import numpy as np
 import psutil
 import pytest
 
-from fairverify_organizer.verification import sandboxes
+from fairverify_organizer.verification import probe, sandboxes
 from fairverify_organizer.verification.entry import fill
-from support import ROOT, edit, put, run_json, zipped
+from support import ROOT, edit, first, put, require_helper, run_json, unflagged, zipped
 
-EXAMPLE = ROOT / "starting_kit/example_entry"
 SCORE = "float((vectors[a] * vectors[b]).sum())"
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
-
-
-@pytest.fixture(scope="module")
-def submission(photo_kit, tmp_path_factory):
-    path = tmp_path_factory.mktemp("team") / "predictions.csv"
-    inputs = photo_kit / "images/test", photo_kit / "starting_kit/template_test.csv"
-    subprocess.run([sys.executable, EXAMPLE / "predict.py", *inputs, path], check=True)
-    return path
-
-
-@pytest.fixture
-def entry(tmp_path):
-    return shutil.copytree(EXAMPLE, tmp_path / "entry")
-
-
-@pytest.fixture
-def verify(photo_kit, submission, entry, tmp_path):
-    def run(*options, status=1, source=entry):
-        inputs = [
-            "--reference",
-            photo_kit / "reference_data/test",
-            "--images",
-            photo_kit / "images/test",
-        ]
-        return run_json(
-            "verify",
-            source,
-            "--submission",
-            submission,
-            *inputs,
-            "--out",
-            tmp_path / "record",
-            *options,
-            status=status,
-        )
-
-    return run
-
-
-def first(entry, code):
-    """Make the example entry run some code before its own."""
-    edit(
-        entry / "predict.py",
-        "    main(*sys.argv[1:])",
-        "    exec(open('first.py').read())\n    main(*sys.argv[1:])",
-    )
-    put(entry / "first.py", "import os, subprocess, time\n" + code)
 
 
 def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission, tmp_path):
@@ -222,33 +175,120 @@ def test_no_process_is_left(options, ending, verify, entry):
     assert not [p for p in psutil.process_iter(["cmdline"]) if seconds in (p.info["cmdline"] or ())]
 
 
-def test_the_probe_sees_a_score_that_uses_other_images(verify, entry):
-    edit(entry / "predict.py", SCORE, f"{SCORE} + len(vectors)")
-    assert verify("--probe", status=0)["probe"]["depends_on_other_images"] is True
+@pytest.mark.parametrize(
+    ("score", "finding"),
+    [
+        (f"{SCORE} + np.random.normal(0, 1e-3)", "independent"),  # as a GPU's 16-bit arithmetic
+        (f"3 * {SCORE} + len(vectors)", "rescaled"),
+        (f"{SCORE} - float(np.mean([vectors[a] @ v for v in vectors.values()]))", "dependent"),
+        (f"{SCORE} + np.random.normal(0, 0.2)", "random"),
+        (f"{SCORE} + 0 // (len(vectors) // 50)", "failed"),
+    ],
+)
+def test_the_probe_decides_the_prize(score, finding, entry, photo_kit, tmp_path):
+    edit(entry / "predict.py", SCORE, score)
+    test, runs = ["--reference", photo_kit / "reference_data/test"], tmp_path / "runs"
+    record = run_json(
+        "run", entry, *test, "--images", photo_kit / "images/test", "--out", runs / "a"
+    )
+    assert (record["sealed"], record["probe"]["finding"]) == (True, finding)
+    put(runs / "a/fact_sheet.md", "Thumbnails.")
+    bar = put(tmp_path / "bar.json", '{"accuracy": 0.6, "bias_positive": 1, "bias_negative": 1}')
+    found = run_json("rank", runs, *test, "--baseline", bar, "--verifications", runs)
+    (row,) = found["teams"]
+    assert (row["probe"], row["eligible"]) == (finding, finding in ("independent", "rescaled"))
+    assert row["accuracy"] == record["submission"]["scores"]["accuracy"]
+    assert "Passed over" not in str(found["warnings"])
+    assert not run_json("rank", runs, *test, "--baseline", bar)["winners"]
+
+
+def test_the_probe_sees_a_few_mended_pairs():
+    """Simulated: under 1% of the pairs move, but all toward their labels."""
+    positive, ends = np.arange(4000) % 2 == 0, np.arange(8000).reshape(-1, 2)
+    alone, moved = np.zeros(4000), np.arange(4000) < 20
+    assert probe._is_helped(np.where(positive, 1, -1) * moved, alone, positive, moved, ends)
+    assert not probe._is_helped(1.0 * moved, alone, positive, moved, ends)
+    ends[:, 0] = 0  # one image, whose face a GPU found elsewhere
+    assert not probe._is_helped(np.where(positive, 1, -1) * moved, alone, positive, moved, ends)
+
+
+def test_an_embed_entry_is_given_no_pairs(verify, entry):
+    shutil.copytree(ROOT / "starting_kit/example_embed_entry", entry, dirs_exist_ok=True)
+    edit(entry / "entry.yaml", "embed: ", "embed: test $(ls /data) = images; ")
+    assert verify(status=0)["probe"]["finding"] == "independent"
+
+
+HOARDS = {
+    "memory file": (
+        "f = os.memfd_create('x')\nfor _ in range(60): os.write(f, b'x' * 10**7)\ntime.sleep(3)",
+        "out_of_memory",
+    ),
+    "deleted files": (
+        "import tempfile\nfiles = [tempfile.TemporaryFile() for _ in range(20)]\n"
+        "for f in files: f.write(b'x' * 5_000_000)\ntime.sleep(3)",
+        "invalid_output",
+    ),
+    "tiny files": (
+        "for n in range(9000): os.close(os.open(f'{sys.argv[3]}{n}', os.O_CREAT))",
+        "invalid_output",
+    ),
+}
+
+
+@pytest.mark.parametrize("options", [[], ["--no-sandbox"]])
+@pytest.mark.parametrize("name", HOARDS)
+def test_limits_hold(name, options, verify, entry):
+    code, verdict = HOARDS[name]
+    first(entry, code)
+    record = verify("--memory", 200, "--output-size", 20, *options)
+    assert record["verdict"] == verdict
+    assert set(record["enforced"].values()) <= {"polling", "polling" if options else "kernel"}
+
+
+@pytest.mark.parametrize("options", [[], ["--no-sandbox"]])
+def test_sigterm_keeps_the_logs_and_nothing_else(options, verify_words, entry, tmp_path):
+    first(entry, "print('so far', flush=True)\ntime.sleep(60)")
+    (scratch := tmp_path / "tmp").mkdir()
+    command = [sys.executable, "-m", "fairverify", "verify", entry, *verify_words, *options]
+    child = psutil.Popen(command, env=os.environ | {"TMPDIR": str(scratch)})
+    while not any("so far" in log.read_text() for log in scratch.glob("*/*.log")):
+        assert child.poll() is None
+        time.sleep(0.1)
+    assert "Another run" in run_json("verify", entry, *verify_words, status=2)["error"]
+    family = child.children(recursive=True)
+    child.terminate()
+    assert child.wait() and not psutil.wait_procs(family, 5)[1]
+    assert sorted(os.listdir(tmp_path)) == ["entry", "record", "tmp"] and not os.listdir(scratch)
+    assert os.listdir(tmp_path / "record") == ["predict.log"]
+    assert "so far" in (tmp_path / "record/predict.log").read_text()
+
+
+def test_a_zip_made_by_zip_keeps_its_accents(verify, entry, tmp_path):
+    first(entry, "import mod\u00e8le")
+    files = {p.name: p.read_bytes() for p in entry.iterdir() if p.is_file()}
+    archive = put(tmp_path / "e.zip", unflagged(files | {"mod\u00e8le.py": ""}))
+    assert verify("--no-probe", source=archive, status=0)["probe"] is None
+
+
+def test_a_requirements_file_that_links_to_itself(verify, entry):
+    (entry / "needs.txt").symlink_to("needs.txt")
+    edit(entry / "entry.yaml", "# Optional:", "requirements: needs.txt")
+    assert "a file of the entry" in verify()["error"]
 
 
 def test_requirements_and_retraining(verify, entry):
-    with zipfile.ZipFile(entry / "helper-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("helper.py", "VALUE = 7")
-        wheel.writestr(
-            "helper-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: helper\nVersion: 1\n"
-        )
-        wheel.writestr(
-            "helper-1.dist-info/WHEEL",
-            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        )
-        wheel.writestr("helper-1.dist-info/RECORD", "")
-    put(entry / "requirements.txt", "--no-index\n./helper-1-py3-none-any.whl\n")
+    require_helper(entry)
     edit(
         entry / "entry.yaml",
         "# Optional:",
         "requirements: requirements.txt\ntrain: ls {images} | cat - {annotations} > learnt",
     )
+    edit(entry / "entry.yaml", "predict: ", "predict: helper; ruff --version; ")
     first(
         entry, "import helper\nassert helper.VALUE == 7 and 'SUBJECT_ID' in open('learnt').read()"
     )
     record = verify("--retrain", "--install-env", "PIP_DISABLE_PIP_VERSION_CHECK", status=0)
-    assert [step["step"] for step in record["steps"]] == ["install", "train", "predict"]
+    assert [step["step"] for step in record["steps"]] == ["install", "train", "predict", "probe"]
     assert record["steps"][1]["wrote"] == ["learnt"] and not (entry / "learnt").exists()
 
 
@@ -271,6 +311,19 @@ def test_training_that_did_not_happen(train, verdict, reason, verify, entry):
     [
         ({"../x": "", "entry.yaml": ""}, "outside the zip"),
         ({"run.sh": ""}, "needs one entry.yaml"),
+        ({"entry.yaml": "predict: x {output}\nembed: x {output}"}, "either predict or embed"),
+        ({"entry.yaml": "embed: x {template} {output}"}, "no placeholder {template}"),
+        (
+            {
+                "entry.yaml": "a0: &a0 [x]\n"
+                + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+            },
+            "aliases",
+        ),
+        ({"entry.yaml": "format: &a [*a]"}, "aliases"),
+        ({"entry.yaml": "format: 0x" + "f" * 9000}, "too long a number"),
+        ({"entry.yaml": "format: " + "f" * 9000}, "is unknown"),
+        ({"entry.yaml": "format: *" + "f" * 9000}, "not valid YAML"),
         ({"entry.yaml": "predcit: x"}, "Did you mean 'predict'"),
         ({"entry.yaml": "predict: x {image} {output}"}, "no placeholder {image}"),
         (
@@ -281,7 +334,8 @@ def test_training_that_did_not_happen(train, verdict, reason, verify, entry):
     ],
 )
 def test_bad_entries(files, message, verify, tmp_path):
-    assert message in verify(source=put(tmp_path / "e.zip", zipped(files)))["error"]
+    error = verify(source=put(tmp_path / "e.zip", zipped(files)))["error"]
+    assert message in error and len(error) < 600
 
 
 def test_without_a_sandbox_it_refuses(verify, entry, tmp_path, monkeypatch):
@@ -302,7 +356,9 @@ def test_the_container_command(engine, gpu, verify, entry, tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     edit(entry / "entry.yaml", "# image:", "image:")
     assert verify("--gpu", "--memory", 500)["environment"]["sandbox"] == engine
-    *_, run, remove = calls.read_text().splitlines()
+    *_, run, _, remove = (
+        line for line in calls.read_text().splitlines() if not line.startswith("inspect")
+    )
     for part in (
         "--network none",
         "--read-only",
@@ -319,7 +375,28 @@ def test_the_container_command(engine, gpu, verify, entry, tmp_path, monkeypatch
         "-ec python predict.py /data/images /data/template.csv /output/predictions.csv"
     )
     assert "reference" not in run
-    assert remove == f"rm --force {run.split()[3]}"
+    assert remove == f"rm --force --volumes {run.split()[3]}"
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "message"),
+    [
+        (
+            'image*) exit 1;; pull*) echo "no route for $2" >&2; exit 125',
+            "no route for docker.io/pytorch/",
+        ),
+        ("run*) echo 'runc: denied' >&2; exit 126", "runc: denied"),
+        ("run*predict.py*) echo 'storage broke'; exit 126", "storage broke"),
+    ],
+)
+def test_a_failing_engine_gives_no_verdict(
+    behaviour, message, verify, entry, tmp_path, monkeypatch
+):
+    put(tmp_path / "bin/podman", f'#!/bin/sh\ncase "$*" in {behaviour};; esac\n').chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    edit(entry / "entry.yaml", "# image:", "image:")
+    assert message in verify(status=2)["error"]
+    assert not (tmp_path / "record").exists()
 
 
 def test_paths_stay_text_in_commands():

@@ -106,8 +106,9 @@ def test_a_failed_report_costs_no_scores(worked, tmp_path, monkeypatch):
 def test_the_notebook_runs():
     notebook = nbformat.read(ROOT / "starting_kit/getting_started.ipynb", 4)
     NotebookClient(notebook, resources={"metadata": {"path": ROOT / "starting_kit"}}).execute()
-    assert "28000 pairs" in "".join(out.text for out in notebook.cells[-3].outputs)
-    assert "female, dark" in notebook.cells[-1].outputs[-1].data["text/html"]
+    outputs = [out for cell in notebook.cells for out in cell.get("outputs", ())]
+    assert "28,000 pairs" in outputs[-1].text and "simulated" in outputs[0].text
+    assert any("female, dark" in out.get("data", {}).get("text/html", "") for out in outputs)
 
 
 @pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")

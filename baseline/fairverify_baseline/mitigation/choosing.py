@@ -29,6 +29,7 @@ _FMRS = (0.03, 0.01, 0.003, 0.001)
 # Errors added to every count, so that a handful, such as a few wrong labels, cannot sway a ratio.
 _CUSHION = 30
 _GAP_WEIGHT = 0.5
+_EVEN = 1.25  # chance alone gives ratios up to this, so there is nothing to gain below it
 _MOST_MISSES = 1.02  # times those with no change
 _PRICES = {"centre": 0.08, "whiten": 0.1, "cohort": 0.04, "clusters": 0.03, "groups": 0.02}
 
@@ -73,8 +74,9 @@ def _trials(design: Design, scores: dict[str, Array]) -> list[dict[str, Any]]:
     rows = []
     for method, (misses, gap) in errors.items():
         price = sum(price for part, price in _PRICES.items() if part in method)
-        cost = np.log(misses / plain_misses) + _GAP_WEIGHT * np.log(gap / plain_gap) + price
-        is_allowed = misses <= _MOST_MISSES * plain_misses and gap <= plain_gap
+        widening = max(gap, _EVEN) / max(plain_gap, _EVEN)
+        cost = np.log(misses / plain_misses) + _GAP_WEIGHT * np.log(widening) + price
+        is_allowed = misses <= _MOST_MISSES * plain_misses and widening <= 1
         rows.append(
             {
                 "method": method,

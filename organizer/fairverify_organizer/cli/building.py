@@ -1,4 +1,4 @@
-"""`fairverify build` and `fairverify check`."""
+"""`fairverify build`, `split`, `check` and `amend`."""
 
 import re
 import shlex
@@ -7,11 +7,22 @@ from pathlib import Path
 
 import click
 
-from fairverify.cli.common import FILE, FOLDER, NEW, Number, emit, json_option, seed_option
+from fairverify.cli.common import (
+    EXISTING,
+    FILE,
+    FOLDER,
+    NEW,
+    Number,
+    emit,
+    json_option,
+    seed_option,
+)
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import CHOICES, PhaseRules
+from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import text_table
 
+from ..amending.amending import amend
 from ..building.checking import check_reference, describe_check
 from ..building.kit import Plan, build_kit
 from ..building.validation import split_annotations
@@ -174,3 +185,44 @@ def check_command(ctx: click.Context, reference: Path, strata: bool, as_json: bo
     report = check_reference(reference)
     emit(report, describe_check(report, strata), as_json)
     ctx.exit(2 if report["fault"] else int(report["leak"]))
+
+
+@click.command("amend")
+@click.argument("kit", type=FOLDER)
+@click.argument("corrections", type=FILE)
+@click.option(
+    "--baseline-entry",
+    type=EXISTING,
+    multiple=True,
+    help="The baseline's submission for a phase, to score it again.  [default: those of `baseline "
+    "run`]",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@json_option
+def amend_command(
+    kit: Path, corrections: Path, baseline_entry: tuple[Path, ...], dry_run: bool, as_json: bool
+) -> None:
+    """Correct KIT's labels. Ids, splits and templates stay, and so does the earlier state.
+
+    CORRECTIONS is a CSV of ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON, which `suspects
+    --corrections` can start. An ACTION is withdraw, move, merge or set.
+    """
+    report = amend(Kit(kit), corrections, baseline_entry, dry_run)
+    rows = (
+        [
+            name,
+            ", ".join(f"{action} {times}" for action, times in facts["changes"].items()),
+            f"{facts['pairs_before']:,} to {facts['pairs']:,}" if "pairs" in facts else "",
+            facts.get("baseline") or "",
+        ]
+        for name, facts in report["splits"].items()
+    )
+    step = (
+        "This was a dry run, and nothing was changed."
+        if dry_run
+        else f"Erratum {report['erratum']} is in {report['errata']}. Next: bundle the kit again, "
+        "and put its references and that page on the platform."
+    )
+    emit(
+        report, f"{text_table(['Split', 'Changes', 'Pairs', 'Baseline'], rows)}\n\n{step}", as_json
+    )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from fairverify import Reference
 from fairverify.cli.common import (
     EXISTING,
     FILE,
@@ -13,13 +12,18 @@ from fairverify.cli.common import (
     emit,
     force_option,
     json_option,
+    paper_option,
     seed_option,
 )
 from fairverify.inputs.baseline import Baseline
-from fairverify.kit.outputs import check_free, write_text
+from fairverify.kit.outputs import check_outputs, write_text
 
+from ..leaderboard.admission import Admission, KitPhase
+from ..leaderboard.decisions import read_decisions
 from ..leaderboard.judging import rank
-from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv
+from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv, write_ranking_paper
+from ..leaderboard.receipts import read_receipts
+from ..leaderboard.times import parse_time
 
 
 @click.command("rank")
@@ -32,7 +36,22 @@ from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv
     default="dense",
     help="Ranks 1, 2, 2, 3 as in 2020, or 1, 2.5, 2.5, 4 as on Codabench.",
 )
-@click.option("--phase", help="Which phase to take from an export that has several.")
+@click.option("--phase", help="The phase's name or number on the platform.  [default: the kit's]")
+@click.option(
+    "--submissions",
+    type=FILE,
+    help="Codabench's CSV of submissions, with each one's time, status and phase.",
+)
+@click.option(
+    "--deadline",
+    help="Such as '2027-04-30 23:59:59', in UTC; or none.  [default: the end of the kit's phase]",
+)
+@click.option(
+    "--last-id", type=click.IntRange(min=0), help="Submissions with a higher id are late."
+)
+@click.option(
+    "--decisions", type=FILE, help="Your rulings: a CSV of team,decision,reason[,submission]."
+)
 @click.option(
     "--verifications",
     type=EXISTING,
@@ -44,6 +63,7 @@ from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv
 )
 @click.option("--csv", type=NEW, help="Also write the ranking as CSV.")
 @click.option("--report", type=NEW, help="Also write it as an HTML page.")
+@paper_option
 @seed_option
 @force_option
 @json_option
@@ -53,6 +73,11 @@ def rank_command(
     baseline: Path | None,
     ties: str,
     phase: str | None,
+    submissions: Path | None,
+    deadline: str | None,
+    last_id: int | None,
+    decisions: Path | None,
+    paper: Path | None,
     verifications: tuple[Path, ...],
     fact_sheets: Path | None,
     csv: Path | None,
@@ -66,14 +91,29 @@ def rank_command(
     SOURCE is a folder of submissions (TEAM.zip, or TEAM/ with numbered zips), a platform's
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
-    for path in filter(None, (csv, report)):
-        check_free(path, force)
+    check_outputs([csv, report], [paper], force)
+    kit_phase = KitPhase.of(reference) if reference else None
+    end = kit_phase.end if kit_phase else None
+    if deadline is not None:
+        end = (
+            None
+            if deadline.lower() == "none"
+            else parse_time(deadline, "--deadline", day_ends=True)
+        )
+    admission = Admission(
+        end,
+        last_id,
+        phase,
+        kit_phase,
+        read_decisions(decisions) if decisions else [],
+        read_receipts(submissions) if submissions else None,
+    )
     found = rank(
         source,
-        reference=Reference.load(reference) if reference else None,
+        reference=reference,
         baseline=Baseline.load(baseline) if baseline else None,
         ties=ties,
-        phase=phase,
+        admission=admission,
         verifications=verifications,
         fact_sheets=fact_sheets,
         seed=seed,
@@ -82,4 +122,6 @@ def rank_command(
         write_ranking_csv(found, csv, force)
     if report:
         write_text(report, ranking_page(found), force=force)
+    if paper:
+        write_ranking_paper(found, paper)
     emit(found, ranking_text(found), as_json)

@@ -1,8 +1,10 @@
-"""`fairverify verify`."""
+"""`fairverify verify` and `fairverify run`."""
 
 import os
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,38 +17,121 @@ from fairverify.cli.common import (
     Number,
     emit,
     json_option,
+    option_group,
     reference_option,
+    warn,
 )
 from fairverify.kit.paths import Kit
 
 from ..verification.agreement import Tolerances
+from ..verification.summary import describe
 from ..verification.supervision import Limits
-from ..verification.verifying import Request, describe, verify
+from ..verification.verifying import Request, verify
 
 SHARE = Number(0, 1)
 
 
+_running_options = option_group(
+    click.argument("entry", type=EXISTING),
+    reference_option,
+    click.option("--images", type=FOLDER, required=True, help="The phase's images."),
+    click.option("--team", help="Make the record count for this team only."),
+    click.option(
+        "--timeout",
+        type=Number(0, min_open=True),
+        default=14_400,
+        help="Seconds for each step.",
+    ),
+    click.option(
+        "--memory", type=POSITIVE, default=16_000, help="Megabytes, for all its processes together."
+    ),
+    click.option("--processes", type=POSITIVE, default=1024, help="Processes and threads."),
+    click.option(
+        "--output-size", type=POSITIVE, default=10_000, help="Megabytes that a step may write."
+    ),
+    click.option(
+        "--pair-tolerance",
+        type=SHARE,
+        default=Tolerances.pair,
+        help="How far a pair's score may move, as a share of the scores' interquartile range or "
+        "in percentile rank.",
+    ),
+    click.option(
+        "--agreement", type=SHARE, default=Tolerances.share, help="Share of pairs that must agree."
+    ),
+    click.option("--probe", is_flag=True, hidden=True),  # it is always on, unless:
+    click.option(
+        "--no-probe",
+        is_flag=True,
+        help="Do not test whether a pair's score depends on other pairs or images.",
+    ),
+    click.option("--retrain", is_flag=True, help="Run the entry's train command first."),
+    click.option("--train-images", type=FOLDER, help="[default: the kit's]"),
+    click.option("--train-annotations", type=FILE, help="[default: the kit's]"),
+    click.option("--gpu", is_flag=True, help="Pass the GPUs through."),
+    click.option(
+        "--install-env",
+        multiple=True,
+        help="A variable of yours that pip may see, such as HTTPS_PROXY. May be repeated.",
+    ),
+    click.option("--no-sandbox", is_flag=True, help="Run the code unconfined. The record says so."),
+    json_option,
+)
+
+
+def _training(options: dict[str, Any]) -> tuple[Path, Path] | None:
+    if not options["retrain"]:
+        return None
+    kit = Kit(options["reference"].resolve().parent.parent)
+    images = options["train_images"] or kit.photos / "train"
+    annotations = options["train_annotations"] or kit.training_annotations
+    if not (images.exists() and annotations.exists()):
+        raise click.UsageError("--retrain needs --train-images and --train-annotations.")
+    return images, annotations
+
+
+def _carry_out(
+    submission: Path | None, out: Path, allowed: Tolerances, options: dict[str, Any]
+) -> None:
+    if os.name != "posix":
+        raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
+    if options["probe"] and options["no_probe"]:
+        raise click.UsageError("Give --probe or --no-probe, not both.")
+    warn(
+        f"{name} is not set, so pip will not get it."
+        for name in options["install_env"]
+        if name not in os.environ
+    )
+    record = verify(
+        Request(
+            entry=options["entry"],
+            submission=submission,
+            reference=options["reference"],
+            images=options["images"],
+            out=out,
+            team=options["team"],
+            limits=Limits(
+                *(options[key] for key in ("timeout", "memory", "processes", "output_size"))
+            ),
+            tolerances=replace(allowed, pair=options["pair_tolerance"], share=options["agreement"]),
+            training=_training(options),
+            probe=not options["no_probe"],
+            gpu=options["gpu"],
+            sandbox=not options["no_sandbox"],
+            install_variables={
+                name: os.environ[name] for name in options["install_env"] if name in os.environ
+            },
+        )
+    )
+    text = f"{describe(record)}\n\nThe record and the logs are in {out}."
+    emit(record | {"out": str(out)}, text, options["as_json"])
+    click.get_current_context().exit(int(record["verdict"] != "reproduced"))
+
+
 @click.command("verify")
-@click.argument("entry", type=EXISTING)
 @click.option("--submission", type=EXISTING, required=True, help="What the team submitted.")
-@reference_option
-@click.option("--images", type=FOLDER, required=True, help="The phase's images.")
 @click.option(
     "--out", type=NEW, help="The new folder for the record and logs.  [default: verification-ENTRY]"
-)
-@click.option("--team", help="Make the record count for this team only.")
-@click.option(
-    "--timeout",
-    type=Number(0, min_open=True),
-    default=14_400,
-    help="Seconds for each step.",
-)
-@click.option(
-    "--memory", type=POSITIVE, default=16_000, help="Megabytes, for all its processes together."
-)
-@click.option("--processes", type=POSITIVE, default=1024, help="Processes and threads.")
-@click.option(
-    "--output-size", type=POSITIVE, default=10_000, help="Megabytes that a step may write."
 )
 @click.option(
     "--accuracy-tolerance",
@@ -57,92 +142,33 @@ SHARE = Number(0, 1)
 @click.option(
     "--bias-tolerance", type=SHARE, default=Tolerances.bias, help="The same, for each bias score."
 )
-@click.option(
-    "--pair-tolerance",
-    type=SHARE,
-    default=Tolerances.pair,
-    help="How far a pair's score may move, as a share of the scores' interquartile range or "
-    "in percentile rank.",
-)
-@click.option(
-    "--agreement", type=SHARE, default=Tolerances.share, help="Share of pairs that must agree."
-)
-@click.option(
-    "--probe", is_flag=True, help="Test whether a pair's score depends on the other images."
-)
-@click.option("--retrain", is_flag=True, help="Run the entry's train command first.")
-@click.option("--train-images", type=FOLDER, help="[default: the kit's]")
-@click.option("--train-annotations", type=FILE, help="[default: the kit's]")
-@click.option("--gpu", is_flag=True, help="Pass the GPUs through.")
-@click.option(
-    "--install-env",
-    multiple=True,
-    help="A variable of yours that pip may see, such as HTTPS_PROXY. May be repeated.",
-)
-@click.option("--no-sandbox", is_flag=True, help="Run the code unconfined. The record says so.")
-@json_option
-@click.pass_context
+@_running_options
 def verify_command(
-    ctx: click.Context,
-    entry: Path,
     submission: Path,
-    reference: Path,
-    images: Path,
     out: Path | None,
-    team: str | None,
-    timeout: float,
-    memory: int,
-    processes: int,
-    output_size: int,
     accuracy_tolerance: float,
     bias_tolerance: float,
-    pair_tolerance: float,
-    agreement: float,
-    probe: bool,
-    retrain: bool,
-    train_images: Path | None,
-    train_annotations: Path | None,
-    gpu: bool,
-    install_env: tuple[str, ...],
-    no_sandbox: bool,
-    as_json: bool,
+    **options: Any,
 ) -> None:
     """Re-run ENTRY, a folder or zip with an entry.yaml. Exits with 1 unless it is reproduced."""
-    if os.name != "posix":
-        raise click.UsageError("verify needs Linux or macOS. On Windows, run it under WSL 2.")
-    training = None
-    if retrain:
-        kit = Kit(reference.resolve().parent.parent)
-        training = (
-            train_images or kit.photos / "train",
-            train_annotations or kit.training_annotations,
-        )
-        if not all(path.exists() for path in training):
-            raise click.UsageError("--retrain needs --train-images and --train-annotations.")
-    names = (
-        Path(f"verification-{entry.resolve().stem}{f'-{n}' if n > 1 else ''}") for n in count(1)
-    )
-    out = out or next(name for name in names if not name.exists())
-    record = verify(
-        Request(
-            entry,
-            submission,
-            reference,
-            images,
-            out,
-            team,
-            Limits(timeout, memory, processes, output_size),
-            Tolerances(accuracy_tolerance, bias_tolerance, pair_tolerance, agreement),
-            training,
-            probe,
-            gpu,
-            not no_sandbox,
-            {name: os.environ[name] for name in install_env if name in os.environ},
-        )
-    )
-    emit(
-        record | {"out": str(out)},
-        f"{describe(record)}\n\nThe record and the logs are in {out}.",
-        as_json,
-    )
-    ctx.exit(int(record["verdict"] != "reproduced"))
+    stem = f"verification-{options['entry'].resolve().stem}"
+    names = (Path(f"{stem}-{n}" if n > 1 else stem) for n in count(1))
+    out = out or next(name for name in names if not os.path.lexists(name))
+    _carry_out(submission, out, Tolerances(accuracy_tolerance, bias_tolerance), options)
+
+
+@click.command("run")
+@click.option(
+    "--out",
+    type=NEW,
+    required=True,
+    help="The new folder for the submission, the record and the logs. Name it after the team.",
+)
+@_running_options
+def run_command(out: Path, **options: Any) -> None:
+    """Run ENTRY in a sandbox on images that its team has never seen, and keep its submission.
+
+    Exits with 1 if it writes none. For the folder RUNS that holds each team's --out, rank with
+    `fairverify rank RUNS --verifications RUNS`.
+    """
+    _carry_out(None, out, Tolerances(), options)

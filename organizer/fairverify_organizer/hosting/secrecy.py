@@ -19,7 +19,7 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.tables import TableReader, read_table
 from fairverify.kit.outputs import sha256_of
 from fairverify.kit.pair_files import PAIR_COLUMNS
-from fairverify.kit.paths import Kit
+from fairverify.kit.paths import TRAINING, Kit
 from fairverify.kit.photos import SUFFIXES
 from fairverify.kit.text import TextError, decode
 from fairverify.kit.zips import ZIP_FAULTS, is_litter
@@ -105,7 +105,9 @@ class Inspector:
         self._private = {
             sha256_of(path)
             for path in kit.private.rglob("*")
-            if path.is_file() and path.stat().st_size
+            if path.is_file()
+            and path.stat().st_size
+            and path.name != TRAINING  # a public file, as it once was
         }
         self._seed, self._old_names = b"", set()
         if kit.build_record.exists():
@@ -230,7 +232,7 @@ class Inspector:
             known = (first >= 0) & (second >= 0)
             first, second = first[known], second[known]
             if reference.rules.wants_embeddings and len(first) > _FEW_ROWS:
-                yield f"{name} lists pairs of {phase}, which a challenge on embeddings keeps secret."
+                yield f"{name} lists pairs of {phase}, but this challenge gives out none."
                 continue
             positive = subjects[first] == subjects[second]
             if positive.all() or not positive.any():

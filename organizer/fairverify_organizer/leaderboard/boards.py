@@ -4,8 +4,8 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from fairverify import FairverifyError
@@ -16,7 +16,10 @@ from fairverify.inputs.numbers import parse_decimal
 from fairverify.inputs.tables import TableReader, read_bytes
 from fairverify.metric.scores import SCORES
 
+from .admission import Admission
+from .receipts import Receipt
 from .teams import Contender
+from .times import parse_time
 
 _TEAM_COLUMNS = ("team", "Username", "User")
 _NO_SCORE = ("", "-", "nan", "n/a", "na", "none", "null")
@@ -69,17 +72,7 @@ def _score(row: _Row, key: str) -> float | None:
 
 
 def _time(row: _Row) -> datetime:
-    text = row.get(*_TIMES)
-    try:
-        time = datetime.fromisoformat(
-            re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text).removesuffix(" UTC")
-        )
-    except ValueError:
-        raise FairverifyError(
-            f"{row.where}: the time {quote(text)} is unclear. Write it like 2027-04-30 23:59:59, "
-            "in UTC or with an offset."
-        ) from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return parse_time(row.get(*_TIMES), row.where)
 
 
 def _has_fact_sheet(row: _Row) -> bool:
@@ -139,8 +132,8 @@ def _rows(path: Path, phase: str | None) -> Iterator[_Row]:
         raise FairverifyError(f"{path} is not Codabench's results.json. Export it again.") from None
 
 
-def read_board(path: Path, phase: str | None) -> list[Contender]:
-    teams: dict[str, list[tuple[int, _Row]]] = {}
+def read_board(path: Path, phase: str | None, admission: Admission) -> list[Contender]:
+    teams: dict[str, list[tuple[Receipt, _Row]]] = {}
     for row in _rows(path, phase) if path.stat().st_size else ():
         team, number = row.get(*_TEAM_COLUMNS), row.get("submission_pk")
         if not row.get("team") and row.get("Username"):
@@ -153,26 +146,35 @@ def read_board(path: Path, phase: str | None) -> list[Contender]:
             team, number = match[1], match[2]
         if not team:
             raise FairverifyError(f"{row.where}: the team is blank. Fill it in, or remove the row.")
-        teams.setdefault(team, []).append((int(number) if number.isdecimal() else 0, row))
+        receipt = Receipt(int(number) if number.isdecimal() and len(number) < 19 else None)
+        if admission.deadline and row.get(*_TIMES):
+            receipt = replace(receipt, time=_time(row), day=_time(row).date())
+        teams.setdefault(team, []).append((receipt, row))
+    admission.survey([receipt for numbered in teams.values() for receipt, _ in numbered])
     entries = []
     for team, numbered in teams.items():
-        rows = [row for _, row in sorted(numbered, key=lambda pair: pair[0])]
+        entry = Contender(team)
+        rows = [
+            row
+            for receipt, row in sorted(numbered, key=lambda pair: pair[0].number or 0)
+            if admission.admits(entry, row.where.rpartition(", ")[2], receipt)
+        ]
         dated = any(row.get(*_TIMES) for row in rows)
         if len(rows) > 1 and dated:
             rows.sort(key=_time)
-        entry = Contender(team)
+        doubts = list(entry.notes)
         for row in rows:
             scores = {key: value for key in SCORES if (value := _score(row, key)) is not None}
             if len(scores) == len(SCORES):
                 entry.scores, entry.submission, entry.notes = (
                     scores,
                     row.where.rpartition(", ")[2],
-                    [],
+                    list(doubts),
                 )
             else:
                 entry.notes.append(f"{row.where} lacks a score, so it does not count.")
             entry.fact_sheet |= _has_fact_sheet(row)
-        if len(rows) > 1 and not dated and not numbered[0][0]:
+        if len(rows) > 1 and not dated and not numbered[0][0].number:
             entry.notes.append(
                 f"It has {len(rows)} rows and no submitted_at, so the last valid row counts."
             )

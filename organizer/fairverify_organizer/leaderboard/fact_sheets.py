@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fairverify.kit.paths import Kit
-from fairverify.kit.text import loose_spelling
+from fairverify.kit.text import loose_spelling, tidy
 from fairverify.kit.zips import is_litter
 
 from .teams import Contender
@@ -35,9 +35,9 @@ def credit_sheets(entries: list[Contender], folder: Path) -> list[str]:
     """Mark the teams that a file in `folder` is named after, and warn of the other files."""
     warnings = []
     for path in sorted(folder.iterdir()):
-        if is_litter(path.name) or path.name.startswith("."):
+        if is_litter(path.name):
             continue
-        names = {path.name, path.stem, _TITLE.sub("", path.stem)}
+        names = set(map(tidy, (path.name, path.stem, _TITLE.sub("", path.stem))))
         owners = [entry for entry in entries if entry.team in names] or [
             entry for entry in entries if loose_spelling(entry.team) in map(loose_spelling, names)
         ]

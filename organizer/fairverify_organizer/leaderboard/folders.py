@@ -1,23 +1,29 @@
 """Entries from a folder of teams' submissions."""
 
+import os
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.errors import first_few, quote
+from fairverify.errors import quote
 from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.paths import PHASES, Kit
 from fairverify.kit.terminal import progress
+from fairverify.kit.text import tidy
 from fairverify.kit.zips import is_litter
+from fairverify.metric.scores import measure
 from fairverify.statistics.evaluation import evaluate
 
+from ..verification.records import RECORD
+from .admission import Admission
 from .fact_sheets import has_sheet, is_sheet_name
+from .receipts import Receipt
 from .teams import Contender, Sensitivity
 
-# The names under which Codabench and CodaLab hand out submitted zips.
-_DOWNLOADS = (re.compile(r"\d+_(.+?)_PhaseId\d+_.*"), re.compile(r"(.+) - \d+ submission\.zip"))
+_TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
 _KIT_FILES = [
     path.name for path in (*map(Kit.demo().template, PHASES), Kit.demo().sample_submission)
 ]
@@ -31,10 +37,23 @@ def _natural(path: Path) -> list[str]:
     return [*(part.zfill(30) if part.isdigit() else part for part in parts), "", path.suffix]
 
 
-def _owner(path: Path) -> str | None:
-    return next(
-        (match[1] for pattern in _DOWNLOADS if (match := pattern.fullmatch(path.name))), None
+def _owner(path: Path) -> str:
+    return Receipt.of_file(path.name).owner
+
+
+def _is_stray_link(path: Path, top: Path) -> bool:
+    """A link to a folder is followed only where a team's own folder would be."""
+    return path.is_symlink() and (
+        path.parent != top or top.resolve().is_relative_to(path.resolve())
     )
+
+
+def _walk(folder: Path, top: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if not is_litter(path.name):
+            yield path
+            if os.path.isdir(path) and path.name not in _TOOLS and not _is_stray_link(path, top):
+                yield from _walk(path, top)
 
 
 def _are_alike(files: list[Path]) -> bool:
@@ -58,18 +77,26 @@ def _is_series(files: list[Path]) -> bool:
     return is_count or all(_ISO_DATE.search(path.name) for path in files)
 
 
-def find_submissions(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
+def find_submissions(
+    folder: Path, own: Collection[Path]
+) -> tuple[dict[str, list[Path]], list[str]]:
     """Each team's files, oldest first by name, and the files that were passed over.
 
-    Copying changes file times, so they are not used.
+    Copying changes file times, so they are not used. `own` are the organizer's files among them.
     """
     teams: dict[str, list[Path]] = defaultdict(list)
     others = []
-    for path in sorted(folder.rglob("*"), key=_natural):
+    for path in sorted(_walk(folder, folder), key=_natural):
         parts = path.relative_to(folder).parts
-        if is_litter("/".join(parts)) or parts[0].startswith("."):
+        if Path(os.path.realpath(path)) in own:
             continue
-        if path.is_dir():
+        if (
+            path.name in _TOOLS
+            or not os.path.exists(path)
+            or (path.is_dir() and _is_stray_link(path, folder))
+        ):
+            others.append("/".join(parts))
+        elif path.is_dir():
             teams.setdefault(parts[0], [])
         elif (len(parts) > 1 and is_sheet_name(path)) or _PLATFORM_OUTPUT.search(path.name):
             continue
@@ -81,14 +108,14 @@ def find_submissions(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
             teams[parts[0] if len(parts) > 1 else _owner(path) or path.stem].append(path)
         else:
             others.append("/".join(parts))
-    if not any(teams.values()):
+    if not any(teams.values()) and not any(path.name == RECORD for path in own):
         raise FairverifyError(
             f"{folder}: no submissions. Give each team a TEAM.zip, or a folder of zips."
         )
     (name, files), *rest = teams.items()
     if not rest and not _are_alike(files) and (folder / name).is_dir():
         if all(map(_owner, files)):  # a platform's download, unzipped
-            return find_submissions(folder / name)
+            return find_submissions(folder / name, own)
         raise FairverifyError(
             f"{folder} holds only {name}/, which would be one team. If the teams are inside it, "
             "rank that folder."
@@ -96,18 +123,42 @@ def find_submissions(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
     return teams, others
 
 
-def _last_valid(team: str, files: list[Path], folder: Path, reference: Reference) -> Contender:
-    entry = Contender(team, fact_sheet=has_sheet(folder / team))
+def _rescore(entry: Contender, path: Path, earlier: Reference) -> None:
+    try:
+        scores = read_predictions(path, earlier.template).scores
+    except FairverifyError:  # it leaves out pairs that have since been withdrawn
+        entry.earlier.append(None)
+    else:
+        entry.earlier.append(measure(earlier.design, scores).scores)
+        entry.fingerprints[earlier.signature] = fingerprint(scores)
+
+
+def _last_valid(
+    team: str, files: list[Path], folder: Path, states: list[Reference], admission: Admission
+) -> Contender:
+    entry = Contender(tidy(team), fact_sheet=has_sheet(folder / team))
+    *earlier, reference = states
+    files = [
+        path
+        for path in files
+        if admission.admits(entry, path.relative_to(folder).as_posix(), Receipt.of_file(path.name))
+    ]
     for path in reversed(files):
         name = path.relative_to(folder).as_posix()
         try:
-            predictions = read_predictions(path, reference.template, name)
+            predictions = read_predictions(
+                path, reference.template, name, vectors_only=reference.rules.wants_embeddings
+            )
         except FairverifyError as problem:
             entry.notes.append(str(problem).replace("\n-", ""))
             continue
         evaluation = evaluate(predictions, reference, public=True)
         entry.scores, entry.submission = evaluation.measured.scores, name
-        entry.fingerprint = fingerprint(predictions.scores)
+        for state in earlier:
+            _rescore(entry, path, state)
+        entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(
+            predictions.scores
+        )
         entry.sensitivity = Sensitivity.of(evaluation)
         entry.notes += evaluation.facts["warnings"]
         if not _is_series(files):
@@ -115,7 +166,7 @@ def _last_valid(team: str, files: list[Path], folder: Path, reference: Reference
                 f"Its {len(files)} files are not a numbered series. {name} was taken as the last."
             )
         newest = max(files[: files.index(path) + 1], key=lambda file: file.stat().st_mtime)
-        if newest.stat().st_mtime > path.stat().st_mtime + 60:
+        if not _owner(path) and newest.stat().st_mtime > path.stat().st_mtime + 60:
             entry.notes.append(
                 f"{name} is last by name, but {newest.name} is the newer file. Number the files "
                 "in the order they were sent."
@@ -124,19 +175,26 @@ def _last_valid(team: str, files: list[Path], folder: Path, reference: Reference
     return entry
 
 
-def score_folder(folder: Path, reference: Reference) -> tuple[list[Contender], list[str]]:
-    """The entries, and warnings about the folder."""
-    teams, others = find_submissions(folder)
+def score_folder(
+    folder: Path, states: list[Reference], admission: Admission, own: Collection[Path]
+) -> tuple[list[Contender], list[str]]:
+    """The entries, and warnings about the folder. The last of `states` is today's reference."""
+    teams, others = find_submissions(folder, own)
+    admission.survey([Receipt.of_file(path.name) for files in teams.values() for path in files])
     entries = [
-        _last_valid(team, files, folder, reference)
+        _last_valid(team, files, folder, states, admission)
         for team, files in progress(teams.items(), "Scoring")
     ]
     by_place: dict[str, list[str]] = defaultdict(list)
     for name in others:
-        by_place[name.partition("/")[0] if "/" in name else ""].append(quote(name))
-    return entries, [
-        f"Passed over {first_few(names, len(names))}. A submission is a .zip, .csv or .npz that "
-        "is not "
-        "named as one of the starting kit's files."
+        by_place[name.partition("/")[0] if "/" in name else ""].append(quote(name, 200))
+    warnings = [
+        f"Passed over {', '.join(names)}. A submission is a .zip, .csv or .npz that is not named "
+        "as one of the starting kit's files."
         for names in by_place.values()
     ]
+    if any(name.endswith(f"/{RECORD}") for name in others):
+        warnings.append(
+            "A record counts only if --verifications names it, since a team could forge one."
+        )
+    return entries, warnings

@@ -1,5 +1,8 @@
-"""The final ranking as a table, a CSV and a page."""
+"""The final ranking as text, a CSV, a page, and tables for a paper."""
 
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,19 +10,22 @@ from fairverify.kit.outputs import spreadsheet_text, write_csv
 from fairverify.kit.terminal import text_table
 from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number
+from fairverify.report.latex import PaperTable, write_paper
 from fairverify.report.markup import Html, join, page, small, table, tag, warning_notes
 
+from .times import show_time
+
 Row = dict[str, Any]
-_DRAWN_TEAMS = 25
+_DRAWN_TEAMS, _NAMED_TEAMS = 25, 10
 
 
-def _figures(teams: list[Row]) -> tuple[list[str], list[list[str]]]:
+def _figures(teams: list[Row], digits: int = 10) -> tuple[list[str], list[list[str]]]:
     """The titles of the columns of figures, and each team's cells under them."""
     header = ["Mean rank", *TITLES.values()]
     rows = [
         [
             number(row["average_rank"], 2) if row["position"] else "",
-            *("" if row[key] is None else number(row[key], 10) for key in SCORES),
+            *("" if row[key] is None else number(row[key], digits) for key in SCORES),
         ]
         for row in teams
     ]
@@ -37,50 +43,175 @@ def _prize(row: Row) -> str:
     return "; ".join(row["reasons"]) or "eligible"
 
 
+def _winners(report: Row) -> str:
+    if not report["winners"]:
+        return "No entry meets every condition for a prize yet."
+    return f"First among those that can win a prize: {' and '.join(report['winners'])}."
+
+
+def _cut_off(report: Row) -> str:
+    deadline = report["deadline"] and show_time(datetime.fromisoformat(report["deadline"]))
+    text = f"The deadline was {deadline}." if deadline else "No deadline is known."
+    if report["last_id"] is not None:
+        return f"{text} The last submission id that counts is {report['last_id']}."
+    return text if deadline else f"{text} So late entries count."
+
+
+def _moves(teams: list[Row]) -> PaperTable:
+    states = len(teams[0]["before_errata"])
+    header = [f"Position before erratum {n + 1}" for n in range(states)]
+    rows = [
+        [
+            row["team"],
+            *(str(state["position"] or "-") for state in (*row["before_errata"], row)),
+            *(f"{row[key] - row['before_errata'][0][key]:+z.7f}" for key in SCORES),
+        ]
+        for row in teams
+        if states and row["before_errata"][0]["accuracy"] is not None
+    ]
+    changes = [f"{TITLES[key]}, change" for key in SCORES]
+    return PaperTable("What the errata moved", ["Team", *header, "Now", *changes], rows)
+
+
+def rulings(report: Row) -> dict[str, PaperTable]:
+    """What was left out, decided or moved. Every form of the ranking shows these."""
+    left_out = [
+        [r["team"], r["submission"], f"{r['kind']}: {r['reason']}"] for r in report["left_out"]
+    ]
+    decided = [
+        [r["team"], r["decision"], r["submission"] or "all", r["reason"]]
+        for r in report["decisions"]
+    ]
+    tables = {
+        "left_out": PaperTable("Left out", ["Team", "Submission", "Why"], left_out, 3),
+        "decisions": PaperTable(
+            "The organizers' decisions", ["Team", "Decision", "Submission", "Reason"], decided, 4
+        ),
+        "errata": _moves(report["teams"]),
+    }
+    return {name: found for name, found in tables.items() if found.rows}
+
+
 def ranking_text(report: Row) -> str:
     header, figures = _figures(report["teams"])
     rows = (
         [row["position"] or "-", row["team"], *cells, _prize(row)]
         for row, cells in zip(report["teams"], figures, strict=True)
     )
-    return text_table(["#", "Team", *header, "Prize"], rows)
+    parts = [text_table(["#", "Team", *header, "Prize"], rows)]
+    parts += [f"{t.caption}:\n{text_table(t.header, t.rows)}" for t in rulings(report).values()]
+    return "\n\n".join([*parts, f"{_winners(report)} {_cut_off(report)}"])
+
+
+def _flat(report: Row) -> list[Row]:
+    def own(key: str, team: str, kind: str) -> str:
+        return "; ".join(
+            f"{r[kind]} ({r['submission'] or 'all'}): {r['reason']}"
+            for r in report[key]
+            if r["team"] == team
+        )
+
+    plain = ("team", "position", "average_rank", *SCORES, "chance_first", "eligible")
+    return [
+        {key: row[key] for key in plain}
+        | dict(zip(("rank_low", "rank_high"), row["rank_interval"] or (None, None), strict=True))
+        | {
+            "reasons": "; ".join(row["reasons"]),
+            "left_out": own("left_out", row["team"], "kind"),
+            "decisions": own("decisions", row["team"], "decision"),
+            "position_before_errata": (row["before_errata"] or [row])[0]["position"],
+        }
+        for row in report["teams"]
+    ]
 
 
 def write_ranking_csv(report: Row, path: Path, force: bool) -> None:
-    plain = ("position", "average_rank", *SCORES, "chance_first", "eligible")
-    rows = (
-        [
-            spreadsheet_text(row["team"]),
-            *(row[key] for key in plain),
-            *(row["rank_interval"] or (None, None)),
-            spreadsheet_text("; ".join(row["reasons"])),
-        ]
-        for row in report["teams"]
+    rows = _flat(report)
+    cells = (
+        [spreadsheet_text(v) if isinstance(v, str) else v for v in row.values()] for row in rows
     )
-    write_csv(path, ["team", *plain, "rank_low", "rank_high", "reasons"], rows, force=force)
+    write_csv(path, list(rows[0]), cells, force=force)
+
+
+def _drawn(report: Row) -> list[Row]:
+    return [row for row in report["teams"] if row["rank_interval"]][:_DRAWN_TEAMS]
+
+
+def _groups(report: Row) -> PaperTable:
+    rows = [
+        [
+            row["side"],
+            row["group"],
+            f"{row['worst_in']} of {row['entries']}",
+            number(row["median_shortfall"]),
+        ]
+        for row in report["groups"]
+    ]
+    return PaperTable(
+        "The groups that ranked entries treat worst, under like conditions. The shortfall is in "
+        "AUC, below an entry's best group. A small group can be worst by chance, in all entries at "
+        "once.",
+        ["Pairs", "Group", "Worst in", "Median shortfall"],
+        rows,
+        2,
+    )
+
+
+def write_ranking_paper(report: Row, folder: Path) -> None:
+    from fairverify.report.figures import draw_trade_off
+
+    from .figures import RANGES, draw_ranges, draw_worst_groups
+
+    teams = report["teams"]
+    header, figures = _figures(teams, 6)
+    rows = [
+        [str(row["position"] or "-"), row["team"], *cells, "yes" if row["eligible"] else "no"]
+        for row, cells in zip(teams, figures, strict=True)
+    ]
+    why = [[row["team"], reason] for row in teams for reason in row["reasons"]]
+    stale = " The baseline's scores are from before an erratum." if report["baseline_stale"] else ""
+    tables = {
+        "ranking": PaperTable(
+            f"The final ranking. {_winners(report)} {_cut_off(report)}{stale}",
+            ["#", "Team", *header, "Eligible"],
+            rows,
+            2,
+        ),
+        "reasons": PaperTable("Why entries cannot win a prize", ["Team", "Reason"], why, 2),
+        "groups": _groups(report),
+    } | rulings(report)
+    systems = [row | {"name": row["team"]} for row in teams if row["position"]][:_NAMED_TEAMS]
+    systems += [{"name": "Baseline", **report["baseline"]}] if report["baseline"] else []
+    drawings: dict[str, tuple[str, Callable[[Any], None]]] = {
+        key: (
+            f"Accuracy against bias on {key.removeprefix('bias_')} pairs. Nearer the lower left is "
+            "better.",
+            partial(draw_trade_off, systems=systems, key=key),
+        )
+        for key in ("bias_positive", "bias_negative")
+        if systems
+    }
+    if drawn := _drawn(report):
+        drawings["ranges"] = (RANGES, partial(draw_ranges, teams=drawn))
+    data = {"ranking": _flat(report)}
+    if report["groups"]:
+        caption = "In how many of the ranked entries each group has the lowest AUC."
+        drawings["worst_groups"] = (caption, partial(draw_worst_groups, rows=report["groups"]))
+        data["groups"] = report["groups"]
+    write_paper(folder, {name: t for name, t in tables.items() if t.rows}, data, drawings)
 
 
 def _stability(teams: list[Row]) -> Html:
-    from fairverify.report.drawing import COLOURS, as_image, canvas, label
+    from fairverify.report.drawing import as_image, canvas
 
-    last = max(row["rank_interval"][1] for row in teams)
+    from .figures import RANGES, draw_ranges
+
     with canvas(5.4, 1.0 + 0.32 * len(teams)) as figure:
-        axes = figure.subplots()
-        for y, row in enumerate(teams):
-            shares = row["position_shares"][:last]
-            axes.plot(row["rank_interval"], [y, y], color="#4f5b6b", lw=0.8, zorder=1)
-            axes.scatter(
-                range(1, last + 1), [y] * last, [330 * s for s in shares], COLOURS[5], linewidths=0
-            )
-            axes.plot(row["position"], y, "x", color="black")
-        axes.set_yticks(range(len(teams)), [label(row["team"], 24) for row in teams])
-        axes.set_xticks(range(1, last + 1, -(-last // 15)))
-        axes.set(xlim=(0.4, last + 0.6), ylim=(len(teams) - 0.4, -0.6), xlabel="Position")
+        draw_ranges(figure, teams)
         return as_image(
             figure,
             "For each team, how often it takes each position when the people are resampled.",
-            "A cross is the official position. A disc's area is how often the team would land "
-            "there with other people in the test; the line covers 95% of those draws.",
+            RANGES,
         )
 
 
@@ -95,22 +226,14 @@ def ranking_page(report: Row) -> str:
                 " With other people in the test, it would be first about "
                 f"{leaders[0]['chance_first']:.0%} of the time."
             )
-        eligible = [row for row in teams if row["eligible"]]
-        best = " and ".join(
-            row["team"] for row in eligible if row["position"] == eligible[0]["position"]
-        )
-        finding += (
-            f" First among those that can win a prize: {best}."
-            if best
-            else " No entry meets every condition for a prize yet."
-        )
+        finding = f"{_winners(report)} {finding}"
     header, figures = _figures(teams)
     # The reasons go under the name, where a narrow screen has room for them.
     rows = [
         [row["position"] or "-", tag("td", row["team"], small(_prize(row)), cls="left"), *cells]
         for row, cells in zip(teams, figures, strict=True)
     ]
-    drawn = [row for row in teams if row["rank_interval"]][:_DRAWN_TEAMS]
+    drawn, groups = _drawn(report), _groups(report)
     baseline = ", ".join(
         f"{key} {number(value, 10)}" for key, value in (report["baseline"] or {}).items()
     )
@@ -119,13 +242,24 @@ def ranking_page(report: Row) -> str:
         tag("p", finding, cls="finding"),
         table(["#", Html('<div class="left">Team and prize</div>'), *header], rows),
         join([tag("h2", "How firm is this order?"), _stability(drawn)]) if drawn else "",
+        *(join([tag("h2", t.caption), table(t.header, t.rows)]) for t in rulings(report).values()),
+        join(
+            [
+                tag("h2", "Who is treated worst?"),
+                tag("p", groups.caption),
+                table(groups.header, groups.rows),
+            ]
+        )
+        if groups.rows
+        else "",
         tag("h2", "Rules"),
         tag(
             "p",
-            "A team's last valid submission counts. Entries more accurate than the baseline are "
-            "ordered by their "
-            f"mean rank over the three scores, with {report['ties']} ranks for ties. A prize also "
-            "needs both biases below the baseline's, a passed verification and a fact sheet.",
+            f"{_cut_off(report)} A team's last valid submission counts. Entries more accurate than "
+            "the "
+            f"baseline are ordered by their mean rank over the three scores, with {report['ties']} "
+            "ranks for ties. A prize also needs both biases below the baseline's, a passed "
+            "verification and independence probe, and a fact sheet.",
         ),
         tag(
             "p",

@@ -8,11 +8,18 @@ from fairverify.inputs.baseline import Baseline
 from fairverify.metric.arrays import Array
 from fairverify.metric.scores import SCORES
 
+from ..verification.probe import FINDINGS, PASSING
+from ..verification.records import Record
 from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
 FALLBACK_ACCURACY = 0.6
 _DRAWS = 2000
+_VERDICTS = {
+    "differs": "On renamed images, its code gives other scores than it submitted.",
+    "invalid_output": "On renamed images, its code wrote no valid result.",
+    "crashed": "Its code ended with an error.",
+}
 
 
 def _ranks(values: Array, method: str) -> Array:
@@ -70,7 +77,7 @@ def resampled_positions(entries: list[Contender], ties: str, seed: int) -> tuple
 def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, list[str]]:
     """Is the entry ranked, and what in its scores stands in the way of a prize?"""
     if entry.scores is None:
-        return False, ["no valid submission"]
+        return False, list(dict.fromkeys(entry.barred)) or ["no valid submission"]
     if baseline is None:
         if entry.scores["accuracy"] <= FALLBACK_ACCURACY:
             return False, [f"accuracy is not above {FALLBACK_ACCURACY}"]
@@ -81,10 +88,37 @@ def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, l
     return True, [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
 
 
+def positions(scores: dict[str, dict[str, float]], ties: str) -> dict[str, int]:
+    if not scores:
+        return {}
+    table = np.array([[own[key] for key in SCORES] for own in scores.values()])
+    return dict(zip(scores, order(table, ties)[1].tolist(), strict=True))
+
+
+def is_ranked(scores: dict[str, float], baseline: Baseline | None) -> bool:
+    return _score_reasons(Contender("", scores), baseline)[0]
+
+
+def _record_reasons(entry: Contender, record: Record | None) -> list[str]:
+    if record is None:
+        return ["no verification"] if entry.scores else []
+    reasons = []
+    if record.verdict != "reproduced":
+        reasons.append(f"verification failed: {record.verdict}")
+        entry.notes += [_VERDICTS[record.verdict]] if record.verdict in _VERDICTS else []
+    elif record.probe is None:
+        entry.notes.append(
+            "Its record has no probe, so nothing shows that its scores are independent."
+        )
+    if record.probe and record.probe not in PASSING:
+        reasons.append(f"failed the independence probe: {FINDINGS[record.probe]}")
+    return reasons
+
+
 def standings(
     entries: list[Contender],
     baseline: Baseline | None,
-    verdicts: dict[str, str | None],
+    records: dict[str, Record],
     ties: str,
     seed: int,
 ) -> list[dict[str, Any]]:
@@ -92,11 +126,11 @@ def standings(
     ranked = []
     for entry in entries:
         counts, reasons = _score_reasons(entry, baseline)
-        verdict = verdicts[entry.team]
+        record = records.get(entry.team)
+        if counts or not entry.scores:
+            reasons += _record_reasons(entry, record)
         if counts:
             ranked.append(entry)
-            if verdict != "reproduced":
-                reasons.append(f"verification failed: {verdict}" if verdict else "no verification")
             if not entry.fact_sheet:
                 reasons.append("no fact sheet")
         rows[entry.team] = {
@@ -114,16 +148,17 @@ def standings(
             ),
             **(entry.scores or {}),
             "submission": entry.submission,
-            "verification": verdict,
+            "verification": record.verdict if record else None,
+            "probe": record.probe if record else None,
             "eligible": not reasons,
             "reasons": reasons,
             "notes": entry.notes,
         }
     if ranked:
-        ranks, positions = order(
+        ranks, places = order(
             np.array([[rows[entry.team][key] for key in SCORES] for entry in ranked]), ties
         )
-        for entry, own, position in zip(ranked, ranks.tolist(), positions.tolist(), strict=True):
+        for entry, own, position in zip(ranked, ranks.tolist(), places.tolist(), strict=True):
             rows[entry.team] |= {
                 "position": position,
                 "average_rank": sum(own) / 3,

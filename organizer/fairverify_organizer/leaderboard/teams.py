@@ -28,4 +28,8 @@ class Contender:
     notes: list[str] = field(default_factory=list)
     fact_sheet: bool = False
     fingerprint: str | None = None
+    # Under the reference as it was before each amendment; None where it could not be scored.
+    earlier: list[dict[str, float] | None] = field(default_factory=list)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present
+    barred: list[str] = field(default_factory=list)  # why its submissions were left out
     sensitivity: Sensitivity | None = None

@@ -35,6 +35,11 @@ def _percentiles(scores: Array) -> Array:
     ]
 
 
+def spread(scores: Array) -> float:
+    """The interquartile range."""
+    return float(np.ptp(np.quantile(scores, [0.25, 0.75])))
+
+
 def pair_agreement(first: Array, second: Array, tolerance: float) -> dict[str, Any]:
     """A pair agrees if its score has barely moved, or if its rank has.
 
@@ -43,7 +48,7 @@ def pair_agreement(first: Array, second: Array, tolerance: float) -> dict[str, A
     """
     gap = np.abs(first - second)
     ranks = _percentiles(first), _percentiles(second)
-    near = gap <= tolerance * np.ptp(np.quantile(first, [0.25, 0.75]))
+    near = gap <= tolerance * spread(first)
     varies = all(np.ptp(rank) > 0 for rank in ranks)
     return {
         "share": float((near | (np.abs(ranks[0] - ranks[1]) <= tolerance)).mean()),

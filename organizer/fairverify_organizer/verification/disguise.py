@@ -2,14 +2,14 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fairverify import SubmissionError
 from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import write_pairs
 from fairverify.kit.terminal import progress
@@ -34,14 +34,22 @@ def _linked(source: str, target: str) -> bool:
 
 @dataclass(frozen=True)
 class Disguise:
+    folder: Path
     template: Template
     order: Array  # for each row of the new template, its place among the chosen rows
+    true_ids: list[str]  # for each of its ids
 
     @classmethod
     def write(
-        cls, original: Template, rows: Array, photos: dict[int, Path], folder: Path, read_only: bool
+        cls,
+        original: Template,
+        rows: Array,
+        photos: dict[int, Path],
+        folder: Path,
+        read_only: bool,
+        with_pairs: bool,
     ) -> "Disguise":
-        """Fill `folder` with `images/` and `template.csv` for some rows of the original."""
+        """Fill `folder` with `images/`, and maybe `template.csv`, for some rows of the original."""
         rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
         order = rng.permutation(len(rows))
         used, codes = factorize(
@@ -68,13 +76,19 @@ class Disguise:
         with ThreadPoolExecutor(2) as workers:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
         template = Template(IdIndex(ids), *np.split(codes, 2))
-        write_pairs(folder / "template.csv", template, np.zeros(len(rows)))
-        return cls(template, order)
+        if with_pairs:
+            write_pairs(folder / "template.csv", template, np.zeros(len(rows)))
+        return cls(folder, template, order, [original.ids[code] for code in used])
 
-    def read(self, output: Path) -> Array:
-        """The entry's scores, back in the order of the chosen rows."""
+    def read(self, output: Path, vectors_only: bool) -> Predictions:
+        """The entry's result, back in the order of the chosen rows and under the true ids."""
         if output.is_symlink() or not output.is_file():
             raise SubmissionError("it left no plain file at {output}")
+        found = read_predictions(output, self.template, "its output", vectors_only=vectors_only)
         scores = np.empty(len(self.order))
-        scores[self.order] = read_predictions(output, self.template, "its output").scores
-        return scores
+        scores[self.order] = found.scores
+        if found.embeddings is None:
+            return Predictions(scores, found.warnings)
+        own = found.embeddings.select(self.template.ids)
+        named = replace(own, ids=self.true_ids, about={}).select(sorted(self.true_ids))
+        return Predictions(scores, found.warnings, named)

@@ -13,10 +13,15 @@ from fairverify import SubmissionError
 from fairverify.errors import quote
 from fairverify.inputs.documents import check_format, check_keys, read_yaml
 from fairverify.kit.outputs import sha256_of
-from fairverify.kit.zips import unpack
+from fairverify.kit.zips import is_litter, unpack
 
-_KEYS = ("format", "predict", "train", "requirements", "image")
-_PLACEHOLDERS = {"predict": ("images", "template", "output"), "train": ("images", "annotations")}
+_KEYS = ("format", "predict", "embed", "train", "requirements", "image")
+_PLACEHOLDERS = {
+    "predict": ("images", "template", "output"),
+    "embed": ("images", "output"),
+    "train": ("images", "annotations"),
+}
+_LONGEST_COMMAND = 20_000
 
 
 def fill(command: str, **paths: str) -> str:
@@ -38,18 +43,20 @@ def _command(settings: dict[str, Any], key: str, where: str) -> str | None:
     command = settings.get(key)
     if isinstance(command, list) and all(isinstance(word, str) for word in command):
         command = shlex.join(command)
-    if command is None and key == "train":
+    if command is None:
         return None
-    if not isinstance(command, str) or (key == "predict" and "{output}" not in command):
+    if not isinstance(command, str) or (key != "train" and "{output}" not in command):
+        example = " ".join(f"{{{name}}}" for name in _PLACEHOLDERS[key])
         raise SubmissionError(
-            f"{where}: {key} must be a command, such as: python predict.py {{images}} "
-            f"{{template}} {{output}}"
+            f"{where}: {key} must be a command, such as: python {key}.py {example}"
         )
+    if len(command) > _LONGEST_COMMAND or "\0" in command:
+        raise SubmissionError(f"{where}: {key} is too long, or is not text. Put it in a script.")
     # A placeholder stands alone; ${name} and code in braces are the shell's business.
     for name in re.findall(r"(?<![^\s=])\{(\w+)\}(?!\S)", command):
         if name not in _PLACEHOLDERS[key]:
             raise SubmissionError(
-                f"{where}: {key} has no placeholder {{{name}}}. Use: "
+                f"{where}: {key} has no placeholder {{{name[:48]}}}. Use: "
                 f"{', '.join(_PLACEHOLDERS[key])}."
             )
     return command
@@ -58,7 +65,8 @@ def _command(settings: dict[str, Any], key: str, where: str) -> str | None:
 @dataclass(frozen=True)
 class Entry:
     folder: Path
-    predict: str
+    command: str
+    embeds: bool  # if not, it predicts
     train: str | None
     requirements: list[str]  # arguments for `pip install`
     image: str | None
@@ -83,6 +91,7 @@ class Entry:
             path
             for pattern in ("entry.yaml", "*/entry.yaml")
             for path in sorted(target.glob(pattern))
+            if not is_litter(path.parent.name)
         ]
         if (
             not found
@@ -101,17 +110,27 @@ class Entry:
         check_format(settings, where, SubmissionError)
         check_keys(settings, _KEYS, where, SubmissionError)
         image, needs = settings.get("image"), settings.get("requirements") or []
-        if image is not None and not re.fullmatch(r"[a-z0-9][\w.\-/:@]*", str(image), re.ASCII):
+        if image is not None and not re.fullmatch(
+            r"[a-z0-9][\w.\-/:@]{0,400}", str(image), re.ASCII
+        ):
             raise SubmissionError(f"{where}: {quote(image)} is not the name of a container image.")
         if (
             isinstance(needs, str)
+            and os.path.isfile(folder / needs)
             and (folder / needs).resolve().is_relative_to(folder.resolve())
-            and (folder / needs).is_file()
         ):
             needs = ["-r", needs]
         elif not isinstance(needs, list) or not all(isinstance(need, str) for need in needs):
             raise SubmissionError(
                 f"{where}: requirements must name a file of the entry, or list packages."
             )
-        predict, train = (_command(settings, key, where) for key in _PLACEHOLDERS)
-        return cls(folder, str(predict), train, needs, image and str(image), tree_digest(folder))
+        predict, embed, train = (_command(settings, key, where) for key in _PLACEHOLDERS)
+        if bool(predict) == bool(embed):
+            raise SubmissionError(
+                f"{where}: it needs one command, either predict or embed, such as: "
+                "embed: python embed.py {images} {output}"
+            )
+        command = str(predict or embed)
+        return cls(
+            folder, command, bool(embed), train, needs, image and str(image), tree_digest(folder)
+        )

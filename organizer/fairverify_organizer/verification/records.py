@@ -1,8 +1,9 @@
 """Reading verification records, each of which speaks for one submission only."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fairverify import FairverifyError
 from fairverify.inputs.documents import check_format, read_json
@@ -10,19 +11,39 @@ from fairverify.inputs.signature import comparable
 from fairverify.metric.scores import SCORES
 
 from .agreement import Tolerances
+from .probe import FINDINGS
 
-RECORD = "verification.json"
+RECORD, SUMMARY = "verification.json", "summary.txt"
+_TEN_DECIMALS = 0.6e-10
+
+
+def _scores(part: dict[str, Any] | None) -> dict[str, float] | None:
+    return {key: float(part["scores"][key]) for key in SCORES} if part else None
+
+
+def _finding(probe: dict[str, Any] | None) -> str | None:
+    if not probe:
+        return None
+    # The first release wrote only this key.
+    older = {False: "independent", True: "dependent", None: "failed"}
+    finding = str(probe.get("finding") or older[probe["depends_on_other_images"]])
+    if finding not in FINDINGS:
+        raise ValueError(finding)
+    return finding
 
 
 @dataclass
 class Record:
     path: Path
     team: str | None
-    fingerprint: str
-    scores: dict[str, float]
+    code: str  # the entry's hash
+    fingerprint: str | None  # None: a sealed run that wrote nothing
+    scores: dict[str, float] | None
+    rerun: dict[str, float] | None
     signature: str
     finished: str
     verdict: str
+    probe: str | None
     doubts: list[str]
     used: bool = False
 
@@ -31,24 +52,54 @@ class Record:
         data = read_json(path)
         check_format(data, path)
         try:
-            scores = {key: float(data["submission"]["scores"][key]) for key in SCORES}
-            fields = (
-                data["submission"]["fingerprint"],
-                scores,
-                data["reference"]["signature"],
-                data["finished"],
-                data["verdict"],
-            )
-            doubts = []
-            if data["environment"]["sandbox"] == "none":
-                doubts.append("the code ran without a sandbox")
+            doubts = [
+                f"nothing held its limit on {name}"
+                for name, how in data.get("enforced", {}).items()
+                if how == "nothing"
+            ]
             if Tolerances(**data["tolerances"]).is_loose:
                 doubts.append("it was judged with wider tolerances than the default")
-        except (KeyError, TypeError, ValueError):
+            if data["environment"]["sandbox"] == "none":
+                doubts.append("the code ran without a sandbox")
+            return cls(
+                path,
+                data.get("team"),
+                data.get("entry", {}).get("sha256", ""),
+                data["submission"] and data["submission"]["fingerprint"],
+                _scores(data["submission"]),
+                _scores(data.get("rerun")),
+                str(data["reference"]["signature"]),
+                str(data["finished"]),
+                str(data["verdict"]),
+                _finding(data.get("probe")),
+                doubts,
+            )
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise FairverifyError(
-                f"{path} is not a record from `fairverify verify`. Run that again."
+                f"{path} is not a record from `fairverify verify` or `run`. Run that again."
             ) from None
-        return cls(path, data.get("team"), *fields, doubts)
+
+    def is_about(
+        self, team: str, scores: dict[str, float] | None, prints: Mapping[str, str]
+    ) -> bool:
+        """`prints` has the submission's fingerprint under each of the reference's signatures.
+
+        A table of scores has none, and can only match by the scores.
+        """
+        if self.team not in (None, team):
+            return False
+        if self.scores is None or scores is None:
+            return (
+                self.scores is None
+                and scores is None
+                and team in (self.team, self.path.parent.name)
+            )
+        if not prints:
+            return all(abs(self.scores[key] - scores[key]) < _TEN_DECIMALS for key in SCORES)
+        return any(
+            comparable(self.signature, signature) and found == self.fingerprint
+            for signature, found in prints.items()
+        )
 
 
 def read_records(places: Sequence[Path]) -> list[Record]:
@@ -61,21 +112,8 @@ def read_records(places: Sequence[Path]) -> list[Record]:
     return sorted(map(Record.load, files), key=lambda record: record.finished)
 
 
-def verdict_for(
-    records: list[Record],
-    team: str,
-    scores: dict[str, float],
-    fingerprint: str | None,
-    signature: str | None,
-) -> str | None:
-    """The latest verdict on this very submission. A table of scores can only match by those."""
-    verdict = None
-    for record in records:
-        same = (
-            record.fingerprint == fingerprint
-            if fingerprint
-            else all(abs(record.scores[key] - scores[key]) < 0.6e-10 for key in SCORES)
-        )
-        if same and record.team in (None, team) and comparable(record.signature, signature):
-            record.used, verdict = True, record.verdict
-    return verdict
+def deciding(records: list[Record]) -> Record:
+    """The latest. If that was not probed, the latest probe of the same code stands."""
+    latest = records[-1]
+    findings = [r.probe for r in records if r.code == latest.code and r.probe]
+    return replace(latest, probe=findings[-1] if findings else None)

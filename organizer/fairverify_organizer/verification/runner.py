@@ -13,22 +13,33 @@ from typing import Any
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
+from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.outputs import write_text
+from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS
 from fairverify.kit.terminal import note
 from fairverify.metric.arrays import Array
 
 from .disguise import Disguise
 from .entry import Entry, fill
-from .sandboxes import Sandbox, Step
-from .supervision import supervise, tail
+from .sandboxes import STARTED, TEMPORARY, Sandbox, Step
+from .supervision import Outcome, supervise, tail
 
 _LOG_BYTES = 4 << 20
 _LISTED_FILES = 100
 _INSTALL_MB = 30_000  # a CUDA build of PyTorch alone is over 5 GB
 _INSTALL_SECONDS = 3600
 _NO_NETWORK = re.compile("NewConnectionError|NameResolutionError|ProxyError|SSLError|TimeoutError")
-_ENGINE_FAILED = "status 125"
+_FULL_DISK = 50 << 20
+# A new environment that can import the image's packages. Installing into
+# the image's own fails where that is a virtual one, or is managed by the system (PEP 668).
+_OWN_ENVIRONMENT = "python3 -c " + shlex.quote(
+    "import glob, os, site, venv\n"
+    "venv.create('/env', symlinks=True)\n"
+    "places = [os.path.realpath(site.getusersitepackages()), *site.getsitepackages()]\n"
+    "with open(glob.glob('/env/lib/python*/site-packages')[0] + '/image.pth', 'w') as file:\n"
+    "    file.writelines('import site; site.addsitedir(%r)\\n' % place for place in places)"
+)
 
 
 class StepFailedError(Exception):
@@ -62,9 +73,7 @@ class Runner:
     def _step(
         self, name: str, writable: dict[str, Path], readable: dict[str, Path], **options: Any
     ) -> Step:
-        temporary = {
-            inside: self.scratch / name / Path(inside).name for inside in ("/tmp", "/dev/shm")
-        }
+        temporary = {inside: self.scratch / name / Path(inside).name for inside in TEMPORARY}
         writable = temporary | writable
         for folder in writable.values():
             folder.mkdir(parents=True, exist_ok=True)
@@ -75,47 +84,72 @@ class Runner:
         }
         return Step(name, own | readable, writable, **options)
 
+    def _rule_out_the_machine(self, outcome: Outcome, log: Path) -> None:
+        """A step that failed through no fault of the team's gets no verdict."""
+        with log.open("rb") as stream:
+            has_started = STARTED.encode() in stream.read(1 << 16)
+        if outcome.verdict == "crashed" and not has_started:
+            raise FairverifyError(
+                f"{self.sandbox.name} could not start the step, so there is no verdict. It "
+                f"said:\n{tail(log, 600)}"
+            )
+        if shutil.disk_usage(self.scratch).free < _FULL_DISK:
+            raise FairverifyError(
+                f"The disk under {self.scratch.parent} is full, so there is no verdict. Free some "
+                "space, set TMPDIR to a larger disk, or lower --output-size."
+            )
+
     def _run(self, step: Step, script: str, prelude: str = "") -> None:
         note(f"Running the entry's {step.name} step.")
-        command, environment = self.sandbox.launch(step, prelude + script)
         log = self.scratch / f"{step.name}.log"
+        log.touch()
         try:
             outcome = supervise(
-                command,
+                self.sandbox.launch(step, prelude + script),
                 name=step.name,
                 folder=self.entry.folder,
-                environment=environment,
                 log=log,
                 written=list(step.writable.values()),
                 limits=self.sandbox.limits,
             )
         finally:
             self.sandbox.clean_up()
-        write_text(self.logs / log.name, text := tail(log, _LOG_BYTES))
-        if self.sandbox.has_own_python and outcome.reason.endswith(_ENGINE_FAILED):
-            raise FairverifyError(
-                f"{self.sandbox.name} could not start the container: {tail(log, 500)}"
-            )
+            write_text(self.logs / log.name, text := tail(log, _LOG_BYTES))
+        if outcome.verdict:
+            self._rule_out_the_machine(outcome, log)
         self.steps.append(
             {"step": step.name, "command": script, "log": log.name, **asdict(outcome)}
         )
         if outcome.verdict:
-            last = text.strip().splitlines()[-1:] if outcome.verdict == "crashed" else []
+            last = (
+                text.replace(STARTED, "").strip().splitlines()[-1:]
+                if outcome.verdict == "crashed"
+                else []
+            )
             said = "".join(f", and last said {quote(line, 200)}" for line in last)
             raise StepFailedError(outcome.verdict, f"{step.name}: {outcome.reason}{said}")
 
     def install(self, variables: dict[str, str]) -> None:
         """The only step with a network, and the only one without data."""
-        step = self._step(
+        settings = self.scratch / "settings"
+        settings.mkdir()
+        writable = {"/env": self.python, "/entry": self.entry.folder}
+        step = self._step("install", writable, {"/settings": settings}, network=True)
+        for name, value in variables.items():
+            # A file that a variable names, such as PIP_CERT, must come along.
+            if is_file := os.path.isfile(value):
+                shutil.copyfile(value, settings / name)
+            inside = f"{self.sandbox.path(step, '/settings')}/{name}"
+            step.variables[name] = inside if is_file else value
+        words = [
+            f"{self.sandbox.path(step, '/env')}/bin/python3",
+            "-m",
+            "pip",
             "install",
-            {"/env": self.python, "/entry": self.entry.folder},
-            {},
-            network=True,
-            variables=variables,
-        )
-        words = ["python3", "-m", "pip", "install", "--no-input", "--no-cache-dir"]
-        if self.sandbox.has_own_python:
-            words.append("--user")
+            "--no-input",
+            "--no-cache-dir",
+        ]
+        prelude = f"{_OWN_ENVIRONMENT}\n" if self.sandbox.has_own_python else ""
         limits = self.sandbox.limits
         self.sandbox.limits = replace(
             limits,
@@ -123,7 +157,7 @@ class Runner:
             seconds=max(limits.seconds, _INSTALL_SECONDS),
         )
         try:
-            self._run(step, shlex.join([*words, *self.entry.requirements]))
+            self._run(step, shlex.join([*words, *self.entry.requirements]), prelude)
         except StepFailedError:
             if _NO_NETWORK.search(
                 log := tail(self.logs / "install.log", 3000)
@@ -161,21 +195,25 @@ class Runner:
                 "invalid_output", "train: it wrote nothing in the entry's folder for predict to use"
             )
 
-    def predict(self, name: str, template: Template, rows: Array, photos: dict[int, Path]) -> Array:
-        data, output = self.scratch / name / "data", self.scratch / name / "output"
-        disguise = Disguise.write(template, rows, photos, data, self.sandbox.confines)
-        step = self._step(name, {"/output": output}, {"/data": data})
-        inside, target = self.sandbox.path(step, "/data"), self.sandbox.path(step, "/output")
-        self._run(
-            step,
-            fill(
-                self.entry.predict,
-                images=f"{inside}/images",
-                template=f"{inside}/template.csv",
-                output=f"{target}/predictions.csv",
-            ),
+    def disguise(
+        self, name: str, template: Template, rows: Array, photos: dict[int, Path]
+    ) -> Disguise:
+        data = self.scratch / name / "data"
+        return Disguise.write(
+            template, rows, photos, data, self.sandbox.confines, not self.entry.embeds
         )
+
+    def answer(self, name: str, disguise: Disguise) -> Predictions:
+        """Run the entry's own command. An `embed` entry is given no pairs."""
+        output, file = (
+            self.scratch / name / "output",
+            EMBEDDINGS if self.entry.embeds else PREDICTIONS,
+        )
+        step = self._step(name, {"/output": output}, {"/data": disguise.folder})
+        inside, target = self.sandbox.path(step, "/data"), self.sandbox.path(step, "/output")
+        paths = {"images": f"{inside}/images", "template": f"{inside}/template.csv"}
+        self._run(step, fill(self.entry.command, **paths, output=f"{target}/{file}"))
         try:
-            return disguise.read(output / "predictions.csv")
+            return disguise.read(output / file, self.entry.embeds)
         except FairverifyError as problem:
             raise StepFailedError("invalid_output", f"{name}: {problem}") from None

@@ -1,4 +1,4 @@
-"""The command lines that confine a step: bubblewrap, a container engine, or nothing."""
+"""What a step may see, and the command line that confines it under bubblewrap."""
 
 import os
 import shutil
@@ -10,7 +10,8 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 
-from .supervision import MARK, Limits
+from .control_groups import MemoryGroup
+from .supervision import MARK, Launch, Limits
 
 _SYSTEM = (
     "/usr",
@@ -33,8 +34,10 @@ _NETWORK = (
     "/etc/pki/ca-trust",
 )
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+TEMPORARY = ("/tmp", "/dev/shm")
+STARTED = "fairverify: the step has started"
 _PYTHON = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
-_WITHOUT = "To run the code unconfined, with all your rights, add --no-sandbox."
+WITHOUT = "To run the code unconfined, with all your rights, add --no-sandbox."
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Sandbox:
 
     def __init__(self, limits: Limits, gpu: bool) -> None:
         self.limits, self.gpu, self.mark = limits, gpu, f"fairverify-{os.urandom(6).hex()}"
+        # What holds each limit: the "kernel", our own "polling", or "nothing".
+        self.enforced = dict.fromkeys(("memory", "processes", "output"), "polling")
 
     def path(self, step: Step, inside: str) -> str:
         return str(step.mounts[inside])
@@ -69,20 +74,24 @@ class Sandbox:
         """The step's whole environment. None of the organizer's is in it."""
         temporary = self.path(step, "/tmp")
         found = {
-            "PATH": f"{self.path(step, '/env')}/bin:/usr/local/bin:/usr/bin:/bin",
+            # A required package that the organizer has already keeps its commands there.
+            "PATH": f"{self.path(step, '/env')}/bin:{sys.prefix}/bin:/usr/local/bin:/usr/bin:/bin",
             "HOME": temporary,
             "TMPDIR": temporary,
             "USER": "entry",
             "LANG": "C.UTF-8",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        if step.network and Path(_CERTIFICATES).exists():
+        if step.network and not self.has_own_python and Path(_CERTIFICATES).exists():
             found["PIP_CERT"] = _CERTIFICATES
         return found | ({} if self.gpu else {"CUDA_VISIBLE_DEVICES": ""}) | step.variables
 
-    def launch(self, step: Step, script: str) -> tuple[list[str], dict[str, str]]:
-        """The command to start, and the environment to start it in."""
-        return ["/bin/sh", "-ec", script], self.variables(step) | {MARK: self.mark}
+    def shell(self, script: str, prelude: str = "") -> list[str]:
+        """Its first words show that the sandbox worked, so a failure after them is the entry's."""
+        return ["/bin/sh", "-c", f'{prelude}echo {STARTED}; exec /bin/sh "$@"', "sh", "-ec", script]
+
+    def launch(self, step: Step, script: str) -> Launch:
+        return Launch(self.shell(script), self.variables(step) | {MARK: self.mark})
 
     def clean_up(self) -> None:
         pass
@@ -96,10 +105,11 @@ class Bubblewrap(Sandbox):
         super().__init__(limits, gpu)
         self.secrets = [path.resolve() for path in secrets]
         self.program = shutil.which("bwrap") or ""
+        self.group: MemoryGroup | None = None
         if not self.program:
             raise FairverifyError(
                 "There is no sandbox. On Linux, install bubblewrap (apt install bubblewrap). "
-                f"{_WITHOUT}"
+                f"{WITHOUT}"
             )
         trial = subprocess.run(
             [*self._base(Step("trial", {}, {})), "/bin/sh", "-c", "true"],
@@ -110,8 +120,9 @@ class Bubblewrap(Sandbox):
         if trial.returncode:
             raise FairverifyError(
                 f"bubblewrap cannot make a sandbox here ({trial.stderr.strip()}). Allow "
-                f"unprivileged user namespaces, or use another machine. {_WITHOUT}"
+                f"unprivileged user namespaces, or use another machine. {WITHOUT}"
             )
+        self.has_size = "--size" in subprocess.check_output([self.program, "--help"], text=True)
 
     def path(self, step: Step, inside: str) -> str:
         return inside
@@ -131,7 +142,14 @@ class Bubblewrap(Sandbox):
             words.append("--share-net")
         words += ["--proc", "/proc", "--dev", "/dev"]
         for inside, outside in step.mounts.items():
-            words += ["--bind" if inside in step.writable else "--ro-bind", str(outside), inside]
+            if inside in TEMPORARY and self.limits.fits_in_memory and self.has_size:
+                words += ["--size", str(self.limits.output_mb * 10**6), "--tmpfs", inside]
+            else:
+                words += [
+                    "--bind" if inside in step.writable else "--ro-bind",
+                    str(outside),
+                    inside,
+                ]
         python = dict.fromkeys(
             f"{prefix}/{part}" for prefix in (sys.base_prefix, sys.prefix) for part in _PYTHON
         )
@@ -170,7 +188,7 @@ class Bubblewrap(Sandbox):
             words += [word for path in devices for word in ("--dev-bind", str(path), str(path))]
         return [*words, "--remount-ro", "/dev", "--remount-ro", "/"]
 
-    def launch(self, step: Step, script: str) -> tuple[list[str], dict[str, str]]:
+    def launch(self, step: Step, script: str) -> Launch:
         # The kernel's own limits, for whatever happens between two of the supervisor's looks.
         hard = [
             "/usr/bin/prlimit",
@@ -179,94 +197,12 @@ class Bubblewrap(Sandbox):
             f"--fsize={self.limits.output_mb * 10**6}",
             "--",
         ]
-        inner = [*(hard if Path(hard[0]).exists() else []), "/bin/sh", "-ec", script]
-        return [*self._base(step), "--chdir", "/entry", "--", *inner], self.variables(step)
-
-
-class Container(Sandbox):
-    confines = True
-    has_own_python = True
-
-    def __init__(self, limits: Limits, gpu: bool, image: str, engine: str) -> None:
-        super().__init__(limits, gpu)
-        self.image, self.name = image, engine
-
-    @classmethod
-    def find(cls, limits: Limits, gpu: bool, image: str) -> "Container":
-        def works(*words: str) -> bool:
-            return (
-                subprocess.run(
-                    words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-                ).returncode
-                == 0
-            )
-
-        for engine in ("podman", "docker"):
-            if shutil.which(engine) and works(engine, "info"):
-                # Pulled first, so that the download does not count as the entry's time.
-                if not works(engine, "image", "inspect", image) and not works(
-                    engine, "pull", image
-                ):
-                    raise FairverifyError(
-                        f"{engine} cannot get the image {image}. Ask the team for it, and load it."
-                    )
-                return cls(limits, gpu, image, engine)
-        raise FairverifyError(
-            "The entry names an image, but neither Podman nor Docker is running. Install one. "
-            f"{_WITHOUT}"
-        )
-
-    def path(self, step: Step, inside: str) -> str:
-        return inside
-
-    def launch(self, step: Step, script: str) -> tuple[list[str], dict[str, str]]:
-        limits, podman = self.limits, self.name == "podman"
-        words = [
-            self.name,
-            "run",
-            "--rm",
-            "--name",
-            self.mark,
-            "--read-only",
-            "--cap-drop",
-            "ALL",
-            "--security-opt",
-            "no-new-privileges",
-        ]
-        words += [
-            "--memory",
-            str(limits.memory_mb * 10**6),
-            "--memory-swap",
-            str(limits.memory_mb * 10**6),
-            "--pids-limit",
-            str(limits.processes),
-        ]
-        words += (
-            ["--userns", "keep-id", "--http-proxy=false"]
-            if podman
-            else ["--user", f"{os.getuid()}:{os.getgid()}"]
-        )
-        if not step.network:
-            words += ["--network", "none"]
-        if self.gpu:
-            words += ["--device", "nvidia.com/gpu=all"] if podman else ["--gpus", "all"]
-        for inside, outside in step.mounts.items():
-            words += ["--volume", f"{outside}:{inside}:{'rw' if inside in step.writable else 'ro'}"]
-        for key, value in (self.variables(step) | {"PYTHONUSERBASE": "/env"}).items():
-            if key not in ("PATH", "PIP_CERT"):  # the image has its own
-                words += ["--env", f"{key}={value}"]
-        # The engine's client needs the organizer's settings; the container does not get them.
-        return [
-            *words,
-            "--workdir",
-            "/entry",
-            "--entrypoint",
-            "/bin/sh",
-            self.image,
-            "-ec",
-            script,
-        ], dict(os.environ)
+        inner = [*(hard if Path(hard[0]).exists() else []), *self.shell(script)]
+        self.group = group = MemoryGroup(self.mark, self.limits.memory_mb * 10**6)
+        self.enforced["memory"] = "kernel" if group.prefix else "polling"
+        command = [*group.prefix, *self._base(step), "--chdir", "/entry", "--", *inner]
+        return Launch(command, self.variables(step), kernel_holds_memory=bool(group.prefix))
 
     def clean_up(self) -> None:
-        """Ending the client does not end its container."""
-        subprocess.run([self.name, "rm", "--force", self.mark], capture_output=True)
+        if self.group:
+            self.group.remove()

@@ -14,8 +14,11 @@ import psutil
 
 from fairverify.kit.terminal import progress
 
+from .usage import bytes_below, family, nameless_bytes, resident_bytes, total
+
 MARK = "FAIRVERIFY_RUN"
 _POLL = 0.1
+_NO_ROOM = re.compile("No space left on device|File too large|File size limit exceeded")
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|bad_alloc|can(no|')t allocate memory", re.I)
 
 
@@ -26,45 +29,30 @@ class Limits:
     processes: int  # threads count, as they do for the kernel
     output_mb: int  # all that is written, temporary files and the log included
 
+    @property
+    def fits_in_memory(self) -> bool:
+        """If so, temporary folders are in memory, where the kernel caps their size.
+
+        Polling can miss a small limit, but a large one takes many seconds to pass.
+        """
+        return 4 * self.output_mb <= self.memory_mb
+
 
 @dataclass(frozen=True)
 class Outcome:
     verdict: str | None  # None: it ended normally
     reason: str
     seconds: float
-    peak_mb: float
+    peak_mb: float | None  # None: its processes could not be seen
 
 
-def _bytes_below(paths: Sequence[Path]) -> int:
-    total = 0
-    for path in paths:
-        for folder, _, names in os.walk(path):
-            for name in names:
-                with contextlib.suppress(OSError):
-                    total += os.lstat(os.path.join(folder, name)).st_size
-    return total
-
-
-def _total(processes: list[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            total += measure(process)
-    return total
-
-
-def _shared_memory(process: psutil.Process) -> int:
-    try:
-        return int(process.memory_full_info().pss)
-    except (psutil.AccessDenied, AttributeError):
-        return int(process.memory_info().rss)
-
-
-def _family(root: psutil.Process) -> list[psutil.Process]:
-    try:
-        return [root, *root.children(recursive=True)]
-    except psutil.Error:
-        return []
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    # For a step that does not descend from the command: its first process, once it can be found.
+    find_root: Callable[[], psutil.Process | None] | None = None
+    kernel_holds_memory: bool = False
 
 
 def _end(child: subprocess.Popen[bytes], seen: set[psutil.Process], mark: str | None) -> None:
@@ -81,7 +69,7 @@ def _end(child: subprocess.Popen[bytes], seen: set[psutil.Process], mark: str | 
     child.wait()
     deadline = time.monotonic() + 10
     while (
-        _total(list(seen), lambda p: p.is_running() and p.status() != psutil.STATUS_ZOMBIE)
+        total(list(seen), lambda p: p.is_running() and p.status() != psutil.STATUS_ZOMBIE)
         and time.monotonic() < deadline
     ):
         time.sleep(_POLL)
@@ -94,17 +82,13 @@ def tail(log: Path, size: int) -> str:
 
 
 def supervise(
-    command: Sequence[str],
-    *,
-    name: str,
-    folder: Path,
-    environment: dict[str, str],
-    log: Path,
-    written: Sequence[Path],
-    limits: Limits,
+    launch: Launch, *, name: str, folder: Path, log: Path, written: Sequence[Path], limits: Limits
 ) -> Outcome:
     start, peak, next_disk_check = time.monotonic(), 0, 0.0
-    allowance = _bytes_below(written) + limits.output_mb * 10**6
+    allowance, memory_limit = (
+        bytes_below(written) + limits.output_mb * 10**6,
+        limits.memory_mb * 10**6,
+    )
     too_large = ("invalid_output", f"it wrote more than {limits.output_mb:,} MB")
     stop: tuple[str | None, str] | None = None
     with (
@@ -112,50 +96,53 @@ def supervise(
         progress(None, name.capitalize(), bar_format="{desc}: {elapsed}") as bar,
     ):
         child = subprocess.Popen(
-            command,
+            launch.command,
             cwd=folder,
-            env=environment,
+            env=launch.environment,
             stdin=subprocess.DEVNULL,
             stdout=stream,
             stderr=stream,
             start_new_session=True,
         )
-        root = psutil.Process(child.pid)
-        seen = {root}
+        root, seen = None, set[psutil.Process]()
         try:
             while stop is None and child.poll() is None:
-                seen.update(family := _family(root))
-                memory = _total(family, lambda process: process.memory_info().rss)
-                if (
-                    memory > limits.memory_mb * 10**6
-                ):  # workers share pages, so count again, exactly
-                    memory = _total(family, _shared_memory)
+                root = root or (
+                    launch.find_root() if launch.find_root else psutil.Process(child.pid)
+                )
+                seen.update(processes := family(root))
+                in_memory, deleted = nameless_bytes(processes)
+                # Not their sum: a file in memory may be mapped too.
+                memory = max(resident_bytes(processes, memory_limit), in_memory)
                 peak, now = max(peak, memory), time.monotonic()
-                if memory > limits.memory_mb * 10**6:
+                if memory > memory_limit and not launch.kernel_holds_memory:
                     stop = "out_of_memory", f"it used more than {limits.memory_mb:,} MB"
                 elif now - start > limits.seconds:
                     stop = "timed_out", f"it ran for more than {limits.seconds:g} s"
-                elif _total(family, psutil.Process.num_threads) > limits.processes:
+                elif total(processes, psutil.Process.num_threads) > limits.processes:
                     stop = (
                         "crashed",
                         f"it started more than {limits.processes:,} processes and threads",
                     )
                 elif now > next_disk_check:
-                    stop = (
-                        too_large
-                        if _bytes_below(written) + log.stat().st_size > allowance
-                        else None
-                    )
+                    if bytes_below(written) + deleted + log.stat().st_size > allowance:
+                        stop = too_large
                     next_disk_check = now + 20 * (time.monotonic() - now)  # a twentieth of the time
                 bar.update(0)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL)
         finally:
-            _end(child, seen, environment.get(MARK))
-    if stop is None and _bytes_below(written) + log.stat().st_size >= allowance:
+            _end(child, seen, launch.environment.get(MARK))
+    if stop is None and bytes_below(written) + log.stat().st_size >= allowance:
         stop = too_large
-    if stop is None and child.returncode:
-        killed = child.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)  # the kernel's way
-        starved = killed or _OUT_OF_MEMORY.search(tail(log, 1000))
-        stop = "out_of_memory" if starved else "crashed", f"it ended with status {child.returncode}"
-    return Outcome(*(stop or (None, "")), time.monotonic() - start, peak / 10**6)
+    if stop is None and (status := child.returncode):
+        said = tail(log, 1000)
+        if status in (-signal.SIGKILL, 128 + signal.SIGKILL):  # the kernel's way
+            stop = "out_of_memory", f"it was killed, as for using over {limits.memory_mb:,} MB"
+        elif _NO_ROOM.search(said):
+            stop = too_large
+        else:
+            verdict = "out_of_memory" if _OUT_OF_MEMORY.search(said) else "crashed"
+            stop = verdict, f"it ended with status {status}"
+    seconds = time.monotonic() - start
+    return Outcome(*(stop or (None, "")), seconds, peak / 10**6 if root else None)

@@ -1,4 +1,4 @@
-"""One verification, from the entry to its record."""
+"""One verification or sealed run, from the entry to its record."""
 
 import platform
 import tempfile
@@ -11,32 +11,34 @@ from typing import Any
 import numpy as np
 
 from fairverify import FairverifyError, Reference, SubmissionError, __version__
-from fairverify.errors import first_few, quote
 from fairverify.inputs.signature import fingerprint
-from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.inputs.tables import read_table
 from fairverify.kit.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
+from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
 from fairverify.kit.paths import Kit
 from fairverify.kit.photos import require_photos
-from fairverify.kit.terminal import printable, text_table
+from fairverify.kit.terminal import note, printable
 from fairverify.metric.arrays import Array
-from fairverify.metric.scores import SCORES, measure
-from fairverify.report.formats import TITLES, number
+from fairverify.metric.scores import measure
 
 from .agreement import Tolerances, disagreements, pair_agreement
+from .containers import Container
 from .entry import Entry, tree_digest
-from .records import RECORD
+from .probe import probe
+from .records import RECORD, SUMMARY
 from .runner import Runner, StepFailedError
-from .sandboxes import Bubblewrap, Container, Sandbox
+from .sandboxes import Bubblewrap, Sandbox
+from .summary import describe
 from .supervision import Limits
 
-_PROBED_PAIRS = 500
+_BRIEF = 10  # seconds; a shorter step may end before its container is found
 
 
 @dataclass(frozen=True)
 class Request:
     entry: Path
-    submission: Path
+    submission: Path | None  # None: a sealed run
     reference: Path
     images: Path
     out: Path
@@ -72,198 +74,152 @@ def _check_inputs(request: Request, reference: Reference) -> None:
             )
 
 
-def _sandbox(request: Request, entry: Entry) -> Sandbox:
+def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
     if not request.sandbox:
         return Sandbox(request.limits, request.gpu)
     if entry.image:
-        return Container.find(request.limits, request.gpu, entry.image)
+        return Container(request.limits, request.gpu, entry.image, scratch)
     reference = request.reference.resolve()
     kit = Kit.around(reference)
-    return Bubblewrap(
-        request.limits,
-        request.gpu,
-        [
-            kit.root if kit else reference,
-            reference,
-            request.submission,
-            request.images,
-            request.entry,
-            Path.cwd(),
-            Path.home(),
-        ],
-    )
+    secrets = [kit.root if kit else reference, reference, request.images, request.entry]
+    secrets += [request.submission or request.out, Path.cwd(), Path.home()]
+    return Bubblewrap(request.limits, request.gpu, secrets)
 
 
-def _probe(
-    runner: Runner, reference: Reference, photos: dict[int, Path], full: Array, allowed: Tolerances
-) -> dict[str, Any]:
-    """Score a few pairs again, with at most a quarter of the images present."""
-    size = min(_PROBED_PAIRS, max(len(photos) // 8, 2), len(reference))
-    rows = np.random.default_rng().choice(len(reference), size, replace=False)
-    try:
-        found = pair_agreement(
-            full[rows], runner.predict("probe", reference.template, rows, photos), allowed.pair
+def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
+    entry = Entry.stage(request.entry, scratch / "entry")
+    if request.training and not entry.train:
+        raise SubmissionError(
+            f"{request.entry} has no train command. Ask the team for one, or leave out --retrain."
         )
-    except StepFailedError as failure:
-        return {"pairs": size, "depends_on_other_images": None, "reason": str(failure)}
-    return {
-        "pairs": size,
-        "depends_on_other_images": found["share_by_value"] < allowed.share,
-        **found,
-    }
-
-
-def _rerun(
-    request: Request,
-    runner: Runner,
-    reference: Reference,
-    photos: dict[int, Path],
-    claimed: Array,
-    scores: dict[str, float],
-) -> dict[str, Any]:
-    try:
-        if runner.entry.requirements:
-            runner.install(request.install_variables)
-        if request.training:
-            runner.train(*request.training)
-        again = runner.predict("predict", reference.template, np.arange(len(reference)), photos)
-    except StepFailedError as failure:
-        return {
-            "verdict": failure.verdict,
-            "reasons": [str(failure)],
-            "rerun": None,
-            "agreement": None,
-            "probe": None,
-        }
-    found = measure(reference.design, again).scores
-    agreement = pair_agreement(claimed, again, request.tolerances.pair)
-    reasons = disagreements(scores, found, agreement["share"], request.tolerances)
-    return {
-        "verdict": "differs" if reasons else "reproduced",
-        "reasons": reasons,
-        "rerun": {"scores": found, "fingerprint": fingerprint(again)},
-        "agreement": agreement,
-        "probe": _probe(runner, reference, photos, again, request.tolerances)
-        if request.probe
-        else None,
-    }
+    if reference.rules.wants_embeddings and not entry.embeds:
+        raise SubmissionError(
+            f"{request.entry} has a predict command, but this challenge gives out no pairs. Ask "
+            "the team for an embed command."
+        )
+    return entry
 
 
 def _digest(path: Path) -> str:
     return tree_digest(path) if path.is_dir() else sha256_of(path)
 
 
+def _about(path: Path, reference: Reference) -> tuple[Array, dict[str, Any]]:
+    """A submission's scores for the pairs, and what identifies it."""
+    vectors_only = reference.rules.wants_embeddings
+    scores = read_predictions(path, reference.template, vectors_only=vectors_only).scores
+    return scores, {
+        "name": path.name,
+        "sha256": _digest(path),
+        "fingerprint": fingerprint(scores),
+        "scores": measure(reference.design, scores).scores,
+    }
+
+
+def _keep(found: Predictions, reference: Reference, out: Path) -> Path:
+    if found.embeddings:
+        found.embeddings.write(out / EMBEDDINGS)
+        return out / EMBEDDINGS
+    write_pairs(out / PREDICTIONS, reference.template, found.scores)
+    return out / PREDICTIONS
+
+
+def _judge(
+    request: Request,
+    runner: Runner,
+    reference: Reference,
+    photos: dict[int, Path],
+    claim: tuple[Array, dict[str, Any]] | None,
+) -> dict[str, Any]:
+    """Run every step. With no claim to check, what the entry writes becomes its submission."""
+    found = {"submission": claim and claim[1], "rerun": None, "agreement": None, "probe": None}
+    try:
+        if runner.entry.requirements:
+            runner.install(request.install_variables)
+        if request.training:
+            runner.train(*request.training)
+        name, rows = "embed" if runner.entry.embeds else "predict", np.arange(len(reference))
+        result = runner.answer(name, runner.disguise(name, reference.template, rows, photos))
+    except StepFailedError as failure:
+        return {"verdict": failure.verdict, "reasons": [str(failure)], **found}
+    claimed, about = claim or _about(_keep(result, reference, runner.logs), reference)
+    again, allowed = result.scores, request.tolerances
+    scores = measure(reference.design, again).scores
+    agreement = pair_agreement(claimed, again, allowed.pair)
+    reasons = disagreements(about["scores"], scores, agreement["share"], allowed)
+    return {
+        "verdict": "differs" if reasons else "reproduced",
+        "reasons": reasons,
+        "submission": about,
+        "rerun": {"scores": scores, "fingerprint": fingerprint(again)},
+        "agreement": agreement if claim else None,
+        "probe": probe(runner, reference, photos, again, allowed) if request.probe else None,
+    }
+
+
+def _circumstances(request: Request, runner: Runner, reference: Reference) -> dict[str, Any]:
+    entry, sandbox = runner.entry, runner.sandbox
+    is_unseen = any(step["peak_mb"] is None and step["seconds"] > _BRIEF for step in runner.steps)
+    return {
+        "entry": {
+            "name": request.entry.resolve().name,
+            "sha256": entry.digest,
+            "retrained": bool(request.training),
+        },
+        "reference": {"signature": reference.signature, "sha256": _digest(request.reference)},
+        "environment": {
+            "sandbox": sandbox.name,
+            "image": entry.image if sandbox.has_own_python else None,
+            "gpu": request.gpu,
+            "fairverify": __version__,
+            "python": platform.python_version(),
+            "system": platform.platform(),
+        },
+        "limits": asdict(request.limits),
+        "enforced": {
+            name: "nothing" if how == "polling" and is_unseen and name != "output" else how
+            for name, how in sandbox.enforced.items()
+        },
+        "tolerances": asdict(request.tolerances),
+        "steps": runner.steps,
+    }
+
+
 def verify(request: Request) -> dict[str, Any]:
+    """Check an entry against its submission or, with none, make the submission in a sealed run."""
     check_empty(request.out)
     began = time.monotonic()
     reference = Reference.load(request.reference)
     _check_inputs(request, reference)
-    claimed = read_predictions(request.submission, reference.template)
-    scores = measure(reference.design, claimed.scores).scores
-    used = np.flatnonzero(
-        np.bincount(np.append(reference.template.first, reference.template.second))
-    ).tolist()
-    photos = dict(
-        zip(
-            used,
-            require_photos(request.images, [reference.images.ids[i] for i in used]),
-            strict=True,
-        )
-    )
+    claim = _about(request.submission, reference) if request.submission else None
+    used = reference.template.used.tolist()
+    files = require_photos(request.images, [reference.images.ids[i] for i in used])
     with tempfile.TemporaryDirectory(prefix="fairverify-", ignore_cleanup_errors=True) as scratch:
-        entry = Entry.stage(request.entry, Path(scratch, "entry"))
-        if request.training and not entry.train:
-            raise SubmissionError(
-                f"{request.entry} has no train command. Ask the team for one, or leave out "
-                "--retrain."
-            )
-        sandbox = _sandbox(request, entry)
+        entry = _stage(request, reference, Path(scratch))
+        sandbox = _sandbox(request, entry, Path(scratch))
         with atomic_folder(request.out) as out:
             runner = Runner(entry, sandbox, Path(scratch), out)
-            record = {
-                "format": 1,
-                "team": request.team,
-                **_rerun(request, runner, reference, photos, claimed.scores, scores),
-                "entry": {
-                    "name": request.entry.resolve().name,
-                    "sha256": entry.digest,
-                    "retrained": bool(request.training),
-                },
-                "submission": {
-                    "name": request.submission.name,
-                    "sha256": _digest(request.submission),
-                    "fingerprint": fingerprint(claimed.scores),
-                    "scores": scores,
-                },
-                "reference": {
-                    "signature": reference.signature,
-                    "sha256": _digest(request.reference),
-                },
-                "environment": {
-                    "sandbox": sandbox.name,
-                    "image": entry.image if sandbox.has_own_python else None,
-                    "gpu": request.gpu,
-                    "fairverify": __version__,
-                    "python": platform.python_version(),
-                    "system": platform.platform(),
-                },
-                "limits": asdict(request.limits),
-                "tolerances": asdict(request.tolerances),
-                "steps": runner.steps,
-                "seconds": time.monotonic() - began,
-                "finished": datetime.now(UTC).isoformat(),
-            }
-            write_json(out / RECORD, record)
-            write_text(out / "summary.txt", printable(describe(record)) + "\n")
-    return record
-
-
-def describe(record: dict[str, Any]) -> str:
-    parts = [
-        f"Verdict: {record['verdict'].replace('_', ' ')}"
-        + "".join(f"\n- {reason}" for reason in record["reasons"])
-    ]
-    claimed, again = record["submission"]["scores"], (record["rerun"] or {}).get("scores")
-    rows = (
-        [TITLES[key], number(claimed[key], 10), number(again[key], 10) if again else "none"]
-        for key in SCORES
-    )
-    parts.append(text_table(["", "Submitted", "Re-run"], rows))
-    if found := record["agreement"]:
-        parts.append(
-            f"{found['share']:.2%} of pairs agree, and {found['identical']:.2%} are identical. "
-            f"The largest difference is {found['largest_difference']:.3g}."
-        )
-    if probe := record["probe"]:
-        findings = {
-            True: "scores changed when most images were left out. They depend on the other images, "
-            "or on chance.",
-            False: "scores stayed the same when most images were left out.",
-            None: f"it could not be run ({probe.get('reason')}).",
-        }
-        parts.append(f"Probe: {findings[probe['depends_on_other_images']]}")
-    parts.append(
-        text_table(
-            ["Step", "Seconds", "Peak MB", "Log"],
-            (
-                [s["step"], f"{s['seconds']:.1f}", f"{s['peak_mb']:.0f}", s["log"]]
-                for s in record["steps"]
-            ),
-        )
-    )
-    parts += [
-        f"Training wrote {first_few(map(quote, step['wrote']), len(step['wrote']))}."
-        for step in record["steps"]
-        if step.get("wrote")
-    ]
-    parts.append(
-        "Tolerances: "
-        + ", ".join(f"{name} {value:g}" for name, value in record["tolerances"].items())
-    )
-    sandbox = record["environment"]["sandbox"]
-    parts.append(
-        "NO SANDBOX: the code could have read the labels."
-        if sandbox == "none"
-        else f"Sandbox: {sandbox}"
-    )
-    return "\n\n".join(parts)
+            try:
+                found = _judge(
+                    request, runner, reference, dict(zip(used, files, strict=True)), claim
+                )
+            except KeyboardInterrupt:
+                if not any(out.glob("*.log")):
+                    raise
+                for name in (EMBEDDINGS, PREDICTIONS):
+                    (out / name).unlink(missing_ok=True)
+            else:
+                record = {
+                    "format": 1,
+                    "team": request.team,
+                    "sealed": not claim,
+                    **found,
+                    **_circumstances(request, runner, reference),
+                    "seconds": time.monotonic() - began,
+                    "finished": datetime.now(UTC).isoformat(),
+                }
+                write_json(out / RECORD, record)
+                write_text(out / SUMMARY, printable(describe(record)) + "\n")
+                return record
+    note(f"\nStopped, with no verdict. The logs so far are in {request.out}.")
+    raise KeyboardInterrupt

@@ -7,7 +7,8 @@ import click
 from ..errors import FairverifyError
 from ..inputs.reference import Reference
 from ..inputs.submission import read_predictions
-from ..kit.outputs import check_free, write_text
+from ..kit.corrections import start_corrections
+from ..kit.outputs import check_outputs, write_text
 from ..kit.photos import find_photos, require_photos
 from ..kit.terminal import note, progress
 from ..report.suspects import contact_sheet, describe_suspects, pictured
@@ -32,6 +33,7 @@ from .common import (
 @click.option(
     "--report", type=NEW, help="Where the contact sheet goes.", show_default="suspects.html"
 )
+@click.option("--corrections", type=NEW, help="Start a CSV for `fairverify amend` here.")
 @force_option
 @json_option
 def suspects_command(
@@ -40,6 +42,7 @@ def suspects_command(
     top: int,
     images: Path | None,
     report: Path | None,
+    corrections: Path | None,
     force: bool,
     as_json: bool,
 ) -> None:
@@ -47,8 +50,7 @@ def suspects_command(
     if report and not images:
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
     sheet = report or Path("suspects.html")
-    if images:
-        check_free(sheet, force)
+    check_outputs([sheet if images else None, corrections], force=force)
     truth = Reference.load(reference)
     entries = {
         str(path): read_predictions(path, truth.template)
@@ -61,6 +63,8 @@ def suspects_command(
         if ids and not any(paths):
             require_photos(images, ids)
         write_text(sheet, contact_sheet(found, dict(zip(ids, paths, strict=True))), force=force)
+    if corrections:
+        start_corrections(corrections, found, force)
     emit(found, describe_suspects(found), as_json)
     if images:
         note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

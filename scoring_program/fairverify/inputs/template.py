@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ class Template:
     # Positions of the images whose pairs were taken out. A submission may still have those.
     withdrawn: Array | None = None
     # A challenge on embeddings publishes no pairs. Each of its images is paired with itself here.
-    images_only: bool = False
+    images_only: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.first)

@@ -1,0 +1,1 @@
+"""Correcting the labels of a challenge that is under way."""

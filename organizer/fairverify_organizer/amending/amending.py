@@ -1,0 +1,213 @@
+"""Applying corrections to a kit: all of them or none, and with the earlier state kept."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fairverify import FairverifyError, Reference
+from fairverify.errors import count, quote
+from fairverify.inputs.documents import read_json, read_yaml
+from fairverify.inputs.submission import read_predictions
+from fairverify.kit.corrections import COLUMNS
+from fairverify.kit.outputs import locked, write_csv, write_json, write_text
+from fairverify.kit.pair_files import image_list
+from fairverify.kit.paths import (
+    BASELINE,
+    IMAGES,
+    PAIRS,
+    REFERENCE_FILES,
+    TRAINING,
+    WITHDRAWN,
+    Kit,
+    earlier_states,
+)
+from fairverify.metric.scores import SCORES, measure
+from fairverify.statistics.evaluation import evaluate, with_intervals
+
+from .errata import errata_page, manifest_with_errata
+from .labels import Correction, Labels, read_corrections
+
+_SAME_SCORE = 1e-6  # a stored submission may be rounded
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    return {
+        p.name.lower(): p for p in sorted(folder.iterdir()) if p.name.lower() in REFERENCE_FILES
+    }
+
+
+def _apply(corrections: list[Correction], splits: list[Labels]) -> None:
+    for correction in corrections:
+        name = correction.image or correction.person
+        owners = [s for s in splits if (s.image if correction.image else s.person)(name)]
+        if len(owners) != 1:
+            what = "image" if correction.image else "person"
+            places = " and ".join(owner.split for owner in owners)
+            correction.refuse(
+                f"the {what} {quote(name)} is in {places}. Give each split ids of its own."
+                if owners
+                else f"the kit has no {what} {quote(name)}. Use the kit's own ids: "
+                "private/key.csv gives them for the original ones."
+            )
+        people = {p for labels in splits for p in labels.frame.SUBJECT_ID.unique()}
+        unused = max((int(p) for p in people if p.isdecimal()), default=0) + 1
+        owners[0].apply(correction, str(unused))
+    for labels in splits:
+        labels.check_people()
+
+
+def _redo_baseline(
+    before: Reference, after: Reference, entries: Sequence[Path]
+) -> dict[str, Any] | None:
+    """Score the first of these submissions that really is the baseline's."""
+    for entry in entries:
+        try:
+            old = measure(before.design, read_predictions(entry, before.template).scores).scores
+        except FairverifyError:
+            continue
+        if before.baseline and (
+            not before.baseline.fits(before.signature)  # stale already, so there is no telling
+            or all(abs(old[key] - before.baseline.scores[key]) < _SAME_SCORE for key in SCORES)
+        ):
+            found = evaluate(read_predictions(entry, after.template), replace(after, baseline=None))
+            return with_intervals(found, 0).facts
+    return None
+
+
+def _draft_phase(
+    kit: Kit, draft: Kit, labels: Labels, before: Reference, entries: Sequence[Path]
+) -> dict[str, Any]:
+    old, new = kit.reference(labels.split), draft.reference(labels.split)
+    kept = new / "earlier" / str(max((int(p.name) for p in earlier_states(old)), default=0) + 1)
+    kept.mkdir(parents=True)
+    files = _files(old)
+    for name, path in files.items():
+        shutil.copyfile(path, kept / name)
+        if name not in (IMAGES, WITHDRAWN):
+            shutil.copyfile(path, new / path.name)
+    labels.write(new / files[IMAGES].name)
+    if labels.withdrawn:
+        write_text(
+            new / files.get(WITHDRAWN, Path(WITHDRAWN)).name, image_list(labels.withdrawn).decode()
+        )
+    try:
+        after = Reference.load(new)
+    except FairverifyError as problem:
+        reason = str(problem).replace(str(new), str(old))
+        raise FairverifyError(
+            "These corrections would leave a phase that cannot be scored, so nothing was changed. "
+            f"{reason}"
+        ) from None
+    state = None
+    if before.baseline:
+        redone = _redo_baseline(before, after, [*entries, kit.baseline_entry(labels.split)])
+        # With the old signature in it, every reader sees that it is stale.
+        stale = read_json(files[BASELINE]) | {
+            "signature": before.baseline.signature or before.signature
+        }
+        write_json(new / files[BASELINE].name, redone or stale, force=True)
+        state = (
+            "redone"
+            if redone
+            else "unchanged"
+            if before.baseline.fits(after.signature) and before.baseline.signature
+            else "stale"
+        )
+    if state == "stale":
+        labels.warnings.append(
+            f"The baseline's scores for {labels.split} are now stale. Score its submission again "
+            f"with `fairverify score --json`, and replace {files[BASELINE]}."
+        )
+    labels.warnings += [text for text in after.limits if text not in before.limits]
+    return {
+        "pairs_before": len(before),
+        "pairs": len(after),
+        "signature_before": before.signature,
+        "signature": after.signature,
+        "baseline": state,
+    }
+
+
+def _install(draft: Path, root: Path) -> None:
+    """Move the draft's files into the kit. If that is cut short, put the old ones back."""
+    files = sorted(path for path in draft.rglob("*") if path.is_file())
+    done: list[tuple[Path, Path | None]] = []
+    made: list[Path] = []
+    try:
+        for path in sorted(files, key=lambda path: "earlier" not in path.relative_to(draft).parts):
+            target = root / path.relative_to(draft)
+            made += [folder for folder in reversed(target.parents) if not folder.exists()]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            backup = Path(shutil.copy2(target, f"{path}.old")) if target.exists() else None
+            done.append((target, backup))
+            shutil.move(path, target)
+    except BaseException:
+        for target, backup in done:
+            shutil.move(backup, target) if backup else target.unlink(missing_ok=True)
+        for folder in reversed(made):
+            os.rmdir(folder)
+        raise
+
+
+def amend(
+    kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool
+) -> dict[str, Any]:
+    phases = sorted(path.parent.name for path in kit.references.glob(f"*/{PAIRS}"))
+    if not phases:
+        raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
+    corrections, undecided = read_corrections(source)
+    warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
+    with (
+        locked(kit.references, kit.root),
+        tempfile.TemporaryDirectory(prefix=".amend-", dir=kit.references) as scratch,
+    ):
+        references, splits = {name: Reference.load(kit.reference(name)) for name in phases}, []
+        for name, reference in references.items():
+            pairs = reference.template
+            gone = [
+                pairs.ids[code] for code in (() if pairs.withdrawn is None else pairs.withdrawn)
+            ]
+            splits.append(Labels.load(name, _files(kit.reference(name))[IMAGES], gone))
+        if kit.training_annotations.exists():
+            splits.append(Labels.load("train", kit.training_annotations, []))
+        _apply(corrections, splits)
+        if not (changed := [labels for labels in splits if labels.applied]):
+            raise FairverifyError(f"{source} changes nothing. Has it been applied already?")
+        number = (
+            max((int(p.name) for p in kit.amendments.glob("*") if p.name.isdecimal()), default=0)
+            + 1
+        )
+        draft, facts = Kit(Path(scratch)), {}
+        log = draft.amendments / str(number)
+        log.mkdir(parents=True)
+        for labels in changed:
+            facts[labels.split] = {"changes": dict(Counter(c.action for c in labels.applied))}
+            if labels.split in references:
+                facts[labels.split] |= _draft_phase(
+                    kit, draft, labels, references[labels.split], baseline_entries
+                )
+            else:
+                shutil.copyfile(kit.training_annotations, log / TRAINING)
+                labels.frame = labels.frame.drop(labels.withdrawn)
+                labels.write(draft.training_annotations)
+        write_text(draft.errata, errata_page(kit, number, changed))
+        if kit.manifest.exists():
+            read_yaml(kit.manifest)
+            if text := manifest_with_errata(kit):
+                write_text(draft.manifest, text)
+            else:
+                warnings.append(f"Add pages/errata.md to the pages in {kit.manifest}.")
+        rows = ([c.action, c.image, c.person, c.attribute, c.value, c.reason] for c in corrections)
+        write_csv(log / "corrections.csv", COLUMNS, rows)
+        report = {"format": 1, "erratum": number, "splits": facts}
+        write_json(log / "amendment.json", report)
+        if not dry_run:
+            kit.private.mkdir(mode=0o700, exist_ok=True)
+            _install(draft.root, kit.root)
+    warnings += [text for labels in splits for text in labels.warnings]
+    return report | {"applied": not dry_run, "errata": str(kit.errata), "warnings": warnings}

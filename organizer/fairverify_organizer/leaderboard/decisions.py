@@ -1,0 +1,48 @@
+"""An organizer's rulings, each with its reason."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairverify import FairverifyError
+from fairverify.errors import quote
+from fairverify.inputs.headers import header_key
+from fairverify.inputs.tables import open_table
+
+_KINDS = {"exclude": "exclude", "accept": "accept", "acceptlate": "accept"}
+_COLUMNS = ("team", "decision", "reason")
+
+
+@dataclass
+class Decision:
+    team: str
+    kind: str  # exclude, or accept although it is late
+    submission: str  # an id or a file's name; blank for all of the team's
+    reason: str
+    where: str
+    applied: bool = False
+
+    def covers(self, team: str, name: str, number: int | None) -> bool:
+        own = ("", name, name.rpartition("/")[2], str(number), f"{number}.0")
+        return self.team == team and self.submission in own
+
+
+def read_decisions(path: Path) -> list[Decision]:
+    reader = open_table(path, _COLUMNS)
+    if next(reader.rows(), None) is None:
+        return []
+    table = reader.read(None)
+    # Without that column a ruling covers the whole team, so it must not be lost to a misspelling.
+    others = [name for name in table.fields if header_key(name).startswith("sub")]
+    found = []
+    for row, line in enumerate(table.lines):
+        team, kind, reason = (table.text(name, row) for name in _COLUMNS)
+        where = f"{path}, line {line}"
+        if header_key(kind) not in _KINDS:
+            raise FairverifyError(
+                f"{where}: the decision is {quote(kind)}. Write exclude or accept."
+            )
+        if not (team and reason):
+            raise FairverifyError(f"{where}: give the team, and the reason, which is published.")
+        submission = table.text(others[0], row) if others else ""
+        found.append(Decision(team, _KINDS[header_key(kind)], submission, reason, where))
+    return found

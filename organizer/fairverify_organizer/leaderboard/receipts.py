@@ -1,0 +1,91 @@
+"""What a platform says about each submission: its id, its phase, its time and its status."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from fairverify import FairverifyError
+from fairverify.inputs.tables import open_table, read_table
+
+from .times import parse_time, show_time
+
+# The names under which the platforms hand out submitted zips. Codabench's lack the hour.
+_CODABENCH = re.compile(
+    r"(?P<id>\d{1,18})_(?P<owner>.+?)_PhaseId(?P<phase>\d+)_(?P<day>\d{4}-\d\d-\d\d)?.*"
+)
+_CODALAB = re.compile(r"(?P<owner>.+) - \d+ submission\.zip")
+_COLUMNS = ("Submission ID", "Owner", "Created When", "Status", "Phase")
+_CLOCK_SLACK = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Whatever is not known is None or blank."""
+
+    number: int | None = None
+    owner: str = ""
+    time: datetime | None = None
+    day: date | None = None
+    phase: str = ""  # its name
+    phase_id: str = ""
+    status: str = ""
+
+    @classmethod
+    def of_file(cls, name: str) -> "Receipt":
+        if match := _CODABENCH.fullmatch(name):
+            day = None
+            with suppress(ValueError):
+                day = date.fromisoformat(match["day"] or "")
+            return cls(int(match["id"]), match["owner"], day=day, phase_id=match["phase"])
+        return cls(owner=match["owner"] if (match := _CODALAB.fullmatch(name)) else "")
+
+
+def is_submission_list(path: Path) -> bool:
+    if path.suffix.lower() != ".csv" or Receipt.of_file(path.name).owner or not path.is_file():
+        return False
+    with suppress(FairverifyError):
+        return path.stat().st_size < 16 << 20 and bool(open_table(path, _COLUMNS[:2]))
+    return False
+
+
+def read_receipts(path: Path) -> dict[int, Receipt]:
+    """Codabench's list of submissions, by id."""
+    table = read_table(path, _COLUMNS)
+    found = {}
+    for row, text in enumerate(table.unique(_COLUMNS[0])):
+        if not re.fullmatch(r"\d{1,18}(\.0)?", text, re.ASCII):
+            raise FairverifyError(
+                f"{path}: line {table.lines[row]} has no number as its id. Export the list again."
+            )
+        number = int(text.removesuffix(".0"))
+        owner, created, status, phase = (table.text(name, row) for name in _COLUMNS[1:])
+        moment = parse_time(created, f"{path}, line {table.lines[row]}")
+        found[number] = Receipt(number, owner, moment, moment.date(), phase, status=status)
+    return found
+
+
+def out_of_order(receipts: list[Receipt]) -> dict[int, str]:
+    """The server gives ids in order, but a client can set a date. So say where the two disagree."""
+    found, latest = {}, None
+    for receipt in sorted((r for r in receipts if r.number and r.day), key=lambda r: r.number or 0):
+        if latest and _is_before(receipt, latest):
+            found[receipt.number or 0] = (
+                f"Submission {receipt.number} is dated {dated(receipt)}, but was sent after "
+                f"submission {latest.number}, which is dated {dated(latest)}. One date is false. "
+                "Ids cannot be forged: cut off with --last-id."
+            )
+        else:
+            latest = receipt
+    return found
+
+
+def _is_before(first: Receipt, second: Receipt) -> bool:
+    if first.time and second.time:
+        return second.time - first.time > _CLOCK_SLACK
+    return bool(first.day and second.day and first.day < second.day)
+
+
+def dated(receipt: Receipt) -> str:
+    return show_time(receipt.time) if receipt.time else str(receipt.day)

@@ -1,0 +1,67 @@
+"""What a step's processes hold, as far as can be seen from outside."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import psutil
+
+_BLOCK = 4096  # even an empty file takes room, as an inode and a name
+
+
+def _room(facts: os.stat_result) -> int:
+    return max(facts.st_size, 512 * facts.st_blocks, _BLOCK)
+
+
+def bytes_below(paths: Sequence[Path]) -> int:
+    found = 0
+    for path in paths:
+        for folder, folders, names in os.walk(path):
+            for name in (*folders, *names):
+                with contextlib.suppress(OSError):
+                    found += _room(os.lstat(os.path.join(folder, name)))
+    return found
+
+
+def total(processes: Sequence[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
+    found = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            found += measure(process)
+    return found
+
+
+def family(root: psutil.Process | None) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        return [root, *root.children(recursive=True)] if root else []
+    return []
+
+
+def nameless_bytes(processes: Sequence[psutil.Process]) -> tuple[int, int]:
+    """Open files that no folder lists: those in memory, and those deleted from a disk."""
+    in_memory: dict[tuple[int, int], int] = {}
+    on_disk: dict[tuple[int, int], int] = {}
+    for process in processes:
+        with contextlib.suppress(OSError):
+            for link in list(Path(f"/proc/{process.pid}/fd").iterdir()):
+                with contextlib.suppress(OSError):
+                    facts = link.stat()
+                    if stat.S_ISREG(facts.st_mode) and not facts.st_nlink:
+                        kind = in_memory if os.readlink(link).startswith("/memfd:") else on_disk
+                        kind[facts.st_dev, facts.st_ino] = 512 * facts.st_blocks
+    return sum(in_memory.values()), sum(on_disk.values())
+
+
+def _own_share(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_full_info().pss)
+    except (psutil.AccessDenied, AttributeError):
+        return int(process.memory_info().rss)
+
+
+def resident_bytes(processes: Sequence[psutil.Process], limit: int) -> int:
+    """Workers share pages, so a sum that passes the limit is counted again, exactly."""
+    rough = total(processes, lambda process: process.memory_info().rss)
+    return total(processes, _own_share) if rough > limit else rough

@@ -1,0 +1,141 @@
+"""What `rank` leaves out, and what it says when it cannot tell."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from support import MARKUP, ROOT, compiled, put, run_cli, run_json, unflagged
+
+STORED = ROOT / "tests/promises/7017a11"
+TEST = ["--reference", STORED / "kit/reference_data/test"]
+ENTRY = (STORED / "teams/ours.csv").read_text()
+SENT = [
+    (1, "ann", "2027-04-29T10:00:00Z", "Finished", "Test"),
+    (2, "ann", "2027-04-30T10:00:00Z", "Cancelled", "Test"),
+    (3, "bob", "2027-04-30T11:00:00Z", "Finished", "Development"),
+    (4, "cy", "2027-04-30T12:00:00.9Z", "Finished", "Test"),
+    (5, "di", "2027-04-30T08:00:01-04:00", "Finished", "Test"),
+    (6, "ed", "2027-04-28T00:00:00Z", "Finished", "Test"),
+]
+NOON = ["--deadline", "2027-04-30 12:00"]
+
+
+@pytest.fixture
+def rank(tmp_path):
+    for number, team, time, _, phase in SENT:
+        name = f"{number}_{team}_PhaseId{7 + (phase == 'Test')}_{time[:10]}:00-00_e.csv"
+        put(tmp_path / "downloads" / name, ENTRY)
+    rows = "".join(f"{n},e.zip,{','.join(rest)}\n" for n, *rest in SENT)
+    put(tmp_path / "list.csv", f"Submission ID,File Name,Owner,Created When,Status,Phase\n{rows}")
+    return lambda *options, **more: run_json(
+        "rank", tmp_path / "downloads", *TEST, *options, **more
+    )
+
+
+def left_out(found):
+    return {row["id"]: row["kind"] for row in found["left_out"]}
+
+
+def test_late_cancelled_and_elsewhere(rank, tmp_path):
+    found = rank(*NOON, "--submissions", tmp_path / "list.csv")
+    assert left_out(found) == {2: "cancelled", 3: "other phase", 5: "late"}
+    rows = {row["team"]: row for row in found["teams"]}
+    assert rows["ann"]["submission"].startswith("1_") and "late: " in rows["di"]["reasons"][0]
+    assert "One date is false" in rows["ed"]["notes"][0]
+    (tmp_path / "list.csv").rename(tmp_path / "downloads/submissions.csv")
+    assert left_out(rank(*NOON, "--last-id", 4)) == left_out(found) | {6: "late"}
+    next(tmp_path.glob("downloads/4_*")).unlink()
+    assert "not among the entries given: 4 ('cy')" in str(rank(*NOON)["warnings"])
+    assert "--phase" in rank("--phase", "final", status=2)["error"]
+
+
+def test_names_alone_tell_the_day_and_not_the_hour(rank):
+    found = rank(*NOON)
+    assert left_out(found) == {3: "other phase"}
+    assert "no telling whether '2_ann" in " ".join(found["warnings"])
+    assert set(left_out(rank("--deadline", "2027-04-29"))) == {2, 3, 4, 5}
+    assert set(left_out(rank("--deadline", "none", "--phase", 7))) == {1, 2, 4, 5, 6}
+    assert rank()["deadline"].endswith("T23:59:59+00:00")
+    assert "unclear" in rank("--deadline", "04/05/2027", status=2)["error"]
+
+
+def test_a_table_of_scores_has_a_deadline_too(tmp_path):
+    rows = "a,.9,0,0,2027-04-30 12:00\na,.99,0,0,2027-04-30 12:01\nb,.95,0,0,\n"
+    board = put(
+        tmp_path / "b.csv", f"team,accuracy,bias_positive,bias_negative,submitted_at\n{rows}"
+    )
+    found = run_json("rank", board, *NOON)
+    assert [row["accuracy"] for row in found["teams"]] == [0.95, 0.9]
+    assert "no telling whether 'line 4'" in found["warnings"][-1]
+
+
+def test_decisions_are_in_every_output(rank, tmp_path, browse):
+    rulings = put(
+        tmp_path / "d.csv",
+        f"team,decision,reason,submission\ncy,exclude,{MARKUP},\ndi,accept late,Outage,5\n",
+    )
+    options = [*NOON, "--submissions", tmp_path / "list.csv", "--decisions", rulings]
+    outputs = [
+        "--csv",
+        tmp_path / "r.csv",
+        "--report",
+        tmp_path / "r.html",
+        "--paper",
+        tmp_path / "p",
+    ]
+    found = rank(*options, *outputs)
+    assert left_out(found) == {2: "cancelled", 3: "other phase", 4: "excluded"}
+    for text in (
+        json.dumps(found),
+        run_cli("rank", tmp_path / "downloads", *TEST, *options).stdout,
+        " ".join(pd.read_csv(tmp_path / "r.csv").decisions.dropna()),
+        browse(tmp_path / "r.html").inner_text("main"),
+    ):
+        assert MARKUP in text and "Outage" in text
+    for row, message in (
+        ("cyy,exclude,x,", "Did you mean 'cy'"),
+        ("cy,exclude,,", "reason"),
+        ("cy,ban,x,", "exclude or accept"),
+        ("cy,exclude,x,9", "no submission '9'"),
+    ):
+        put(rulings, f"team,decision,reason,submission\n{row}")
+        assert message in rank(*options, status=2)["error"]
+    assert "Outage" in compiled(tmp_path / "p")
+
+
+def test_reruns_that_would_change_the_order(tmp_path):
+    record = json.loads((STORED / "record/verification.json").read_text())
+    own = record["submission"]["scores"]
+    rival = [own["accuracy"] - 1e-5, own["bias_positive"] + 1e-5, own["bias_negative"] + 1e-5]
+    table = ["team", *own], ["ours", *own.values()], ["b", *rival]
+    rows = "\n".join(",".join(map(str, row)) for row in table)
+    record["rerun"]["scores"] = {key: value + 5e-5 for key, value in own.items()}
+    path = put(tmp_path / "v.json", json.dumps(record | {"probe": None}))
+    found = run_json("rank", put(tmp_path / "b.csv", rows), "--verifications", path)
+    assert "ours from 1 to 2, b from 2 to 1" in str(found["warnings"])
+    assert "no probe" in found["teams"][0]["notes"][0]
+
+
+def test_no_team_vanishes(tmp_path):
+    teams, names = tmp_path / "teams", ["M\u00fcller", ".NET", "linked"]
+    files = {"Mu\u0308ller/1.csv": ENTRY, ".NET/1.csv": ENTRY}
+    for name, content in files.items():
+        put(teams / name, content)
+    (teams / "linked").symlink_to(put(tmp_path / "elsewhere/1.csv", ENTRY).parent)
+    (teams / "gone").symlink_to(tmp_path / "nowhere")
+    (teams / "loop").symlink_to(tmp_path)
+    for name in names:
+        put(tmp_path / "sheets" / f"{name}.pdf", "Our method")
+    for source, expected in (
+        (put(tmp_path / "t.zip", unflagged(files)), names[:2]),
+        (teams, names),
+    ):
+        found = run_json("rank", source, *TEST, "--fact-sheets", tmp_path / "sheets")
+        counted = [
+            r["team"]
+            for r in found["teams"]
+            if r["accuracy"] and "no fact sheet" not in r["reasons"]
+        ]
+        assert sorted(counted) == sorted(expected)
+    assert "Passed over 'gone', 'loop'" in str(found["warnings"])

@@ -1,0 +1,153 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairverify
+from support import ROOT, literal_scores, put, run_cli, run_json
+
+HEADER = "ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON\n"
+
+
+@pytest.fixture
+def kit(photo_kit, tmp_path):
+    skipped = shutil.ignore_patterns("images", "baseline", "crops*")
+    return shutil.copytree(photo_kit, tmp_path / "kit", ignore=skipped)
+
+
+@pytest.fixture
+def labels(kit):
+    table = pd.read_csv(kit / "reference_data/test/images.csv", dtype=str)
+    return table.sort_values(["kind", "SUBJECT_ID"]).set_index("TEMPLATE_ID")
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
+
+
+def amend(kit, rows, *options, status=0):
+    return run_json("amend", kit, put(kit.parent / "c.csv", HEADER + rows), *options, status=status)
+
+
+@pytest.mark.filterwarnings("ignore:baseline.json was scored")
+def test_scores_follow_the_corrected_labels(kit, labels, submission):
+    ids, people, test = labels.index, labels.SUBJECT_ID.unique(), kit / "reference_data/test"
+    public, before = contents(kit / "starting_kit"), fairverify.score(submission, test)
+    put(test / "baseline.json", json.dumps(before.scores))
+    rows = (
+        f"withdraw,{ids[0]},,,,Secret reason\nMove,{ids[4]},,,{people[2]},\nmove,{ids[5]},,,new,\n"
+        f"merge,,{people[3]},,{people[4]},\nset,,{people[5]},KIND,B,\nset,{ids[-1]},,light,unknown,\n,{ids[9]},,,,\n"
+    )
+    found = amend(kit, rows)
+    labels.loc[[ids[4], ids[5]], "SUBJECT_ID"] = [people[2], "someone else"]
+    labels.loc[people[3] == labels.SUBJECT_ID, "SUBJECT_ID"] = people[4]
+    labels.loc[people[5] == labels.SUBJECT_ID, "kind"] = "b"
+    table = pd.read_csv(submission, dtype=str)
+    rest = table[(ids[0] != table.TEMPLATE_ID1) & (ids[0] != table.TEMPLATE_ID2)]
+    person, kind = labels.SUBJECT_ID, labels.kind
+    expected = literal_scores(
+        [
+            (
+                person[a] == person[b],
+                float(s),
+                kind[a] if kind[a] == kind[b] else None,
+                None if ids[-1] in (a, b) else 0,
+            )
+            for a, b, s in rest.to_numpy()
+        ]
+    )
+    for entry in (submission, rest):
+        after = fairverify.score(entry, test)
+        assert after.scores == pytest.approx(expected, abs=1e-12)
+    assert before.signature != after.signature == found["splits"]["test"]["signature"]
+    assert fairverify.score(submission, test / "earlier/1").scores == before.scores
+    assert contents(kit / "starting_kit") == public
+    errata = (kit / "pages/errata.md").read_text()
+    assert (
+        f"Withdrawn: {ids[0]}." in errata and "errata.md" in (kit / "competition.yaml").read_text()
+    )
+    assert "Secret" not in errata and "light" not in errata
+
+    put(teams := kit.parent / "teams/a.csv", submission.read_text())
+    assert found["splits"]["test"]["baseline"] == "stale"
+    assert run_json("rank", teams.parent, "--reference", test)["baseline_stale"]
+    again = amend(kit, f"withdraw,{ids[1]},,,,", "--baseline-entry", submission)
+    assert (again["erratum"], again["splits"]["test"]["baseline"]) == (2, "redone")
+    ranking = run_json("rank", teams.parent, "--reference", test)
+    assert [s["accuracy"] for s in ranking["teams"][0]["before_errata"]] == [
+        before.accuracy,
+        after.accuracy,
+    ]
+    assert not ranking["baseline_stale"]
+    bundle, upload = kit.parent / "b.zip", kit.parent / "rest.zip"
+    run_cli("bundle", kit, "--out", bundle)
+    fairverify.pack(rest, put(kit.parent / "t.csv", rest.to_csv(index=False)), upload)
+    assert run_json("rehearse", bundle, upload, "--phase", "test")["blind"]
+
+
+def test_the_errata_do_not_depend_on_who_was_moved(kit, labels, tmp_path):
+    twin, people = shutil.copytree(kit, tmp_path / "twin"), labels.SUBJECT_ID.unique()
+    for copy, n in ((kit, 0), (twin, 1)):
+        amend(
+            copy, f"move,{labels.index[n]},,,{people[2 + n]},\nmerge,,{people[4 + n]},,{people[6]},"
+        )
+    assert contents(kit / "pages") == contents(twin / "pages")
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("withdraw,9999,,,,", "line 3: the kit has no image '9999'"),
+        ("delete,{image},,,,", "line 3: ACTION is 'delete'"),
+        ("withdraw,{image},{person},,,", "leave the others blank"),
+        ("merge,,{person},,{trained},", "same split"),
+        ("set,{image},,kind,c,", "kind has no value 'c'"),
+        ("set,{image},,colour,a,", "must be one of kind, light"),
+        ("{one_group}", "cannot be scored"),
+    ],
+)
+def test_a_bad_row_changes_nothing(row, message, kit, labels):
+    before = contents(kit)
+    row = row.format(
+        image=labels.index[1],
+        person=labels.SUBJECT_ID.iloc[0],
+        trained=pd.read_csv(kit / "starting_kit/train_annotations.csv").SUBJECT_ID[0],
+        one_group="\n".join(f"set,,{person},kind,a," for person in set(labels.SUBJECT_ID)),
+    )
+    assert message in amend(kit, f"withdraw,{labels.index[0]},,,,\n{row}", status=2)["error"]
+    assert contents(kit) == before
+
+
+def test_a_failed_write_and_a_dry_run_change_nothing(kit, labels, monkeypatch):
+    before, move, row = contents(kit), shutil.move, f"withdraw,{labels.index[0]},,,,"
+    assert not amend(kit, row, "--dry-run")["applied"]
+
+    def failing(source, target):
+        if source.name == "withdrawn.csv":
+            raise OSError(28, "No space left on device")
+        move(source, target)
+
+    monkeypatch.setattr(shutil, "move", failing)
+    amend(kit, row, status=2)
+    assert contents(kit) == before
+    monkeypatch.undo()
+    amend(kit, row)
+    assert "applied already" in amend(kit, row, status=2)["error"]
+
+
+def test_training_labels_and_a_released_kit(tmp_path):
+    stored = shutil.copytree(ROOT / "tests/promises/7017a11", tmp_path / "stored")
+    kit, path = stored / "kit", stored / "kit/starting_kit/train_annotations.csv"
+    train, test = (
+        pd.read_csv(p).TEMPLATE_ID for p in (path, kit / "reference_data/test/images.csv")
+    )
+    amend(kit, f"withdraw,{train[0]},,,,\nwithdraw,{test[0]},,,,")
+    assert np.array_equal(pd.read_csv(path).TEMPLATE_ID, train[1:])
+    rank = ["rank", stored / "teams", "--reference", kit / "reference_data/test"]
+    assert (
+        run_json(*rank, "--verifications", stored / "record")["teams"][0]["verification"]
+        == "reproduced"
+    )
+    assert "not blind" in str(run_json("bundle", kit, "--out", tmp_path / "b.zip")["warnings"])
