@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import fairverify
 from support import put, run_cli, run_json, zipped
 
 # One program for every team. It follows `model.py`, whose `embed(paths)` gives unit vectors.
@@ -106,8 +107,10 @@ def play(folder: Path, annotations, photos, form, models, python=sys.executable)
     # The erratum comes after verification, so the records must outlive it.
     corrections = folder / "corrections.csv"
     run_cli("suspects", uploads["honest"], *test, "--corrections", corrections)
-    header, worst, *rest = corrections.read_text().splitlines()
-    put(corrections, "\n".join([header, "withdraw" + worst, *rest]))
+    header, *rows = corrections.read_text().splitlines()
+    if not (rows and rows[0].split(",")[1]):  # no photo is suspect, so any will do
+        rows.insert(0, f",{fairverify.Reference.load(test[1]).images.ids[0]},,,,")
+    put(corrections, "\n".join([header, "withdraw" + rows[0], *rows[1:]]))
     assert (
         run_json("amend", kit, corrections, "--baseline-entry", bar)["splits"]["test"]["baseline"]
         == "redone"

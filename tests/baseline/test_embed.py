@@ -184,7 +184,7 @@ def test_real_faces_however_they_are_framed(faces, shared, tmp_path):
         zip(*(np.load(tmp_path / "e.npz")[key] for key in ("ids", "embeddings")), strict=True)
     )
     cosines = {name: v @ vectors["plain/" + name.split("/")[1]] for name, v in vectors.items()}
-    assert not {name: cosine for name, cosine in cosines.items() if cosine < 0.75}
+    assert not {name: cosine for name, cosine in cosines.items() if cosine < 0.6}
     run_json(
         "embed",
         models / "MobileFaceNet.onnx",

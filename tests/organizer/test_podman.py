@@ -1,4 +1,4 @@
-"""`verify` under a real Podman, as root and rootless, in an image made from this machine's files."""
+"""`verify` under a real Podman, as root and rootless, in an image made from local files."""
 
 import json
 import os
@@ -40,7 +40,9 @@ def write_image(path, scratch):
         Path("/bin/sh"),
     ]
     needed = subprocess.run(
-        ["ldd", *programs, *stdlib.glob("lib-dynload/*.so")], capture_output=True, text=True
+        ["ldd", *programs, *stdlib.glob("lib-dynload/*.so"), *packages.glob("numpy/_core/*.so")],
+        capture_output=True,
+        text=True,
     ).stdout
     site = f"opt/env/lib/{stdlib.name}/site-packages"
     put(scratch / "opt/env/pyvenv.cfg", f"home = {programs[0].parent}\n")
@@ -61,7 +63,8 @@ def write_image(path, scratch):
         tar.add(scratch, "", filter=lean)
         tar.add(stdlib, filter=lean)
         for file in {*map(str, programs), *re.findall(r"(/\S+) \(0x", needed)}:
-            tar.add(os.path.realpath(file), os.path.normpath(file), filter=lean)
+            if not file.startswith(str(packages)):
+                tar.add(os.path.realpath(file), os.path.normpath(file), filter=lean)
         for pattern in ("numpy", "numpy.libs", "PIL", "pillow.libs", "pip"):
             tar.add(packages / pattern, f"{site}/{pattern}", filter=lean)
 
@@ -78,7 +81,8 @@ def podman(request, photo_kit, submission):
         shutil.copytree(photo_kit / "images/test", home / "images")
         shutil.copy(submission, home)
         write_image(home / "image.tar", home / "extra")
-        store = f'[storage]\ndriver = "{"vfs" if request.param == "rootless" else "overlay"}"\ngraphroot = "{home}/store"\nrunroot = "{home}/run"\n'
+        driver = "vfs" if request.param == "rootless" else "overlay"
+        store = f'[storage]\ndriver="{driver}"\ngraphroot="{home}/store"\nrunroot="{home}/run"'
         variables = {
             "PATH": os.environ["PATH"],
             "CONTAINERS_CONF": str(put(home / "containers.conf", SETTINGS)),
@@ -99,16 +103,24 @@ def podman(request, photo_kit, submission):
                 **identity,
             )
 
+        # This Python may lie in root's home. The system's, of the same version, can use its
+        # packages.
+        python, system = sys.executable, Path(f"/usr/bin/python3.{sys.version_info.minor}")
+        if user and system.exists():
+            python, variables["PYTHONPATH"] = (
+                system,
+                os.pathsep.join(p for p in sys.path if not p.startswith(sys.base_prefix)),
+            )
         changes = ["--change", "ENV PATH=/opt/env/bin:/bin", "--change", "VOLUME /store"]
         try:
             for words in (
-                [sys.executable, "-m", "fairverify", "--version"],
+                [python, "-m", "fairverify", "--version"],
                 ["podman", "import", *changes, "image.tar", IMAGE],
                 ["podman", "run", "--rm", IMAGE, "python", "-c", "import numpy, PIL.Image"],
             ):
                 if (done := run(*words)).returncode:
                     pytest.skip(f"Podman cannot start here: {done.stderr[-300:]}")
-            run.home, run.is_rootless = home, request.param == "rootless"
+            run.python, run.home, run.is_rootless = python, home, request.param == "rootless"
             yield run
         except PermissionError:
             pytest.skip("another user cannot run this Python")
@@ -142,7 +154,7 @@ def verify(podman, entry):
             "images",
         ]
         done = podman(
-            sys.executable,
+            podman.python,
             "-m",
             "fairverify",
             "verify",
@@ -170,7 +182,8 @@ def test_an_entry_finds_its_packages_and_weights_and_no_way_out(verify, entry, p
 import helper
 assert helper.VALUE == int(open(os.path.expanduser("~/.cache/model/weights")).read())
 os.mkdir(os.path.expanduser("~/.cache/new"))
-assert not [p for p in ("/", "/var/tmp", "/run", "/store", "/entry", "/data") if os.access(p, os.W_OK)]
+for place in ("/", "/var/tmp", "/run", "/store", "/entry", "/data"):
+    assert not os.access(place, os.W_OK), place
 assert "PIP_CERT" not in os.environ
 """,
     )

@@ -240,7 +240,8 @@ HOARDS = {
 def test_limits_hold(name, options, verify, entry):
     code, verdict = HOARDS[name]
     first(entry, code)
-    record = verify("--memory", 200, "--output-size", 20, *options)
+    limit = ["--memory", 200] if verdict == "out_of_memory" else ["--output-size", 20]
+    record = verify(*limit, *options)
     assert record["verdict"] == verdict
     assert set(record["enforced"].values()) <= {"polling", "polling" if options else "kernel"}
 

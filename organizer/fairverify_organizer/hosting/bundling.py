@@ -159,7 +159,8 @@ def _pack_parts(
                         _scoring_program(source) if key == "scoring_program" else _files(source)
                     )
                 )
-                inspector.inspect(node[key].rstrip("/"), content)
+                if source.exists():  # else it is the installed scorer, with nothing of this kit
+                    inspector.inspect(node[key].rstrip("/"), content)
             stem = re.sub(r"\W+", "_", node[key].removesuffix(".zip"), flags=re.ASCII).strip("_")
             names[source, key] = name = (
                 f"{stem}.zip" if f"{stem}.zip" not in contents else f"{stem}_{len(contents)}.zip"
