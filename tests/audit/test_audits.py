@@ -124,6 +124,69 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
     assert "have changed" in run_cli(*command, tmp_path / "run", status=2).stderr
 
 
+def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    for i in range(200):
+        pixels = rng.normal(120 + 4 * (i % 2), 40, (32, 32, 3)).clip(0, 255).astype(np.uint8)
+        Image.fromarray(pixels).save(tmp_path / f"30_{i % 2}_{i // 2 % 2}_{i}.jpg.chip.jpg")
+    command = [
+        "audit",
+        "repeat",
+        "--dataset",
+        "utkface",
+        "--data",
+        shutil.make_archive(tmp_path / "d", "zip", tmp_path),
+    ]
+    command += [
+        "--model",
+        "test_resnet",
+        "--no-pretrained",
+        "--size",
+        32,
+        "--batch-size",
+        8,
+        "--epochs",
+        2,
+    ]
+    command += ["--quick", "--no-examples", "--config", config, "--out", tmp_path / "out"]
+    command += [
+        word for part in ("robustness", "privacy", "explainability") for word in ("--skip", part)
+    ]
+    run_cli(*command, "--seeds", 1)
+    epochs = kill_at(monkeypatch, training, "fit_epoch", 0)
+    found = run_json(*command, "--seeds", 3)
+    assert (found["runs"], len(epochs)) == (3, 4)  # the first model is not trained again
+    assert found["deviations"]["fairness"] > 0
+
+
+def test_an_onnx_model_and_a_gap(photo_kit, trained, config, tmp_path):
+    run_cli("baseline", "export", trained, "--out", tmp_path / "m.onnx")
+    options = ["--kit", photo_kit, "--quick", "--config", config, "--out", tmp_path / "audit"]
+    found = run_json("audit", "verifier", tmp_path / "m.onnx", *options)
+    raw = {name: row["raw"] for name, row in found["metrics"].items()}
+    assert raw["membership_shadow"] is raw["pgd_accuracy_drop"] is raw["sparseness"] is None
+    assert None not in (raw["fpr_difference"], raw["shift_auc_drop"], raw["extraction_shadow"])
+    stored = json.loads((tmp_path / "audit/results.json").read_text())
+    assert stored["rates"]["groups"][0]["fmr"]["ratio_interval"]
+    for gap in (False, True):
+        stored["findings"] = [{"gap": gap, "headline": "A finding.", "detail": ""}]
+        put(tmp_path / "audit/results.json", json.dumps(stored))
+        assert (
+            "SIGNIFICANT GAP" in run_cli("audit", "aggregate", tmp_path / "audit").stdout
+        ) == gap
+
+
+def test_an_audit_on_the_cpu_leaves_cuda_alone(toy, config, tmp_path, monkeypatch):
+    """A GPU is simulated: torch is told that there is one, and starting it is an error."""
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda *_: pytest.fail("CUDA was started"))
+    skipped = ["robustness", "privacy", "explainability"]
+    found = audit_classifier(
+        *toy, tmp_path, config=config, quick=True, skip=skipped, device="cpu", examples=False
+    )
+    assert found["dimensions"]["fairness"]
+
+
 def test_training_stops_after_ten_epochs_without_gain():
     recipe = training.Recipe(
         "csv", "y", "g", False, "m", False, 32, 64, 0.1, patience=10, epochs=100, seed=0

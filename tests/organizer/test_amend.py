@@ -87,6 +87,12 @@ def test_scores_follow_the_corrected_labels(kit, labels, submission):
     assert run_json("rehearse", bundle, upload, "--phase", "test")["blind"]
 
 
+def test_withdrawing_many_images_is_no_leak(kit, labels):
+    amend(kit, "\n".join(f"withdraw,{image},,,," for image in labels.index[:24] if int(image) % 4))
+    assert not run_json("check", kit / "reference_data/test")["leak"]
+    run_cli("bundle", kit, "--out", kit.parent / "b.zip")
+
+
 def test_the_errata_do_not_depend_on_who_was_moved(kit, labels, tmp_path):
     twin, people = shutil.copytree(kit, tmp_path / "twin"), labels.SUBJECT_ID.unique()
     for copy, n in ((kit, 0), (twin, 1)):

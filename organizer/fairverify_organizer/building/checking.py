@@ -17,7 +17,7 @@ from fairverify.statistics.clusters import Clusters
 from fairverify.statistics.disparity import POWER, smallest_shifts
 from fairverify.statistics.influence import FEW_PEOPLE, effective_people, person_totals
 
-from .leaks import describe_leaks, leak_probes
+from .leaks import as_published, describe_leaks, leak_probes
 
 _RARE_SHARE = 0.001
 _EXAMPLE_RATE = 0.01
@@ -141,7 +141,7 @@ def check_reference(folder: Path) -> dict[str, Any]:
     except FaultyReferenceError as problem:
         fault = str(problem)
     sides = {cells.name: _coverage(cells, reference) for cells in reference.design.sides}
-    probes = leak_probes(reference)
+    probes = leak_probes(as_published(folder, reference))
     sizes = [g["effective_people"] for facts in sides.values() for g in facts["groups"]]
     warnings = list(reference.warnings)
     if any(size is not None and size < FEW_PEOPLE for size in sizes):

@@ -1,10 +1,12 @@
 """Probes that try to tell the labels from the template alone."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fairverify import Reference
+from fairverify.kit.paths import earlier_states
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 
@@ -80,3 +82,9 @@ def describe_leaks(probes: dict[str, dict[str, Any]]) -> list[str]:
         for name, found in probes.items()
         if found["leak"]
     ]
+
+
+def as_published(folder: Path, reference: Reference) -> Reference:
+    """An amendment leaves the list of pairs as participants have it, so that is what is probed."""
+    earlier = earlier_states(folder)
+    return Reference.read(earlier[0]) if earlier else reference

@@ -26,7 +26,7 @@ from fairverify.kit.paths import (
 from fairverify.kit.terminal import progress
 from fairverify.kit.zips import extra_folder, is_litter, zip_entry
 
-from ..building.leaks import describe_leaks, leak_probes
+from ..building.leaks import as_published, describe_leaks, leak_probes
 from . import codalab
 from .manifest import Manifest
 from .secrecy import Inspector
@@ -114,7 +114,7 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
             )
         leaks += [
             (f"{name} gives labels away: {leak}.", "Make new pairs with `fairverify build`")
-            for leak in describe_leaks(leak_probes(reference))
+            for leak in describe_leaks(leak_probes(as_published(manifest.path(name), reference)))
         ]
     used: dict[str, str] = {}
     for phase in manifest.data["phases"]:

@@ -22,6 +22,9 @@ SEED = click.IntRange(0, 2**63 - 1)
 class Number(click.FloatRange):
     """click's own range lets NaN through, and infinity where one end is open."""
 
+    def _describe_range(self) -> str:
+        return "" if self.min is None and self.max is None else super()._describe_range()
+
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:

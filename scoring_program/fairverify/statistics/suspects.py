@@ -1,4 +1,4 @@
-"""The images and people most likely to be labelled wrongly. See docs/suspects.md.
+"""The images and people most likely to be labelled wrongly. See docs/corrections.md.
 
 Scores of any scale are first turned into a likeness: 0 for a typical pair of strangers, and 1
 for a typical pair of one person. Several submissions are averaged on that scale.
