@@ -163,6 +163,8 @@ def read_board(path: Path, phase: str | None, admission: Admission) -> list[Cont
         if len(rows) > 1 and dated:
             rows.sort(key=_time)
         doubts = list(entry.notes)
+        if rows:  # said only if none of them is valid
+            entry.barred.insert(0, "no valid submission")
         for row in rows:
             scores = {key: value for key in SCORES if (value := _score(row, key)) is not None}
             if len(scores) == len(SCORES):

@@ -143,6 +143,8 @@ def _last_valid(
         for path in files
         if admission.admits(entry, path.relative_to(folder).as_posix(), Receipt.of_file(path.name))
     ]
+    if files:  # said only if none of them is valid
+        entry.barred.insert(0, "no valid submission")
     for path in reversed(files):
         name = path.relative_to(folder).as_posix()
         try:
