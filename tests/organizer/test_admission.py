@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from support import MARKUP, ROOT, compiled, put, run_cli, run_json, unflagged
+from support import MARKUP, ROOT, compiled, edit, put, run_cli, run_json, unflagged
 
 STORED = ROOT / "tests/promises/7017a11"
 TEST = ["--reference", STORED / "kit/reference_data/test"]
@@ -139,3 +139,9 @@ def test_no_team_vanishes(tmp_path):
         ]
         assert sorted(counted) == sorted(expected)
     assert "Passed over 'gone', 'loop'" in str(found["warnings"])
+
+
+def test_a_list_that_was_edited_by_hand(rank, tmp_path):
+    path = edit(tmp_path / "list.csv", "Cancelled,Test", "CANCELED.,test.")
+    assert left_out(rank(*NOON, "--submissions", path))[2] == "cancelled"
+    assert "line 3" in rank("--submissions", edit(path, "CANCELED", "Gone"), status=2)["error"]

@@ -9,6 +9,7 @@ from fairverify import FairverifyError
 from fairverify.errors import count, first_few, quote
 from fairverify.inputs.documents import read_yaml, unknown_key
 from fairverify.kit.paths import Kit
+from fairverify.kit.text import loose_spelling
 
 from .decisions import Decision
 from .receipts import Receipt, dated, out_of_order
@@ -92,9 +93,10 @@ class Admission:
             )
 
     def _choose_name(self, names: list[str]) -> None:
-        wanted = (self.phase or (self.kit_phase.name if self.kit_phase else "")).lower()
-        fitting = [n for n in names if n.lower() == wanted] or [
-            n for n in names if n.lower().startswith(wanted)
+        wanted = self.phase or (self.kit_phase.name if self.kit_phase else "")
+        wanted = loose_spelling(wanted)
+        fitting = [n for n in names if loose_spelling(n) == wanted] or [
+            n for n in names if loose_spelling(n).startswith(wanted)
         ]
         if len(fitting) != 1:
             raise FairverifyError(
@@ -146,7 +148,7 @@ class Admission:
             kind, why = "excluded", ruling.reason
         elif self._is_elsewhere(receipt):
             kind, why = "other phase", f"it was sent to phase {receipt.phase or receipt.phase_id}"
-        elif receipt.status.lower() in ("cancelled", "canceled"):
+        elif receipt.status == "cancelled":
             kind, why = "cancelled", "the platform lists it as cancelled"
         elif lateness and not self._ruling("accept", entry.team, name, receipt):
             kind, why = "late", lateness
@@ -155,7 +157,7 @@ class Admission:
                 self._undated.append(quote(name, 100))
             if receipt.number in self._disorder:
                 entry.notes.append(self._disorder.pop(receipt.number or 0))
-            if receipt.status == "Failed":
+            if receipt.status == "failed":
                 entry.notes.append(
                     f"{name} failed on the platform. If it is valid, it counts here."
                 )
@@ -193,7 +195,7 @@ class Admission:
             f"{number} ({quote(receipt.owner)})"
             for number, receipt in self.receipts.items()
             if number not in given
-            and receipt.status.lower() not in ("failed", "cancelled")
+            and receipt.status not in ("failed", "cancelled")
             and not self._is_elsewhere(receipt)
             and not self._lateness(receipt)
         ]

@@ -9,7 +9,7 @@ from fairverify.report.drawing import COLOURS, label
 
 RANGES = (
     "A cross is the official position. A disc's area is how often the team would land there with "
-    "other people in the test; the line covers 95% of those draws."
+    "other people in the test; the line covers at least 95% of those draws."
 )
 _DRAWN_GROUPS = 10
 

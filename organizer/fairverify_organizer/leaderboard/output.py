@@ -1,6 +1,6 @@
 """The final ranking as text, a CSV, a page, and tables for a paper."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -59,7 +59,7 @@ def _cut_off(report: Row) -> str:
 
 def _moves(teams: list[Row]) -> PaperTable:
     states = len(teams[0]["before_errata"])
-    header = [f"Position before erratum {n + 1}" for n in range(states)]
+    header = [f"Before erratum {n + 1}" for n in range(states)]
     rows = [
         [
             row["team"],
@@ -215,6 +215,16 @@ def _stability(teams: list[Row]) -> Html:
         )
 
 
+def _as_html(found: PaperTable) -> Html:
+    def left(cells: Sequence[str], name: str) -> list[object]:
+        return [
+            *(tag(name, text, cls="left") for text in cells[: found.labels]),
+            *cells[found.labels :],
+        ]
+
+    return table(left(found.header, "div"), [left(row, "td") for row in found.rows])
+
+
 def ranking_page(report: Row) -> str:
     teams = report["teams"]
     leaders = [row for row in teams if row["position"] == 1]
@@ -242,12 +252,12 @@ def ranking_page(report: Row) -> str:
         tag("p", finding, cls="finding"),
         table(["#", Html('<div class="left">Team and prize</div>'), *header], rows),
         join([tag("h2", "How firm is this order?"), _stability(drawn)]) if drawn else "",
-        *(join([tag("h2", t.caption), table(t.header, t.rows)]) for t in rulings(report).values()),
+        *(join([tag("h2", t.caption), _as_html(t)]) for t in rulings(report).values()),
         join(
             [
                 tag("h2", "Who is treated worst?"),
                 tag("p", groups.caption),
-                table(groups.header, groups.rows),
+                _as_html(groups),
             ]
         )
         if groups.rows

@@ -7,7 +7,9 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from fairverify import FairverifyError
+from fairverify.errors import quote
 from fairverify.inputs.tables import open_table, read_table
+from fairverify.kit.text import loose_spelling
 
 from .times import parse_time, show_time
 
@@ -17,6 +19,17 @@ _CODABENCH = re.compile(
 )
 _CODALAB = re.compile(r"(?P<owner>.+) - \d+ submission\.zip")
 _COLUMNS = ("Submission ID", "Owner", "Created When", "Status", "Phase")
+_STATUSES = (
+    "none",
+    "submitting",
+    "submitted",
+    "preparing",
+    "running",
+    "scoring",
+    "finished",
+    "failed",
+    "cancelled",
+)
 _CLOCK_SLACK = timedelta(minutes=1)
 
 
@@ -53,7 +66,7 @@ def is_submission_list(path: Path) -> bool:
 def read_receipts(path: Path) -> dict[int, Receipt]:
     """Codabench's list of submissions, by id."""
     table = read_table(path, _COLUMNS)
-    found = {}
+    found, spellings = {}, dict[str, str]()
     for row, text in enumerate(table.unique(_COLUMNS[0])):
         if not re.fullmatch(r"\d{1,18}(\.0)?", text, re.ASCII):
             raise FairverifyError(
@@ -61,7 +74,17 @@ def read_receipts(path: Path) -> dict[int, Receipt]:
             )
         number = int(text.removesuffix(".0"))
         owner, created, status, phase = (table.text(name, row) for name in _COLUMNS[1:])
-        moment = parse_time(created, f"{path}, line {table.lines[row]}")
+        where = f"{path}, line {table.lines[row]}"
+        moment, status = (
+            parse_time(created, where),
+            loose_spelling(status).replace("canceled", "cancelled"),
+        )
+        if status not in _STATUSES:
+            raise FairverifyError(
+                f"{where}: {quote(status)} is not one of Codabench's statuses. Export the list "
+                "again."
+            )
+        phase = spellings.setdefault(loose_spelling(phase), phase)
         found[number] = Receipt(number, owner, moment, moment.date(), phase, status=status)
     return found
 

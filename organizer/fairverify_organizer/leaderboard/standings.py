@@ -169,10 +169,11 @@ def standings(
         for entry in ranked
     ):
         drawn, doubted = resampled_positions(ranked, ties, seed)
-        first = (drawn == 1) / (drawn == 1).sum(axis=0)  # a shared first place is split
-        for entry, own, wider, wins in zip(ranked, drawn, doubted, first, strict=True):
+        both = np.hstack([drawn, doubted])
+        first = (both == 1) / (both == 1).sum(axis=0)  # a shared first place is split
+        for entry, own, wins in zip(ranked, both, first, strict=True):
             row = rows[entry.team]
-            ends = np.quantile([own, wider], [0.025, 0.975], axis=1, method="nearest")
+            ends = np.quantile(np.split(own, 2), [0.025, 0.975], axis=1, method="nearest")
             row["rank_interval"] = [
                 min(int(ends.min()), row["position"]),
                 max(int(ends.max()), row["position"]),

@@ -63,7 +63,8 @@ _PREAMBLE = r"""\documentclass{article}
 \newsavebox\content
 \newcommand\fitted[1]{\sbox\content{#1}%
   \ifdim\wd\content>\linewidth\sbox\content{\resizebox{\linewidth}{!}{\usebox\content}}\fi
-  \ifdim\ht\content>.42\textheight\resizebox*{!}{.84\textheight}{\usebox\content}\else\usebox\content\fi}
+  \ifdim\dimexpr\ht\content+\dp\content>.84\textheight
+    \resizebox*{!}{.84\textheight}{\usebox\content}\else\usebox\content\fi}
 \begin{document}
 """
 
