@@ -41,6 +41,13 @@ def test_what_a_killed_run_left_is_cleared(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["out", "new"]
 
 
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "link").symlink_to(put(tmp_path / "real", "old"))
+    with atomic_file(tmp_path / "link", force=True) as draft:
+        put(draft, "new")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_text() == "new"
+
+
 def test_outputs_are_checked_first(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "nowhere")
     put(tmp_path / "file", "")

@@ -69,7 +69,7 @@ def train(
     """`told` is about the teacher."""
     if not recipe.teacher and (told.given or recipe.extra_images):
         raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
-    if recipe.teacher and recipe.loss != "contrastive":
+    if recipe.teacher and recipe.loss not in ("", "contrastive"):
         raise FairverifyError(
             "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
         )
@@ -85,6 +85,10 @@ def train(
     file = find_model(str(recipe.weights), suffixes=WEIGHTS) if is_published else None
     teacher = open_model(recipe.teacher, told, "cpu") if recipe.teacher else None
     model = starting_model(recipe, file, teacher)
+    if not recipe.loss:
+        # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
+        has_margin = "edgeface" in model.architecture.backbone and file and not teacher
+        recipe = replace(recipe, loss="arcface" if has_margin else "contrastive")
     warnings = []
     if teacher:
         note("The teacher is " + describe_input(teacher.facts, teacher.assumed))

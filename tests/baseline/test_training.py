@@ -17,6 +17,7 @@ from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import losses
+from fairverify_baseline.training.augmentation import augment
 from fairverify_baseline.training.loop import Learner
 from fairverify_baseline.training.losses import margin_loss
 from fairverify_baseline.training.sampling import PairSampler
@@ -53,6 +54,7 @@ def test_a_killed_run_resumes_to_the_same_weights(photo_kit, tmp_path, monkeypat
 
 
 def test_two_processes_end_with_the_same_weights(photo_kit, tmp_path):
+    """EfficientNet has layers that the embedding does not use, which torchrun must not wait for."""
     launch = [
         sys.executable,
         "-m",
@@ -63,7 +65,17 @@ def test_two_processes_end_with_the_same_weights(photo_kit, tmp_path):
         "--nproc-per-node",
         "2",
     ]
-    command = ["baseline", "train", photo_kit, *SHORT, "--device", "cpu", "--out"]
+    command = [
+        "baseline",
+        "train",
+        photo_kit,
+        *SHORT,
+        "--backbone",
+        "timm/test_efficientnet",
+        "--device",
+        "cpu",
+        "--out",
+    ]
     done = subprocess.run(
         [*launch, "-m", "fairverify", *map(str, command), tmp_path / "two", "--json"],
         capture_output=True,
@@ -276,3 +288,18 @@ def test_a_student_learns_from_an_onnx_teacher(trained, photo_kit, tmp_path):
     assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
     leaky = ["--extra-images", photo_kit / "images/test", "--out", tmp_path / "other"]
     assert "the kit's own images" in run_cli(*command, *leaky, status=2).stderr
+
+
+def test_augmentation_asks_for_no_padding_that_mps_lacks(monkeypatch):
+    sample = torch.nn.functional.grid_sample
+
+    def checked(pixels, grid, **options):
+        assert options.get("padding_mode", "zeros") == "zeros"
+        found = sample(pixels, grid, **options)
+        assert torch.allclose(
+            found, sample(pixels, grid, padding_mode="border", **options), atol=1e-5
+        )
+        return found
+
+    monkeypatch.setattr(torch.nn.functional, "grid_sample", checked)
+    assert augment(torch.rand(4, 3, 16, 16)).shape == (4, 3, 16, 16)

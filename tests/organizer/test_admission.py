@@ -145,3 +145,28 @@ def test_a_list_that_was_edited_by_hand(rank, tmp_path):
     path = edit(tmp_path / "list.csv", "Cancelled,Test", "CANCELED.,test.")
     assert left_out(rank(*NOON, "--submissions", path))[2] == "cancelled"
     assert "line 3" in rank("--submissions", edit(path, "CANCELED", "Gone"), status=2)["error"]
+
+
+def test_whose_record_is_it(tmp_path):
+    record = json.loads((STORED / "record/verification.json").read_text()) | {"team": None}
+    for team in ("ann", "copycat"):
+        put(tmp_path / f"teams/{team}.csv", ENTRY)
+    for folder, changes in {
+        "ann": {"finished": "1", "probe": {"depends_on_other_images": True}},
+        "again/ann": {"finished": "2", "probe": None},
+        "copycat": {"finished": "3", "verdict": "crashed", "probe": None},
+        "unnamed": {"finished": "4"},
+    }.items():
+        put(tmp_path / "records" / folder / "verification.json", json.dumps(record | changes))
+    found = run_json("rank", tmp_path / "teams", *TEST, "--verifications", tmp_path / "records")
+    assert [(row["verification"], row["probe"]) for row in found["teams"]] == [
+        ("reproduced", "dependent"),
+        ("crashed", None),
+    ]
+    assert "counts for neither" in found["warnings"][-1]
+
+
+def test_a_phase_or_a_column_that_does_not_fit_is_refused(rank, tmp_path):
+    assert "--phase" in rank("--phase", "Development", status=2)["error"]
+    rulings = put(tmp_path / "d.csv", "team,decision,reason,id\nann,exclude,Wrong file,2")
+    assert "'id' is unknown" in rank("--decisions", rulings, status=2)["error"]

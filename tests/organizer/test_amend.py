@@ -73,6 +73,11 @@ def test_scores_follow_the_corrected_labels(kit, labels, submission):
     put(teams := kit.parent / "teams/a.csv", submission.read_text())
     assert found["splits"]["test"]["baseline"] == "stale"
     assert run_json("rank", teams.parent, "--reference", test)["baseline_stale"]
+    other = put(
+        kit.parent / "other.csv", table.assign(SCORE=table.SCORE[::-1].tolist()).to_csv(index=False)
+    )
+    refused = amend(kit, f"withdraw,{ids[1]},,,,", "--baseline-entry", other, "--dry-run")
+    assert refused["splits"]["test"]["baseline"] == "stale"
     again = amend(kit, f"withdraw,{ids[1]},,,,", "--baseline-entry", submission)
     assert (again["erratum"], again["splits"]["test"]["baseline"]) == (2, "redone")
     ranking = run_json("rank", teams.parent, "--reference", test)

@@ -145,6 +145,8 @@ def test_a_challenge_on_embeddings_gives_out_no_pairs(build, photo_kit, tmp_path
     shutil.copy(kit / "reference_data/dev/pairs.csv", kit / "starting_kit")
     refusal = run_cli("bundle", kit, "--out", bundle, "--force", status=1).stderr
     assert "v.npz predicts the labels" in refusal and "pairs.csv lists pairs" in refusal
+    put(kit / "reference_data/test/phase.json", '{"scores": "blind"}')
+    assert "phases differ" in run_cli("bundle", kit, "--out", bundle, "--force", status=2).stderr
 
 
 def test_a_zip_made_one_folder_up_is_named(build, tmp_path):

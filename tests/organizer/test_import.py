@@ -149,3 +149,11 @@ def test_split_keeps_the_ids_and_holds_people_out(photo_kit, tmp_path):
     first, second = (given.loc[pairs[side]].to_numpy() for side in pairs)
     assert len({frozenset(pair) for pair in pairs.to_numpy()}) == 300
     assert (first[:, 1] == second[:, 1]).all() and (first[:, 0] == second[:, 0]).sum() == 150
+
+
+def test_a_deeper_folder_is_not_taken_for_the_person(tmp_path):
+    for name in ("f/old/ann", "f/old/bea", "m/young/cy"):
+        put(tmp_path / "p" / name / "1.jpg", "")
+    command = ["import", "folder", tmp_path / "p", "--out", tmp_path / "out"]
+    assert "--person-depth" in run_cli(*command, status=2).stderr
+    assert run_json(*command, "--protected", "sex", "--legitimate", "age")["people"] == 3

@@ -179,6 +179,12 @@ def test_no_process_is_left(options, ending, verify, entry):
     ("score", "finding"),
     [
         (f"{SCORE} + np.random.normal(0, 1e-3)", "independent"),  # as a GPU's 16-bit arithmetic
+        (f"1 / (1 + np.exp(-40 * ({SCORE} + np.random.normal(0, 3e-4) - 0.7)))", "independent"),
+        (
+            f"1e4 * ((s := {SCORE}) > 0.7) + s - np.mean([vectors[a] @ v for v in "
+            "vectors.values()])",
+            "dependent",
+        ),
         (f"3 * {SCORE} + len(vectors)", "rescaled"),
         (f"{SCORE} - float(np.mean([vectors[a] @ v for v in vectors.values()]))", "dependent"),
         (f"{SCORE} + np.random.normal(0, 0.2)", "random"),
@@ -228,6 +234,11 @@ HOARDS = {
         "for f in files: f.write(b'x' * 5_000_000)\ntime.sleep(3)",
         "invalid_output",
     ),
+    "tiny temporary files": (
+        "for n in range(9000): os.close(os.open(f'{os.environ[\"TMPDIR\"]}/{n}', "
+        "os.O_CREAT))\ntime.sleep(2)",
+        "invalid_output",
+    ),
     "tiny files": (
         "for n in range(9000): os.close(os.open(f'{sys.argv[3]}{n}', os.O_CREAT))",
         "invalid_output",
@@ -262,6 +273,17 @@ def test_sigterm_keeps_the_logs_and_nothing_else(options, verify_words, entry, t
     assert sorted(os.listdir(tmp_path)) == ["entry", "record", "tmp"] and not os.listdir(scratch)
     assert os.listdir(tmp_path / "record") == ["predict.log"]
     assert "so far" in (tmp_path / "record/predict.log").read_text()
+
+
+def test_a_damaged_image_is_not_the_teams_fault(verify, photo_kit, tmp_path):
+    images = shutil.copytree(photo_kit / "images/test", tmp_path / "images")
+    damaged = put(next(images.iterdir()), "")
+    assert str(damaged) in verify("--images", images, status=2)["error"]
+
+
+def test_a_small_machine_is_not_the_teams_fault(verify, entry):
+    first(entry, "raise MemoryError")
+    assert "no verdict" in verify("--memory", 10**9, status=2)["error"]
 
 
 def test_a_zip_made_by_zip_keeps_its_accents(verify, entry, tmp_path):

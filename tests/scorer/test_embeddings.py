@@ -205,3 +205,40 @@ def test_templates_are_pooled_by_media(tmp_path):
     )
     scored = run_json("score", tmp_path / "e.npz", "--reference", found["reference"])
     assert scored["bias_positive"] is None and "intervals" not in scored
+
+
+def simulated(folder, sizes, change):
+    """Simulated vectors for groups of so many people, with six images each."""
+    person, rng = np.arange(sum(sizes)).repeat(6), np.random.default_rng(0)
+    group = np.repeat(list("ABC"), sizes)[person]
+    vectors = rng.normal(size=(sum(sizes), 64))[person] + 0.6 * rng.normal(size=(len(person), 64))
+    change(vectors, group, rng)
+    rows = "".join(f"{n},{person[n]},{group[n]}\n" for n in range(len(person)))
+    put(folder / "protocol.json", '{"protected": ["G"], "legitimate": []}')
+    labels = put(folder / "a.csv", f"TEMPLATE_ID,SUBJECT_ID,G\n{rows}")
+    run_cli("split", labels, "--share", 1, "--pairs", 9000, "--out", folder / "r")
+    np.savez(folder / "e.npz", ids=np.arange(len(person)), embeddings=vectors)
+    return [folder / "e.npz", "--reference", folder / "r"]
+
+
+@pytest.mark.parametrize(
+    ("people", "words"),
+    [(2, "\u201cG=C\u201d is worse off"), (1, "too few people: \u201cG=C\u201d (15 errors in 15")],
+)
+def test_the_finding_names_a_tiny_group_that_always_fails(people, words, tmp_path):
+    def scramble(vectors, group, rng):
+        vectors[group == "C"] = rng.normal(size=(6 * people, 64))
+
+    command = ["score", *simulated(tmp_path, [60, 60, people], scramble), "--details"]
+    assert words in " ".join(run_cli(*command).stdout.split())
+    run_cli(*command, "--require", "rates.highest_over_lowest.fnmr<5", status=1)
+    run_cli(*command, "--threshold", 9, "--require", "rates.p_value.fmr>0.05", status=1)
+
+
+def test_one_person_under_two_ids_is_found_beyond_the_listed_pairs(tmp_path):
+    def double(vectors, *_):
+        vectors[-6:] = vectors[:6]  # in another group, so that no listed pair joins them
+
+    found = run_json("suspects", *simulated(tmp_path, [30, 30, 30], double))
+    assert [row["people"] for row in found["people"]] == [["0", "89"]]
+    assert [row["same_person"] for row in found["duplicates"][:6]] == [False] * 6

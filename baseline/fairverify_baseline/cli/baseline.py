@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from fairverify.cli.common import (
     EXISTING,
@@ -75,6 +76,7 @@ _training_options = option_group(
         "--loss",
         type=click.Choice(["contrastive", "infonce", "arcface", "cosface"]),
         default="contrastive",
+        show_default="contrastive; arcface for EdgeFace",
     ),
     click.option(
         "--mining",
@@ -113,6 +115,8 @@ def _recipe(options: dict[str, Any]) -> tuple[Any, Any]:
     from ..networks.published import Preprocessing
     from ..training.loop import Recipe
 
+    if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
+        options["loss"] = ""  # it depends on the weights
     told = Preprocessing(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
     return Recipe(**options), told
 

@@ -28,6 +28,10 @@ from ..mitigation.correction import Correction
 from ..mitigation.fitting import PARTS
 
 _SHOWN_TRIALS = 6
+_UNCHECKED = (
+    "Only files from `fairverify embed` name their model. Check that these vectors and the "
+    "training ones come from the same model: another's correction does harm."
+)
 
 
 def _lead(choice: Choice) -> str:
@@ -83,21 +87,27 @@ def mitigate_command(
     facts: dict[str, Any] = {"out": str(out), "images": len(given.ids), "warnings": []}
     if correction:
         fitted = Correction.load(correction)
+        if not (fitted.model and given.about.get("preprocessing")):
+            facts["warnings"].append(_UNCHECKED)
         fitted.apply(given).write(out, force=force)
         emit(facts | {"method": fitted.method}, f"Applied: {fitted.method}. Wrote {out}.", as_json)
         return
     if not (train and annotations):
         raise click.UsageError("Give --train and --annotations, or a saved --correction.")
     images = Annotations.load(annotations)
-    choice = choose_correction(
-        given if train.samefile(npz) else Embeddings.load(train), images, parts, seed
-    )
+    training = given if train.samefile(npz) else Embeddings.load(train)
+    if training is not given and not all(e.about.get("preprocessing") for e in (given, training)):
+        facts["warnings"].append(_UNCHECKED)
+    choice = choose_correction(training, images, parts, seed)
     choice.correction.apply(given).write(out, force=force)
     found = choice.comparison.facts
     before, after = found["systems"]
     facts |= {"method": choice.correction.method, "helped": choice.correction.method != "no change"}
     facts |= {"trials": choice.trials, "before": before, "after": after}
-    facts |= {"differences": found["differences"], "warnings": found["warnings"]}
+    facts |= {
+        "differences": found["differences"],
+        "warnings": facts["warnings"] + found["warnings"],
+    }
     if set(given.ids) <= set(images.ids):
         facts["warnings"].append(
             f"Every image of {npz} is a training image, so its scores will flatter the correction. "

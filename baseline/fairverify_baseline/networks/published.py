@@ -12,6 +12,7 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.inputs.documents import check_format
 from fairverify.kit.outputs import sha256_of
+from fairverify.kit.terminal import note
 from fairverify.metric.arrays import Array
 
 from ..faces.cropping import DetectorChoice
@@ -119,6 +120,12 @@ def _onnx_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
             "its size with --size."
         ) from None
     numbers = output.size // (shape[0] or 1)
+    outputs = session.get_outputs()
+    if len(outputs) > 1:
+        note(
+            f"Warning: {path} has {len(outputs)} outputs. The first, {quote(outputs[0].name)} with "
+            f"{numbers:,} numbers, is taken for the embedding."
+        )
     if numbers not in output.shape or numbers < 2:
         raise FairverifyError(
             f"{path} gives an array of shape {output.shape}, not a vector for each image. Is it a "

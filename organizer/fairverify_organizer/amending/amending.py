@@ -5,7 +5,9 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -62,20 +64,21 @@ def _apply(corrections: list[Correction], splits: list[Labels]) -> None:
 
 
 def _redo_baseline(
-    before: Reference, after: Reference, entries: Sequence[Path]
+    folder: Path, before: Reference, after: Reference, entries: Sequence[Path]
 ) -> dict[str, Any] | None:
-    """Score the first of these submissions that really is the baseline's."""
+    """Score the first of these submissions that gave the baseline's stored scores."""
+    bar, states = before.baseline, chain([before], map(Reference.load, earlier_states(folder)))
+    then = next((state for state in states if bar and bar.fits(state.signature)), None)
+    if not (bar and then):
+        return None
     for entry in entries:
-        try:
-            old = measure(before.design, read_predictions(entry, before.template).scores).scores
-        except FairverifyError:
-            continue
-        if before.baseline and (
-            not before.baseline.fits(before.signature)  # stale already, so there is no telling
-            or all(abs(old[key] - before.baseline.scores[key]) < _SAME_SCORE for key in SCORES)
-        ):
-            found = evaluate(read_predictions(entry, after.template), replace(after, baseline=None))
-            return with_intervals(found, 0).facts
+        with suppress(FairverifyError):
+            old = measure(then.design, read_predictions(entry, then.template).scores).scores
+            if all(abs(old[key] - bar.scores[key]) < _SAME_SCORE for key in SCORES):
+                found = evaluate(
+                    read_predictions(entry, after.template), replace(after, baseline=None)
+                )
+                return with_intervals(found, 0).facts
     return None
 
 
@@ -105,7 +108,7 @@ def _draft_phase(
         ) from None
     state = None
     if before.baseline:
-        redone = _redo_baseline(before, after, [*entries, kit.baseline_entry(labels.split)])
+        redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
         # With the old signature in it, every reader sees that it is stale.
         stale = read_json(files[BASELINE]) | {
             "signature": before.baseline.signature or before.signature
@@ -120,7 +123,8 @@ def _draft_phase(
         )
     if state == "stale":
         labels.warnings.append(
-            f"The baseline's scores for {labels.split} are now stale. Score its submission again "
+            f"No submission at hand gives the baseline's scores for {labels.split}, so they are "
+            "now stale. Score its submission again "
             f"with `fairverify score --json`, and replace {files[BASELINE]}."
         )
     labels.warnings += [text for text in after.limits if text not in before.limits]

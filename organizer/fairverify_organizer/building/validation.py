@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
+from fairverify.errors import count
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.template import Template
@@ -59,6 +60,11 @@ def split_annotations(
     else:
         parts = {"": place < share}
     rows, warnings = [], list(images.warnings)
+    if unknown := int((images.classes(images.protocol.protected).codes < 0).sum()):
+        warnings.append(
+            f"{count(unknown, 'image')} with a blank protected attribute: in no group, and so in "
+            "no pair."
+        )
     with atomic_folder(out) as draft:
         for name, held in progress(parts.items(), "Pairing"):
             facts, said = _write_fold(draft / name, images, held, pairs, rng)

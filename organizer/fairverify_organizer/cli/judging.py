@@ -92,7 +92,7 @@ def rank_command(
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
     check_outputs([csv, report], [paper], force)
-    kit_phase = KitPhase.of(reference) if reference else None
+    kit_phase = KitPhase.of(reference, phase) if reference else None
     end = kit_phase.end if kit_phase else None
     if deadline is not None:
         end = (

@@ -105,6 +105,11 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
         task["reference_data"]: Reference.load(manifest.path(task["reference_data"]))
         for task in manifest.data["tasks"]
     }
+    if len({reference.rules.submit for reference in references.values()}) > 1:
+        raise FairverifyError(
+            f'The phases differ in what participants upload. Give "submit" one value in the {RULES} '
+            f"of {' and '.join(references)}."
+        )
     leaks = []
     for name, reference in references.items():
         manifest.warnings += reference.warnings
@@ -222,7 +227,7 @@ def write_bundle(
         manifest.warnings.append(
             f"The last phase is not blind: this bundle holds the labels of {last}. Codabench does "
             "not keep them secret, and shows a submitter every score. To keep them off the "
-            f'platform, write {{"scores": "blind"}} in {Path(last, RULES).as_posix()}.'
+            f'platform, set "scores": "blind" in {Path(last, RULES).as_posix()}.'
         )
     if platform == "codalab":
         data, pages = codalab.convert(manifest)

@@ -24,7 +24,7 @@ class KitPhase:
     is_last: bool
 
     @classmethod
-    def of(cls, reference: Path) -> "KitPhase | None":
+    def of(cls, reference: Path, name: str | None) -> "KitPhase | None":
         """The phase of the kit's manifest that this reference is for."""
         kit = Kit.around(reference)
         if not (kit and kit.manifest.is_file()):
@@ -39,6 +39,19 @@ class KitPhase:
             own = [phase for phase in data["phases"] if set(phase["tasks"]) & set(tasks)]
             if not own:
                 return None
+            start = loose_spelling(name or "")
+            named = [
+                p
+                for p in data["phases"]
+                if name and loose_spelling(str(p["name"])).startswith(start)
+            ]
+            own = [phase for phase in own if phase in (named or own)]
+            if len(own) != 1:
+                raise FairverifyError(
+                    f"In {kit.manifest}, {reference} is for {len(own)} phases"
+                    f"{f' named {quote(name)}' if named else ''}. Name one of its phases with "
+                    "--phase."
+                )
             end = own[-1].get("end")
             moment = parse_time(str(end), kit.manifest, day_ends=True) if end else None
             return cls(str(own[-1]["name"]), moment, own[-1] is data["phases"][-1])
@@ -143,6 +156,8 @@ class Admission:
 
     def admits(self, entry: Contender, name: str, receipt: Receipt) -> bool:
         receipt = self._completed(receipt)
+        for decision in self.decisions:
+            decision.is_found |= decision.covers(entry.team, name, receipt.number)
         lateness = self._lateness(receipt)
         if ruling := self._ruling("exclude", entry.team, name, receipt):
             kind, why = "excluded", ruling.reason
@@ -215,7 +230,7 @@ class Admission:
                     "unknown key", "no team is named"
                 )
                 raise FairverifyError(f"{decision.where}: {problem}")
-            if not decision.applied and decision.kind == "exclude" and decision.submission:
+            if decision.submission and not decision.is_found:
                 raise FairverifyError(
                     f"{decision.where}: {quote(decision.team)} has no submission "
                     f"{quote(decision.submission)}. Give its id, or its file's name."

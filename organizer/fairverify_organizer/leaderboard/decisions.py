@@ -19,6 +19,7 @@ class Decision:
     submission: str  # an id or a file's name; blank for all of the team's
     reason: str
     where: str
+    is_found: bool = False  # among the submissions
     applied: bool = False
 
     def covers(self, team: str, name: str, number: int | None) -> bool:
@@ -32,7 +33,15 @@ def read_decisions(path: Path) -> list[Decision]:
         return []
     table = reader.read(None)
     # Without that column a ruling covers the whole team, so it must not be lost to a misspelling.
-    others = [name for name in table.fields if header_key(name).startswith("sub")]
+    extra = [name for name in table.fields if name not in _COLUMNS and table[name].words != [""]]
+    others = [name for name in extra if header_key(name).startswith("sub")]
+    if not others and (
+        unclear := [name for name in extra if not header_key(name).startswith("unnamed")]
+    ):
+        raise FairverifyError(
+            f"{path}: the column {quote(unclear[0])} is unknown. If it names a submission, call it "
+            "submission; if not, remove it."
+        )
     found = []
     for row, line in enumerate(table.lines):
         team, kind, reason = (table.text(name, row) for name in _COLUMNS)

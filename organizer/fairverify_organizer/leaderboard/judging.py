@@ -14,7 +14,7 @@ from fairverify.errors import first_few, quote
 from fairverify.inputs.baseline import Baseline
 from fairverify.inputs.signature import comparable
 from fairverify.kit.paths import earlier_states
-from fairverify.kit.text import loose_spelling
+from fairverify.kit.text import loose_spelling, tidy
 from fairverify.kit.zips import is_litter, unpack
 
 from ..verification.records import SUMMARY, Record, deciding, read_records
@@ -100,24 +100,28 @@ def _matched(
     entries: list[Contender], records: list[Record], signature: str | None
 ) -> tuple[dict[str, Record], list[str]]:
     """The record that decides for each team, and warnings."""
-    found = {}
-    for entry in entries:
-        own = [
-            record
-            for record in records
+    found, warnings, teams = defaultdict(list), [], {entry.team for entry in entries}
+    for record in records:
+        fitting = [
+            entry.team
+            for entry in entries
             if record.is_about(entry.team, entry.scores, entry.fingerprints)
             and (entry.fingerprints or not entry.scores or comparable(record.signature, signature))
         ]
-        for record in own:
-            record.used = True
-        if own:
-            found[entry.team] = deciding(own)
-    warnings = [
-        f"{r.path} is about no entry that counts, and was ignored." for r in records if not r.used
-    ]
-    return found, warnings + [
-        f"{r.path}: {doubt}." for r in records if r.used for doubt in r.doubts
-    ]
+        folder = tidy(record.path.parent.name)
+        if not record.team and folder in teams:  # a copycat must not gain or spoil another's record
+            fitting = [team for team in fitting if team == folder]
+        if len(fitting) == 1:
+            found[fitting[0]].append(record)
+            warnings += [f"{record.path}: {doubt}." for doubt in record.doubts]
+        elif fitting:
+            warnings.append(
+                f"{record.path} fits {' and '.join(fitting)}, so it counts for neither. Name its "
+                "folder after its team, or verify with --team."
+            )
+        else:
+            warnings.append(f"{record.path} is about no entry that counts, and was ignored.")
+    return {team: deciding(own) for team, own in found.items()}, warnings
 
 
 def _is_stale(baseline: Baseline | None, states: list[Reference]) -> bool:

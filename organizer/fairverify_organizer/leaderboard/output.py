@@ -117,6 +117,7 @@ def _flat(report: Row) -> list[Row]:
         | dict(zip(("rank_low", "rank_high"), row["rank_interval"] or (None, None), strict=True))
         | {
             "reasons": "; ".join(row["reasons"]),
+            "notes": " ".join(row["notes"]),
             "left_out": own("left_out", row["team"], "kind"),
             "decisions": own("decisions", row["team"], "decision"),
             "position_before_errata": (row["before_errata"] or [row])[0]["position"],
@@ -169,10 +170,10 @@ def write_ranking_paper(report: Row, folder: Path) -> None:
         for row, cells in zip(teams, figures, strict=True)
     ]
     why = [[row["team"], reason] for row in teams for reason in row["reasons"]]
-    stale = " The baseline's scores are from before an erratum." if report["baseline_stale"] else ""
+    doubts = " Read warnings.csv before you publish this." if report["warnings"] else ""
     tables = {
         "ranking": PaperTable(
-            f"The final ranking. {_winners(report)} {_cut_off(report)}{stale}",
+            f"The final ranking. {_winners(report)} {_cut_off(report)}{doubts}",
             ["#", "Team", *header, "Eligible"],
             rows,
             2,
@@ -194,6 +195,8 @@ def write_ranking_paper(report: Row, folder: Path) -> None:
     if drawn := _drawn(report):
         drawings["ranges"] = (RANGES, partial(draw_ranges, teams=drawn))
     data = {"ranking": _flat(report)}
+    if report["warnings"]:
+        data["warnings"] = [{"warning": text} for text in report["warnings"]]
     if report["groups"]:
         caption = "In how many of the ranked entries each group has the lowest AUC."
         drawings["worst_groups"] = (caption, partial(draw_worst_groups, rows=report["groups"]))

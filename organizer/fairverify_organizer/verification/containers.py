@@ -15,8 +15,8 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.kit.terminal import note
 
-from .sandboxes import TEMPORARY, WITHOUT, Sandbox, Step
-from .supervision import Launch, Limits
+from .sandboxes import WITHOUT, Sandbox, Step
+from .supervision import TEMPORARY, Launch, Limits
 
 # The limits as a container sees them, under either version of control groups.
 _TRIAL = (

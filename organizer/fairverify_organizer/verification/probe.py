@@ -12,7 +12,8 @@ from .agreement import Tolerances, pair_agreement, spread
 from .runner import Runner, StepFailedError
 
 _MOST_PAIRS = 5000
-_CHANCE = 1e-3
+_CHANCE = 5e-4
+_FEW_PLACES = 5  # in a small reference, rounding can move a pair this far
 _PAIRS_FOR_A_LINE = 5
 FINDINGS = {
     "independent": "its scores stayed the same when most images and pairs were left out",
@@ -37,12 +38,25 @@ def _sample(reference: Reference, with_neighbours: bool) -> Array:
     return rows
 
 
-def _is_rescaling(full: Array, alone: Array, leeway: float) -> bool:
+def _has_moved(first: Array, second: Array, ordered: Array, tolerance: float) -> Array:
+    """By place among all the entry's scores, which is all that the metric sees.
+
+    Their scale is the team's to choose: a wide one would hide any change, and a steep one would
+    make rounding look like one.
+    """
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    between = np.searchsorted(ordered, high, "left") - np.searchsorted(ordered, low, "right")
+    return between > max(tolerance * len(ordered), _FEW_PLACES)
+
+
+def _is_rescaling(full: Array, alone: Array, ordered: Array, tolerance: float) -> bool:
     if len(np.unique(alone)) < _PAIRS_FOR_A_LINE:
         return False
     centred = (alone - alone.mean()) / alone.std()
     slope = float(np.mean(centred * full))
-    return slope > 0 and bool(np.abs(full.mean() + slope * centred - full).max() <= leeway / 10)
+    line = full.mean() + slope * centred
+    is_close = np.abs(line - full).max() <= tolerance * spread(ordered) / 10
+    return slope > 0 and is_close and not _has_moved(full, line, ordered, tolerance / 10).any()
 
 
 def _is_helped(full: Array, alone: Array, positive: Array, moved: Array, ends: Array) -> bool:
@@ -70,23 +84,25 @@ def probe(
 ) -> dict[str, Any]:
     pairs = reference.template
     rows = _sample(reference, runner.entry.embeds)
-    full, leeway = scores[rows], allowed.pair * spread(scores)
+    full, ordered = scores[rows], np.sort(scores)
     disguise = runner.disguise("probe", pairs, rows, photos)
-
-    def differ(first: Array, second: Array) -> Array:
-        return np.abs(first - second) > leeway
 
     try:
         alone = runner.answer("probe", disguise).scores
-        moved, ends = differ(full, alone), np.column_stack([pairs.first[rows], pairs.second[rows]])
-        finding = "independent"
-        if 1 - moved.mean() < allowed.share or _is_helped(
-            full, alone, reference.design.positive[rows], moved, ends
+        moved = _has_moved(full, alone, ordered, allowed.pair)
+        ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
+        # Large changes are tested by themselves too, so that rounding cannot drown them.
+        changes = (moved | (np.abs(full - alone) > allowed.pair * spread(scores)), full != alone)
+        positive, finding = reference.design.positive[rows], "independent"
+        if 1 - moved.mean() < allowed.share or any(
+            _is_helped(full, alone, positive, changed, ends) for changed in changes
         ):
-            finding = "rescaled" if _is_rescaling(full, alone, leeway) else "dependent"
+            finding = "dependent"
+        if changes[0].any() and _is_rescaling(full, alone, ordered, allowed.pair):
+            finding = "rescaled"
         if finding == "dependent":  # or chance: the very same input shows which
             again = runner.answer("repeat", disguise).scores
-            if differ(alone, again).sum() > moved.sum() / 2:
+            if _has_moved(alone, again, ordered, allowed.pair).sum() > moved.sum() / 2:
                 finding = "random"
     except StepFailedError as failure:
         found = {"depends_on_other_images": None, "reason": str(failure)}

@@ -36,7 +36,6 @@ def _finding(probe: dict[str, Any] | None) -> str | None:
 class Record:
     path: Path
     team: str | None
-    code: str  # the entry's hash
     fingerprint: str | None  # None: a sealed run that wrote nothing
     scores: dict[str, float] | None
     rerun: dict[str, float] | None
@@ -45,7 +44,6 @@ class Record:
     verdict: str
     probe: str | None
     doubts: list[str]
-    used: bool = False
 
     @classmethod
     def load(cls, path: Path) -> "Record":
@@ -64,7 +62,6 @@ class Record:
             return cls(
                 path,
                 data.get("team"),
-                data.get("entry", {}).get("sha256", ""),
                 data["submission"] and data["submission"]["fingerprint"],
                 _scores(data["submission"]),
                 _scores(data.get("rerun")),
@@ -113,7 +110,7 @@ def read_records(places: Sequence[Path]) -> list[Record]:
 
 
 def deciding(records: list[Record]) -> Record:
-    """The latest. If that was not probed, the latest probe of the same code stands."""
+    """The latest. If that was not probed, the latest probe of this submission stands."""
     latest = records[-1]
-    findings = [r.probe for r in records if r.code == latest.code and r.probe]
+    findings = [r.probe for r in records if r.probe]
     return replace(latest, probe=findings[-1] if findings else None)

@@ -11,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.inputs.submission import Predictions
@@ -22,8 +24,8 @@ from fairverify.metric.arrays import Array
 
 from .disguise import Disguise
 from .entry import Entry, fill
-from .sandboxes import STARTED, TEMPORARY, Sandbox, Step
-from .supervision import Outcome, supervise, tail
+from .sandboxes import STARTED, Sandbox, Step
+from .supervision import TEMPORARY, Outcome, supervise, tail
 
 _LOG_BYTES = 4 << 20
 _LISTED_FILES = 100
@@ -92,6 +94,15 @@ class Runner:
             raise FairverifyError(
                 f"{self.sandbox.name} could not start the step, so there is no verdict. It "
                 f"said:\n{tail(log, 600)}"
+            )
+        import resource  # Windows has none, and `--help` must work there
+
+        caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        room = min([psutil.virtual_memory().total, *(cap for cap in caps if cap > 0)]) // 10**6
+        if outcome.verdict == "out_of_memory" and room < self.sandbox.limits.memory_mb:
+            raise FairverifyError(
+                f"The entry ran out of memory, but this machine or its ulimit allows only {room:,} "
+                "MB, so there is no verdict. Use a larger one, or lower --memory to that."
             )
         if shutil.disk_usage(self.scratch).free < _FULL_DISK:
             raise FairverifyError(

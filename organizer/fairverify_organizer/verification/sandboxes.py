@@ -11,7 +11,7 @@ from pathlib import Path
 from fairverify import FairverifyError
 
 from .control_groups import MemoryGroup
-from .supervision import MARK, Launch, Limits
+from .supervision import MARK, TEMPORARY, Launch, Limits
 
 _SYSTEM = (
     "/usr",
@@ -34,7 +34,6 @@ _NETWORK = (
     "/etc/pki/ca-trust",
 )
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-TEMPORARY = ("/tmp", "/dev/shm")
 STARTED = "fairverify: the step has started"
 _PYTHON = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
 WITHOUT = "To run the code unconfined, with all your rights, add --no-sandbox."

@@ -14,9 +14,10 @@ import psutil
 
 from fairverify.kit.terminal import progress
 
-from .usage import bytes_below, family, nameless_bytes, resident_bytes, total
+from .usage import bytes_below, capped_bytes, family, nameless_bytes, resident_bytes, total
 
 MARK = "FAIRVERIFY_RUN"
+TEMPORARY = ("/tmp", "/dev/shm")
 _POLL = 0.1
 _NO_ROOM = re.compile("No space left on device|File too large|File size limit exceeded")
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|bad_alloc|can(no|')t allocate memory", re.I)
@@ -124,6 +125,11 @@ def supervise(
                         "crashed",
                         f"it started more than {limits.processes:,} processes and threads",
                     )
+                elif (
+                    capped_bytes(processes, TEMPORARY, limits.output_mb * 10**6)
+                    >= limits.output_mb * 10**6
+                ):
+                    stop = too_large
                 elif now > next_disk_check:
                     if bytes_below(written) + deleted + log.stat().st_size > allowance:
                         stop = too_large

@@ -65,3 +65,15 @@ def resident_bytes(processes: Sequence[psutil.Process], limit: int) -> int:
     """Workers share pages, so a sum that passes the limit is counted again, exactly."""
     rough = total(processes, lambda process: process.memory_info().rss)
     return total(processes, _own_share) if rough > limit else rough
+
+
+def capped_bytes(processes: Sequence[psutil.Process], folders: Sequence[str], size: int) -> int:
+    """What is in the step's own folders in memory. They are known from the host's by their size."""
+    found = 0
+    for folder in folders:
+        with contextlib.suppress(OSError, IndexError):
+            facts = os.statvfs(f"/proc/{processes[-1].pid}/root{folder}")
+            if abs(facts.f_blocks * facts.f_frsize - size) < 1 << 16:
+                blocks, files = facts.f_blocks - facts.f_bfree, facts.f_files - facts.f_ffree
+                found += max(blocks * facts.f_frsize, files * _BLOCK)
+    return found

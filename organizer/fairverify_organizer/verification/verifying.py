@@ -17,8 +17,8 @@ from fairverify.inputs.tables import read_table
 from fairverify.kit.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
 from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
 from fairverify.kit.paths import Kit
-from fairverify.kit.photos import require_photos
-from fairverify.kit.terminal import note, printable
+from fairverify.kit.photos import open_photo, require_photos
+from fairverify.kit.terminal import note, printable, progress
 from fairverify.metric.arrays import Array
 from fairverify.metric.scores import measure
 
@@ -141,6 +141,9 @@ def _judge(
         name, rows = "embed" if runner.entry.embeds else "predict", np.arange(len(reference))
         result = runner.answer(name, runner.disguise(name, reference.template, rows, photos))
     except StepFailedError as failure:
+        if failure.verdict in ("crashed", "invalid_output"):
+            for path in progress(photos.values(), "Checking the images"):
+                open_photo(path)  # a damaged one is the organizer's fault, and is refused by name
         return {"verdict": failure.verdict, "reasons": [str(failure)], **found}
     claimed, about = claim or _about(_keep(result, reference, runner.logs), reference)
     again, allowed = result.scores, request.tolerances

@@ -57,7 +57,7 @@ _PLAIN_KEYS = (*SCORES, "pairs", "folds")
     "--require",
     multiple=True,
     help="Exit with 1 unless a figure of the JSON meets this, such as 'accuracy>=0.99' or "
-    "'rates.largest_ratio.fmr<2'. May be repeated.",
+    "'rates.highest_over_lowest.fmr<2'. May be repeated.",
 )
 @report_option
 @paper_option

@@ -69,13 +69,23 @@ def check_outputs(
         check_empty(path)
 
 
+def _renamed(draft: Path, target: Path) -> bool:
+    try:
+        draft.replace(target)
+    except OSError:  # a file that is mounted into a container can only be written over
+        return False
+    return True
+
+
 @contextmanager
 def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     """Yield a draft path that becomes `path` only if the block succeeds."""
     check_free(path, force)
-    parent = path.absolute().parent
+    is_stream = path.exists() and not path.is_file()  # such as /dev/stdout
+    target = path if is_stream else Path(os.path.realpath(path))  # a link stays a link
+    parent = target.absolute().parent
     parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(parent, os.W_OK):
+    if is_stream or not os.access(parent, os.W_OK):
         parent = Path(tempfile.gettempdir())
     draft = parent / f".{path.stem[:100]}.{os.urandom(4).hex()}.part{path.suffix}"
     try:
@@ -83,10 +93,9 @@ def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
         check_free(path, force)
         if not force:
             path.touch(exist_ok=False)  # of two runs, only one can
-        try:
-            draft.replace(path)
-        except OSError:  # a file that is mounted into a container can only be written over
-            shutil.copyfile(draft, path)
+        if is_stream or not _renamed(draft, target):
+            with draft.open("rb") as source, target.open("wb") as stream:
+                shutil.copyfileobj(source, stream)
     finally:
         draft.unlink(missing_ok=True)
 

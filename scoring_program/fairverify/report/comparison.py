@@ -50,13 +50,14 @@ def _systems_table(facts: Facts) -> PaperTable:
             "Worst FMR": lambda s: _worst_ratio(s, "fmr"),
             "Worst FNMR": lambda s: _worst_ratio(s, "fnmr"),
         }
-        caption += " Worst is the highest group's rate, as a multiple of all groups'."
+        caption += " Worst is the highest group's rate over all groups', with conditions ignored."
     if "p_value" in first:
         columns |= {
             "p, FMR": lambda s: p_text(s["rates"]["p_value"]["fmr"]),
             "p, FNMR": lambda s: p_text(s["rates"]["p_value"]["fnmr"]),
         }
-        caption += " p tests whether any group's rate differs; a high p does not show fairness."
+        caption += " p tests whether any group's rate differs under like conditions."
+        caption += " A high p does not show fairness."
     rows = [[cell(system) for cell in columns.values()] for system in facts["systems"]]
     return PaperTable(caption, list(columns), rows)
 
@@ -157,7 +158,10 @@ def tables(facts: Facts) -> dict[str, PaperTable]:
 
 def _headlines(facts: Facts) -> list[tuple[str, str]]:
     return [
-        (system["name"], " ".join(finding.headline for finding in findings(system)))
+        (
+            system["name"],
+            " ".join(f.headline if f.gap else f"{f.headline} {f.detail}" for f in findings(system)),
+        )
         for system in facts["systems"]
         if "p_value" in system
     ]

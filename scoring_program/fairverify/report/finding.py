@@ -1,6 +1,6 @@
 """The finding, in sentences: who is worse off, in what way, how many times, and how sure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import first_few
 from ..metric.cells import SIDES
@@ -14,6 +14,7 @@ UNTESTED = (
     "bias by chance. Add --details for a test, and for each group's error rates."
 )
 UNTESTABLE = "Without the people there is no test, so these figures show neither bias nor fairness."
+_NO_BOUND = 1000  # times
 _ERRORS = {"negative": "false matches", "positive": "false non-matches"}
 _MEANING = {"negative": "strangers accepted", "positive": "true matches rejected"}
 _PAIRS = {"negative": "different-people pairs", "positive": "same-person pairs"}
@@ -33,6 +34,12 @@ def _clear(p_value: float | None) -> bool:
 def _p(value: float | None) -> str:
     text = p_text(value)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def _own(group: Facts, overall: float | None) -> str:
+    """The overall p-value may come from another group, one that is better off."""
+    own = group["p_value"]
+    return "" if own is None or p_text(own) == p_text(overall) else f" (for this group, {_p(own)})"
 
 
 def _name(group: Facts) -> str:
@@ -62,7 +69,10 @@ class _Side:
     def surest(self, ratio: str) -> Facts:
         """The group whose ratio is most surely high. The highest may be a small group's luck."""
         rows = (row for row in self.by_name.values() if row[ratio] is not None)
-        return max(rows, key=lambda row: (row[f"{ratio}_interval"][0], row[ratio]))
+        test = "p_value" if ratio == "adjusted_ratio" else "unadjusted_p_value"
+        return max(
+            rows, key=lambda r: (r[ratio] > 1, _clear(r[test]), r[f"{ratio}_interval"][0], r[ratio])
+        )
 
     def also(self, groups: list[Facts], named: Facts) -> str:
         others = [self.who(group) for group in groups if group is not named]
@@ -96,7 +106,7 @@ class _Side:
         if not self.rates:
             high = self.facts["intervals"][f"bias_{self.side}"][1]
             return f"the bias could be as large as {number(high)}."
-        if (most := self.rates["largest_ratio"][self.key]) is not None:
+        if (most := self.rates["ratio_bound"][self.key]) is not None and most < _NO_BOUND:
             return (
                 f"at the shared threshold, a group could still have up to {times(most)} times the "
                 "other groups' rate."
@@ -115,7 +125,7 @@ class _Side:
         sure = row["adjusted_ratio_interval"][0] > 1 or row in clear
         headline = (
             f"There is a gap in {self.errors} ({_p(self.rate_p('p_value'))}): {_name(row)} "
-            f"{'is' if sure else 'seems to be'} worse off."
+            f"{'is' if sure else 'seems to be'} worse off{_own(row, self.rate_p('p_value'))}."
         )
         scores = "differ too" if _clear(self.p_value) else "do not differ clearly"
         return Finding(
@@ -132,7 +142,7 @@ class _Side:
         how, way = ("worse", "nearer to") if worse else ("better", "further from")
         headline = (
             f"There is a gap in the scores of {_PAIRS[self.side]} ({_p(self.p_value)}): "
-            f"{self.who(group)} is {how} off than the rest."
+            f"{self.who(group)} is {how} off than the rest{_own(group, self.p_value)}."
         )
         detail = f"Under like conditions, its scores lie {way} {self.errors} than other groups'"
         # A public page gives no figure that one chosen pair could move.
@@ -146,7 +156,33 @@ class _Side:
             )
         return Finding(True, headline, detail)
 
+    def untested(self) -> str:
+        """A group that is too small to test must not vanish from the finding."""
+        tested = {g["group"] for g in self.groups if g["p_value"] is not None}
+        everyone = dict.fromkeys(
+            g["group"] for side in self.facts["sides"].values() for g in side["groups"]
+        )
+        left = [name for name in everyone if name not in tested]
+        if self.p_value is None or not left:
+            return ""
+        if self.least:
+            return " Some groups have too few people to be tested."
+        names = (
+            _name({"group": name})
+            + (
+                f" ({row['errors']:,} errors in {row['pairs']:,} pairs)"
+                if (row := self.by_name.get(name))
+                else ""
+            )
+            for name in left
+        )
+        return f" Not tested, for too few people: {first_few(names, len(left))}."
+
     def finding(self) -> Finding:
+        found = self._among_tested()
+        return replace(found, headline=found.headline + self.untested())
+
+    def _among_tested(self) -> Finding:
         if self.p_value is None:
             return Finding(
                 False,

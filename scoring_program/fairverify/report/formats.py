@@ -1,6 +1,7 @@
 """The titles and number formats that every output shares."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 TITLES = {
@@ -25,7 +26,7 @@ def number(value: float | None, digits: int = 6) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return "undefined"
-    return f"{value:.2%}" if value >= 0.01 or not value else f"{100 * value:.3g}%"
+    return f"{value:.2%}" if value >= 0.01 or not value else f"{Decimal(f'{100 * value:.3g}'):f}%"
 
 
 def span(interval: Sequence[float] | None, digits: int = 6) -> str:

@@ -90,6 +90,10 @@ def describe_suspects(found: Facts) -> str:
         for kind, (header, rows) in tables.items()
     ]
     parts += [text_table(*_effects(entry)) for entry in found["submissions"]]
+    if found["searched"] == "listed pairs":
+        parts.append(
+            "Only the listed pairs were searched. Embeddings would show more doubled people."
+        )
     return "\n\n".join([*parts, wrapped(f"{_SHARES} {_SCALE}")])
 
 

@@ -107,7 +107,15 @@ class _Thresholds:
             | {name: dict(rows.get(code, _NO_PAIRS)) for name, (rows, _) in gaps.items()}
             for code in self.codes
         ]
-        return {"groups": groups, "largest_ratio": {name: most for name, (_, most) in gaps.items()}}
+        rates = {name: [row["rate"] for row in rows.values()] for name, (rows, _) in gaps.items()}
+        return {
+            "groups": groups,
+            "highest_over_lowest": {
+                name: max(own) / min(own) if len(own) > 1 and min(own) else None
+                for name, own in rates.items()
+            },
+            "ratio_bound": {name: most for name, (_, most) in gaps.items()},
+        }
 
     def tested(self, level: int) -> Facts:
         """`by_group`, with p-values for each group and for all of them together."""
@@ -115,7 +123,9 @@ class _Thresholds:
         for name, kind in self.kinds.items():
             for key, clusters in (("p_value", kind.adjusted), ("unadjusted_p_value", kind.raw)):
                 verdict = error_test(clusters, wrong.take(clusters.cells.rows))
-                found.setdefault(key, {})[name] = verdict.p_value
+                # A threshold that decides all pairs alike tests nothing.
+                is_trivial = level in (0, len(self.placements.values))
+                found.setdefault(key, {})[name] = None if is_trivial else verdict.p_value
                 own = dict(zip(clusters.cells.groups.tolist(), verdict.group_p_values, strict=True))
                 for code, row in zip(self.codes, found["groups"], strict=True):
                     row[name][key] = own.get(code)
@@ -139,7 +149,8 @@ def error_rates(
         if level in (0, len(placements.values)):
             warnings.append(
                 f"The threshold {threshold:g} {'rejects' if level else 'accepts'} every pair: the "
-                f"scores run from {placements.values[0]:.6g} to {placements.values[-1]:.6g}."
+                f"scores run from {placements.values[0]:.6g} to {placements.values[-1]:.6g}. "
+                "Imported distances are negated, and so must their threshold be."
             )
     else:
         target = fmr or at.default_target()
@@ -189,7 +200,7 @@ def without_inference(rates: Any) -> Any:
     def blank(value: Any) -> Any:
         return dict.fromkeys(value) if isinstance(value, dict) else None
 
-    inferred = ("interval", "p_value", "largest_ratio")
+    inferred = ("interval", "p_value", "ratio_bound")
     return {
         key: blank(value) if key.endswith(inferred) else without_inference(value)
         for key, value in rates.items()

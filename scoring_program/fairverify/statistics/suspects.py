@@ -5,6 +5,7 @@ for a typical pair of one person. Several submissions are averaged on that scale
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from ..metric.placements import Placements
 from ..metric.scores import SCORES, measure
 from ..result import Facts
 from .influence import person_totals
+from .neighbours import MOST_IMAGES, unlisted_pairs
 
 _UNLIKE = 0.5  # below this, a pair looks more like strangers than like one person
 _ALIKE = 0.65  # stricter, as there are far more pairs of strangers to pass it by chance
@@ -56,8 +58,10 @@ def concentration_warnings(placements: Placements, reference: Reference) -> list
 
 
 def _likeness(name: str, scores: Array, positive: Array) -> Array:
+    """`positive` is about the first of the scores, which set the scale for all."""
     strangers, same = (
-        np.quantile(scores[positive == side], 0.5, method="lower") for side in (False, True)
+        np.quantile(scores[: len(positive)][positive == side], 0.5, method="lower")
+        for side in (False, True)
     )
     if same <= strangers:
         raise FairverifyError(
@@ -166,33 +170,51 @@ def _without(reference: Reference, scores: Array, before: Facts, dropped: Array)
     return {"pairs": int(dropped.sum()), "scores": after, "share": share}
 
 
+def _widened(
+    entries: Mapping[str, Predictions], reference: Reference
+) -> tuple[Reference, dict[str, Array]]:
+    """With vectors, the search need not stop at the listed pairs. Those stay first."""
+    pairs, vectors = reference.template, [e.embeddings for e in entries.values() if e.embeddings]
+    if len(vectors) < len(entries) or pairs.pooling is not None or len(pairs.used) > MOST_IMAGES:
+        return reference, {name: entry.scores for name, entry in entries.items()}
+    first, second = unlisted_pairs(vectors[0], reference)
+    wider = replace(
+        pairs, first=np.append(pairs.first, first), second=np.append(pairs.second, second)
+    )
+    scores = {name: own.pair_scores(wider)[0] for name, own in zip(entries, vectors, strict=True)}
+    return Reference(reference.images, wider), scores
+
+
 def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top: int) -> Facts:
     """What `suspects --json` prints, with at most `top` rows of each kind."""
     positive, template = reference.design.positive, reference.template
-    likeness = np.mean([_likeness(name, e.scores, positive) for name, e in entries.items()], axis=0)
+    wider, scores = _widened(entries, reference)
+    likeness = np.mean([_likeness(name, own, positive) for name, own in scores.items()], axis=0)
+    listed = len(reference)
     measured = {name: measure(reference.design, entry.scores) for name, entry in entries.items()}
     loss = np.mean([_loss(found.placements) for found in measured.values()], axis=0)
-    photos = _wrong_photos(reference, likeness, top)
+    photos = _wrong_photos(reference, likeness[:listed], top)
     dropped = {kind: np.zeros(len(reference), bool) for kind in ("images", "people", "duplicates")}
     for image, row in photos.items():
         pairs = (template.first == image) | (template.second == image)
         row["share_of_loss"] = float(loss[pairs & positive].sum())
         dropped["images"] |= pairs
-    people = _doubled_people(reference, likeness, ~positive & ~dropped["images"], top)
+    is_doubted = np.isin([wider.template.first, wider.template.second], list(photos)).any(axis=0)
+    people = _doubled_people(wider, likeness, ~wider.design.positive & ~is_doubted, top)
     for row, own in people:
-        row["share_of_loss"] = float(loss[own].sum())
-        dropped["people"][own] = True
-    duplicates = _near_duplicates(reference, likeness, top)
-    dropped["duplicates"][duplicates] = True
+        row["share_of_loss"] = float(loss[own[own < listed]].sum())
+        dropped["people"][own[own < listed]] = True
+    duplicates = _near_duplicates(wider, likeness, top)
+    dropped["duplicates"][duplicates[duplicates < listed]] = True
     dropped["all"] = np.logical_or.reduce(list(dropped.values()))
     return {
         "images": list(photos.values()),
         "people": [row for row, _ in people],
         "duplicates": [
             {
-                "ids": _ids(reference, row),
+                "ids": _ids(wider, row),
                 "likeness": float(likeness[row]),
-                "same_person": bool(positive[row]),
+                "same_person": bool(wider.design.positive[row]),
             }
             for row in duplicates
         ],
@@ -207,6 +229,7 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
             }
             for name, found in measured.items()
         ],
+        "searched": "listed pairs" if wider is reference else "all images",
         "signature": reference.signature,
         "warnings": [f"{name}: {text}" for name, e in entries.items() for text in e.warnings]
         + reference.warnings,
