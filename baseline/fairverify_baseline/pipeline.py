@@ -21,7 +21,7 @@ from fairverify.statistics.evaluation import evaluate, with_intervals
 
 from .faces.crops import Crops, crop_cache, crop_faces, crop_split, require_images
 from .networks.adapters import as_module
-from .networks.backbones import FACE_INPUTS
+from .networks.backbones import EDGEFACE, FACE_INPUTS
 from .networks.embedding import embed
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
@@ -87,7 +87,7 @@ def train(
     model = starting_model(recipe, file, teacher)
     if not recipe.loss:
         # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
-        has_margin = "edgeface" in model.architecture.backbone and file and not teacher
+        has_margin = file and model.architecture.backbone in dict(EDGEFACE.values())
         recipe = replace(recipe, loss="arcface" if has_margin else "contrastive")
     warnings = []
     if teacher:

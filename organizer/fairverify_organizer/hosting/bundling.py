@@ -107,8 +107,8 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
     }
     if len({reference.rules.submit for reference in references.values()}) > 1:
         raise FairverifyError(
-            f'The phases differ in what participants upload. Give "submit" one value in the {RULES} '
-            f"of {' and '.join(references)}."
+            f'The phases differ in what participants upload. Give "submit" one value in the '
+            f"{RULES} of {' and '.join(references)}."
         )
     leaks = []
     for name, reference in references.items():

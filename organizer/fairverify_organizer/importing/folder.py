@@ -80,9 +80,11 @@ def import_folder(
     width = len(protocol.attributes)
     labels = read_labels(table, key, protocol) if table else None
     if labels is None:
-        if not depth and (deep := [name for name in photos if name.count("/") > width + 1]):
+        if not depth and (
+            deep := next((name for name in photos if name.count("/") > width + 1), None)
+        ):
             raise FairverifyError(
-                f"{source}: {quote(deep[0], 100)} lies deeper than "
+                f"{source}: {quote(deep, 100)} lies deeper than "
                 f"{'/'.join(protocol.attributes)}/person/image, so "
                 "it is unclear which folder is the person. Name each folder above the person's "
                 "with --protected or --legitimate, or give --person-depth."
