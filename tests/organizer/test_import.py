@@ -157,3 +157,12 @@ def test_a_deeper_folder_is_not_taken_for_the_person(tmp_path):
     command = ["import", "folder", tmp_path / "p", "--out", tmp_path / "out"]
     assert "--person-depth" in run_cli(*command, status=2).stderr
     assert run_json(*command, "--protected", "sex", "--legitimate", "age")["people"] == 3
+
+
+def test_an_error_names_the_users_table_and_not_a_draft(tmp_path):
+    for name in "ab":
+        put(tmp_path / "p" / name / "1.jpg", "")
+    labels = put(tmp_path / "t.csv", "id,kind\na,\nb,\n")
+    words = [tmp_path / "p", "--labels", labels, "--protected", "kind", "--out", tmp_path / "out"]
+    error = run_json("import", "folder", *words, status=2)["error"]
+    assert error.startswith(f"{labels}: kind is blank on 2 rows. Fill")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairverify.errors import FairverifyError
+from fairverify.errors import FairverifyError, FaultyReferenceError
 from fairverify.inputs.annotations import Annotations, stray_warnings
 from fairverify.inputs.headers import header_key
 from fairverify.inputs.protocol import Protocol
@@ -59,7 +59,12 @@ def write_annotations(
     """
     write_csv(path, ["TEMPLATE_ID", "SUBJECT_ID", *protocol.attributes], rows)
     write_json(path.with_name(PROTOCOL), protocol.to_dict())
-    images = Annotations.load(path, protocol)
+    try:
+        images = Annotations.load(path, protocol)
+    except FaultyReferenceError as problem:  # this file is a draft, and is about to go
+        source = quiet.path if quiet else "The imported labels"
+        reason = re.sub(r": line \d+ .*\. (?=[A-Z])", ". ", str(problem).removeprefix(f"{path}: "))
+        raise FairverifyError(f"{source}: {reason}") from None
     groups = images.classes(protocol.protected)
     people = {
         name: len(set(images.subjects.codes[groups.codes == code].tolist()))
