@@ -52,7 +52,7 @@ def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
 def _log_ticks(axis: Axis, form: Callable[[float], str]) -> None:
     """Plain numbers at round values, and few enough to read on a phone."""
     low, high = axis.get_view_interval()
-    steps = (1, 2, 5) if high / low < 60 else (1,)
+    steps = (1, 2, 5) if high / low < 60 else (1, 3) if high / low < 500 else (1,)
     ticks = [
         s * 10.0**power for power in range(-9, 5) for s in steps if low <= s * 10.0**power <= high
     ]

@@ -39,7 +39,9 @@ def _p(value: float | None) -> str:
 def _own(group: Facts, overall: float | None) -> str:
     """The overall p-value may come from another group, one that is better off."""
     own = group["p_value"]
-    return "" if own is None or p_text(own) == p_text(overall) else f" (for this group, {_p(own)})"
+    return (
+        "" if own is None or own <= 2 * max(overall or 0, 5e-4) else f" (for this group, {_p(own)})"
+    )
 
 
 def _name(group: Facts) -> str:
