@@ -125,17 +125,18 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
 
 
 def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
     rng = np.random.default_rng(0)
     for i in range(200):
         pixels = rng.normal(120 + 4 * (i % 2), 40, (32, 32, 3)).clip(0, 255).astype(np.uint8)
-        Image.fromarray(pixels).save(tmp_path / f"30_{i % 2}_{i // 2 % 2}_{i}.jpg.chip.jpg")
+        Image.fromarray(pixels).save(tmp_path / f"data/30_{i % 2}_{i // 2 % 2}_{i}.jpg.chip.jpg")
     command = [
         "audit",
         "repeat",
         "--dataset",
         "utkface",
         "--data",
-        shutil.make_archive(tmp_path / "d", "zip", tmp_path),
+        tmp_path / "data",
     ]
     command += [
         "--model",
@@ -155,7 +156,7 @@ def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
     run_cli(*command, "--seeds", 1)
     epochs = kill_at(monkeypatch, training, "fit_epoch", 0)
     found = run_json(*command, "--seeds", 3)
-    assert (found["runs"], len(epochs)) == (3, 4)  # the first model is not trained again
+    assert (len(found["runs"]), len(epochs)) == (3, 4)  # the first model is not trained again
     assert found["deviations"]["fairness"] > 0
 
 
@@ -182,7 +183,13 @@ def test_an_audit_on_the_cpu_leaves_cuda_alone(toy, config, tmp_path, monkeypatc
     monkeypatch.setattr(torch.cuda, "get_rng_state", lambda *_: pytest.fail("CUDA was started"))
     skipped = ["robustness", "privacy", "explainability"]
     found = audit_classifier(
-        *toy, tmp_path, config=config, quick=True, skip=skipped, device="cpu", examples=False
+        *toy,
+        tmp_path / "out",
+        config=config,
+        quick=True,
+        skip=skipped,
+        device="cpu",
+        examples=False,
     )
     assert found["dimensions"]["fairness"]
 

@@ -21,7 +21,7 @@ from fairverify_baseline.training.augmentation import augment
 from fairverify_baseline.training.loop import Learner
 from fairverify_baseline.training.losses import margin_loss
 from fairverify_baseline.training.sampling import PairSampler
-from support import TINY, run_cli, run_json
+from support import TINY, edit, run_cli, run_json
 
 SHORT = [*TINY, "--steps", 6, "--validate-every", 2]
 
@@ -123,6 +123,8 @@ def test_run_sets_the_bar_and_predict_meets_it(photo_kit, trained, tmp_path):
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_the_exported_baseline_is_reproduced(photo_kit, trained, tmp_path):
     run_cli("baseline", "export", trained, "--out", tmp_path / "entry")
+    # Beside another test, torch's threads would spend their time waiting for each other.
+    edit(tmp_path / "entry/entry.yaml", "predict: ", "predict: OMP_NUM_THREADS=1 ")
     inputs = [
         "--reference",
         photo_kit / "reference_data/test",
@@ -137,6 +139,7 @@ def test_the_exported_baseline_is_reproduced(photo_kit, trained, tmp_path):
         *inputs,
         "--out",
         tmp_path / "record",
+        "--no-probe",
     )
     assert record["verdict"] == "reproduced"
 
