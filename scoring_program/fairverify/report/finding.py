@@ -72,9 +72,12 @@ class _Side:
         """The group whose ratio is most surely high. The highest may be a small group's luck."""
         rows = (row for row in self.by_name.values() if row[ratio] is not None)
         test = "p_value" if ratio == "adjusted_ratio" else "unadjusted_p_value"
-        return max(
-            rows, key=lambda r: (r[ratio] > 1, _clear(r[test]), r[f"{ratio}_interval"][0], r[ratio])
-        )
+
+        def sureness(row: Facts) -> tuple[bool, bool, float, float]:
+            least = row[f"{ratio}_interval"][0]
+            return row[ratio] > 1, least > 1 or _clear(row[test]), least, row[ratio]
+
+        return max(rows, key=sureness)
 
     def also(self, groups: list[Facts], named: Facts) -> str:
         others = [self.who(group) for group in groups if group is not named]
