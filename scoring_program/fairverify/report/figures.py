@@ -180,6 +180,9 @@ def draw_trade_off(figure: Figure, systems: Sequence[Mapping[str, Any]], key: st
     biases = [system[key] for system in systems if system[key] > 0]
     if biases and max(biases) > 20 * min(biases):  # or the best systems would lie on the axis
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(min(biases))), linscale=0.4)
+        axes.yaxis.set_major_formatter(
+            lambda value, _: np.format_float_positional(round(value, 12), trim="-")
+        )
     axes.set(xlim=(low / 1.5, min(high * 1.5, 1)), ylim=(0, None))
     _log_ticks(axes.xaxis, _round_percent)
     axes.grid()
