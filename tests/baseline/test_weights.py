@@ -83,10 +83,13 @@ class Opens:
         return open, (self.path, "w")
 
 
-@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
-def test_a_pickle_runs_no_code(suffix, tmp_path):
-    path, content = tmp_path / f"w{suffix}", {"conv1.weight": Opens(tmp_path / "ran")}
-    path.write_bytes(pickle.dumps(content)) if suffix == ".pkl" else torch.save(content, path)
+@pytest.mark.parametrize("name", ["plain.pkl", "zipped.pth", "old.pth"])
+def test_a_pickle_runs_no_code(name, tmp_path):
+    path, content = tmp_path / name, {"conv1.weight": Opens(tmp_path / "ran")}
+    if name == "plain.pkl":
+        path.write_bytes(pickle.dumps(content))
+    else:
+        torch.save(content, path, _use_new_zipfile_serialization=name == "zipped.pth")
     with pytest.raises(FairverifyError, match="not a plain file of weights"):
         load(path)
     assert not (tmp_path / "ran").exists()

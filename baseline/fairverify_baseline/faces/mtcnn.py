@@ -1,12 +1,14 @@
 """Finding the subject's face with MTCNN."""
 
 import threading
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
+from ..runtime.pickles import read_torch_file
 from .detection import Face, choose_subject
 
 
@@ -18,17 +20,23 @@ class _Pass(NamedTuple):
 
 # A quick look, then a close one.
 _PASSES = (_Pass(256, 36), _Pass(256, 20, range(257)), _Pass(640, 20, range(257, 1 << 30)))
-
-
 _SURE = 0.995
+# facenet-pytorch's defaults: each stage's least confidence, and the step between scales.
+_THRESHOLDS, _SCALE_STEP = (0.6, 0.7, 0.7), 0.709
 
 
 class Mtcnn:
     def __init__(self, device: str) -> None:
-        from facenet_pytorch import MTCNN
+        import facenet_pytorch as facenet
 
         # MTCNN's pyramid needs a pooling that MPS lacks.
-        self._mtcnn = MTCNN(keep_all=True, device=device if device.startswith("cuda") else "cpu")
+        self._device = device if device.startswith("cuda") else "cpu"
+        # Its own MTCNN class gives these old-format files to torch.load, which refuses them.
+        files, self._stages = Path(facenet.__file__).with_name("data"), []
+        for kind in (facenet.PNet, facenet.RNet, facenet.ONet):
+            stage = kind(pretrained=False)
+            stage.load_state_dict(read_torch_file(files / f"{kind.__name__.lower()}.pt"))
+            self._stages.append(stage.requires_grad_(False).to(self._device))
         self._lock = threading.Lock()
 
     def find(self, photo: Image.Image) -> Face | None:
@@ -59,6 +67,8 @@ class Mtcnn:
         self, photo: Image.Image, side: int, smallest: int, border: int
     ) -> tuple[Face, bool] | None:
         """The subject's face, and whether its box passes the edge."""
+        from facenet_pytorch.models.utils.detect_face import detect_face
+
         # The canvas lifts a tiny or thin photo over the 20 px below which MTCNN crashes.
         whole = side + 2 * border
         canvas = np.zeros((1, whole, whole, 3), np.uint8)
@@ -68,12 +78,14 @@ class Mtcnn:
         )
         # Without TensorFloat-32, a cached crop is the same whatever --precision made it.
         with self._lock, torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
-            self._mtcnn.min_face_size = smallest
-            (boxes,), (confidence,), (points,) = self._mtcnn.detect(canvas, landmarks=True)
-        if boxes is None:
+            (rows,), (points,) = detect_face(
+                canvas, smallest, *self._stages, _THRESHOLDS, _SCALE_STEP, self._device
+            )
+        if not len(rows):
             return None
-        boxes = np.asarray(boxes, float) - border
-        best = choose_subject(boxes, np.asarray(confidence, float), width, height)
+        rows = np.asarray(rows, float)
+        boxes, confidence = rows[:, :4] - border, rows[:, 4]
+        best = choose_subject(boxes, confidence, width, height)
         corners = boxes[best].reshape(2, 2)
         # The last stage looks at a square, which is a little larger than the final box.
         centre, reach = corners.mean(axis=0), 0.55 * np.ptp(corners, axis=0).max()

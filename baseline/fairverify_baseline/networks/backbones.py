@@ -109,23 +109,13 @@ def timm_model(name: str, pretrained: bool, **options: object) -> Any:
 
 
 def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, Input]:
+    if pretrained and name in FACE_INPUTS:
+        raise FairverifyError(f"The {name} backbone needs its weights. Give them with --weights.")
     if name == "inception":
         from facenet_pytorch import InceptionResnetV1
 
-        try:
-            model = InceptionResnetV1("vggface2" if pretrained else None)
-        except OSError as problem:
-            raise FairverifyError(
-                f"Cannot download InceptionResnetV1's weights ({problem}). Give them with "
-                "--weights."
-            ) from None
-        model.logits = None
-        return model, FACE_INPUTS[name]
+        return InceptionResnetV1(), FACE_INPUTS[name]
     if name in FACE_INPUTS:
-        if pretrained:
-            raise FairverifyError(
-                f"The {name} backbone needs its weights. Give them with --weights."
-            )
         if network := dict(EDGEFACE.values()).get(name):
             return timm_model(network, False, num_classes=512), FACE_INPUTS[name]
         return vggface2_resnet50() if name == "vggface2" else iresnet50(), FACE_INPUTS[name]

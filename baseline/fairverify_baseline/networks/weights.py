@@ -1,19 +1,16 @@
-"""Reading published weights without running anything that is in them."""
+"""Recognising published weights, and giving their tensors our networks' names."""
 
-import codecs
-import pickle
-import warnings
-from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
 from fairverify import FairverifyError
+from fairverify.errors import quote
 
+from ..runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file
 from .backbones import EDGEFACE, FACE_INPUTS, IMAGENET
 
 _VGGFACE2_PEOPLE = 8631
@@ -21,35 +18,22 @@ _PICKLES = (".pkl", ".pickle")
 _PACKED = "._packed_params._packed_params"
 _EDGEFACE_STEM = "model.stem.0.weight"
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
-_REBUILD_ARRAY = np.empty(0).__reduce__()[0]
-_ALLOWED = {
-    ("numpy.core.multiarray", "_reconstruct"): _REBUILD_ARRAY,
-    ("numpy._core.multiarray", "_reconstruct"): _REBUILD_ARRAY,
-    ("numpy", "ndarray"): np.ndarray,
-    ("numpy", "dtype"): np.dtype,
-    ("collections", "OrderedDict"): OrderedDict,
-    ("_codecs", "encode"): codecs.encode,
-}
-
-
-class _ArraysOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) not in _ALLOWED:
-            raise FairverifyError(f"it asks for {module}.{name}, and only arrays are loaded")
-        return _ALLOWED[module, name]
+_INCEPTION = (
+    "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/"
+    "20180402-114759-vggface2.pt"
+)
+_CONVERT = (
+    "load it with its authors' code, if you trust them, and keep the tensors alone: "
+    'torch.save(model.state_dict(), "weights.pt")'
+)
 
 
 def _read(path: Path) -> dict[str, Tensor]:
     if path.suffix.lower() == ".safetensors":
         return load_file(path)
     if path.suffix.lower() in _PICKLES:
-        with path.open("rb") as stream:
-            return {
-                name: torch.tensor(array)
-                for name, array in _ArraysOnly(stream, encoding="latin1").load().items()
-            }
-    with warnings.catch_warnings(action="ignore"):  # torch deprecates quantised tensors
-        stored = torch.load(path, map_location="cpu", weights_only=True)
+        return {name: torch.tensor(array) for name, array in read_arrays(path).items()}
+    stored = read_torch_file(path)
     stored = next((stored[key] for key in _WRAPPERS if key in stored), stored)
     return _dequantised(stored)
 
@@ -119,10 +103,17 @@ def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tenso
         raise FairverifyError(f"{path} is not a file. Give --weights the file of weights itself.")
     try:
         tensors = {name.removeprefix("module."): tensor for name, tensor in _read(path).items()}
-    except Exception as problem:  # three parsers, with many kinds of error
-        reason = problem if isinstance(problem, FairverifyError) else type(problem).__name__
+    except NotOnlyWeightsError as problem:
         raise FairverifyError(
-            f"{path} is not a plain file of weights ({reason}). Download it again from its authors."
+            f"{path} is not a plain file of weights: it holds {quote(problem, 80)}, and loading "
+            f"that could run code. To convert it, {_CONVERT}"
+        ) from None
+    except EOFError:
+        raise FairverifyError(f"{path} is cut short. Download it again.") from None
+    except Exception as problem:  # four parsers, with many kinds of error
+        raise FairverifyError(
+            f"{path} is not a plain file of weights ({type(problem).__name__}). Check that it "
+            f"was downloaded whole. If it was, {_CONVERT}"
         ) from None
     backbone = _backbone(path, tensors, backbone)
     if backbone.startswith("edgeface"):
@@ -135,3 +126,18 @@ def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tenso
     return backbone, {
         name: tensor for name, tensor in tensors.items() if not name.startswith(classifier)
     }
+
+
+def inception_weights() -> Path:
+    """facenet-pytorch's VGGFace2 weights, in the place where it keeps them itself."""
+    file = Path(torch.hub.get_dir()).with_name("checkpoints") / _INCEPTION.rpartition("/")[2]
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            torch.hub.download_url_to_file(_INCEPTION, str(file))
+        except OSError as problem:
+            raise FairverifyError(
+                f"Cannot download InceptionResnetV1's weights ({problem}). Get {_INCEPTION}, and "
+                "give it with --weights."
+            ) from None
+    return file

@@ -20,7 +20,7 @@ from ..faces.cropping import DetectorChoice
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
 from ..networks.published import FaceModel
-from ..networks.weights import read_weights
+from ..networks.weights import inception_weights, read_weights
 from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
@@ -52,6 +52,8 @@ def starting_model(
 ) -> Embedder:
     torch.manual_seed(recipe.seed)
     backbone, tensors = recipe.backbone or IMAGENET, None
+    if backbone == "inception" and recipe.weights is None:
+        weights = inception_weights()
     if weights:
         backbone, tensors = read_weights(weights, recipe.backbone)
     # An untrained head would only blur the features of a frozen network.
@@ -63,10 +65,10 @@ def starting_model(
             raise FairverifyError("--teacher trains a timm backbone, for 1 or more --steps.")
         dimensions = len(teacher.run(np.zeros((teacher.size, teacher.size, 3), np.uint8)))
         architecture = replace(architecture, dimensions=dimensions, places=True, zoom=teacher.zoom)
-    model = Embedder(architecture, pretrained=recipe.weights is None)
+    model = Embedder(architecture, pretrained=recipe.weights is None and not weights)
     model.detector = DetectorChoice.of(recipe.detector or "mtcnn")
     if tensors is not None:
-        load_into(model.backbone, tensors, recipe.weights)
+        load_into(model.backbone, tensors, recipe.weights or weights)
     return model
 
 
