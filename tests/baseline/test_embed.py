@@ -5,28 +5,14 @@ import zipfile
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, save
+from onnx import TensorProto
 from PIL import Image
 
 from fairverify_baseline import embedding
+from onnx_models import flattener
 from support import put, run_cli, run_json
 
 FACE_MODEL = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"]
-
-
-def flattener(path, shape, kind=TensorProto.FLOAT):
-    """A model whose vector is its own input, which shows what it was given."""
-    nodes = [
-        helper.make_node("Cast", ["x"], ["f"], to=TensorProto.FLOAT),
-        helper.make_node("Flatten", ["f"], ["y"]),
-    ]
-    ends = (
-        helper.make_tensor_value_info("x", kind, shape),
-        helper.make_tensor_value_info("y", TensorProto.FLOAT, None),
-    )
-    graph = helper.make_graph(nodes, "flat", [ends[0]], [ends[1]])
-    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8), path)
-    return path
 
 
 @pytest.fixture
@@ -94,9 +80,7 @@ def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
     assert not (tmp_path / "e.npz.partial").exists()
 
 
-def test_mistakes(pixels, tmp_path, monkeypatch):
-    import huggingface_hub
-
+def test_mistakes(pixels, tmp_path):
     model = flattener(tmp_path / "m.onnx", [1, 3, 32, 32])
     for name, message in (
         (flattener(tmp_path / "text.onnx", [1, 128]), "one batch of images"),
@@ -107,9 +91,6 @@ def test_mistakes(pixels, tmp_path, monkeypatch):
     command = ["embed", model, tmp_path / "photos", "--out", tmp_path / "e.npz"]
     assert "Try 127.5" in run_cli(*command, "--std", 0.5, status=2).stderr
     assert "not a YuNet" in run_cli(*command, "--detector", model, status=2).stderr
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda name: ["README.md", "m.onnx"])
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda name, file: tmp_path / file)
-    assert embed("someone/faces", tmp_path)["preprocessing"]["model"] == "someone/faces"
 
 
 def test_it_needs_no_torch(pixels, tmp_path):

@@ -16,11 +16,16 @@ from fairverify.kit.photos import UnreadablePhotoError, open_photo
 from fairverify.kit.terminal import text_table
 from fairverify.metric.design import Classes
 
-from ..runtime.hub import find_model
+from ..runtime.hub import PinnedFile, find_model
 from .alignment import align, centre_crop
 from .detection import Detector
 
-YUNET = "opencv/face_detection_yunet/face_detection_yunet_2023mar.onnx"
+YUNET = PinnedFile(
+    "opencv/face_detection_yunet",
+    "face_detection_yunet_2023mar.onnx",
+    revision="3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
+    sha256="8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
 CROPPED, LOST = ("face", "no_face", "doubtful"), ("unreadable", "missing")
 _LARGEST_PHOTO = (2048, 2048)
 
@@ -35,8 +40,8 @@ class DetectorChoice:
         """From --detector."""
         if name in ("mtcnn", "none"):
             return cls(name)
-        advice = "Download a YuNet .onnx file, and give it with --detector FILE."
-        return cls("yunet", find_model(YUNET if name == "yunet" else name, advice).read_bytes())
+        file = YUNET.fetch("give it with --detector FILE") if name == "yunet" else find_model(name)
+        return cls("yunet", file.read_bytes())
 
     @cached_property
     def name(self) -> str:

@@ -1,15 +1,63 @@
 """Finding a model: a file of the user's, or one on the Hugging Face hub by name."""
 
 import re
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
-from fairverify import FairverifyError
+from fairverify import FairverifyError, FairverifyWarning
 from fairverify.errors import first_few
+from fairverify.kit.outputs import sha256_of
 
 # In order of preference: the first needs no torch, and the second is no pickle.
 WEIGHTS = (".safetensors", ".pt", ".pth")
 SUFFIXES = (".onnx", *WEIGHTS)
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?", re.ASCII)
+_HUB = "https://huggingface.co"
+_PATIENCE = 10  # seconds; the client would wait for a silent hub's list without end
+
+
+def _reason(problem: BaseException) -> str:
+    """The client wraps most failures in one error that says only that the cache lacks the file."""
+    cause = problem.__cause__ or problem
+    for error in (problem, cause):
+        if status := getattr(getattr(error, "response", None), "status_code", None):
+            return f"it answered {status}"
+    return type(cause).__name__
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    """A file on the hub that its owner cannot change under us."""
+
+    repository: str
+    file: str
+    revision: str
+    sha256: str
+
+    def fetch(self, advice: str) -> Path:
+        """Once it is in the cache, the hub is not asked. `advice` says how to give it by hand."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
+        if isinstance(cached, str) and sha256_of(Path(cached)) == self.sha256:
+            return Path(cached)
+        is_damaged = isinstance(cached, str)
+        address = f"{_HUB}/{self.repository}/resolve/{self.revision}/{self.file}"
+        by_hand = f"Get it from {address} (SHA-256 {self.sha256}), and {advice}."
+        try:
+            path = hf_hub_download(
+                self.repository, self.file, revision=self.revision, force_download=is_damaged
+            )
+        except Exception as problem:  # the hub's client raises many kinds
+            damage = ", and the cached copy has the wrong checksum" if is_damaged else ""
+            raise FairverifyError(
+                f"Cannot get {self.file} from the Hugging Face hub ({_reason(problem)}){damage}. "
+                + by_hand
+            ) from None
+        if sha256_of(Path(path)) != self.sha256:
+            raise FairverifyError(f"The {self.file} that came has the wrong checksum. {by_hand}")
+        return Path(path)
 
 
 def _only_model(repository: str, files: list[str], suffixes: tuple[str, ...]) -> str:
@@ -25,7 +73,46 @@ def _only_model(repository: str, files: list[str], suffixes: tuple[str, ...]) ->
     raise FairverifyError(f"{repository} has no {' or '.join(suffixes)} file. Choose another.")
 
 
-def find_model(name: str, advice: str = "", suffixes: tuple[str, ...] = SUFFIXES) -> Path:
+def _cached_files(repository: str) -> dict[str, Path]:
+    """What the cache holds of the main branch, as it was last seen."""
+    from huggingface_hub import CacheNotFound, scan_cache_dir
+
+    try:
+        cached = scan_cache_dir().repos
+    except CacheNotFound:
+        return {}
+    return {
+        file.file_path.relative_to(main.snapshot_path).as_posix(): file.file_path
+        for own in cached
+        if (own.repo_type, own.repo_id) == ("model", repository) and (main := own.refs.get("main"))
+        for file in main.files
+    }
+
+
+def _from_cache(repository: str, file: str | None, suffixes: tuple[str, ...], reason: str) -> Path:
+    cached = _cached_files(repository)
+    if file in cached:
+        return cached[file]
+    models = sorted(name for name in cached if name.endswith(suffixes))
+    if file or not models:
+        where = f"{_HUB}/{repository}/" + (f"resolve/main/{file}" if file else "tree/main")
+        raise FairverifyError(
+            f"Cannot get {repository} from the Hugging Face hub ({reason}), and it is not in the "
+            f"cache. Check the name and the network. Or get its {file or ' or '.join(suffixes)} "
+            f"file from {where}, and give the file's path."
+        )
+    # The cache may hold only some of a repository's models, so the choice is never silent.
+    chosen = _only_model(repository, models, suffixes)
+    warnings.warn(
+        f"Cannot get {repository} from the Hugging Face hub ({reason}), so its cached {chosen} is "
+        f"used. To ask for that file by name, write {repository}/{chosen}.",
+        FairverifyWarning,
+        stacklevel=2,
+    )
+    return cached[chosen]
+
+
+def find_model(name: str, suffixes: tuple[str, ...] = SUFFIXES) -> Path:
     """`name` is a path, OWNER/MODEL or OWNER/MODEL/FILE."""
     if Path(name).exists():
         return Path(name)
@@ -36,15 +123,16 @@ def find_model(name: str, advice: str = "", suffixes: tuple[str, ...] = SUFFIXES
             f"{name}: there is no such file. Check the path or, for a model on the Hugging Face "
             "hub, write OWNER/MODEL."
         )
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download, model_info
 
+    repository, file = match.groups()
     try:
-        file = match[2] or _only_model(match[1], list_repo_files(match[1]), suffixes)
-        return Path(hf_hub_download(match[1], file))
+        if not file:
+            listed = model_info(repository, timeout=_PATIENCE).siblings or []
+            file = _only_model(repository, [entry.rfilename for entry in listed], suffixes)
+        return Path(hf_hub_download(repository, file))
     except FairverifyError:
         raise
     except Exception as problem:  # the hub's client raises many kinds
-        raise FairverifyError(
-            f"Cannot get {name} from the Hugging Face hub ({type(problem).__name__}). "
-            + (advice or "Check the name and the network, or download the file and give its path.")
-        ) from None
+        reason = _reason(problem)
+    return _from_cache(repository, file, suffixes, reason)
