@@ -175,9 +175,7 @@ class Dataset:
             for name, values in given.items()
         )
         split = None if split is None else _given_split(split, people)
-        return cls._of(
-            lambda rows: pixels[torch.as_tensor(rows)], labels, groups, split, people, seed
-        )
+        return cls._of(_ArrayImages(pixels.cpu()), labels, groups, split, people, seed)
 
     def save(self, path: Path, root: Path) -> None:
         rows = zip(self.files, self.labels, self.groups, self.split, strict=True)
@@ -197,10 +195,17 @@ class Dataset:
         return cls._of(FileImages(files, size), labels, groups, split, None, 0, files=files)
 
 
+# These two are classes and not closures, so that a loader's worker process can be sent one.
+@dataclass(frozen=True)
+class _ArrayImages:
+    pixels: Tensor
+
+    def __call__(self, rows: Any) -> Tensor:
+        return self.pixels[torch.as_tensor(rows)]
+
+
 @dataclass(frozen=True)
 class FileImages:
-    """A class and not a closure, so that a loader's worker process can be sent one."""
-
     files: Sequence[Path]
     size: int
 

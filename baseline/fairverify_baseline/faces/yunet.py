@@ -16,13 +16,14 @@ _SIDES = (128, 320, 640)
 _LEAST, _DOUBTFUL, _SURE = 0.5, 0.8, 0.9  # confidences
 _CLEARLY_SURER = 0.02
 _LEAST_PIXELS = 36  # across a face, for exact landmarks
+_SILENT = 0
 
 
 class YuNet:
     def __init__(self, model: bytes, name: str = "The detector") -> None:
         self._model, self._local = np.frombuffer(model, np.uint8), threading.local()
         cv2.setNumThreads(1)  # photos run side by side instead
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)  # it moved there in OpenCV 4.13
         try:
             self._look(Image.new("RGB", (8, 8)), _SIDES[0])
         except cv2.error:

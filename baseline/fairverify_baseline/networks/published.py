@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from fairverify.metric.arrays import Array
 
 from ..faces.cropping import DetectorChoice
 from ..runtime.hub import find_model
+from ..runtime.sessions import open_session
 
 Colours: TypeAlias = tuple[float, ...]
 # What ArcFace models take, and most that came after them.
@@ -53,32 +55,8 @@ class FaceModel:
     network: Any = None  # the torch module, if it has one
 
 
-def _session(path: Path, device: str) -> Any:
-    import onnxruntime
-
-    cuda = "CUDAExecutionProvider"
-    has_cuda = cuda in onnxruntime.get_available_providers() and device in ("auto", "cuda")
-    options = onnxruntime.SessionOptions()
-    # One thread for each photo is faster than many for one, and rounds the same on any number.
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    providers = [(cuda, {"use_tf32": 0})] if has_cuda else []
-    try:
-        session = onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
-    except Exception as problem:  # onnxruntime's errors share no base class
-        raise FairverifyError(
-            f"{path}: onnxruntime cannot load it ({quote(problem, 200)}). Download or export it "
-            "again."
-        ) from None
-    if device not in ("auto", "cpu") and cuda not in session.get_providers():
-        raise FairverifyError(
-            f"onnxruntime has no {device} here. Use --device cpu or, for CUDA, install "
-            "onnxruntime-gpu in place of onnxruntime."
-        )
-    return session
-
-
 def _onnx_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
-    session = _session(path, device)
+    session = open_session(path, device)
     inputs = session.get_inputs()
     shape = [n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape] if inputs else []
     kind = _TYPES.get(inputs[0].type.removeprefix("tensor(").rstrip(")")) if inputs else None
@@ -149,6 +127,12 @@ def _onnx_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
     )
 
 
+def _on_one_thread(run: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Whichever thread calls, one does the work."""
+    worker = ThreadPoolExecutor(1)
+    return lambda crop: worker.submit(run, crop).result()
+
+
 def _torch_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
     import torch
 
@@ -176,7 +160,9 @@ def _torch_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
         "runs_on": str(where),
     }
     detector = model.detector if is_ours else None
-    return FaceModel(run, model.size, model.zoom, facts, [], detector, is_ours, model)
+    # Two threads on MPS crash the process (pytorch issue 197805). Detection stays parallel.
+    safe_run = _on_one_thread(run) if where.device.type == "mps" else run
+    return FaceModel(safe_run, model.size, model.zoom, facts, [], detector, is_ours, model)
 
 
 def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceModel:

@@ -56,6 +56,10 @@ class Margin:
         self.centres = nn.Parameter(nn.functional.normalize(torch.from_numpy(sums), dim=1))
         model.centres = self.centres
 
+    def __getstate__(self) -> dict[str, object]:
+        """A loader's worker makes batches only, and Windows cannot send it a CUDA tensor."""
+        return vars(self) | {"centres": None}
+
     def batch(self, rank: int, step: int) -> tuple[Tensor, Array]:
         rows, _ = self.sampler.draw(step, rank)
         return self.crops.load(rows), self.sampler.subject[rows].astype(np.int64)
