@@ -401,6 +401,41 @@ def test_the_container_command(engine, gpu, verify, entry, tmp_path, monkeypatch
     assert remove == f"rm --force --volumes {run.split()[3]}"
 
 
+# As in docker/cli's ParseProxyConfig: a configured proxy is added unless --env has its name.
+DOCKER = """#!{python}
+import json, os, sys
+words = sys.argv[1:]
+if words[0] == "info":
+    print(json.dumps({security}))
+if words[0] == "run":
+    given = [value for flag, value in zip(words, words[1:]) if flag == "--env"]
+    seen = dict(v.split("=", 1) if "=" in v else (v, os.environ.get(v)) for v in given)
+    for kind in ("HTTP", "HTTPS", "NO", "FTP", "ALL"):
+        for name in (kind + "_PROXY", kind.lower() + "_proxy"):
+            seen.setdefault(name, "from config.json")
+    proxies = {{k: v for k, v in seen.items() if "proxy" in k.lower() and v is not None}}
+    with open("{calls}", "a") as file:
+        print(json.dumps([" ".join(words), proxies]), file=file)
+"""
+
+
+@pytest.mark.parametrize("is_rootless", [True, False])
+def test_dockers_user_and_proxies(is_rootless, verify, entry, tmp_path, monkeypatch):
+    calls, security = tmp_path / "calls", ["name=seccomp", *["name=rootless"] * is_rootless]
+    script = DOCKER.format(python=sys.executable, security=security, calls=calls)
+    put(tmp_path / "bin/docker", script).chmod(0o755)
+    for name, value in {"PATH": tmp_path / "bin", "HTTPS_PROXY": "named", "ftp_proxy": "x"}.items():
+        monkeypatch.setenv(name, str(value))
+    for name in ("getuid", "getgid"):
+        monkeypatch.setattr(os, name, lambda: 1234)
+    edit(entry / "entry.yaml", "# image:", "requirements: [helper]\nimage:")
+    verify("--install-env", "HTTPS_PROXY")
+    *trials, install, predict = map(json.loads, calls.read_text().splitlines())
+    assert "pip install" in install[0] and install[1] == {"HTTPS_PROXY": "named"}
+    assert [proxies for _, proxies in (*trials, predict)] == [{}, {}, {}]
+    assert f"--user {'0:0' if is_rootless else '1234:1234'} " in predict[0]
+
+
 @pytest.mark.parametrize(
     ("behaviour", "message"),
     [
@@ -409,6 +444,11 @@ def test_the_container_command(engine, gpu, verify, entry, tmp_path, monkeypatch
             "no route for docker.io/pytorch/",
         ),
         ("run*) echo 'runc: denied' >&2; exit 126", "runc: denied"),
+        # The trial's own script, with an output folder that cannot be written.
+        (
+            'run*) for s; do :; done; exec /bin/sh -c "${s%%/output*}/dev/null${s#*/output}"',
+            "write to an output folder",
+        ),
         ("run*predict.py*) echo 'storage broke'; exit 126", "storage broke"),
     ],
 )

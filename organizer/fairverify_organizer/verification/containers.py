@@ -20,7 +20,7 @@ from .supervision import TEMPORARY, Launch, Limits
 
 # The limits as a container sees them, under either version of control groups.
 _TRIAL = (
-    "touch /output/trial; cd /sys/fs/cgroup 2>/dev/null || exit 0; "
+    "echo > /output/trial || exit 1; cd /sys/fs/cgroup 2>/dev/null || exit 0; "
     "echo memory $(cat memory.max memory/memory.limit_in_bytes 2>/dev/null); "
     "echo processes $(cat pids.max pids/pids.max 2>/dev/null)"
 )
@@ -30,12 +30,27 @@ _LINK_HOME = (
     'for item in {home}"$part"/* {home}"$part"/.[!.]*; do new="$HOME$part/${{item##*/}}"; '
     '[ -e "$item" ] && [ ! -e "$new" ] && ln -s "$item" "$new"; done; done; '
 )
+# Docker gives a container these from ~/.docker/config.json, passwords and all.
+_PROXIES = [
+    name
+    for kind in ("http", "https", "ftp", "all", "no")
+    for name in (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+]
 
 
-def _ask(*words: str) -> subprocess.CompletedProcess[str]:
+def _ask(*words: str, variables: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        words,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=variables,
     )
+
+
+def _without_proxies() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _PROXIES}
 
 
 def _full_name(image: str) -> str:
@@ -64,8 +79,21 @@ class Container(Sandbox):
                 f"start one.{said} {WITHOUT}"
             )
         self.image, self.scratch, self.home, self.sets_limits = image, scratch, "", True
+        self.runs_as_root = self.name == "podman" or self._is_rootless_docker()
         self._fetch()
         self._try_out()
+
+    def _is_rootless_docker(self) -> bool:
+        options = _ask(self.name, "info", "--format", "{{json .SecurityOptions}}")
+        return "name=rootless" in options.stdout
+
+    def _no_proxies(self) -> list[str]:
+        """For a client that is started with `_without_proxies`."""
+        if self.name == "podman":
+            return ["--http-proxy=false"]
+        # A name that the client has no value for stays unset. An empty value would not do: to
+        # Python, an empty https_proxy cancels the HTTPS_PROXY of --install-env.
+        return [word for name in _PROXIES for word in ("--env", name)]
 
     def _fetch(self) -> None:
         """First, so that the download does not count as the entry's time."""
@@ -95,7 +123,7 @@ class Container(Sandbox):
             )
             launch = self.launch(Step("trial", {}, folders), _TRIAL)
             try:
-                done = _ask(*launch.command)
+                done = _ask(*launch.command, variables=launch.environment)
             finally:
                 asked, self.limits = self.limits, limits
                 self.clean_up()
@@ -103,8 +131,9 @@ class Container(Sandbox):
                 break
         else:
             raise FairverifyError(
-                f"{self.name} cannot run /bin/sh in {self.image[:200]} on this machine, so there "
-                f"is no verdict. It said:\n{done.stderr.strip()[-600:]}"
+                f"{self.name} cannot run /bin/sh in {self.image[:200]} and write to an output "
+                "folder on this machine, so there is no verdict. It said:\n"
+                + done.stderr.strip()[-600:]
             )
         seen = dict(line.partition(" ")[::2] for line in done.stdout.splitlines())
         for key, most in (("memory", asked.memory_mb * 10**6), ("processes", 2 * asked.processes)):
@@ -116,7 +145,8 @@ class Container(Sandbox):
             if json.loads(volumes or "null"):
                 self.enforced["output"] = "nothing"
         plain = [self.name, "run", "--rm", "--network", "none", "--read-only", "--cap-drop", "ALL"]
-        home = _ask(*plain, "--entrypoint", "/bin/sh", self.image, "-c", 'echo "$HOME"').stdout
+        plain += [*self._no_proxies(), "--entrypoint", "/bin/sh", self.image]
+        home = _ask(*plain, "-c", 'echo "$HOME"', variables=_without_proxies()).stdout
         self.home = home.strip() if home.strip() not in ("/", "/tmp") else ""
 
     def path(self, step: Step, inside: str) -> str:
@@ -125,17 +155,18 @@ class Container(Sandbox):
     def _confinement(self, step: Step) -> list[str]:
         limits, is_podman = self.limits, self.name == "podman"
         words = ["--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges"]
-        words += ["--log-driver", "none"]
+        words += ["--log-driver", "none", *self._no_proxies()]
         if self.sets_limits:
             memory = str(limits.memory_mb * 10**6)
             words += ["--memory", memory, "--memory-swap", memory]
             words += ["--pids-limit", str(limits.processes)]
-        if is_podman:
+        if self.runs_as_root:
             # Rootless, 0 is the organizer's own user. It may read the files of the image's user.
-            words += ["--user", "0:0", "--cap-add", "DAC_OVERRIDE", "--http-proxy=false"]
-            words += ["--read-only-tmpfs=false", "--image-volume", "ignore"]
+            words += ["--user", "0:0", "--cap-add", "DAC_OVERRIDE"]
         else:
             words += ["--user", f"{os.getuid()}:{os.getgid()}"]
+        if is_podman:
+            words += ["--read-only-tmpfs=false", "--image-volume", "ignore"]
         if not step.network:
             words += ["--network", "none"]
         if self.gpu:
@@ -169,8 +200,7 @@ class Container(Sandbox):
         shell, *arguments = self.shell(script, prelude)
         return Launch(
             [*words, "--workdir", "/entry", "--entrypoint", shell, self.image, *arguments],
-            dict(os.environ)
-            | step.variables,  # for the client; the container gets only those named
+            _without_proxies() | step.variables,  # the client's; the container gets those named
             self._first_process,
             self.enforced["memory"] == "kernel",
         )
