@@ -1,8 +1,31 @@
+import os
+import re
 import shutil
+import tempfile
 
 import pytest
 
 from support import ROOT, SHARED, TINY, draw_people, run_cli
+
+# Each of these could lead a library back into the user's own folders, or to their hub account.
+_OWN_PLACES = re.compile(
+    r"XDG_\w+_HOME|HF_\w+|HUGGING_?FACE_\w+|TORCH_HOME|MPLCONFIGDIR|IPYTHONDIR|JUPYTER_\w+"
+)
+
+
+def pytest_configure(config):
+    """An empty home for each worker, before any test is imported.
+
+    ART writes ~/.art/config.json on import, and two workers that share a home race for it.
+    """
+    home, patch = tempfile.TemporaryDirectory(prefix="fairverify-home-"), pytest.MonkeyPatch()
+    config.add_cleanup(home.cleanup)
+    config.add_cleanup(patch.undo)
+    for name in list(filter(_OWN_PLACES.fullmatch, os.environ)):
+        patch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        patch.setenv(name, home.name)
+    patch.setenv("HF_HUB_OFFLINE", "1")
 
 
 @pytest.fixture
