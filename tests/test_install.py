@@ -1,7 +1,6 @@
-"""The product as users get it: installed outside the checkout, with no extras."""
+"""The product and its tests as users get them, on a machine that is new to both."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,20 +9,18 @@ import sys
 import pytest
 
 import fairverify
-from support import DEV, ROOT, SAMPLE
+from support import DEV, ROOT, SAMPLE, put
 
 
 def run(*command, cwd, status=0):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, done.stderr + done.stdout
     return done
 
 
-def test_from_a_wheel_and_from_git(tmp_path):
-    source, programs = (
-        tmp_path / "source",
-        tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin"),
-    )
+def test_from_git(tmp_path):
+    """With this environment's libraries. `scripts/check-installs` tries the wheel with others."""
+    source, target = tmp_path / "source", tmp_path / "target"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "build")
     )
@@ -33,49 +30,33 @@ def test_from_a_wheel_and_from_git(tmp_path):
         ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "-m", "Test"],
     ):
         run("git", *words, cwd=source)
-    run(
-        sys.executable, "-m", "build", "--no-isolation", cwd=source
-    )  # the wheel, by way of the sdist
-    run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
-    pip = [sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-compile"]
-    command, expected = programs / "fairverify", fairverify.score(SAMPLE, DEV).accuracy
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
+    run(*pip, "--no-build-isolation", "--target", target, f"git+{source.as_uri()}", cwd=tmp_path)
+    where = run(sys.executable, "-c", "import fairverify; print(fairverify.__file__)", cwd=target)
+    assert where.stdout.startswith(str(target))
+    demo = run(sys.executable, "-m", "fairverify", "demo", "--json", cwd=target)
+    assert json.loads(demo.stdout)["accuracy"] == fairverify.score(SAMPLE, DEV).accuracy
 
-    run(*pip, *source.glob("dist/*.whl"), cwd=tmp_path)
-    assert json.loads(run(command, "demo", "--json", cwd=tmp_path).stdout)["accuracy"] == expected
-    run(
-        command,
-        "build",
-        DEV / "images.csv",
-        "--out",
-        "kit",
-        "--pairs",
-        20_000,
-        "--seed",
-        1,
-        cwd=tmp_path,
-    )
-    run(command, "bundle", "kit", "--out", "bundle.zip", cwd=tmp_path)
-    assert (
-        "Accuracy"
-        in run(
-            command,
-            "rehearse",
-            "bundle.zip",
-            "kit/starting_kit/sample_submission.zip",
-            cwd=tmp_path,
-        ).stdout
-    )
-    assert (
-        'pip install ".[baseline]"'
-        in run(command, "baseline", "run", "kit", cwd=tmp_path, status=2).stderr
-    )
-    assert (
-        'pip install ".[audit]"'
-        in run(command, "audit", "run", "kit", cwd=tmp_path, status=2).stderr
-    )
 
-    run(*pip, "--force-reinstall", "--no-deps", f"git+{source.as_uri()}", cwd=tmp_path)
-    assert json.loads(run(command, "demo", "--json", cwd=tmp_path).stdout)["accuracy"] == expected
+def test_the_tests_keep_out_of_the_home_folder(tmp_path, monkeypatch):
+    """A file that ART has not yet finished writing must not reach them either."""
+    home = put(tmp_path / "home/.art/config.json", "{").parents[1]
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    program = """
+import importlib.util, runpy
+# The part of ART that reads and writes the home folder, without its slow imports.
+settings = runpy.run_path(importlib.util.find_spec("art").origin.replace("__init__", "config"))
+
+def test_it():
+    import matplotlib
+    assert settings["ART_DATA_PATH"] and matplotlib.get_cachedir()
+"""
+    put(tmp_path / "test_inner.py", program)
+    variables = {"HOME": home, "XDG_CACHE_HOME": home / "cache", "PYTHONPATH": ROOT / "tests"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    run(sys.executable, "-m", "pytest", "--numprocesses", 2, cwd=tmp_path)
+    assert sorted(path.name for path in home.rglob("*")) == [".art", "config.json"]
 
 
 @pytest.mark.parametrize("options", [[], ["--intervals"]])

@@ -1,0 +1,104 @@
+"""`scripts/gpu-check` on the CPU, and what it and `scripts/check-installs` decide."""
+
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import check_installs
+import gpu_steps
+from fairverify_baseline.runtime.devices import Device
+from fairverify_baseline.training import loop
+from install_jobs import FailedError, Outcome, run
+from support import ROOT, put
+
+# All that gpu-check must do without: the rest of our dependencies, and the network.
+BARE_MACHINE = """
+import socket, sys
+absent = "art captum click facenet_pytorch fairlearn h5py markdown onnx psutil pydantic requests"
+sys.modules.update(dict.fromkeys(absent.split()))
+socket.socket.connect = lambda *_: sys.exit("The network was used.")
+"""
+
+
+def test_gpu_check_on_a_bare_machine(tmp_path):
+    put(tmp_path / "sitecustomize.py", BARE_MACHINE)
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts/gpu-check", "--device", "cpu"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    for step in ("train", "gradients", "resume", "predict in fp32", "embed a checkpoint", "speed"):
+        assert re.search(rf"(?m)^{step} +ok", done.stdout), step
+    for step, package in (("ONNX", "onnx"), ("MTCNN", "facenet-pytorch"), ("audit", "captum")):
+        assert re.search(rf"{step} +skipped +it needs .*{package}", done.stdout), step
+    assert "Images/s" in done.stdout and "peak memory" in done.stdout
+
+
+@pytest.fixture(scope="module")
+def check(tmp_path_factory):
+    """With a tiny network in place of the ResNet-50."""
+    check = gpu_steps.Check("cpu", gpu_steps.SMALL, tmp_path_factory.mktemp("check"))
+    check.recipe = gpu_steps.replace(check.recipe, backbone="timm/test_resnet")
+    assert gpu_steps.run_step(gpu_steps.Check.train, check)[0] == "ok"
+    return check
+
+
+@pytest.mark.parametrize("step", ["embed with ONNX", "MTCNN"])
+def test_gpu_checks_other_steps(step, check):
+    assert gpu_steps.run_step(gpu_steps.STEPS[step], check)[0] == "ok"
+
+
+@pytest.mark.parametrize("step", ["gradients", "predict in fp32", "embed a checkpoint"])
+def test_gpu_check_sees_a_device_that_computes_wrongly(step, check, monkeypatch):
+    pixels = Device.pixels
+    monkeypatch.setattr(Device, "pixels", lambda self, images: pixels(self, images) ** 1.2)
+    outcome, text = gpu_steps.run_step(gpu_steps.STEPS[step], check)
+    assert outcome == "FAILED" and "from the CPU" in text
+
+
+def test_gpu_check_sees_a_resume_that_forgets(check, monkeypatch):
+    def without_moments(folder, model, optimizer):
+        return load(folder, model, torch.optim.AdamW([dict(g) for g in optimizer.param_groups]))
+
+    load = loop.load_progress
+    monkeypatch.setattr(loop, "load_progress", without_moments)
+    assert gpu_steps.run_step(gpu_steps.Check.resume, check) == (
+        "FAILED",
+        "the weights differ from an unbroken run's",
+    )
+
+
+def test_a_broken_step_fails_the_check_and_hides_no_other(monkeypatch, capsys):
+    monkeypatch.setattr(gpu_steps, "Check", lambda *_: None)
+    monkeypatch.setattr(gpu_steps, "STEPS", {"first": lambda _: 1 / 0, "second": lambda _: "fine"})
+    assert gpu_steps.run_steps("cpu", gpu_steps.SMALL) == 1
+    said = capsys.readouterr().out
+    assert "ZeroDivisionError" in said and "fine" in said and "Failed: first." in said
+
+
+def test_every_dependency_has_a_lower_bound():
+    core, audit = (check_installs.lower_bounds(extra) for extra in ("core", "audit"))
+    assert "numpy" in core and "torch" not in core
+    assert {*core, "onnxruntime", "torch", "captum"} <= set(audit)
+
+
+def test_the_two_ends_must_agree():
+    rows = np.eye(3)
+    for other, agrees in ((rows + 0.001, True), (rows[::-1], False), (rows[:2], False)):
+        assert check_installs.agree(Outcome(1, rows, 0.01), Outcome(1, other, 0.01)) == agrees
+    for exceptions in (1, 2):
+        ends = (Outcome(1, found, 0.01, exceptions) for found in (rows, rows[::-1]))
+        assert check_installs.agree(*ends) == (exceptions == 2)
+
+
+def test_a_job_fails_with_its_command(tmp_path):
+    with pytest.raises(FailedError, match="AttributeError"):
+        run(sys.executable, "-c", "import os; os.logging", folder=tmp_path)
