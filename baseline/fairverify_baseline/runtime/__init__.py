@@ -1,1 +1,1 @@
-"""Devices and checkpoints, which the audit uses too."""
+"""Devices, and finding and reading the files of models. The audit uses them too."""
