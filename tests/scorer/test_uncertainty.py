@@ -15,6 +15,7 @@ from fairverify.metric.design import Design, People
 from fairverify.metric.placements import Placements
 from fairverify.statistics.clusters import Clusters
 from fairverify.statistics.influence import GroupMeans, accuracy_influence
+from fairverify.statistics.intervals import bias_uncertainty
 from support import DEV, SAMPLE
 
 
@@ -188,3 +189,17 @@ def test_compare(reference, cli, tmp_path):
         "A is more accurate"
         in cli("compare", SAMPLE, tmp_path / "worse.csv", "--reference", DEV).stdout
     )
+
+
+def test_a_system_with_no_errors_is_not_shown_to_be_fair():
+    """Ten people in one group and forty in the other, with one positive pair each."""
+    own, group = np.arange(50), (np.arange(50) >= 10).astype(int)
+    stranger = np.where(group, 10 + (own - 9) % 40, (own + 1) % 10)
+    people, positive = People(np.r_[own, own], np.r_[own, stranger], 50), np.arange(100) < 50
+    design = Design.of(positive, np.r_[group, group], np.zeros(100, int), ["a", "b"], ["all"], 1)
+    placements = Placements.of(positive, positive + np.linspace(0, 0.5, 100))
+    side = Side.measure(design.sides[0], placements)
+    means = GroupMeans.of(side, placements, Clusters(design.sides[0], people))
+    found = bias_uncertainty(means, side.discrimination)
+    assert found.interval == pytest.approx([0, 3 / 10])
+    assert np.ravel(found.gap) == pytest.approx([0, 3 / 10, 0, 3 / 40])

@@ -74,6 +74,10 @@ def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertaint
     if not means.estimable:
         unknown = [[0.0, 1.0]] * len(means.mean)
         return BiasUncertainty([0.0, 1.0], unknown, unknown)
+    if (means.mean > 1 - TINY).all():
+        # No error was seen, so the spread is unknown. Use the rule of three, over people.
+        each = [[0.0, min(3 / float(people), 1.0)] for people in means.people]
+        return BiasUncertainty(max(each), each, each)
     margin = _margins(means, covariance_of(means))
     behind = means.mean - means.mean[:, None]  # how far the row's group is behind the column's
     low, high = (behind - margin).max(axis=1), np.minimum((behind + margin).max(axis=1), 1)
