@@ -2,7 +2,7 @@
 
 import argparse
 import pickle
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from pathlib import Path
 
 import facenet_pytorch
@@ -13,7 +13,7 @@ import torch
 from fairverify import FairverifyError
 from fairverify_baseline.faces.mtcnn import Mtcnn
 from fairverify_baseline.networks.weights import read_weights
-from fairverify_baseline.runtime.pickles import read_torch_file
+from fairverify_baseline.runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file
 from fairverify_baseline.training.loop import Recipe, starting_model
 from support import put
 
@@ -43,7 +43,9 @@ def test_what_was_saved_is_read(seed, tmp_path, without_torch_load):
         saved[f"{kind} turned"] = whole.permute(rng.permutation(len(shape)).tolist())
         saved[f"{kind} part"] = whole.flatten()[1::2]
     saved["parameter"] = torch.nn.Parameter(torch.rand(3))
-    content = {"epoch": 3, "on": torch.device("cpu"), "model": saved} if seed % 2 else saved
+    saved["parameter"].note = "kept with it"
+    beside = {"epoch": 3, "on": torch.device("cpu"), "as": torch.float16, "at": Counter([1])}
+    content = beside | {"model": saved} if seed % 2 else saved
     found = read_torch_file(save_old(content, tmp_path / "w.pt", pickle_protocol=2 + seed % 3))
     found = found["model"] if seed % 2 else found
     assert list(found) == list(saved)
@@ -103,3 +105,65 @@ def test_a_refusal_says_how_to_convert(holds, is_old, tmp_path, monkeypatch):
         read_weights(Path("w.pt"), "timm/resnet50")
     exec(str(refusal.value).rpartition(": ")[2], {"torch": torch, "model": model})
     assert torch.equal(read_weights(Path("weights.pt"), "timm/resnet50")[1]["bias"], model.bias)
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+def test_pickled_arrays(protocol, tmp_path):
+    values = np.random.default_rng(0).uniform(0, 99, (2, 3, 4))
+    saved = {kind: values.astype(kind) for kind in ("<f4", ">f4", "f2", "f8", "i8", "u1", "?")}
+    saved |= {"fortran": np.asfortranarray(values), "one": np.array(5)}
+    found = read_arrays(put(tmp_path / "w.pkl", pickle.dumps(saved, protocol)))
+    assert list(found) == list(saved)
+    assert all(np.array_equal(torch.tensor(found[name]), saved[name]) for name in saved)
+
+
+def test_arrays_that_python_2_pickled(tmp_path):
+    """Their data is a string there. It is how VGGFace2's weights come."""
+    data = np.float32([1.5, -2]).tobytes()
+    today = pickle.dumps({"a": np.frombuffer(data, "f4")}, 3)
+    then = today.replace(pickle.SHORT_BINBYTES + b"\x08", pickle.SHORT_BINSTRING + b"\x08")
+    assert then != today and read_arrays(put(tmp_path / "w.pkl", then))["a"].tolist() == [1.5, -2]
+
+
+class Calls:
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
+
+
+def test_a_files_bytes_never_become_pointers(tmp_path):
+    pointers = Calls(np.ndarray, (1,), np.dtype("O"), b"AAAAAAAA")
+    for content in (Calls(OrderedDict, pointers), {"a": pointers}, {"a": np.array([None])}):
+        with pytest.raises(FairverifyError, match="not a plain file"):
+            read_weights(put(tmp_path / "w.pkl", pickle.dumps(content, 3)), "timm/resnet50")
+
+
+def test_a_file_cannot_change_a_class(tmp_path):
+    whole = save_old({"a": 77}, tmp_path / "w.pt").read_bytes()
+    sets_attribute = b"ccollections\nCounter\nN}X\x04\x00\x00\x00markK\x07s\x86b"
+    assert whole.count(b"KM") == 1
+    read_torch_file(put(tmp_path / "w.pt", whole.replace(b"KM", sets_attribute)))
+    assert not hasattr(Counter, "mark")
+
+
+def test_a_negated_view_is_not_read_as_its_storage(tmp_path):
+    with pytest.raises(NotOnlyWeightsError, match="flags"):
+        read_torch_file(save_old({"a": torch.ones(2)._neg_view()}, tmp_path / "w.pt"))
+
+
+@pytest.mark.parametrize("is_old", [True, False])
+@pytest.mark.parametrize("name", ["w.pkl", "w.safetensors", "w.bin"])
+def test_a_torch_file_under_another_name(name, is_old, tmp_path):
+    """Only a pickle of arrays is VGGFace2's own network, whatever a torch file is called."""
+    content = {"a": torch.ones(2), "fc.weight": torch.zeros(1).expand(8631, 2048)}
+    torch.save(content, tmp_path / name, _use_new_zipfile_serialization=not is_old)
+    backbone, tensors = read_weights(tmp_path / name, "timm/resnet50")
+    assert (backbone, tensors["a"].tolist()) == ("timm/resnet50", [1, 1])
+
+
+def test_damaged_values_are_blamed_on_the_file(tmp_path):
+    whole = save_old({"a": torch.ones(3)}, tmp_path / "w.pt").read_bytes()
+    with pytest.raises(FairverifyError, match="NaN in 'a'"):
+        read_weights(put(tmp_path / "w.pt", whole[:-4] + b"\xff" * 4), "timm/resnet50")

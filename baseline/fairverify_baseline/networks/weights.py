@@ -10,7 +10,7 @@ from torch import Tensor
 from fairverify import FairverifyError
 from fairverify.errors import quote
 
-from ..runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file
+from ..runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file, torch_format
 from .backbones import EDGEFACE, FACE_INPUTS, IMAGENET
 
 _VGGFACE2_PEOPLE = 8631
@@ -23,15 +23,21 @@ _INCEPTION = (
     "20180402-114759-vggface2.pt"
 )
 _CONVERT = (
-    "load it with its authors' code, if you trust them, and keep the tensors alone: "
+    "load it with its authors' code (and weights_only=False), if you trust them, and save the "
+    "tensors alone: "
     'torch.save(model.state_dict(), "weights.pt")'
 )
 
 
+def _holds_arrays(path: Path) -> bool:
+    """People give torch's own files these names too."""
+    return path.suffix.lower() in _PICKLES and not torch_format(path)
+
+
 def _read(path: Path) -> dict[str, Tensor]:
-    if path.suffix.lower() == ".safetensors":
+    if path.suffix.lower() == ".safetensors" and not torch_format(path):
         return load_file(path)
-    if path.suffix.lower() in _PICKLES:
+    if _holds_arrays(path):
         return {name: torch.tensor(array) for name, array in read_arrays(path).items()}
     stored = read_torch_file(path)
     stored = next((stored[key] for key in _WRAPPERS if key in stored), stored)
@@ -79,7 +85,7 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
     elif "conv2d_1a.conv.weight" in tensors:
         shown = "inception"
     # Others have trained torchvision's network on these people, and saved it with torch.
-    elif shape == (_VGGFACE2_PEOPLE, 2048) and path.suffix.lower() in _PICKLES:
+    elif shape == (_VGGFACE2_PEOPLE, 2048) and _holds_arrays(path):
         shown = "vggface2"
     elif shape == (1000, 2048):  # any of timm's ResNets this wide
         shown = asked if asked and asked not in FACE_INPUTS else IMAGENET
@@ -105,16 +111,22 @@ def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tenso
         tensors = {name.removeprefix("module."): tensor for name, tensor in _read(path).items()}
     except NotOnlyWeightsError as problem:
         raise FairverifyError(
-            f"{path} is not a plain file of weights: it holds {quote(problem, 80)}, and loading "
-            f"that could run code. To convert it, {_CONVERT}"
+            f"{path} is not a plain file of weights: it holds {quote(problem, 80)}. Only tensors "
+            f"are read, since the rest could run code. To convert it, {_CONVERT}"
         ) from None
     except EOFError:
-        raise FairverifyError(f"{path} is cut short. Download it again.") from None
+        raise FairverifyError(f"{path} is cut short. Delete it, and download it again.") from None
     except Exception as problem:  # four parsers, with many kinds of error
         raise FairverifyError(
             f"{path} is not a plain file of weights ({type(problem).__name__}). Check that it "
             f"was downloaded whole. If it was, {_CONVERT}"
         ) from None
+    for name, tensor in tensors.items():
+        if tensor.is_floating_point() and tensor.float().isnan().any():
+            raise FairverifyError(
+                f"{path} has NaN in {quote(name)}. The file is damaged, or its training diverged. "
+                "Download it again, or use another."
+            )
     backbone = _backbone(path, tensors, backbone)
     if backbone.startswith("edgeface"):
         return backbone, _edgeface(tensors)

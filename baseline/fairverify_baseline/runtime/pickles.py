@@ -1,10 +1,14 @@
-"""Reading pickled weights without running anything that is in them."""
+"""Reading pickled weights without running anything that is in them.
 
-import codecs
+While a pickle is read, it reaches only plain containers and stand-ins that record their arguments.
+Given the real `numpy.ndarray`, it could turn its own bytes into pointers. It can also set
+attributes on whatever it names, so the stand-ins are made anew for each file.
+"""
+
 import pickle
 import re
 import warnings
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -12,16 +16,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import torch
 
+from fairverify.metric.arrays import Array
+
 # How `torch.save` began a file until PyTorch 1.6, after the two bytes of the pickle protocol.
 _OLD_MAGIC = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")
-_REBUILD_ARRAY = np.empty(0).__reduce__()[0]
-_CONTAINERS = {"collections.OrderedDict": OrderedDict, "_codecs.encode": codecs.encode}
-_ARRAYS = _CONTAINERS | {
-    "numpy.core.multiarray._reconstruct": _REBUILD_ARRAY,
-    "numpy._core.multiarray._reconstruct": _REBUILD_ARRAY,
-    "numpy.ndarray": np.ndarray,
-    "numpy.dtype": np.dtype,
-}
 _STORAGES = {
     "Float": torch.float32,
     "Double": torch.float64,
@@ -45,7 +43,11 @@ class _Restricted(pickle.Unpickler):
 
     def __init__(self, stream: BinaryIO, allowed: Mapping[str, object]) -> None:
         super().__init__(stream, encoding="latin1")
-        self._allowed = allowed
+        self._allowed = {
+            "collections.OrderedDict": OrderedDict,  # a built-in type, which cannot be changed
+            "_codecs.encode": lambda text, _: text.encode("latin1"),  # bytes, in protocol 2
+            **allowed,
+        }
 
     def find_class(self, module: str, name: str) -> Any:
         if f"{module}.{name}" not in self._allowed:
@@ -53,10 +55,32 @@ class _Restricted(pickle.Unpickler):
         return self._allowed[f"{module}.{name}"]
 
 
-def read_arrays(path: Path) -> Any:
-    """A plain pickle of numpy arrays."""
+class _Call:
+    """What a pickle would have made an object from."""
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+def _array(call: _Call) -> Array:
+    _version, shape, kind, is_fortran, data = call.state
+    name, byte_order = kind.arguments[0], kind.state[1]
+    if not re.fullmatch(r"[biuf]\d", name):
+        raise NotOnlyWeightsError(f"an array of type {name}")
+    data = data.encode("latin1") if isinstance(data, str) else data  # from Python 2
+    values = np.frombuffer(data, byte_order + name).astype(name)
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """A plain pickle of numpy arrays, by name."""
+    names = ("ndarray", "dtype", "core.multiarray._reconstruct", "_core.multiarray._reconstruct")
+    allowed = {f"numpy.{name}": lambda *arguments: _Call(arguments) for name in names}
     with path.open("rb") as stream:
-        return _Restricted(stream, _ARRAYS).load()
+        return {name: _array(call) for name, call in _Restricted(stream, allowed).load().items()}
 
 
 class _View(NamedTuple):
@@ -71,21 +95,22 @@ class _View(NamedTuple):
 class _OldFormat(_Restricted):
     def __init__(self, stream: BinaryIO) -> None:
         def view(*parts: Any) -> _View:
+            if any(parts[6:]):  # flags, such as one that negates every value
+                raise NotOnlyWeightsError("a tensor with flags")
             return _View(*parts[:4])
 
-        allowed = {
-            **_CONTAINERS,
+        allowed: dict[str, object] = {
             "torch._utils._rebuild_tensor": view,
             "torch._utils._rebuild_tensor_v2": view,
             "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
-            # What a training state may keep beside its weights.
-            "collections.Counter": Counter,
-            "__builtin__.set": set,
-            "torch.Size": tuple,
-            "torch.device": lambda *_: None,
+            "torch._utils._rebuild_parameter_with_state": lambda tensor, *_: tensor,
         }
-        for kind in _STORAGES:
+        # What a training state may keep beside its weights.
+        for name in ("collections.Counter", "__builtin__.set", "torch.Size", "torch.device"):
+            allowed[name] = lambda *_: None
+        for kind, dtype in _STORAGES.items():
             allowed[f"torch.{kind}Storage"] = allowed[f"torch.cuda.{kind}Storage"] = kind
+            allowed[str(dtype)] = None
         super().__init__(stream, allowed)
         self.types: dict[str, torch.dtype] = {}
 
@@ -127,12 +152,17 @@ def _read_old_format(stream: BinaryIO) -> Any:
     return filled(content, depth=2)  # weights lie at the top, or under a key such as "model"
 
 
-def read_torch_file(path: Path) -> Any:
-    """What `torch.save` wrote, in either of its formats, on the CPU."""
+def torch_format(path: Path) -> str | None:
+    """Which of its two formats `torch.save` wrote the file in: "zip", "old", or neither."""
     with path.open("rb") as stream:
-        is_old = _OLD_MAGIC in stream.read(32)
-        stream.seek(0)
-        if is_old:
+        start = stream.read(32)
+    return "zip" if start.startswith(b"PK\x03\x04") else "old" if _OLD_MAGIC in start else None
+
+
+def read_torch_file(path: Path) -> Any:
+    """What `torch.save` wrote, on the CPU."""
+    with path.open("rb") as stream:
+        if torch_format(path) == "old":
             return _read_old_format(stream)
         try:
             with warnings.catch_warnings(action="ignore"):  # torch deprecates quantised tensors
