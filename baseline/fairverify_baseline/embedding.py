@@ -23,6 +23,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.cosines import unit_rows
 
 from .faces.cropping import DetectorChoice, crop_photo, detection_report
+from .faces.detection import Detector
 from .networks.published import FaceModel, describe_input
 
 _SAVE_SECONDS = 10
@@ -84,13 +85,13 @@ def _named_photos(folder: Path, known: Annotations | None) -> dict[str, Path | N
 def _embed_each(
     paths: Sequence[Path | None],
     model: FaceModel,
-    choice: DetectorChoice,
+    detector: Detector | None,
     settings: dict[str, Any],
     done: dict[str, _Row],
     workers: int,
 ) -> Iterator[_Row]:
     """Each photo goes through alone, so its vector cannot depend on the others."""
-    detector, salt = choice.open(), json.dumps(settings).encode()
+    salt = json.dumps(settings).encode()
 
     def embed(path: Path | None) -> _Row:
         if path is None:
@@ -163,12 +164,13 @@ def embed_folder(
         "mirror": model.mirrors if mirror is None else mirror,
         "assumed": model.assumed,
     }
+    finder = choice.open()
     note(f"{describe_input(model.facts, model.assumed)}\nThe detector is {choice.name}.")
     journal, rows = _Journal(out), []
     if journal.done:
         note(f"Resuming from {journal.folder}.")
     work = _embed_each(
-        list(photos.values()), model, choice, settings, journal.done, workers or usable_cores()
+        list(photos.values()), model, finder, settings, journal.done, workers or usable_cores()
     )
     try:
         for row in progress(work, "Embedding", total=len(photos)):

@@ -106,6 +106,15 @@ def test_the_default_detector(embed, hub, shared, tmp_path):
     assert embed("m.onnx")["preprocessing"] == first["preprocessing"]
 
 
+def test_the_detector_as_an_earlier_release_cached_it(embed, shared, tmp_path):
+    folder = tmp_path / "cache/hub/models--opencv--face_detection_yunet"
+    put(folder / "refs/main", MAIN)
+    file = put(folder / "snapshots" / MAIN / YUNET, b"a later one")
+    assert ADDRESS in embed("m.onnx", status=2, offline=True)["error"]
+    put(file, (shared / "data/models" / YUNET).read_bytes())
+    assert embed("m.onnx", offline=True)["preprocessing"]["detector"] == "yunet-8f2383e4dd3c"
+
+
 def test_without_the_detector_it_says_which_file_to_get(embed, hub):
     for offline, reason in ((True, "Offline"), (False, "it answered 403")):
         error = embed("m.onnx", status=2, offline=offline)["error"]
@@ -129,6 +138,8 @@ def test_a_named_model_works_from_the_cache(embed, hub, tmp_path):
     }
     online = named("someone/faces")
     assert online["preprocessing"]["model"] == "someone/faces" and "cached" not in online["stderr"]
+    for litter in ("someone--faces/refs/._main", "another--model/refs/._main"):
+        put(tmp_path / f"cache/hub/models--{litter}", b"\x00\x05\xff")
     hub.shutdown()
     hub.server_close()
     cached = named("someone/faces")

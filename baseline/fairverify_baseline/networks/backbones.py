@@ -103,8 +103,9 @@ def timm_model(name: str, pretrained: bool, **options: object) -> Any:
         return timm.create_model(name, pretrained=pretrained, **options)  # type: ignore[arg-type]
     except Exception as problem:  # the hub's client raises many kinds
         raise FairverifyError(
-            f"Cannot get timm/{name} ({type(problem).__name__}). Check the name and the network, "
-            "or give --weights."
+            f"Cannot get ImageNet's weights for timm/{name} ({type(problem).__name__}). They come "
+            f"from https://huggingface.co/timm/{name}, so check the network. Without it, the "
+            "baseline takes that page's model.safetensors as --weights."
         ) from None
 
 

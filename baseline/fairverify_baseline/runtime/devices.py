@@ -92,7 +92,8 @@ class Device:
     def loader(self, make: Callable[[Any], Any], keys: Sequence[Any]) -> Any:
         """`make(key)` for each key in order. For a GPU, workers fetch ahead into pinned memory."""
         batches: Any = _Batches(make, keys)
-        workers = min(8, os.cpu_count() or 1) if self.is_cuda else 0
+        # Starting a worker can take seconds, and a lone batch has nothing to be fetched beside.
+        workers = min(8, os.cpu_count() or 1, len(keys[1:])) if self.is_cuda else 0
         return torch.utils.data.DataLoader(
             batches,
             batch_size=None,

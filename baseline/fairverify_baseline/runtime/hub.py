@@ -39,10 +39,14 @@ class PinnedFile:
         """Once it is in the cache, the hub is not asked. `advice` says how to give it by hand."""
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
-        if isinstance(cached, str) and sha256_of(Path(cached)) == self.sha256:
-            return Path(cached)
-        is_damaged = isinstance(cached, str)
+        # Under "main", as earlier releases fetched it, the very same bytes will do.
+        is_damaged = False
+        for revision in (self.revision, "main"):
+            cached = try_to_load_from_cache(self.repository, self.file, revision=revision)
+            if isinstance(cached, str):
+                if sha256_of(Path(cached)) == self.sha256:
+                    return Path(cached)
+                is_damaged |= revision == self.revision
         address = f"{_HUB}/{self.repository}/resolve/{self.revision}/{self.file}"
         by_hand = f"Get it from {address} (SHA-256 {self.sha256}), and {advice}."
         try:
@@ -74,19 +78,18 @@ def _only_model(repository: str, files: list[str], suffixes: tuple[str, ...]) ->
 
 
 def _cached_files(repository: str) -> dict[str, Path]:
-    """What the cache holds of the main branch, as it was last seen."""
-    from huggingface_hub import CacheNotFound, scan_cache_dir
+    """What the cache holds of the main branch, as it was last seen.
 
-    try:
-        cached = scan_cache_dir().repos
-    except CacheNotFound:
+    By the cache's documented layout: the client's own scan fails on a stray file anywhere in it.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if not (main := folder / "refs/main").is_file():
         return {}
-    return {
-        file.file_path.relative_to(main.snapshot_path).as_posix(): file.file_path
-        for own in cached
-        if (own.repo_type, own.repo_id) == ("model", repository) and (main := own.refs.get("main"))
-        for file in main.files
-    }
+    snapshot = folder / "snapshots" / main.read_text().strip()
+    files = (path for path in snapshot.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(snapshot).as_posix(): path for path in files}
 
 
 def _from_cache(repository: str, file: str | None, suffixes: tuple[str, ...], reason: str) -> Path:
@@ -95,11 +98,11 @@ def _from_cache(repository: str, file: str | None, suffixes: tuple[str, ...], re
         return cached[file]
     models = sorted(name for name in cached if name.endswith(suffixes))
     if file or not models:
-        where = f"{_HUB}/{repository}/" + (f"resolve/main/{file}" if file else "tree/main")
+        wanted = f"{file} of {repository}" if file else repository
         raise FairverifyError(
-            f"Cannot get {repository} from the Hugging Face hub ({reason}), and it is not in the "
-            f"cache. Check the name and the network. Or get its {file or ' or '.join(suffixes)} "
-            f"file from {where}, and give the file's path."
+            f"Cannot get {wanted} from the Hugging Face hub ({reason}), and it is not in the "
+            f"cache. Check the name and the network. Or get {file or 'the model'} from "
+            f"{_HUB}/{repository}/tree/main, and give the file's path."
         )
     # The cache may hold only some of a repository's models, so the choice is never silent.
     chosen = _only_model(repository, models, suffixes)

@@ -84,14 +84,14 @@ class _Root(click.Group):
             )
         except ModuleNotFoundError as problem:
             name = ctx.meta.get("command")
-            extra = _EXTRAS.get(name or "")
+            extra, purpose = _EXTRAS.get(name or ""), ""
             if extra == "embed" and problem.name in ("torch", "safetensors", "timm"):
-                extra = "baseline"  # for a checkpoint, or for MTCNN
+                extra, purpose = "baseline", " for MTCNN, and for any model but an .onnx file"
             if extra is None:
                 raise
             failure = FairverifyError(
-                f"`fairverify {name}` needs {problem.name}. In a clone of fairverify, run: "
-                f'pip install ".[{extra}]"'
+                f"`fairverify {name}` needs {problem.name}{purpose}. In a clone of fairverify, "
+                f'run: pip install ".[{extra}]"'
             )
         note(f"Error: {failure}")
         if ctx.meta.get("json"):
