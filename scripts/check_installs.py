@@ -106,7 +106,7 @@ def main() -> int:
     pythons = {end: python for end, python in pythons.items() if options.end in (None, end)}
     with tempfile.TemporaryDirectory(prefix="fairverify-installs-") as name:
         scratch, data = Path(name), ROOT.parent / "shared/data"
-        if data.is_dir() and not options.simulated:
+        if all((data / part).is_dir() for part in ("lfw", "models")) and not options.simulated:
             samples = install_samples.real(data, scratch / "samples")
         else:
             samples = install_samples.simulated(scratch / "samples")

@@ -31,7 +31,12 @@ from fairverify_baseline.networks.adapters import export_onnx
 from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.published import Preprocessing, open_model
-from fairverify_baseline.runtime.checkpoints import LAST, load_checkpoint
+from fairverify_baseline.runtime.checkpoints import (
+    LAST,
+    load_checkpoint,
+    load_progress,
+    save_progress,
+)
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
 from fairverify_baseline.training.loop import Learner, Recipe
@@ -173,7 +178,7 @@ class Check:
         return text
 
     def resume(self) -> str:
-        wanted, step = self._plain_vectors, Learner.step
+        model, step = copy.deepcopy(self._model), Learner.step
         out, killed_at = self.folder / "killed", self.scale.steps // 2
 
         def dying(learner: Learner, number: int, *rest: object) -> torch.Tensor:
@@ -183,10 +188,17 @@ class Check:
 
         with mock.patch.object(Learner, "step", dying), contextlib.suppress(InterruptedError):
             self._train(self.recipe, out)
+        learner = Learner(model, self.recipe, None, Device.pick(self.device))
+        load_progress(out, model, learner.optimizer)
+        save_progress(self.folder, model, learner.optimizer, {})
+        saved, restored = (
+            load_checkpoint(f / LAST, "training state")[0] for f in (out, self.folder)
+        )
+        is_same = all(torch.equal(saved[name], restored[name]) for name in saved)
+        require(is_same, "the weights or the optimizer's moments changed as they were restored")
         resumed = self._train(self.recipe, out)
-        if self.device == "mps":  # whose sums come in no fixed order
-            found = embed(last_model(out), self._crops, Device.pick("cpu", "fp32"))
-            return held_to(wanted, found, 1).replace("the CPU", "an unbroken run")
+        if self.device == "mps":  # its sums come in no fixed order, so two runs drift apart
+            return f"stopped at step {killed_at}, restored its state exactly, and finished"
         whole = json.loads((self.run / "training.json").read_text())
         require(resumed["weights"] == whole["weights"], "the weights differ from an unbroken run's")
         return f"stopped at step {killed_at}, and ended with an unbroken run's very weights"
@@ -207,8 +219,8 @@ class Check:
         return held_to(self._plain_vectors, embed(self._model, self._crops, device), HALF_ERROR)
 
     def embed_a_checkpoint(self) -> str:
-        self._model.save(self.folder / "last.safetensors", {})
-        return self._embed_command(self.folder / "last.safetensors")
+        self._model.save(self.folder / "trained.safetensors", {})
+        return self._embed_command(self.folder / "trained.safetensors")
 
     def embed_with_onnx(self) -> str:
         needs(onnx="onnx", onnxruntime="onnxruntime")
@@ -224,6 +236,8 @@ class Check:
 
     def mtcnn(self) -> str:
         needs(facenet_pytorch="facenet-pytorch")
+        if self.device == "mps":
+            raise SkippedError("MTCNN does not run on MPS")
         photos = [draw_face(person, 0) for person in range(8)]
         detectors = (DetectorChoice("mtcnn").open(device) for device in ("cpu", self.device))
         wanted, found = ([detector.find(photo) for photo in photos] for detector in detectors)

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +24,11 @@ def require(condition: object, otherwise: str) -> None:
         raise FailedError(otherwise)
 
 
-def run(*words: object, folder: Path, status: int = 0) -> subprocess.CompletedProcess[str]:
+def run(
+    *words: object, folder: Path, status: int = 0, **settings: str
+) -> subprocess.CompletedProcess[str]:
     command = [str(word) for word in words]
-    variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    variables = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | settings
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile pandas anew
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     said = f"`{' '.join(command)}` ended with {done.returncode}:\n{done.stderr[-2500:]}"
@@ -50,9 +52,12 @@ class Installed:
     programs: Path
     folder: Path
     samples: Samples
+    settings: dict[str, str] = field(default_factory=dict)  # environment variables
 
     def __call__(self, *words: object) -> dict:
-        done = run(self.programs / "fairverify", *words, "--json", folder=self.folder)
+        done = run(
+            self.programs / "fairverify", *words, "--json", folder=self.folder, **self.settings
+        )
         return json.loads(done.stdout)
 
     def lacks(self, extra: str, *words: object) -> None:
@@ -89,9 +94,19 @@ def core(fairverify: Installed) -> Outcome:
 
 
 def embed(fairverify: Installed) -> Outcome:
-    samples = fairverify.samples
-    fairverify.build_kit()
-    return fairverify.check_model(*samples.model, "--detector", samples.detector)
+    """With no network: the model and the real detector come by name, from the hub's cache."""
+    samples, cache, commit = fairverify.samples, fairverify.folder / "hub", "0" * 40
+    model, *options = samples.model
+    for name, file in (("ours--faces", model), ("opencv--face_detection_yunet", samples.detector)):
+        (folder := cache / f"models--{name}/snapshots/{commit}").mkdir(parents=True)
+        shutil.copy(file, folder)
+        (folder.parents[1] / "refs").mkdir()
+        (folder.parents[1] / "refs/main").write_text(commit)
+    if not samples.is_real:  # a stand-in has not the default detector's checksum
+        options += ["--detector", samples.detector]
+    offline = replace(fairverify, settings={"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"})
+    offline.build_kit()
+    return offline.check_model("ours/faces", *options)
 
 
 def baseline(fairverify: Installed) -> Outcome:

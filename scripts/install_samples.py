@@ -25,6 +25,10 @@ class Samples:
     weights: Path | None = None  # a published torch file
 
     @property
+    def is_real(self) -> bool:
+        return self.weights is not None
+
+    @property
     def photos(self) -> Path:
         return self.annotations.with_name("photos")
 
