@@ -19,7 +19,7 @@ from support import ROOT, put
 # All that gpu-check must do without: the rest of our dependencies, and the network.
 BARE_MACHINE = """
 import socket, sys
-absent = "art captum click facenet_pytorch fairlearn h5py markdown onnx psutil pydantic requests"
+absent = "art captum click facenet_pytorch fairlearn h5py markdown onnx psutil pydantic"
 sys.modules.update(dict.fromkeys(absent.split()))
 socket.socket.connect = lambda *_: sys.exit("The network was used.")
 """

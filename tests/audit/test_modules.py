@@ -36,6 +36,8 @@ def hooked(model):
 
 
 def scripted(model):
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("this torch has no TorchScript")
     with warnings.catch_warnings(action="ignore"):
         return torch.jit.script(model)
 
