@@ -24,6 +24,19 @@ from fairverify_baseline.training.sampling import PairSampler
 from support import TINY, edit, run_cli, run_json
 
 SHORT = [*TINY, "--steps", 6, "--validate-every", 2]
+# A gloo thread that outlives Python aborts the process only now and then, so look for the thread.
+# Linux lists threads by name; elsewhere this only runs the command.
+LEAVES_NO_THREAD = """
+from pathlib import Path
+import torch
+from fairverify.cli import main
+
+try:
+    main()
+finally:
+    names = [file.read_text() for file in Path("/proc/self/task").glob("*/comm")]
+    assert torch.__version__ < "2.8" or not any("gloo" in name for name in names), names
+"""
 
 
 def test_it_learns_and_keeps_the_best(trained):
@@ -76,8 +89,9 @@ def test_two_processes_end_with_the_same_weights(photo_kit, tmp_path):
         "cpu",
         "--out",
     ]
+    (script := tmp_path / "watched.py").write_text(LEAVES_NO_THREAD)
     done = subprocess.run(
-        [*launch, "-m", "fairverify", *map(str, command), tmp_path / "two", "--json"],
+        [*launch, script, *map(str, command), tmp_path / "two", "--json"],
         capture_output=True,
         text=True,
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},

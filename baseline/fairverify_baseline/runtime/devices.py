@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -115,6 +116,11 @@ def processes(device: Device) -> Iterator[int]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield 0
         return
+    # torch imports this during training, and its default arguments would then hold the group for
+    # good. The group's threads would outlive Python, which can abort a run that has just finished.
+    # Before 2.8, freeing the group can deadlock (pytorch PR 154976), which is worse.
+    if torch.__version__ >= "2.8":
+        import_module("torch.distributed.nn")
     # The others wait while rank 0 crops or validates, which can take long.
     dist.init_process_group("nccl" if device.is_cuda else "gloo", timeout=timedelta(hours=6))
     try:
