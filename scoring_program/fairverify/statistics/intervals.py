@@ -70,13 +70,17 @@ def noise_floor(means: GroupMeans, rng: np.random.Generator) -> float | None:
     return float(np.quantile(np.ptp(draws, axis=1), LEVEL))
 
 
+def _rule_of_three(people: float) -> float:
+    """The bound on an error rate when no error was seen, so that the spread is unknown."""
+    return min(3 / float(people), 1.0)
+
+
 def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertainty:
     if not means.estimable:
         unknown = [[0.0, 1.0]] * len(means.mean)
         return BiasUncertainty([0.0, 1.0], unknown, unknown)
     if (means.mean > 1 - TINY).all():
-        # No error was seen, so the spread is unknown. Use the rule of three, over people.
-        each = [[0.0, min(3 / float(people), 1.0)] for people in means.people]
+        each = [[0.0, _rule_of_three(people)] for people in means.people]
         return BiasUncertainty(max(each), each, each)
     margin = _margins(means, covariance_of(means))
     behind = means.mean - means.mean[:, None]  # how far the row's group is behind the column's
@@ -94,8 +98,7 @@ def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertaint
 def accuracy_interval(accuracy: float, influence: Array) -> list[float]:
     """A normal interval on the logit scale, which follows the skew of an AUC near 1."""
     if accuracy in (0, 1):
-        # No error was seen, so the spread is unknown. Use the rule of three, over people.
-        slack = min(3 / len(influence), 1)
+        slack = _rule_of_three(len(influence))
         return [1 - slack, 1.0] if accuracy else [0.0, slack]
     margin = Z * math.sqrt(influence @ influence) / (accuracy * (1 - accuracy))
     odds = accuracy / (1 - accuracy)
