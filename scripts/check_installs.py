@@ -16,7 +16,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import install_samples
-from install_jobs import JOBS, FailedError, Installed, Outcome, require, run
+from failures import FailedError, require
+from install_jobs import JOBS, Installed, Outcome, run
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = Path(sys.executable).with_name("uv")

@@ -20,6 +20,7 @@ import numpy as np
 import torch
 from scipy.spatial.distance import pdist
 
+from failures import FailedError, require
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.protocol import Protocol
 from fairverify.kit.paths import Kit
@@ -66,17 +67,8 @@ FULL = Scale(people=160, size=112, steps=90, batch_size=32, timed_batches=20, mu
 SMALL = Scale(people=48, size=32, steps=3, batch_size=8, timed_batches=1, must_learn=False)
 
 
-class FailedError(Exception):
-    pass
-
-
 class SkippedError(Exception):
     pass
-
-
-def require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise FailedError(otherwise)
 
 
 def needs(**packages: str) -> None:

@@ -10,18 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from failures import require
 from install_samples import Samples
 
 TINY = ["--backbone", "timm/test_resnet", "--weights", "none", "--size", 32, "--device", "cpu"]
-
-
-class FailedError(Exception):
-    pass
-
-
-def require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise FailedError(otherwise)
 
 
 def run(

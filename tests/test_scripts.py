@@ -11,9 +11,10 @@ import torch
 
 import check_installs
 import gpu_steps
+from failures import FailedError
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import loop
-from install_jobs import FailedError, Outcome, run
+from install_jobs import Outcome, run
 from support import ROOT, put
 
 # All that gpu-check must do without: the rest of our dependencies, and the network.
