@@ -11,10 +11,11 @@ from ..inputs.reference import Reference
 from ..kit.outputs import write_csv, write_json
 from ..kit.pair_files import PAIR_COLUMNS, write_pairs
 from ..kit.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
-from ..metric.arrays import Array
+from ..metric.arrays import Array, rank_within
 from ..metric.scores import measure
-from .simulate import Verifier, random_pairs, simulate_images
+from .simulate import Verifier, simulate_images
 
+_BLOCK, _RUN = 8, 6  # images to a block, and of one person together
 NAMES = {
     "GENDER": {"0": "male", "1": "female"},
     "SKIN_COLOUR": {"0": "bright", "1": "dark"},
@@ -26,17 +27,16 @@ NAMES = {
 }
 
 
-def _mirrored_pairs(subject: Array, group: Array, pairs: int, rng: RandomState) -> Array:
-    """Negatives are positives with their images swapped for others, so the list leaks nothing."""
-    ends = np.array(random_pairs(subject, group, 3 * pairs, rng))
-    ends = ends[:, subject[ends[0]] == subject[ends[1]]]
-    swap = np.arange(len(subject))
-    for code in range(group.max() + 1):
-        members = rng.permutation(np.flatnonzero(group == code))
-        swap[members] = members[::-1]
-    ends = ends[:, subject[swap[ends[0]]] != subject[swap[ends[1]]]][:, : pairs // 2]
-    both = np.hstack([ends, swap[ends]])
-    return both[:, rng.permutation(both.shape[1])]
+def _block_pairs(subject: Array, group: Array, pairs: int, rng: RandomState) -> Array:
+    """Every pair within blocks of one size, as `build` lists them. The shape shows no label."""
+    run = 2 * subject + rank_within(subject) // _RUN
+    order = np.lexsort((rng.permutation(run.max() + 1)[run], group))
+    blocks = order[: len(order) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    blocks = rng.permutation(blocks[np.ptp(group[blocks], axis=1) == 0])
+    places = np.triu_indices(_BLOCK, 1)
+    ends = np.array([blocks[: pairs // len(side), side].ravel() for side in places])
+    ends = np.where(rng.random_sample(ends.shape[1]) < 0.5, ends, ends[::-1])
+    return ends[:, rng.permutation(ends.shape[1])]
 
 
 def write_phase(
@@ -47,7 +47,7 @@ def write_phase(
     for column in ("TEMPLATE_ID", "SUBJECT_ID"):
         images[column] += first_id
     group = 2 * images["GENDER"] + images["SKIN_COLOUR"]
-    first, second = _mirrored_pairs(images["SUBJECT_ID"], group, pairs, rng)
+    first, second = _block_pairs(images["SUBJECT_ID"], group, pairs, rng)
     folder = kit.reference(phase)
     write_csv(folder / IMAGES, list(images), zip(*images.values(), strict=True))
     ids = images["TEMPLATE_ID"]
@@ -55,11 +55,11 @@ def write_phase(
     write_json(folder / PROTOCOL, Protocol(names=NAMES).to_dict())
 
     reference = Reference.load(folder)
-    write_pairs(kit.template(phase), reference.template, rng.random_sample(pairs).round(3))
+    write_pairs(kit.template(phase), reference.template, rng.random_sample(len(first)).round(3))
     hardship = 0.25 * images["GLASSES"] + 0.15 * images["HEAD_POSE"]
     conditions = hardship[first] + hardship[second]
     planted = group[first] == 3
-    scores = Verifier(2.4).scores(reference.people, conditions + 0.6 * planted, rng)
+    scores = Verifier(2.4).scores(reference.people, conditions + 0.8 * planted, rng)
     baseline = measure(reference.design, np.round(scores, 4))
     write_json(folder / BASELINE, {"format": 1, "simulated": True, **baseline.scores})
     if phase == "dev":
@@ -69,8 +69,8 @@ def write_phase(
 
 def write_demo(folder: Path) -> None:
     kit = Kit(folder)
-    write_phase(kit, "dev", people=800, pairs=28_000, seed=2020)
-    write_phase(kit, "test", people=800, pairs=28_000, seed=2021, first_id=10_000)
+    write_phase(kit, "dev", people=1050, pairs=28_000, seed=2020)
+    write_phase(kit, "test", people=1050, pairs=28_000, seed=2021, first_id=10_000)
 
 
 if __name__ == "__main__":
