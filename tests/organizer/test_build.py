@@ -1,4 +1,3 @@
-import itertools
 import json
 import shutil
 
@@ -9,9 +8,6 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import fairverify
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.protocol import Protocol
-from fairverify_organizer.building.pairing import choose_pairs
 from support import DEV, draw_people, edit, put, run_cli, run_json
 
 SOURCE = DEV / "images.csv"
@@ -19,55 +15,6 @@ SOURCE = DEV / "images.csv"
 
 def contents(kit):
     return {path.relative_to(kit): path.read_bytes() for path in kit.rglob("*") if path.is_file()}
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_pairs_against_a_full_listing(seed, tmp_path):
-    rng = np.random.default_rng(seed)
-    person = np.repeat(np.arange(16), rng.integers(1, 8, 16))
-    table = pd.DataFrame(
-        {
-            "SUBJECT_ID": person,
-            "G": (person + (rng.random(len(person)) < 0.05)) % 2,
-            "L": rng.choice(["u", "u", "v", ""], len(person)),
-        }
-    )
-    table.to_csv(tmp_path / "a.csv", index_label="TEMPLATE_ID")
-    wanted = int(rng.choice([20, 60, 120, 10_000]))
-    first, second = choose_pairs(
-        Annotations.load(tmp_path / "a.csv", Protocol(("G",), ("L",))),
-        np.ones(len(person), bool),
-        wanted,
-        rng,
-        1.0,
-    )
-    group, kind = table.G.to_numpy(), table.L.to_numpy()
-    chosen = {tuple(sorted(pair)) for pair in zip(first, second, strict=True)}
-    possible = {
-        (a, b) for a, b in itertools.combinations(range(len(person)), 2) if group[a] == group[b]
-    }
-    assert len(chosen) == len(first) and chosen <= possible
-    positives = {(a, b) for a, b in possible if person[a] == person[b]}
-    assert 2 * len(chosen & positives) == len(chosen) == min(wanted, 2 * len(positives))
-
-    def complete(pairs):
-        cells = {(frozenset((kind[a], kind[b])), group[a]) for a, b in pairs if kind[a] and kind[b]}
-        return {stratum for stratum, _ in cells if {(stratum, 0), (stratum, 1)} <= cells}
-
-    assert complete(chosen & positives) == complete(positives)
-    assert complete(chosen - positives) == complete(possible - positives)
-
-
-def test_a_much_photographed_person_does_not_take_over(tmp_path):
-    person = np.repeat(np.arange(40), [150] + [6] * 39)
-    pd.DataFrame({"SUBJECT_ID": person, "G": person % 2}).to_csv(
-        tmp_path / "a.csv", index_label="TEMPLATE_ID"
-    )
-    images = Annotations.load(tmp_path / "a.csv", Protocol(("G",), ()))
-    first, second = choose_pairs(
-        images, np.ones(len(person), bool), 1000, np.random.default_rng(0), 1.0
-    )
-    assert np.mean(person[first][person[first] == person[second]] == 0) < 0.05  # at random: 95%
 
 
 def test_a_kit(tmp_path):

@@ -82,7 +82,8 @@ def write_pages(
     )
     write_text(
         kit.pages / "data.md",
-        "# Data\n\nNo person is in more than one split. Half of a phase's pairs are positive.\n\n"
+        "# Data\n\nNo person is in more than one split. A phase's images are dealt into blocks of "
+        "one size, and every pair within a block is scored.\n\n"
         f"| Split | People | Images | Pairs |\n|---|---|---|---|\n{rows}\n"
         f"Protected attributes: {protected}. Legitimate attributes: {legitimate}.\n\n"
         "The starting kit has the templates, and the training labels in `train_annotations.csv`. "

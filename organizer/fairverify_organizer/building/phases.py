@@ -13,33 +13,47 @@ from fairverify.metric.arrays import Array
 from fairverify.statistics.influence import FEW_PEOPLE
 
 from .leaks import describe_leaks, leak_probes
-from .pairing import choose_pairs
+from .pairing import MOST_IMAGES, choose_pairs
 
-_LEEWAYS = (1.0, 0.15, 0.1, 0.06, 0.03, 0.01)
+# Where one group's people have many more images than another's, a pair's group hints at its
+# label. Then fewer images of each person are taken.
+_MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
+_TRIES = 5  # a short list may miss every complete stratum by chance
+
+
+def _scorable(
+    images: Annotations, chosen: Array, pairs: int, most: int, rng: np.random.Generator
+) -> Reference:
+    index = IdIndex(images.ids)
+    for _ in range(_TRIES):
+        ends = choose_pairs(images, chosen, pairs, rng, most)
+        reference = Reference(images, Template(index, *ends))
+        if all(cells.defined for cells in reference.design.sides):
+            break
+    reference.design.require_defined()
+    return reference
 
 
 def draw_phase(
     images: Annotations, chosen: Array, phase: str, pairs: int, rng: np.random.Generator
 ) -> tuple[Reference, dict[str, Any]]:
-    """Draw the pairs, and again with less care for coverage for as long as they leak."""
-    index, drawn, fault = IdIndex(images.ids), None, ""
-    for leeway in _LEEWAYS:
-        first, second = choose_pairs(images, chosen, pairs, rng, leeway)
-        reference = Reference(images, Template(index, first, second))
+    """The first list that does not leak or, if all do, the fullest."""
+    drawn: list[tuple[Reference, dict[str, Any]]] = []
+    for most in _MOST_IMAGES:
         try:
-            reference.design.require_defined()
+            reference = _scorable(images, chosen, pairs, most, rng)
         except FaultyReferenceError as problem:
-            fault = str(problem)
-            break
-        drawn = reference, leak_probes(reference)
-        if not describe_leaks(drawn[1]):
-            break
-    if drawn is None:
-        raise FaultyReferenceError(
-            f"The {phase} phase cannot be scored. {fault} A larger --pairs, or a --split "
-            f"that gives {phase} more people, may also help."
-        )
-    return drawn
+            if drawn:
+                break
+            raise FaultyReferenceError(
+                f"The {phase} phase cannot be scored. {problem} A larger --pairs, or a --split "
+                f"that gives {phase} more people, may also help."
+            ) from None
+        probes = leak_probes(reference)
+        if not describe_leaks(probes):
+            return reference, probes
+        drawn = drawn or [(reference, probes)]
+    return drawn[0]
 
 
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, Any]) -> list[str]:
