@@ -161,4 +161,5 @@ def test_training_labels_and_a_released_kit(tmp_path):
         run_json(*rank, "--verifications", stored / "record")["teams"][0]["verification"]
         == "reproduced"
     )
-    assert "not blind" in str(run_json("bundle", kit, "--out", tmp_path / "b.zip")["warnings"])
+    bundled = run_json("bundle", kit, "--out", tmp_path / "b.zip", "--allow-leaks")
+    assert "not blind" in str(bundled["warnings"])

@@ -78,7 +78,8 @@ def test_a_stored_kit_with_its_baseline_and_record(stored, tmp_path):
     assert run_json(*rank)["teams"][0]["verification"] == "reproduced"
     put(stored / "teams/ours.csv", (stored / "teams/ours.csv").read_text().rstrip()[:-6])
     assert run_json(*rank)["teams"][0]["verification"] is None
-    run_cli("bundle", kit, "--out", tmp_path / "bundle.zip")
+    # Its mirrored pairs give the labels away, which the first release did not see.
+    run_cli("bundle", kit, "--out", tmp_path / "bundle.zip", "--allow-leaks")
     sample = kit / "starting_kit/sample_submission.zip"
     assert run_json("rehearse", tmp_path / "bundle.zip", sample)["accuracy"] == pytest.approx(
         fairverify.score(sample, kit / "reference_data/dev").accuracy, abs=1e-10

@@ -17,10 +17,16 @@ from fairverify.statistics.clusters import Clusters
 from fairverify.statistics.disparity import POWER, smallest_shifts
 from fairverify.statistics.influence import FEW_PEOPLE, effective_people, person_totals
 
-from .leaks import as_published, describe_leaks, leak_probes
+from .leaks import Exposure, is_own_split
 
 _RARE_SHARE = 0.001
 _EXAMPLE_RATE = 0.01
+_GIVEN_OUT = {"pairs": "pairs", "embeddings": "ids"}
+_WHY_NO_LEAK = {
+    "nothing": "`split` made this reference for your own use, so it has no one to leak to. Do not "
+    "run a challenge on it: `fairverify build` makes lists for that.",
+    "ids": "Participants are given no list of pairs, so only id_distance can leak.",
+}
 
 
 def largest_shares(cells: Cells, reference: Reference) -> Array:
@@ -141,7 +147,8 @@ def check_reference(folder: Path) -> dict[str, Any]:
     except FaultyReferenceError as problem:
         fault = str(problem)
     sides = {cells.name: _coverage(cells, reference) for cells in reference.design.sides}
-    probes = leak_probes(as_published(folder, reference))
+    is_private = is_own_split(folder)
+    exposure = Exposure.of(folder, reference, not is_private)
     sizes = [g["effective_people"] for facts in sides.values() for g in facts["groups"]]
     warnings = list(reference.warnings)
     if any(size is not None and size < FEW_PEOPLE for size in sizes):
@@ -153,8 +160,11 @@ def check_reference(folder: Path) -> dict[str, Any]:
         "pairs": len(reference),
         "sides": sides,
         "oddities": _oddities(reference),
-        "probes": probes,
-        "leak": bool(describe_leaks(probes)),
+        "given_out": "nothing" if is_private else _GIVEN_OUT[reference.rules.submit],
+        "probes": exposure.probes,
+        "leak": bool(exposure.leaks),
+        "leaks": exposure.leaks,
+        "fix": exposure.fix if exposure.leaks else None,
         "fault": fault,
         "signature": reference.signature,
         "warnings": warnings,
@@ -206,13 +216,13 @@ def describe_check(report: dict[str, Any], all_strata: bool) -> str:
         [name, f"{p['auc']:.3f}", "LEAK" if p["leak"] else "ok"]
         for name, p in report["probes"].items()
     )
-    parts.append(text_table(["Leak probe", "AUC", ""], probes))
+    if report["given_out"] != "nothing":
+        parts.append(text_table(["Leak probe", "AUC", ""], probes))
+    if why := _WHY_NO_LEAK.get(report["given_out"]):
+        parts.append(wrapped(why))
     if report["leak"]:
-        causes = "".join(f"\n- {leak}" for leak in describe_leaks(report["probes"]))
-        parts.append(
-            f"The template gives labels away:{causes}\nMake new ids and pairs with "
-            "`fairverify build`."
-        )
+        causes = "".join(f"\n- {leak}" for leak in report["leaks"])
+        parts.append(f"The template gives labels away:{causes}\n{wrapped(report['fix'])}")
     return "\n\n".join(
         parts + ([f"It cannot be scored. {report['fault']}"] if report["fault"] else [])
     )

@@ -30,6 +30,7 @@ from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
 
 from .images import copy_photos
+from .leaks import DESIGN
 from .pages import write_pages
 from .phases import draw_phase, phase_warnings
 from .secret import STRONG_SEED, WEAK_SEED, generator, renamed, write_key
@@ -136,7 +137,7 @@ def build_kit(
         kit.private.mkdir(mode=0o700)
         write_key(kit, images, split, original, origin)
         record = {"format": 1, "seed": str(seed), "pairs": plan.pairs, "split": plan.shares}
-        write_json(kit.build_record, record | {"annotations_sha256": digest})
+        write_json(kit.build_record, record | {"design": DESIGN, "annotations_sha256": digest})
         secret_parts = (kit.private, kit.references, kit.photos)
         write_text(draft / ".gitignore", "".join(f"/{part.name}/\n" for part in secret_parts))
     return {"kit": str(out), "splits": splits, "warnings": warnings}

@@ -1,16 +1,21 @@
 """Probes that try to tell the labels from the template alone."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fairverify import Reference
-from fairverify.kit.paths import earlier_states
+from fairverify.inputs.documents import read_json
+from fairverify.kit.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 
+from .shape import block_size, shape_auc, shared_partners
+
 TOLERANCE = 0.05
+_SHAPE_TOLERANCE = 0.08  # wider, since it is the best of several guesses, each given some help
 _SAMPLED_PAIRS = 20_000
 FIXES = {
     "id_distance": "one person's ids are close together",
@@ -18,14 +23,29 @@ FIXES = {
     "id_frequency": "how often an id occurs depends on the label",
     "frequency_gap": "the two ids of a pair occur about equally often in one class",
     "shared_partners": "one person's images form a cluster in the list of pairs",
+    "list_shape": "the shape of the whole list tells the two kinds of pair apart",
 }
+DESIGN = "blocks"  # in a kit's build.json. Earlier releases named none.
+_MIRRORED = (
+    "an earlier release of fairverify made the negative pairs a mirror of the positive ones, and "
+    "such a list can give nearly every label away"
+)
+_REBUILD = "Make new ids and pairs with `fairverify build`."
+_IF_MIRRORED = (
+    "Before a launch, run `fairverify build` again on the annotations. After one, do not rebuild: "
+    "that would deal out new ids and splits. Let no entry win unless `fairverify verify` "
+    "reproduces it and its probe passes, and read the winners' code. docs/pairs.md has the steps."
+)
+
+
+def _judged(auc: float, positive: Array, tolerance: float) -> dict[str, Any]:
+    """A leak is an AUC further from 0.5 than the tolerance, and than chance on so few pairs."""
+    chance = 3.3 * np.sqrt((len(positive) + 1) / (12 * positive.sum() * (~positive).sum()))
+    return {"auc": auc, "leak": bool(abs(auc - 0.5) > max(tolerance, chance))}
 
 
 def probe(positive: Array, values: Array) -> dict[str, Any]:
-    """A leak is an AUC further from 0.5 than the tolerance, and than chance on so few pairs."""
-    auc = Placements.of(positive, values.astype(float)).auc()
-    chance = 3.3 * np.sqrt((len(positive) + 1) / (12 * positive.sum() * (~positive).sum()))
-    return {"auc": auc, "leak": bool(abs(auc - 0.5) > max(TOLERANCE, chance))}
+    return _judged(Placements.of(positive, values.astype(float)).auc(), positive, TOLERANCE)
 
 
 def _id_places(ids: list[str]) -> Array:
@@ -33,20 +53,6 @@ def _id_places(ids: list[str]) -> Array:
     if all(word.isascii() and word.isdigit() and len(word) < 16 for word in ids):
         return np.array(ids, float)
     return np.argsort(np.argsort(ids)).astype(float)
-
-
-def _shared_partners(first: Array, second: Array, size: int, rows: Array) -> Array:
-    from scipy.sparse import csr_matrix
-
-    links = csr_matrix(
-        (np.ones(2 * len(first), bool), (np.r_[first, second], np.r_[second, first])), (size, size)
-    )
-    return np.concatenate(
-        [
-            links[first[part]].multiply(links[second[part]]).getnnz(axis=1)
-            for part in np.array_split(rows, len(rows) // 2000 + 1)
-        ]
-    )
 
 
 def leak_probes(reference: Reference) -> dict[str, dict[str, Any]]:
@@ -67,12 +73,14 @@ def leak_probes(reference: Reference) -> dict[str, dict[str, Any]]:
             for side in (True, False)
         ]
     )
+    shape = shape_auc(reference.template, positive, reference.design.group)
     return {
         "id_distance": probe(positive, -np.abs(place[first] - place[second])),
         "row_position": probe(positive, np.arange(len(positive))),
         "id_frequency": probe(positive, occurs[first] + occurs[second]),
         "frequency_gap": probe(positive, -np.abs(occurs[first] - occurs[second])),
-        "shared_partners": probe(positive[rows], _shared_partners(first, second, size, rows)),
+        "shared_partners": probe(positive[rows], shared_partners(reference.template, rows)),
+        "list_shape": _judged(shape, positive, _SHAPE_TOLERANCE),
     }
 
 
@@ -84,7 +92,38 @@ def describe_leaks(probes: dict[str, dict[str, Any]]) -> list[str]:
     ]
 
 
-def as_published(folder: Path, reference: Reference) -> Reference:
-    """An amendment leaves the list of pairs as participants have it, so that is what is probed."""
-    earlier = earlier_states(folder)
-    return Reference.read(earlier[0]) if earlier else reference
+def is_own_split(folder: Path) -> bool:
+    """Did `split` make this, for one's own use? Earlier, it left only its training annotations."""
+    marks = (folder / name for name in (SPLIT_RECORD, TRAINING))
+    return any(path.exists() for path in marks) and not Kit.around(folder)
+
+
+def _is_mirrored(folder: Path, published: Reference) -> bool:
+    """By the kit's record, since a thin mirror can withstand our guesses and not another's."""
+    kit = Kit.around(folder)
+    if not (kit and kit.build_record.is_file()) or block_size(published.template):
+        return False
+    return "design" not in read_json(kit.build_record)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What a reference's participants could learn from what they are given."""
+
+    probes: dict[str, dict[str, Any]]
+    leaks: list[str]
+    fix: str
+
+    @classmethod
+    def of(cls, folder: Path, reference: Reference, is_given_out: bool = True) -> "Exposure":
+        # An amendment leaves the list of pairs as participants have it, so that is what is probed.
+        earlier = earlier_states(folder)
+        published = Reference.read(earlier[0]) if earlier else reference
+        probes, shows_pairs = leak_probes(published), not reference.rules.wants_embeddings
+        for name, found in probes.items():
+            found["leak"] &= is_given_out and (shows_pairs or name == "id_distance")
+        leaks = describe_leaks(probes)
+        if probes and is_given_out and shows_pairs and _is_mirrored(folder, published):
+            probes["list_shape"]["leak"] = True
+            return cls(probes, [*leaks, _MIRRORED], _IF_MIRRORED)
+        return cls(probes, leaks, _REBUILD)

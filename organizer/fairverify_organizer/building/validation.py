@@ -10,9 +10,9 @@ from fairverify.errors import count
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.template import Template
-from fairverify.kit.outputs import atomic_folder, check_empty
+from fairverify.kit.outputs import atomic_folder, check_empty, write_json
 from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.paths import IMAGES, PAIRS, TRAINING
+from fairverify.kit.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
 from fairverify.metric.sampling import deal_people, same_group_pairs
@@ -68,6 +68,7 @@ def split_annotations(
     with atomic_folder(out) as draft:
         for name, held in progress(parts.items(), "Pairing"):
             facts, said = _write_fold(draft / name, images, held, pairs, rng)
+            write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **facts})
             rows.append({"reference": str(out / name), **facts})
             warnings += [f"{name}: {text}" if name else text for text in said]
     return {"out": str(out), "references": rows, "warnings": warnings}

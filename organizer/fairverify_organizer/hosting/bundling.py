@@ -26,7 +26,7 @@ from fairverify.kit.paths import (
 from fairverify.kit.terminal import progress
 from fairverify.kit.zips import extra_folder, is_litter, zip_entry
 
-from ..building.leaks import as_published, describe_leaks, leak_probes
+from ..building.leaks import Exposure
 from . import codalab
 from .manifest import Manifest
 from .secrecy import Inspector
@@ -117,19 +117,18 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
             manifest.warnings.append(
                 f"{name} has no baseline.json, which `fairverify rank` will need."
             )
-        leaks += [
-            (f"{name} gives labels away: {leak}.", "Make new pairs with `fairverify build`")
-            for leak in describe_leaks(leak_probes(as_published(manifest.path(name), reference)))
-        ]
+        exposure = Exposure.of(manifest.path(name), reference)
+        if exposure.leaks:
+            leaks.append((f"{name} gives labels away: {'; '.join(exposure.leaks)}.", exposure.fix))
     used: dict[str, str] = {}
     for phase in manifest.data["phases"]:
         signature = references[manifest.task_of(phase)["reference_data"]].signature
         if (earlier := used.setdefault(signature, phase["name"])) != phase["name"]:
             text = f"The phases {earlier} and {phase['name']} score against the same labels."
-            leaks.append((text, "Give each its own reference_data"))
+            leaks.append((text, "Give each its own reference_data."))
     for text, fix in leaks:
         if not allow_leaks:
-            raise SubmissionError(f"{text} {fix}, or add --allow-leaks.")
+            raise SubmissionError(f"{text} {fix} To bundle it as it is, add --allow-leaks.")
         manifest.warnings.append(text)
     return references
 

@@ -11,6 +11,7 @@ IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", 
 TRAINING = "train_annotations.csv"
 WITHDRAWN, POOLING = "withdrawn.csv", "templates.csv"
 RULES = "phase.json"
+SPLIT_RECORD = "split.json"  # marks a reference that `split` made, which no adversary sees
 REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE, WITHDRAWN, POOLING, RULES)
 BLIND_TEMPLATE = "template.csv"  # what the platform gets in place of a blind phase's labels
 
