@@ -1,5 +1,9 @@
+import itertools
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -132,20 +136,89 @@ def test_a_bad_row_changes_nothing(row, message, kit, labels):
 
 
 def test_a_failed_write_and_a_dry_run_change_nothing(kit, labels, monkeypatch):
-    before, move, row = contents(kit), shutil.move, f"withdraw,{labels.index[0]},,,,"
+    before, copy, row = contents(kit), shutil.copy2, f"withdraw,{labels.index[0]},,,,"
     assert not amend(kit, row, "--dry-run")["applied"]
 
     def failing(source, target):
         if source.name == "withdrawn.csv":
             raise OSError(28, "No space left on device")
-        move(source, target)
+        copy(source, target)
 
-    monkeypatch.setattr(shutil, "move", failing)
+    monkeypatch.setattr(shutil, "copy2", failing)
     amend(kit, row, status=2)
     assert contents(kit) == before
     monkeypatch.undo()
     amend(kit, row)
     assert "applied already" in amend(kit, row, status=2)["error"]
+
+
+# Each child is killed just before its nth write, until one gets through.
+KILLER = """
+import itertools, os, shutil, signal, sys
+from fairverify.cli import root
+import fairverify_organizer.cli.building
+
+kit, out, *words = sys.argv[1:]
+WRITES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime"}
+for step in itertools.count():
+    copy = shutil.copytree(kit, f"{out}/{step}")
+    if not os.fork():
+        seen = itertools.count()
+        def watch(event, args):
+            is_write = event in WRITES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR))
+            if is_write and "__pycache__" not in str(args[0]) and next(seen) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(watch)
+        root([word.replace("KIT", copy) for word in words], standalone_mode=False)
+        os._exit(0)
+    if not os.WIFSIGNALED(status := os.wait()[1]):
+        sys.exit(status != 0)
+"""
+
+
+def killed(kit, out, *words):
+    """The kit after a kill at each write of a command, and last after the whole command."""
+    subprocess.run([sys.executable, "-c", KILLER, *map(str, (kit, out, *words))], check=True)
+    return sorted(out.iterdir(), key=lambda path: int(path.name))
+
+
+def visible(kit):
+    """Drafts that were never put in place are hidden, and the next amendment removes them."""
+    return {name: data for name, data in contents(kit).items() if ".amend-" not in str(name)}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_kill_at_any_write_leaves_the_old_state_or_the_new(kit, labels, submission, tmp_path):
+    trained = pd.read_csv(kit / "starting_kit/train_annotations.csv").TEMPLATE_ID[0]
+    rows = f"withdraw,{labels.index[0]},,,,\nmove,{labels.index[5]},,,new,\nwithdraw,{trained},,,,"
+    corrections = put(tmp_path / "c.csv", HEADER + rows)
+    *cut, whole = killed(kit, tmp_path / "cut", "amend", "KIT", corrections)
+    old, new = visible(kit), visible(whole)
+    half_done = [copy for copy in cut if visible(copy) not in (old, new)]
+    assert old != new and len(half_done) > 20
+    worst = shutil.copytree(half_done[-1], tmp_path / "worst")
+    teams = put(tmp_path / "teams/a.csv", submission.read_text()).parent
+    commands = itertools.cycle(
+        [
+            lambda own: ["bundle", own, "--out", tmp_path / "b.zip", "--force"],
+            lambda own: ["score", submission, "--reference", own / "reference_data/test"],
+            lambda own: ["rank", teams, "--reference", own / "reference_data/test"],
+            lambda own: ["check", own / "reference_data/dev"],
+            lambda own: ["amend", own, corrections, "--dry-run"],
+        ]
+    )
+    for copy, command in zip(half_done, commands, strict=False):
+        assert "is now undone" in run_cli(*command(copy)).stderr
+        assert visible(copy) == old, copy.name
+    # Undoing can be killed too.
+    again = killed(worst, tmp_path / "again", "check", "KIT/reference_data/dev")
+    for copy in (*again[::4], *cut[::8]):
+        if visible(copy) != new:
+            run_cli("amend", copy, corrections)
+            assert contents(copy) == new, copy.name
+    put(worst / "competition.yaml", "An edit")
+    assert "was edited" in run_cli("check", worst / "reference_data/dev").stderr
+    assert (worst / "private/edited/competition.yaml").read_text() == "An edit"
 
 
 def test_training_labels_and_a_released_kit(tmp_path):

@@ -1,8 +1,6 @@
 """Applying corrections to a kit: all of them or none, and with the earlier state kept."""
 
-import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +14,8 @@ from fairverify.errors import count, quote
 from fairverify.inputs.documents import read_json, read_yaml
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.corrections import COLUMNS
-from fairverify.kit.outputs import locked, write_csv, write_json, write_text
+from fairverify.kit.journal import changing
+from fairverify.kit.outputs import write_csv, write_json, write_text
 from fairverify.kit.pair_files import image_list
 from fairverify.kit.paths import (
     BASELINE,
@@ -137,27 +136,6 @@ def _draft_phase(
     }
 
 
-def _install(draft: Path, root: Path) -> None:
-    """Move the draft's files into the kit. If that is cut short, put the old ones back."""
-    files = sorted(path for path in draft.rglob("*") if path.is_file())
-    done: list[tuple[Path, Path | None]] = []
-    made: list[Path] = []
-    try:
-        for path in sorted(files, key=lambda path: "earlier" not in path.relative_to(draft).parts):
-            target = root / path.relative_to(draft)
-            made += [folder for folder in reversed(target.parents) if not folder.exists()]
-            target.parent.mkdir(parents=True, exist_ok=True)
-            backup = Path(shutil.copy2(target, f"{path}.old")) if target.exists() else None
-            done.append((target, backup))
-            shutil.move(path, target)
-    except BaseException:
-        for target, backup in done:
-            shutil.move(backup, target) if backup else target.unlink(missing_ok=True)
-        for folder in reversed(made):
-            os.rmdir(folder)
-        raise
-
-
 def amend(
     kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool
 ) -> dict[str, Any]:
@@ -166,10 +144,7 @@ def amend(
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, undecided = read_corrections(source)
     warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
-    with (
-        locked(kit.references, kit.root),
-        tempfile.TemporaryDirectory(prefix=".amend-", dir=kit.references) as scratch,
-    ):
+    with changing(kit, dry_run) as draft:
         references, splits = {name: Reference.load(kit.reference(name)) for name in phases}, []
         for name, reference in references.items():
             pairs = reference.template
@@ -186,7 +161,7 @@ def amend(
             max((int(p.name) for p in kit.amendments.glob("*") if p.name.isdecimal()), default=0)
             + 1
         )
-        draft, facts = Kit(Path(scratch)), {}
+        facts = {}
         log = draft.amendments / str(number)
         log.mkdir(parents=True)
         for labels in changed:
@@ -210,8 +185,5 @@ def amend(
         write_csv(log / "corrections.csv", COLUMNS, rows)
         report = {"format": 1, "erratum": number, "splits": facts}
         write_json(log / "amendment.json", report)
-        if not dry_run:
-            kit.private.mkdir(mode=0o700, exist_ok=True)
-            _install(draft.root, kit.root)
     warnings += [text for labels in splits for text in labels.warnings]
     return report | {"applied": not dry_run, "errata": str(kit.errata), "warnings": warnings}

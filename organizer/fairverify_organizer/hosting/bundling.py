@@ -12,6 +12,7 @@ import yaml
 
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.inputs.documents import read_text
+from fairverify.kit.journal import settle
 from fairverify.kit.outputs import atomic_file, check_free, sha256_of
 from fairverify.kit.pair_files import image_list, pair_list
 from fairverify.kit.paths import (
@@ -178,6 +179,7 @@ def write_bundle(
     kit: Path, out: Path, platform: str, *, average_rank: bool, allow_leaks: bool, force: bool
 ) -> dict[str, Any]:
     check_free(out, force)
+    settle(Kit(kit))
     manifest = Manifest(kit)
     data = manifest.data
     if average_rank:

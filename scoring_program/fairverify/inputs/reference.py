@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FaultyReferenceError, count, first_few, quote
+from ..kit.journal import settle
 from ..kit.outputs import PathLike
 from ..kit.pair_files import FOLD, PAIR_COLUMNS
-from ..kit.paths import BASELINE, IMAGES, PAIRS, POOLING, WITHDRAWN
+from ..kit.paths import BASELINE, IMAGES, PAIRS, POOLING, WITHDRAWN, Kit
 from ..metric.arrays import Array
 from ..metric.design import Design, People
 from .annotations import Annotations
@@ -114,6 +115,7 @@ class Reference:
     @classmethod
     def read(cls, folder: Path) -> "Reference":
         """Like `load`, but accepts a reference on which the bias is undefined."""
+        settle(Kit.around(folder))
         files = {path.name.lower(): path for path in sorted(folder.glob("*"))}
         if absent := [name for name in (IMAGES, PAIRS) if name not in files]:
             inner = sorted(folder.glob(f"*/{PAIRS}")) + sorted(folder.glob(f"*/*/{PAIRS}"))

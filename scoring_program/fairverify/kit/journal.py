@@ -1,0 +1,107 @@
+"""Changing several of a kit's files together: all of them or, whenever it is killed, none.
+
+What undoes the change is put in place by one rename before the first file moves, and taken away
+by another after the last. A command that finds it there undoes the change before it reads the kit.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..errors import FairverifyError
+from .outputs import atomic_file, locked
+from .paths import Kit
+from .terminal import note
+
+_JOURNAL, _SCRATCH = ".unfinished", ".amend-"
+# The journal's two folders are laid out like the kit: its files as they were, and as they will be.
+_OLD, _NEW = "old", "new"
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+def _copy(source: Path, target: Path) -> None:
+    with atomic_file(target, force=True) as draft:
+        shutil.copy2(source, draft)
+
+
+def _discard(journal: Path) -> None:
+    """By a rename first, since half a journal would undo half the change."""
+    gone = journal.with_name(f"{_SCRATCH}{os.urandom(4).hex()}")
+    shutil.rmtree(journal.rename(gone), ignore_errors=True)
+
+
+def _undo(kit: Kit) -> None:
+    """This too may be cut short, and be run again."""
+    journal = kit.references / _JOURNAL
+    for name in _files(journal / _NEW):
+        target, old, new = kit.root / name, journal / _OLD / name, journal / _NEW / name
+        known = [path.read_bytes() for path in (old, new) if path.exists()]
+        if target.exists() and target.read_bytes() not in known:
+            _copy(target, kept := kit.private / "edited" / name)
+            note(f"{target} was edited after `amend` was cut short. That version is now {kept}.")
+        for draft in target.parent.glob(f".{target.stem}.*.part{target.suffix}"):
+            draft.unlink()
+        if old.exists():
+            _copy(old, target)
+            continue
+        target.unlink(missing_ok=True)
+        for folder in name.parents[:-1]:
+            with suppress(OSError):  # only the empty ones go
+                (kit.root / folder).rmdir()
+    _discard(journal)
+
+
+def _recover(kit: Kit) -> None:
+    if (kit.references / _JOURNAL).exists():
+        try:
+            _undo(kit)
+        except (OSError, FairverifyError) as problem:
+            raise FairverifyError(
+                f"An amendment of {kit.root} was cut short, and cannot be undone ({problem}). "
+                "Make the kit writable, and run this again."
+            ) from None
+        note(f"An amendment of {kit.root} was cut short, and is now undone. Run `amend` again.")
+    for scratch in kit.references.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def settle(kit: Kit | None) -> None:
+    """Call this before reading a kit."""
+    if kit and (kit.references / _JOURNAL).exists():
+        with locked(kit.references, kit.root):
+            _recover(kit)
+
+
+def _install(kit: Kit, journal: Path) -> None:
+    names = _files(journal / _NEW)
+    for name in names:
+        if (kit.root / name).exists():
+            _copy(kit.root / name, journal / _OLD / name)
+    try:
+        journal = journal.rename(kit.references / _JOURNAL)
+        for name in names:
+            _copy(journal / _NEW / name, kit.root / name)
+        _discard(journal)
+    except BaseException:
+        if (kit.references / _JOURNAL).exists():
+            _undo(kit)
+        raise
+
+
+@contextmanager
+def changing(kit: Kit, dry_run: bool) -> Iterator[Kit]:
+    """Yield an empty draft of the kit. If the block succeeds, its files replace the kit's."""
+    with locked(kit.references, kit.root):
+        _recover(kit)
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=kit.references) as scratch:
+            journal = Path(scratch, "journal")
+            yield Kit(journal / _NEW)
+            if not dry_run:
+                kit.private.mkdir(mode=0o700, exist_ok=True)
+                _install(kit, journal)
