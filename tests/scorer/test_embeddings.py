@@ -242,3 +242,54 @@ def test_one_person_under_two_ids_is_found_beyond_the_listed_pairs(tmp_path):
     found = run_json("suspects", *simulated(tmp_path, [30, 30, 30], double))
     assert [row["people"] for row in found["people"]] == [["0", "89"]]
     assert [row["same_person"] for row in found["duplicates"][:6]] == [False] * 6
+
+
+def npy_with(header):
+    text = header.encode() + b"\n"
+    return b"\x93NUMPY\x01\x00" + len(text).to_bytes(2, "little") + text + b"\xff" * 64
+
+
+@pytest.mark.parametrize("key", ["ids", "fairverify"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "{'descr': '<U2', 'fortran_order': False, 'shape': (4,)}",
+        "{'descr': '>U2', 'fortran_order': False, 'shape': ()}",
+        "{'descr': [('a', '<U1')], 'fortran_order': False, 'shape': ()}",
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (True,)}",
+        "{'descr': '<f8', ",
+        "{[]: 1}",
+        "-" * 5000 + "1",
+    ],
+    ids=lambda header: header[:20],
+)
+def test_a_damaged_array_is_refused(key, header, phase, tmp_path):
+    with zipfile.ZipFile(saved(tmp_path / "e.npz", phase[1])) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    path = put(tmp_path / "bad.npz", zipped(members | {f"{key}.npy": npy_with(header)}))
+    with pytest.raises(fairverify.SubmissionError, match=r"bad\.npz.*[Ss]ave it"):
+        fairverify.score(path, phase[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "is_valid"),
+    [
+        (lambda own, whole: own, True),
+        (lambda own, whole: own | {"notes.txt": "x", "metadata": ""}, True),
+        (lambda own, whole: {"embeddings.npy": "a stray file", "embeddings.npz": whole}, True),
+        (lambda own, whole: own | {"offset.npy": own["embeddings.npy"]}, False),
+        (lambda own, whole: {"embeddings.npy": own["embeddings.npy"]}, False),
+        (lambda own, whole: {f"inner/{name}": data for name, data in own.items()}, False),
+    ],
+)
+def test_the_platform_agrees_on_an_npz_renamed_zip(change, is_valid, phase, tmp_path):
+    reference, path = phase[0], saved(tmp_path / "e.npz", phase[1])
+    with zipfile.ZipFile(path) as archive:
+        own = {name: archive.read(name) for name in archive.namelist()}
+    members, status = change(own, path.read_bytes()), int(not is_valid)
+    upload = put(tmp_path / "upload.zip", zipped(members))
+    run_json("validate", upload, "--template", reference / "pairs.csv", status=status)
+    assert run(platform_input(tmp_path / "in", reference, members), tmp_path) == status
+    if is_valid:
+        accuracy = fairverify.score(path, reference).accuracy
+        assert f"accuracy: {accuracy:.10f}" in (tmp_path / "scores.txt").read_text()

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from ..errors import FairverifyError, SubmissionError, first_few, quote
 from ..kit.pair_files import EMBEDDINGS, PREDICTIONS
-from ..kit.zips import ZIP_FAULTS, is_litter, require_readable
-from .embeddings import FILE_BYTES, Embeddings
+from ..kit.zips import ZIP_FAULTS, is_litter, require_readable, zip_entry
+from .embeddings import FILE_BYTES, KEYS, Embeddings
 
 Found: TypeAlias = Embeddings | tuple[bytes, str]
 _DIRECTORY_BYTES = 4 << 20
@@ -22,13 +22,41 @@ def _base_name(name: str) -> str:
     return name.replace("\\", "/").split("/")[-1].lower()
 
 
-def _choose(names: list[str], where: str, vectors_only: bool) -> int:
-    visible = [i for i, name in enumerate(names) if name != "metadata" and not is_litter(name)]
+def _candidates(names: list[str], vectors_only: bool) -> list[int]:
     csvs, npzs = (
-        [i for i in visible if _base_name(names[i]) == wanted]
+        [i for i, name in enumerate(names) if _base_name(name) == wanted and not is_litter(name)]
         for wanted in (PREDICTIONS, EMBEDDINGS)
     )
-    found = npzs if vectors_only else csvs or npzs
+    return npzs if vectors_only else csvs or npzs
+
+
+def _is_npz(names: list[str], vectors_only: bool) -> bool:
+    """An `.npz` is a zip of arrays. Renamed to .zip it can be uploaded, and is then unzipped."""
+    return "embeddings.npy" in names and not _candidates(names, vectors_only)
+
+
+def _require_plain_file(path: Path, where: str) -> None:
+    if path.is_symlink() or not path.is_file():
+        raise SubmissionError(f"{where}: this is a link or a device. Submit the file itself.")
+
+
+def _unzipped_npz(folder: Path, names: list[str], where: str) -> Embeddings:
+    """Zip it again, so that it meets the very same checks as before it was uploaded."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in names:
+            if name.removesuffix(".npy") not in KEYS:
+                archive.writestr(zip_entry(ascii(name)[1:-1]), b"")  # only its name matters
+                continue
+            _require_plain_file(folder / name, f"{where}/{name}")
+            _check_vector_bytes(buffer.tell() + (folder / name).stat().st_size, where)
+            archive.writestr(zip_entry(name), (folder / name).read_bytes(), zipfile.ZIP_STORED)
+    return Embeddings.load(buffer, where)
+
+
+def _choose(names: list[str], where: str, vectors_only: bool) -> int:
+    visible = [i for i, name in enumerate(names) if name != "metadata" and not is_litter(name)]
+    found = _candidates(names, vectors_only)
     if vectors_only and not found:
         raise SubmissionError(
             f"{where}: no {EMBEDDINGS}. This challenge takes a vector for each image, and no "
@@ -65,6 +93,14 @@ def _check_size(size: int, limit: int, where: str) -> None:
         )
 
 
+def _check_vector_bytes(size: int, where: str) -> None:
+    if size > FILE_BYTES:
+        raise SubmissionError(
+            f"{where}: {size:,} bytes is over the limit of {FILE_BYTES:,}. Keep only this "
+            "phase's images, or store the vectors as float16."
+        )
+
+
 class _BoundedReads(io.BufferedReader):
     """zipfile loads a whole directory in one read; refuse one large enough to fill memory."""
 
@@ -80,11 +116,7 @@ def _read_member(archive: zipfile.ZipFile, where: str, limit: int, vectors_only:
     require_readable(info, where, SubmissionError)
     name = f"{where}/{_base_name(info.filename)}"
     if is_vectors := name.endswith(EMBEDDINGS):
-        if info.file_size > FILE_BYTES:
-            raise SubmissionError(
-                f"{name}: {info.file_size:,} bytes is over the limit of {FILE_BYTES:,}. Keep "
-                "only this phase's images, or store the vectors as float16."
-            )
+        _check_vector_bytes(info.file_size, name)
     else:
         _check_size(info.file_size, limit, name)
 
@@ -109,10 +141,11 @@ def find_submission(path: Path, limit: int, name: str = "", vectors_only: bool =
             for folder, _, names in os.walk(path)
             for file in names
         )
+        if _is_npz(files, vectors_only):
+            return _unzipped_npz(path, files, where)
         path = path / files[_choose(files, where, vectors_only)]
         where = path.name.lower() if name else str(path)
-        if path.is_symlink() or not path.is_file():
-            raise SubmissionError(f"{where}: this is a link or a device. Submit the file itself.")
+        _require_plain_file(path, where)
     try:
         stream = _BoundedReads(io.FileIO(path))
     except OSError as problem:
@@ -130,7 +163,7 @@ def find_submission(path: Path, limit: int, name: str = "", vectors_only: bool =
             return data, where
         try:
             archive = zipfile.ZipFile(stream)
-            if "embeddings.npy" in archive.namelist():  # an .npz is a zip, under any name
+            if _is_npz(archive.namelist(), vectors_only):
                 return Embeddings.load(path, where)
             return _read_member(archive, where, limit, vectors_only)
         except ZIP_FAULTS:

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import sys
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -29,25 +30,37 @@ from .template import Template
 ARRAY_BYTES = 1 << 30
 FILE_BYTES = ARRAY_BYTES + (256 << 20)
 MOST_IDS, MOST_NUMBERS = 5_000_000, 16_384
+KEYS = ("ids", "embeddings", "offsets", "fairverify")
 _HOW = "Save it with numpy.savez(path, ids=..., embeddings=...)."
 
 
 def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Array:
     """One `.npy`. Its header is checked first, so that nothing huge or pickled is loaded."""
     is_old = npy.read_magic(stream) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(stream)
+    read_header = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
+    try:
+        shape, _, dtype = read_header(stream)
+    except Exception as problem:  # a header is Python text, and its parser can raise anything
+        raise ValueError(problem) from None
     if dtype.hasobject:
         raise error(
             f"{name} holds Python objects, which are a pickle and are never loaded. Convert "
             "ids with numpy.array(ids, str), and vectors with numpy.stack."
         )
+    if dtype.kind == "V" or any(type(length) is not int or length < 0 for length in shape):
+        raise error(f"{name} is not a plain array of numbers or of text. {_HOW}")
     if (size := math.prod(shape) * dtype.itemsize) > ARRAY_BYTES or max(shape, default=0) > 1e9:
         raise error(
             f"{name} takes {size:,} bytes, over the limit of {ARRAY_BYTES:,}. Keep only the "
             "rows that are needed, or store them as float16."
         )
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    values = npy.read_array(stream, allow_pickle=False)
+    if values.dtype.kind == "U" and values.nbytes:  # numpy stores any 32 bits as a character
+        codes = np.ascontiguousarray(values).view(np.dtype("u4").newbyteorder(dtype.byteorder))
+        if codes.max() > sys.maxunicode:
+            raise error(f"{name} holds text that is not Unicode, so it is damaged. Save it again.")
+    return values
 
 
 def read_arrays(
@@ -124,8 +137,7 @@ class Embeddings:
         def refuse(problem: str) -> NoReturn:
             raise SubmissionError(f"{name}: {problem}")
 
-        keys = ("ids", "embeddings", "offsets", "fairverify")
-        arrays, others = read_arrays(source, name, keys, SubmissionError)
+        arrays, others = read_arrays(source, name, KEYS, SubmissionError)
         if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
             held = [*arrays, *others]
             listed = first_few(map(quote, held), len(held)) or "nothing"
