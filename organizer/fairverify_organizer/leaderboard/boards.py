@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -148,7 +148,7 @@ def read_board(path: Path, phase: str | None, admission: Admission) -> list[Cont
             raise FairverifyError(f"{row.where}: the team is blank. Fill it in, or remove the row.")
         receipt = Receipt(int(number) if number.isdecimal() and len(number) < 19 else None)
         if admission.deadline and row.get(*_TIMES):
-            receipt = replace(receipt, time=_time(row), day=_time(row).date())
+            receipt = receipt.sent(row.get(*_TIMES), row.where)
         teams.setdefault(team, []).append((receipt, row))
     admission.survey([receipt for numbered in teams.values() for receipt, _ in numbered])
     entries = []

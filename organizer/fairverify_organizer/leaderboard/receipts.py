@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from fairverify.errors import quote
 from fairverify.inputs.tables import open_table, read_table
 from fairverify.kit.text import loose_spelling
 
-from .times import parse_time, show_time
+from .times import is_bare_date, parse_time, show_time
 
 # The names under which the platforms hand out submitted zips. Codabench's lack the hour.
 _CODABENCH = re.compile(
@@ -45,6 +45,11 @@ class Receipt:
     phase_id: str = ""
     status: str = ""
 
+    def sent(self, text: str, where: str) -> "Receipt":
+        """With the time that a table gives. A bare date does not say that it came at midnight."""
+        moment = parse_time(text, where)
+        return replace(self, time=None if is_bare_date(text) else moment, day=moment.date())
+
     @classmethod
     def of_file(cls, name: str) -> "Receipt":
         if match := _CODABENCH.fullmatch(name):
@@ -75,17 +80,14 @@ def read_receipts(path: Path) -> dict[int, Receipt]:
         number = int(text.removesuffix(".0"))
         owner, created, status, phase = (table.text(name, row) for name in _COLUMNS[1:])
         where = f"{path}, line {table.lines[row]}"
-        moment, status = (
-            parse_time(created, where),
-            loose_spelling(status).replace("canceled", "cancelled"),
-        )
+        status = loose_spelling(status).replace("canceled", "cancelled")
         if status not in _STATUSES:
             raise FairverifyError(
                 f"{where}: {quote(status)} is not one of Codabench's statuses. Export the list "
                 "again."
             )
         phase = spellings.setdefault(loose_spelling(phase), phase)
-        found[number] = Receipt(number, owner, moment, moment.date(), phase, status=status)
+        found[number] = Receipt(number, owner, phase=phase, status=status).sent(created, where)
     return found
 
 
