@@ -26,6 +26,13 @@ SAMPLE = ROOT / "starting_kit/sample_submission.zip"
 EXAMPLE = ROOT / "starting_kit/example_entry"
 TINY = ["--backbone", "timm/test_resnet", "--weights", "none", "--size", 32, "--lr", 0.003]
 MARKUP = "<script>alert(1)</script><img src=x> $a^$ &amp;"
+LOOKS_ITSELF_UP = """
+import getpass, pwd, socket
+assert getpass.getuser() and pwd.getpwuid(os.getuid())
+assert socket.gethostbyname(socket.gethostname())
+with socket.create_server(("localhost", 0)) as own:
+    socket.create_connection(("localhost", own.getsockname()[1]), 2).close()
+"""
 WORKED = {"accuracy": 0.8125, "bias_positive": 0.28125, "bias_negative": 0.25}
 
 

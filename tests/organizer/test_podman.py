@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EXAMPLE, edit, first, put, require_helper
+from support import EXAMPLE, LOOKS_ITSELF_UP, edit, first, put, require_helper
 
 IMAGE = "localhost/fairverify-test"
 SETTINGS = """
@@ -185,7 +185,8 @@ os.mkdir(os.path.expanduser("~/.cache/new"))
 for place in ("/", "/var/tmp", "/run", "/store", "/entry", "/data"):
     assert not os.access(place, os.W_OK), place
 assert "PIP_CERT" not in os.environ
-""",
+"""
+        + LOOKS_ITSELF_UP,
     )
     record = verify("--install-env", "PIP_CERT")
     assert (record["verdict"], record["reasons"]) == ("reproduced", [])

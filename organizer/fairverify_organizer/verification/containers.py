@@ -15,7 +15,7 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.kit.terminal import note
 
-from .sandboxes import WITHOUT, Sandbox, Step
+from .sandboxes import WITHOUT, Sandbox, Step, write_own_etc
 from .supervision import TEMPORARY, Launch, Limits
 
 # The limits as a container sees them, under either version of control groups.
@@ -80,6 +80,7 @@ class Container(Sandbox):
             )
         self.image, self.scratch, self.home, self.sets_limits = image, scratch, "", True
         self.runs_as_root = self.name == "podman" or self._is_rootless_docker()
+        self.etc = write_own_etc(scratch / "etc")
         self._fetch()
         self._try_out()
 
@@ -165,6 +166,8 @@ class Container(Sandbox):
             words += ["--user", "0:0", "--cap-add", "DAC_OVERRIDE"]
         else:
             words += ["--user", f"{os.getuid()}:{os.getgid()}"]
+            for inside in ("/etc/passwd", "/etc/group"):  # the image's own do not know that user
+                words += ["--volume", f"{self.etc[inside]}:{inside}:ro,z"]
         if is_podman:
             words += ["--read-only-tmpfs=false", "--image-volume", "ignore"]
         if not step.network:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairverify import FairverifyError
+from fairverify.kit.outputs import write_text
 
 from .control_groups import MemoryGroup
 from .supervision import MARK, TEMPORARY, Launch, Limits
@@ -37,6 +38,19 @@ _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 STARTED = "fairverify: the step has started"
 _PYTHON = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
 WITHOUT = "To run the code unconfined, with all your rights, add --no-sandbox."
+
+
+def write_own_etc(folder: Path) -> dict[str, Path]:
+    """The files by which code looks up its own user and host. They show nothing of this machine."""
+    texts = {
+        "passwd": f"entry:x:{os.getuid()}:{os.getgid()}:entry:/tmp:/bin/sh\n",
+        "group": f"entry:x:{os.getgid()}:\n",
+        "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    }
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    return {f"/etc/{name}": folder / name for name in texts}
 
 
 @dataclass(frozen=True)
@@ -100,8 +114,9 @@ class Bubblewrap(Sandbox):
     name = "bubblewrap"
     confines = True
 
-    def __init__(self, limits: Limits, gpu: bool, secrets: Sequence[Path]) -> None:
+    def __init__(self, limits: Limits, gpu: bool, secrets: Sequence[Path], scratch: Path) -> None:
         super().__init__(limits, gpu)
+        self.etc = write_own_etc(scratch / "etc")
         self.secrets = [path.resolve() for path in secrets]
         self.program = shutil.which("bwrap") or ""
         self.group: MemoryGroup | None = None
@@ -159,6 +174,9 @@ class Bubblewrap(Sandbox):
             shown.append("/sys")
         for path in shown:
             words += ["--ro-bind-try", path, path]
+        for inside, file in self.etc.items():
+            if inside not in shown:
+                words += ["--ro-bind", str(file), inside]
         # The labels may lie inside one of those folders, as in /usr/src/app.
         for path in shown:
             real = Path(path).resolve()
