@@ -1,20 +1,27 @@
-"""`phase.json`: what participants upload, and whether the platform may hold the labels."""
+"""`phase.json`: what is uploaded, whether the platform may hold the labels, and how to rank."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import FaultyReferenceError, quote
 from ..kit.paths import RULES
-from .documents import check_format, check_keys, read_json
+from .documents import check_format, check_keys, is_number, read_json
 
-CHOICES = {"submit": ("pairs", "embeddings"), "scores": ("blind", "live")}
+MEAN_RANK, WORST_GROUP = "2020", "worst-group"
+CHOICES = {
+    "submit": ("pairs", "embeddings"),
+    "scores": ("blind", "live"),
+    "rule": (MEAN_RANK, WORST_GROUP),
+}
 
 
 @dataclass(frozen=True)
 class PhaseRules:
     submit: str = "pairs"
     scores: str = "live"
+    rule: str = MEAN_RANK
+    fmr: float | None = None  # the worst-group rule's target
 
     @property
     def wants_embeddings(self) -> bool:
@@ -25,7 +32,8 @@ class PhaseRules:
         return self.scores == "blind"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": 1, **asdict(self)}
+        ranking = {"rule": self.rule, "fmr": self.fmr} if self.rule == WORST_GROUP else {}
+        return {"format": 1, "submit": self.submit, "scores": self.scores, **ranking}
 
     @classmethod
     def of(cls, reference: Path) -> "PhaseRules":
@@ -35,11 +43,17 @@ class PhaseRules:
         path = found[-1]
         given = read_json(path, FaultyReferenceError)
         check_format(given, path, FaultyReferenceError)
-        check_keys(given, ("format", *CHOICES), path, FaultyReferenceError)
+        check_keys(given, ("format", "fmr", *CHOICES), path, FaultyReferenceError)
         given.pop("format", None)
+        fmr, given = given.pop("fmr", None), {key: str(value) for key, value in given.items()}
+        is_rate = is_number(fmr) and 0 < fmr < 1
+        if fmr is not None and not (is_rate and given.get("rule") == WORST_GROUP):
+            raise FaultyReferenceError(
+                f'{path}: "fmr" must be a rate such as 0.001, beside "rule": "{WORST_GROUP}".'
+            )
         for key, value in given.items():
             if value not in CHOICES[key]:
                 raise FaultyReferenceError(
                     f'{path}: "{key}" is {quote(value)}. Write {" or ".join(CHOICES[key])}.'
                 )
-        return cls(**given)
+        return cls(**given, fmr=fmr)
