@@ -6,13 +6,23 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import psutil
 import pytest
 
-from fairverify_organizer.verification import probe, sandboxes
+from fairverify_organizer.cli.verifying import run_command
+from fairverify_organizer.verification import sandboxes
 from fairverify_organizer.verification.entry import fill
-from support import ROOT, edit, first, put, require_helper, run_json, unflagged, zipped
+from support import (
+    LOOKS_ITSELF_UP,
+    ROOT,
+    edit,
+    first,
+    put,
+    require_helper,
+    run_json,
+    unflagged,
+    zipped,
+)
 
 SCORE = "float((vectors[a] * vectors[b]).sum())"
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
@@ -205,17 +215,28 @@ def test_the_probe_decides_the_prize(score, finding, entry, photo_kit, tmp_path)
     assert (row["probe"], row["eligible"]) == (finding, finding in ("independent", "rescaled"))
     assert row["accuracy"] == record["submission"]["scores"]["accuracy"]
     assert "Passed over" not in str(found["warnings"])
-    assert not run_json("rank", runs, *test, "--baseline", bar)["winners"]
+    assert found["sealed"] and "came in time" not in str(found["warnings"])
+    unvouched = run_json("rank", runs, *test, "--baseline", bar)
+    assert not unvouched["winners"] and "came in time" in str(unvouched["warnings"])
 
 
-def test_the_probe_sees_a_few_mended_pairs():
-    """Simulated: under 1% of the pairs move, but all toward their labels."""
-    positive, ends = np.arange(4000) % 2 == 0, np.arange(8000).reshape(-1, 2)
-    alone, moved = np.zeros(4000), np.arange(4000) < 20
-    assert probe._is_helped(np.where(positive, 1, -1) * moved, alone, positive, moved, ends)
-    assert not probe._is_helped(1.0 * moved, alone, positive, moved, ends)
-    ends[:, 0] = 0  # one image, whose face a GPU found elsewhere
-    assert not probe._is_helped(np.where(positive, 1, -1) * moved, alone, positive, moved, ends)
+def test_code_can_look_up_its_user_and_host(verify, entry):
+    first(entry, LOOKS_ITSELF_UP + "assert len(pwd.getpwall()) == 1")
+    assert verify("--no-probe", status=0)["verdict"] == "reproduced"
+
+
+@pytest.mark.parametrize("page", ["pages/evaluation.md", "starting_kit/README.md"])
+def test_participants_are_told_the_limits(page, photo_kit):
+    text = " ".join((photo_kit / page).read_text().split())
+    usual = {option.name: option.default for option in run_command.params}
+    for words in (
+        "read-only",
+        f"{usual['timeout'] / 3600:g} hours",
+        f"{usual['memory']:,} MB of memory",
+        f"{usual['processes']:,} processes",
+        f"write {usual['output_size']:,} MB",
+    ):
+        assert words in text
 
 
 def test_an_embed_entry_is_given_no_pairs(verify, entry):
@@ -311,7 +332,13 @@ def test_requirements_and_retraining(verify, entry):
         entry, "import helper\nassert helper.VALUE == 7 and 'SUBJECT_ID' in open('learnt').read()"
     )
     record = verify("--retrain", "--install-env", "PIP_DISABLE_PIP_VERSION_CHECK", status=0)
-    assert [step["step"] for step in record["steps"]] == ["install", "train", "predict", "probe"]
+    assert [step["step"] for step in record["steps"]] == [
+        "install",
+        "train",
+        "predict",
+        "probe",
+        "lopsided",
+    ]
     assert record["steps"][1]["wrote"] == ["learnt"] and not (entry / "learnt").exists()
 
 
@@ -433,6 +460,7 @@ def test_dockers_user_and_proxies(is_rootless, verify, entry, tmp_path, monkeypa
     *trials, install, predict = map(json.loads, calls.read_text().splitlines())
     assert "pip install" in install[0] and install[1] == {"HTTPS_PROXY": "named"}
     assert [proxies for _, proxies in (*trials, predict)] == [{}, {}, {}]
+    assert (":/etc/passwd:ro" in predict[0]) != is_rootless
     assert f"--user {'0:0' if is_rootless else '1234:1234'} " in predict[0]
 
 

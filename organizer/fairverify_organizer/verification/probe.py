@@ -1,78 +1,123 @@
-"""Does a pair's score come from its two images alone? Run the entry again with most left out."""
+"""Does a pair's score come from its two images alone? Run the entry again with much left out."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fairverify import Reference
+from fairverify.inputs.template import Template
 from fairverify.metric.arrays import Array
 
-from .agreement import Tolerances, pair_agreement, spread
+from .agreement import Tolerances, pair_agreement
+from .changes import Changes, Rounding, is_random, sign_of_dependence
 from .runner import Runner, StepFailedError
 
-_MOST_PAIRS = 5000
-_CHANCE = 5e-4
-_FEW_PLACES = 5  # in a small reference, rounding can move a pair this far
-_PAIRS_FOR_A_LINE = 5
 FINDINGS = {
-    "independent": "its scores stayed the same when most images and pairs were left out",
-    "rescaled": "its scores were only shifted or scaled when most images and pairs were left "
+    "independent": "its scores stayed the same when many images and pairs were left out",
+    "rescaled": "its scores were only shifted or scaled when many images and pairs were left "
     "out, which changes none of the three scores",
     "dependent": "its scores depend on the other pairs or the other images",
-    "random": "its scores are random: two runs on the same input differ",
-    "failed": "its code failed when most images and pairs were left out, so its independence "
+    "random": "its scores are random: two runs on all but the same input differ",
+    "failed": "its code failed when many images and pairs were left out, so its independence "
     "is not shown",
 }
 PASSING = ("independent", "rescaled")
+_LOPSIDED_SHARE = 1 / 4
 
 
-def _sample(reference: Reference, with_neighbours: bool) -> Array:
-    """Pairs that hold at most a quarter of the images, and so seldom share one."""
-    pairs = reference.template
-    size = min(_MOST_PAIRS, max(len(pairs.used) // 8, 2), len(pairs))
-    rows = np.random.default_rng().choice(len(pairs), size, replace=False)
-    if with_neighbours:  # vectors give the other pairs among those images at no cost
-        images = pairs.only(rows).used
-        return np.flatnonzero(np.isin(pairs.first, images) & np.isin(pairs.second, images))
-    return rows
+def _among(pairs: Template, is_kept: Array) -> Array:
+    return np.flatnonzero(is_kept[pairs.first] & is_kept[pairs.second])
 
 
-def _has_moved(first: Array, second: Array, ordered: Array, tolerance: float) -> Array:
-    """By place among all the entry's scores, which is all that the metric sees.
+def _halved(pairs: Template, embeds: bool, rng: np.random.Generator) -> Array:
+    """Deal the images to two sides. The pairs across them are half of all, and close no triangle.
 
-    Their scale is the team's to choose: a wide one would hide any change, and a steep one would
-    make rounding look like one.
+    An entry that is given no pairs gets one side's images.
     """
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    between = np.searchsorted(ordered, high, "left") - np.searchsorted(ordered, low, "right")
-    return between > max(tolerance * len(ordered), _FEW_PLACES)
+    side = rng.random(len(pairs.ids)) < 0.5
+    return (
+        _among(pairs, side) if embeds else np.flatnonzero(side[pairs.first] != side[pairs.second])
+    )
 
 
-def _is_rescaling(full: Array, alone: Array, ordered: Array, tolerance: float) -> bool:
-    if len(np.unique(alone)) < _PAIRS_FOR_A_LINE:
-        return False
-    centred = (alone - alone.mean()) / alone.std()
-    slope = float(np.mean(centred * full))
-    line = full.mean() + slope * centred
-    is_close = np.abs(line - full).max() <= tolerance * spread(ordered) / 10
-    return slope > 0 and is_close and not _has_moved(full, line, ordered, tolerance / 10).any()
+def _lopsided(reference: Reference, rng: np.random.Generator) -> Array:
+    """Few groups and few people, less some of their images: unlike the phase in any average."""
+    images, pairs = reference.images, reference.template
+    group = images.classes(images.protocol.protected).codes + 1
+    used = pairs.used[rng.random(len(pairs.used)) < 2 / 3]
+    turns = [rng.permutation(own.max() + 1)[own[used]] for own in (images.subjects.codes, group)]
+    is_kept = np.zeros(len(pairs.ids), bool)
+    is_kept[used[np.lexsort(turns)][: int(_LOPSIDED_SHARE * len(pairs.used))]] = True
+    return _among(pairs, is_kept)
 
 
-def _is_helped(full: Array, alone: Array, positive: Array, moved: Array, ends: Array) -> bool:
-    """Rounding has no direction. An entry that mends only its few hardest pairs has one.
+def _less_one_image(pairs: Template, rows: Array) -> Array:
+    """Places among `rows`. One image fewer changes the batches' sizes, and next to nothing else."""
+    image = pairs.first[rows[0]]
+    places = np.flatnonzero((pairs.first[rows] != image) & (pairs.second[rows] != image))
+    return places if len(places) else np.arange(len(rows))
 
-    One image can move all its pairs one way, so only pairs with no image in common are counted.
+
+@dataclass(frozen=True)
+class Examination:
+    finding: str
+    runs: list[Changes]  # against the run on the whole phase
+    pairs: int  # in any of them
+    sign: str | None = None  # of dependence: a key of `SIGNS`
+    rounding: float | None = None  # the change in a score that was put down to it
+
+
+def _finding(runs: list[Changes], control: Changes, allowed: Tolerances) -> tuple[str, str | None]:
+    rounding = Rounding.of(control)
+    for changes in runs:
+        if sign := sign_of_dependence(changes, rounding, allowed):
+            return "dependent", sign
+    return "random" if is_random(control, allowed) else "independent", None
+
+
+def examine(
+    answer: Callable[[str, Array], Array],
+    reference: Reference,
+    scores: Array,
+    embeds: bool,
+    allowed: Tolerances,
+    rng: np.random.Generator,
+) -> Examination:
+    """`answer` runs the entry, as a step of some name, on some rows of the reference.
+
+    It is called three times at most, and never with more than half the pairs on average.
     """
-    from scipy.stats import binom
+    pairs, ordered = reference.template, np.sort(scores)
 
-    seen: set[int] = set()
-    gains = []
-    for row in np.flatnonzero(moved):
-        if seen.isdisjoint(ends[row]):
-            seen.update(ends[row])
-            gains.append((full[row] > alone[row]) == positive[row])
-    return bool(binom.sf(sum(gains) - 1, len(gains), 0.5) < _CHANCE)
+    def run(name: str, rows: Array, before: Array) -> Changes:
+        ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
+        return Changes(before, answer(name, rows), ends, reference.design.positive[rows], ordered)
+
+    half, few = (
+        rng.permutation(rows if len(rows) else np.arange(1))
+        for rows in (_halved(pairs, embeds, rng), _lopsided(reference, rng))
+    )
+    runs = [run("probe", half, scores[half]), run("lopsided", few, scores[few])]
+    seen = len(np.union1d(half, few))
+    if not any(changes.places.any() for changes in runs):
+        return Examination("independent", runs, seen)
+    kept = _less_one_image(pairs, half)
+    control = run("repeat", half[kept], runs[0].after[kept])
+    finding, sign = _finding(runs, control, allowed)
+    if finding != "independent":
+        fitted = [changes.on_one_scale(changes.before) for changes in runs]
+        again = replace(control.on_one_scale(scores[half[kept]]), before=fitted[0].after[kept])
+        # The line must explain most of the change, or it would only blur a small cheat.
+        is_needed = any(
+            np.median(rest.sizes) < np.median(whole.sizes) / 2
+            for rest, whole in zip(fitted, runs, strict=True)
+        )
+        if is_needed and _finding(fitted, again, allowed)[0] == "independent":
+            return Examination("rescaled", runs, seen, None, Rounding.of(again).size)
+    return Examination(finding, runs, seen, sign, Rounding.of(control).size)
 
 
 def probe(
@@ -82,35 +127,27 @@ def probe(
     scores: Array,
     allowed: Tolerances,
 ) -> dict[str, Any]:
-    pairs = reference.template
-    rows = _sample(reference, runner.entry.embeds)
-    full, ordered = scores[rows], np.sort(scores)
-    disguise = runner.disguise("probe", pairs, rows, photos)
+    sizes, steps = [], len(runner.steps)
 
+    def answer(name: str, rows: Array) -> Array:
+        sizes.append(len(rows))
+        return runner.answer(name, runner.disguise(name, reference.template, rows, photos)).scores
+
+    rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
     try:
-        alone = runner.answer("probe", disguise).scores
-        moved = _has_moved(full, alone, ordered, allowed.pair)
-        ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
-        # Large changes are tested by themselves too, so that rounding cannot drown them.
-        changes = (moved | (np.abs(full - alone) > allowed.pair * spread(scores)), full != alone)
-        positive, finding = reference.design.positive[rows], "independent"
-        if 1 - moved.mean() < allowed.share or any(
-            _is_helped(full, alone, positive, changed, ends) for changed in changes
-        ):
-            finding = "dependent"
-        if changes[0].any() and _is_rescaling(full, alone, ordered, allowed.pair):
-            finding = "rescaled"
-        if finding == "dependent":  # or chance: the very same input shows which
-            again = runner.answer("repeat", disguise).scores
-            if _has_moved(alone, again, ordered, allowed.pair).sum() > moved.sum() / 2:
-                finding = "random"
+        found = examine(answer, reference, scores, runner.entry.embeds, allowed, rng)
     except StepFailedError as failure:
-        found = {"depends_on_other_images": None, "reason": str(failure)}
-        return {"pairs": len(rows), "finding": "failed", **found}
+        facts = {"depends_on_other_images": None, "reason": str(failure)}
+        return {"pairs": sizes[-1], "finding": "failed", **facts}
+    before = np.concatenate([changes.before for changes in found.runs])
+    after = np.concatenate([changes.after for changes in found.runs])
     return {
-        "pairs": len(rows),
-        "finding": finding,
-        "depends_on_other_images": finding != "independent",
-        "moved": int(moved.sum()),
-        **pair_agreement(full, alone, allowed.pair),
+        "pairs": found.pairs,
+        "finding": found.finding,
+        "depends_on_other_images": found.finding != "independent",
+        "sign": found.sign,
+        "rounding": found.rounding and min(found.rounding, np.finfo(float).max),
+        "moved": max(int(changes.moved(allowed.pair).sum()) for changes in found.runs),
+        "seconds": sum(step["seconds"] for step in runner.steps[steps:]),
+        **pair_agreement(before, after, allowed.pair),
     }

@@ -32,6 +32,21 @@ def _finding(probe: dict[str, Any] | None) -> str | None:
     return finding
 
 
+@dataclass(frozen=True)
+class WorstChange:
+    """The re-run's worst-group FNMR less the submission's, at a target FMR."""
+
+    fmr: float
+    fnmr: float
+
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> "WorstChange | None":
+        before, after = ((record.get(k) or {}).get("worst_group") for k in ("submission", "rerun"))
+        return (
+            cls(float(after["fmr"]), after["fnmr"] - before["fnmr"]) if before and after else None
+        )
+
+
 @dataclass
 class Record:
     path: Path
@@ -44,6 +59,9 @@ class Record:
     verdict: str
     probe: str | None
     doubts: list[str]
+    is_sealed: bool
+    is_exact: bool  # the re-run gave every pair the submitted score
+    worst_change: WorstChange | None
 
     @classmethod
     def load(cls, path: Path) -> "Record":
@@ -70,6 +88,9 @@ class Record:
                 str(data["verdict"]),
                 _finding(data.get("probe")),
                 doubts,
+                bool(data.get("sealed")),
+                bool(data.get("sealed")) or (data.get("agreement") or {}).get("identical") == 1,
+                WorstChange.of(data),
             )
         except (AttributeError, KeyError, TypeError, ValueError):
             raise FairverifyError(

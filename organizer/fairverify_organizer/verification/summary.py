@@ -7,6 +7,7 @@ from fairverify.kit.terminal import text_table, wrapped
 from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number
 
+from .changes import SIGNS
 from .probe import FINDINGS, PASSING
 
 
@@ -30,9 +31,15 @@ def _scores(record: dict[str, Any]) -> list[str]:
 
 
 def _probe(probe: dict[str, Any]) -> str:
-    detail = probe.get("reason") or f"{probe['moved']:,} of {probe['pairs']:,} pairs moved"
     outcome = "passed" if probe["finding"] in PASSING else "FAILED, so it can win no prize"
-    return wrapped(f"The probe {outcome}: {FINDINGS[probe['finding']]} ({detail}).")
+    text = f"The probe {outcome}: {FINDINGS[probe['finding']]}"
+    if "reason" in probe:
+        return wrapped(f"{text} ({probe['reason']}).")
+    text += f" ({SIGNS[probe['sign']]})." if probe["sign"] else "."
+    text += f" It looked at {probe['pairs']:,} pairs, in {probe['seconds']:.1f} s"
+    if probe["rounding"]:
+        text += f", and put changes of up to {probe['rounding']:.2g} down to rounding"
+    return wrapped(f"{text}.")
 
 
 def describe(record: dict[str, Any]) -> str:

@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fairverify import FairverifyError, Reference, SubmissionError, __version__
+from fairverify import (
+    FairverifyError,
+    FaultyReferenceError,
+    Reference,
+    SubmissionError,
+    __version__,
+)
 from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.inputs.tables import read_table
@@ -21,6 +27,7 @@ from fairverify.kit.photos import open_photo, require_photos
 from fairverify.kit.terminal import note, printable, progress
 from fairverify.metric.arrays import Array
 from fairverify.metric.scores import measure
+from fairverify.metric.worst_group import USUAL_FMR, EveryGroup
 
 from .agreement import Tolerances, disagreements, pair_agreement
 from .containers import Container
@@ -83,7 +90,7 @@ def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
     kit = Kit.around(reference)
     secrets = [kit.root if kit else reference, reference, request.images, request.entry]
     secrets += [request.submission or request.out, Path.cwd(), Path.home()]
-    return Bubblewrap(request.limits, request.gpu, secrets)
+    return Bubblewrap(request.limits, request.gpu, secrets, scratch)
 
 
 def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
@@ -104,6 +111,15 @@ def _digest(path: Path) -> str:
     return tree_digest(path) if path.is_dir() else sha256_of(path)
 
 
+def _worst_group(reference: Reference, scores: Array) -> dict[str, float] | None:
+    """For `rank --rule worst-group`. A few pairs, too few to fail a tolerance, can move it."""
+    try:
+        groups = EveryGroup.of(reference.design, reference.rules.fmr or USUAL_FMR)
+    except FaultyReferenceError:
+        return None
+    return {"fmr": groups.fmr, "fnmr": groups.worst(scores).fnmr}
+
+
 def _about(path: Path, reference: Reference) -> tuple[Array, dict[str, Any]]:
     """A submission's scores for the pairs, and what identifies it."""
     vectors_only = reference.rules.wants_embeddings
@@ -113,6 +129,7 @@ def _about(path: Path, reference: Reference) -> tuple[Array, dict[str, Any]]:
         "sha256": _digest(path),
         "fingerprint": fingerprint(scores),
         "scores": measure(reference.design, scores).scores,
+        "worst_group": _worst_group(reference, scores),
     }
 
 
@@ -154,7 +171,11 @@ def _judge(
         "verdict": "differs" if reasons else "reproduced",
         "reasons": reasons,
         "submission": about,
-        "rerun": {"scores": scores, "fingerprint": fingerprint(again)},
+        "rerun": {
+            "scores": scores,
+            "fingerprint": fingerprint(again),
+            "worst_group": _worst_group(reference, again),
+        },
         "agreement": agreement if claim else None,
         "probe": probe(runner, reference, photos, again, allowed) if request.probe else None,
     }

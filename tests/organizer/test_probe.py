@@ -1,0 +1,170 @@
+"""The probe's decisions, on simulated entries that run in this process."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairverify import Reference
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.template import Template
+from fairverify_organizer.building.pairing import choose_pairs
+from fairverify_organizer.verification.agreement import Tolerances
+from fairverify_organizer.verification.probe import examine
+
+PEOPLE, PHOTOS = 300, 6
+
+
+@pytest.fixture(scope="module")
+def phase(tmp_path_factory):
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("probe") / "a.csv"
+    person = np.repeat(np.arange(PEOPLE), PHOTOS)
+    pd.DataFrame({"SUBJECT_ID": person, "G": person % 2}).to_csv(path, index_label="TEMPLATE_ID")
+    images = Annotations.load(path, Protocol(("G",), ()))
+    ends = choose_pairs(images, np.ones(len(person), bool), 14_000, rng)
+    centres = 0.4 * rng.normal(size=32) + rng.normal(size=(PEOPLE, 32))
+    vectors = centres[person] + 0.7 * rng.normal(size=(len(person), 32))
+    return Reference(images, Template(IdIndex(images.ids), *ends)), vectors
+
+
+def plain(vectors, a, b, rng):
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (units[a] * units[b]).sum(axis=1)
+
+
+def jitter(vectors, a, b, rng, size=1e-4):
+    return plain(vectors, a, b, rng) + rng.normal(0, size, len(a))
+
+
+def half_precision(vectors, a, b, rng):
+    return jitter(vectors.astype(np.float16).astype(float), a, b, rng, 1e-7).astype(np.float16)
+
+
+def by_batch(vectors, a, b, rng):
+    """Each batch is rounded on a scale of its own, as in dynamic quantisation."""
+    batches = np.split(vectors, range(64, len(vectors), 64))
+    steps = [np.abs(batch).max() / 1000 for batch in batches]
+    rounded = [np.round(batch / step) * step for batch, step in zip(batches, steps, strict=True)]
+    return plain(np.vstack(rounded), a, b, rng)
+
+
+def last_batch(vectors, a, b, rng):
+    """A short batch gets another kernel. The scores are printed with four decimals."""
+    is_last = np.arange(len(vectors)) >= len(vectors) // 100 * 100
+    noise = 1e-3 * is_last[:, None] * np.sin(1e4 * vectors)
+    return plain(vectors + noise, a, b, rng).round(4)
+
+
+def by_size(vectors, a, b, rng):
+    return plain(vectors + 1e-3 * np.sin(1e4 * vectors + len(vectors)), a, b, rng)
+
+
+def flips(vectors, a, b, rng):
+    """Now and then the face is found elsewhere."""
+    is_hit = rng.random((len(vectors), 1)) < 1 / 1000
+    return plain(vectors + is_hit * rng.normal(size=vectors.shape), a, b, rng)
+
+
+def steep(vectors, a, b, rng):
+    return 1 / (1 + np.exp(-60 * (jitter(vectors, a, b, rng) - 0.45)))
+
+
+def standardised(vectors, a, b, rng):
+    scores = plain(vectors, a, b, rng)
+    return (scores - scores.mean()) / scores.std()
+
+
+def centrer(vectors, a, b, rng, weight=1, base=plain):
+    return base(vectors - weight * vectors.mean(axis=0), a, b, rng)
+
+
+def mender(vectors, a, b, rng, share=0.003, base=plain):
+    scores = base(vectors, a, b, rng)
+    table = np.full((len(vectors),) * 2, -9, np.float32)
+    table[a, b] = table[b, a] = scores
+    partners = np.argsort(-table, axis=1)[:, :3]
+    path = np.minimum(table[a[:, None], partners[a]], table[b[:, None], partners[a]]).max(axis=1)
+    rows = np.argsort(scores - path)[: int(share * len(a))]
+    scores[rows] = np.maximum(scores, path)[rows]
+    return scores
+
+
+def pooler(vectors, a, b, rng):
+    """A few images, always the same ones, lean on their nearest neighbours."""
+    likeness = vectors @ vectors.T - 1e9 * np.eye(len(vectors))
+    is_chosen = np.sin(1e4 * vectors[:, :1]) > 0.97
+    return plain(vectors + is_chosen * vectors[likeness.argmax(axis=1)], a, b, rng)
+
+
+def nudger(vectors, a, b, rng):
+    """It draws each image a little toward its likes, by less than it jitters."""
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return jitter(units + 0.002 * (units @ units.T > 0.55) @ units, a, b, rng, 5e-4)
+
+
+def entry(code, **options):
+    return lambda *inputs: code(*inputs, **options)
+
+
+def findings(code, phase, runs, embeds=False):
+    reference, vectors = phase
+    pairs, found = reference.template, []
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+
+        def answer(name, rows, rng=rng):
+            """Only the images of these rows, in a new order."""
+            used = rng.permutation(pairs.only(rows).used)
+            place = np.zeros(len(vectors), int)
+            place[used] = np.arange(len(used))
+            scores = code(vectors[used], place[pairs.first[rows]], place[pairs.second[rows]], rng)
+            return scores.astype(float)
+
+        full = answer("predict", np.arange(len(pairs)))
+        found.append(examine(answer, reference, full, embeds, Tolerances(), rng))
+    return found
+
+
+@pytest.mark.parametrize("embeds", [False, True])
+@pytest.mark.parametrize(
+    "code", [plain, jitter, half_precision, by_batch, last_batch, by_size, flips, steep]
+)
+def test_honest_entries_pass(code, embeds, phase):
+    assert {found.finding for found in findings(code, phase, 20, embeds)} == {"independent"}
+
+
+@pytest.mark.parametrize(
+    ("code", "finding", "sign"),
+    [
+        (mender, "dependent", "lone"),
+        (entry(mender, base=jitter), "dependent", "lone"),
+        (pooler, "dependent", "many"),
+        (entry(mender, base=standardised), "dependent", None),
+        (centrer, "dependent", "most"),
+        (entry(centrer, weight=0.2), "dependent", "most"),
+        (entry(centrer, base=jitter), "dependent", "most"),
+        (nudger, "dependent", "helpful"),
+        (standardised, "rescaled", None),
+        (entry(jitter, size=0.1), "random", None),
+    ],
+)
+def test_other_entries_are_found_out(code, finding, sign, phase):
+    found = findings(code, phase, 4)
+    assert {own.finding for own in found} == {finding}
+    assert sign in (None, *(own.sign for own in found))
+
+
+@pytest.mark.parametrize("embeds", [False, True])
+def test_the_probe_is_three_smaller_runs_at_most(embeds, phase):
+    sizes = []
+
+    def counted(vectors, a, b, rng):
+        sizes.append((len(vectors), len(a)))
+        return jitter(vectors, a, b, rng)
+
+    (found,) = findings(counted, phase, 1, embeds)
+    whole, *others = np.array(sizes)
+    assert len(others) == 3 and (sum(others) < 2.3 * whole).all()
+    assert found.pairs > (0.25 if embeds else 0.5) * whole[1]
+    assert len(set(found.runs[1].ends.ravel() // PHOTOS % 2)) == 1
