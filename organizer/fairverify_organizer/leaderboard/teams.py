@@ -33,3 +33,9 @@ class Contender:
     fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present
     barred: list[str] = field(default_factory=list)  # why its submissions were left out
     sensitivity: Sensitivity | None = None
+    is_sealed: bool = False  # the organizers' own run of its code made the submission
+    group_aucs: Array | None = None
+    sketch: Array | None = None
+    near_copies: list[str] = field(default_factory=list)  # other teams
+    worst_group: str | None = None  # these two only under the worst-group rule
+    worst_draws: Array | None = None

@@ -1,0 +1,77 @@
+"""The two ways to put entries in order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairverify import FairverifyError, Reference
+from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP
+from fairverify.kit.paths import RULES
+from fairverify.metric.arrays import Array
+from fairverify.metric.scores import SCORES
+from fairverify.metric.worst_group import USUAL_FMR
+
+WORST_FNMR = "worst_fnmr"
+
+
+def _ranks(values: Array, method: str) -> Array:
+    from scipy.stats import rankdata
+
+    return rankdata(values, method, axis=0)
+
+
+def order(scores: Array, ties: str) -> tuple[Array, Array]:
+    """The 2020 rule: ranks by score, and positions, from an array of teams by scores (by draws)."""
+    # Platforms store ten decimals, so a ranking from their export agrees with one from files.
+    lower_is_better = np.round(scores, 10)
+    lower_is_better[:, 0] *= -1
+    ranks = _ranks(lower_is_better, ties)
+    return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
+
+
+def order_by_worst_group(fnmr: Array, accuracy: Array) -> Array:
+    """Positions, from arrays of teams (by draws). A rate is a count, so accuracy breaks ties."""
+    first, second = (_ranks(np.round(own, 10), "dense") for own in (fnmr, -accuracy))
+    return _ranks(first * (len(fnmr) + 1) + second, "min").astype(int)
+
+
+@dataclass(frozen=True)
+class Rule:
+    ties: str
+    fmr: float | None = None  # the worst-group rule's target. None: the 2020 rule
+
+    @classmethod
+    def choose(
+        cls, name: str | None, fmr: float | None, ties: str, reference: Reference | None
+    ) -> "Rule":
+        """A rule that participants were told of holds."""
+        if reference and reference.rules.rule == WORST_GROUP:
+            stated = reference.rules.fmr or USUAL_FMR
+            if name == MEAN_RANK or fmr not in (None, stated):
+                raise FairverifyError(
+                    f"This challenge's terms rank by the worst-group FNMR at an FMR of {stated:g}. "
+                    "Leave out --rule and --fmr. To try another rule, copy the reference and "
+                    f"change the copy's {RULES}."
+                )
+            return cls(ties, stated)
+        if name == WORST_GROUP:
+            return cls(ties, fmr or USUAL_FMR)
+        if fmr:
+            raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")
+        return cls(ties)
+
+    @property
+    def name(self) -> str:
+        return WORST_GROUP if self.fmr else MEAN_RANK
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The figures that decide."""
+        return (WORST_FNMR, "accuracy") if self.fmr else tuple(SCORES)
+
+    def positions(self, scores: dict[str, dict[str, float]]) -> dict[str, int]:
+        if not scores:
+            return {}
+        table = np.array([[own[key] for key in self.keys] for own in scores.values()])
+        places = order_by_worst_group(*table.T) if self.fmr else order(table, self.ties)[1]
+        return dict(zip(scores, places.tolist(), strict=True))
