@@ -5,7 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from support import MARKUP, ROOT, compiled, edit, put, run_cli, run_json, unflagged
+from fairverify_organizer.leaderboard import folders
+from support import DEV, MARKUP, ROOT, SAMPLE, compiled, edit, put, run_cli, run_json, unflagged
 
 STORED = ROOT / "tests/promises/7017a11"
 TEST = ["--reference", STORED / "kit/reference_data/test"]
@@ -170,3 +171,36 @@ def test_a_phase_or_a_column_that_does_not_fit_is_refused(rank, tmp_path):
     assert "--phase" in rank("--phase", "Development", status=2)["error"]
     rulings = put(tmp_path / "d.csv", "team,decision,reason,id\nann,exclude,Wrong file,2")
     assert "'id' is unknown" in rank("--decisions", rulings, status=2)["error"]
+
+
+@pytest.mark.parametrize("offset", ["-12:00", "+02:00", " -12:00", "-1200", "-12", "Z"])
+def test_a_date_with_an_offset_is_not_a_time_of_day(offset, rank):
+    error = rank("--deadline", f"2027-03-02{offset}", status=2)["error"]
+    written = error.split("write '")[1].split("'")[0]
+    assert written == f"2027-03-02 23:59:59{offset.strip()}"
+    if "12" in offset:
+        assert rank("--deadline", written)["deadline"] == "2027-03-03T11:59:59+00:00"
+
+
+def test_a_bare_date_on_the_day_of_a_noon_deadline(tmp_path):
+    rows = "".join(f"t{day},.{day + 6},0,0,2027-03-0{day}\n" for day in (1, 2, 3))
+    board = put(
+        tmp_path / "b.csv", f"team,accuracy,bias_positive,bias_negative,submitted_at\n{rows}"
+    )
+    found = run_json("rank", board, "--deadline", "2027-03-02 12:00")
+    assert [row["team"] for row in found["left_out"]] == ["t3"]
+    assert "whether 'line 3' (team 't2') came in time" in str(found["warnings"])
+    assert "came in time" not in str(run_json("rank", board, "--deadline", "2027-03-02"))
+
+
+def test_an_unforeseen_fault_in_one_file_stops_nothing(tmp_path, monkeypatch):
+    def read(path, *others, **options):
+        return 1 / 0 if path.stem == "odd" else real(path, *others, **options)
+
+    real = folders.read_predictions
+    monkeypatch.setattr(folders, "read_predictions", read)
+    for name in ("odd.zip", "fine.zip"):
+        put(tmp_path / name, SAMPLE.read_bytes())
+    found = run_json("rank", tmp_path, "--reference", DEV)
+    assert [row["position"] for row in found["teams"]] == [1, None]
+    assert "odd.zip: reading it failed with ZeroDivisionError" in str(found["warnings"])

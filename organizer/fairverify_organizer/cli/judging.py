@@ -9,6 +9,7 @@ from fairverify.cli.common import (
     FILE,
     FOLDER,
     NEW,
+    Number,
     emit,
     force_option,
     json_option,
@@ -16,6 +17,7 @@ from fairverify.cli.common import (
     seed_option,
 )
 from fairverify.inputs.baseline import Baseline
+from fairverify.inputs.rules import CHOICES
 from fairverify.kit.outputs import check_outputs, write_text
 
 from ..leaderboard.admission import Admission, KitPhase
@@ -31,6 +33,17 @@ from ..leaderboard.times import parse_time
 @click.option("--reference", type=FOLDER, help="The phase's reference, to score submissions.")
 @click.option("--baseline", type=FILE, help="[default: the reference's baseline.json]")
 @click.option(
+    "--rule",
+    type=click.Choice(CHOICES["rule"]),
+    help="Order by the mean rank over the three scores, or by the worst-group FNMR.  [default: "
+    "the kit's, or 2020]",
+)
+@click.option(
+    "--fmr",
+    type=Number(0, 1, min_open=True, max_open=True),
+    help="The FMR that --rule worst-group holds every group to.  [default: the kit's, or 0.001]",
+)
+@click.option(
     "--ties",
     type=click.Choice(["dense", "average"]),
     default="dense",
@@ -40,7 +53,7 @@ from ..leaderboard.times import parse_time
 @click.option(
     "--submissions",
     type=FILE,
-    help="Codabench's CSV of submissions, with each one's time, status and phase.",
+    help="Codabench's CSV of submissions: Submission ID, Owner, Created When, Status and Phase.",
 )
 @click.option(
     "--deadline",
@@ -71,6 +84,8 @@ def rank_command(
     source: Path,
     reference: Path | None,
     baseline: Path | None,
+    rule: str | None,
+    fmr: float | None,
     ties: str,
     phase: str | None,
     submissions: Path | None,
@@ -113,6 +128,8 @@ def rank_command(
         reference=reference,
         baseline=Baseline.load(baseline) if baseline else None,
         ties=ties,
+        rule_name=rule,
+        fmr=fmr,
         admission=admission,
         verifications=verifications,
         fact_sheets=fact_sheets,

@@ -70,6 +70,7 @@ class Admission:
     kit_phase: KitPhase | None = None
     decisions: list[Decision] = field(default_factory=list)
     receipts: dict[int, Receipt] | None = None  # the platform's list
+    sealed: set[Path] = field(default_factory=set)  # the folders of the organizers' own runs
     left_out: list[dict[str, Any]] = field(default_factory=list)
     _seen: list[Receipt] = field(default_factory=list)
     _undated: list[str] = field(default_factory=list)
@@ -154,11 +155,14 @@ class Admission:
             decision.applied = True
         return found[0] if found else None
 
-    def admits(self, entry: Contender, name: str, receipt: Receipt) -> bool:
+    def admits(
+        self, entry: Contender, name: str, receipt: Receipt, is_sealed: bool = False
+    ) -> bool:
+        """A sealed run was never sent to a platform, and so has no time."""
         receipt = self._completed(receipt)
         for decision in self.decisions:
             decision.is_found |= decision.covers(entry.team, name, receipt.number)
-        lateness = self._lateness(receipt)
+        lateness = "" if is_sealed else self._lateness(receipt)
         if ruling := self._ruling("exclude", entry.team, name, receipt):
             kind, why = "excluded", ruling.reason
         elif self._is_elsewhere(receipt):
@@ -169,7 +173,8 @@ class Admission:
             kind, why = "late", lateness
         else:
             if lateness is None:
-                self._undated.append(quote(name, 100))
+                owner = f" (team {quote(entry.team)})" if name.startswith("line ") else ""
+                self._undated.append(quote(name, 100) + owner)
             if receipt.number in self._disorder:
                 entry.notes.append(self._disorder.pop(receipt.number or 0))
             if receipt.status == "failed":

@@ -6,22 +6,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from fairverify import FairverifyError, Reference
+from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.signature import fingerprint
-from fairverify.inputs.submission import read_predictions
+from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.kit.paths import PHASES, Kit
 from fairverify.kit.terminal import progress
 from fairverify.kit.text import tidy
 from fairverify.kit.zips import is_litter
-from fairverify.metric.scores import measure
-from fairverify.statistics.evaluation import evaluate
 
 from ..verification.records import RECORD
 from .admission import Admission
 from .fact_sheets import has_sheet, is_sheet_name
+from .measuring import Measurer
 from .receipts import Receipt
-from .teams import Contender, Sensitivity
+from .teams import Contender
 
 _TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
 _KIT_FILES = [
@@ -123,46 +121,45 @@ def find_submissions(
     return teams, others
 
 
-def _rescore(entry: Contender, path: Path, earlier: Reference) -> None:
+def _read(path: Path, reference: Reference, name: str) -> Predictions:
+    """No team's file may end the ranking, even by a fault that we did not foresee."""
     try:
-        scores = read_predictions(path, earlier.template).scores
-    except FairverifyError:  # it leaves out pairs that have since been withdrawn
-        entry.earlier.append(None)
-    else:
-        entry.earlier.append(measure(earlier.design, scores).scores)
-        entry.fingerprints[earlier.signature] = fingerprint(scores)
+        return read_predictions(
+            path, reference.template, name, vectors_only=reference.rules.wants_embeddings
+        )
+    except (FairverifyError, MemoryError):
+        raise
+    except Exception as problem:
+        raise SubmissionError(
+            f"{name}: reading it failed with {type(problem).__name__}, so it does not count. The "
+            "fault may be fairverify's: look at the file before you publish this ranking."
+        ) from None
 
 
 def _last_valid(
-    team: str, files: list[Path], folder: Path, states: list[Reference], admission: Admission
+    team: str, files: list[Path], folder: Path, measurer: Measurer, admission: Admission
 ) -> Contender:
     entry = Contender(tidy(team), fact_sheet=has_sheet(folder / team))
-    *earlier, reference = states
+    sealed = [path for path in files if path.resolve().parent in admission.sealed]
+    entry.is_sealed = sealed == files and (folder / team).resolve() in admission.sealed
     files = [
         path
         for path in files
-        if admission.admits(entry, path.relative_to(folder).as_posix(), Receipt.of_file(path.name))
+        if admission.admits(
+            entry, path.relative_to(folder).as_posix(), Receipt.of_file(path.name), path in sealed
+        )
     ]
     if files:  # said only if none of them is valid
         entry.barred.insert(0, "no valid submission")
     for path in reversed(files):
         name = path.relative_to(folder).as_posix()
         try:
-            predictions = read_predictions(
-                path, reference.template, name, vectors_only=reference.rules.wants_embeddings
-            )
+            predictions = _read(path, measurer.reference, name)
         except FairverifyError as problem:
             entry.notes.append(str(problem).replace("\n-", ""))
             continue
-        evaluation = evaluate(predictions, reference, public=True)
-        entry.scores, entry.submission = evaluation.measured.scores, name
-        for state in earlier:
-            _rescore(entry, path, state)
-        entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(
-            predictions.scores
-        )
-        entry.sensitivity = Sensitivity.of(evaluation)
-        entry.notes += evaluation.facts["warnings"]
+        measurer.fill(entry, path, predictions)
+        entry.submission = name
         if not _is_series(files):
             entry.notes.append(
                 f"Its {len(files)} files are not a numbered series. {name} was taken as the last."
@@ -178,13 +175,13 @@ def _last_valid(
 
 
 def score_folder(
-    folder: Path, states: list[Reference], admission: Admission, own: Collection[Path]
+    folder: Path, measurer: Measurer, admission: Admission, own: Collection[Path]
 ) -> tuple[list[Contender], list[str]]:
-    """The entries, and warnings about the folder. The last of `states` is today's reference."""
+    """The entries, and warnings about the folder."""
     teams, others = find_submissions(folder, own)
     admission.survey([Receipt.of_file(path.name) for files in teams.values() for path in files])
     entries = [
-        _last_valid(team, files, folder, states, admission)
+        _last_valid(team, files, folder, measurer, admission)
         for team, files in progress(teams.items(), "Scoring")
     ]
     by_place: dict[str, list[str]] = defaultdict(list)

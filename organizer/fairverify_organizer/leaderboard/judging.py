@@ -12,31 +12,36 @@ from typing import Any
 from fairverify import FairverifyError, Reference
 from fairverify.errors import first_few, quote
 from fairverify.inputs.baseline import Baseline
+from fairverify.inputs.rules import WORST_GROUP
 from fairverify.inputs.signature import comparable
-from fairverify.kit.paths import earlier_states
+from fairverify.kit.paths import Kit, earlier_states
 from fairverify.kit.text import loose_spelling, tidy
 from fairverify.kit.zips import is_litter, unpack
+from fairverify.metric.worst_group import EveryGroup
 
 from ..verification.records import SUMMARY, Record, deciding, read_records
 from .admission import Admission
 from .boards import exported_phase, read_board
+from .copies import near_copies
 from .fact_sheets import credit_sheets
 from .folders import score_folder
-from .groups import worst_groups
+from .groups import levelling_warnings, worst_groups
+from .measuring import Measurer
 from .receipts import is_submission_list, read_receipts
+from .rule import Rule
 from .standings import FALLBACK_ACCURACY, standings
 from .teams import Contender
-from .what_if import add_history, order_warnings, winners
+from .what_if import add_history, order_warnings, pivot_warnings, winners
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")
 
 
 def _entries(
-    source: Path, states: list[Reference], admission: Admission, own: set[Path]
+    source: Path, measurer: Measurer | None, admission: Admission, own: set[Path]
 ) -> tuple[list[Contender], list[str]]:
     if source.is_dir():
-        if not states:
+        if not measurer:
             raise FairverifyError("Scoring submissions needs the labels. Add --reference.")
         lists = [path for path in sorted(source.iterdir()) if is_submission_list(path)]
         warnings = []
@@ -49,7 +54,7 @@ def _entries(
             admission.receipts = read_receipts(lists[0])
             warnings.append(f"{lists[0].name} was taken for the platform's list of submissions.")
         entries, doubts = score_folder(
-            source, states, admission, own | {path.resolve() for path in lists}
+            source, measurer, admission, own | {path.resolve() for path in lists}
         )
         return entries, warnings + doubts
     if not zipfile.is_zipfile(source):
@@ -62,7 +67,7 @@ def _entries(
         try:
             if all(name.endswith(").csv") for name in files):  # Codabench's results.zip
                 top = Path(scratch, exported_phase(files, admission.phase, source))
-            entries, warnings = _entries(top, states, admission, own)
+            entries, warnings = _entries(top, measurer, admission, own)
         except FairverifyError as problem:
             raise type(problem)(str(problem).replace(scratch, str(source))) from None
         for entry in entries:
@@ -135,20 +140,43 @@ def _is_stale(baseline: Baseline | None, states: list[Reference]) -> bool:
     return True
 
 
+def _rule_warnings(
+    groups: EveryGroup | None, folder: Path | None, reference: Reference | None
+) -> list[str]:
+    if not (groups and folder and reference):
+        return []
+    warnings = groups.warnings
+    if Kit.around(folder) and reference.rules.rule != WORST_GROUP:
+        warnings.append(
+            "This kit's terms state the 2020 rule, so this is not the order that its participants "
+            "were promised."
+        )
+    return warnings
+
+
+def _sheet_warnings(rows: list[dict[str, Any]]) -> list[str]:
+    teams = [r["team"] for r in rows if not r["position"] and "no fact sheet" in r["reasons"]]
+    text = f"Not ranked, for want of a fact sheet: {', '.join(teams)}. Others have sent theirs."
+    return [text] if teams else []
+
+
 def rank(
     source: Path,
     *,
     reference: Path | None,
     baseline: Baseline | None,
     ties: str,
+    rule_name: str | None,
+    fmr: float | None,
     admission: Admission,
     verifications: Sequence[Path],
     fact_sheets: Path | None,
     seed: int,
 ) -> dict[str, Any]:
-    states = (
-        [Reference.load(f) for f in (*earlier_states(reference), reference)] if reference else []
-    )
+    states = []
+    if reference:  # today's first, which undoes an amendment that was cut short
+        states = [Reference.load(reference)]
+        states[:0] = map(Reference.load, earlier_states(reference))
     if baseline:
         states = [replace(state, baseline=baseline) for state in states]
     current = states[-1] if states else None
@@ -161,7 +189,10 @@ def rank(
         for record in records
         for path in (record.path, record.path.with_name(SUMMARY), *record.path.parent.glob("*.log"))
     }
-    entries, warnings = _entries(source, states, admission, own)
+    admission.sealed = {record.path.resolve().parent for record in records if record.is_sealed}
+    rule = Rule.choose(rule_name, fmr, ties, current)
+    measurer = Measurer(states, rule, seed) if states else None
+    entries, warnings = _entries(source, measurer, admission, own)
     warnings += admission.close([entry.team for entry in entries])
     warnings += credit_sheets(entries, fact_sheets) if fact_sheets else []
     if is_stale:
@@ -171,18 +202,30 @@ def rank(
             "--json`."
         )
     is_scored_here = not any(entry.scores and not entry.fingerprint for entry in entries)
+    if rule.fmr and not is_scored_here:
+        raise FairverifyError(
+            f"{source} has the three scores only, and the worst-group rule needs each pair's. Rank "
+            "the downloaded submissions, with --reference."
+        )
     if current and not is_scored_here:
         warnings.append(
             "These scores were not computed here, so nothing shows that they belong to this "
             f"reference's phase{', or follow its amendments' if states[:-1] else ''}."
         )
     matched, doubts = _matched(entries, records, signature)
-    rows = standings(entries, baseline, matched, ties, seed)
-    warnings += order_warnings(rows, matched, baseline, ties)
-    add_history(rows, entries, states[:-1] if is_scored_here else [], ties)
+    groups = measurer.groups if measurer else None
+    warnings += _rule_warnings(groups, reference, current) + near_copies(entries)
+    rows = standings(entries, baseline, matched, rule, seed)
+    warnings += _sheet_warnings(rows) + levelling_warnings(rows, entries)
+    warnings += pivot_warnings(rows, rule) + order_warnings(rows, matched, baseline, rule)
+    add_history(rows, entries, states[:-1] if is_scored_here else [], rule)
     ranked = {row["team"] for row in rows if row["position"]}
     return {
         "format": 1,
+        "rule": rule.name,
+        "fmr": rule.fmr,
+        "groups_left_out": groups.left_out if groups else [],
+        "sealed": all(entry.is_sealed for entry in entries),
         "ties": ties,
         "baseline": baseline.scores if baseline else None,
         "baseline_stale": is_stale,

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fairverify.errors import quote
 from fairverify.kit.outputs import spreadsheet_text, write_csv
-from fairverify.kit.terminal import text_table
+from fairverify.kit.terminal import text_table, wrapped
 from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number
 from fairverify.report.latex import PaperTable, write_paper
@@ -19,14 +20,19 @@ Row = dict[str, Any]
 _DRAWN_TEAMS, _NAMED_TEAMS = 25, 10
 
 
-def _figures(teams: list[Row], digits: int = 10) -> tuple[list[str], list[list[str]]]:
+def _figures(report: Row, digits: int = 10) -> tuple[list[str], list[list[str]]]:
     """The titles of the columns of figures, and each team's cells under them."""
-    header = ["Mean rank", *TITLES.values()]
+    teams = report["teams"]
+
+    def deciding(row: Row) -> list[str]:
+        if not report["fmr"]:
+            return [number(row["average_rank"], 2) if row["position"] else ""]
+        return [f"{row['worst_fnmr']:.3%}", row["worst_group"]] if row["worst_group"] else ["", ""]
+
+    header = ["Worst-group FNMR", "Worst group"] if report["fmr"] else ["Mean rank"]
+    header += TITLES.values()
     rows = [
-        [
-            number(row["average_rank"], 2) if row["position"] else "",
-            *("" if row[key] is None else number(row[key], digits) for key in SCORES),
-        ]
+        [*deciding(row), *("" if row[key] is None else number(row[key], digits) for key in SCORES)]
         for row in teams
     ]
     if any(row["rank_interval"] for row in teams):
@@ -49,7 +55,33 @@ def _winners(report: Row) -> str:
     return f"First among those that can win a prize: {' and '.join(report['winners'])}."
 
 
+def _cautions(report: Row) -> list[str]:
+    """What a reader must know beside the winner's name. The warnings say more."""
+    found = [
+        f"By its scores, {row['team']} serves every group worse than {' and '.join(better)}."
+        for row in report["teams"]
+        if (better := row["worse_for_every_group_than"])
+    ]
+    if pivots := [row["team"] for row in report["teams"] if row["winners_without"]]:
+        found.append(f"The winner would change without {' or '.join(pivots)}.")
+    if report["groups_left_out"]:
+        groups = " and ".join(map(quote, report["groups_left_out"]))
+        found.append(f"The order says nothing of {groups}, with too few pairs for this FMR.")
+    return found
+
+
+def _ordered_by(report: Row) -> str:
+    if not report["fmr"]:
+        return f"their mean rank over the three scores, with {report['ties']} ranks for ties"
+    return (
+        "the highest group's FNMR, at the loosest threshold that holds every group's FMR to "
+        f"{report['fmr']:g}. Accuracy breaks a tie"
+    )
+
+
 def _cut_off(report: Row) -> str:
+    if report["sealed"]:
+        return "Every entry is a sealed run, so the organizers vouch for its time."
     deadline = report["deadline"] and show_time(datetime.fromisoformat(report["deadline"]))
     text = f"The deadline was {deadline}." if deadline else "No deadline is known."
     if report["last_id"] is not None:
@@ -93,14 +125,16 @@ def rulings(report: Row) -> dict[str, PaperTable]:
 
 
 def ranking_text(report: Row) -> str:
-    header, figures = _figures(report["teams"])
+    header, figures = _figures(report)
     rows = (
         [row["position"] or "-", row["team"], *cells, _prize(row)]
         for row, cells in zip(report["teams"], figures, strict=True)
     )
     parts = [text_table(["#", "Team", *header, "Prize"], rows)]
     parts += [f"{t.caption}:\n{text_table(t.header, t.rows)}" for t in rulings(report).values()]
-    return "\n\n".join([*parts, f"{_winners(report)} {_cut_off(report)}"])
+    if report["fmr"]:
+        parts.append(wrapped(f"Entries are ordered by {_ordered_by(report)}."))
+    return "\n\n".join([*parts, " ".join([_winners(report), *_cautions(report), _cut_off(report)])])
 
 
 def _flat(report: Row) -> list[Row]:
@@ -121,6 +155,11 @@ def _flat(report: Row) -> list[Row]:
             "left_out": own("left_out", row["team"], "kind"),
             "decisions": own("decisions", row["team"], "decision"),
             "position_before_errata": (row["before_errata"] or [row])[0]["position"],
+            "worst_fnmr": row["worst_fnmr"],
+            "worst_group": row["worst_group"],
+            "near_copies": "; ".join(row["near_copies"]),
+            "winners_without": "; ".join(row["winners_without"] or ()),
+            "worse_for_every_group_than": "; ".join(row["worse_for_every_group_than"]),
         }
         for row in report["teams"]
     ]
@@ -164,7 +203,7 @@ def write_ranking_paper(report: Row, folder: Path) -> None:
     from .figures import RANGES, draw_ranges, draw_worst_groups
 
     teams = report["teams"]
-    header, figures = _figures(teams, 6)
+    header, figures = _figures(report, 6)
     rows = [
         [str(row["position"] or "-"), row["team"], *cells, "yes" if row["eligible"] else "no"]
         for row, cells in zip(teams, figures, strict=True)
@@ -173,7 +212,8 @@ def write_ranking_paper(report: Row, folder: Path) -> None:
     doubts = " Read warnings.csv before you publish this." if report["warnings"] else ""
     tables = {
         "ranking": PaperTable(
-            f"The final ranking. {_winners(report)} {_cut_off(report)}{doubts}",
+            " ".join(["The final ranking.", _winners(report), *_cautions(report), _cut_off(report)])
+            + doubts,
             ["#", "Team", *header, "Eligible"],
             rows,
             2,
@@ -231,16 +271,17 @@ def _as_html(found: PaperTable) -> Html:
 def ranking_page(report: Row) -> str:
     teams = report["teams"]
     leaders = [row for row in teams if row["position"] == 1]
-    finding = "No entry is accurate enough to be ranked."
+    finding = "No entry is ranked."
     if leaders:
-        finding = f"First by mean rank: {' and '.join(row['team'] for row in leaders)}."
+        measure = "worst-group FNMR" if report["fmr"] else "mean rank"
+        finding = f"First by {measure}: {' and '.join(row['team'] for row in leaders)}."
         if len(leaders) == 1 and leaders[0]["chance_first"] is not None:
             finding += (
                 " With other people in the test, it would be first about "
                 f"{leaders[0]['chance_first']:.0%} of the time."
             )
-        finding = f"{_winners(report)} {finding}"
-    header, figures = _figures(teams)
+        finding = " ".join([_winners(report), finding, *_cautions(report)])
+    header, figures = _figures(report)
     # The reasons go under the name, where a narrow screen has room for them.
     rows = [
         [row["position"] or "-", tag("td", row["team"], small(_prize(row)), cls="left"), *cells]
@@ -269,10 +310,9 @@ def ranking_page(report: Row) -> str:
         tag(
             "p",
             f"{_cut_off(report)} A team's last valid submission counts. Entries more accurate than "
-            "the "
-            f"baseline are ordered by their mean rank over the three scores, with {report['ties']} "
-            "ranks for ties. A prize also needs both biases below the baseline's, a passed "
-            "verification and independence probe, and a fact sheet.",
+            f"the baseline are ordered by {_ordered_by(report)}. Once fact sheets are in, an entry "
+            "without one is not ranked. A prize also needs both biases below the baseline's, and a "
+            "passed verification and independence probe.",
         ),
         tag(
             "p",

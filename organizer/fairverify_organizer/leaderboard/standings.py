@@ -5,73 +5,21 @@ from typing import Any
 import numpy as np
 
 from fairverify.inputs.baseline import Baseline
-from fairverify.metric.arrays import Array
 from fairverify.metric.scores import SCORES
 
 from ..verification.probe import FINDINGS, PASSING
 from ..verification.records import Record
+from .firmness import resampled_positions
+from .rule import WORST_FNMR, Rule, order
 from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
 FALLBACK_ACCURACY = 0.6
-_DRAWS = 2000
 _VERDICTS = {
     "differs": "On renamed images, its code gives other scores than it submitted.",
     "invalid_output": "On renamed images, its code wrote no valid result.",
     "crashed": "Its code ended with an error.",
 }
-
-
-def _ranks(values: Array, method: str) -> Array:
-    from scipy.stats import rankdata
-
-    return rankdata(values, method, axis=0)
-
-
-def order(scores: Array, ties: str) -> tuple[Array, Array]:
-    """Ranks by score, and positions, from an array of teams by scores (by draws)."""
-    # Platforms store ten decimals, so a ranking from their export agrees with one from files.
-    lower_is_better = np.round(scores, 10)
-    lower_is_better[:, 0] *= -1
-    ranks = _ranks(lower_is_better, ties)
-    return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
-
-
-def resampled_positions(entries: list[Contender], ties: str, seed: int) -> tuple[Array, Array]:
-    """Positions, teams by draws, had other people been sampled. All teams share each draw.
-
-    Noise widens a range of groups, and a weaker system's most, so a bias score may be all noise.
-    In the second array, each team's noise is either added or taken off, at random.
-    """
-    known = [
-        (entry.scores["accuracy"], entry.sensitivity)
-        for entry in entries
-        if entry.scores and entry.sensitivity
-    ]
-    rng = np.random.default_rng(seed)
-    plain, doubted = [], []
-    for _ in range(_DRAWS // 100):
-        multipliers = rng.standard_normal((100, len(known[0][1].accuracy)))
-        added, removed = [], []
-        for accuracy, moves in known:
-            change = multipliers @ moves.accuracy
-            noises = [(side.mean, multipliers @ side.influence) for side in moves.sides]
-            added.append(
-                [accuracy + change, *(np.ptp(mean + noise, axis=1) for mean, noise in noises)]
-            )
-            removed.append(
-                [
-                    accuracy + change,
-                    *(
-                        np.maximum(np.ptp(mean) - np.ptp(noise, axis=1), 0)
-                        for mean, noise in noises
-                    ),
-                ]
-            )
-        take_off = rng.random((len(known), 1, 100)) < 0.5
-        plain.append(order(np.array(added), ties)[1])
-        doubted.append(order(np.where(take_off, removed, added), ties)[1])
-    return np.hstack(plain), np.hstack(doubted)
 
 
 def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, list[str]]:
@@ -88,11 +36,9 @@ def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, l
     return True, [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
 
 
-def positions(scores: dict[str, dict[str, float]], ties: str) -> dict[str, int]:
-    if not scores:
-        return {}
-    table = np.array([[own[key] for key in SCORES] for own in scores.values()])
-    return dict(zip(scores, order(table, ties)[1].tolist(), strict=True))
+def in_the_running(entries: list[Contender]) -> list[Contender]:
+    """Once any fact sheet is in, an entry needs one to be ranked, and so to shift any other."""
+    return [entry for entry in entries if entry.fact_sheet] or entries
 
 
 def is_ranked(scores: dict[str, float], baseline: Baseline | None) -> bool:
@@ -119,20 +65,20 @@ def standings(
     entries: list[Contender],
     baseline: Baseline | None,
     records: dict[str, Record],
-    ties: str,
+    rule: Rule,
     seed: int,
 ) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
-    ranked = []
+    ranked, running = [], {entry.team for entry in in_the_running(entries)}
     for entry in entries:
         counts, reasons = _score_reasons(entry, baseline)
         record = records.get(entry.team)
         if counts or not entry.scores:
             reasons += _record_reasons(entry, record)
-        if counts:
+        if counts and not entry.fact_sheet:
+            reasons.append("no fact sheet")
+        if counts and entry.team in running:
             ranked.append(entry)
-            if not entry.fact_sheet:
-                reasons.append("no fact sheet")
         rows[entry.team] = {
             "team": entry.team,
             **dict.fromkeys(
@@ -144,9 +90,12 @@ def standings(
                     "chance_first",
                     "position_shares",
                     *SCORES,
+                    WORST_FNMR,
                 )
             ),
             **(entry.scores or {}),
+            "worst_group": entry.worst_group,
+            "near_copies": entry.near_copies,
             "submission": entry.submission,
             "verification": record.verdict if record else None,
             "probe": record.probe if record else None,
@@ -154,26 +103,19 @@ def standings(
             "reasons": reasons,
             "notes": entry.notes,
         }
-    if ranked:
-        ranks, places = order(
-            np.array([[rows[entry.team][key] for key in SCORES] for entry in ranked]), ties
-        )
-        for entry, own, position in zip(ranked, ranks.tolist(), places.tolist(), strict=True):
-            rows[entry.team] |= {
-                "position": position,
-                "average_rank": sum(own) / 3,
-                "ranks": dict(zip(SCORES, own, strict=True)),
-            }
-    if ranked and all(
-        entry.sensitivity and all(side.estimable for side in entry.sensitivity.sides)
-        for entry in ranked
-    ):
-        drawn, doubted = resampled_positions(ranked, ties, seed)
-        both = np.hstack([drawn, doubted])
+    for team, place in rule.positions({e.team: e.scores for e in ranked if e.scores}).items():
+        rows[team]["position"] = place
+    if ranked and not rule.fmr:
+        table = np.array([[rows[entry.team][key] for key in SCORES] for entry in ranked])
+        for entry, own in zip(ranked, order(table, rule.ties)[0].tolist(), strict=True):
+            ranks = dict(zip(SCORES, own, strict=True))
+            rows[entry.team] |= {"average_rank": sum(own) / 3, "ranks": ranks}
+    if drawn := resampled_positions(ranked, rule, seed):
+        both = np.hstack(drawn)
         first = (both == 1) / (both == 1).sum(axis=0)  # a shared first place is split
         for entry, own, wins in zip(ranked, both, first, strict=True):
             row = rows[entry.team]
-            ends = np.quantile(np.split(own, 2), [0.025, 0.975], axis=1, method="nearest")
+            ends = np.quantile(np.split(own, len(drawn)), [0.025, 0.975], axis=1, method="nearest")
             row["rank_interval"] = [
                 min(int(ends.min()), row["position"]),
                 max(int(ends.max()), row["position"]),
