@@ -32,7 +32,7 @@ from fairverify.metric.arrays import Array
 from .images import copy_photos
 from .leaks import DESIGN
 from .pages import write_pages
-from .phases import draw_phase, phase_warnings
+from .phases import draw_phase, phase_warnings, with_target
 from .secret import STRONG_SEED, WEAK_SEED, generator, renamed, write_key
 from .splits import split_people
 
@@ -120,24 +120,31 @@ def build_kit(
                 reference, probes = draw_phase(
                     images, split == number, name, plan.pairs, generator(secret, name)
                 )
-                rules = plan.test if name == "test" else replace(plan.test, scores="live")
+                rules = replace(plan.test, scores="live") if name == "dev" else plan.test
+                rules, doubts = with_target(rules, reference, name)
                 rows = _write_phase(
                     kit, name, reference, rules, generator(secret, f"{name} scores")
                 )
                 strata = {cells.name: len(cells.grid) for cells in reference.design.sides}
                 facts = {"pairs": len(reference), "complete_strata": strata, "probes": probes}
-                warnings += phase_warnings(name, reference, probes)
+                warnings += phase_warnings(name, reference, probes) + doubts
             people = len(np.unique(images.subjects.codes[rows]))
             splits[name] = {"people": people, "images": len(rows), **facts}
             if photos:
                 folder = kit.photos / name
                 copies |= {folder / f"{images.ids[row]}.jpg": files[origin[row]] for row in rows}
         copy_photos(copies)
-        write_pages(kit, plan.title, plan.start, protocol, splits, plan.test)
+        write_pages(kit, plan.title, plan.start, protocol, splits, rules)  # the test phase's
         kit.private.mkdir(mode=0o700)
         write_key(kit, images, split, original, origin)
         record = {"format": 1, "seed": str(seed), "pairs": plan.pairs, "split": plan.shares}
         write_json(kit.build_record, record | {"design": DESIGN, "annotations_sha256": digest})
         secret_parts = (kit.private, kit.references, kit.photos)
         write_text(draft / ".gitignore", "".join(f"/{part.name}/\n" for part in secret_parts))
-    return {"kit": str(out), "splits": splits, "warnings": warnings}
+    return {
+        "kit": str(out),
+        "splits": splits,
+        "rule": rules.rule,
+        "fmr": rules.fmr,
+        "warnings": warnings,
+    }

@@ -29,10 +29,26 @@ _WHEN_BLIND = {
 }
 
 
+def _by_worst_group(fmr: float) -> dict[str, str]:
+    text = (
+        "Entries are ordered by their **worst-group FNMR**, lowest first. We find the loosest "
+        f"threshold at which no group's own false match rate is above {fmr:g}. The score is the "
+        "highest group's false non-match rate there, and accuracy breaks a tie. A group with too "
+        "few negative pairs to allow three false matches is left out.\n"
+    )
+    own = (
+        "The platform's leaderboard does not show that score. To see it on your own held-out "
+        "people, put your entry in a folder, and run "
+        f"`fairverify rank FOLDER --reference mine --rule worst-group --fmr {fmr:g}`.\n"
+    )
+    return {"order": f"{text}\n{own}", "prize": f"9. {text}"}
+
+
 def _follow_rules(kit: Kit, rules: PhaseRules) -> None:
     passages = (_ON_EMBEDDINGS if rules.wants_embeddings else {}) | (
         _WHEN_BLIND if rules.is_blind else {}
     )
+    passages |= _by_worst_group(rules.fmr) if rules.fmr else {}
     for path in (*kit.pages.glob("*.md"), *kit.starting_kit.glob("*.md")):
         text = _PASSAGE.sub(lambda m: passages.get(m[1], m[2]), path.read_text(encoding="utf-8"))
         write_text(path, re.sub(r"\n{3,}", "\n\n", text), force=True)

@@ -1,5 +1,6 @@
 """Drawing one phase's reference, and what an organizer should be told about it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,15 @@ from fairverify import Reference
 from fairverify.errors import FaultyReferenceError, first_few, quote
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.rules import WORST_GROUP, PhaseRules
 from fairverify.inputs.template import Template
 from fairverify.metric.arrays import Array
+from fairverify.metric.worst_group import (
+    FEWEST_FALSE_MATCHES,
+    EveryGroup,
+    allowed_matches,
+    negative_pairs,
+)
 from fairverify.statistics.influence import FEW_PEOPLE
 
 from .leaks import describe_leaks, leak_probes
@@ -18,6 +26,7 @@ from .pairing import MOST_IMAGES, choose_pairs
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken.
 _MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
+_TARGETS = (1e-3, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
 
 
@@ -54,6 +63,21 @@ def draw_phase(
             return reference, probes
         drawn = drawn or [(reference, probes)]
     return drawn[0]
+
+
+def with_target(
+    rules: PhaseRules, reference: Reference, phase: str
+) -> tuple[PhaseRules, list[str]]:
+    """The worst-group rule with a target FMR that the phase can show, and warnings."""
+    if rules.rule != WORST_GROUP:
+        return rules, []
+    sizes = negative_pairs(reference.design)
+    fewest = sizes[sizes > 0].min()
+    shown = (fmr for fmr in _TARGETS if allowed_matches(fewest, fmr) >= FEWEST_FALSE_MATCHES)
+    # The development phase decides nothing, and is often too small for the organizer's target.
+    fmr = (phase == "test" and rules.fmr) or next(shown, _TARGETS[-1])
+    warnings = EveryGroup.of(reference.design, fmr).warnings if phase == "test" else []
+    return replace(rules, fmr=fmr), warnings
 
 
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, Any]) -> list[str]:

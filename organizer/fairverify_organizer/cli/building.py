@@ -18,7 +18,7 @@ from fairverify.cli.common import (
     seed_option,
 )
 from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.rules import CHOICES, PhaseRules
+from fairverify.inputs.rules import CHOICES, WORST_GROUP, PhaseRules
 from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import text_table
 
@@ -44,7 +44,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     "--pairs",
     type=click.IntRange(4, 20_000_000),
     default=1_000_000,
-    help="Pairs per phase, or all there can be.",
+    help="Pairs per phase, at most.",
 )
 @click.option(
     "--images", type=FOLDER, help="Folder of <TEMPLATE_ID>.jpg, to copy under the new ids."
@@ -85,6 +85,19 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     default="blind",
     help="blind keeps the test labels off the platform. live uploads them, and shows scores.",
 )
+@click.option(
+    "--rule",
+    type=click.Choice(CHOICES["rule"]),
+    default="2020",
+    help="How the terms rank entries: by the mean rank over the three scores, or by the "
+    "worst-group FNMR, which no entry can improve by levelling down.",
+)
+@click.option(
+    "--fmr",
+    type=Number(0, 1, min_open=True, max_open=True),
+    help="The FMR that --rule worst-group holds every group to.  [default: the lowest of 0.001, "
+    "0.01 and 0.1 that every group has pairs enough for]",
+)
 @json_option
 def build_command(
     annotations: Path,
@@ -98,16 +111,20 @@ def build_command(
     start: datetime | None,
     submit: str,
     test_scores: str,
+    rule: str,
+    fmr: float | None,
     as_json: bool,
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
+    if fmr and rule != WORST_GROUP:
+        raise click.UsageError("--fmr is the target of --rule worst-group. Add that.")
     plan = Plan(
         pairs,
         split,
         seed,
         title,
         (start or datetime.now(UTC)).date(),
-        PhaseRules(submit, test_scores),
+        PhaseRules(submit, test_scores, rule, fmr),
     )
     report = build_kit(
         annotations,
@@ -127,6 +144,11 @@ def build_command(
     text = (
         text_table(
             ["Split", "People", "Images", "Pairs", "Complete strata (positive / negative)"], rows
+        )
+        + (
+            f"\n\nThe terms rank by the worst-group FNMR at an FMR of {report['fmr']:g}."
+            if report["fmr"]
+            else ""
         )
         + f"\n\nWrote {out}. Keep its private/ and reference_data/ secret.\n"
         "Next: edit its competition.yaml and pages/, then run `fairverify bundle`."

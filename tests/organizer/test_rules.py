@@ -1,0 +1,188 @@
+"""No other entry, and no harm done to a group, should win a team the prize."""
+
+import json
+import shutil
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairverify
+from fairverify.inputs.signature import fingerprint
+from fairverify.inputs.submission import read_predictions
+from fairverify.kit.pair_files import write_pairs
+from fairverify.metric.design import Design, People
+from fairverify.metric.worst_group import EveryGroup
+from fairverify.statistics.worst_group import Resampling
+from support import DEV, EXAMPLE, compiled, edit, put, run_cli, run_json
+
+HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
+HONEST = "a,0.9990,0.0010,0.0030,yes\nb,0.9980,0.0020,0.0010,yes\n"
+DECOYS = [f"d{n},0.9{n},0.0{n},0.001{n},SHEET\n" for n in range(1, 5)]
+
+
+@pytest.fixture
+def bar(tmp_path):
+    return put(tmp_path / "bar.json", '{"accuracy": 0.8, "bias_positive": 1, "bias_negative": 1}')
+
+
+@pytest.fixture
+def rank_table(tmp_path, bar):
+    return lambda rows, *options, **more: run_json(
+        "rank", put(tmp_path / "t.csv", HEADER + rows), "--baseline", bar, *options, **more
+    )
+
+
+def column(found, key):
+    return {row["team"]: row[key] for row in found["teams"] if row[key]}
+
+
+def test_entries_without_a_fact_sheet_shift_nobody(rank_table):
+    rows = HONEST + "".join(DECOYS).replace("SHEET", "no")
+    found = rank_table(rows)
+    assert column(found, "position") == {"a": 1, "b": 2}
+    assert "want of a fact sheet: d4, d3, d2, d1" in str(found["warnings"])
+    assert column(rank_table(rows.replace("yes", "no")), "position")["b"] == 1  # none is in yet
+
+
+def test_entries_that_decide_between_others_are_named(rank_table):
+    def with_decoys(number):
+        return rank_table(HONEST + "".join(DECOYS[:number]).replace("SHEET", "yes"))
+
+    assert not with_decoys(0)["warnings"]
+    assert column(with_decoys(2), "winners_without") == {"d1": ["a", "b"], "d2": ["a", "b"]}
+    assert "Without d1, first place would go to a and b" in str(with_decoys(2)["warnings"])
+    found = with_decoys(4)  # so many that none is needed
+    assert not column(found, "winners_without")
+    assert "a would beat b" in found["warnings"][0] and found["warnings"][0].count(" d") == 4
+
+
+def test_a_table_shows_near_copies_and_levelling(rank_table):
+    found = rank_table("a,.997,.004,.003,\nb,.983,.001,.001,\nc,.99701,.00402,.003,\n")
+    assert column(found, "near_copies") == {"a": ["c"], "c": ["a"]}
+    assert column(found, "worse_for_every_group_than") == {"b": ["c", "a"]}
+    assert "each pair's" in rank_table(HONEST, "--rule", "worst-group", status=2)["error"]
+    assert "Add that" in rank_table(HONEST, "--fmr", 0.1, status=2)["error"]
+
+
+def literal_worst(rows, fmr):
+    """Rows are (group, positive, score, weight). Every threshold is tried, loosest first."""
+
+    def rate(group, positive, threshold):
+        own = [(s, w) for g, p, s, w in rows if (g, p) == (group, positive)]
+        wrong = sum(w for s, w in own if (s >= threshold) != positive)
+        return Fraction(int(wrong), max(int(sum(w for _, w in own)), 1))
+
+    groups = {g for g, *_ in rows if g >= 0}
+    for threshold in (*sorted({s for _, _, s, _ in rows}), np.inf):
+        if all(rate(g, False, threshold) <= Fraction(str(fmr)) for g in groups):
+            return float(max(rate(g, True, threshold) for g in groups))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_worst_group_against_every_threshold(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.choice([-1, 0, 1, 2], 400, p=[0.1, 0.45, 0.4, 0.05])
+    first, second = rng.integers(0, 40, (2, 400))
+    second = np.where(rng.random(400) < 0.3, first, second)
+    positive, fmr = first == second, float(rng.choice([0.05, 0.1, 0.29]))
+    scores = (rng.normal(size=400) + 2 * positive + 0.3 * group).round(1)
+    groups = EveryGroup.of(Design.of(positive, group, 0 * group, list("abc"), ["all"], 1), fmr)
+    small = [g for g in range(3) if ((group == g) & ~positive).sum() * fmr < 3 - 1e-9]
+    assert groups.left_out == ["abc"[g] for g in small]
+    group[np.isin(group, small)] = -1
+
+    def literal(weights):
+        return literal_worst(list(zip(group, positive, scores, weights, strict=True)), fmr)
+
+    assert groups.worst(scores).fnmr == literal(np.ones(400))
+    resampling = Resampling.of(groups, People(first, second, 40), seed)
+    for weight, found in zip(resampling.weights[:3], resampling.worst_fnmr(scores), strict=False):
+        assert found == pytest.approx(
+            literal(weight[first] * np.where(positive, 1, weight[second]))
+        )
+
+
+@pytest.fixture(scope="module")
+def teams(tmp_path_factory):
+    """Simulated: `sound` is worse for one group, and `level` makes the others as badly off."""
+    folder, reference = tmp_path_factory.mktemp("teams"), fairverify.Reference.load(DEV)
+    design, rng = reference.design, np.random.default_rng(0)
+    noise = rng.normal(size=(3, len(reference)))
+    sound = 4 * design.positive + noise[0] * np.where(design.group == 3, 1.7, 1)
+    level = sound + noise[1] * np.where(design.group == 3, 0, 1.37)
+    for name, scores in {"sound": sound, "level": level}.items():
+        write_pairs(folder / f"{name}.csv", reference.template, scores)
+    return folder
+
+
+def test_levelling_down_is_flagged_or_loses(teams, bar, tmp_path, browse):
+    command = ["rank", teams, "--reference", DEV, "--baseline", bar]
+    found = run_json(*command, "--report", tmp_path / "r.html")
+    assert column(found, "position") == {"level": 1, "sound": 2}
+    assert column(found, "worse_for_every_group_than") == {"level": ["sound"]}
+    assert "every group worse than sound" in browse(tmp_path / "r.html").inner_text(".finding")
+    found = run_json(*command, "--rule", "worst-group", "--fmr", 0.05, "--paper", tmp_path / "p")
+    assert column(found, "position") == {"sound": 1, "level": 2}
+    assert (found["rule"], found["teams"][0]["worst_group"]) == ("worst-group", "female, dark")
+    assert found["teams"][0]["chance_first"] > 0.5 and not column(found, "near_copies")
+    assert "Worst-group FNMR" in compiled(tmp_path / "p")
+
+
+def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
+    table, reference = pd.read_csv(teams / "sound.csv"), fairverify.Reference.load(DEV)
+    shifted = table.SCORE + 1.5 * (reference.design.group == 3)
+    put(tmp_path / "t/shifted.csv", table.assign(SCORE=shifted).to_csv(index=False))
+    put(tmp_path / "t/floored.csv", table.assign(SCORE=table.SCORE.clip(0.5)).to_csv(index=False))
+    shutil.copy(teams / "sound.csv", tmp_path / "t")
+    found = run_json("rank", tmp_path / "t", "--reference", DEV, "--baseline", bar)
+    assert "sound" not in column(found, "worse_for_every_group_than")
+    assert sorted(column(found, "near_copies")["sound"]) == ["floored", "shifted"]
+
+
+def test_groups_too_small_for_the_target_are_named(teams, bar):
+    command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
+    found = run_json(*command)
+    assert found["fmr"] == 0.001 and "female, dark" in found["groups_left_out"]
+    assert "says nothing of" in run_cli(*command).stdout
+    assert "higher --fmr" in run_json(*command, "--fmr", 1e-5, status=2)["error"]
+
+
+def test_a_kits_rule_holds(photo_kit, bar, submission, tmp_path):
+    source, kit = photo_kit.parent, tmp_path / "kit"
+    options = ["--split", "50/25/25", "--seed", 1, "--rule", "worst-group", "--out", kit]
+    assert run_json("build", source / "labels/annotations.csv", *options)["fmr"] == 0.01
+    for page in ("pages/terms.md", "pages/evaluation.md", "starting_kit/README.md"):
+        text = (kit / page).read_text()
+        assert "worst-group FNMR" in text and "above 0.01" in text and "mean rank" not in text
+    run_cli("bundle", kit, "--out", tmp_path / "b.zip")
+    fairverify.pack(submission, kit / "starting_kit/template_test.csv", tmp_path / "entry.zip")
+    run_cli("rehearse", tmp_path / "b.zip", tmp_path / "entry.zip", "--phase", "test")
+    test = ["--reference", kit / "reference_data/test"]
+    put(tmp_path / "teams/a.csv", submission.read_text())
+    command = ["rank", tmp_path / "teams", *test, "--baseline", bar]
+    found = run_json(*command)
+    assert (found["rule"], found["fmr"]) == ("worst-group", 0.01)
+    for other in (["--rule", "2020"], ["--fmr", 0.1]):
+        assert "terms rank by" in run_json(*command, *other, status=2)["error"]
+    inputs = ["--submission", submission, "--images", photo_kit / "images/test", "--no-sandbox"]
+    record = run_json("verify", EXAMPLE, *inputs, *test, "--no-probe", "--out", tmp_path / "v")
+    assert record["rerun"]["worst_group"] == {"fmr": 0.01, "fnmr": found["teams"][0]["worst_fnmr"]}
+    edit(kit / "reference_data/test/phase.json", "0.01", "2")
+    assert '"fmr" must be a rate' in run_json(*command, status=2)["error"]
+
+
+def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
+    record = verify("--no-probe", "--no-sandbox", status=0)
+    reference = fairverify.Reference.load(DEV)
+    scores = read_predictions(teams / "sound.csv", reference.template).scores
+    record["submission"]["fingerprint"] = fingerprint(scores)
+    record["reference"]["signature"] = reference.signature
+    for part, fnmr in (("submission", 0.1), ("rerun", 0.6)):
+        record[part]["worst_group"] = {"fmr": 0.05, "fnmr": fnmr}
+    record["agreement"]["identical"] = 0.99
+    command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
+    command += ["--verifications", put(tmp_path / "v.json", json.dumps(record))]
+    assert column(run_json(*command, "--fmr", 0.05), "rerun_position") == {"level": 1, "sound": 2}
+    assert "no worst-group FNMR at this FMR" in str(run_json(*command, "--fmr", 0.1)["warnings"])
