@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from fairverify import Reference
 from fairverify.inputs.annotations import Annotations
@@ -156,3 +157,12 @@ def test_a_split_has_no_adversary_until_it_is_in_a_kit(options, tmp_path):
     assert found["probes"]["id_distance"]["auc"] > 0.9 and not found["leak"]
     inside = shutil.copytree(made["reference"], tmp_path / "kit/reference_data/test")
     assert run_json("check", inside, status=1)["leak"]
+
+
+@pytest.mark.parametrize("pairs", [20_000, 200_000])
+def test_ids_play_no_part_in_which_images_are_taken_or_meet(pairs, tmp_path):
+    person = np.random.default_rng(0).permutation(np.repeat(np.arange(400), [6, 60] * 200))
+    first, second = drawn(annotations(tmp_path, person, person // 200), pairs)
+    positive = person[first] == person[second]
+    for guess in (np.abs(first - second), first + second):
+        assert roc_auc_score(positive, guess) == pytest.approx(0.5, abs=0.02)

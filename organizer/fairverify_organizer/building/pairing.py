@@ -38,6 +38,7 @@ class _Queue:
         cls, rows: Array, subject: Array, kind: Array, most: int, rng: np.random.Generator
     ) -> "_Queue":
         """Two images of everyone, then a third, and so on. A *kind* is the legitimate values."""
+        rows = rng.permutation(rows)  # or the ids, which participants see, would decide who meets
         person, kind = factorize(subject[rows])[1], kind[rows]
         # A person's kinds of image take turns, so that the rare strata fill. Blanks are in no cell.
         turn = rank_within(person.astype(np.int64) * (kind.max() + 2) + kind + 1)

@@ -77,7 +77,7 @@ def _relations(first: Array, second: Array, size: int, rng: np.random.Generator)
     return averaging(closes) - averaging(~closes & (own != other))
 
 
-def _two_colouring(first: Array, second: Array, size: int, rng: np.random.Generator) -> Array:
+def two_colouring(first: Array, second: Array, size: int, rng: np.random.Generator) -> Array:
     """The split of the pairs in two that best fits those relations: their leading eigenvector."""
     relations, part = _relations(first, second, size, rng), _parts(first, second, size)[first]
     colour = rng.standard_normal(len(first), np.float32)
@@ -109,6 +109,6 @@ def shape_auc(pairs: Template, positive: Array, group: Array) -> float:
     degrees = degree[first] + degree[second]
     shared = shared_partners(pairs, np.arange(len(pairs)))
     part_size = np.bincount(part := _parts(first, second, size)[first])[part]
-    guesses = [_two_colouring(first, second, size, rng)]
+    guesses = [two_colouring(first, second, size, rng)]
     guesses += [own - np.median(own) for own in (degrees, shared / degrees, part_size)]
     return max(found + [_with_bits(guess, positive, group) for guess in guesses])
