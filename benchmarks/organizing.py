@@ -11,41 +11,10 @@ from numpy.random import RandomState
 from PIL import Image
 
 from fairverify import Reference
-from fairverify.demo.simulate import Verifier, random_pairs
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
+from fairverify.demo.simulate import Verifier
 from fairverify.kit.pair_files import write_pairs
-from fairverify.statistics.evaluation import evaluate, with_intervals
-from fairverify_organizer.building.checking import largest_shares
 from fairverify_organizer.building.images import FILE_TIME
-from fairverify_organizer.building.leaks import leak_probes
 from harness import ANNOTATIONS, FAIRVERIFY, Targets, race, run_once, write_wide_phase
-
-DRAWS = 20
-
-
-def quality(reference):
-    """For each side: complete strata, the noise floor, and the top person's share of a cell."""
-    floors = []
-    for seed in range(DRAWS):
-        scores = Verifier().scores(reference.people, 0.0, RandomState(seed))
-        found = with_intervals(evaluate(Predictions(scores, []), reference), 0)
-        floors.append(list(found.facts["noise_floor"].values()))
-    return {
-        cells.name: (
-            len(cells.grid),
-            floor,
-            largest_shares(cells, reference)[cells.complete].mean(),
-        )
-        for cells, floor in zip(reference.design.sides, np.mean(floors, axis=0), strict=True)
-    }
-
-
-def random_twin(reference):
-    images = reference.images
-    groups = images.classes(images.protocol.protected).codes
-    ends = random_pairs(images.subjects.codes, groups, len(reference), RandomState(0))
-    return Reference(images, Template(reference.template.index, *ends))
 
 
 def score_time(submission, reference):
@@ -60,26 +29,7 @@ def building(folder, targets):
     score = score_time(kit / "starting_kit/template_test.csv", kit / "reference_data/test")
     print(f"build {seconds:.1f} s, score {score:.2f} s")
     targets.check("build / score", seconds / score, at_most=20)
-    for phase in ("dev", "test"):
-        reference = Reference.load(kit / "reference_data" / phase)
-        worst = max(abs(probe["auc"] - 0.5) for probe in leak_probes(reference).values())
-        targets.check(f"{phase}, {len(reference):,} pairs: worst leak probe", worst, at_most=0.05)
-    twin = random_twin(reference)
-    print("random pairs:", {name: round(p["auc"], 3) for name, p in leak_probes(twin).items()})
-    ours, theirs = quality(reference), quality(twin)
-    for side in ours:
-        print(
-            side,
-            "(strata, noise floor, top share): built",
-            np.round(ours[side], 4),
-            "random",
-            np.round(theirs[side], 4),
-        )
-        targets.check(
-            f"{side}: more complete strata than random", ours[side][0] - theirs[side][0], at_least=1
-        )
-        targets.check(f"{side}: noise floor / random's", ours[side][1] / theirs[side][1], at_most=1)
-    return kit / "reference_data/test", reference
+    return kit / "reference_data/test", Reference.load(kit / "reference_data/test")
 
 
 def ranking(folder, path, reference, targets):

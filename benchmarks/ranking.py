@@ -1,0 +1,104 @@
+"""Do two halves of LFW's people choose the same winner? Eight systems, from three real models.
+
+Each half gets the pairs that `build` would give it. Nothing here is simulated but the noise that
+makes some of the systems worse.
+"""
+
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from fairverify import FaultyReferenceError, Reference
+from fairverify.inputs.annotations import Annotations
+from fairverify.inputs.embeddings import Embeddings
+from fairverify.inputs.ids import IdIndex
+from fairverify.inputs.template import Template
+from fairverify.kit.terminal import progress
+from fairverify.metric.cosines import pair_cosines, unit_rows
+from fairverify.metric.sampling import deal_people
+from fairverify.metric.scores import measure
+from fairverify.metric.worst_group import EveryGroup
+from fairverify_organizer.building.pairing import choose_pairs
+from fairverify_organizer.leaderboard.rule import WORST_FNMR, Rule
+from harness import FAIRVERIFY, SHARED
+
+TRIES = 200
+MODELS = ("edgeface_xs", "mobilefacenet", "mobilefacenet_casia")
+# Two fields of eight. In the second, a system that is as good as the best replaces a poor one.
+RIVAL, SPARE = "EdgeFace + MobileFaceNet", "CASIA, noise in three groups"
+FIELDS = {"one system is best": RIVAL, "two are about equal": SPARE}  # the system that is left out
+RULES = {
+    "2020": Rule("dense"),
+    "worst-group at 0.01": Rule("dense", 0.01),
+    "worst-group at 0.001": Rule("dense", 0.001),
+}
+
+
+def lfw():
+    """The annotations, and each model's unit vectors in their order."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*FAIRVERIFY, "import", "lfw", SHARED / "data/lfw", "--out", scratch]
+        subprocess.run(command, check=True, capture_output=True)
+        images = Annotations.load(Path(scratch, "annotations.csv"))
+    files = (Embeddings.load(SHARED / f"data/embeddings/{name}.npz") for name in MODELS)
+    return images, [unit_rows(file.select(images.ids).vectors) for file in files]
+
+
+def systems(models, group, rng):
+    edge, mobile, casia = models
+    noise = unit_rows(rng.normal(size=edge.shape))
+    is_spared = (group == np.bincount(group[group >= 0]).argmin())[:, None]
+    made = {
+        "EdgeFace": edge,
+        "MobileFaceNet": mobile,
+        "CASIA": casia,
+        RIVAL: np.hstack([edge, mobile]),
+        "MobileFaceNet + CASIA": np.hstack([mobile, casia]),
+        "EdgeFace, 64 numbers": edge[:, :64],
+        "MobileFaceNet, 64 numbers": mobile[:, :64],
+        "EdgeFace, noise in three groups": edge + np.where(is_spared, 0, 1.2 * noise),
+        SPARE: casia + np.where(is_spared, 0, 0.8 * unit_rows(rng.normal(size=casia.shape))),
+    }
+    return {name: unit_rows(vectors) for name, vectors in made.items()}
+
+
+def winners(images, chosen, vectors, rng):
+    first, second = choose_pairs(images, chosen, 1_000_000, rng)
+    design = Reference(images, Template(IdIndex(images.ids), first, second)).design
+    design.require_defined()
+    scores = {name: pair_cosines(own, first, second) for name, own in vectors.items()}
+    table = {name: measure(design, own).scores for name, own in scores.items()}
+    found = {}
+    for title, rule in RULES.items():
+        if rule.fmr:
+            groups = EveryGroup.of(design, rule.fmr)
+            table = {n: table[n] | {WORST_FNMR: groups.worst(scores[n]).fnmr} for n in scores}
+        for field, absent in FIELDS.items():
+            places = rule.positions({name: own for name, own in table.items() if name != absent})
+            found[f"{field}; {title}"] = [name for name in places if places[name] == 1]
+    return found
+
+
+def main():
+    rng, (images, models) = np.random.default_rng(0), lfw()
+    group = images.classes(images.protocol.protected).codes
+    vectors, tries = systems(models, group, rng), []
+    for _ in progress(range(TRIES), "Halving"):
+        half = deal_people(images.subjects.codes, group, rng) < 0.5
+        try:
+            tries.append([winners(images, chosen, vectors, rng) for chosen in (half, ~half)])
+        except FaultyReferenceError as problem:
+            print(f"One try was left out: {problem}")
+    for title in sorted(tries[0][0]):
+        same = np.mean([one[title] == other[title] for one, other in tries])
+        wins = Counter(" = ".join(half[title]) for both in tries for half in both)
+        print(f"{title}: the same winner in {same:.0%} of {len(tries)} tries")
+        for name, times in wins.most_common(5):
+            print(f"    {name}: {times / len(tries) / 2:.0%} of halves")
+
+
+if __name__ == "__main__":
+    main()
