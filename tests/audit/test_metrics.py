@@ -20,6 +20,7 @@ from fairverify_audit.metrics.privacy import inference_auc
 from fairverify_audit.scoring.budgets import Budgets
 from fairverify_audit.targets.cases import Membership, UndefinedError, matched
 from fairverify_audit.targets.classifier_target import ClassifierTarget
+from fairverify_audit.targets.verifier_target import even_rows
 from fairverify_baseline.runtime.devices import Device
 
 CPU = Device.pick("cpu", "fp32")
@@ -272,3 +273,11 @@ def test_shuffled_saliency_is_less_faithful():
     assert true > 0.98 and abs(false) < 0.25
     assert explainability.max_sensitivity(model, x, target, maps, budgets).max() == 0
     assert explainability.sparseness(torch.eye(4)[:1].view(1, 1, 2, 2)).item() == 0.75
+
+
+def test_a_verifier_is_audited_on_as_many_pairs_of_each_kind():
+    group = np.repeat([0, 1], 1000)
+    positive = np.arange(2000) % 1000 < np.where(group, 50, 300)
+    rows = even_rows(positive, group)
+    assert np.bincount(2 * group[rows] + positive[rows]).tolist() == [300, 300, 50, 50]
+    assert len(even_rows(np.arange(2000) % 1000 < np.where(group, 450, 550), group)) == 2000

@@ -16,7 +16,7 @@ from fairverify import Reference
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.submission import Predictions
 from fairverify.kit.paths import PHASES, Kit
-from fairverify.metric.arrays import Array
+from fairverify.metric.arrays import Array, rank_within
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve
 from fairverify.metric.scores import measure
@@ -57,6 +57,19 @@ def equal_error_threshold(positive: Array, scores: Array) -> float:
     placements = Placements.of(positive, scores)
     level = Curve.of(placements.positives, placements.negatives).crossing
     return float(placements.values[level - 1 : level + 1].mean())
+
+
+def even_rows(positive: Array, group: Array) -> Array:
+    """Pairs of which half are positive in each group; or all, if half of them are as it is.
+
+    Accuracy, precision and parity would otherwise measure the list's shares, and not the model.
+    """
+    if 2 * positive.sum() == len(positive):
+        return np.arange(len(positive))
+    rows = np.random.default_rng(0).permutation(len(positive))
+    cell = (2 * (group + 1) + positive)[rows]
+    fewer = np.bincount(cell, minlength=2 * (group.max() + 2)).reshape(-1, 2).min(axis=1)
+    return np.sort(rows[rank_within(cell) < fewer[cell // 2]])
 
 
 @dataclass(frozen=True)
@@ -113,8 +126,13 @@ class VerifierTarget:
             phase: pair_scores(self.vectors[phase], self.phases[phase].template)
             for phase in self.phases
         }
+        self.even = {
+            phase: even_rows(own.design.positive, own.design.group)
+            for phase, own in self.phases.items()
+        }
         positive, scores = self.phases["dev"].design.positive, self.scores["dev"]
         self.threshold = equal_error_threshold(positive, scores)
+        positive, scores = positive[self.even["dev"]], scores[self.even["dev"]]
         # Brier score and loss need probabilities, so fit a logistic curve through the threshold.
         spread = scores.std() or 1
         curve = LogisticRegression(fit_intercept=False).fit(
@@ -150,7 +168,7 @@ class VerifierTarget:
 
     def decisions(self) -> tuple[Array, Array, Array]:
         design = self.phases["test"].design
-        grouped = design.group >= 0
+        grouped = self.even["test"][design.group[self.even["test"]] >= 0]
         return (
             design.positive[grouped].astype(int),
             (self.scores["test"] > self.threshold)[grouped].astype(int),
@@ -263,4 +281,5 @@ class VerifierTarget:
             for name, phase in self.phases.items()
         )
         threshold = equal_error_threshold(self.phases["dev"].design.positive, dev)
-        return float(((test > threshold) == self.phases["test"].design.positive).mean())
+        is_right = (test > threshold) == self.phases["test"].design.positive
+        return float(is_right[self.even["test"]].mean())
