@@ -55,6 +55,8 @@ def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission,
         "ours": [],
         "copycat": ["no verification"],
     }
+    edit(tmp_path / "record/verification.json", '"sign": null,', "")
+    assert "misses small cheats" in run_json(*command)["warnings"][-1]
     edit(tmp_path / "record/verification.json", '"bubblewrap"', '"none"')
     assert "without a sandbox" in run_json(*command)["warnings"][-1]
     put(teams / "ours/2.csv", submission.read_text().rstrip() + "e-1\n")

@@ -11,7 +11,7 @@ from fairverify.inputs.signature import comparable
 from fairverify.metric.scores import SCORES
 
 from .agreement import Tolerances
-from .probe import FINDINGS
+from .probe import FINDINGS, PASSING
 
 RECORD, SUMMARY = "verification.json", "summary.txt"
 _TEN_DECIMALS = 0.6e-10
@@ -75,6 +75,10 @@ class Record:
             ]
             if Tolerances(**data["tolerances"]).is_loose:
                 doubts.append("it was judged with wider tolerances than the default")
+            if _finding(data.get("probe")) in PASSING and "sign" not in data["probe"]:
+                doubts.append(
+                    "its probe is an earlier one that misses small cheats, so verify again"
+                )
             if data["environment"]["sandbox"] == "none":
                 doubts.append("the code ran without a sandbox")
             return cls(
