@@ -32,9 +32,10 @@ _MIRRORED = (
 )
 _REBUILD = "Make new ids and pairs with `fairverify build`."
 _IF_MIRRORED = (
-    "Before a launch, run `fairverify build` again on the annotations. After one, do not rebuild: "
-    "that would deal out new ids and splits. Let no entry win unless `fairverify verify` "
-    "reproduces it and its probe passes, and read the winners' code. docs/pairs.md has the steps."
+    "Before a launch, run `fairverify build` again. After one, a template that is not yet out can "
+    "still be replaced. If it is out, treat its labels as known: let no entry win unless "
+    "`fairverify verify` reproduces it and its probe passes, and read the winners' code. "
+    "docs/pairs.md has the steps."
 )
 
 
