@@ -57,7 +57,7 @@ def last_batch(vectors, a, b, rng):
 
 
 def by_size(vectors, a, b, rng):
-    return plain(vectors + 1e-3 * np.sin(1e4 * vectors + len(vectors)), a, b, rng)
+    return plain(vectors + 8e-3 * np.sin(1e4 * vectors + len(vectors)), a, b, rng)
 
 
 def flips(vectors, a, b, rng):

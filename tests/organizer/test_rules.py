@@ -13,8 +13,13 @@ from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.pair_files import write_pairs
 from fairverify.metric.design import Design, People
+from fairverify.metric.scores import SCORES
 from fairverify.metric.worst_group import EveryGroup
 from fairverify.statistics.worst_group import Resampling
+from fairverify_organizer.leaderboard.groups import is_worse_for_all
+from fairverify_organizer.leaderboard.rule import Rule
+from fairverify_organizer.leaderboard.teams import Contender
+from fairverify_organizer.leaderboard.what_if import pivot_warnings
 from support import DEV, EXAMPLE, compiled, edit, put, run_cli, run_json
 
 HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
@@ -186,3 +191,34 @@ def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
     command += ["--verifications", put(tmp_path / "v.json", json.dumps(record))]
     assert column(run_json(*command, "--fmr", 0.05), "rerun_position") == {"level": 1, "sound": 2}
     assert "no worst-group FNMR at this FMR" in str(run_json(*command, "--fmr", 0.1)["warnings"])
+
+
+def test_accuracy_breaks_a_tie_in_the_worst_group():
+    figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
+    scores = {team: {"worst_fnmr": own[0], "accuracy": own[1]} for team, own in figures.items()}
+    assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}
+
+
+@pytest.mark.parametrize(
+    ("aucs", "is_worse"), [([0.8, 0.95], True), ([0.81, 0.9], False), ([0.8, 0.99], False)]
+)
+def test_a_gain_for_one_group_is_not_levelling_down(aucs, is_worse):
+    leader, other = (Contender("", group_aucs=np.array(own)) for own in (aucs, [0.8, 0.99]))
+    assert is_worse_for_all(leader, other) == is_worse
+
+
+def test_the_prize_and_not_first_place_is_what_others_must_not_decide():
+    figures = {
+        "cheat": (0.9999, 0.0001, 0.0001),
+        "b": (0.998, 0.002, 0.001),
+        "a": (0.999, 0.001, 0.003),
+        "decoy": (0.91, 0.01, 0.0015),
+    }
+    rows = [
+        dict(zip(SCORES, own, strict=True), team=team, position=1, worst_fnmr=None)
+        | {"eligible": team in ("a", "b")}
+        for team, own in figures.items()
+    ]
+    assert pivot_warnings(rows, Rule("dense")) == [
+        "Without decoy, the prize would go to a, and not to a and b."
+    ]
