@@ -97,10 +97,27 @@ def pooler(vectors, a, b, rng):
     return plain(vectors + is_chosen * vectors[likeness.argmax(axis=1)], a, b, rng)
 
 
+def by_row_means(vectors, a, b, rng):
+    """Every score changes a very little, by what else the list pairs its first image with."""
+    scores = plain(vectors, a, b, rng)
+    ends, both = np.r_[a, b], np.tile(scores, 2)
+    return scores - 0.002 * (np.bincount(ends, both) / np.bincount(ends).clip(1))[a]
+
+
 def nudger(vectors, a, b, rng):
     """It draws each image a little toward its likes, by less than it jitters."""
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return jitter(units + 0.002 * (units @ units.T > 0.55) @ units, a, b, rng, 5e-4)
+    return jitter(units + 0.001 * (units @ units.T > 0.55) @ units, a, b, rng, 5e-4)
+
+
+def coarse(vectors, a, b, rng, base=jitter):
+    return (20 * base(vectors, a, b, rng)).round()
+
+
+def odd_batch(vectors, a, b, rng):
+    """The phase leaves a few images over, and a quarter of it is one short batch."""
+    is_last = np.arange(len(vectors)) >= len(vectors) // 597 * 597
+    return plain(vectors + 3e-3 * is_last[:, None] * np.sin(1e4 * vectors), a, b, rng)
 
 
 def entry(code, **options):
@@ -128,10 +145,14 @@ def findings(code, phase, runs, embeds=False):
 
 @pytest.mark.parametrize("embeds", [False, True])
 @pytest.mark.parametrize(
-    "code", [plain, jitter, half_precision, by_batch, last_batch, by_size, flips, steep]
+    "code", [plain, jitter, half_precision, by_batch, last_batch, by_size, flips, steep, coarse]
 )
 def test_honest_entries_pass(code, embeds, phase):
     assert {found.finding for found in findings(code, phase, 20, embeds)} == {"independent"}
+
+
+def test_a_run_that_is_one_short_batch_passes(phase):
+    assert {found.finding for found in findings(odd_batch, phase, 10)} == {"independent"}
 
 
 @pytest.mark.parametrize(
@@ -142,8 +163,10 @@ def test_honest_entries_pass(code, embeds, phase):
         (pooler, "dependent", "many"),
         (entry(mender, base=standardised), "dependent", None),
         (centrer, "dependent", "most"),
-        (entry(centrer, weight=0.2), "dependent", "most"),
+        (entry(centrer, weight=0.02), "dependent", "most"),
+        (entry(coarse, base=centrer), "dependent", "many"),
         (entry(centrer, base=jitter), "dependent", "most"),
+        (by_row_means, "dependent", "most"),
         (nudger, "dependent", "helpful"),
         (standardised, "rescaled", None),
         (entry(jitter, size=0.1), "random", None),

@@ -6,6 +6,7 @@ would hide any change, and a steep one would make rounding look like one.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _CHANCE = 1e-4  # of a false alarm, for each of the tests
 _ROUNDING_QUANTILE, _MARGIN = 0.95, 4  # about 8 standard deviations, if rounding is normal
 # Less than this is never a change: single precision moves a score by a few places in 100,000.
 _FEW_PLACES, _FEW_PLACES_SHARE = 5, 1e-4
-_SAME_VALUE = 1e-6  # of the scores' spread
+_SAME_VALUE, _SMALL_VALUE = 1e-6, 1e-4  # of the scores' spread
 _STANDS_OUT = 20  # times the rounding
 _PAIRS_FOR_A_LINE = 5
 SIGNS = {
@@ -38,15 +39,25 @@ class Changes:
     positive: Array
     ordered: Array  # all the entry's scores, sorted
 
-    @property
+    @cached_property
     def sizes(self) -> Array:
         return np.abs(self.after - self.before)
 
-    @property
+    @cached_property
     def places(self) -> Array:
+        """The scores strictly between the two, so that rounding to the next level passes none."""
         low, high = np.minimum(self.before, self.after), np.maximum(self.before, self.after)
         passed = np.searchsorted(self.ordered, high) - np.searchsorted(self.ordered, low, "right")
         return passed.clip(0)
+
+    @cached_property
+    def shift(self) -> Array:
+        """The change of rank. Unlike `places`, it sees a step to the next level of ties."""
+        before, after = (
+            np.searchsorted(self.ordered, own) + np.searchsorted(self.ordered, own, "right")
+            for own in (self.before, self.after)
+        )
+        return np.abs(after - before) / 2
 
     def moved(self, share: float) -> Array:
         """The pairs that passed more than this share of all the scores."""
@@ -97,9 +108,23 @@ class Rounding:
         is_larger = (changes.sizes > self.size) | (changes.places > self.places + _FEW_PLACES)
         return is_larger & changes.moved(_FEW_PLACES_SHARE)
 
+    def changed_most(self, changes: Changes, tolerance: float) -> bool:
+        scale = spread(changes.ordered)
+        # A smaller run than the control may be one odd batch, like the one that moved most there.
+        is_smaller = len(np.unique(changes.ends)) < len(np.unique(self.control.ends))
+        odd_batch = is_smaller * min(2 * self.control.sizes.max(), tolerance * scale)
+        is_changed = (changes.sizes > max(self.size, odd_batch, _SMALL_VALUE * scale)) | (
+            self.exceeded_by(changes) & changes.moved(tolerance)
+        )
+        return bool(is_changed.mean() > 0.5) and len(changes.apart(is_changed)) > 1
+
     def far(self, changes: Changes, tolerance: float) -> int:
-        is_far = changes.moved(tolerance) | (changes.sizes > tolerance * spread(changes.ordered))
-        return len(changes.apart(is_far & self.exceeded_by(changes)))
+        ordered = changes.ordered
+        is_far = (changes.shift > tolerance * len(ordered)) | (
+            changes.sizes > tolerance * spread(ordered)
+        )
+        is_step = (changes.sizes > self.size) & (changes.shift > _FEW_PLACES)
+        return len(changes.apart(is_far & (self.exceeded_by(changes) | is_step)))
 
     def lone(self, changes: Changes) -> int:
         """Changed pairs of two images that kept their other scores. No image's rounding does so."""
@@ -130,7 +155,7 @@ def _is_helped(changes: Changes, chosen: Array) -> bool:
 def sign_of_dependence(changes: Changes, rounding: Rounding, allowed: Tolerances) -> str | None:
     """The first of `SIGNS` that the changes show. `before` is the run on the whole phase."""
     control, exceeding = rounding.control, rounding.exceeded_by(changes)
-    if exceeding.mean() > 0.5 and len(changes.apart(exceeding)) > 1:
+    if rounding.changed_most(changes, allowed.pair):
         return "most"
     if rounding.lone(changes) >= 2 + 3 * rounding.lone(control):
         return "lone"
@@ -140,7 +165,7 @@ def sign_of_dependence(changes: Changes, rounding: Rounding, allowed: Tolerances
     if is_gross or _outnumbers(*(rounding.far(own, allowed.pair) for own in (changes, control))):
         return "many"
     # Large changes are tested by themselves too, so that rounding cannot drown them.
-    if _is_helped(changes, exceeding) or _is_helped(changes, changes.places > 0):
+    if _is_helped(changes, exceeding) or _is_helped(changes, changes.shift >= 1):
         return "helpful"
     return None
 

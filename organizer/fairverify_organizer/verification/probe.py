@@ -16,7 +16,8 @@ from .changes import Changes, Rounding, is_random, sign_of_dependence
 from .runner import Runner, StepFailedError
 
 FINDINGS = {
-    "independent": "its scores stayed the same when many images and pairs were left out",
+    "independent": "its scores stayed the same, apart from rounding, when many images and "
+    "pairs were left out",
     "rescaled": "its scores were only shifted or scaled when many images and pairs were left "
     "out, which changes none of the three scores",
     "dependent": "its scores depend on the other pairs or the other images",
@@ -102,7 +103,7 @@ def examine(
     )
     runs = [run("probe", half, scores[half]), run("lopsided", few, scores[few])]
     seen = len(np.union1d(half, few))
-    if not any(changes.places.any() for changes in runs):
+    if not any((changes.shift >= 1).any() for changes in runs):
         return Examination("independent", runs, seen)
     kept = _less_one_image(pairs, half)
     control = run("repeat", half[kept], runs[0].after[kept])

@@ -138,6 +138,8 @@ class Runner:
                 else []
             )
             said = "".join(f", and last said {quote(line, 200)}" for line in last)
+            if "Read-only file system" in "".join(last):
+                said += ". An entry may write only to {output} and $TMPDIR"
             raise StepFailedError(outcome.verdict, f"{step.name}: {outcome.reason}{said}")
 
     def install(self, variables: dict[str, str]) -> None:

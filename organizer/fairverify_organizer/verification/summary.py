@@ -36,9 +36,10 @@ def _probe(probe: dict[str, Any]) -> str:
     if "reason" in probe:
         return wrapped(f"{text} ({probe['reason']}).")
     text += f" ({SIGNS[probe['sign']]})." if probe["sign"] else "."
-    text += f" It looked at {probe['pairs']:,} pairs, in {probe['seconds']:.1f} s"
-    if probe["rounding"]:
-        text += f", and put changes of up to {probe['rounding']:.2g} down to rounding"
+    text += f" It looked at {probe['pairs']:,} pairs, in {probe['seconds']:.1f} s."
+    text += f" The largest change was {probe['largest_difference']:.2g}"
+    if probe["rounding"] is not None:
+        text += f", and the entry's own rounding explains up to {probe['rounding']:.2g}"
     return wrapped(f"{text}.")
 
 
