@@ -73,13 +73,26 @@ def test_rare_conditions_are_taken_first(tmp_path):
     assert (kind[np.union1d(first, second)] == "rare").sum() == 8
 
 
-def test_a_group_does_not_hint_at_the_label(tmp_path):
-    """With all their images, nearly every positive pair would be in group 0."""
-    person = np.repeat(np.arange(1700), [40] * 100 + [2] * 1600)
-    run_cli("build", annotations(tmp_path, person, person >= 100), "--out", tmp_path / "kit")
+@pytest.mark.parametrize(
+    "photos", [[40] * 100 + [2] * 1600, [2] * 200 + [1] * 600, [2] * 115 + [1] * 60]
+)
+def test_a_group_does_not_hint_at_the_label(photos, tmp_path):
+    """With all their images, most positive pairs would be among the first 100 people."""
+    person = np.repeat(np.arange(len(photos)), photos)
+    path = annotations(tmp_path, person, person >= 100)
+    run_cli("build", path, "--split", "0/40/60", "--seed", 1, "--out", tmp_path / "kit")
     design = Reference.load(tmp_path / "kit/reference_data/test").design
     of_positives, of_negatives = (design.group[design.positive == c].mean() for c in (True, False))
-    assert 0.5 + abs(of_positives - of_negatives) / 2 < 0.58
+    assert 0.5 + abs(of_positives - of_negatives) / 2 <= 0.6
+
+
+def test_a_hint_that_cannot_be_avoided_is_named(tmp_path):
+    person = np.repeat(np.arange(800), [4] * 200 + [1] * 600)
+    command = ["build", annotations(tmp_path, person, np.where(person < 200, person % 2, 2))]
+    assert "Merge it with another, or" in str(run_json(*command, "--out", tmp_path / "a"))
+    assert "Merge it" in run_json("check", tmp_path / "a/reference_data/test", status=1)["fix"]
+    found = run_json(*command, "--submit", "embeddings", "--out", tmp_path / "b")
+    assert "pairs leak" not in str(found["warnings"])
 
 
 def test_a_tiny_group_is_named(tmp_path):

@@ -118,7 +118,12 @@ def build_kit(
                 write_annotations(kit.training_annotations, images, rows)
             else:
                 reference, probes = draw_phase(
-                    images, split == number, name, plan.pairs, generator(secret, name)
+                    images,
+                    split == number,
+                    name,
+                    plan.pairs,
+                    not plan.test.wants_embeddings,
+                    generator(secret, name),
                 )
                 rules = replace(plan.test, scores="live") if name == "dev" else plan.test
                 rules, doubts = with_target(rules, reference, name)

@@ -16,6 +16,7 @@ from .shape import block_size, shape_auc, shared_partners
 
 TOLERANCE = 0.05
 _SHAPE_TOLERANCE = 0.08  # wider, since it is the best of several guesses, each given some help
+_NEVER_CHANCE = 0.6
 _SAMPLED_PAIRS = 20_000
 FIXES = {
     "id_distance": "one person's ids are close together",
@@ -23,7 +24,7 @@ FIXES = {
     "id_frequency": "how often an id occurs depends on the label",
     "frequency_gap": "the two ids of a pair occur about equally often in one class",
     "shared_partners": "one person's images form a cluster in the list of pairs",
-    "list_shape": "the shape of the whole list tells the two kinds of pair apart",
+    "list_shape": "the list's shape, or a pair's group, tells the two kinds of pair apart",
 }
 DESIGN = "blocks"  # in a kit's build.json. Earlier releases named none.
 _MIRRORED = (
@@ -31,6 +32,10 @@ _MIRRORED = (
     "such a list can give nearly every label away"
 )
 _REBUILD = "Make new ids and pairs with `fairverify build`."
+IF_BY_GROUP = (
+    "Some group has too few people with two photos. Merge it with another, or build with --submit "
+    "embeddings."
+)
 _IF_MIRRORED = (
     "Before a launch, run `fairverify build` again. After one, a template that is not yet out can "
     "still be replaced. If it is out, treat its labels as known: let no entry win unless "
@@ -56,7 +61,8 @@ def _id_places(ids: list[str]) -> Array:
     return np.argsort(np.argsort(ids)).astype(float)
 
 
-def leak_probes(reference: Reference) -> dict[str, dict[str, Any]]:
+def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, dict[str, Any]]:
+    """Where participants are shown no pairs, only the ids can leak."""
     positive, first, second = (
         reference.design.positive,
         reference.template.first,
@@ -75,7 +81,7 @@ def leak_probes(reference: Reference) -> dict[str, dict[str, Any]]:
         ]
     )
     shape = shape_auc(reference.template, positive, reference.design.group)
-    return {
+    probes = {
         "id_distance": probe(positive, -np.abs(place[first] - place[second])),
         "row_position": probe(positive, np.arange(len(positive))),
         "id_frequency": probe(positive, occurs[first] + occurs[second]),
@@ -83,6 +89,11 @@ def leak_probes(reference: Reference) -> dict[str, dict[str, Any]]:
         "shared_partners": probe(positive[rows], shared_partners(reference.template, rows)),
         "list_shape": _judged(shape, positive, _SHAPE_TOLERANCE),
     }
+    # With equal blocks that AUC is no matter of chance: the groups' shares of positives set it.
+    probes["list_shape"]["leak"] |= shape > _NEVER_CHANCE and bool(block_size(reference.template))
+    for name, found in probes.items():
+        found["leak"] &= shows_pairs or name == "id_distance"
+    return probes
 
 
 def describe_leaks(probes: dict[str, dict[str, Any]]) -> list[str]:
@@ -120,11 +131,15 @@ class Exposure:
         # An amendment leaves the list of pairs as participants have it, so that is what is probed.
         earlier = earlier_states(folder)
         published = Reference.read(earlier[0]) if earlier else reference
-        probes, shows_pairs = leak_probes(published), not reference.rules.wants_embeddings
-        for name, found in probes.items():
-            found["leak"] &= is_given_out and (shows_pairs or name == "id_distance")
+        shows_pairs = not reference.rules.wants_embeddings
+        probes = leak_probes(published, shows_pairs)
+        for found in probes.values():
+            found["leak"] &= is_given_out
         leaks = describe_leaks(probes)
         if probes and is_given_out and shows_pairs and _is_mirrored(folder, published):
             probes["list_shape"]["leak"] = True
             return cls(probes, [*leaks, _MIRRORED], _IF_MIRRORED)
-        return cls(probes, leaks, _REBUILD)
+        is_by_group = (
+            len(leaks) == 1 and probes["list_shape"]["leak"] and block_size(published.template)
+        )
+        return cls(probes, leaks, IF_BY_GROUP if is_by_group else _REBUILD)

@@ -1,6 +1,7 @@
 """Drawing one phase's reference, and what an organizer should be told about it."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,11 @@ from fairverify.metric.worst_group import (
 )
 from fairverify.statistics.influence import FEW_PEOPLE
 
-from .leaks import describe_leaks, leak_probes
-from .pairing import MOST_IMAGES, choose_pairs
+from .leaks import IF_BY_GROUP, describe_leaks, leak_probes
+from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
 
 # Where one group's people have many more images than another's, a pair's group hints at its
-# label. Then fewer images of each person are taken.
+# label. Then fewer images of each person are taken, and perhaps nobody who has only one.
 _MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
 _TARGETS = (1e-3, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
@@ -43,26 +44,42 @@ def _scorable(
     return reference
 
 
+def _without_singles(images: Annotations, chosen: Array) -> Array:
+    """Less the people with one photo, except in a group that would then be lost."""
+    group, subject = images.classes(images.protocol.protected).codes + 1, images.subjects.codes
+    kept = chosen & (np.bincount(subject, chosen)[subject] > 1)
+    return kept | (chosen & (np.bincount(group, kept)[group] < 2 * SMALLEST_BLOCK))
+
+
 def draw_phase(
-    images: Annotations, chosen: Array, phase: str, pairs: int, rng: np.random.Generator
+    images: Annotations,
+    chosen: Array,
+    phase: str,
+    pairs: int,
+    shows_pairs: bool,
+    rng: np.random.Generator,
 ) -> tuple[Reference, dict[str, Any]]:
-    """The first list that does not leak or, if all do, the fullest."""
-    drawn: list[tuple[Reference, dict[str, Any]]] = []
-    for most in _MOST_IMAGES:
+    """The fullest list that does not leak or, if all do, the one that leaks least."""
+    fewer = _without_singles(images, chosen)
+    choices = [chosen] if (fewer == chosen).all() else [chosen, fewer]
+    best: tuple[Reference, dict[str, Any]] | None = None
+    for most, own in product(_MOST_IMAGES, choices):
         try:
-            reference = _scorable(images, chosen, pairs, most, rng)
+            reference = _scorable(images, own, pairs, most, rng)
         except FaultyReferenceError as problem:
-            if drawn:
-                break
+            if best:
+                continue
             raise FaultyReferenceError(
                 f"The {phase} phase cannot be scored. {problem} A larger --pairs, or a --split "
                 f"that gives {phase} more people, may also help."
             ) from None
-        probes = leak_probes(reference)
+        probes = leak_probes(reference, shows_pairs)
         if not describe_leaks(probes):
             return reference, probes
-        drawn = drawn or [(reference, probes)]
-    return drawn[0]
+        if not best or probes["list_shape"]["auc"] < best[1]["list_shape"]["auc"]:
+            best = reference, probes
+    assert best
+    return best
 
 
 def with_target(
@@ -77,15 +94,20 @@ def with_target(
     # The development phase decides nothing, and is often too small for the organizer's target.
     fmr = (phase == "test" and rules.fmr) or next(shown, _TARGETS[-1])
     warnings = EveryGroup.of(reference.design, fmr).warnings if phase == "test" else []
+    if phase == "test" and not rules.fmr and fmr > _TARGETS[0]:
+        warnings.append(
+            f"The smallest group has only {fewest:,} negative test pairs, so the rule's FMR is "
+            f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {_TARGETS[0]:g}, "
+            "give the test phase more people with --split, or merge small groups."
+        )
     return replace(rules, fmr=fmr), warnings
 
 
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, Any]) -> list[str]:
     design, people = reference.design, reference.people
-    warnings = [
-        f"The {phase} pairs leak: {leak}. Build again, or try another --pairs."
-        for leak in describe_leaks(probes)
-    ]
+    is_by_group = bool(probes) and probes["list_shape"]["leak"]
+    fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
+    warnings = [f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes)]
     thin = []
     for code, group in enumerate(design.group_names):
         warnings += [
