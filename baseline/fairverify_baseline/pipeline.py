@@ -11,6 +11,7 @@ from fairverify.inputs.documents import read_json
 from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
+from fairverify.kit.journal import settle
 from fairverify.kit.outputs import check_free, sha256_of, write_json
 from fairverify.kit.pair_files import write_pairs
 from fairverify.kit.paths import BASELINE, PHASES, Kit
@@ -74,6 +75,7 @@ def train(
             "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
         )
     require_images(kit)
+    settle(kit)
     images, dev = Annotations.load(kit.training_annotations), Reference.load(kit.reference("dev"))
     if shared := set(images.subjects.words) & set(dev.images.subjects.words):
         raise FairverifyError(
@@ -235,6 +237,7 @@ def learnt_faces_from(model: Path, kit: Kit) -> bool:
     )
     if not (is_fresh and facts.get("validation", {}).get("step") and settings.exists()):
         return False
+    settle(kit)
     images, framing = Annotations.load(kit.training_annotations), Embedder.load(model).framing
     crops = crop_split(kit, "train", images, framing, Device.pick("cpu"))
     return bool(read_json(settings).get("images") == crops.digest())
