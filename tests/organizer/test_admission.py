@@ -204,3 +204,16 @@ def test_an_unforeseen_fault_in_one_file_stops_nothing(tmp_path, monkeypatch):
     found = run_json("rank", tmp_path, "--reference", DEV)
     assert [row["position"] for row in found["teams"]] == [1, None]
     assert "odd.zip: reading it failed with ZeroDivisionError" in str(found["warnings"])
+
+
+@pytest.mark.parametrize("clock", ["12.30", "12:30.5", "1230.5"])
+def test_a_fraction_belongs_to_the_seconds(clock, rank):
+    assert "unclear" in rank("--deadline", f"2027-03-02 {clock}", status=2)["error"]
+
+
+def test_a_bare_date_does_not_say_which_row_of_that_day_is_last(tmp_path):
+    rows = "a,.9,0,0,2027-03-02 09:00:00.5\na,.8,0,0,2027-03-02\n"
+    board = put(
+        tmp_path / "b.csv", f"team,accuracy,bias_positive,bias_negative,submitted_at\n{rows}"
+    )
+    assert "line 3 has no time of day" in str(run_json("rank", board)["warnings"])

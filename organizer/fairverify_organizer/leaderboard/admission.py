@@ -221,8 +221,9 @@ class Admission:
         ]
         if absent:
             found.append(
-                f"The list has {count(len(absent), 'submission')} that could count, but is not "
-                f"among the entries given: {first_few(absent, len(absent))}."
+                f"The list has {count(len(absent), 'submission')} that could count, but "
+                f"{'is' if len(absent) == 1 else 'are'} not among the entries given: "
+                f"{first_few(absent, len(absent))}."
             )
         return found
 
@@ -245,8 +246,8 @@ class Admission:
         if self._undated:
             warnings.append(
                 f"There is no telling whether {first_few(self._undated, len(self._undated))} came "
-                "in time, so they count. Check that yourself, or rank the platform's downloads "
-                "with --submissions."
+                "in time. Such a submission counts: check it yourself. The platform's downloads, "
+                "under their own names, and --submissions would show the times."
             )
         return warnings
 

@@ -19,7 +19,7 @@ from fairverify.metric.scores import SCORES
 from .admission import Admission
 from .receipts import Receipt
 from .teams import Contender
-from .times import parse_time
+from .times import is_bare_date, parse_time
 
 _TEAM_COLUMNS = ("team", "Username", "User")
 _NO_SCORE = ("", "-", "nan", "n/a", "na", "none", "null")
@@ -162,6 +162,12 @@ def read_board(path: Path, phase: str | None, admission: Admission) -> list[Cont
         dated = any(row.get(*_TIMES) for row in rows)
         if len(rows) > 1 and dated:
             rows.sort(key=_time)
+            that_day = [row for row in rows if _time(row).date() == _time(rows[-1]).date()]
+            if len(that_day) > 1 and any(is_bare_date(row.get(*_TIMES)) for row in that_day):
+                entry.notes.append(
+                    f"{that_day[0].where} has no time of day, so there is no telling which of that "
+                    "day's rows is the last. It was taken for the earliest."
+                )
         doubts = list(entry.notes)
         if rows:  # said only if none of them is valid
             entry.barred.insert(0, "no valid submission")

@@ -9,7 +9,8 @@ from fairverify.errors import quote
 
 _DAY = r"\d{4}-?\d\d-?\d\d"
 # Python takes any character between a date and a time, and so reads 2027-03-02-12:00 as noon.
-_DAY_AND_TIME = re.compile(rf"{_DAY}[Tt _]\d.*")
+# It also reads 12.30 as 0.3 seconds past twelve.
+_DAY_AND_TIME = re.compile(rf"{_DAY}[Tt _]\d\d(?![.,]|:?\d\d[.,]).*")
 _DAY_AND_OFFSET = re.compile(rf"(?P<day>{_DAY}) ?(?P<offset>[-+]\d\d(:?\d\d)?|Z)")
 
 
