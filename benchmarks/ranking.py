@@ -22,7 +22,7 @@ from fairverify.metric.sampling import deal_people
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
 from fairverify_organizer.building.pairing import choose_pairs
-from fairverify_organizer.leaderboard.rule import WORST_FNMR, Rule
+from fairverify_organizer.leaderboard.rule import GROUP_AUC, WORST_FNMR, Rule
 from harness import FAIRVERIFY, SHARED
 
 TRIES = 200
@@ -75,7 +75,11 @@ def winners(images, chosen, vectors, rng):
     for title, rule in RULES.items():
         if rule.fmr:
             groups = EveryGroup.of(design, rule.fmr)
-            table = {n: table[n] | {WORST_FNMR: groups.worst(scores[n]).fnmr} for n in scores}
+            table = {
+                n: table[n]
+                | {WORST_FNMR: groups.worst(scores[n]).fnmr, GROUP_AUC: groups.mean_auc(scores[n])}
+                for n in scores
+            }
         for field, absent in FIELDS.items():
             places = rule.positions({name: own for name, own in table.items() if name != absent})
             found[f"{field}; {title}"] = [name for name in places if places[name] == 1]

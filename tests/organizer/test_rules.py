@@ -20,7 +20,7 @@ from fairverify_organizer.leaderboard.groups import is_worse_for_all
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.teams import Contender
 from fairverify_organizer.leaderboard.what_if import pivot_warnings
-from support import DEV, EXAMPLE, compiled, edit, put, run_cli, run_json
+from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
 
 HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
 HONEST = "a,0.9990,0.0010,0.0030,yes\nb,0.9980,0.0020,0.0010,yes\n"
@@ -49,6 +49,7 @@ def test_entries_without_a_fact_sheet_shift_nobody(rank_table):
     assert column(found, "position") == {"a": 1, "b": 2}
     assert "want of a fact sheet: d4, d3, d2, d1" in str(found["warnings"])
     assert column(rank_table(rows.replace("yes", "no")), "position")["b"] == 1  # none is in yet
+    assert len(column(rank_table(HONEST.replace("yes", "no") + "junk,,,,yes\n"), "position")) == 2
 
 
 def test_entries_that_decide_between_others_are_named(rank_table):
@@ -102,6 +103,9 @@ def test_the_worst_group_against_every_threshold(seed):
         return literal_worst(list(zip(group, positive, scores, weights, strict=True)), fmr)
 
     assert groups.worst(scores).fnmr == literal(np.ones(400))
+    own = [group == g for g in range(3) if g not in small]
+    aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in own]
+    assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
     resampling = Resampling.of(groups, People(first, second, 40), seed)
     for weight, found in zip(resampling.weights[:3], resampling.worst_fnmr(scores), strict=False):
         assert found == pytest.approx(
@@ -133,6 +137,9 @@ def test_levelling_down_is_flagged_or_loses(teams, bar, tmp_path, browse):
     assert (found["rule"], found["teams"][0]["worst_group"]) == ("worst-group", "female, dark")
     assert found["teams"][0]["chance_first"] > 0.5 and not column(found, "near_copies")
     assert "Worst-group FNMR" in compiled(tmp_path / "p")
+    edit(bar, '"bias_positive": 1', '"bias_positive": 0')
+    assert "bias_positive is not below" in str(run_json(*command)["teams"])
+    assert "is not below" not in str(run_json(*command, "--rule", "worst-group")["teams"])
 
 
 def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
@@ -144,6 +151,7 @@ def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
     found = run_json("rank", tmp_path / "t", "--reference", DEV, "--baseline", bar)
     assert "sound" not in column(found, "worse_for_every_group_than")
     assert sorted(column(found, "near_copies")["sound"]) == ["floored", "shifted"]
+    assert str(found["warnings"]).count("are near copies") == 1
 
 
 def test_groups_too_small_for_the_target_are_named(teams, bar):
@@ -157,10 +165,12 @@ def test_groups_too_small_for_the_target_are_named(teams, bar):
 def test_a_kits_rule_holds(photo_kit, bar, submission, tmp_path):
     source, kit = photo_kit.parent, tmp_path / "kit"
     options = ["--split", "50/25/25", "--seed", 1, "--rule", "worst-group", "--out", kit]
-    assert run_json("build", source / "labels/annotations.csv", *options)["fmr"] == 0.01
+    built = run_json("build", source / "labels/annotations.csv", *options)
+    assert built["fmr"] == 0.01 and "hardly tells strong models apart" in str(built["warnings"])
     for page in ("pages/terms.md", "pages/evaluation.md", "starting_kit/README.md"):
         text = (kit / page).read_text()
         assert "worst-group FNMR" in text and "above 0.01" in text and "mean rank" not in text
+        assert "biases below" not in text
     run_cli("bundle", kit, "--out", tmp_path / "b.zip")
     fairverify.pack(submission, kit / "starting_kit/template_test.csv", tmp_path / "entry.zip")
     run_cli("rehearse", tmp_path / "b.zip", tmp_path / "entry.zip", "--phase", "test")
@@ -193,9 +203,11 @@ def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
     assert "no worst-group FNMR at this FMR" in str(run_json(*command, "--fmr", 0.1)["warnings"])
 
 
-def test_accuracy_breaks_a_tie_in_the_worst_group():
+def test_the_groups_own_aucs_break_a_tie():
     figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
-    scores = {team: {"worst_fnmr": own[0], "accuracy": own[1]} for team, own in figures.items()}
+    scores = {
+        team: {"worst_fnmr": own[0], "mean_group_auc": own[1]} for team, own in figures.items()
+    }
     assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}
 
 
@@ -215,7 +227,13 @@ def test_the_prize_and_not_first_place_is_what_others_must_not_decide():
         "decoy": (0.91, 0.01, 0.0015),
     }
     rows = [
-        dict(zip(SCORES, own, strict=True), team=team, position=1, worst_fnmr=None)
+        dict(
+            zip(SCORES, own, strict=True),
+            team=team,
+            position=1,
+            worst_fnmr=None,
+            mean_group_auc=None,
+        )
         | {"eligible": team in ("a", "b")}
         for team, own in figures.items()
     ]

@@ -33,15 +33,19 @@ def _by_worst_group(fmr: float) -> dict[str, str]:
     text = (
         "Entries are ordered by their **worst-group FNMR**, lowest first. We find the loosest "
         f"threshold at which no group's own false match rate is above {fmr:g}. The score is the "
-        "highest group's false non-match rate there, and accuracy breaks a tie. A group with too "
-        "few negative pairs to allow three false matches is left out.\n"
+        "highest group's false non-match rate there, and the mean of the groups' own AUCs breaks a "
+        "tie. A group with too few negative pairs to allow three false matches is left out.\n"
     )
     own = (
         "The platform's leaderboard does not show that score. To see it on your own held-out "
         "people, put your entry in a folder, and run "
         f"`fairverify rank FOLDER --reference mine --rule worst-group --fmr {fmr:g}`.\n"
     )
-    return {"order": f"{text}\n{own}", "prize": f"9. {text}"}
+    lead = (
+        "**One number decides the ranking: the worst-group FNMR**, which the Evaluation page "
+        "defines. The leaderboard's three scores are a guide.\n"
+    )
+    return {"order": f"{text}\n{own}", "prize": f"9. {text}", "lead": lead, "bar": ""}
 
 
 def _follow_rules(kit: Kit, rules: PhaseRules) -> None:

@@ -90,7 +90,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     type=click.Choice(CHOICES["rule"]),
     default="2020",
     help="How the terms rank entries: by the mean rank over the three scores, or by the "
-    "worst-group FNMR, which no entry can improve by levelling down.",
+    "worst-group FNMR, which does not reward levelling down.",
 )
 @click.option(
     "--fmr",

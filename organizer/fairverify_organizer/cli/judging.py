@@ -18,7 +18,9 @@ from fairverify.cli.common import (
 )
 from fairverify.inputs.baseline import Baseline
 from fairverify.inputs.rules import CHOICES
+from fairverify.kit.journal import settle
 from fairverify.kit.outputs import check_outputs, write_text
+from fairverify.kit.paths import Kit
 
 from ..leaderboard.admission import Admission, KitPhase
 from ..leaderboard.decisions import read_decisions
@@ -107,6 +109,7 @@ def rank_command(
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
     check_outputs([csv, report], [paper], force)
+    settle(Kit.around(reference) if reference else None)  # --baseline may be a file of that kit
     kit_phase = KitPhase.of(reference, phase) if reference else None
     end = kit_phase.end if kit_phase else None
     if deadline is not None:

@@ -43,34 +43,40 @@ class Sketcher:
         return (first > second).astype(np.int8) - (first < second)
 
 
-def _likeness(first: Contender, second: Contender) -> str | None:
+def _are_alike(first: Contender, second: Contender) -> bool:
     if first.sketch is not None and second.sketch is not None:
         agreement = first.sketch * second.sketch  # 0 where either has a tie
-        compared = int(np.count_nonzero(agreement))
-        share = np.count_nonzero(agreement > 0) / max(compared, 1)
-        if compared >= _FEW_COMPARISONS and share >= _ALIKE:
-            return f"they put {share:.1%} of like pairs in the same order, ties aside"
-    elif first.scores and second.scores:
-        best = np.array([key == "accuracy" for key in SCORES])
-        own, other = (
-            np.abs([e[key] for key in SCORES] - best) for e in (first.scores, second.scores)
-        )
-        if (np.abs(own - other) <= _CLOSE * np.maximum(own, other)).all():
-            return f"their errors and both biases are within {_CLOSE:.0%} of each other"
-    return None
+        compared, agreed = int(np.count_nonzero(agreement)), int((agreement > 0).sum())
+        is_alike = compared >= _FEW_COMPARISONS and agreed >= _ALIKE * compared
+        return is_alike or first.fingerprint == second.fingerprint
+    if not (first.scores and second.scores):
+        return False
+    best = np.array([key == "accuracy" for key in SCORES])
+    own, other = (np.abs([e[key] for key in SCORES] - best) for e in (first.scores, second.scores))
+    return bool((np.abs(own - other) <= _CLOSE * np.maximum(own, other)).all())
 
 
 def near_copies(entries: list[Contender]) -> list[str]:
-    """Warnings. Also fills in each entry's `near_copies`."""
-    warnings = []
+    """A warning for each family of copies. Also fills in each entry's `near_copies`."""
+    family = {entry.team: entry.team for entry in entries}
     for first, second in combinations(entries, 2):
-        is_same = bool(first.fingerprint) and first.fingerprint == second.fingerprint
-        if (likeness := _likeness(first, second)) or is_same:
+        if _are_alike(first, second):
             first.near_copies.append(second.team)
             second.near_copies.append(first.team)
-        if likeness and not is_same:  # exact copies are named together elsewhere
-            warnings.append(
-                f"The scores of {quote(first.team)} and {quote(second.team)} are near copies: "
-                f"{likeness}. They may be one team, or may share a public model."
-            )
+            old, new = family[second.team], family[first.team]
+            family = {team: new if own == old else own for team, own in family.items()}
+    warnings = []
+    for name in dict.fromkeys(family.values()):
+        members = [entry for entry in entries if family[entry.team] == name]
+        if len({entry.fingerprint or entry.team for entry in members}) < 2:
+            continue  # exact copies have a warning of their own
+        how = (
+            f"puts {_ALIKE:.0%} or more of like pairs in the same order as another"
+            if members[0].fingerprint
+            else f"has three scores within {_CLOSE:.0%} of another's"
+        )
+        warnings.append(
+            f"The scores of {' and '.join(quote(entry.team) for entry in members)} are near "
+            f"copies: each {how}. They may be one team, or may share a public model."
+        )
     return warnings

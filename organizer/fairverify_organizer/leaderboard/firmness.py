@@ -57,5 +57,5 @@ def resampled_positions(entries: list[Contender], rule: Rule, seed: int) -> list
     if not rule.fmr:
         return list(_by_mean_rank(entries, rule.ties, seed))
     fnmr = np.array([entry.worst_draws for entry in entries])
-    accuracy = np.array([[entry.scores["accuracy"]] for entry in entries if entry.scores])
-    return [order_by_worst_group(fnmr, accuracy)]
+    # The tie-break is not resampled, so a tie is shared and claims no certainty.
+    return [order_by_worst_group(fnmr, np.zeros_like(fnmr))]

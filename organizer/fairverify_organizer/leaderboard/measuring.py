@@ -12,7 +12,7 @@ from fairverify.statistics.worst_group import Resampling
 
 from .copies import Sketcher
 from .groups import group_aucs
-from .rule import WORST_FNMR, Rule
+from .rule import GROUP_AUC, WORST_FNMR, Rule
 from .teams import Contender, Sensitivity
 
 
@@ -35,7 +35,10 @@ class Measurer:
             return
         found = measure(earlier.design, scores).scores
         if groups := self._groups.get(earlier):
-            found = found | {WORST_FNMR: groups.worst(scores).fnmr}
+            found = found | {
+                WORST_FNMR: groups.worst(scores).fnmr,
+                GROUP_AUC: groups.mean_auc(scores),
+            }
         entry.earlier.append(found)
         entry.fingerprints[earlier.signature] = fingerprint(scores)
 
@@ -46,6 +49,7 @@ class Measurer:
         if self.groups and self._resampling:
             worst = self.groups.worst(scores)
             entry.scores[WORST_FNMR], entry.worst_group = worst.fnmr, worst.group
+            entry.scores[GROUP_AUC] = self.groups.mean_auc(scores)
             entry.worst_draws = self._resampling.worst_fnmr(scores)
         for state in self.earlier:
             self._rescore(entry, path, state)

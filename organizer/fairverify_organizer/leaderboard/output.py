@@ -27,7 +27,9 @@ def _figures(report: Row, digits: int = 10) -> tuple[list[str], list[list[str]]]
     def deciding(row: Row) -> list[str]:
         if not report["fmr"]:
             return [number(row["average_rank"], 2) if row["position"] else ""]
-        return [f"{row['worst_fnmr']:.3%}", row["worst_group"]] if row["worst_group"] else ["", ""]
+        if row["worst_fnmr"] is None:
+            return ["", ""]
+        return [f"{row['worst_fnmr']:.3%}", row["worst_group"] or "none"]
 
     header = ["Worst-group FNMR", "Worst group"] if report["fmr"] else ["Mean rank"]
     header += TITLES.values()
@@ -64,6 +66,11 @@ def _cautions(report: Row) -> list[str]:
     ]
     if pivots := [row["team"] for row in report["teams"] if row["winners_without"]]:
         found.append(f"The winner would change without {' or '.join(pivots)}.")
+    rates = [row["worst_fnmr"] for row in report["teams"] if row["position"] and report["fmr"]]
+    if len(rates) > 1 and rates[0] == rates[1]:
+        found.append(
+            "The leaders have the same worst-group FNMR, so only the tie-break parts them."
+        )
     if report["groups_left_out"]:
         groups = " and ".join(map(quote, report["groups_left_out"]))
         found.append(f"The order says nothing of {groups}, with too few pairs for this FMR.")
@@ -75,7 +82,7 @@ def _ordered_by(report: Row) -> str:
         return f"their mean rank over the three scores, with {report['ties']} ranks for ties"
     return (
         "the highest group's FNMR, at the loosest threshold that holds every group's FMR to "
-        f"{report['fmr']:g}. Accuracy breaks a tie"
+        f"{report['fmr']:g}. The mean of the groups' own AUCs breaks a tie"
     )
 
 
@@ -311,8 +318,8 @@ def ranking_page(report: Row) -> str:
             "p",
             f"{_cut_off(report)} A team's last valid submission counts. Entries more accurate than "
             f"the baseline are ordered by {_ordered_by(report)}. Once fact sheets are in, an entry "
-            "without one is not ranked. A prize also needs both biases below the baseline's, and a "
-            "passed verification and independence probe.",
+            "without one is not ranked. A prize also needs a passed verification and independence "
+            f"probe{'' if report['fmr'] else ', and both biases below those of the baseline'}.",
         ),
         tag(
             "p",

@@ -11,7 +11,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.scores import SCORES
 from fairverify.metric.worst_group import USUAL_FMR
 
-WORST_FNMR = "worst_fnmr"
+WORST_FNMR, GROUP_AUC = "worst_fnmr", "mean_group_auc"
 
 
 def _ranks(values: Array, method: str) -> Array:
@@ -29,9 +29,9 @@ def order(scores: Array, ties: str) -> tuple[Array, Array]:
     return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
 
 
-def order_by_worst_group(fnmr: Array, accuracy: Array) -> Array:
-    """Positions, from arrays of teams (by draws). A rate is a count, so accuracy breaks ties."""
-    first, second = (_ranks(np.round(own, 10), "dense") for own in (fnmr, -accuracy))
+def order_by_worst_group(fnmr: Array, auc: Array) -> Array:
+    """Positions, from arrays of teams (by draws). Rates are counts, and so often tie."""
+    first, second = (_ranks(np.round(own, 10), "dense") for own in (fnmr, -auc))
     return _ranks(first * (len(fnmr) + 1) + second, "min").astype(int)
 
 
@@ -67,7 +67,7 @@ class Rule:
     @property
     def keys(self) -> tuple[str, ...]:
         """The figures that decide."""
-        return (WORST_FNMR, "accuracy") if self.fmr else tuple(SCORES)
+        return (WORST_FNMR, GROUP_AUC) if self.fmr else tuple(SCORES)
 
     def positions(self, scores: dict[str, dict[str, float]]) -> dict[str, int]:
         if not scores:

@@ -10,7 +10,7 @@ from fairverify.metric.scores import SCORES
 from ..verification.probe import FINDINGS, PASSING
 from ..verification.records import Record
 from .firmness import resampled_positions
-from .rule import WORST_FNMR, Rule, order
+from .rule import GROUP_AUC, WORST_FNMR, Rule, order
 from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
@@ -22,27 +22,28 @@ _VERDICTS = {
 }
 
 
-def _score_reasons(entry: Contender, baseline: Baseline | None) -> tuple[bool, list[str]]:
-    """Is the entry ranked, and what in its scores stands in the way of a prize?"""
-    if entry.scores is None:
-        return False, list(dict.fromkeys(entry.barred)) or ["no valid submission"]
+def is_ranked(scores: dict[str, float], baseline: Baseline | None) -> bool:
+    return (
+        baseline.beaten(scores)["accuracy"] if baseline else scores["accuracy"] > FALLBACK_ACCURACY
+    )
+
+
+def score_reasons(scores: dict[str, float], baseline: Baseline | None, rule: Rule) -> list[str]:
+    """What in an entry's scores stands in the way of a prize."""
+    if not is_ranked(scores, baseline):
+        bar = "the baseline's" if baseline else FALLBACK_ACCURACY
+        return [f"accuracy is not above {bar}"]
     if baseline is None:
-        if entry.scores["accuracy"] <= FALLBACK_ACCURACY:
-            return False, [f"accuracy is not above {FALLBACK_ACCURACY}"]
-        return True, ["no baseline to compare with"]
-    beaten = baseline.beaten(entry.scores)
-    if not beaten["accuracy"]:
-        return False, ["accuracy is not above the baseline's"]
-    return True, [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
+        return ["no baseline to compare with"]
+    if rule.fmr:  # a bar on the gaps would bring back the reward for levelling down
+        return []
+    beaten = baseline.beaten(scores)
+    return [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
 
 
 def in_the_running(entries: list[Contender]) -> list[Contender]:
-    """Once any fact sheet is in, an entry needs one to be ranked, and so to shift any other."""
-    return [entry for entry in entries if entry.fact_sheet] or entries
-
-
-def is_ranked(scores: dict[str, float], baseline: Baseline | None) -> bool:
-    return _score_reasons(Contender("", scores), baseline)[0]
+    """Once a valid entry has a fact sheet, one without is not ranked, and shifts no other."""
+    return [entry for entry in entries if entry.fact_sheet and entry.scores] or entries
 
 
 def _record_reasons(entry: Contender, record: Record | None) -> list[str]:
@@ -71,7 +72,10 @@ def standings(
     rows: dict[str, dict[str, Any]] = {}
     ranked, running = [], {entry.team for entry in in_the_running(entries)}
     for entry in entries:
-        counts, reasons = _score_reasons(entry, baseline)
+        counts, reasons = False, list(dict.fromkeys(entry.barred)) or ["no valid submission"]
+        if entry.scores:
+            counts = is_ranked(entry.scores, baseline)
+            reasons = score_reasons(entry.scores, baseline, rule)
         record = records.get(entry.team)
         if counts or not entry.scores:
             reasons += _record_reasons(entry, record)
@@ -91,6 +95,7 @@ def standings(
                     "position_shares",
                     *SCORES,
                     WORST_FNMR,
+                    GROUP_AUC,
                 )
             ),
             **(entry.scores or {}),

@@ -9,15 +9,15 @@ from fairverify.metric.scores import SCORES
 
 from ..verification.probe import PASSING
 from ..verification.records import Record
-from .rule import WORST_FNMR, Rule
-from .standings import in_the_running, is_ranked
+from .rule import GROUP_AUC, WORST_FNMR, Rule
+from .standings import in_the_running, is_ranked, score_reasons
 from .teams import Contender
 
 Row = dict[str, Any]
 
 
 def _scores(row: Row) -> dict[str, float]:
-    return {key: row[key] for key in (*SCORES, WORST_FNMR) if row[key] is not None}
+    return {key: row[key] for key in (*SCORES, WORST_FNMR, GROUP_AUC) if row[key] is not None}
 
 
 def winners(rows: list[Row], places: dict[str, int] | None = None) -> list[str]:
@@ -63,7 +63,7 @@ def order_warnings(
     warnings += [
         f"On its re-run's scores, {row['team']} would not beat the baseline."
         for row in ranked
-        if bar and row["eligible"] and not all(bar.beaten(again[row["team"]]).values())
+        if bar and row["eligible"] and score_reasons(again[row["team"]], bar, rule)
     ]
     sound = {
         row["team"]: _scores(row)

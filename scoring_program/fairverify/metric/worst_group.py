@@ -2,7 +2,7 @@
 
 The *every-group threshold* is the loosest at which each group's own FMR is at most the target.
 The worst-group FNMR is the highest group's FNMR there. Both kinds of error are thus on one scale,
-and no group's loss can improve it.
+and, unlike a gap, it does not fall when the better-served groups are served worse.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import FaultyReferenceError, quote
 from .arrays import Array
 from .design import Design
+from .placements import Placements
 
 USUAL_FMR = 1e-3
 FEWEST_FALSE_MATCHES = 3  # a group whose pairs allow fewer at the target is left out
@@ -31,7 +32,7 @@ def negative_pairs(design: Design) -> Array:
 @dataclass(frozen=True)
 class WorstGroup:
     fnmr: float
-    group: str
+    group: str | None  # None: no group has a miss
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,17 @@ class EveryGroup:
             for rows, place in zip(self.negatives, places, strict=True)
         )
 
+    def mean_auc(self, scores: Array) -> float:
+        """Of each group on its own pairs. Unlike the overall AUC, no shift of a group raises it."""
+        aucs = []
+        for positives, negatives in zip(self.positives, self.negatives, strict=True):
+            rows = np.concatenate([positives, negatives])
+            if len(positives):
+                aucs.append(
+                    Placements.of(np.arange(len(rows)) < len(positives), scores[rows]).auc()
+                )
+        return float(np.mean(aucs))
+
     def worst(self, scores: Array) -> WorstGroup:
         cut = self.highest_rejected(scores)
         rates = {
@@ -88,4 +100,4 @@ class EveryGroup:
             if len(rows)
         }
         name = max(rates, key=rates.__getitem__)
-        return WorstGroup(rates[name], name)
+        return WorstGroup(rates[name], name if rates[name] else None)
