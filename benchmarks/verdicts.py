@@ -16,7 +16,8 @@ from fairverify.inputs.submission import Predictions
 from fairverify.kit.terminal import progress
 from fairverify.statistics.comparison import compare_predictions
 from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
-from fairverify_organizer.leaderboard.standings import order, standings
+from fairverify_organizer.leaderboard.rule import Rule, order
+from fairverify_organizer.leaderboard.standings import standings
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
 from harness import Targets, covers
 
@@ -196,7 +197,7 @@ def ranking(models, rng):
                 ]
             )
     _, positions = order(np.array(truths), "average")
-    for row in standings(teams, None, {team.team: None for team in teams}, "average", 0):
+    for row in standings(teams, None, {team.team: None for team in teams}, Rule("average"), 0):
         low, high = row["rank_interval"]
         yield (
             f"coverage of team {row['team']}'s position",
