@@ -83,7 +83,7 @@ def verifying(folder, targets):
         command = [*FAIRVERIFY, "verify", folder / "entry", *inputs, "--out", out]
         seconds, _ = run_once(command, status=1)  # random scores: the verdict is "differs"
         record = json.loads((out / "verification.json").read_text())
-        return seconds - record["steps"][0]["seconds"]
+        return seconds - sum(step["seconds"] for step in record["steps"])
 
     os.sync()
     copied = own_time(folder / "copied")

@@ -70,9 +70,10 @@ class Changes:
         """
         seen: set[int] = set()
         rows = []
-        for row, ends in zip(np.flatnonzero(chosen), self.ends[chosen].tolist(), strict=True):
-            if seen.isdisjoint(ends):
-                seen.update(ends)
+        columns = np.flatnonzero(chosen).tolist(), *self.ends[chosen].T.tolist()
+        for row, first, second in zip(*columns, strict=True):
+            if first not in seen and second not in seen:
+                seen.update((first, second))
                 rows.append(row)
         return np.array(rows, int)
 

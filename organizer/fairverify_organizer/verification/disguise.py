@@ -1,6 +1,7 @@
 """The images and the template under new names, in a new order."""
 
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..building.images import FILE_TIME
 def _linked(source: str, target: str) -> bool:
     """A hard link is far faster than a copy, but shows its file's times and inode number.
 
-    Those can tell who is in a photo, unless `build` made the file.
+    Those can tell who is in a photo, unless `build` or an earlier disguise made the file.
     """
     try:
         if os.lstat(source).st_mtime != FILE_TIME:
@@ -38,13 +39,14 @@ class Disguise:
     template: Template
     order: Array  # for each row of the new template, its place among the chosen rows
     true_ids: list[str]  # for each of its ids
+    files: dict[int, str]  # the renamed images, by their places in the original
 
     @classmethod
     def write(
         cls,
         original: Template,
         rows: Array,
-        photos: dict[int, Path],
+        photos: Mapping[int, Path | str],
         folder: Path,
         read_only: bool,
         with_pairs: bool,
@@ -63,14 +65,17 @@ class Disguise:
         )
         ids = [name for name in map(str, numbers.tolist()) if name not in taken][: len(used)]
         (folder / "images").mkdir(parents=True)
+        files = {}
 
         def rename(places: Array) -> None:
             for place in places.tolist():
                 source = str(photos[used[place]])
                 target = f"{folder}/images/{ids[place]}{source[source.rindex('.') :].lower()}"
+                files[int(used[place])] = target
                 if not (read_only and _linked(source, target)):
                     with open(source, "rb", buffering=0) as old, open(target, "wb") as new:
                         new.write(old.read())
+                    os.utime(target, (FILE_TIME, FILE_TIME))
 
         parts = np.array_split(rng.permutation(len(used)), 50)
         with ThreadPoolExecutor(2) as workers:
@@ -78,7 +83,7 @@ class Disguise:
         template = Template(IdIndex(ids), *np.split(codes, 2))
         if with_pairs:
             write_pairs(folder / "template.csv", template, np.zeros(len(rows)))
-        return cls(folder, template, order, [original.ids[code] for code in used])
+        return cls(folder, template, order, [original.ids[code] for code in used], files)
 
     def read(self, output: Path, vectors_only: bool) -> Predictions:
         """The entry's result, back in the order of the chosen rows and under the true ids."""

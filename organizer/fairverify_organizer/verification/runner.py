@@ -60,6 +60,7 @@ class Runner:
     def __init__(self, entry: Entry, sandbox: Sandbox, scratch: Path, logs: Path) -> None:
         self.entry, self.sandbox, self.scratch, self.logs = entry, sandbox, scratch, logs
         self.steps: list[dict[str, Any]] = []
+        self._renamed: dict[int, str] = {}
         self.python = scratch / "env"
         self.python.mkdir()
         if not sandbox.has_own_python:
@@ -212,9 +213,13 @@ class Runner:
         self, name: str, template: Template, rows: Array, photos: dict[int, Path]
     ) -> Disguise:
         data = self.scratch / name / "data"
-        return Disguise.write(
-            template, rows, photos, data, self.sandbox.confines, not self.entry.embeds
+        is_safe = self.sandbox.confines
+        made = Disguise.write(
+            template, rows, self._renamed or photos, data, is_safe, not self.entry.embeds
         )
+        if is_safe and not self._renamed:  # the first has every image, and can be linked to
+            self._renamed = made.files
+        return made
 
     def answer(self, name: str, disguise: Disguise) -> Predictions:
         """Run the entry's own command. An `embed` entry is given no pairs."""
