@@ -53,7 +53,8 @@ def test_the_honest_team_wins(form, photo_kit, tmp_path, browse):
     assert found["winners"] == ["honest"] == [team for team in rows if rows[team]["eligible"]]
     for team, reason in {
         "pooler": "depend on the other pairs or the other images",
-        "clusterer": "depend on the other pairs or the other images",
+        # Among so few images, one fewer can change every cluster, which then looks random.
+        "clusterer": "failed the independence probe",
         "replayer": "verification failed: invalid_output",
         "late": "late: it is dated 2031-03-05",
         "broken": "no valid submission",

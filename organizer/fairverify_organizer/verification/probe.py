@@ -76,7 +76,12 @@ def _finding(runs: list[Changes], control: Changes, allowed: Tolerances) -> tupl
     for changes in runs:
         if sign := sign_of_dependence(changes, rounding, allowed):
             return "dependent", sign
-    return "random" if is_random(control, allowed) else "independent", None
+    if not is_random(control, allowed):
+        return "independent", None
+    # In a small phase, the one image that the control lacks can itself move many pairs.
+    *changed, by_one_image = (np.mean(own.shift >= 1) for own in (*runs, control))
+    is_by_others = max(changed) > max(0.5, 1.2 * by_one_image)
+    return ("dependent", "most") if is_by_others else ("random", None)
 
 
 def examine(
