@@ -15,6 +15,7 @@ from fairverify.inputs.template import Template
 from fairverify.metric.arrays import Array
 from fairverify.metric.worst_group import (
     FEWEST_FALSE_MATCHES,
+    USUAL_FMR,
     EveryGroup,
     allowed_matches,
     negative_pairs,
@@ -27,7 +28,7 @@ from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken, and perhaps nobody who has only one.
 _MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
-_TARGETS = (1e-3, 1e-2, 1e-1)
+_TARGETS = (USUAL_FMR, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
 
 

@@ -27,11 +27,11 @@ def _graph(first: Array, second: Array, size: int) -> "csr_matrix":
     return csr_matrix((np.ones(2 * len(first), bool), ends), (size, size))
 
 
-def _parts(first: Array, second: Array, size: int) -> Array:
+def _parts(graph: "csr_matrix") -> Array:
     """For each image, the number of the connected part of the list that it lies in."""
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(_graph(first, second, size), directed=False)[1]
+    return connected_components(graph, directed=False)[1]
 
 
 def block_size(pairs: Template) -> int | None:
@@ -40,7 +40,7 @@ def block_size(pairs: Template) -> int | None:
     graph = _graph(first, second, size)
     if graph.nnz != 2 * len(first):  # a repeat, or an image paired with itself
         return None
-    members = np.bincount(part := _parts(first, second, size))[part][pairs.used]
+    members = np.bincount(part := _parts(graph))[part][pairs.used]
     is_complete = (np.diff(graph.indptr)[pairs.used] == members - 1).all()
     return int(members[0]) if is_complete and not np.ptp(members) else None
 
@@ -79,7 +79,8 @@ def _relations(first: Array, second: Array, size: int, rng: np.random.Generator)
 
 def two_colouring(first: Array, second: Array, size: int, rng: np.random.Generator) -> Array:
     """The split of the pairs in two that best fits those relations: their leading eigenvector."""
-    relations, part = _relations(first, second, size, rng), _parts(first, second, size)[first]
+    relations = _relations(first, second, size, rng)
+    part = _parts(_graph(first, second, size))[first]
     colour = rng.standard_normal(len(first), np.float32)
     for _ in range(_ROUNDS):  # power iteration, in each connected part by itself
         colour += 4 * (relations @ colour)
@@ -108,7 +109,7 @@ def shape_auc(pairs: Template, positive: Array, group: Array) -> float:
     degree = np.bincount(np.r_[first, second], minlength=size)
     degrees = degree[first] + degree[second]
     shared = shared_partners(pairs, np.arange(len(pairs)))
-    part_size = np.bincount(part := _parts(first, second, size)[first])[part]
+    part_size = np.bincount(part := _parts(_graph(first, second, size))[first])[part]
     guesses = [two_colouring(first, second, size, rng)]
     guesses += [own - np.median(own) for own in (degrees, shared / degrees, part_size)]
     return max(found + [_with_bits(guess, positive, group) for guess in guesses])

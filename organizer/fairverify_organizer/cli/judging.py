@@ -109,7 +109,7 @@ def rank_command(
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
     check_outputs([csv, report], [paper], force)
-    settle(Kit.around(reference) if reference else None)  # --baseline may be a file of that kit
+    settle(Kit.around(reference) if reference else None)  # before any of its files is read
     kit_phase = KitPhase.of(reference, phase) if reference else None
     end = kit_phase.end if kit_phase else None
     if deadline is not None:

@@ -173,10 +173,9 @@ def rank(
     fact_sheets: Path | None,
     seed: int,
 ) -> dict[str, Any]:
-    states = []
-    if reference:  # today's first, which undoes an amendment that was cut short
-        states = [Reference.load(reference)]
-        states[:0] = map(Reference.load, earlier_states(reference))
+    states = (
+        [Reference.load(f) for f in (*earlier_states(reference), reference)] if reference else []
+    )
     if baseline:
         states = [replace(state, baseline=baseline) for state in states]
     current = states[-1] if states else None
