@@ -2,26 +2,31 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import fairverify
 import released
+import released_later
 from support import put, run_cli, run_json
 
-FIRST = Path(__file__).with_name("7017a11")
+FIRST, SECOND = RELEASES = [Path(__file__).with_name(name) for name in ("7017a11", "acddaf2")]
+for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
 
-def pinned(name):
-    return json.loads((FIRST / f"{name}.json").read_text())
+def pinned(name, release=FIRST):
+    return json.loads((release / f"{name}.json").read_text())
 
 
-def check_keys(outputs):
+def check_keys(outputs, releases=RELEASES):
     assert outputs
-    for name, value in outputs.items():
-        assert set(pinned("json_keys")[name]) <= set(released.key_paths(value)), name
+    for release in releases:
+        for name, value in outputs.items():
+            promised = pinned("json_keys", release)[name]
+            assert set(promised) - set(released.key_paths(value)) == set(), (release.name, name)
 
 
 @pytest.fixture
@@ -29,9 +34,10 @@ def stored(tmp_path):
     return shutil.copytree(FIRST, tmp_path / "stored")
 
 
-def test_python_names_and_signatures():
+@for_each_release
+def test_python_names_and_signatures(release):
     today = released.python_surface()
-    for name, promised in pinned("python").items():
+    for name, promised in pinned("python", release).items():
         if promised is None or isinstance(promised[0], str):
             assert set(promised or ()) <= set(today[name] or ()), name
             continue
@@ -42,9 +48,10 @@ def test_python_names_and_signatures():
         assert all(default != "required" for _, _, default in added), name
 
 
-def test_commands_and_options():
+@for_each_release
+def test_commands_and_options(release):
     today = released.command_surface()
-    for command, promised in pinned("commands").items():
+    for command, promised in pinned("commands", release).items():
         for name, now in today[command].items():
             assert not now["required"] or promised[name]["required"], (command, name)
         for name, then in promised.items():
@@ -57,6 +64,38 @@ def test_commands_and_options():
 
 def test_json_keys(tmp_path):
     check_keys(released.scoring_outputs(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [released_later.vector_outputs, released_later.list_outputs, released_later.challenge_outputs],
+)
+def test_json_keys_of_the_second_release(outputs, tmp_path):
+    check_keys(outputs(tmp_path), [SECOND])
+
+
+def test_the_second_releases_files_give_the_same_figures():
+    today = released_later.stored_scores(SECOND)
+    for name, values in pinned("values", SECOND).items():
+        assert today[name] == pytest.approx(values, abs=1e-6), name
+
+
+def test_a_stored_amended_kit_is_ranked_bundled_and_amended_again(tmp_path):
+    stored = shutil.copytree(SECOND / "challenge", tmp_path / "stored")
+    kit, runs = stored / "blind", stored / "runs"
+    test = kit / "reference_data/test"
+    (team,) = run_json("rank", runs, "--verifications", runs, "--reference", test)["teams"]
+    assert (team["verification"], len(team["before_errata"])) == ("reproduced", 1)
+    run_cli("bundle", kit, "--out", tmp_path / "bundle.zip")
+    names = zipfile.ZipFile(tmp_path / "bundle.zip").namelist()
+    assert sum(name.endswith("pairs.csv") for name in names) <= 1  # its test phase is blind
+    assert (
+        "changes nothing" in run_json("amend", kit, stored / "corrections.csv", status=2)["error"]
+    )
+    image = (test / "images.csv").read_text().splitlines()[9].split(",")[0]
+    put(stored / "more.csv", f"{released_later.CORRECTIONS}withdraw,{image},,,,blurred\n")
+    assert run_json("amend", kit, stored / "more.csv")["erratum"] == 2
+    assert len((test / "withdrawn.csv").read_text().split()) == 3
 
 
 def test_signatures(tmp_path):
