@@ -16,7 +16,7 @@ def plain_loop(model, detector, photos, out):
     import cv2
     import onnxruntime
 
-    from fairverify_baseline.faces.alignment import LANDMARKS
+    from fairverify.faces.alignment import LANDMARKS
 
     cv2.setNumThreads(1)
     options = onnxruntime.SessionOptions()

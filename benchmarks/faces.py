@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import Reference
+from fairverify.datasets.lfw import import_lfw
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.columns import Column
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import write_pairs
-from fairverify_organizer.importing.lfw import import_lfw
 from harness import SHARED
 
 DATA = Path(os.environ.get("FACE_DATA", SHARED / "data"))

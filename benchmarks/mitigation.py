@@ -9,9 +9,8 @@ import numpy as np
 
 import fairverify
 from faces import MODELS, lfw, vectors
+from fairverify.datasets.split import split_annotations
 from fairverify.inputs.embeddings import Embeddings
-from fairverify_organizer.building.kit import write_annotations
-from fairverify_organizer.building.validation import split_annotations
 from harness import FAIRVERIFY, Targets, real_annotations, run_once
 
 FMR = 0.01
@@ -64,7 +63,7 @@ def held_out(model, splits, first_seed, scratch):
 def peak_memory(scratch):
     """Simulated vectors for the 2020 challenge's 100,186 training images."""
     images, rng = real_annotations(), np.random.default_rng(0)
-    write_annotations(scratch / "large/annotations.csv", images, np.arange(len(images.ids)))
+    images.write(scratch / "large/annotations.csv", np.arange(len(images.ids)))
     people = rng.standard_normal((len(images.subjects.words), 512), np.float32)
     train = people[images.subjects.codes] + 2 * rng.standard_normal(
         (len(images.ids), 512), np.float32
@@ -85,7 +84,7 @@ def main():
     options, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        write_annotations(scratch / "annotations.csv", lfw(), np.arange(len(lfw().ids)))
+        lfw().write(scratch / "annotations.csv", np.arange(len(lfw().ids)))
         for model in options.models:
             before, after, chosen = held_out(model, options.splits, options.first_seed, scratch)
             print(f"\n{model}: chose {dict(chosen)}")

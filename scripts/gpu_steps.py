@@ -21,23 +21,23 @@ import torch
 from scipy.spatial.distance import pdist
 
 from failures import FailedError, require
+from fairverify.faces.cropping import DetectorChoice
+from fairverify.faces.embedding import embed_folder
+from fairverify.faces.models import Preprocessing, open_model
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.protocol import Protocol
 from fairverify.kit.paths import Kit
 from fairverify_baseline import pipeline
-from fairverify_baseline.embedding import embed_folder
-from fairverify_baseline.faces.cropping import DetectorChoice
-from fairverify_baseline.faces.crops import Crops, crop_split
 from fairverify_baseline.networks.adapters import export_onnx
 from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.model import Embedder
-from fairverify_baseline.networks.published import Preprocessing, open_model
 from fairverify_baseline.runtime.checkpoints import (
     LAST,
     load_checkpoint,
     load_progress,
     save_progress,
 )
+from fairverify_baseline.runtime.crops import Crops, crop_split
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
 from fairverify_baseline.training.loop import Learner, Recipe

@@ -12,7 +12,7 @@ from fairverify.inputs.documents import check_keys
 from fairverify.kit.outputs import PathLike, write_json, write_text
 from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import note
-from fairverify_baseline.faces.crops import Framing
+from fairverify_baseline.runtime.crops import Framing
 from fairverify_baseline.runtime.devices import Device
 
 from .data.dataset import Dataset

@@ -20,14 +20,14 @@ from fairverify.cli.common import (
     option_group,
     seed_option,
 )
-from fairverify.kit.terminal import note
-from fairverify_baseline.runtime.options import (
+from fairverify.cli.model_options import (
     DETECTORS,
     SIZE,
     device_option,
     precision_option,
     preprocessing_options,
 )
+from fairverify.kit.terminal import note
 
 
 @click.group("audit")
@@ -204,12 +204,12 @@ def verifier(
 
     No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
     """
+    from fairverify.faces.cropping import DetectorChoice
+    from fairverify.faces.models import Preprocessing, describe_input, open_model
     from fairverify.kit.paths import Kit
-    from fairverify_baseline.faces.cropping import DetectorChoice
-    from fairverify_baseline.faces.crops import Framing
     from fairverify_baseline.networks.adapters import as_module
-    from fairverify_baseline.networks.published import Preprocessing, describe_input, open_model
     from fairverify_baseline.pipeline import learnt_faces_from
+    from fairverify_baseline.runtime.crops import Framing
 
     from .api import audit_faces
 

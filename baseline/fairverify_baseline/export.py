@@ -8,8 +8,8 @@ import yaml
 
 from fairverify.kit.outputs import atomic_folder, write_text
 from fairverify.kit.paths import PACKAGE
+from fairverify.mitigation.correction import Correction
 
-from .mitigation.correction import Correction
 from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError, Reference
+from fairverify.faces.hub import WEIGHTS, find_model
+from fairverify.faces.models import Preprocessing, describe_input, open_model
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.documents import read_json
 from fairverify.inputs.embeddings import Embeddings
@@ -20,16 +22,14 @@ from fairverify.kit.terminal import note
 from fairverify.metric.scores import measure
 from fairverify.statistics.evaluation import evaluate, with_intervals
 
-from .faces.crops import Crops, crop_cache, crop_faces, crop_split, require_images
 from .networks.adapters import as_module
 from .networks.backbones import EDGEFACE, FACE_INPUTS
 from .networks.embedding import embed
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
-from .networks.published import Preprocessing, describe_input, open_model
 from .runtime.checkpoints import claim_folder, load_checkpoint
+from .runtime.crops import Crops, crop_cache, crop_faces, crop_split, require_images
 from .runtime.devices import Device, gathered, world_size
-from .runtime.hub import WEIGHTS, find_model
 from .training.curves import plot_history
 from .training.loop import Learner, Recipe, fit, starting_model
 from .training.losses import MARGIN_LOSSES

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
+from fairverify.faces.alignment import LANDMARKS, align
+from fairverify.faces.cropping import DetectorChoice
 from fairverify.kit.photos import open_photo
-from fairverify_baseline.faces.alignment import LANDMARKS, align
-from fairverify_baseline.faces.cropping import DetectorChoice
-from fairverify_baseline.faces.mtcnn import Mtcnn
+from fairverify_baseline.networks.mtcnn import Mtcnn
 from support import put, run_json
 
 

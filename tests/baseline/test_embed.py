@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
-from fairverify_baseline import embedding
+from fairverify.faces import embedding
 from onnx_models import flattener
 from support import put, run_cli, run_json
 

@@ -3,8 +3,8 @@ import pytest
 
 import fairverify
 from fairverify.inputs.embeddings import Embeddings
-from fairverify_baseline.mitigation.correction import Correction
-from fairverify_baseline.mitigation.fitting import PARTS, Training, candidates
+from fairverify.mitigation.correction import Correction
+from fairverify.mitigation.fitting import PARTS, Training, candidates
 from support import put, run_cli, run_json
 
 SUBJECT = np.arange(240).repeat(4)

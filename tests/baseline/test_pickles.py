@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from fairverify import FairverifyError
-from fairverify_baseline.faces.mtcnn import Mtcnn
+from fairverify_baseline.networks.mtcnn import Mtcnn
 from fairverify_baseline.networks.weights import read_weights
 from fairverify_baseline.runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file
 from fairverify_baseline.training.loop import Recipe, starting_model

@@ -14,10 +14,10 @@ import torch
 from PIL import Image
 
 from fairverify import FairverifyError
+from fairverify.faces import sessions
+from fairverify.faces.yunet import YuNet
 from fairverify_audit import Dataset
-from fairverify_baseline.faces.yunet import YuNet
-from fairverify_baseline.networks import inference
-from fairverify_baseline.runtime import sessions
+from fairverify_baseline.networks import running
 from fairverify_baseline.runtime.devices import Device
 from onnx_models import flattener
 from support import TINY, run_cli, run_json
@@ -99,7 +99,7 @@ def test_mps_is_called_from_one_thread(kind, threads, trained, photo_kit, tmp_pa
 
     monkeypatch.setattr(Device, "pick", lambda *_: Device(torch.device(kind), None))
     monkeypatch.setattr(Device, "pixels", pixels)
-    monkeypatch.setattr(inference, "for_inference", lambda model, *_: model)
+    monkeypatch.setattr(running, "for_inference", lambda model, *_: model)
     options = ["--out", tmp_path / "e.npz", "--detector", "none", "--workers", 3]
     run_cli("embed", trained, photo_kit / "images/dev", *options)
     assert len(seen) == threads

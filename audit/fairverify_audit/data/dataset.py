@@ -17,7 +17,7 @@ from fairverify.inputs.tables import read_table
 from fairverify.kit.outputs import write_csv
 from fairverify.kit.photos import open_photo
 from fairverify.metric.arrays import Array
-from fairverify_baseline.faces.crops import as_tensor
+from fairverify_baseline.runtime.crops import as_tensor
 
 from .splitting import SPLITS, split_rows
 

@@ -22,10 +22,10 @@ from fairverify.metric.rates import Curve
 from fairverify.metric.scores import measure
 from fairverify.report.finding import findings
 from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
-from fairverify_baseline.faces.crops import Crops, Framing, crop_split, require_images
 from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
+from fairverify_baseline.runtime.crops import Crops, Framing, crop_split, require_images
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import weights_digest
 

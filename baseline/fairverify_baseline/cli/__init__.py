@@ -1,1 +1,1 @@
-"""The commands. Each imports torch, OpenCV or onnxruntime only once it runs."""
+"""The commands. Each imports torch only once it runs."""

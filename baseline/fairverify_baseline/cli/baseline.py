@@ -19,15 +19,7 @@ from fairverify.cli.common import (
     option_group,
     seed_option,
 )
-from fairverify.inputs.annotations import Annotations
-from fairverify.kit.paths import Kit
-from fairverify.kit.photos import list_photos
-from fairverify.kit.terminal import text_table
-from fairverify.metric.scores import SCORES
-from fairverify.report.formats import TITLES, number, span
-
-from ..faces.cropping import DetectorChoice, describe_detection
-from ..runtime.options import (
+from fairverify.cli.model_options import (
     SIZE,
     detector_option,
     device_option,
@@ -35,6 +27,13 @@ from ..runtime.options import (
     preprocessing_options,
     scoring_precision_option,
 )
+from fairverify.faces.cropping import DetectorChoice, describe_detection
+from fairverify.inputs.annotations import Annotations
+from fairverify.kit.paths import Kit
+from fairverify.kit.photos import list_photos
+from fairverify.kit.terminal import text_table
+from fairverify.metric.scores import SCORES
+from fairverify.report.formats import TITLES, number, span
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -112,7 +111,8 @@ _training_options = option_group(
 
 
 def _recipe(options: dict[str, Any]) -> tuple[Any, Any]:
-    from ..networks.published import Preprocessing
+    from fairverify.faces.models import Preprocessing
+
     from ..training.loop import Recipe
 
     if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
@@ -156,7 +156,7 @@ def crop(
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
     from fairverify.kit.outputs import write_csv
 
-    from ..faces.crops import Framing, crop_faces
+    from ..runtime.crops import Framing, crop_faces
     from ..runtime.devices import Device
 
     known = Annotations.load(annotations) if annotations else None

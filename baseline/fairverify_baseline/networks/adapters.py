@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.faces.models import FaceModel, Preprocessing, open_model
 from fairverify.kit.outputs import atomic_file, check_free
 from fairverify.metric.arrays import Array
 
 from .model import Embedder
-from .published import FaceModel, Preprocessing, open_model
 
 _LEAST_COSINE = 0.9999
 

@@ -8,7 +8,7 @@ from fairverify import FairverifyError
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
 
-from ..faces.crops import Crops
+from ..runtime.crops import Crops
 from ..runtime.devices import Device
 from .inference import for_inference
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.faces.cropping import DetectorChoice
 
-from ..faces.cropping import DetectorChoice
-from ..faces.crops import Framing
 from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
+from ..runtime.crops import Framing
 from .backbones import FACE_INPUTS, build_backbone
 from .weights import read_weights
 

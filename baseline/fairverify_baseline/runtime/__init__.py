@@ -1,1 +1,1 @@
-"""Devices, and finding and reading the files of models. The audit uses them too."""
+"""Devices, checkpoints, pickled weights and the cache of crops. The audit uses them too."""

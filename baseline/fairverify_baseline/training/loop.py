@@ -14,12 +14,12 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.faces.cropping import DetectorChoice
+from fairverify.faces.models import FaceModel
 from fairverify.kit.terminal import note, progress
 
-from ..faces.cropping import DetectorChoice
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
-from ..networks.published import FaceModel
 from ..networks.weights import inception_weights, read_weights
 from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
 from ..runtime.devices import Device, gathered, world_size

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from fairverify.kit.photos import open_photo
 from fairverify.metric.arrays import Array
 
-from ..faces.crops import Crops, as_tensor
 from ..networks.model import Embedder
+from ..runtime.crops import Crops, as_tensor
 from .augmentation import augment, blend
 from .losses import margin_loss, pair_loss
 from .sampling import PairSampler

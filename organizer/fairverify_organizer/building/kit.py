@@ -11,7 +11,6 @@ import numpy as np
 from fairverify import Reference
 from fairverify.errors import FaultyReferenceError, count
 from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.columns import Column
 from fairverify.inputs.embeddings import Embeddings
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import PhaseRules
@@ -19,12 +18,11 @@ from fairverify.kit.outputs import (
     atomic_folder,
     check_empty,
     sha256_of,
-    write_csv,
     write_json,
     write_text,
 )
 from fairverify.kit.pair_files import image_list, write_pairs
-from fairverify.kit.paths import IMAGES, PAIRS, PROTOCOL, RULES, SPLITS, Kit
+from fairverify.kit.paths import IMAGES, PAIRS, RULES, SPLITS, Kit
 from fairverify.kit.photos import require_photos
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
@@ -47,23 +45,13 @@ class Plan:
     test: PhaseRules = field(default_factory=lambda: PhaseRules(scores="blind"))
 
 
-def write_annotations(path: Path, images: Annotations, rows: Array) -> None:
-    columns = [
-        Column(c.codes[rows], c.words).tolist()
-        for c in (images.subjects, *images.attributes.values())
-    ]
-    header = ["TEMPLATE_ID", "SUBJECT_ID", *images.attributes]
-    write_csv(path, header, zip([images.ids[row] for row in rows], *columns, strict=True))
-    write_json(path.with_name(PROTOCOL), images.protocol.to_dict(), force=True)
-
-
 def _write_phase(
     kit: Kit, phase: str, reference: Reference, rules: PhaseRules, rng: np.random.Generator
 ) -> Array:
     """Write the reference and its template. Returns the rows of the images that are in a pair."""
     template = reference.template
     rows = np.union1d(template.first, template.second)
-    write_annotations(kit.reference(phase) / IMAGES, reference.images, rows)
+    reference.images.write(kit.reference(phase) / IMAGES, rows)
     write_pairs(kit.reference(phase) / PAIRS, template)
     write_json(kit.reference(phase) / RULES, rules.to_dict())
     if rules.wants_embeddings:
@@ -115,7 +103,7 @@ def build_kit(
         for number, name in enumerate(progress(SPLITS, "Building")):
             rows, facts = np.flatnonzero(split == number), {}
             if name == "train":
-                write_annotations(kit.training_annotations, images, rows)
+                images.write(kit.training_annotations, rows)
             else:
                 reference, probes = draw_phase(
                     images,

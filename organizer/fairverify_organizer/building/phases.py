@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FaultyReferenceError, first_few, quote
+from fairverify.errors import FaultyReferenceError
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.rules import WORST_GROUP, PhaseRules
@@ -20,7 +20,7 @@ from fairverify.metric.worst_group import (
     allowed_matches,
     negative_pairs,
 )
-from fairverify.statistics.influence import FEW_PEOPLE
+from fairverify.statistics.influence import thin_groups
 
 from .leaks import IF_BY_GROUP, describe_leaks, leak_probes
 from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
@@ -105,24 +105,7 @@ def with_target(
 
 
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, Any]) -> list[str]:
-    design, people = reference.design, reference.people
     is_by_group = bool(probes) and probes["list_shape"]["leak"]
     fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
     warnings = [f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes)]
-    thin = []
-    for code, group in enumerate(design.group_names):
-        warnings += [
-            f"The {phase} phase has no {cells.name} pairs of the group {group!r}, so that "
-            "bias leaves it out. Merge it with another."
-            for cells in design.sides
-            if code not in cells.groups
-        ]
-        own = design.group == code
-        if 0 < (size := len(np.union1d(people.first[own], people.second[own]))) < FEW_PEOPLE:
-            thin.append(f"{quote(group)} ({size})")
-    if thin:
-        warnings.append(
-            f"The {phase} phase's bias will be noisy. These groups have fewer than {FEW_PEOPLE} "
-            f"people: {first_few(thin, len(thin))}."
-        )
-    return warnings
+    return warnings + thin_groups(phase, reference.design, reference.people)

@@ -1,7 +1,6 @@
-"""`fairverify build`, `split`, `check` and `amend`."""
+"""`fairverify build`, `check` and `amend`."""
 
 import re
-import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from fairverify.cli.common import (
     Number,
     emit,
     json_option,
-    seed_option,
 )
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import CHOICES, WORST_GROUP, PhaseRules
@@ -25,7 +23,6 @@ from fairverify.kit.terminal import text_table
 from ..amending.amending import amend
 from ..building.checking import check_reference, describe_check
 from ..building.kit import Plan, build_kit
-from ..building.validation import split_annotations
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
@@ -154,47 +151,6 @@ def build_command(
         "Next: edit its competition.yaml and pages/, then run `fairverify bundle`."
     )
     emit(report, text, as_json)
-
-
-@click.command("split")
-@click.argument("annotations", type=FILE)
-@click.option("--out", type=NEW, required=True, help="The new folder for the reference.")
-@click.option(
-    "--share",
-    type=Number(0, 1, min_open=True),
-    help="The share of people to hold out. Use 1 for a model that has seen none.  [default: 0.2]",
-)
-@click.option(
-    "--folds",
-    type=click.IntRange(2, 100),
-    help="Hold out everyone in turn, in OUT/fold-1 and so on.",
-)
-@click.option("--pairs", type=click.IntRange(4, 20_000_000), default=500_000, help="At most.")
-@seed_option
-@json_option
-def split_command(
-    annotations: Path,
-    out: Path,
-    share: float | None,
-    folds: int | None,
-    pairs: int,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Make a reference from some of the people in ANNOTATIONS, with their ids unchanged.
-
-    The other people go into its train_annotations.csv.
-    """
-    if folds and share:
-        raise click.UsageError("--folds sets the share. Give one of the two.")
-    report = split_annotations(annotations, out, folds, share or 0.2, pairs, seed)
-    keys = ("people", "images", "pairs", "training_images")
-    rows = ([row["reference"], *(f"{row[key]:,}" for key in keys)] for row in report["references"])
-    table = text_table(["Reference", "People", "Images", "Pairs", "Images left to train on"], rows)
-    step = shlex.join(
-        ["score", "embeddings.npz", "--reference", report["references"][0]["reference"]]
-    )
-    emit(report, f"{table}\n\nNext: fairverify {step}", as_json)
 
 
 @click.command("check")

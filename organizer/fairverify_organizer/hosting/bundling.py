@@ -33,6 +33,8 @@ from .manifest import Manifest
 from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
+# Scoring needs none of these, and some need libraries that the platform lacks.
+_NOT_FOR_THE_PLATFORM = ("_kit/", "cli/", "datasets/", "faces/", "mitigation/", "__main__.py")
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -68,7 +70,7 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     package = {
         f"fairverify/{name}": path
         for name, path in _files(PACKAGE).items()
-        if not name.startswith("_kit/")
+        if not name.startswith(_NOT_FOR_THE_PLATFORM)
     }
     return package | {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
 

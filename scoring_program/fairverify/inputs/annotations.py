@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import SHOWN, FaultyReferenceError, quote
+from ..kit.outputs import write_csv, write_json
+from ..kit.paths import PROTOCOL
 from ..kit.text import loose_spelling
-from ..metric.arrays import factorize
+from ..metric.arrays import Array, factorize
 from ..metric.design import Classes
 from .columns import Column, Table
 from .protocol import Protocol
@@ -47,6 +49,16 @@ class Annotations:
         attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
         warnings = stray_warnings(table, {"SUBJECT_ID": subjects, **attributes}, protocol)
         return cls(ids, subjects, attributes, protocol, warnings + _twins(table, subjects))
+
+    def write(self, path: Path, rows: Array) -> None:
+        """These rows as a table, with the protocol beside it."""
+        columns = [
+            Column(column.codes[rows], column.words).tolist()
+            for column in (self.subjects, *self.attributes.values())
+        ]
+        header = ["TEMPLATE_ID", "SUBJECT_ID", *self.attributes]
+        write_csv(path, header, zip([self.ids[row] for row in rows], *columns, strict=True))
+        write_json(path.with_name(PROTOCOL), self.protocol.to_dict(), force=True)
 
     def classes(self, names: Sequence[str]) -> Classes:
         """Number the combinations of the named attributes. No names give one class."""

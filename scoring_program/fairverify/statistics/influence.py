@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import first_few, quote
 from ..metric.arrays import Array
 from ..metric.cells import Side
-from ..metric.design import People
+from ..metric.design import Design, People
 from ..metric.placements import Placements
 from .clusters import LEAST_PEOPLE, Clusters
 
@@ -88,6 +88,27 @@ class GroupMeans:
             f"Too few people to trust the interval of the bias on {side} pairs. These groups rest "
             f"on fewer than {FEW_PEOPLE} effective people: {first_few(few, len(few))}."
         ]
+
+
+def thin_groups(phase: str, design: Design, people: People) -> list[str]:
+    """Warnings for whoever has just drawn these pairs."""
+    warnings, thin = [], []
+    for code, group in enumerate(design.group_names):
+        warnings += [
+            f"The {phase} phase has no {cells.name} pairs of the group {group!r}, so that "
+            "bias leaves it out. Merge it with another."
+            for cells in design.sides
+            if code not in cells.groups
+        ]
+        own = design.group == code
+        if 0 < (size := len(np.union1d(people.first[own], people.second[own]))) < FEW_PEOPLE:
+            thin.append(f"{quote(group)} ({size})")
+    if thin:
+        warnings.append(
+            f"The {phase} phase's bias will be noisy. These groups have fewer than {FEW_PEOPLE} "
+            f"people: {first_few(thin, len(thin))}."
+        )
+    return warnings
 
 
 def accuracy_influence(placements: Placements, people: People) -> Array:

@@ -1,1 +1,0 @@
-"""From photos to aligned crops: detecting, aligning and caching."""

@@ -1,0 +1,149 @@
+"""A resumable cache of aligned face crops."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fairverify import FairverifyError
+from fairverify.faces.cropping import CROPPED, DetectorChoice, crop_photo, detection_report
+from fairverify.inputs.annotations import Annotations
+from fairverify.kit.outputs import sha256_of
+from fairverify.kit.paths import Kit
+from fairverify.kit.photos import find_photos, open_photo
+from fairverify.kit.terminal import progress
+from fairverify.metric.design import Classes
+
+from .checkpoints import claim_folder
+from .devices import Device
+
+_BATCH = 16
+
+
+class Framing(NamedTuple):
+    """How a network wants its faces found and cut out."""
+
+    size: int
+    zoom: float
+    detector: DetectorChoice = DetectorChoice()
+
+    @property
+    def detector_name(self) -> str | None:
+        """None for MTCNN, as in the files that were stored when there was no other."""
+        return None if self.detector.kind == "mtcnn" else self.detector.name
+
+
+def as_tensor(image: Image.Image) -> Tensor:
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+
+
+@dataclass(frozen=True)
+class Crops:
+    """One status for each id, and a file for each that is `usable`."""
+
+    ids: list[str]
+    status: list[str]
+    files: list[Path]
+
+    @property
+    def usable(self) -> Any:
+        return np.isin(self.status, CROPPED)
+
+    def load(self, rows: Any) -> Tensor:
+        return torch.stack([as_tensor(open_photo(self.files[row])) for row in rows])
+
+    def digest(self) -> str:
+        return hashlib.sha256("".join(file.name for file in self.files).encode()).hexdigest()[:16]
+
+    def report(self, groups: Classes | None = None) -> dict[str, Any]:
+        return detection_report(self.ids, self.status, groups)
+
+
+def _key(path: Path | None) -> str:
+    """Crops are named by the photo's content, so a changed or renamed photo is never mistaken."""
+    try:
+        return sha256_of(path)[:24] if path else ""
+    except OSError:
+        return ""
+
+
+def _read_log(path: Path) -> dict[str, str]:
+    done = {}
+    for line in path.read_text().splitlines() if path.exists() else ():
+        try:
+            key, status = json.loads(line)
+        except ValueError:  # the line that a kill cut short
+            continue
+        if status == "unreadable" or path.with_name(f"{key}.png").exists():
+            done[key] = status
+    return done
+
+
+def crop_faces(
+    photos: Path, ids: list[str], cache: Path, framing: Framing, device: Device
+) -> Crops:
+    paths = find_photos(photos, ids)
+    if not any(paths):
+        raise FairverifyError(
+            f"{photos}: none of the {len(ids):,} images is here. Give the folder that "
+            "holds <id>.jpg."
+        )
+    size, zoom = framing.size, framing.zoom
+    claim_folder(
+        cache, "crops.json", {"size": size, "zoom": zoom, "detector": framing.detector_name}
+    )
+    keys = [_key(path) for path in paths]
+    done = _read_log(cache / "log.jsonl")
+    waiting = list(
+        {
+            key: path
+            for key, path in zip(keys, paths, strict=True)
+            if key and path and key not in done
+        }.items()
+    )
+    if waiting:
+        detector = framing.detector.open(str(device.device))
+        with (
+            (cache / "log.jsonl").open("a") as log,
+            progress(None, "Cropping", total=len(waiting)) as bar,
+        ):
+            for start in range(0, len(waiting), _BATCH):
+                batch = waiting[start : start + _BATCH]
+                for key, path in batch:
+                    done[key], crop = crop_photo(path, detector, size, zoom)
+                    if crop:
+                        crop.save(cache / f"{key}.png", compress_level=1)
+                # A crop counts only once it is logged, so a half-written file is made again.
+                log.write("".join("\n" + json.dumps([key, done[key]]) for key, _ in batch))
+                log.flush()
+                bar.update(len(batch))
+    status = [
+        done.get(key, "unreadable" if path else "missing")
+        for key, path in zip(keys, paths, strict=True)
+    ]
+    return Crops(ids, status, [cache / f"{key}.png" for key in keys])
+
+
+def require_images(kit: Kit) -> None:
+    if not (kit.photos / "train").is_dir():
+        raise FairverifyError(
+            f"{kit.root} has no images/train. Make a kit with `fairverify build --images`."
+        )
+
+
+def crop_cache(kit: Kit, framing: Framing) -> Path:
+    """Shared by all runs on this kit."""
+    parts = ("crops", framing.size, framing.zoom, framing.detector_name)
+    return kit.private / "-".join(str(part) for part in parts if part)
+
+
+def crop_split(
+    kit: Kit, split: str, images: Annotations, framing: Framing, device: Device
+) -> Crops:
+    return crop_faces(kit.photos / split, images.ids, crop_cache(kit, framing), framing, device)

@@ -1,1 +1,0 @@
-"""From published data sets to annotation files and references."""

@@ -1,0 +1,54 @@
+"""The options of the commands that run a face model."""
+
+from typing import Any
+
+import click
+
+from ..inputs.documents import is_number
+from ..inputs.numbers import parse_decimal
+from .common import option_group
+
+device_option = click.option(
+    "--device", type=click.Choice(["auto", "cuda", "mps", "cpu"]), default="auto"
+)
+precision_option, scoring_precision_option = (
+    click.option(
+        "--precision",
+        type=click.Choice(["auto", "fp32"]),
+        default=default,
+        help="auto: 16-bit where the hardware has it. That is faster, but only fp32 gives the "
+        "same scores on another machine.",
+    )
+    for default in ("auto", "fp32")
+)
+SIZE = click.IntRange(32, 1024)
+DETECTORS = (
+    "mtcnn; yunet, from the Hugging Face hub; a YuNet .onnx file; or none, for faces that are "
+    "aligned already."
+)
+detector_option = click.option("--detector", default="mtcnn", help=DETECTORS)
+
+
+def _colours(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    values = tuple(map(parse_decimal, text.split(",")))
+    if len(values) not in (1, 3) or not all(map(is_number, values)):
+        raise click.BadParameter("give one number, or three with commas: red, green, blue.")
+    if param.name == "std" and min(values) <= 0:
+        raise click.BadParameter("it must be above 0.")
+    if param.name == "std" and max(values) < 1:
+        scaled = ",".join(f"{255 * value:g}" for value in values)
+        raise click.BadParameter(f"it is on the scale from 0 to 255, as --mean is. Try {scaled}.")
+    return values if len(values) == 3 else values * 3
+
+
+def preprocessing_options(command: Any) -> Any:
+    """What an ONNX file does not say about its input."""
+    return option_group(
+        click.option(
+            "--mean", callback=_colours, help="R,G,B to subtract, from 0 to 255.  [default: 127.5]"
+        ),
+        click.option("--std", callback=_colours, help="R,G,B to divide by.  [default: 127.5]"),
+        click.option("--bgr", is_flag=True, default=None, help="The model takes blue first."),
+    )(command)

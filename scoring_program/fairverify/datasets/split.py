@@ -1,0 +1,72 @@
+"""A reference for a participant's own use: held-out people, under the ids that they have."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import FaultyReferenceError, count
+from ..inputs.annotations import Annotations
+from ..inputs.ids import IdIndex
+from ..inputs.reference import Reference
+from ..inputs.template import Template
+from ..kit.outputs import atomic_folder, check_empty, write_json
+from ..kit.pair_files import write_pairs
+from ..kit.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
+from ..kit.terminal import progress
+from ..metric.arrays import Array
+from ..metric.sampling import deal_people, same_group_pairs
+from ..statistics.influence import thin_groups
+
+
+def _write_fold(
+    folder: Path, images: Annotations, held: Array, pairs: int, rng: np.random.Generator
+) -> tuple[dict[str, Any], list[str]]:
+    group = np.where(held, images.classes(images.protocol.protected).codes, -1)
+    template = Template(
+        IdIndex(images.ids), *same_group_pairs(images.subjects.codes, group, pairs, rng)
+    )
+    reference = Reference(images, template)
+    try:
+        reference.design.require_defined()
+    except FaultyReferenceError as problem:
+        raise FaultyReferenceError(
+            f"The held-out people cannot be scored. {problem} Holding out more people, or more "
+            "--pairs, may also help."
+        ) from None
+    images.write(folder / IMAGES, template.used)
+    write_pairs(folder / PAIRS, template)
+    if not held.all():
+        images.write(folder / TRAINING, np.flatnonzero(~held))
+    facts = {
+        "people": len(np.unique(images.subjects.codes[template.used])),
+        "images": len(template.used),
+        "pairs": len(template),
+        "training_images": int((~held).sum()),
+    }
+    return facts, thin_groups("validation", reference.design, reference.people)
+
+
+def split_annotations(
+    source: Path, out: Path, folds: int | None, share: float, pairs: int, seed: int
+) -> dict[str, Any]:
+    check_empty(out)
+    images, rng = Annotations.load(source), np.random.default_rng(seed)
+    place = deal_people(images.subjects.codes, images.classes(images.protocol.protected).codes, rng)
+    if folds:
+        parts = {f"fold-{n + 1}": (place * folds).astype(int) == n for n in range(folds)}
+    else:
+        parts = {"": place < share}
+    rows, warnings = [], list(images.warnings)
+    if unknown := int((images.classes(images.protocol.protected).codes < 0).sum()):
+        warnings.append(
+            f"{count(unknown, 'image')} with a blank protected attribute: in no group, and so in "
+            "no pair."
+        )
+    with atomic_folder(out) as draft:
+        for name, held in progress(parts.items(), "Pairing"):
+            facts, said = _write_fold(draft / name, images, held, pairs, rng)
+            write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **facts})
+            rows.append({"reference": str(out / name), **facts})
+            warnings += [f"{name}: {text}" if name else text for text in said]
+    return {"out": str(out), "references": rows, "warnings": warnings}

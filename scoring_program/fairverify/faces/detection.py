@@ -1,0 +1,41 @@
+"""What the face detectors share."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from PIL import Image
+
+from ..metric.arrays import Array
+
+_MOST_ROLL = np.radians(45)
+
+
+class Face(NamedTuple):
+    landmarks: Array  # eyes, nose and mouth corners, in the photo's pixels
+    confidence: float
+    is_doubtful: bool = False
+
+    @property
+    def is_tilted(self) -> bool:
+        across, down = self.landmarks[1] - self.landmarks[0]
+        return bool(abs(np.arctan2(down, across)) > _MOST_ROLL)
+
+
+class Detector(Protocol):
+    def find(self, photo: Image.Image) -> Face | None:
+        """The subject's face. The answer depends on this photo alone."""
+
+
+def choose_subject(boxes: Array, confidence: Array, width: float, height: float) -> int:
+    """The subject is usually the large face near the centre."""
+    offset = (boxes[:, :2] + boxes[:, 2:]) / 2 / (width, height) - 0.5
+    side = np.sqrt(np.abs((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)))
+    return int(np.argmax(confidence * side * np.exp(-(offset**2).sum(axis=1) / (2 * 0.25**2))))
+
+
+def turned_back(face: Face, quarters: int, size: tuple[int, int]) -> Face:
+    """From a photo that was turned anticlockwise to the photo of this size."""
+    width, height = size
+    centre = complex(*(size if quarters == 2 else (height, width))) / 2
+    points = (face.landmarks @ [1, 1j] - centre) * 1j**quarters + complex(width, height) / 2
+    return Face(np.column_stack([points.real, points.imag]), face.confidence, is_doubtful=True)

@@ -1,0 +1,92 @@
+"""Finding the subject's face with YuNet, through OpenCV."""
+
+import threading
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ..errors import FairverifyError
+from .detection import Face, choose_subject, turned_back
+
+# Most photos for verification are portraits, which a small and quick look is enough for.
+_SIDES = (128, 320, 640)
+_LEAST, _DOUBTFUL, _SURE = 0.5, 0.8, 0.9  # confidences
+_CLEARLY_SURER = 0.02
+_LEAST_PIXELS = 36  # across a face, for exact landmarks
+_SILENT = 0
+
+
+class YuNet:
+    def __init__(self, model: bytes, name: str = "The detector") -> None:
+        self._model, self._local = np.frombuffer(model, np.uint8), threading.local()
+        cv2.setNumThreads(1)  # photos run side by side instead
+        getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)  # it moved there in OpenCV 4.13
+        try:
+            self._look(Image.new("RGB", (8, 8)), _SIDES[0])
+        except cv2.error:
+            raise FairverifyError(
+                f"{name} is not a YuNet model that OpenCV can run. Give one of 2023 or later, "
+                "such as face_detection_yunet_2023mar.onnx."
+            ) from None
+
+    def _network(self, side: int) -> Any:
+        """One for each thread and size: OpenCV's keeps state, and is slow to resize."""
+        own = vars(self._local)
+        if str(side) not in own:
+            no_config = np.empty(0, np.uint8)
+            own[str(side)] = cv2.FaceDetectorYN.create(
+                "onnx", self._model, no_config, (side, side), _LEAST
+            )
+        return own[str(side)]
+
+    def _look(self, photo: Image.Image, side: int, border: int = 0) -> tuple[Face, float] | None:
+        """The subject's face, and how many pixels across it was at this size."""
+        inner = side - 2 * border
+        width, height = (max(1, round(n * inner / max(photo.size))) for n in photo.size)
+        canvas = np.zeros((side, side, 3), np.uint8)
+        small = photo.resize((width, height), Image.Resampling.BILINEAR)
+        canvas[border : border + height, border : border + width] = np.asarray(small)[..., ::-1]
+        _, rows = self._network(side).detect(canvas)
+        if rows is None:
+            return None
+        corner, extent, points, confidence = np.split(rows.astype(float), [2, 4, 14], axis=1)
+        boxes = np.hstack([corner, corner + extent]) - border
+        best = choose_subject(boxes, confidence.ravel(), width, height)
+        landmarks = (points[best].reshape(5, 2) - border) * photo.size / (width, height)
+        return Face(landmarks, confidence[best].item()), extent[best, 0]
+
+    def _closer(self, photo: Image.Image, face: Face) -> Face:
+        """A second look at a small face alone."""
+        reach = 2.5 * np.ptp(face.landmarks, axis=0).max() + 4
+        left, top = (face.landmarks.mean(axis=0) - reach).round().astype(int).tolist()
+        part = photo.crop((left, top, left + int(2 * reach), top + int(2 * reach)))
+        if found := self._look(part, _SIDES[0]):
+            return Face(found[0].landmarks + np.array([left, top]), found[0].confidence)
+        return face
+
+    def _upright(self, photo: Image.Image) -> Face | None:
+        # The look with a border is for a face that fills its photo.
+        looks = [(_SIDES[0], 0), (_SIDES[0], _SIDES[0] // 4), *((side, 0) for side in _SIDES[1:])]
+        best = None
+        for side, border in looks:
+            if found := self._look(photo, side, border):
+                face = found[0] if found[1] >= _LEAST_PIXELS else self._closer(photo, found[0])
+                best = face if best is None or face.confidence > best.confidence else best
+            if best and (best.confidence >= _DOUBTFUL or side >= max(photo.size)):
+                break
+        return best
+
+    def find(self, photo: Image.Image) -> Face | None:
+        """A face that is surer on its side is turned, and flagged."""
+        face = self._upright(photo)
+        if face and face.confidence >= _SURE and not face.is_tilted:
+            return face
+        bar = max(face.confidence + _CLEARLY_SURER if face else 0, _DOUBTFUL)
+        face = face and face._replace(is_doubtful=face.confidence < _DOUBTFUL or face.is_tilted)
+        for quarters in (1, 3, 2):
+            other = self._upright(photo.rotate(90 * quarters, expand=True))
+            if other and other.confidence > bar:
+                face, bar = turned_back(other, quarters, photo.size), other.confidence
+        return face

@@ -1,0 +1,139 @@
+"""Choosing a correction by cross-validation over the training people."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import FairverifyError, FaultyReferenceError
+from ..inputs.annotations import Annotations
+from ..inputs.embeddings import Embeddings
+from ..inputs.ids import IdIndex
+from ..inputs.reference import Reference
+from ..inputs.submission import Predictions
+from ..inputs.template import Template
+from ..kit.terminal import progress
+from ..metric.arrays import Array, rank_within
+from ..metric.cosines import pair_cosines, unit_rows
+from ..metric.design import Design
+from ..metric.sampling import deal_people, same_group_pairs
+from ..statistics.comparison import Comparison, compare_systems
+from .correction import Correction
+from .fitting import Training, candidates
+
+FOLDS = 4
+_MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
+_PAIRS_PER_FOLD = 60_000
+_FMRS = (0.03, 0.01, 0.003, 0.001)
+# Errors added to every count, so that a handful, such as a few wrong labels, cannot sway a ratio.
+_CUSHION = 30
+_GAP_WEIGHT = 0.5
+_EVEN = 1.25  # chance alone gives ratios up to this, so there is nothing to gain below it
+_MOST_MISSES = 1.02  # times those with no change
+_PRICES = {"centre": 0.08, "whiten": 0.1, "cohort": 0.04, "clusters": 0.03, "groups": 0.02}
+
+
+@dataclass(frozen=True)
+class Choice:
+    correction: Correction
+    trials: list[dict[str, Any]]
+    comparison: Comparison  # before and after, on held-out training people
+
+
+def _sample(images: Annotations, group: Array, rng: np.random.Generator) -> Array:
+    """More would only take longer. Groups take turns, so that the small ones stay whole."""
+    subject = images.subjects.codes
+    rows = rng.permutation(len(subject))
+    rows = rows[rank_within(subject[rows]) < _MOST_PER_PERSON]
+    rows = rows[np.argsort(rng.permutation(subject.max() + 1)[subject[rows]], kind="stable")]
+    return np.sort(rows[np.argsort(rank_within(group[rows] + 1), kind="stable")[:_MOST_IMAGES]])
+
+
+def _errors(design: Design, scores: Array) -> tuple[float, float]:
+    """True matches missed, and the highest group's FMR over the lowest's, across thresholds.
+
+    These are counts of errors, not AUCs. A wrong label is then the same one error for every
+    candidate, however far off its score is.
+    """
+    negative, group = scores[~design.positive], design.group[~design.positive]
+    sizes = np.bincount(group)
+    misses, gaps = [], []
+    for fmr, threshold in zip(_FMRS, np.quantile(negative, 1 - np.array(_FMRS)), strict=True):
+        misses.append((scores[design.positive] <= threshold).sum() + _CUSHION)
+        cushion = _CUSHION / 10
+        rates = (np.bincount(group, negative > threshold) + cushion) / (sizes + cushion / fmr)
+        gaps.append(rates[sizes > 0].max() / rates[sizes > 0].min())
+    return float(np.exp(np.log(misses).mean())), float(np.exp(np.log(gaps).mean()))
+
+
+def _trials(design: Design, scores: dict[str, Array]) -> list[dict[str, Any]]:
+    """The best first. Each part of a correction has a price, which its gain must pay for."""
+    errors = {method: _errors(design, own) for method, own in scores.items()}
+    plain_misses, plain_gap = errors["no change"]
+    rows = []
+    for method, (misses, gap) in errors.items():
+        price = sum(price for part, price in _PRICES.items() if part in method)
+        widening = max(gap, _EVEN) / max(plain_gap, _EVEN)
+        cost = np.log(misses / plain_misses) + _GAP_WEIGHT * np.log(widening) + price
+        is_allowed = misses <= _MOST_MISSES * plain_misses and widening <= 1
+        rows.append(
+            {
+                "method": method,
+                "misses": misses / plain_misses,
+                "fmr_ratio": gap,
+                "cost": float(cost),
+                "allowed": is_allowed,
+            }
+        )
+    return sorted(rows, key=lambda row: (not row["allowed"], row["cost"]))
+
+
+def _held_out_reference(images: Annotations, first: Array, second: Array) -> Reference:
+    """Under the annotations' conditions or, where those leave no stratum whole, under none."""
+    template = Template(IdIndex(images.ids), first, second)
+    reference = Reference(images, template)
+    if not all(cells.defined for cells in reference.design.sides):
+        pooled = replace(images.protocol, legitimate=(), min_cell=1)
+        reference = Reference(replace(images, protocol=pooled), template)
+    try:
+        reference.design.require_defined()
+    except FaultyReferenceError as problem:
+        raise FairverifyError(f"The training people cannot be cross-validated. {problem}") from None
+    return reference
+
+
+def choose_correction(train: Embeddings, images: Annotations, parts: set[str], seed: int) -> Choice:
+    if train.offsets is not None:
+        train.refuse("it has offsets, so it was corrected already. Give the model's own vectors.")
+    rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
+    rows = _sample(images, group, rng)
+    vectors = train.select([images.ids[row] for row in rows]).vectors
+    data = Training(unit_rows(vectors), images.subjects.codes[rows], group[rows])
+    if (people := len(np.unique(data.subject[data.group >= 0]))) < _LEAST_PEOPLE:
+        raise FairverifyError(
+            f"The annotations have {people} people with a group. With under {_LEAST_PEOPLE}, a "
+            "correction would only learn their luck. Add people."
+        )
+    if not np.ptp(data.units, axis=0).any():
+        train.refuse("all its vectors are the same. Check the model.")
+    fold = (deal_people(data.subject, data.group, rng) * FOLDS).astype(int)
+    pairs, scores = [], defaultdict(list)
+    for number in progress(range(FOLDS), "Cross-validating"):
+        held = data.only(fold == number)
+        first, second = same_group_pairs(held.subject, held.group, _PAIRS_PER_FOLD, rng)
+        pairs.append(rows[fold == number][np.stack([first, second])])
+        for correction in candidates(data.only(fold != number), parts, seed):
+            if correction.cohort is None and correction.levels is None:  # a new change of vectors
+                moved = correction.moved(held.units)
+                cosines = pair_cosines(moved, first, second)
+            offsets = correction.offsets(moved)
+            scores[correction.method].append(cosines - offsets[first] - offsets[second])
+    reference = _held_out_reference(images, *np.hstack(pairs))
+    pooled = {method: np.concatenate(own) for method, own in scores.items()}
+    trials = _trials(reference.design, pooled)
+    best = trials[0]["method"]
+    shown = {"before": pooled["no change"], "after": pooled[best]}
+    comparison = compare_systems({name: Predictions(s, []) for name, s in shown.items()}, reference)
+    chosen = next(found for found in candidates(data, parts, seed) if found.method == best)
+    return Choice(replace(chosen, model=train.about.get("preprocessing") or {}), trials, comparison)

@@ -1,0 +1,123 @@
+"""A fitted correction: what it does to one image's vector, and its file."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import FairverifyError
+from ..inputs.documents import is_number
+from ..inputs.embeddings import Embeddings, array_bytes, read_about, read_arrays
+from ..kit.outputs import atomic_file
+from ..kit.terminal import progress
+from ..metric.arrays import Array
+from ..metric.cosines import unit_rows
+
+NEIGHBOURS = 10
+_BLOCK = 1024
+_ARRAYS = ("mean", "matrix", "cohort", "directions", "biases", "levels")
+_NUMBERS = ("cohort_weight", "shift", "dimensions")
+
+
+def nearest_mean(cosines: Array) -> Array:
+    nearest = min(NEIGHBOURS, cosines.shape[1])
+    return np.partition(cosines, -nearest, axis=1)[:, -nearest:].mean(axis=1)
+
+
+def memberships(units: Array, directions: Array, biases: Array) -> Array:
+    logits = units @ directions + biases
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A change of the vector, and then an offset that is taken off each of the image's scores."""
+
+    method: str
+    dimensions: int
+    mean: Array | None = None
+    matrix: Array | None = None
+    cohort: Array | None = None  # an image that lies near many of these scores high with anyone
+    cohort_weight: float = 0
+    # A soft choice among clusters or groups, and each one's level of strangers' scores.
+    directions: Array | None = None
+    biases: Array | None = None
+    levels: Array | None = None
+    shift: float = 0  # so that the offsets average 0, and a threshold keeps about its meaning
+    model: dict[str, Any] = field(default_factory=dict)  # how the training vectors were made
+
+    def moved(self, units: Array) -> Array:
+        if self.mean is None:
+            return units
+        centred = units - self.mean
+        # The mean is shorter than 1, so no unit vector is centred to zero.
+        return unit_rows(centred if self.matrix is None else centred @ self.matrix)
+
+    def offsets(self, moved: Array) -> Array:
+        found = np.full(len(moved), -self.shift, float)
+        if self.cohort is not None:
+            found += self.cohort_weight * nearest_mean(moved @ self.cohort.T)
+        if self.directions is not None and self.biases is not None:
+            found += memberships(moved, self.directions, self.biases) @ self.levels
+        return found
+
+    def apply(self, given: Embeddings) -> Embeddings:
+        """Each row is corrected by itself."""
+        if given.offsets is not None:
+            given.refuse(
+                "it has offsets, so it was corrected already. Give the model's own vectors."
+            )
+        if given.vectors.shape[1] != self.dimensions:
+            given.refuse(
+                f"its vectors have {given.vectors.shape[1]} numbers, and the training vectors "
+                f"{self.dimensions}. Embed both with one model."
+            )
+        other = given.about.get("preprocessing") or {}
+        if changed := [
+            k
+            for k in ("sha256", "mean", "std", "bgr", "zoom")
+            if other and self.model and other.get(k) != self.model.get(k)
+        ]:
+            given.refuse(
+                f"it was embedded with another {' and '.join(changed).replace('sha256', 'model')} "
+                "than the training images. Embed both alike."
+            )
+        checked = given.select(given.ids)
+        vectors = (
+            checked.vectors if self.mean is None else np.empty(given.vectors.shape, np.float32)
+        )
+        offsets = np.empty(len(vectors))
+        for start in progress(range(0, len(vectors), _BLOCK), "Correcting"):
+            rows = slice(start, start + _BLOCK)
+            moved = self.moved(unit_rows(checked.vectors[rows]))
+            offsets[rows] = self.offsets(moved)
+            if self.mean is not None:
+                vectors[rows] = moved
+        about = given.about | {"correction": self.method}
+        return replace(checked, vectors=vectors, offsets=offsets, about=about)
+
+    def save(self, path: Path, force: bool = False) -> None:
+        arrays = {key: getattr(self, key) for key in _ARRAYS if getattr(self, key) is not None}
+        about = {key: getattr(self, key) for key in ("method", "model", *_NUMBERS)}
+        with atomic_file(path, force=force) as draft:
+            draft.write_bytes(array_bytes(arrays, {"kind": "correction", **about}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Correction":
+        arrays, _ = read_arrays(path, str(path), (*_ARRAYS, "fairverify"), FairverifyError)
+        about = read_about(arrays, str(path), FairverifyError)
+        try:
+            stored: dict[str, Any] = {key: arrays[key] for key in _ARRAYS if key in arrays}
+            found = cls(**stored, **{key: about[key] for key in ("method", "model", *_NUMBERS)})
+            trial = unit_rows(np.ones((1, min(found.dimensions, 1 << 14))))
+            is_sound = (
+                all(is_number(about[key]) for key in _NUMBERS)
+                and np.isfinite(found.offsets(found.moved(trial))).all()
+            )
+        except (KeyError, TypeError, ValueError):
+            is_sound = np.False_
+        if not is_sound:
+            raise FairverifyError(f"{path} is not a correction. Write one with `mitigate --save`.")
+        return found

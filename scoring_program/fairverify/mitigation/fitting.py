@@ -1,0 +1,134 @@
+"""The corrections that may be chosen, each fitted to training vectors. See docs/mitigate.md."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..metric.arrays import Array
+from ..metric.cosines import pair_cosines
+from ..metric.sampling import same_group_pairs
+from .correction import Correction, memberships, nearest_mean
+
+PARTS = ("centre", "whiten", "cohort", "clusters", "groups")
+_COHORT, _COHORT_WEIGHTS = 3000, (0.25, 0.5)
+_CLUSTERS, _CLUSTER_SHARPNESS = 8, 20
+_RIDGE, _GROUP_SHARPNESS = 5, 8
+# Groups are levelled where false matches happen. Clusters are smaller, and have no such tail.
+_QUANTILES = {"groups": 0.99, "clusters": 0.9}
+# A soft choice blurs the groups together, so their levels are spread a little wider.
+_STRETCH = {"groups": 1.3, "clusters": 1.0}
+_PAIRS, _LEAST_PAIRS = 120_000, 200
+_WHITENING_FLOOR = 3  # times the typical variance; full whitening would blow up the noise
+
+
+@dataclass(frozen=True)
+class Training:
+    units: Array
+    subject: Array
+    group: Array  # -1 where it is not known
+
+    def only(self, rows: Array) -> "Training":
+        return Training(self.units[rows], self.subject[rows], self.group[rows])
+
+
+def _changes(units: Array, parts: set[str]) -> Iterator[Correction]:
+    plain = Correction("", units.shape[1])
+    yield plain
+    if "centre" in parts:
+        yield replace(plain, method="centre", mean=units.mean(axis=0))
+    if "whiten" in parts:
+        variances, axes = np.linalg.eigh(np.cov(units.T))
+        floor = _WHITENING_FLOOR * (variances**2).sum() / variances.sum()
+        matrix = axes / np.sqrt(variances + floor)
+        yield replace(plain, method="whiten", mean=units.mean(axis=0), matrix=matrix)
+
+
+def _clusters(data: Training, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """After FairCal (Salvador et al., 2022): it needs no protected attribute."""
+    from scipy.cluster.vq import kmeans2
+
+    with warnings.catch_warnings(action="ignore"):  # of an empty cluster
+        centres, home = kmeans2(
+            data.units, min(_CLUSTERS, len(data.units)), minit="points", seed=rng
+        )
+    directions = centres / np.linalg.norm(centres, axis=1, keepdims=True)
+    return _CLUSTER_SHARPNESS * directions.T, np.zeros(len(centres)), home
+
+
+def _groups(data: Training, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Ridge regression from a vector to its group. Small groups and rare people weigh more."""
+    known = data.only(data.group >= 0)
+    codes, group = np.unique(known.group, return_inverse=True)
+    weight = (np.bincount(known.subject)[known.subject] * np.bincount(group)[group]) ** -0.5
+    x = np.column_stack([known.units, np.ones(len(group))])
+    weighted = x.T * (weight / weight.mean())
+    solved = np.linalg.solve(
+        weighted @ x + _RIDGE * np.eye(x.shape[1]), weighted @ np.eye(len(codes))[group]
+    )
+    home = np.where(data.group >= 0, np.searchsorted(codes, data.group), -1)
+    return _GROUP_SHARPNESS * solved[:-1], _GROUP_SHARPNESS * solved[-1], home
+
+
+def _nearness(data: Training, cohort: Array) -> Array:
+    """As for a stranger: a training image's own person is left out of its cohort."""
+    found = []
+    for rows in np.array_split(np.arange(len(data.units)), len(data.units) // 1024 + 1):
+        cosines = data.units[rows] @ data.units[cohort].T
+        cosines[data.subject[rows, None] == data.subject[cohort]] = -1
+        found.append(nearest_mean(cosines))
+    return np.concatenate(found)
+
+
+class _Strangers:
+    """Pairs of different people within each cluster or group."""
+
+    def __init__(self, kind: str, data: Training, rng: np.random.Generator) -> None:
+        self.kind = kind
+        self.directions, self.biases, home = (_groups if kind == "groups" else _clusters)(data, rng)
+        first, second = same_group_pairs(data.subject, home, _PAIRS, rng)
+        apart = data.subject[first] != data.subject[second]
+        self.first, self.second, self.home = first[apart], second[apart], home[first[apart]]
+        self.cosines = pair_cosines(data.units, self.first, self.second)
+        self.shares = memberships(data.units, self.directions, self.biases).mean(axis=0)
+
+    def levelled(self, before: Correction, offsets: Array) -> Correction:
+        scores, share = (
+            self.cosines - offsets[self.first] - offsets[self.second],
+            _QUANTILES[self.kind],
+        )
+        overall = np.quantile(scores, share) if len(scores) else 0
+        own = (scores[self.home == code] for code in range(len(self.biases)))
+        tails = np.array(
+            [np.quantile(s, share) if len(s) >= _LEAST_PAIRS else overall for s in own]
+        )
+        levels = _STRETCH[self.kind] * (tails - tails @ self.shares) / 2
+        return replace(
+            before,
+            method=f"{before.method}+{self.kind}",
+            directions=self.directions,
+            biases=self.biases,
+            levels=levels,
+        )
+
+
+def candidates(training: Training, parts: set[str], seed: int) -> Iterator[Correction]:
+    """Every mix of a change of vectors, a cohort and a levelling. The first changes nothing."""
+    for change in _changes(training.units, parts):
+        rng = np.random.default_rng(seed)
+        data = replace(training, units=change.moved(training.units))
+        steps = [(change, np.zeros(len(data.units)))]
+        if "cohort" in parts:
+            rows = rng.permutation(len(data.units))[:_COHORT]
+            nearness, cohort = _nearness(data, rows), data.units[rows].astype(np.float32)
+            for weight in _COHORT_WEIGHTS:
+                method, shift = f"{change.method}+cohort {weight}", weight * float(nearness.mean())
+                step = replace(
+                    change, method=method, cohort=cohort, cohort_weight=weight, shift=shift
+                )
+                steps.append((step, weight * nearness))
+        levellers = [_Strangers(kind, data, rng) for kind in _QUANTILES if kind in parts]
+        for step, offsets in steps:
+            for found in (step, *(own.levelled(step, offsets) for own in levellers)):
+                yield replace(found, method=found.method.lstrip("+") or "no change")
