@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import count, first_few
 from ..kit.pair_files import PAIR_COLUMNS
-from ..metric.arrays import Array, sort_keys, unordered_key
+from ..metric.arrays import Array, unordered_key
 from .columns import Table
 from .numbers import has_lost_digits
 from .template import Template
@@ -21,8 +21,12 @@ def sort_pairs(first: Array, second: Array, images: int) -> tuple[Array, Array]:
     Equal keys are ordered by direction, so that where a template has both (a, b) and (b, a),
     each gets the score that was written for it.
     """
-    keys, rows = sort_keys(2 * unordered_key(first, second, images) + (first > second))
-    return keys // 2, rows
+    keys = 2 * unordered_key(first, second, images) + (first > second)
+    rows = np.argsort(keys)
+    ordered = keys.take(rows)
+    if (ordered[1:] == ordered[:-1]).any():  # repeats keep their order, by a far slower sort
+        rows = np.argsort(keys, kind="stable")
+    return ordered // 2, rows
 
 
 def _occurrences(keys: Array, among: Array) -> Array:

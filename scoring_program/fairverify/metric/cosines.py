@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, sort_keys
+from .arrays import Array
 
 # A block's vectors, and the tile of images that it draws on, stay in the processor's caches.
 _BLOCK_VALUES = 1 << 16
@@ -22,7 +22,7 @@ def unit_rows(vectors: Array) -> Array:
 
 def pair_cosines(units: Array, first: Array, second: Array) -> Array:
     step, tile = (max(size // units.shape[1], 1) for size in (_BLOCK_VALUES, _TILE_VALUES))
-    _, order = sort_keys((second // tile).astype(np.int64) * len(units) + first)
+    order = np.argsort((second // tile).astype(np.int64) * len(units) + first)
     first, second = first[order], second[order]
     found = np.empty((len(order), 1, 1), units.dtype)
     for start in range(0, len(order), step):

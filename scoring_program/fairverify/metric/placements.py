@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, sort_scores
+from .arrays import Array
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Placements:
 
     @classmethod
     def of(cls, positive: Array, scores: Array) -> "Placements":
-        ordered, order = sort_scores(scores)
+        order = np.argsort(scores)
+        ordered = scores.take(order)
         is_last = np.append(ordered[1:] != ordered[:-1], True)
         ends = np.flatnonzero(is_last).astype(np.int32)
         values = ordered if len(ends) == len(scores) else ordered.take(ends)
