@@ -1,0 +1,127 @@
+"""All that is known about one submission. Its JSON is what `fairverify score --json` prints."""
+
+from dataclasses import dataclass
+
+from .common import Interval, PerBias, PerScore, PerSide, Scores
+from .encoding import Hidden, IfAny, Inline
+from .finding import Finding
+from .rates import Folds, Rates
+
+
+@dataclass(frozen=True)
+class GroupTest:
+    interval: Interval  # of its discrimination
+    gap: float  # behind the best group
+    gap_interval: Interval
+    effective_people: float
+    shift: float  # of its scores towards errors, in standard deviations
+    worse: bool  # than the other groups, whether or not by chance
+    p_value: float | None
+    is_harmed: Hidden[bool]  # worse, by more than chance
+
+
+@dataclass(frozen=True)
+class GroupScore:
+    group: str
+    discrimination: float
+    pairs: int
+    test: Inline[GroupTest | None] = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    strata: int
+    complete_strata: int
+    pairs: int
+    pairs_in_cells: int
+    pairs_in_complete_strata: int
+
+
+@dataclass(frozen=True)
+class SideScores:
+    groups: list[GroupScore]
+    coverage: Coverage
+
+
+@dataclass(frozen=True)
+class AgainstBaseline:
+    scores: Inline[Scores]
+    beaten: PerScore[bool]
+    comparable: bool
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    intervals: PerScore[Interval]
+    p_value: PerBias[float | None]
+    noise_floor: PerBias[float | None]
+    seed: int
+
+
+@dataclass(frozen=True)
+class TestedBias:
+    bias: float | None
+    interval: Interval | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class MeanAuc:
+    auc: float | None
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Condition:
+    attribute: str
+    condition: str
+    auc: float
+    pairs: int
+    groups: list[MeanAuc]  # in the order of the side's groups
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one stratum adds to the gap between the worst group and the best."""
+
+    stratum: str
+    contribution: float
+    pairs_best: int
+    pairs_worst: int
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    unadjusted: TestedBias
+    by_protected: dict[str, TestedBias]
+    by_condition: list[Condition]
+    top_strata: list[Contribution]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    format: int = 1
+    accuracy: float
+    bias_positive: float | None  # None: the reference has no groups
+    bias_negative: float | None
+    signature: str
+    pairs: int
+    sides: PerSide[SideScores]
+    baseline: AgainstBaseline | None = None
+    warnings: list[str]
+    folds: IfAny[Folds] = None
+    # Each of these is None until it is asked for. Only the rates can be had without inference.
+    uncertainty: Inline[Uncertainty | None] = None
+    rates: IfAny[Rates] = None
+    breakdown: IfAny[PerSide[Breakdown]] = None
+    findings: Hidden[
+        tuple[Finding, ...]
+    ] = ()  # with the uncertainty: one for each side, gaps first
+
+    @property
+    def scores(self) -> PerScore[float | None]:
+        return PerScore(self.accuracy, self.bias_positive, self.bias_negative)
+
+    @property
+    def has_groups(self) -> bool:
+        return self.bias_positive is not None

@@ -1,0 +1,40 @@
+"""A correction for bias. The JSON is what `fairverify mitigate --json` prints."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .common import PerScore
+from .comparison import Difference, System
+from .encoding import Inline
+
+NO_CHANGE = "no change"
+FOLDS = 4  # of the training people, each held out in turn
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate, on held-out training people."""
+
+    method: str
+    misses: float  # times those with no change
+    fmr_ratio: float  # the highest group's FMR over the lowest's
+    cost: float
+    allowed: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    helped: bool
+    trials: list[Trial]  # the chosen one first
+    before: System
+    after: System
+    differences: PerScore[Difference] | None  # None: the training people are not known
+
+
+@dataclass(frozen=True)
+class Mitigation:
+    out: Path | None
+    images: int
+    warnings: list[str]
+    method: str
+    selection: Inline[Selection | None]  # None: a saved correction was applied
