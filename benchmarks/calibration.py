@@ -17,9 +17,8 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.terminal import progress
-from fairverify.statistics.comparison import compare_predictions
 from fairverify.statistics.evaluation import evaluate, with_intervals
-from harness import Targets, covers, real_annotations
+from harness import Targets, covers, differences, real_annotations
 
 VERIFIER = Verifier(separation=2.8)
 PLANTED = 0.62  # a handicap that gives a bias near 0.05
@@ -63,16 +62,17 @@ def one_run(images, index, people, pairs, seed):
         entries = {name: draw(handicap) for name, handicap in systems.items()}
         for name, handicap in systems.items():
             truth = true_scores(design, handicap)
-            found = with_intervals(evaluate(entries[name], reference), seed).facts
+            found = with_intervals(evaluate(entries[name], reference), seed).assessment
+            tests = found.uncertainty
             yield (
                 f"{side}: {'false alarms' if name == 'fair' else 'power'}",
-                found["p_value"][key] <= 0.05,
+                tests.p_value[side] <= 0.05,
             )
             yield f"{side}: true bias, {name}", truth[key]
-            yield f"{side}: measured bias, {name}", found[key]
-            yield f"{side}: coverage of bias, {name}", covers(found["intervals"][key], truth[key])
-            yield "coverage of accuracy", covers(found["intervals"]["accuracy"], truth["accuracy"])
-            bounds = [group["interval"] for group in found["sides"][side]["groups"]]
+            yield f"{side}: measured bias, {name}", found.scores[key]
+            yield f"{side}: coverage of bias, {name}", covers(tests.intervals[key], truth[key])
+            yield "coverage of accuracy", covers(tests.intervals.accuracy, truth["accuracy"])
+            bounds = [group.test.interval for group in found.sides[side].groups]
             yield (
                 f"{side}: coverage of every discrimination, {name}",
                 all(map(covers, bounds, truth[side])),
@@ -80,22 +80,20 @@ def one_run(images, index, people, pairs, seed):
             if name == "fair":
                 yield (
                     f"{side}: false alarms of the noise floor",
-                    found[key] > found["noise_floor"][key],
+                    found.scores[key] > tests.noise_floor[side],
                 )
-            differences = compare_predictions(entries[name], draw(handicap), reference)[
-                "differences"
-            ]
+            apart = differences(entries[name], draw(handicap), reference)
             yield (
                 f"{side}: false alarms of compare, both {name}",
-                differences[key]["better"] is not None,
+                apart[key].better is not None,
             )
-            yield "false alarms of compare, accuracy", differences["accuracy"]["better"] is not None
+            yield "false alarms of compare, accuracy", apart.accuracy.better is not None
         # One system with and without the planted harm, as when a team changes its method.
         shift = PLANTED * harmed * (-1 if side == "positive" else 1)
         changed = Predictions(entries["fair"].scores + shift, [])
-        row = compare_predictions(entries["fair"], changed, reference)["differences"][key]
-        yield f"{side}: compare finds the planted harm", row["better"] == "A"
-        yield f"{side}: coverage of compare", covers(row["interval"], -truth[key])
+        row = differences(entries["fair"], changed, reference)[key]
+        yield f"{side}: compare finds the planted harm", row.better == "A"
+        yield f"{side}: coverage of compare", covers(row.interval, -truth[key])
 
 
 def simulate(images, runs, people, pairs, first_seed=10_000):

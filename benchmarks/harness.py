@@ -18,6 +18,7 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import write_pairs
+from fairverify.statistics.comparison import compare_systems
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ANNOTATIONS = Path(os.environ.get("ANNOTATIONS", SHARED / "data/fairfacerec/train_annotations.csv"))
@@ -137,3 +138,9 @@ def write_wide_phase(folder):
 
 def score_command(folder, *options, file="predictions.csv"):
     return [*FAIRVERIFY, "score", folder / file, "--reference", folder, "--json", *options]
+
+
+def differences(first, second, reference):
+    """Of each score, between two systems' predictions."""
+    compared = compare_systems({"A": first, "B": second}, reference)
+    return compared.side_by_side.head_to_head.differences

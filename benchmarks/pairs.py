@@ -79,9 +79,9 @@ def attack(title, reference, others, targets):
 
 def precision(reference, scores):
     """The widths of the three intervals, and the two noise floors."""
-    facts = with_intervals(evaluate(Predictions(scores, []), reference), 0).facts
-    widths = [np.ptp(interval) for interval in facts["intervals"].values()]
-    return [*widths, *facts["noise_floor"].values()]
+    found = with_intervals(evaluate(Predictions(scores, []), reference), 0).assessment.uncertainty
+    widths = [np.ptp(interval) for interval in found.intervals.values()]
+    return [*widths, found.noise_floor.bias_positive, found.noise_floor.bias_negative]
 
 
 def describe(title, references, figures):

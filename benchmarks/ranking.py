@@ -22,7 +22,8 @@ from fairverify.metric.sampling import deal_people
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
 from fairverify_organizer.building.pairing import choose_pairs
-from fairverify_organizer.leaderboard.rule import GROUP_AUC, WORST_FNMR, Rule
+from fairverify_organizer.leaderboard.results import GroupMerit, Merit
+from fairverify_organizer.leaderboard.rule import Rule
 from harness import FAIRVERIFY, SHARED
 
 TRIES = 200
@@ -70,16 +71,14 @@ def winners(images, chosen, vectors, rng):
     design = Reference(images, Template(IdIndex(images.ids), first, second)).design
     design.require_defined()
     scores = {name: pair_cosines(own, first, second) for name, own in vectors.items()}
-    table = {name: measure(design, own).scores for name, own in scores.items()}
+    table = {name: Merit(measure(design, own).scores) for name, own in scores.items()}
     found = {}
     for title, rule in RULES.items():
         if rule.fmr:
             groups = EveryGroup.of(design, rule.fmr)
-            table = {
-                n: table[n]
-                | {WORST_FNMR: groups.worst(scores[n]).fnmr, GROUP_AUC: groups.mean_auc(scores[n])}
-                for n in scores
-            }
+            for name, own in scores.items():
+                by_group = GroupMerit(groups.worst(own).fnmr, groups.mean_auc(own))
+                table[name] = Merit(table[name].scores, by_group)
         for field, absent in FIELDS.items():
             places = rule.positions({name: own for name, own in table.items() if name != absent})
             found[f"{field}; {title}"] = [name for name in places if places[name] == 1]

@@ -14,17 +14,17 @@ from sklearn.metrics import roc_auc_score
 from faces import DATA, MODELS, column, cosines, lfw, reference_of, same_group_pairs
 from fairverify.inputs.submission import Predictions
 from fairverify.kit.terminal import progress
-from fairverify.statistics.comparison import compare_predictions
+from fairverify.results.common import ERROR_OF
 from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
+from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule, order
 from fairverify_organizer.leaderboard.standings import standings
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
-from harness import Targets, covers
+from harness import Targets, covers, differences
 
 SHARES = (0.45, 0.30, 0.15, 0.10)
 HARMED = 2
 NEGATIVES = 30_000
-RATE_OF = {"negative": "fmr", "positive": "fnmr"}
 
 
 def deal(subject, rng):
@@ -60,27 +60,30 @@ population = cache(Population)
 
 
 def judge(reference, scores):
-    return with_rates(with_intervals(evaluate(Predictions(scores, []), reference), 0)).facts
+    return with_rates(with_intervals(evaluate(Predictions(scores, []), reference), 0)).assessment
 
 
-def false_alarms(facts):
-    for side, rate in RATE_OF.items():
-        yield f"false alarms, {side}", facts["p_value"][f"bias_{side}"] <= 0.05
-        yield f"false alarms, {rate}", facts["rates"]["p_value"][rate] <= 0.05
-        yield f"coverage of a bias of 0, {side}", facts["intervals"][f"bias_{side}"][0] <= 0
+def false_alarms(found):
+    for side, rate in ERROR_OF.items():
+        yield f"false alarms, {side}", found.uncertainty.p_value[side] <= 0.05
+        yield f"false alarms, {rate}", found.rates.p_value[rate] <= 0.05
+        yield (
+            f"coverage of a bias of 0, {side}",
+            found.uncertainty.intervals[f"bias_{side}"].low <= 0,
+        )
 
 
-def rate_coverage(facts, truth, side, harm, label):
-    threshold = facts["rates"]["shared_threshold"]["threshold"]
-    rows = [group[RATE_OF[side]] for group in facts["rates"]["groups"]]
+def rate_coverage(found, truth, side, harm, label):
+    threshold = found.rates.shared_threshold.threshold
+    rows = [group.errors[ERROR_OF[side]] for group in found.rates.groups]
     rates = [truth.rate(side, threshold, harm * (place == HARMED)) for place in range(len(rows))]
-    overall = np.average(rates, weights=[row["pairs"] for row in rows])
+    overall = np.average(rates, weights=[row.pairs for row in rows])
     for row, rate in zip(rows, rates, strict=True):
-        yield f"coverage of {RATE_OF[side]}, {label}", covers(row["interval"], rate)
-        if row["ratio"] is not None:
+        yield f"coverage of {ERROR_OF[side]}, {label}", covers(row.interval, rate)
+        if row.ratio is not None:
             yield (
-                f"coverage of its ratio, {RATE_OF[side]}, {label}",
-                covers(row["ratio_interval"], rate / overall),
+                f"coverage of its ratio, {ERROR_OF[side]}, {label}",
+                covers(row.ratio_interval, rate / overall),
             )
 
 
@@ -100,26 +103,24 @@ def plain(model, rng):
     scores = cosines(model)[pairs]
     fair = judge(reference, scores)
     yield from false_alarms(fair)
-    yield "coverage of accuracy", covers(fair["intervals"]["accuracy"], truth.auc())
+    yield "coverage of accuracy", covers(fair.uncertainty.intervals.accuracy, truth.auc())
     for side, harm in truth.harm.items():
         key, worse = f"bias_{side}", scores + harm * harmed(reference, side)
         biased = judge(reference, worse)
-        yield f"power, {side}", biased["p_value"][key] <= 0.05
+        yield f"power, {side}", biased.uncertainty.p_value[side] <= 0.05
         yield (
             f"the gap shows in the rates too, {side}",
-            biased["rates"]["p_value"][RATE_OF[side]] <= 0.05,
+            biased.rates.p_value[ERROR_OF[side]] <= 0.05,
         )
         yield (
             f"coverage of the planted bias, {side}",
-            covers(biased["intervals"][key], truth.bias(side)),
+            covers(biased.uncertainty.intervals[key], truth.bias(side)),
         )
         yield from rate_coverage(fair, truth, side, 0, "fair")
         yield from rate_coverage(biased, truth, side, harm, "biased")
-        row = compare_predictions(Predictions(scores, []), Predictions(worse, []), reference)[
-            "differences"
-        ][key]
-        yield f"compare finds the harm, {side}", row["better"] == "A"
-        yield f"coverage of compare, {side}", covers(row["interval"], -truth.bias(side))
+        row = differences(Predictions(scores, []), Predictions(worse, []), reference)[key]
+        yield f"compare finds the harm, {side}", row.better == "A"
+        yield f"coverage of compare, {side}", covers(row.interval, -truth.bias(side))
 
 
 def strata(model, rng):
@@ -128,7 +129,7 @@ def strata(model, rng):
     yield from false_alarms(judge(reference, scores))
     for side, harm in population(model).harm.items():
         biased = judge(reference, scores + harm * harmed(reference, side))
-        yield f"power, {side}", biased["p_value"][f"bias_{side}"] <= 0.05
+        yield f"power, {side}", biased.uncertainty.p_value[side] <= 0.05
 
 
 def longer_tail(model, rng):
@@ -136,7 +137,8 @@ def longer_tail(model, rng):
     reference, pairs = dealt(rng)
     scores, mean = cosines(model)[pairs], population(model).scores["negative"].mean()
     wider = scores + 0.25 * (scores - mean) * harmed(reference, "negative")
-    yield "the longer tail is found", judge(reference, wider)["p_value"]["bias_negative"] <= 0.05
+    found = judge(reference, wider).uncertainty
+    yield "the longer tail is found", found.p_value.bias_negative <= 0.05
 
 
 def wrong_photos(model, rng):
@@ -180,9 +182,11 @@ def ranking(models, rng):
         for side, strength in (("negative", 0), ("negative", 1), ("positive", 0.5)):
             hit = harmed(reference, side)
             found = evaluate(Predictions(scores + strength * truth.harm[side] * hit, []), reference)
-            teams.append(
-                Contender(str(len(teams)), found.measured.scores, sensitivity=Sensitivity.of(found))
+            merit, moves = (
+                Merit(found.measured.scores),
+                Sensitivity.of(found.measured, found.inference),
             )
+            teams.append(Contender(str(len(teams)), merit, sensitivity=moves))
             share = (
                 SHARES[HARMED]
                 if side == "positive"
@@ -198,18 +202,18 @@ def ranking(models, rng):
             )
     _, positions = order(np.array(truths), "average")
     for row in standings(teams, None, {team.team: None for team in teams}, Rule("average"), 0):
-        low, high = row["rank_interval"]
+        low, high = row.rank_interval
         yield (
-            f"coverage of team {row['team']}'s position",
-            low <= positions[int(row["team"])] <= high,
+            f"coverage of team {row.team}'s position",
+            low <= positions[int(row.team)] <= high,
         )
         yield f"share of the {len(teams)} positions in a range", (high - low + 1) / len(teams)
     for other in fair[1:]:
-        differences = compare_predictions(fair[0], other, reference)["differences"]
-        for side in RATE_OF:
+        apart = differences(fair[0], other, reference)
+        for side in ERROR_OF:
             yield (
                 f"false alarms of compare, {side}",
-                differences[f"bias_{side}"]["better"] is not None,
+                apart[f"bias_{side}"].better is not None,
             )
 
 

@@ -20,17 +20,18 @@ import numpy as np
 import torch
 from scipy.spatial.distance import pdist
 
+import fairverify
 from failures import FailedError, require
 from fairverify.faces.cropping import DetectorChoice
-from fairverify.faces.embedding import embed_folder
-from fairverify.faces.models import Preprocessing, open_model
+from fairverify.faces.models import Preprocessing
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.protocol import Protocol
 from fairverify.kit.paths import Kit
 from fairverify_baseline import pipeline
 from fairverify_baseline.networks.adapters import export_onnx
-from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.model import Embedder
+from fairverify_baseline.networks.running import embed_crops
+from fairverify_baseline.results import Training
 from fairverify_baseline.runtime.checkpoints import (
     LAST,
     load_checkpoint,
@@ -109,7 +110,7 @@ class Check:
         plan = Plan(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today())
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
-    def _train(self, recipe: Recipe, out: Path) -> dict:
+    def _train(self, recipe: Recipe, out: Path) -> Training:
         return pipeline.train(self.kit, recipe, Preprocessing(), out, Device.pick(self.device), 0)
 
     @cached_property
@@ -130,22 +131,20 @@ class Check:
             return self._model(self._crops.load(range(len(self._crops.ids))) / 255).numpy()
 
     def _embed_command(self, model: Path) -> str:
-        out, wanted = self.folder / f"{model.stem}.npz", self._plain_vectors
-        opened = open_model(str(model), Preprocessing(), self.device)
-        embed_folder(opened, self.kit.photos / "test", out, mirror=False, workers=4)
-        with np.load(out) as file:
-            vectors = dict(zip(file["ids"], file["embeddings"], strict=True))
-        found = np.array([vectors[image] for image in self._crops.ids])
-        return f"on {opened.facts['runs_on']}, {held_to(wanted, found, FP32_ERROR)}"
+        options = {"mirror": False, "workers": 4, "device": self.device}
+        embedded = fairverify.embed(model, self.kit.photos / "test", **options)
+        found = embedded.select(self._crops.ids).vectors
+        runs_on = embedded.to_dict()["preprocessing"]["runs_on"]
+        return f"on {runs_on}, {held_to(self._plain_vectors, found, FP32_ERROR)}"
 
     def train(self) -> str:
         report = self._train(self.recipe, self.run)
-        start, first, *_, last = report["history"]
+        start, first, *_, last = report.fit.history
         text = (
-            f"{last['step']} steps on {report['device']}: loss {first['loss']:.2f} to "
-            f"{last['loss']:.2f}, dev AUC {start['accuracy']:.3f} to {last['accuracy']:.3f}"
+            f"{last.step} steps on {report.device}: loss {first.loss:.2f} to "
+            f"{last.loss:.2f}, dev AUC {start.scores.accuracy:.3f} to {last.scores.accuracy:.3f}"
         )
-        has_learnt = last["accuracy"] > start["accuracy"] + 0.03
+        has_learnt = last.scores.accuracy > start.scores.accuracy + 0.03
         require(has_learnt or not self.scale.must_learn, f"it did not learn. {text}")
         return text if self.scale.must_learn else f"{text}; too few to show learning"
 
@@ -192,23 +191,27 @@ class Check:
         if self.device == "mps":  # its sums come in no fixed order, so two runs drift apart
             return f"stopped at step {killed_at}, restored its state exactly, and finished"
         whole = json.loads((self.run / "training.json").read_text())
-        require(resumed["weights"] == whole["weights"], "the weights differ from an unbroken run's")
+        require(
+            resumed.fit.weights == whole["weights"], "the weights differ from an unbroken run's"
+        )
         return f"stopped at step {killed_at}, and ended with an unbroken run's very weights"
 
     def margin_loss(self) -> str:
         recipe = replace(self.recipe, loss="arcface", steps=2, validate_every=2)
-        last = self._train(recipe, self.folder / "margin")["history"][-1]
-        require(last["loss"] > 0, "the loss is 0")
-        return f"2 steps of ArcFace, loss {last['loss']:.1f}"
+        last = self._train(recipe, self.folder / "margin").fit.history[-1]
+        require(last.loss > 0, "the loss is 0")
+        return f"2 steps of ArcFace, loss {last.loss:.1f}"
 
     def predict_in_fp32(self) -> str:
-        found = embed(self._model, self._crops, Device.pick(self.device, "fp32"))
+        found = embed_crops(self._model, self._crops, Device.pick(self.device, "fp32"))
         return held_to(self._plain_vectors, found, FP32_ERROR)
 
     def predict_in_16_bits(self) -> str:
         if not (device := Device.pick(self.device)).half:
             raise SkippedError(f"this {self.device} is not run in 16 bits")
-        return held_to(self._plain_vectors, embed(self._model, self._crops, device), HALF_ERROR)
+        return held_to(
+            self._plain_vectors, embed_crops(self._model, self._crops, device), HALF_ERROR
+        )
 
     def embed_a_checkpoint(self) -> str:
         self._model.save(self.folder / "trained.safetensors", {})

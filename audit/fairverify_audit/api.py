@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from fairverify import FairverifyError
+from fairverify.faces.cropping import Framing
 from fairverify.inputs.documents import check_keys
 from fairverify.kit.outputs import PathLike, write_json, write_text
 from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import note
-from fairverify_baseline.runtime.crops import Framing
 from fairverify_baseline.runtime.devices import Device
 
 from .data.dataset import Dataset

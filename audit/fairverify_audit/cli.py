@@ -204,24 +204,20 @@ def verifier(
 
     No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
     """
-    from fairverify.faces.cropping import DetectorChoice
-    from fairverify.faces.models import Preprocessing, describe_input, open_model
+    from fairverify.faces.cropping import Framing
+    from fairverify.faces.models import Preprocessing
+    from fairverify.faces.opening import open_model
     from fairverify.kit.paths import Kit
+    from fairverify.report.embedding import describe_input
     from fairverify_baseline.networks.adapters import as_module
     from fairverify_baseline.pipeline import learnt_faces_from
-    from fairverify_baseline.runtime.crops import Framing
 
     from .api import audit_faces
 
-    told = Preprocessing(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
+    told = Preprocessing.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
     found, path = open_model(model, told, "cpu"), Path(model)
-    note(describe_input(found.facts, found.assumed))
-    choice = (
-        found.detector
-        if found.detector and not detector
-        else DetectorChoice.of(detector or "mtcnn")
-    )
-    framing = Framing(found.size, found.zoom, choice)
+    note(describe_input(found.file, found.fed, found.assumed))
+    framing = Framing(found.size, found.fed.zoom, found.detector_for(detector, usual="mtcnn"))
     is_ours = bool(found.network and found.detector)
     audit = partial(
         audit_faces,
@@ -229,7 +225,7 @@ def verifier(
         framing,
         kit,
         members_known=members_known or (is_ours and learnt_faces_from(path, Kit(kit))),
-        digest="" if found.network else found.facts["sha256"][:16],
+        digest="" if found.network else found.file.sha256[:16],
     )
     home = (path if path.is_dir() else path.parent) if is_ours else Path(path.stem)
     _finish(audit, home, out, as_json, options)

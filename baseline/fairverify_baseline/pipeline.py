@@ -3,11 +3,11 @@
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from fairverify import FairverifyError, Reference
 from fairverify.faces.hub import WEIGHTS, find_model
-from fairverify.faces.models import Preprocessing, describe_input, open_model
+from fairverify.faces.models import Preprocessing
+from fairverify.faces.opening import open_model
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.documents import read_json
 from fairverify.inputs.embeddings import Embeddings
@@ -20,13 +20,18 @@ from fairverify.kit.paths import BASELINE, PHASES, Kit
 from fairverify.kit.photos import list_photos
 from fairverify.kit.terminal import note
 from fairverify.metric.scores import measure
+from fairverify.report.embedding import describe_input
+from fairverify.results.assessment import Assessment
+from fairverify.results.common import Scores
+from fairverify.results.encoding import to_json
 from fairverify.statistics.evaluation import evaluate, with_intervals
 
 from .networks.adapters import as_module
 from .networks.backbones import EDGEFACE, FACE_INPUTS
-from .networks.embedding import embed
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
+from .networks.running import embed_crops
+from .results import Prediction, Training
 from .runtime.checkpoints import claim_folder, load_checkpoint
 from .runtime.crops import Crops, crop_cache, crop_faces, crop_split, require_images
 from .runtime.devices import Device, gathered, world_size
@@ -60,13 +65,13 @@ def _objective(
 ) -> Objective:
     sampler = PairSampler(images, crops.usable, recipe.batch_size // 2, recipe.seed)
     if recipe.loss in MARGIN_LOSSES:
-        return Margin(sampler, crops, recipe.loss, model, embed(model, crops, device))
+        return Margin(sampler, crops, recipe.loss, model, embed_crops(model, crops, device))
     return Pairs(sampler, crops, recipe.loss, recipe.mining)
 
 
 def train(
     kit: Kit, recipe: Recipe, told: Preprocessing, out: Path, device: Device, rank: int
-) -> dict[str, Any]:
+) -> Training:
     """`told` is about the teacher."""
     if not recipe.teacher and (told.given or recipe.extra_images):
         raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
@@ -76,7 +81,10 @@ def train(
         )
     require_images(kit)
     settle(kit)
-    images, dev = Annotations.load(kit.training_annotations), Reference.load(kit.reference("dev"))
+    images, dev = (
+        Annotations.load(kit.training_annotations),
+        Reference.load_with_groups(kit.reference("dev")),
+    )
     if shared := set(images.subjects.words) & set(dev.images.subjects.words):
         raise FairverifyError(
             f"{kit.root}: {len(shared)} people are in both train and dev. Build the kit again."
@@ -93,7 +101,7 @@ def train(
         recipe = replace(recipe, loss="arcface" if has_margin else "contrastive")
     warnings = []
     if teacher:
-        note("The teacher is " + describe_input(teacher.facts, teacher.assumed))
+        note("The teacher is " + describe_input(teacher.file, teacher.fed, teacher.assumed))
     elif model.architecture.backbone not in FACE_INPUTS and not file:
         warnings.append(
             _WEAK_BAR.format("random weights" if recipe.weights else "ImageNet's weights")
@@ -110,7 +118,7 @@ def train(
         recipe,
         weights=sha256_of(file) if file else recipe.weights,
         detector=model.framing.detector_name,
-        teacher=f"{teacher.facts['sha256']} {told.given}" if teacher else None,
+        teacher=f"{teacher.file.sha256} {told.given}" if teacher else None,
         extra_images=Crops([], [], extra).digest() if extra else None,
     )
     claim_folder(
@@ -127,10 +135,9 @@ def train(
         gathered(None)
         note(f"Training on {device}.")
 
-    def validate(model: Embedder) -> dict[str, float]:
-        return measure(
-            dev.design, pair_scores(embed(model, dev_crops, device), dev.template)
-        ).scores
+    def validate(model: Embedder) -> Scores:
+        vectors = embed_crops(model, dev_crops, device)
+        return measure(dev.design, pair_scores(vectors, dev.template)).scores
 
     objective: Objective
     if teacher:
@@ -141,22 +148,17 @@ def train(
         )
     else:
         objective = _objective(recipe, model, images, crops, device)
-    report = fit(Learner(model, recipe, objective, device), validate, out, rank)
+    fitted = fit(Learner(model, recipe, objective, device), validate, out, rank)
     detection = crops.report(images.classes(images.protocol.protected))
-    report |= {
-        "out": str(out),
-        "device": str(device),
-        "detection": detection,
-        "warnings": warnings + detection["warnings"],
-    }
+    report = Training(fitted, out, str(device), detection, warnings + detection.warnings)
     if not rank:
-        write_json(out / "training.json", {"format": 1, **report}, force=True)
+        write_json(out / "training.json", {"format": 1, **to_json(report)}, force=True)
         panels = {
             "Training loss": ["loss"],
             "Dev accuracy": ["accuracy"],
             "Dev bias": ["bias_positive", "bias_negative"],
         }
-        plot_history(report["history"], "step", panels, out / "curves.png")
+        plot_history(to_json(fitted.history), "step", panels, out / "curves.png")
     return report
 
 
@@ -168,7 +170,7 @@ def predict(
     cache: Path | None,
     device: Device,
     force: bool,
-) -> dict[str, Any]:
+) -> Prediction:
     check_free(out, force)
     network, pairs = Embedder.load(model), Template.load(template)
     if pairs.images_only:
@@ -181,41 +183,35 @@ def predict(
             network.framing,
             device,
         )
-        write_pairs(
-            out, pairs, pair_scores(embed(network, crops, device, flip=True), pairs), force=force
-        )
-    return {"out": str(out), "pairs": len(pairs), **crops.report()}
+        vectors = embed_crops(network, crops, device, mirror=True)
+        write_pairs(out, pairs, pair_scores(vectors, pairs), force=force)
+    return Prediction(out, len(pairs), crops.report())
 
 
 def check_bars(kit: Kit, out: Path, force: bool) -> None:
     """Before hours of training: may the kit's baseline.json files be written?"""
     for phase in PHASES:
-        bar, own = (
-            kit.reference(phase) / BASELINE,
-            out / f"scores_{phase}.json",
-        )
+        bar, own = kit.reference(phase) / BASELINE, out / f"scores_{phase}.json"
         if not (bar.exists() and own.exists() and read_json(bar) == read_json(own)):
             check_free(bar, force)
 
 
-def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Any]:
+def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Assessment]:
     """Score the best checkpoint on both phases and, if asked, make that the kit's baseline."""
     model, found = Embedder.load(out), {}
     for phase in PHASES:
-        reference = Reference.load(kit.reference(phase))
+        reference = Reference.load_with_groups(kit.reference(phase))
         crops = crop_split(kit, phase, reference.images, model.framing, device)
-        vectors, entry = (
-            embed(model, crops, device, flip=True),
-            out / kit.baseline_entry(phase).name,
-        )
+        vectors = embed_crops(model, crops, device, mirror=True)
+        entry = out / kit.baseline_entry(phase).name
         scores = pair_scores(vectors, reference.template)
         if reference.rules.wants_embeddings:
             Embeddings(reference.images.ids, vectors).write(entry, force=True)
         else:
             write_pairs(entry, reference.template, scores, force=True)
         reference = replace(reference, baseline=None)
-        result = evaluate(Predictions(scores, crops.report()["warnings"]), reference)
-        found[phase] = with_intervals(result, 0).facts
+        result = evaluate(Predictions(scores, crops.report().warnings), reference)
+        found[phase] = with_intervals(result, 0).assessment
         write_json(out / f"scores_{phase}.json", found[phase], force=True)
         if write:
             write_json(kit.reference(phase) / BASELINE, found[phase], force=True)
@@ -227,10 +223,8 @@ def learnt_faces_from(model: Path, kit: Kit) -> bool:
     if not model.exists():
         return False
     _, facts = load_checkpoint(model, "verifier")
-    recipe, settings = (
-        facts.get("recipe", {}),
-        (model if model.is_dir() else model.parent) / "recipe.json",
-    )
+    recipe = facts.get("recipe", {})
+    settings = (model if model.is_dir() else model.parent) / "recipe.json"
     is_fresh = recipe.get("weights") in (None, "none") and not recipe.get("teacher")
     is_fresh &= (
         recipe.get("weights") == "none" or facts["architecture"]["backbone"] not in FACE_INPUTS

@@ -1,12 +1,15 @@
 """Score face verification entries for accuracy and causal bias. See docs/python.md."""
 
-from .api import compare, pack, score, score_arrays, validate
+from .api import compare, compare_all, embed, mitigate, pack, score, score_arrays, validate
 from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, SubmissionError
+from .inputs.embeddings import Embeddings
 from .inputs.reference import Reference
 from .kit.version import __version__
-from .result import Result
+from .views import Comparison, Result
 
 __all__ = [
+    "Comparison",
+    "Embeddings",
     "FairverifyError",
     "FairverifyWarning",
     "FaultyReferenceError",
@@ -15,6 +18,9 @@ __all__ = [
     "SubmissionError",
     "__version__",
     "compare",
+    "compare_all",
+    "embed",
+    "mitigate",
     "pack",
     "score",
     "score_arrays",

@@ -1,76 +1,62 @@
-"""The Python interface: score, validate and pack a submission, or score plain arrays."""
+"""The only place that puts the steps together. The commands call it, and so do users' programs.
 
+`faces` and `mitigation` are imported on use: the platform's bundle has neither.
+"""
+
+import os
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from .errors import FairverifyError, FairverifyWarning
+from .errors import FairverifyError, FairverifyWarning, missing_extra
+from .inputs.annotations import Annotations
+from .inputs.arguments import check_number, check_whole
+from .inputs.embeddings import Embeddings
 from .inputs.plain_arrays import check_arrays
 from .inputs.reference import Reference
-from .inputs.submission import Submission, clean_zip, read_predictions
+from .inputs.submission import Predictions, Submission, clean_zip, read_predictions, system_names
 from .inputs.template import Template
-from .kit.outputs import PathLike, atomic_file, check_free, write_text
-from .metric.scores import Measurement, measure
-from .report.pages import full_report, notebook_view
-from .report.text import summarize
-from .result import Facts, Result
-from .statistics.comparison import compare_predictions
-from .statistics.evaluation import Evaluation, evaluate, score_facts, with_details, with_intervals
+from .kit.outputs import PathLike, atomic_file, check_free, check_outputs
+from .kit.terminal import progress
+from .metric.scores import measure
+from .results.mitigation import Mitigation
+from .statistics.comparison import compare_systems
+from .statistics.evaluation import Evaluation, assess, evaluate, with_details, with_intervals
+from .views import Comparison, Embedded, Mitigated, Result
+
+if TYPE_CHECKING:
+    from .results.suspects import Suspects
 
 
-def _warn(messages: Iterable[str]) -> None:
+def _warn(messages: Iterable[str], depth: int = 2) -> None:
+    """`depth` counts our own frames, so that a warning points to the caller's line."""
     for message in messages:
-        warnings.warn(message, FairverifyWarning, stacklevel=3)
+        warnings.warn(message, FairverifyWarning, stacklevel=depth + 1)
 
 
-def _prepared(reference: PathLike | Reference) -> Reference:
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _reference(reference: PathLike | Reference) -> Reference:
     return reference if isinstance(reference, Reference) else Reference.load(reference)
 
 
-@dataclass(frozen=True)
-class _Views:
-    facts: Facts
-    evaluation: Evaluation | None = None
-
-    def text(self) -> str:
-        return summarize(self.facts)
-
-    def html(self) -> str:
-        return notebook_view(self.facts)
-
-    def write_report(self, path: PathLike, subtitle: str, force: bool) -> None:
-        if self.evaluation is None:
-            raise FairverifyError("A report needs to know the people, so it needs a reference.")
-        write_text(Path(path), full_report(self.evaluation, subtitle), force=force)
+def _template(template: PathLike | Template) -> Template:
+    return template if isinstance(template, Template) else Template.load(template)
 
 
-def _result(measured: Measurement, views: _Views) -> Result:
-    design, facts = measured.design, views.facts
-    cells = [
-        {
-            "side": side.cells.name,
-            "group": [design.group_names[code] for code in side.cells.groups[side.cells.group]],
-            "stratum": [design.stratum_names[code] for code in side.cells.stratum],
-            "pairs": side.cells.size,
-            "auc": side.auc,
-            "complete": side.cells.complete,
-            "discrimination": side.shortfall,
-        }
-        for side in measured.sides
-    ]
-    return Result(
-        **measured.scores,
-        signature=facts["signature"],
-        warnings=facts["warnings"],
-        cells=pd.concat(map(pd.DataFrame, cells), ignore_index=True),
-        _facts=facts,
-        _views=views,
-    )
+def _embeddings(embeddings: PathLike | Embeddings) -> Embeddings:
+    return embeddings if isinstance(embeddings, Embeddings) else Embeddings.load(embeddings)
+
+
+def _check_fmr(fmr: float | None) -> None:
+    check_number("fmr", fmr, above=0, below=1)
 
 
 def score(
@@ -81,53 +67,36 @@ def score(
     seed: int = 0,
     details: bool = False,
     threshold: float | None = None,
+    fmr: float | None = None,
 ) -> Result:
-    """Score a submission (a path or a DataFrame) against a reference (a folder or a `Reference`).
+    """Score a submission (a path, a DataFrame or `Embeddings`) against a reference.
 
     `intervals` adds intervals, p-values and noise floors to `to_dict()`. `details` adds those,
-    the error rates and the breakdown. `threshold` does too, with the rates at that score.
+    the error rates and the breakdown. `threshold` and `fmr` do too: they set the score at which
+    groups are compared, directly or by the overall false match rate.
 
     Raises `SubmissionError` if the submission is refused, and `FaultyReferenceError` if the
     reference is at fault.
     """
-    reference = _prepared(reference)
+    if fmr is not None and threshold is not None:
+        raise FairverifyError("fmr and threshold both set the threshold. Give one.")
+    _check_fmr(fmr)
+    check_number("threshold", threshold)
+    check_whole("seed", seed, least=0)
+    reference = _reference(reference)
     evaluation = evaluate(read_predictions(submission, reference.template), reference)
-    if details or threshold is not None:
-        evaluation = with_details(evaluation, seed, threshold=threshold)
+    # Without inference, the rates are most of what there is to say.
+    if details or fmr is not None or threshold is not None or evaluation.inference is None:
+        evaluation = with_details(evaluation, seed, fmr, threshold)
     elif intervals:
         evaluation = with_intervals(evaluation, seed)
-    _warn(evaluation.facts["warnings"])
-    return _result(evaluation.measured, _Views(evaluation.facts, evaluation))
-
-
-def compare(a: Submission, b: Submission, reference: PathLike | Reference) -> dict[str, Any]:
-    """The paired differences A - B of the three scores, as `fairverify compare --json` prints."""
-    reference = _prepared(reference)
-    first, second = (read_predictions(entry, reference.template) for entry in (a, b))
-    return compare_predictions(first, second, reference)
-
-
-def validate(submission: Submission, template: PathLike) -> int:
-    """Check a submission against a phase's template, and return its number of pairs or images."""
-    predictions = read_predictions(submission, Template.load(template))
-    _warn(predictions.warnings)
-    return len(predictions.scores)
-
-
-def pack(
-    predictions: Submission, template: PathLike | Template, out: PathLike, *, force: bool = False
-) -> int:
-    """Check predictions and write the zip to upload. Returns the number of pairs."""
-    target = Path(out)
-    if target.suffix.lower() != ".zip":
-        raise FairverifyError(f"{target}: a submission's name must end in .zip.")
-    check_free(target, force)
-    pairs = template if isinstance(template, Template) else Template.load(template)
-    checked = read_predictions(predictions, pairs)
-    _warn(checked.warnings)
-    with atomic_file(target, force=force) as draft:
-        draft.write_bytes(clean_zip(checked, pairs))
-    return len(pairs)
+    _warn(evaluation.assessment.warnings)
+    why_no_report = (
+        f"A report needs to know the {' and the '.join(reference.images.protocol.unknown)}, and "
+        "this reference does not. --details and --paper give the figures that can be had without "
+        "them."
+    )
+    return Result(evaluation, seed, why_no_report)
 
 
 def score_arrays(
@@ -141,6 +110,206 @@ def score_arrays(
     """
     design, values, signature = check_arrays(labels, scores, groups, strata, min_cell)
     measured = measure(design, values)
-    facts = score_facts(measured, signature, [])
-    _warn(facts["warnings"])
-    return _result(measured, _Views(facts))
+    assessment = assess(measured, signature, [])
+    _warn(assessment.warnings)
+    why_no_report = "A report needs to know the people, so it needs a reference."
+    return Result(Evaluation(measured, None, assessment), 0, why_no_report)
+
+
+def _compare(
+    systems: Mapping[str, Submission], reference: PathLike | Reference, fmr: float | None
+) -> Comparison:
+    _check_fmr(fmr)
+    reference, entries = _reference(reference), {}
+    for name, submission in progress(systems.items(), "Reading"):
+        # Many systems' vectors would fill the memory, and only their scores are needed.
+        entries[name] = replace(read_predictions(submission, reference.template), embeddings=None)
+    return Comparison(compare_systems(entries, reference, fmr))
+
+
+def compare_all(
+    systems: Mapping[str, Submission] | Sequence[Submission],
+    reference: PathLike | Reference,
+    *,
+    fmr: float | None = None,
+) -> Comparison:
+    """Set two or more submissions side by side. In a list, files go by their own names."""
+    if isinstance(systems, Mapping):
+        named = {str(name): submission for name, submission in systems.items()}
+    elif isinstance(systems, list | tuple):
+        named = dict(zip(system_names(systems), systems, strict=True))
+    else:
+        raise TypeError(f"systems is a list or a dict, not {type(systems).__name__}.")
+    if len(named) < 2:
+        raise FairverifyError("A comparison needs two systems or more. For one, use `score`.")
+    found = _compare(named, reference, fmr)
+    _warn(found.warnings)
+    return found
+
+
+def compare(
+    a: Submission,
+    b: Submission,
+    reference: PathLike | Reference,
+    *,
+    more: Sequence[Submission] = (),
+    fmr: float | None = None,
+) -> dict[str, Any]:
+    """What `fairverify compare --json` prints, for systems named A, B, C and so on."""
+    if not isinstance(more, list | tuple):
+        raise TypeError(f"more is a list of submissions, not {type(more).__name__}.")
+    systems = [a, b, *more]
+    names = [ascii_uppercase[n % 26] * (n // 26 + 1) for n in range(len(systems))]
+    return _compare(dict(zip(names, systems, strict=True)), reference, fmr).to_dict()
+
+
+def check(submission: Submission, template: PathLike | Template) -> Predictions:
+    """`validate`, with all that was read."""
+    predictions = read_predictions(submission, _template(template))
+    _warn(predictions.warnings, depth=3)
+    return predictions
+
+
+def validate(submission: Submission, template: PathLike) -> int:
+    """Check a submission against a phase's template, and return its number of pairs or images."""
+    return len(check(submission, template).scores)
+
+
+def pack(
+    predictions: Submission, template: PathLike | Template, out: PathLike, *, force: bool = False
+) -> int:
+    """Check predictions and write the zip to upload. Returns the number of pairs."""
+    target = Path(out)
+    if target.suffix.lower() != ".zip":
+        raise FairverifyError(f"{target}: a submission's name must end in .zip.")
+    check_free(target, force)
+    pairs = _template(template)
+    checked = check(predictions, pairs)
+    with atomic_file(target, force=force) as draft:
+        draft.write_bytes(clean_zip(checked, pairs))
+    return len(pairs)
+
+
+def embed(
+    model: PathLike,
+    images: PathLike,
+    *,
+    out: PathLike | None = None,
+    detector: PathLike | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    bgr: bool | None = None,
+    size: int | None = None,
+    zoom: float | None = None,
+    mirror: bool | None = None,
+    annotations: PathLike | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    force: bool = False,
+) -> Embedded:
+    """Find, align and embed the face in each photo below `images`.
+
+    The options are those of `fairverify embed`. With `out` the vectors are also written there,
+    and a killed run resumes.
+    """
+    from .faces.embedding import embed_folder
+    from .faces.models import Preprocessing
+    from .faces.opening import open_model
+
+    target = _path(out)
+    if target and target.suffix.lower() not in (".npz", ".zip"):
+        raise FairverifyError(f"{target}: the name must end in .npz, or .zip to upload.")
+    check_outputs([target], force=force)
+    check_whole("workers", workers, least=1)
+    told = Preprocessing.of(size=size, zoom=zoom, mean=mean, std=std, bgr=bgr)
+    known = None if annotations is None else Annotations.load(Path(annotations))
+    try:
+        found, run = embed_folder(
+            open_model(os.fspath(model), told, device),
+            Path(images),
+            target,
+            detector=None if detector is None else os.fspath(detector),
+            mirror=mirror,
+            known=known,
+            workers=workers,
+            force=force,
+        )
+    except ModuleNotFoundError as problem:
+        raise missing_extra("embed", problem) from None
+    _warn(run.detection.warnings)
+    return Embedded(
+        found.ids, found.vectors, about=found.about, warnings=run.detection.warnings, _run=run
+    )
+
+
+def mitigate(
+    embeddings: PathLike | Embeddings,
+    *,
+    train: PathLike | Embeddings | None = None,
+    annotations: PathLike | None = None,
+    correction: PathLike | None = None,
+    methods: str | Sequence[str] | None = None,
+    out: PathLike | None = None,
+    save: PathLike | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Mitigated:
+    """Lower the bias of embeddings, with a correction that is learnt from `train`, or a saved one.
+
+    The options are those of `fairverify mitigate`.
+    """
+    from .mitigation.choosing import choose_correction, training_warnings
+    from .mitigation.correction import Correction
+    from .mitigation.fitting import parts_named
+
+    parts, target, kept = parts_named(methods), _path(out), _path(save)
+    check_whole("seed", seed, least=0)
+    check_outputs([target, kept], force=force)
+    if correction is not None:
+        if train is not None or annotations is not None or kept:
+            raise FairverifyError("--correction is fitted already. It goes with --out alone.")
+        given, fitted, choice = _embeddings(embeddings), Correction.load(Path(correction)), None
+        doubts = fitted.doubts(given)
+    elif train is not None and annotations is not None:
+        given, images = _embeddings(embeddings), Annotations.load(Path(annotations))
+        training = given if _is_same(train, embeddings) else _embeddings(train)
+        choice = choose_correction(training, images, parts, seed)
+        fitted, doubts = choice.correction, training_warnings(choice, given, training, images)
+    else:
+        raise FairverifyError("Give --train and --annotations, or a saved --correction.")
+    corrected = fitted.apply(given)
+    if target:
+        corrected.write(target, force=force)
+    if kept:
+        fitted.save(kept, force)
+    _warn(doubts)
+    selection = choice.selection if choice else None
+    return Mitigated(
+        corrected.ids,
+        corrected.vectors,
+        corrected.offsets,
+        about=corrected.about,
+        warnings=doubts,
+        _mitigation=Mitigation(target, len(given.ids), doubts, fitted.method, selection),
+        _before_and_after=choice.before_and_after if choice else None,
+    )
+
+
+def _is_same(first: PathLike | Embeddings, second: PathLike | Embeddings) -> bool:
+    if isinstance(first, Embeddings) or isinstance(second, Embeddings):
+        return first is second
+    return os.path.exists(first) and os.path.samefile(first, second)
+
+
+def suspects(submissions: Sequence[Path], reference: Path, top: int) -> "Suspects":
+    """The labels that these submissions cast most doubt on. Only the command offers it."""
+    from .statistics.suspects import find_suspects
+
+    truth = Reference.load_with_groups(reference)
+    entries: dict[str, Predictions] = {
+        str(path): read_predictions(path, truth.template)
+        for path in progress(submissions, "Reading")
+    }
+    found = find_suspects(entries, truth, top)
+    _warn(found.warnings)
+    return found

@@ -40,3 +40,14 @@ def first_few(items: Iterable[object], total: int) -> str:
     shown = [str(item) for item in islice(items, SHOWN)]
     rest = total - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def missing_extra(command: str, problem: ModuleNotFoundError) -> FairverifyError:
+    """For a command whose libraries come with the extra of the same name."""
+    extra, purpose = command, ""
+    if command == "embed" and problem.name in ("torch", "safetensors", "timm"):
+        extra, purpose = "baseline", " for MTCNN, and for any model but an .onnx file"
+    return FairverifyError(
+        f"`fairverify {command}` needs {problem.name}{purpose}. In a clone of fairverify, "
+        f'run: pip install ".[{extra}]"'
+    )

@@ -15,6 +15,7 @@ from .kit.pair_files import EMBEDDINGS, PREDICTIONS
 from .kit.paths import BLIND_TEMPLATE, WITHDRAWN
 from .report.markup import page, tag, warning_notes
 from .report.pages import public_report
+from .results.common import SCORES
 from .statistics.evaluation import evaluate, with_breakdown, with_intervals
 
 RECEIVED = (
@@ -63,16 +64,16 @@ def _score(inputs: Path, output: Path) -> None:
     ).is_blind:
         _receive(inputs, output, rules)
         return
-    reference = Reference.load(inputs / "ref")
+    reference = Reference.load_with_groups(inputs / "ref")
     predictions = _submission(inputs, reference.template, reference.rules)
     evaluation = evaluate(predictions, reference, public=True)
-    text = "".join(f"{key}: {value:.10f}\n" for key, value in evaluation.measured.scores.items())
+    text = "".join(f"{key}: {evaluation.measured.scores[key]:.10f}\n" for key in SCORES)
     write_text(output / "scores.txt", text)
     print(f"{text}Signature: {reference.signature}")
-    for warning in evaluation.facts["warnings"]:
+    for warning in evaluation.assessment.warnings:
         _say(f"Warning: {warning}")
     try:
-        report = public_report(with_breakdown(with_intervals(evaluation, seed=0)).facts)
+        report = public_report(with_breakdown(with_intervals(evaluation, seed=0)).assessment)
         write_text(output / "detailed_results.html", report)
     except Exception as problem:
         _say(f"The report could not be drawn ({type(problem).__name__}). The scores stand.")

@@ -210,8 +210,8 @@ def test_scores_with_no_people_get_no_test():
     assert "nothing about bias" in " ".join(scored["warnings"])
     run_cli(*command, "--require", "bias_negative<1", status=1)
     run_cli(*command, "--report", "r.html", status=2)
-    with pytest.raises(fairverify.FaultyReferenceError):
-        fairverify.score(found["predictions"], found["reference"])
+    with pytest.warns(fairverify.FairverifyWarning):
+        assert fairverify.score(found["predictions"], found["reference"]).to_dict() == scored
 
 
 @pytest.mark.parametrize("rounded", ["1.70009E+11", "1,70009E+11", "1.23457e+06", "2E+11"])

@@ -3,6 +3,7 @@
 import json
 import shutil
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.pair_files import write_pairs
 from fairverify.metric.design import Design, People
-from fairverify.metric.scores import SCORES
 from fairverify.metric.worst_group import EveryGroup
+from fairverify.results.common import PerScore
 from fairverify.statistics.worst_group import Resampling
 from fairverify_organizer.leaderboard.groups import is_worse_for_all
+from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.teams import Contender
-from fairverify_organizer.leaderboard.what_if import pivot_warnings
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
 
 HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
@@ -106,7 +107,7 @@ def test_the_worst_group_against_every_threshold(seed):
     own = [group == g for g in range(3) if g not in small]
     aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in own]
     assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
-    resampling = Resampling.of(groups, People(first, second, 40), seed)
+    resampling = Resampling.of(groups, SimpleNamespace(people=People(first, second, 40)), seed)
     for weight, found in zip(resampling.weights[:3], resampling.worst_fnmr(scores), strict=False):
         assert found == pytest.approx(
             literal(weight[first] * np.where(positive, 1, weight[second]))
@@ -205,9 +206,7 @@ def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
 
 def test_the_groups_own_aucs_break_a_tie():
     figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
-    scores = {
-        team: {"worst_fnmr": own[0], "mean_group_auc": own[1]} for team, own in figures.items()
-    }
+    scores = {team: Merit(PerScore(1, 0, 0), GroupMerit(*own)) for team, own in figures.items()}
     assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}
 
 
@@ -217,26 +216,3 @@ def test_the_groups_own_aucs_break_a_tie():
 def test_a_gain_for_one_group_is_not_levelling_down(aucs, is_worse):
     leader, other = (Contender("", group_aucs=np.array(own)) for own in (aucs, [0.8, 0.99]))
     assert is_worse_for_all(leader, other) == is_worse
-
-
-def test_the_prize_and_not_first_place_is_what_others_must_not_decide():
-    figures = {
-        "cheat": (0.9999, 0.0001, 0.0001),
-        "b": (0.998, 0.002, 0.001),
-        "a": (0.999, 0.001, 0.003),
-        "decoy": (0.91, 0.01, 0.0015),
-    }
-    rows = [
-        dict(
-            zip(SCORES, own, strict=True),
-            team=team,
-            position=1,
-            worst_fnmr=None,
-            mean_group_auc=None,
-        )
-        | {"eligible": team in ("a", "b")}
-        for team, own in figures.items()
-    ]
-    assert pivot_warnings(rows, Rule("dense")) == [
-        "Without decoy, the prize would go to a, and not to a and b."
-    ]

@@ -71,7 +71,7 @@ def test_nothing_of_the_reference_is_printed(new, status, run, worked):
 
 
 def test_a_crash_shows_no_data(worked, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(fairverify.Reference, "load", lambda _: {}["secret"])
+    monkeypatch.setattr(fairverify.Reference, "read", lambda _: {}["secret"])
     assert scoring_job.run(worked, tmp_path / "output") == 2
     assert "secret" not in capsys.readouterr().err
 

@@ -14,7 +14,7 @@ from fairverify.metric.design import People
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve, fairness_summaries
 from fairverify.statistics.clusters import Clusters
-from fairverify.statistics.ratios import ErrorCounts
+from fairverify.statistics.ratios import ErrorBounds, ErrorCounts
 from support import DEV, SAMPLE, put
 
 
@@ -57,7 +57,7 @@ def test_operating_points_and_group_rates(demo):
 
 def test_summaries_on_paper():
     found = fairness_summaries(np.array([0.01, 0.04]), np.array([0.1, 0.9]))
-    assert found == pytest.approx(
+    assert vars(found) == pytest.approx(
         {
             "fdr": 1 - (0.03 + 0.8) / 2,
             "inequity_rate": 2 * 3,
@@ -67,8 +67,8 @@ def test_summaries_on_paper():
         }
     )
     one_zero = fairness_summaries(np.array([0, 0, 0.3]), np.array([0.1, 0.1, 0.1]))
-    assert (one_zero["inequity_rate"], one_zero["max_geomean_fmr"]) == (None, None)
-    assert one_zero["garbe"] == pytest.approx(0.5)
+    assert (one_zero.inequity_rate, one_zero.max_geomean_fmr) == (None, None)
+    assert one_zero.garbe == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("copies", [1, 50])
@@ -76,9 +76,10 @@ def test_rate_intervals_count_people(copies):
     # Fifty copies of each person's one trial carry nothing new.
     person = np.repeat(np.arange(2000), copies)
     cells = Cells.of(True, person >= 0, person % 2, person * 0, 1)
-    counts = ErrorCounts.of(Clusters(cells, People(person, person, 2000)), person < 140)
+    clusters, wrong = Clusters(cells, People(person, person, 2000)), person < 140
+    bounds = ErrorBounds.of(clusters, wrong, ErrorCounts.of(clusters, wrong))
     exact = list(binomtest(70, 1000).proportion_ci(method="exact"))
-    assert counts.rate_intervals() == [pytest.approx(exact, rel=0.002)] * 2
+    assert np.ravel(bounds.rate_intervals()) == pytest.approx(exact * 2, rel=0.002)
 
 
 def test_ratios_on_paper(demo):

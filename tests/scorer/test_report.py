@@ -9,7 +9,6 @@ from nbclient import NotebookClient
 
 import fairverify
 from fairverify import scoring_job
-from fairverify.report import pages as pages
 from support import DEV, MARKUP, ROOT, SAMPLE, platform_input, put
 
 

@@ -48,12 +48,11 @@ YOUNG_BELOW = 40
 
 
 @dataclass
-class Labels:
+class Listing:
     files: list[str]
     columns: dict[str, list[str]]  # a blank is unknown
-    binary: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # two-valued forms, where they differ
+    # Two-valued forms of the columns, where they differ.
+    binary: dict[str, list[str]] = field(default_factory=dict)
     people: list[str] | None = None
     sensitive: str | None = "race"  # the paper's choice for this data set
     warnings: list[str] = field(default_factory=list)
@@ -117,7 +116,7 @@ def _binary(races: list[str], lowest_ages: list[int]) -> dict[str, list[str]]:
     return {"race": list(map(_binary_race, races)), "age": list(map(_binary_age, lowest_ages))}
 
 
-def utkface(root: Path) -> Labels:
+def utkface(root: Path) -> Listing:
     parsed = {name: _UTK_NAME.match(name.rpartition("/")[2]) for name in list_photos(root)}
     good = {name: match for name, match in parsed.items() if match}
     ages, races = [int(m[1]) for m in good.values()], [_UTK_RACES[int(m[3])] for m in good.values()]
@@ -129,7 +128,7 @@ def utkface(root: Path) -> Labels:
             for age in ages
         ],
     }
-    labels = Labels(list(good), columns, _binary(races, ages))
+    labels = Listing(list(good), columns, _binary(races, ages))
     if odd := [name for name in parsed if name not in good]:
         labels.warnings.append(
             f"Left out {count(len(odd), 'file')} whose name lacks a label: "
@@ -138,7 +137,7 @@ def utkface(root: Path) -> Labels:
     return labels
 
 
-def fairface(root: Path) -> Labels:
+def fairface(root: Path) -> Listing:
     files: list[str] = []
     columns: dict[str, list[str]] = {"gender": [], "race": [], "age": []}
     for path in _find(root, "fairface_label_*.csv"):
@@ -165,7 +164,7 @@ def fairface(root: Path) -> Labels:
                 table.refuse(column.rows_of(word), name, f"{name} is unknown", fix)
             columns[name] += column.map(spellings.__getitem__).tolist()
         columns["age"] += ages.tolist()
-    return Labels(
+    return Listing(
         files,
         columns,
         _binary(columns["race"], [int(re.findall(r"\d+", age)[0]) for age in columns["age"]]),
@@ -194,7 +193,7 @@ def _yes_no(flags: dict[str, list[bool]]) -> dict[str, list[str]]:
     return columns | {"gender": ["male" if flag else "female" for flag in flags["Male"]]}
 
 
-def celeba(root: Path) -> Labels:
+def celeba(root: Path) -> Listing:
     path = _find(root, "list_attr_celeba.txt", "list_attr_celeba.csv")[0]
     table, total = (
         _celeba_text(path)
@@ -208,7 +207,7 @@ def celeba(root: Path) -> Labels:
     for name in {"Male", "Young"} & set(faults):
         raise faults[name]
     ages = ["young" if young else "not young" for young in flags["Young"]]
-    labels = Labels(
+    labels = Listing(
         table.unique("image_id"), _yes_no(flags) | {"age": ages}, sensitive="age", faults=faults
     )
     if total and total != len(table):
@@ -228,7 +227,7 @@ def celeba(root: Path) -> Labels:
     return labels
 
 
-def lfwa(root: Path) -> Labels:
+def lfwa(root: Path) -> Listing:
     path = _find(root, "lfw_att_73.mat", "lfw_att_73.csv")[0]
     files, flags = read_lfwa(path)
     if not {"Male", *_LFWA_RACES} <= set(flags):
@@ -239,7 +238,7 @@ def lfwa(root: Path) -> Labels:
         "race": [r[0] if len(r) == 1 else "" for r in races]
     }
     binary = {"race": ["White" if white else "non-White" for white in flags["White"]]}
-    return Labels(files, columns, binary, [name.partition("/")[0] for name in files])
+    return Listing(files, columns, binary, [name.partition("/")[0] for name in files])
 
 
 def _two_valued(name: str, values: list[str]) -> list[str]:
@@ -254,7 +253,7 @@ def _two_valued(name: str, values: list[str]) -> list[str]:
     return values
 
 
-def csv(root: Path) -> Labels:
+def csv(root: Path) -> Listing:
     table = read_table(_find(root, "labels.csv")[0], ["file"], None)
     names = [name for name in table.fields if header_key(name) == "person"] or [
         name for name in table.fields if header_key(name) in _PERSON
@@ -275,7 +274,7 @@ def csv(root: Path) -> Labels:
         warnings.append(
             f"{table.name} has no person column, so one person may be in both train and test."
         )
-    return Labels(
+    return Listing(
         table.unique("file"),
         columns,
         {name: _two_valued(name, values) for name, values in columns.items()},
@@ -286,7 +285,7 @@ def csv(root: Path) -> Labels:
     )
 
 
-LAYOUTS: dict[str, Callable[[Path], Labels]] = {
+LAYOUTS: dict[str, Callable[[Path], Listing]] = {
     "utkface": utkface,
     "fairface": fairface,
     "celeba": celeba,

@@ -15,10 +15,10 @@ from fairverify.kit.photos import UnreadablePhotoError, list_photos, open_photo
 from fairverify.kit.terminal import progress
 
 from .dataset import Dataset, FileImages
-from .layouts import LAYOUTS, Labels
+from .layouts import LAYOUTS, Listing
 
 
-def _column(labels: Labels, name: str | None, role: str, multi_valued: bool) -> list[str]:
+def _column(labels: Listing, name: str | None, role: str, multi_valued: bool) -> list[str]:
     columns = labels.columns | ({} if multi_valued else labels.binary)
     for title in (*labels.faults, *columns):
         if name and header_key(title) == header_key(name):
@@ -65,7 +65,7 @@ class Task:
     """A data set's labels, with the target and the sensitive attribute chosen."""
 
     root: Path
-    labels: Labels
+    labels: Listing
     classes: list[str]
     groups: list[str]
 

@@ -3,7 +3,7 @@
 A pair's first image is the one that is perturbed and explained. Its second is enrolled.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,19 +13,20 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from fairverify import Reference
+from fairverify.faces.cropping import Framing
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.submission import Predictions
 from fairverify.kit.paths import PHASES, Kit
 from fairverify.metric.arrays import Array, rank_within
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve
-from fairverify.metric.scores import measure
-from fairverify.report.finding import findings
+from fairverify.report.finding import in_words
+from fairverify.results.encoding import to_json
 from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
-from fairverify_baseline.networks.embedding import embed
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
-from fairverify_baseline.runtime.crops import Crops, Framing, crop_split, require_images
+from fairverify_baseline.networks.running import embed_crops
+from fairverify_baseline.runtime.crops import Crops, crop_split, require_images
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import weights_digest
 
@@ -110,7 +111,7 @@ class VerifierTarget:
         self.device, self._digest = device, digest or weights_digest(model)
         self.members_known = members_known
         self.phases: dict[str, Reference] = {
-            phase: Reference.load(kit.reference(phase)) for phase in PHASES
+            phase: Reference.load_with_groups(kit.reference(phase)) for phase in PHASES
         }
         annotations = {"train": Annotations.load(kit.training_annotations)} | {
             phase: reference.images for phase, reference in self.phases.items()
@@ -145,25 +146,25 @@ class VerifierTarget:
         return nn.functional.normalize(torch.from_numpy(found), dim=1).numpy()
 
     def _embed_all(self, model: nn.Module, split: str) -> Array:
-        return embed(model, self.splits[split].crops, self.device)
+        return embed_crops(model, self.splits[split].crops, self.device)
 
     def facts(self) -> dict[str, Any]:
         test = self.phases["test"]
         crops = self.splits["test"].crops.digest()
         found = with_rates(
             with_intervals(evaluate(Predictions(self.scores["test"], []), test), 0)
-        ).facts
+        ).assessment
         return {
             "kind": "verifier",
-            "rates": found["rates"],
-            "findings": [asdict(finding) for finding in findings(found)],
+            "rates": to_json(found.rates),
+            "findings": to_json([in_words(finding) for finding in found.findings]),
             "members_known": self.members_known,
             "classes": ["different people", "same person"],
             "groups": test.design.group_names,
             "test_size": len(test),
             "fingerprint": f"{self._digest}-{crops}-{test.signature.rpartition(':')[2]}",
             "threshold": self.threshold,
-            "challenge": measure(test.design, self.scores["test"]).scores,
+            "challenge": to_json(found.scores),
         }
 
     def decisions(self) -> tuple[Array, Array, Array]:

@@ -1,7 +1,8 @@
 """`fairverify baseline`. torch is imported only once a command runs."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -21,19 +22,27 @@ from fairverify.cli.common import (
 )
 from fairverify.cli.model_options import (
     SIZE,
+    ZOOM,
     detector_option,
     device_option,
     precision_option,
     preprocessing_options,
     scoring_precision_option,
 )
-from fairverify.faces.cropping import DetectorChoice, describe_detection
+from fairverify.faces.cropping import DetectorChoice, Framing
+from fairverify.faces.models import Preprocessing
 from fairverify.inputs.annotations import Annotations
 from fairverify.kit.paths import Kit
 from fairverify.kit.photos import list_photos
 from fairverify.kit.terminal import text_table
-from fairverify.metric.scores import SCORES
+from fairverify.report.embedding import describe_detection
 from fairverify.report.formats import TITLES, number, span
+from fairverify.results.common import SCORES
+
+from ..results import Training
+
+if TYPE_CHECKING:
+    from ..training.loop import Recipe
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -110,23 +119,26 @@ _training_options = option_group(
 )
 
 
-def _recipe(options: dict[str, Any]) -> tuple[Any, Any]:
-    from fairverify.faces.models import Preprocessing
-
+def _recipe(mean: Any, std: Any, bgr: Any, **options: Any) -> tuple["Recipe", Preprocessing]:
     from ..training.loop import Recipe
 
     if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
         options["loss"] = ""  # it depends on the weights
-    told = Preprocessing(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
-    return Recipe(**options), told
+    return Recipe(**options), Preprocessing.of(mean=mean, std=std, bgr=bgr)
 
 
-def _training_text(report: dict[str, Any]) -> str:
-    best = report["best"]
-    return (
-        f"{describe_detection(report['detection'])}\n\nBest dev accuracy {best['accuracy']:.4f} at "
-        f"step {best['step']}. Wrote {report['out']}."
-    )
+def _training_text(report: Training) -> str:
+    text = f"{describe_detection(report.detection)}\n\n"
+    if best := report.fit.best:
+        text += f"Best dev accuracy {best.scores.accuracy:.4f} at step {best.step}. "
+    text += f"Wrote {report.out}."
+    rows = []
+    for phase, found in (report.phases or {}).items():
+        for key in SCORES:
+            interval = found.uncertainty.intervals[key] if found.uncertainty else None
+            rows.append([phase, TITLES[key], number(found.scores[key]), span(interval)])
+    table = text_table(["Phase", "", "Score", "95% interval"], rows)
+    return f"{text}\n\n{table}" if rows else text
 
 
 @click.group("baseline")
@@ -139,7 +151,7 @@ def baseline_command() -> None:
 @click.option("--out", type=NEW, required=True, help="The cache; a killed run resumes there.")
 @click.option("--annotations", type=FILE, help="Crop these ids only, and report failures by group.")
 @click.option("--size", type=SIZE, default=112)
-@click.option("--zoom", type=Number(0.2, 2), default=1.0, help="Under 1 shows more of the head.")
+@click.option("--zoom", type=ZOOM, default=1.0, help="Under 1 shows more of the head.")
 @detector_option
 @device_option
 @json_option
@@ -156,7 +168,7 @@ def crop(
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
     from fairverify.kit.outputs import write_csv
 
-    from ..runtime.crops import Framing, crop_faces
+    from ..runtime.crops import crop_faces
     from ..runtime.devices import Device
 
     known = Annotations.load(annotations) if annotations else None
@@ -192,7 +204,7 @@ def train(
     where = Device.pick(device, precision)
     with processes(where) as rank:
         report = pipeline.train(
-            Kit(kit), *_recipe(recipe), out or Kit(kit).baseline_run, where, rank
+            Kit(kit), *_recipe(**recipe), out or Kit(kit).baseline_run, where, rank
         )
     if not rank:
         emit(report, _training_text(report), as_json)
@@ -226,7 +238,11 @@ def predict(
     report = pipeline.predict(
         model, images, template, out, cache, Device.pick(device, precision), force
     )
-    emit(report, f"{describe_detection(report)}\nWrote {out}: {report['pairs']:,} pairs.", as_json)
+    emit(
+        report,
+        f"{describe_detection(report.detection)}\nWrote {out}: {report.pairs:,} pairs.",
+        as_json,
+    )
 
 
 @baseline_command.command()
@@ -251,31 +267,17 @@ def run(
     from .. import pipeline
     from ..runtime.devices import Device, processes
 
-    where, files, out = (
-        Device.pick(device, precision),
-        Kit(kit),
-        out or Kit(kit).baseline_run,
-    )
+    where, files = Device.pick(device, precision), Kit(kit)
+    out = out or files.baseline_run
     pipeline.check_bars(files, out, force or keep_baseline)
     with processes(where) as rank:
-        report = pipeline.train(files, *_recipe(recipe), out, where, rank)
+        report = pipeline.train(files, *_recipe(**recipe), out, where, rank)
     if not rank:
         exact = Device.pick(device, "fp32")  # so that another machine can reproduce the bar
-        report["phases"] = phases = pipeline.set_bars(files, out, exact, not keep_baseline)
-        report["warnings"] = report["warnings"] + [
-            f"{name}: {text}" for name, found in phases.items() for text in found["warnings"]
-        ]
-        rows = (
-            [name, TITLES[key], number(found[key]), span(found["intervals"][key])]
-            for name, found in phases.items()
-            for key in SCORES
-        )
-        emit(
-            report,
-            f"{_training_text(report)}\n\n"
-            + text_table(["Phase", "", "Score", "95% interval"], rows),
-            as_json,
-        )
+        phases = pipeline.set_bars(files, out, exact, not keep_baseline)
+        doubts = [f"{name}: {text}" for name, found in phases.items() for text in found.warnings]
+        report = replace(report, phases=phases, warnings=report.warnings + doubts)
+        emit(report, _training_text(report), as_json)
 
 
 @baseline_command.command()

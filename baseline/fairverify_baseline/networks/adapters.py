@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
-from fairverify.faces.models import FaceModel, Preprocessing, open_model
+from fairverify.faces.models import FaceModel, Preprocessing
+from fairverify.faces.opening import open_model
+from fairverify.faces.vectors import Network
 from fairverify.kit.outputs import atomic_file, check_free
-from fairverify.metric.arrays import Array
 
 from .model import Embedder
 
@@ -23,14 +23,14 @@ _LEAST_COSINE = 0.9999
 class _Opaque(nn.Module):
     """No gradient passes through it."""
 
-    def __init__(self, run: Callable[[Array], Array], size: int) -> None:
+    def __init__(self, run: Network, size: int) -> None:
         super().__init__()
         self.run, self.size = run, size
 
     def forward(self, pixels: Tensor) -> Tensor:
         crops = (255 * pixels.detach().float()).permute(0, 2, 3, 1).cpu().numpy()
         with ThreadPoolExecutor(torch.get_num_threads()) as workers:
-            vectors = torch.from_numpy(np.stack(list(workers.map(self.run, crops))))
+            vectors = torch.from_numpy(np.concatenate(list(workers.map(self.run, crops[:, None]))))
         return nn.functional.normalize(vectors, dim=1).to(pixels.device)
 
 

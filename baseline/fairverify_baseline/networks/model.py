@@ -1,5 +1,6 @@
 """The network that both images of a pair go through."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
-from fairverify.faces.cropping import DetectorChoice
+from fairverify.faces.cropping import DetectorChoice, Framing
 
 from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
-from ..runtime.crops import Framing
 from .backbones import FACE_INPUTS, build_backbone
 from .weights import read_weights
 
@@ -40,11 +40,9 @@ class Embedder(nn.Module):
         self.architecture, self.detector = architecture, DetectorChoice()
         self.backbone: Any
         self.backbone, expects = build_backbone(architecture.backbone, pretrained)
-        self.size, self.zoom, self.bgr = (
-            architecture.size or expects.size,
-            architecture.zoom or expects.zoom,
-            expects.bgr,
-        )
+        self.size = architecture.size or expects.size
+        self.zoom = architecture.zoom or expects.zoom
+        self.bgr = expects.bgr
         if architecture.backbone in FACE_INPUTS and self.size != expects.size:
             raise FairverifyError(
                 f"The {architecture.backbone} backbone takes {expects.size} px. Leave out --size."
@@ -88,14 +86,14 @@ class Embedder(nn.Module):
         x = self.backbone(x) if self.head is None else self.head(self._stages(x))
         return nn.functional.normalize(x.float(), dim=1)
 
-    def save(self, path: Path, facts: dict[str, Any]) -> None:
+    def save(self, path: Path, facts: Mapping[str, object]) -> None:
         tensors = {name: value for name, value in self.state_dict().items() if name != "centres"}
         if self.detector.model:  # it travels with the network, so that a re-run needs no download
             tensors["detector"] = torch.frombuffer(
                 bytearray(self.detector.model), dtype=torch.uint8
             )
         described = {"architecture": asdict(self.architecture), "detector": self.detector.kind}
-        save_checkpoint(path, "verifier", tensors, described | facts)
+        save_checkpoint(path, "verifier", tensors, {**described, **facts})
 
     @classmethod
     def load(cls, path: Path) -> "Embedder":

@@ -1,47 +1,81 @@
-"""A torch network as one of `fairverify.faces`'s models."""
+"""A torch network in the pipeline of `fairverify.faces`: on photos, or on cached crops."""
 
-from collections.abc import Callable
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch import nn
 
 from fairverify import FairverifyError
 from fairverify.faces.models import FaceModel, Preprocessing
+from fairverify.faces.vectors import Network, Photo, Pipeline
+from fairverify.kit.photos import open_photo
+from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
+from fairverify.results.embedding import ModelFile, ModelInput
 
+from ..runtime.crops import Crops
 from ..runtime.devices import Device
 from .inference import for_inference
 from .model import open_network
 
-
-def _on_one_thread(run: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """Whichever thread calls, one does the work."""
-    worker = ThreadPoolExecutor(1)
-    return lambda crop: worker.submit(run, crop).result()
+_ADVICE = "Try --precision fp32, or train with a lower --lr."
+_CUDA_BATCH, _CUDA_WORKERS, _BATCH = 256, 4, 16
 
 
-def torch_model(path: Path, told: Preprocessing, device: str) -> FaceModel:
+def _as_network(module: nn.Module, device: Device) -> Network:
+    turn = threading.Lock() if device.is_cuda else nullcontext()  # one batch in its memory
+
+    def run(crops: Array) -> Array:
+        images = torch.from_numpy(crops.copy()).permute(0, 3, 1, 2)
+        with turn, torch.inference_mode(), device.autocast():
+            return module(device.pixels(images)).cpu().numpy()
+
+    return run
+
+
+def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -> FaceModel:
     if told.given:
         raise FairverifyError(
             f"{path} brings its own preprocessing. Leave out --{', --'.join(told.given)}."
         )
     (model, is_ours), where = open_network(path), Device.pick(device, "fp32")
     sample = torch.linspace(0, 1, 3 * model.size**2).view(1, 3, model.size, model.size)
-    network = for_inference(model, where, sample)
-
-    def run(crop: Array) -> Array:
-        torch.set_num_threads(1)
-        with torch.inference_mode():
-            pixels = where.pixels(torch.tensor(crop.copy()).permute(2, 0, 1)[None])
-            return network(pixels)[0].cpu().numpy()
-
-    facts = {
-        "input": f"{model.size}x{model.size}, for {model.architecture.backbone}",
-        "zoom": model.zoom,
-        "runs_on": str(where),
-    }
-    detector = model.detector if is_ours else None
+    network = _as_network(for_inference(model, where, sample), where)
     # Two threads on MPS crash the process (pytorch issue 197805). Detection stays parallel.
-    safe_run = _on_one_thread(run) if where.device.type == "mps" else run
-    return FaceModel(safe_run, model.size, model.zoom, facts, [], detector, is_ours, model)
+    only_thread = ThreadPoolExecutor(1) if where.device.type == "mps" else None
+
+    def run(crops: Array) -> Array:
+        if only_thread:
+            return only_thread.submit(network, crops).result()
+        torch.set_num_threads(1)  # photos run side by side instead
+        return network(crops)
+
+    fed = ModelInput(
+        input=f"{model.size}x{model.size}, for {model.architecture.backbone}",
+        zoom=model.zoom,
+        runs_on=str(where),
+    )
+    detector = model.detector if is_ours else None
+    return FaceModel(run, model.size, fed, file, [], detector, is_ours, model)
+
+
+def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = False) -> Array:
+    """A row for each id; zeros for an image that could not be read."""
+    usable = np.flatnonzero(crops.usable)
+    if not len(usable):
+        raise FairverifyError("None of the images can be read. Check the folder.")
+    network = _as_network(for_inference(model, device, crops.load(usable[:2])), device)
+    batch, workers = (_CUDA_BATCH, _CUDA_WORKERS) if device.is_cuda else (_BATCH, 0)
+
+    def load(row: int) -> Photo:
+        return Photo(crops.files[row], crops.status[row], np.asarray(open_photo(crops.files[row])))
+
+    photos = Pipeline(network, mirror, _ADVICE, batch, workers).run(usable.tolist(), load)
+    found = np.array([photo.vector for photo in progress(photos, "Embedding", total=len(usable))])
+    vectors = np.zeros((len(crops.ids), found.shape[1]), np.float32)
+    vectors[usable] = found
+    return vectors

@@ -1,5 +1,6 @@
 """Recognising published weights, and giving their tensors our networks' names."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def _read(path: Path) -> dict[str, Tensor]:
     return _dequantised(stored)
 
 
-def _dequantised(stored: dict[str, Any]) -> dict[str, Tensor]:
+def _dequantised(stored: Mapping[str, Any]) -> dict[str, Tensor]:
     """A dynamically quantised linear layer is stored as a packed pair of weight and bias."""
     layers = [name.removesuffix(_PACKED) for name in stored if name.endswith(_PACKED)]
     inside = tuple(f"{layer}." for layer in layers)

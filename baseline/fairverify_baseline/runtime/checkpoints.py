@@ -13,18 +13,18 @@ from torch import Tensor, nn
 from fairverify import FairverifyError
 from fairverify.inputs.documents import check_format, read_json
 from fairverify.kit.outputs import atomic_file, check_empty, write_json
+from fairverify.results.encoding import to_json
 
 BEST, LAST = "model.safetensors", "last.safetensors"
 
 
 def save_checkpoint(
-    path: Path, kind: str, tensors: Mapping[str, Tensor], facts: dict[str, Any]
+    path: Path, kind: str, tensors: Mapping[str, Tensor], facts: Mapping[str, object]
 ) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    described = to_json({"format": 1, "kind": kind, **facts})
     with atomic_file(path, force=True) as draft:
-        draft.write_bytes(
-            save(plain, {"fairverify": json.dumps({"format": 1, "kind": kind, **facts})})
-        )
+        draft.write_bytes(save(plain, {"fairverify": json.dumps(described)}))
 
 
 def is_checkpoint(path: Path) -> bool:
@@ -72,7 +72,7 @@ def load_into(model: nn.Module, tensors: Mapping[str, Tensor], source: object) -
 
 
 def save_progress(
-    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, facts: dict[str, Any]
+    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, facts: Mapping[str, object]
 ) -> None:
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for number, state in optimizer.state_dict()["state"].items():
@@ -109,7 +109,7 @@ def load_progress(
     return facts
 
 
-def claim_folder(folder: Path, name: str, settings: dict[str, Any]) -> None:
+def claim_folder(folder: Path, name: str, settings: Mapping[str, object]) -> None:
     """Start in an empty folder, or go on in one that was begun with the same settings."""
     settings = json.loads(json.dumps({"format": 1, **settings}))
     if not (folder / name).exists():

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,31 +12,19 @@ from PIL import Image
 from torch import Tensor
 
 from fairverify import FairverifyError
-from fairverify.faces.cropping import CROPPED, DetectorChoice, crop_photo, detection_report
+from fairverify.faces.cropping import CROPPED, Framing, crop_photo, detection_report
 from fairverify.inputs.annotations import Annotations
 from fairverify.kit.outputs import sha256_of
 from fairverify.kit.paths import Kit
 from fairverify.kit.photos import find_photos, open_photo
 from fairverify.kit.terminal import progress
 from fairverify.metric.design import Classes
+from fairverify.results.embedding import Detection, Status
 
 from .checkpoints import claim_folder
 from .devices import Device
 
 _BATCH = 16
-
-
-class Framing(NamedTuple):
-    """How a network wants its faces found and cut out."""
-
-    size: int
-    zoom: float
-    detector: DetectorChoice = DetectorChoice()
-
-    @property
-    def detector_name(self) -> str | None:
-        """None for MTCNN, as in the files that were stored when there was no other."""
-        return None if self.detector.kind == "mtcnn" else self.detector.name
 
 
 def as_tensor(image: Image.Image) -> Tensor:
@@ -48,7 +36,7 @@ class Crops:
     """One status for each id, and a file for each that is `usable`."""
 
     ids: list[str]
-    status: list[str]
+    status: list[Status]
     files: list[Path]
 
     @property
@@ -61,7 +49,7 @@ class Crops:
     def digest(self) -> str:
         return hashlib.sha256("".join(file.name for file in self.files).encode()).hexdigest()[:16]
 
-    def report(self, groups: Classes | None = None) -> dict[str, Any]:
+    def report(self, groups: Classes | None = None) -> Detection:
         return detection_report(self.ids, self.status, groups)
 
 
@@ -73,7 +61,7 @@ def _key(path: Path | None) -> str:
         return ""
 
 
-def _read_log(path: Path) -> dict[str, str]:
+def _read_log(path: Path) -> dict[str, Status]:
     done = {}
     for line in path.read_text().splitlines() if path.exists() else ():
         try:

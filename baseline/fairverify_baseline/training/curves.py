@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from fairverify.kit.outputs import atomic_file
 from fairverify.report.drawing import canvas, line_style
 
 
 def plot_history(
-    history: list[dict[str, Any]], unit: str, panels: Mapping[str, Sequence[str]], path: Path
+    history: Sequence[Mapping[str, float | None]],
+    unit: str,
+    panels: Mapping[str, Sequence[str]],
+    path: Path,
 ) -> None:
     """`panels` maps each title to the keys drawn under it."""
     with canvas(3.3 * len(panels), 2.9) as figure, atomic_file(path, force=True) as draft:

@@ -3,11 +3,10 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,10 +16,12 @@ from fairverify import FairverifyError
 from fairverify.faces.cropping import DetectorChoice
 from fairverify.faces.models import FaceModel
 from fairverify.kit.terminal import note, progress
+from fairverify.results.common import PerScore, Scores
 
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
 from ..networks.weights import inception_weights, read_weights
+from ..results import Fit, Validation
 from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
@@ -63,8 +64,10 @@ def starting_model(
     if teacher:
         if not architecture.head:
             raise FairverifyError("--teacher trains a timm backbone, for 1 or more --steps.")
-        dimensions = len(teacher.run(np.zeros((teacher.size, teacher.size, 3), np.uint8)))
-        architecture = replace(architecture, dimensions=dimensions, places=True, zoom=teacher.zoom)
+        _, dimensions = teacher.run(np.zeros((1, teacher.size, teacher.size, 3), np.uint8)).shape
+        architecture = replace(
+            architecture, dimensions=dimensions, places=True, zoom=teacher.fed.zoom
+        )
     model = Embedder(architecture, pretrained=recipe.weights is None and not weights)
     model.detector = DetectorChoice.of(recipe.detector or "mtcnn")
     if tensors is not None:
@@ -112,7 +115,7 @@ class Learner:
             for n, p in model.named_parameters()
             if p.requires_grad and not n.startswith("places.")
         ]
-        groups: list[dict[str, Any]] = [{"params": learning, "boost": 1}]
+        groups: list[dict[str, object]] = [{"params": learning, "boost": 1}]
         if len(model.places):
             groups.append({"params": list(model.places), "boost": _PLACES_BOOST, "weight_decay": 0})
         self.optimizer = torch.optim.AdamW(groups, self.lr, weight_decay=0.05, fused=True)
@@ -157,20 +160,26 @@ def weights_digest(model: nn.Module) -> str:
     return digest.hexdigest()[:16]
 
 
+def _validation(stored: Mapping[str, float]) -> Validation:
+    """From a checkpoint's JSON."""
+    scores = PerScore.of(stored.__getitem__)
+    return Validation(int(stored["step"]), stored["loss"], scores, stored["seconds"])
+
+
 def fit(
     learner: Learner,
-    validate: Callable[[Embedder], dict[str, float]],
+    validate: Callable[[Embedder], Scores],
     out: Path,
     rank: int,
-) -> dict[str, Any]:
+) -> Fit:
     """Train, or go on training, and keep the checkpoint with the best validation accuracy."""
     model, recipe = learner.model, learner.recipe
     stored = load_progress(out, model, learner.optimizer)
-    history: list[dict[str, Any]] = stored.get("history", [])
+    history = list(map(_validation, stored.get("history", [])))
     if stored.get("scaler"):
         learner.scaler.load_state_dict(stored["scaler"])
-    start = history[-1]["step"] if history else 0
-    began = time.perf_counter() - (history[-1]["seconds"] if history else 0)
+    start = history[-1].step if history else 0
+    began = time.perf_counter() - (history[-1].seconds if history else 0)
 
     def checkpoint(step: int, losses: list[Tensor]) -> None:
         loss = float(torch.stack(losses).mean()) if losses else None
@@ -179,13 +188,8 @@ def fit(
                 f"Training diverged before step {step}. Start again with a lower --lr."
             )
         if rank == 0:
-            row = {
-                "step": step,
-                "loss": loss,
-                **validate(model),
-                "seconds": time.perf_counter() - began,
-            }
-            if all(row["accuracy"] > earlier["accuracy"] for earlier in history):
+            row = Validation(step, loss, validate(model), time.perf_counter() - began)
+            if all(row.scores.accuracy > earlier.scores.accuracy for earlier in history):
                 model.save(out / BEST, {"recipe": asdict(recipe), "validation": row})
             history.append(row)
             save_progress(
@@ -195,7 +199,7 @@ def fit(
                 {"history": history, "scaler": learner.scaler.state_dict()},
             )
             note(
-                f"Step {step}: dev accuracy {row['accuracy']:.4f}"
+                f"Step {step}: dev accuracy {row.scores.accuracy:.4f}"
                 + (f", loss {loss:.4f}" if loss else "")
             )
         gathered(None)
@@ -220,8 +224,4 @@ def fit(
         raise FairverifyError(
             "The processes ended with different weights. Give them all the same options and data."
         )
-    return {
-        "history": history,
-        "best": max(history, key=lambda row: row["accuracy"], default=None),
-        "weights": digests,
-    }
+    return Fit(history, max(history, key=lambda row: row.scores.accuracy, default=None), digests)

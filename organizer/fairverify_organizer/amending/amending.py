@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from fairverify import FairverifyError, Reference
 from fairverify.errors import count, quote
@@ -27,11 +26,14 @@ from fairverify.kit.paths import (
     Kit,
     earlier_states,
 )
-from fairverify.metric.scores import SCORES, measure
+from fairverify.metric.scores import measure
+from fairverify.results.assessment import Assessment
+from fairverify.results.common import SCORES
 from fairverify.statistics.evaluation import evaluate, with_intervals
 
 from .errata import errata_page, manifest_with_errata
-from .labels import Correction, Labels, read_corrections
+from .labels import Correction, SplitLabels, read_corrections
+from .results import Amended, Amendment, BaselineState, PhaseChange, SplitChange
 
 _SAME_SCORE = 1e-6  # a stored submission may be rounded
 
@@ -42,7 +44,7 @@ def _files(folder: Path) -> dict[str, Path]:
     }
 
 
-def _apply(corrections: list[Correction], splits: list[Labels]) -> None:
+def _apply(corrections: list[Correction], splits: list[SplitLabels]) -> None:
     for correction in corrections:
         name = correction.image or correction.person
         owners = [s for s in splits if (s.image if correction.image else s.person)(name)]
@@ -64,9 +66,12 @@ def _apply(corrections: list[Correction], splits: list[Labels]) -> None:
 
 def _redo_baseline(
     folder: Path, before: Reference, after: Reference, entries: Sequence[Path]
-) -> dict[str, Any] | None:
+) -> Assessment | None:
     """Score the first of these submissions that gave the baseline's stored scores."""
-    bar, states = before.baseline, chain([before], map(Reference.load, earlier_states(folder)))
+    bar, states = (
+        before.baseline,
+        chain([before], map(Reference.load_with_groups, earlier_states(folder))),
+    )
     then = next((state for state in states if bar and bar.fits(state.signature)), None)
     if not (bar and then):
         return None
@@ -77,13 +82,13 @@ def _redo_baseline(
                 found = evaluate(
                     read_predictions(entry, after.template), replace(after, baseline=None)
                 )
-                return with_intervals(found, 0).facts
+                return with_intervals(found, 0).assessment
     return None
 
 
 def _draft_phase(
-    kit: Kit, draft: Kit, labels: Labels, before: Reference, entries: Sequence[Path]
-) -> dict[str, Any]:
+    kit: Kit, draft: Kit, labels: SplitLabels, before: Reference, entries: Sequence[Path]
+) -> PhaseChange:
     old, new = kit.reference(labels.split), draft.reference(labels.split)
     kept = new / "earlier" / str(max((int(p.name) for p in earlier_states(old)), default=0) + 1)
     kept.mkdir(parents=True)
@@ -98,14 +103,14 @@ def _draft_phase(
             new / files.get(WITHDRAWN, Path(WITHDRAWN)).name, image_list(labels.withdrawn).decode()
         )
     try:
-        after = Reference.load(new)
+        after = Reference.load_with_groups(new)
     except FairverifyError as problem:
         reason = str(problem).replace(str(new), str(old))
         raise FairverifyError(
             "These corrections would leave a phase that cannot be scored, so nothing was changed. "
             f"{reason}"
         ) from None
-    state = None
+    state: BaselineState | None = None
     if before.baseline:
         redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
         # With the old signature in it, every reader sees that it is stale.
@@ -113,13 +118,12 @@ def _draft_phase(
             "signature": before.baseline.signature or before.signature
         }
         write_json(new / files[BASELINE].name, redone or stale, force=True)
-        state = (
-            "redone"
-            if redone
-            else "unchanged"
-            if before.baseline.fits(after.signature) and before.baseline.signature
-            else "stale"
-        )
+        if redone:
+            state = "redone"
+        elif before.baseline.signature and before.baseline.fits(after.signature):
+            state = "unchanged"
+        else:
+            state = "stale"
     if state == "stale":
         labels.warnings.append(
             f"No submission at hand gives the baseline's scores for {labels.split}, so they are "
@@ -127,53 +131,44 @@ def _draft_phase(
             f"with `fairverify score --json`, and replace {files[BASELINE]}."
         )
     labels.warnings += [text for text in after.limits if text not in before.limits]
-    return {
-        "pairs_before": len(before),
-        "pairs": len(after),
-        "signature_before": before.signature,
-        "signature": after.signature,
-        "baseline": state,
-    }
+    return PhaseChange(len(before), len(after), before.signature, after.signature, state)
 
 
-def amend(
-    kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool
-) -> dict[str, Any]:
+def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool) -> Amended:
     phases = sorted(path.parent.name for path in kit.references.glob(f"*/{PAIRS}"))
     if not phases:
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, undecided = read_corrections(source)
     warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
     with changing(kit, dry_run) as draft:
-        references, splits = {name: Reference.load(kit.reference(name)) for name in phases}, []
+        references, splits = (
+            {name: Reference.load_with_groups(kit.reference(name)) for name in phases},
+            [],
+        )
         for name, reference in references.items():
             pairs = reference.template
             gone = [
                 pairs.ids[code] for code in (() if pairs.withdrawn is None else pairs.withdrawn)
             ]
-            splits.append(Labels.load(name, _files(kit.reference(name))[IMAGES], gone))
+            splits.append(SplitLabels.load(name, _files(kit.reference(name))[IMAGES], gone))
         if kit.training_annotations.exists():
-            splits.append(Labels.load("train", kit.training_annotations, []))
+            splits.append(SplitLabels.load("train", kit.training_annotations, []))
         _apply(corrections, splits)
         if not (changed := [labels for labels in splits if labels.applied]):
             raise FairverifyError(f"{source} changes nothing. Has it been applied already?")
-        number = (
-            max((int(p.name) for p in kit.amendments.glob("*") if p.name.isdecimal()), default=0)
-            + 1
-        )
-        facts = {}
+        earlier = (int(path.name) for path in kit.amendments.glob("*") if path.name.isdecimal())
+        number, changes = max(earlier, default=0) + 1, {}
         log = draft.amendments / str(number)
         log.mkdir(parents=True)
         for labels in changed:
-            facts[labels.split] = {"changes": dict(Counter(c.action for c in labels.applied))}
+            phase = None
             if labels.split in references:
-                facts[labels.split] |= _draft_phase(
-                    kit, draft, labels, references[labels.split], baseline_entries
-                )
+                phase = _draft_phase(kit, draft, labels, references[labels.split], baseline_entries)
             else:
                 shutil.copyfile(kit.training_annotations, log / TRAINING)
                 labels.frame = labels.frame.drop(labels.withdrawn)
                 labels.write(draft.training_annotations)
+            changes[labels.split] = SplitChange(Counter(c.action for c in labels.applied), phase)
         write_text(draft.errata, errata_page(kit, number, changed))
         if kit.manifest.exists():
             read_yaml(kit.manifest)
@@ -183,7 +178,7 @@ def amend(
                 warnings.append(f"Add pages/errata.md to the pages in {kit.manifest}.")
         rows = ([c.action, c.image, c.person, c.attribute, c.value, c.reason] for c in corrections)
         write_csv(log / "corrections.csv", COLUMNS, rows)
-        report = {"format": 1, "erratum": number, "splits": facts}
-        write_json(log / "amendment.json", report)
+        amendment = Amendment(erratum=number, splits=changes)
+        write_json(log / "amendment.json", amendment)
     warnings += [text for labels in splits for text in labels.warnings]
-    return report | {"applied": not dry_run, "errata": str(kit.errata), "warnings": warnings}
+    return Amended(amendment, not dry_run, kit.errata, warnings)

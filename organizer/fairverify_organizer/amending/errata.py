@@ -10,7 +10,7 @@ from fairverify.errors import count
 from fairverify.inputs.documents import read_text
 from fairverify.kit.paths import Kit
 
-from .labels import Labels
+from .labels import SplitLabels
 
 _TOP = """# Errata
 
@@ -31,7 +31,7 @@ def _as_text(name: str) -> str:
     return re.sub(r"[^\w ./-]|_", lambda match: f"&#{ord(match[0])};", name)
 
 
-def errata_page(kit: Kit, number: int, changed: list[Labels]) -> str:
+def errata_page(kit: Kit, number: int, changed: list[SplitLabels]) -> str:
     """Reasons are left out: they are free text, and often name a person."""
     lines = []
     for labels in changed:

@@ -63,7 +63,7 @@ def read_corrections(path: Path) -> tuple[list[Correction], int]:
 
 
 @dataclass
-class Labels:
+class SplitLabels:
     """Every column of the file is kept, also those that the protocol does not use."""
 
     split: str
@@ -75,7 +75,7 @@ class Labels:
     _merged: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, split: str, path: Path, withdrawn: list[str]) -> "Labels":
+    def load(cls, split: str, path: Path, withdrawn: list[str]) -> "SplitLabels":
         known, table = Annotations.load(path), read_table(path, ["TEMPLATE_ID"], None)
         checked = {"SUBJECT_ID": known.subjects, **known.attributes}
         others = {

@@ -4,7 +4,6 @@ import secrets
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -26,11 +25,13 @@ from fairverify.kit.paths import IMAGES, PAIRS, RULES, SPLITS, Kit
 from fairverify.kit.photos import require_photos
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
+from fairverify.results.common import PerSide
 
 from .images import copy_photos
 from .leaks import DESIGN
 from .pages import write_pages
 from .phases import draw_phase, phase_warnings, with_target
+from .results import Build, PhasePairs, SplitSize
 from .secret import STRONG_SEED, WEAK_SEED, generator, renamed, write_key
 from .splits import split_people
 
@@ -71,7 +72,7 @@ def _write_phase(
 
 def build_kit(
     source: Path, protocol: Protocol, photos: Path | None, out: Path, plan: Plan
-) -> dict[str, Any]:
+) -> Build:
     check_empty(out)
     original = Annotations.load(source, protocol)
     files = require_photos(photos, original.ids) if photos else []
@@ -97,11 +98,11 @@ def build_kit(
     split = split_people(
         images.subjects.codes, groups.codes, plan.shares, generator(secret, "split")
     )
-    splits: dict[str, dict[str, Any]] = {}
+    splits: dict[str, SplitSize] = {}
     with atomic_folder(out) as draft:
         kit, copies = Kit(draft), dict[Path, Path]()
         for number, name in enumerate(progress(SPLITS, "Building")):
-            rows, facts = np.flatnonzero(split == number), {}
+            rows, phase = np.flatnonzero(split == number), None
             if name == "train":
                 images.write(kit.training_annotations, rows)
             else:
@@ -118,11 +119,11 @@ def build_kit(
                 rows = _write_phase(
                     kit, name, reference, rules, generator(secret, f"{name} scores")
                 )
-                strata = {cells.name: len(cells.grid) for cells in reference.design.sides}
-                facts = {"pairs": len(reference), "complete_strata": strata, "probes": probes}
+                strata = PerSide(*(len(cells.grid) for cells in reference.design.sides))
+                phase = PhasePairs(len(reference), strata, probes)
                 warnings += phase_warnings(name, reference, probes) + doubts
             people = len(np.unique(images.subjects.codes[rows]))
-            splits[name] = {"people": people, "images": len(rows), **facts}
+            splits[name] = SplitSize(people, len(rows), phase)
             if photos:
                 folder = kit.photos / name
                 copies |= {folder / f"{images.ids[row]}.jpg": files[origin[row]] for row in rows}
@@ -134,10 +135,4 @@ def build_kit(
         write_json(kit.build_record, record | {"design": DESIGN, "annotations_sha256": digest})
         secret_parts = (kit.private, kit.references, kit.photos)
         write_text(draft / ".gitignore", "".join(f"/{part.name}/\n" for part in secret_parts))
-    return {
-        "kit": str(out),
-        "splits": splits,
-        "rule": rules.rule,
-        "fmr": rules.fmr,
-        "warnings": warnings,
-    }
+    return Build(out, splits, rules.rule, rules.fmr, warnings)

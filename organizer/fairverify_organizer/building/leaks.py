@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fairverify.kit.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 
+from .results import LeakProbe
 from .shape import block_size, shape_auc, shared_partners
 
 TOLERANCE = 0.05
@@ -44,13 +44,13 @@ _IF_MIRRORED = (
 )
 
 
-def _judged(auc: float, positive: Array, tolerance: float) -> dict[str, Any]:
+def _judged(auc: float, positive: Array, tolerance: float) -> LeakProbe:
     """A leak is an AUC further from 0.5 than the tolerance, and than chance on so few pairs."""
     chance = 3.3 * np.sqrt((len(positive) + 1) / (12 * positive.sum() * (~positive).sum()))
-    return {"auc": auc, "leak": bool(abs(auc - 0.5) > max(tolerance, chance))}
+    return LeakProbe(auc, leak=bool(abs(auc - 0.5) > max(tolerance, chance)))
 
 
-def probe(positive: Array, values: Array) -> dict[str, Any]:
+def probe(positive: Array, values: Array) -> LeakProbe:
     return _judged(Placements.of(positive, values.astype(float)).auc(), positive, TOLERANCE)
 
 
@@ -61,13 +61,15 @@ def _id_places(ids: list[str]) -> Array:
     return np.argsort(np.argsort(ids)).astype(float)
 
 
-def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, dict[str, Any]]:
+def _harmless(probes: dict[str, LeakProbe]) -> dict[str, LeakProbe]:
+    """What nobody is given cannot leak."""
+    return {name: LeakProbe(found.auc, leak=False) for name, found in probes.items()}
+
+
+def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, LeakProbe]:
     """Where participants are shown no pairs, only the ids can leak."""
-    positive, first, second = (
-        reference.design.positive,
-        reference.template.first,
-        reference.template.second,
-    )
+    positive = reference.design.positive
+    first, second = reference.template.first, reference.template.second
     if positive.all() or not positive.any():
         return {}
     size = len(reference.images.ids)
@@ -90,17 +92,16 @@ def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, dic
         "list_shape": _judged(shape, positive, _SHAPE_TOLERANCE),
     }
     # With equal blocks that AUC is no matter of chance: the groups' shares of positives set it.
-    probes["list_shape"]["leak"] |= shape > _NEVER_CHANCE and bool(block_size(reference.template))
-    for name, found in probes.items():
-        found["leak"] &= shows_pairs or name == "id_distance"
-    return probes
+    if shape > _NEVER_CHANCE and block_size(reference.template):
+        probes["list_shape"] = LeakProbe(shape, leak=True)
+    return probes if shows_pairs else _harmless(probes) | {"id_distance": probes["id_distance"]}
 
 
-def describe_leaks(probes: dict[str, dict[str, Any]]) -> list[str]:
+def describe_leaks(probes: dict[str, LeakProbe]) -> list[str]:
     return [
-        f"{name} has AUC {found['auc']:.3f}: {FIXES[name]}"
+        f"{name} has AUC {found.auc:.3f}: {FIXES[name]}"
         for name, found in probes.items()
-        if found["leak"]
+        if found.leak
     ]
 
 
@@ -122,7 +123,7 @@ def _is_mirrored(folder: Path, published: Reference) -> bool:
 class Exposure:
     """What a reference's participants could learn from what they are given."""
 
-    probes: dict[str, dict[str, Any]]
+    probes: dict[str, LeakProbe]
     leaks: list[str]
     fix: str
 
@@ -133,13 +134,12 @@ class Exposure:
         published = Reference.read(earlier[0]) if earlier else reference
         shows_pairs = not reference.rules.wants_embeddings
         probes = leak_probes(published, shows_pairs)
-        for found in probes.values():
-            found["leak"] &= is_given_out
+        probes = probes if is_given_out else _harmless(probes)
         leaks = describe_leaks(probes)
         if probes and is_given_out and shows_pairs and _is_mirrored(folder, published):
-            probes["list_shape"]["leak"] = True
+            probes["list_shape"] = LeakProbe(probes["list_shape"].auc, leak=True)
             return cls(probes, [*leaks, _MIRRORED], _IF_MIRRORED)
         is_by_group = (
-            len(leaks) == 1 and probes["list_shape"]["leak"] and block_size(published.template)
+            len(leaks) == 1 and probes["list_shape"].leak and block_size(published.template)
         )
         return cls(probes, leaks, IF_BY_GROUP if is_by_group else _REBUILD)

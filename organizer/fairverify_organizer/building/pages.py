@@ -4,12 +4,13 @@ import json
 import re
 import shutil
 from datetime import date, timedelta
-from typing import Any
 
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import PhaseRules
 from fairverify.kit.outputs import write_text
 from fairverify.kit.paths import Kit
+
+from .results import SplitSize
 
 _PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the first day
 
@@ -66,7 +67,7 @@ def write_pages(
     title: str,
     start: date,
     protocol: Protocol,
-    splits: dict[str, dict[str, Any]],
+    splits: dict[str, SplitSize],
     rules: PhaseRules,
 ) -> None:
     source = Kit.demo()
@@ -93,8 +94,8 @@ def write_pages(
     )
     write_text(kit.manifest, manifest)
     rows = "".join(
-        f"| {name} | {facts['people']:,} | {facts['images']:,} | {facts.get('pairs', 0):,} |\n"
-        for name, facts in splits.items()
+        f"| {name} | {own.people:,} | {own.images:,} | {own.phase.pairs if own.phase else 0:,} |\n"
+        for name, own in splits.items()
     )
     protected, legitimate = (
         ", ".join(f"`{n}`" for n in names) or "none"

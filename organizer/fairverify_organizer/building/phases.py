@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from fairverify.statistics.influence import thin_groups
 
 from .leaks import IF_BY_GROUP, describe_leaks, leak_probes
 from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
+from .results import LeakProbe
 
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken, and perhaps nobody who has only one.
@@ -59,11 +59,11 @@ def draw_phase(
     pairs: int,
     shows_pairs: bool,
     rng: np.random.Generator,
-) -> tuple[Reference, dict[str, Any]]:
+) -> tuple[Reference, dict[str, LeakProbe]]:
     """The fullest list that does not leak or, if all do, the one that leaks least."""
     fewer = _without_singles(images, chosen)
     choices = [chosen] if (fewer == chosen).all() else [chosen, fewer]
-    best: tuple[Reference, dict[str, Any]] | None = None
+    best: tuple[Reference, dict[str, LeakProbe]] | None = None
     for most, own in product(_MOST_IMAGES, choices):
         try:
             reference = _scorable(images, own, pairs, most, rng)
@@ -77,7 +77,7 @@ def draw_phase(
         probes = leak_probes(reference, shows_pairs)
         if not describe_leaks(probes):
             return reference, probes
-        if not best or probes["list_shape"]["auc"] < best[1]["list_shape"]["auc"]:
+        if not best or probes["list_shape"].auc < best[1]["list_shape"].auc:
             best = reference, probes
     assert best
     return best
@@ -104,8 +104,8 @@ def with_target(
     return replace(rules, fmr=fmr), warnings
 
 
-def phase_warnings(phase: str, reference: Reference, probes: dict[str, Any]) -> list[str]:
-    is_by_group = bool(probes) and probes["list_shape"]["leak"]
+def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe]) -> list[str]:
+    is_by_group = bool(probes) and probes["list_shape"].leak
     fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
     warnings = [f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes)]
     return warnings + thin_groups(phase, reference.design, reference.people)

@@ -16,13 +16,14 @@ from fairverify.cli.common import (
     json_option,
 )
 from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.rules import CHOICES, WORST_GROUP, PhaseRules
+from fairverify.inputs.rules import CHOICES, PhaseRules, check_target
 from fairverify.kit.paths import Kit
 from fairverify.kit.terminal import text_table
 
 from ..amending.amending import amend
-from ..building.checking import check_reference, describe_check
+from ..building.checking import check_reference
 from ..building.kit import Plan, build_kit
+from ..building.text import describe_build, describe_check
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
@@ -113,8 +114,7 @@ def build_command(
     as_json: bool,
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
-    if fmr and rule != WORST_GROUP:
-        raise click.UsageError("--fmr is the target of --rule worst-group. Add that.")
+    check_target(rule, fmr)
     plan = Plan(
         pairs,
         split,
@@ -130,27 +130,7 @@ def build_command(
         out,
         plan,
     )
-    rows = (
-        [
-            name,
-            *(f"{facts[key]:,}" if key in facts else "" for key in ("people", "images", "pairs")),
-            " / ".join(map(str, facts.get("complete_strata", {}).values())),
-        ]
-        for name, facts in report["splits"].items()
-    )
-    text = (
-        text_table(
-            ["Split", "People", "Images", "Pairs", "Complete strata (positive / negative)"], rows
-        )
-        + (
-            f"\n\nThe terms rank by the worst-group FNMR at an FMR of {report['fmr']:g}."
-            if report["fmr"]
-            else ""
-        )
-        + f"\n\nWrote {out}. Keep its private/ and reference_data/ secret.\n"
-        "Next: edit its competition.yaml and pages/, then run `fairverify bundle`."
-    )
-    emit(report, text, as_json)
+    emit(report, describe_build(report), as_json)
 
 
 @click.command("check")
@@ -162,7 +142,7 @@ def check_command(ctx: click.Context, reference: Path, strata: bool, as_json: bo
     """Report a reference's coverage, label oddities and leaks. Exits with 1 on a leak."""
     report = check_reference(reference)
     emit(report, describe_check(report, strata), as_json)
-    ctx.exit(2 if report["fault"] else int(report["leak"]))
+    ctx.exit(2 if report.fault else int(report.leak))
 
 
 @click.command("amend")
@@ -186,21 +166,18 @@ def amend_command(
     --corrections` can start. An ACTION is withdraw, move, merge or set.
     """
     report = amend(Kit(kit), corrections, baseline_entry, dry_run)
-    rows = (
-        [
-            name,
-            ", ".join(f"{action} {times}" for action, times in facts["changes"].items()),
-            f"{facts['pairs_before']:,} to {facts['pairs']:,}" if "pairs" in facts else "",
-            facts.get("baseline") or "",
-        ]
-        for name, facts in report["splits"].items()
-    )
-    step = (
-        "This was a dry run, and nothing was changed."
-        if dry_run
-        else f"Erratum {report['erratum']} is in {report['errata']}. Next: bundle the kit again, "
-        "and put its references and that page on the platform."
-    )
-    emit(
-        report, f"{text_table(['Split', 'Changes', 'Pairs', 'Baseline'], rows)}\n\n{step}", as_json
-    )
+    rows = []
+    for name, split in report.amendment.splits.items():
+        changes = ", ".join(f"{action} {times}" for action, times in split.changes.items())
+        effects = ["", ""]
+        if phase := split.phase:
+            effects = [f"{phase.pairs_before:,} to {phase.pairs:,}", phase.baseline or ""]
+        rows.append([name, changes, *effects])
+    step = "This was a dry run, and nothing was changed."
+    if report.applied:
+        step = (
+            f"Erratum {report.amendment.erratum} is in {report.errata}. Next: bundle the kit "
+            "again, and put its references and that page on the platform."
+        )
+    table = text_table(["Split", "Changes", "Pairs", "Baseline"], rows)
+    emit(report, f"{table}\n\n{step}", as_json)

@@ -21,9 +21,11 @@ from fairverify.cli.common import (
 )
 from fairverify.inputs.documents import read_json
 from fairverify.kit.terminal import note, text_table
-from fairverify.metric.scores import SCORES
 from fairverify.report.formats import TITLES, number
+from fairverify.results.common import SCORES
 from fairverify.scoring_job import RECEIVED
+
+from ..hosting.results import Upload
 
 
 @click.command("bundle")
@@ -53,9 +55,9 @@ def bundle_command(
     report = write_bundle(
         kit, out, platform, average_rank=average_rank, allow_leaks=allow_leaks, force=force
     )
-    labels = " and ".join(report["labels"]) or "no phase"
+    labels = " and ".join(report.labels) or "no phase"
     text = f"It holds the labels of {labels}. Upload it to {platform}, and to nowhere else."
-    emit(report, f"Wrote {out} ({report['bytes']:,} bytes). {text}", as_json)
+    emit(report, f"Wrote {out} ({report.bytes:,} bytes). {text}", as_json)
 
 
 @click.command("rehearse")
@@ -71,8 +73,8 @@ def rehearse_command(
     from ..hosting.rehearsal import rehearse
 
     report = rehearse(bundle, submission, phase, python)
-    row = text_table(["Phase", *report["row"]], [[report["phase"], *report["row"].values()]])
-    emit(report, f"{RECEIVED}\n\n{row}" if report["blind"] else row, as_json)
+    row = text_table(["Phase", *report.row], [[report.phase, *report.row.values()]])
+    emit(report, f"{RECEIVED}\n\n{row}" if report.blind else row, as_json)
 
 
 @click.command("submit")
@@ -136,27 +138,23 @@ def submit_command(
         identifier, resumed = submitting.send(site, chosen, content, sheet, again)
         if resumed:
             note(f"This is already your submission {identifier}, so nothing was sent.")
-        report = submitting.wait_for(site, identifier, wait) | {
-            "phase": chosen["name"],
-            "resumed": resumed,
-        }
-        report["position"] = (
-            None if report["blind"] else submitting.board_position(site, chosen, identifier)
-        )
+        state = submitting.wait_for(site, identifier, wait)
+        position = None if state.blind else submitting.board_position(site, chosen, identifier)
+        report = Upload(state, chosen["name"], resumed, position)
     except (KeyError, TypeError, AttributeError):
         raise FairverifyError(
             "The server's answer is not what Codabench sends. Check --server."
         ) from None
-    if report["blind"]:
+    if state.blind:
         text = f"Submission {identifier}: {RECEIVED}"
-    elif report["accuracy"] is None:
+    elif state.scores.accuracy is None:
         text = f"Submission {identifier} is in." + (
-            " The organizers will run it later." if report["held"] else ""
+            " The organizers will run it later." if state.held else ""
         )
     else:
         text = text_table(
             [f"Submission {identifier}", "Score"],
-            ([TITLES[key], number(report[key], 10)] for key in SCORES),
+            ([TITLES[key], number(state.scores[key], 10)] for key in SCORES),
         )
-        text += f"\n\nRow {report['position']} of the leaderboard." if report["position"] else ""
+        text += f"\n\nRow {report.position} of the leaderboard." if report.position else ""
     emit(report, text, as_json)

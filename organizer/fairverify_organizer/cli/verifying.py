@@ -22,6 +22,7 @@ from fairverify.cli.common import (
     warn,
 )
 from fairverify.kit.paths import Kit
+from fairverify.results.encoding import to_json
 
 from ..verification.agreement import Tolerances
 from ..verification.summary import describe
@@ -79,53 +80,65 @@ _running_options = option_group(
 )
 
 
-def _training(options: dict[str, Any]) -> tuple[Path, Path] | None:
-    if not options["retrain"]:
-        return None
-    kit = Kit(options["reference"].resolve().parent.parent)
-    images = options["train_images"] or kit.photos / "train"
-    annotations = options["train_annotations"] or kit.training_annotations
+def _training(reference: Path, images: Path | None, annotations: Path | None) -> tuple[Path, Path]:
+    kit = Kit(reference.resolve().parent.parent)
+    images, annotations = images or kit.photos / "train", annotations or kit.training_annotations
     if not (images.exists() and annotations.exists()):
         raise click.UsageError("--retrain needs --train-images and --train-annotations.")
     return images, annotations
 
 
 def _carry_out(
-    submission: Path | None, out: Path, allowed: Tolerances, options: dict[str, Any]
+    submission: Path | None,
+    out: Path,
+    allowed: Tolerances,
+    *,
+    entry: Path,
+    reference: Path,
+    images: Path,
+    team: str | None,
+    timeout: float,
+    memory: int,
+    processes: int,
+    output_size: int,
+    pair_tolerance: float,
+    agreement: float,
+    probe: bool,
+    no_probe: bool,
+    retrain: bool,
+    train_images: Path | None,
+    train_annotations: Path | None,
+    gpu: bool,
+    install_env: tuple[str, ...],
+    no_sandbox: bool,
+    as_json: bool,
 ) -> None:
     if os.name != "posix":
         raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
-    if options["probe"] and options["no_probe"]:
+    if probe and no_probe:
         raise click.UsageError("Give --probe or --no-probe, not both.")
-    warn(
-        f"{name} is not set, so pip will not get it."
-        for name in options["install_env"]
-        if name not in os.environ
+    variables = {name: os.environ[name] for name in install_env if name in os.environ}
+    unset = (name for name in install_env if name not in variables)
+    warn(f"{name} is not set, so pip will not get it." for name in unset)
+    request = Request(
+        entry=entry,
+        submission=submission,
+        reference=reference,
+        images=images,
+        out=out,
+        team=team,
+        limits=Limits(timeout, memory, processes, output_size),
+        tolerances=replace(allowed, pair=pair_tolerance, share=agreement),
+        training=_training(reference, train_images, train_annotations) if retrain else None,
+        probe=not no_probe,
+        gpu=gpu,
+        sandbox=not no_sandbox,
+        install_variables=variables,
     )
-    record = verify(
-        Request(
-            entry=options["entry"],
-            submission=submission,
-            reference=options["reference"],
-            images=options["images"],
-            out=out,
-            team=options["team"],
-            limits=Limits(
-                *(options[key] for key in ("timeout", "memory", "processes", "output_size"))
-            ),
-            tolerances=replace(allowed, pair=options["pair_tolerance"], share=options["agreement"]),
-            training=_training(options),
-            probe=not options["no_probe"],
-            gpu=options["gpu"],
-            sandbox=not options["no_sandbox"],
-            install_variables={
-                name: os.environ[name] for name in options["install_env"] if name in os.environ
-            },
-        )
-    )
+    record = verify(request)
     text = f"{describe(record)}\n\nThe record and the logs are in {out}."
-    emit(record | {"out": str(out)}, text, options["as_json"])
-    click.get_current_context().exit(int(record["verdict"] != "reproduced"))
+    emit(to_json(record) | {"out": out}, text, as_json)
+    click.get_current_context().exit(int(record.judgement.verdict != "reproduced"))
 
 
 @click.command("verify")
@@ -154,7 +167,7 @@ def verify_command(
     stem = f"verification-{options['entry'].resolve().stem}"
     names = (Path(f"{stem}-{n}" if n > 1 else stem) for n in count(1))
     out = out or next(name for name in names if not os.path.lexists(name))
-    _carry_out(submission, out, Tolerances(accuracy_tolerance, bias_tolerance), options)
+    _carry_out(submission, out, Tolerances(accuracy_tolerance, bias_tolerance), **options)
 
 
 @click.command("run")
@@ -171,4 +184,4 @@ def run_command(out: Path, **options: Any) -> None:
     Exits with 1 if it writes none. For the folder RUNS that holds each team's --out, rank with
     `fairverify rank RUNS --verifications RUNS`.
     """
-    _carry_out(None, out, Tolerances(), options)
+    _carry_out(None, out, Tolerances(), **options)

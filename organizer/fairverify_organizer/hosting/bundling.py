@@ -6,7 +6,6 @@ import re
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -30,6 +29,7 @@ from fairverify.kit.zips import extra_folder, is_litter, zip_entry
 from ..building.leaks import Exposure
 from . import codalab
 from .manifest import Manifest
+from .results import Bundle
 from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
@@ -105,7 +105,7 @@ def _for_platform(folder: Path, reference: Reference) -> Mapping[str, Path | byt
 
 def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Reference]:
     references = {
-        task["reference_data"]: Reference.load(manifest.path(task["reference_data"]))
+        task["reference_data"]: Reference.load_with_groups(manifest.path(task["reference_data"]))
         for task in manifest.data["tasks"]
     }
     if len({reference.rules.submit for reference in references.values()}) > 1:
@@ -179,7 +179,7 @@ def _pack_parts(
 
 def write_bundle(
     kit: Path, out: Path, platform: str, *, average_rank: bool, allow_leaks: bool, force: bool
-) -> dict[str, Any]:
+) -> Bundle:
     check_free(out, force)
     settle(Kit(kit))
     manifest = Manifest(kit)
@@ -246,11 +246,5 @@ def write_bundle(
             archive.writestr(
                 zip_entry(name), content, zipfile.ZIP_STORED if name.endswith(".zip") else None
             )
-    return {
-        "out": str(out),
-        "platform": platform,
-        "labels": [name for name, reference in references.items() if not reference.rules.is_blind],
-        "bytes": out.stat().st_size,
-        "sha256": sha256_of(out),
-        "warnings": manifest.warnings,
-    }
+    labels = [name for name, reference in references.items() if not reference.rules.is_blind]
+    return Bundle(out, platform, labels, out.stat().st_size, sha256_of(out), manifest.warnings)

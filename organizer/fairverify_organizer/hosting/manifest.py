@@ -9,7 +9,7 @@ from pathlib import Path
 from fairverify.errors import FairverifyError, quote
 from fairverify.inputs.documents import read_text, read_yaml
 from fairverify.kit.paths import Kit
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import SCORES
 
 from .schema import Node, shape_problems
 

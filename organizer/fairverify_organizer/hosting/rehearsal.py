@@ -20,6 +20,8 @@ from fairverify.inputs.documents import read_yaml
 from fairverify.kit.zips import extra_folder, unpack
 from fairverify.scoring_job import RECEIVED
 
+from .results import Rehearsal
+
 _DESCRIPTORS = ("metadata.yaml", "metadata")
 _AGAIN = " Make the bundle again with `fairverify bundle`."
 
@@ -116,7 +118,7 @@ def _run(
 
 def rehearse(
     bundle: Path, submission: Path, phase_name: str | None, python: str | None
-) -> dict[str, Any]:
+) -> Rehearsal:
     if not zipfile.is_zipfile(submission):
         raise SubmissionError(
             f"{submission}: the platform takes only a zip. Make one with `fairverify pack`."
@@ -173,15 +175,15 @@ def rehearse(
                 "The scorer did not write a finite number for every leaderboard column. Check "
                 "the columns' keys."
             )
-        return {
-            "phase": phase.name,
-            "blind": is_blind,
-            **{key: scores.get(key) for key, _, _ in columns},
-            "row": {
+        return Rehearsal(
+            phase=phase.name,
+            blind=is_blind,
+            scores={key: scores.get(key) for key, _, _ in columns},
+            row={
                 title: f"{scores[key]:.{digits}f}" if scores else "n/a"
                 for key, title, digits in columns
             },
-            "seconds": time.perf_counter() - start,
-            "outputs": sorted(path.name for path in (root / "output").iterdir()),
-            "warnings": [line.removeprefix("Warning: ") for line in log.splitlines()],
-        }
+            seconds=time.perf_counter() - start,
+            outputs=sorted(path.name for path in (root / "output").iterdir()),
+            warnings=[line.removeprefix("Warning: ") for line in log.splitlines()],
+        )

@@ -6,7 +6,6 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from fairverify.kit.zips import ZIP_FAULTS, is_litter
 from fairverify.metric.arrays import Array, unordered_key
 
 from ..building.leaks import probe
+from ..building.results import LeakProbe
 from ..building.secret import STRONG_SEED, WEAK_SEED
 
 _NESTING = 3
@@ -91,7 +91,7 @@ def _groups_by_person(reference: Reference, rows: Array, codes: Array) -> bool:
     value = -1 - np.arange(len(template.index))
     value[rows[rows >= 0]] = codes[rows >= 0]
     same = value[template.first] == value[template.second]
-    return bool(probe(reference.design.positive, same)["leak"])
+    return bool(probe(reference.design.positive, same).leak)
 
 
 class Inspector:
@@ -178,12 +178,12 @@ class Inspector:
                 yield from self._predictive(f"{name} predicts", phase, found, is_sample=True)
 
     def _predictive(
-        self, what: str, phase: str, found: dict[str, Any], is_sample: bool
+        self, what: str, phase: str, found: LeakProbe, is_sample: bool
     ) -> Iterator[str]:
-        if not found["leak"]:
+        if not found.leak:
             return
-        text = f"{what} the labels of {phase} with AUC {found['auc']:.3f}."
-        if is_sample and phase == self.practice and 0.001 < found["auc"] < 0.999:
+        text = f"{what} the labels of {phase} with AUC {found.auc:.3f}."
+        if is_sample and phase == self.practice and 0.001 < found.auc < 0.999:
             self.warnings.append(
                 f"{text} That is fine for a sample entry, if you mean to share it."
             )
@@ -245,7 +245,7 @@ class Inspector:
             )
             if known.all() and np.isin(wanted, given).all():
                 self.templates.add(phase)
-            if probe(positive, np.arange(len(positive)))["leak"]:
+            if probe(positive, np.arange(len(positive))).leak:
                 yield f"{name}: the order of its rows predicts the labels of {phase}."
             for title in [title for title in table.fields if title not in PAIR_COLUMNS]:
                 if title.upper() != "SCORE" and len(table.fields) > 3:

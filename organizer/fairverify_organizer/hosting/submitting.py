@@ -20,13 +20,14 @@ from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import COLUMNS, EMBEDDINGS
 from fairverify.kit.terminal import note
 from fairverify.kit.zips import zipped_file
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import SCORES, PerScore
 from fairverify.scoring_job import RECEIVED
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError
+from .results import Progress
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # of Codabench's JSON
 _DEAD = ("Failed", "Cancelled")
 _POLLS_FOR_SCORES = 15
 _BYTES_WITHOUT_TEMPLATE = 1 << 30
@@ -188,7 +189,7 @@ def _failure(site: Codabench, row: Row) -> SubmissionError:
     )
 
 
-def wait_for(site: Codabench, number: int, seconds: float) -> Row:
+def wait_for(site: Codabench, number: int, seconds: float) -> Progress:
     deadline, status, finished_polls = time.monotonic() + seconds, None, 0
     while True:
         row = site.call("GET", f"submissions/{number}/")
@@ -202,13 +203,7 @@ def wait_for(site: Codabench, number: int, seconds: float) -> Row:
         finished_polls = finished_polls + 1 if status == "Finished" else 0
         blind = finished_polls > 1 and not scores and RECEIVED in _logs(site, number, "stdout")
         if held or blind or not seconds or (finished_polls > 1 and set(SCORES) <= set(scores)):
-            return {
-                "id": number,
-                "status": status,
-                "held": held,
-                "blind": blind,
-                **{key: scores.get(key) for key in SCORES},
-            }
+            return Progress(number, row["status"], held, blind, PerScore.of(scores.get))
         if finished_polls > _POLLS_FOR_SCORES:
             raise FairverifyError(
                 f"Submission {number} finished without its scores. Unless the phase is blind, tell "

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from pathlib import Path
-from typing import Any
 
 from fairverify import FairverifyError
 from fairverify.errors import count, first_few, quote
@@ -13,6 +12,7 @@ from fairverify.kit.text import loose_spelling
 
 from .decisions import Decision
 from .receipts import Receipt, dated, out_of_order
+from .results import Admitted, LeftOut, Ruling
 from .teams import Contender
 from .times import parse_time, show_time
 
@@ -71,7 +71,7 @@ class Admission:
     decisions: list[Decision] = field(default_factory=list)
     receipts: dict[int, Receipt] | None = None  # the platform's list
     sealed: set[Path] = field(default_factory=set)  # the folders of the organizers' own runs
-    left_out: list[dict[str, Any]] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
     _seen: list[Receipt] = field(default_factory=list)
     _undated: list[str] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
@@ -182,29 +182,18 @@ class Admission:
                     f"{name} failed on the platform. If it is valid, it counts here."
                 )
             return True
-        self.left_out.append(
-            {
-                "team": entry.team,
-                "submission": name,
-                "id": receipt.number,
-                "kind": kind,
-                "reason": why,
-            }
-        )
+        self.left_out.append(LeftOut(entry.team, name, receipt.number, kind, why))
         entry.barred.append(f"{kind}: {why}")
         return False
 
     def _gaps(self) -> list[str]:
         given = {receipt.number for receipt in self._seen} - {None}
         if self.receipts is None:
-            return (
-                [
-                    "The downloads' names do not show the hour, or which were cancelled. Add "
-                    "--submissions with Codabench's list of submissions."
-                ]
-                if any(receipt.phase_id for receipt in self._seen)
-                else []
+            advice = (
+                "The downloads' names do not show the hour, or which were cancelled. Add "
+                "--submissions with Codabench's list of submissions."
             )
+            return [advice] if any(receipt.phase_id for receipt in self._seen) else []
         found = []
         if unlisted := sorted(number for number in given if number and number not in self.receipts):
             found.append(
@@ -251,18 +240,7 @@ class Admission:
             )
         return warnings
 
-    def facts(self) -> dict[str, Any]:
-        return {
-            "deadline": self.deadline.isoformat() if self.deadline else None,
-            "last_id": self.last_id,
-            "left_out": self.left_out,
-            "decisions": [
-                {
-                    "team": d.team,
-                    "decision": d.kind,
-                    "submission": d.submission or None,
-                    "reason": d.reason,
-                }
-                for d in self.decisions
-            ],
-        }
+    def summary(self) -> Admitted:
+        rulings = [Ruling(d.team, d.kind, d.submission or None, d.reason) for d in self.decisions]
+        deadline = self.deadline.isoformat() if self.deadline else None
+        return Admitted(deadline, self.last_id, self.left_out, rulings)

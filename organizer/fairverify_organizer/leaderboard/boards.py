@@ -14,10 +14,11 @@ from fairverify.inputs.documents import read_json
 from fairverify.inputs.headers import header_key
 from fairverify.inputs.numbers import parse_decimal
 from fairverify.inputs.tables import TableReader, read_bytes
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import SCORES, PerScore, ScoreName
 
 from .admission import Admission
 from .receipts import Receipt
+from .results import Merit
 from .teams import Contender
 from .times import is_bare_date, parse_time
 
@@ -25,7 +26,7 @@ _TEAM_COLUMNS = ("team", "Username", "User")
 _NO_SCORE = ("", "-", "nan", "n/a", "na", "none", "null")
 _YES, _NO = ("1", "yes", "y", "true"), (*_NO_SCORE, "0", "no", "n", "false")
 _TIMES = ("submitted_at", "created_when", "Date")
-_WORDS = dict(zip(SCORES, ("accuracy|auc", "positive", "negative"), strict=True))
+_WORDS = PerScore("accuracy|auc", "positive", "negative")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def _plain(text: str) -> str:
     return text
 
 
-def _score(row: _Row, key: str) -> float | None:
+def _score(row: _Row, key: ScoreName) -> float | None:
     def named(title: str) -> bool:
         title = re.sub(r"^.*\(\d+\)-", "", title).lower()  # Codabench puts the task's name first
         return bool(re.search(_WORDS[key], title)) and ("bias" in title) == (key != "accuracy")
@@ -172,13 +173,10 @@ def read_board(path: Path, phase: str | None, admission: Admission) -> list[Cont
         if rows:  # said only if none of them is valid
             entry.barred.insert(0, "no valid submission")
         for row in rows:
-            scores = {key: value for key in SCORES if (value := _score(row, key)) is not None}
+            scores = [value for key in SCORES if (value := _score(row, key)) is not None]
             if len(scores) == len(SCORES):
-                entry.scores, entry.submission, entry.notes = (
-                    scores,
-                    row.where.rpartition(", ")[2],
-                    list(doubts),
-                )
+                entry.merit, entry.notes = Merit(PerScore(*scores)), list(doubts)
+                entry.submission = row.where.rpartition(", ")[2]
             else:
                 entry.notes.append(f"{row.where} lacks a score, so it does not count.")
             entry.fact_sheet |= _has_fact_sheet(row)

@@ -8,7 +8,6 @@ import numpy as np
 from fairverify.errors import quote
 from fairverify.metric.arrays import Array
 from fairverify.metric.design import Design
-from fairverify.metric.scores import SCORES
 
 from .teams import Contender
 
@@ -16,6 +15,7 @@ _COMPARISONS = 20_000  # for each kind of pair
 _FEW_COMPARISONS = 200
 _ALIKE = 0.95  # two real face models order about 70% alike
 _CLOSE = 0.02  # of each figure's distance from its best value
+_BEST = np.array([1, 0, 0])
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,7 @@ def _are_alike(first: Contender, second: Contender) -> bool:
         return is_alike or first.fingerprint == second.fingerprint
     if not (first.scores and second.scores):
         return False
-    best = np.array([key == "accuracy" for key in SCORES])
-    own, other = (np.abs([e[key] for key in SCORES] - best) for e in (first.scores, second.scores))
+    own, other = (np.abs(scores.values() - _BEST) for scores in (first.scores, second.scores))
     return bool((np.abs(own - other) <= _CLOSE * np.maximum(own, other)).all())
 
 

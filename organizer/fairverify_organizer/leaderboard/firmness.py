@@ -17,7 +17,7 @@ def _by_mean_rank(entries: list[Contender], ties: str, seed: int) -> tuple[Array
     In the second array, each team's noise is either added or taken off, at random.
     """
     known = [
-        (entry.scores["accuracy"], entry.sensitivity)
+        (entry.scores.accuracy, entry.sensitivity)
         for entry in entries
         if entry.scores and entry.sensitivity
     ]
@@ -29,18 +29,10 @@ def _by_mean_rank(entries: list[Contender], ties: str, seed: int) -> tuple[Array
         for accuracy, moves in known:
             change = multipliers @ moves.accuracy
             noises = [(side.mean, multipliers @ side.influence) for side in moves.sides]
-            added.append(
-                [accuracy + change, *(np.ptp(mean + noise, axis=1) for mean, noise in noises)]
-            )
-            removed.append(
-                [
-                    accuracy + change,
-                    *(
-                        np.maximum(np.ptp(mean) - np.ptp(noise, axis=1), 0)
-                        for mean, noise in noises
-                    ),
-                ]
-            )
+            wider = [np.ptp(mean + noise, axis=1) for mean, noise in noises]
+            narrower = [np.ptp(mean) - np.ptp(noise, axis=1) for mean, noise in noises]
+            added.append([accuracy + change, *wider])
+            removed.append([accuracy + change, *np.maximum(narrower, 0)])
         take_off = rng.random((len(known), 1, 100)) < 0.5
         plain.append(order(np.array(added), ties)[1])
         doubted.append(order(np.where(take_off, removed, added), ties)[1])
@@ -48,7 +40,7 @@ def _by_mean_rank(entries: list[Contender], ties: str, seed: int) -> tuple[Array
 
 
 def resampled_positions(entries: list[Contender], rule: Rule, seed: int) -> list[Array]:
-    """Some arrays of teams by draws; or none, if there are too few people to resample."""
+    """Some arrays of teams by draws; or none, if the people are unknown or too few."""
     if not entries or not all(
         entry.sensitivity and all(side.estimable for side in entry.sensitivity.sides)
         for entry in entries

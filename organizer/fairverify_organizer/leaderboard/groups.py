@@ -1,6 +1,6 @@
 """How the ranked entries treat each group."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from fairverify import Reference
 from fairverify.metric.arrays import Array
 from fairverify.metric.design import Design
 from fairverify.metric.placements import Placements
-from fairverify.metric.scores import SCORES
 
+from .results import GroupTreatment, Standing
 from .teams import Contender
 
 
@@ -35,20 +35,22 @@ def is_worse_for_all(entry: Contender, other: Contender) -> bool:
         return bool((gains >= 0).all() and gains.any())
     if not (entry.scores and other.scores):
         return False
-    reach = sum(own[key] for own in (entry.scores, other.scores) for key in SCORES[1:]) / 2
-    return other.scores["accuracy"] - entry.scores["accuracy"] > reach
+    reach = sum(own.bias_positive + own.bias_negative for own in (entry.scores, other.scores)) / 2
+    return other.scores.accuracy - entry.scores.accuracy > reach
 
 
-def levelling_warnings(rows: list[dict[str, Any]], entries: list[Contender]) -> list[str]:
-    """Also fills in each row's `worse_for_every_group_than`, for those who lead by mean rank."""
-    by_team, warnings = {entry.team: entry for entry in entries}, []
-    ranked = [by_team[row["team"]] for row in rows if row["average_rank"]]
-    first_eligible = next((row["position"] for row in rows if row["eligible"]), None)
+def with_levelling(
+    rows: list[Standing], entries: list[Contender]
+) -> tuple[list[Standing], list[str]]:
+    """For those who lead by mean rank: who serves every group better. Also warnings."""
+    by_team, found, warnings = {entry.team: entry for entry in entries}, [], []
+    ranked = [by_team[row.team] for row in rows if row.average_rank]
+    first_eligible = next((row.position for row in rows if row.eligible), None)
     for row in rows:
-        entry = by_team[row["team"]]
-        leads = row["position"] == 1 or (row["eligible"] and row["position"] == first_eligible)
+        entry = by_team[row.team]
+        leads = row.position == 1 or (row.eligible and row.position == first_eligible)
         better = [other.team for other in ranked if leads and is_worse_for_all(entry, other)]
-        row["worse_for_every_group_than"] = better
+        found.append(replace(row, worse_for_every_group_than=better))
         if better:
             verb = "is" if entry.group_aucs is not None else "by its three scores is likely"
             warnings.append(
@@ -56,25 +58,25 @@ def levelling_warnings(rows: list[dict[str, Any]], entries: list[Contender]) -> 
                 "group. The 2020 rule rewards levelling down: a gap also narrows when the "
                 "better-served groups are served worse. --rule worst-group does not."
             )
-    return warnings
+    return found, warnings
 
 
-def worst_groups(entries: list[Contender], reference: Reference) -> list[dict[str, Any]]:
+def worst_groups(entries: list[Contender], reference: Reference) -> list[GroupTreatment]:
     """For each side and group: the entries in which it has the lowest AUC, and its shortfall."""
-    known = [entry.sensitivity for entry in entries if entry.sensitivity]
+    known = [entry.group_means for entry in entries if entry.group_means]
     rows = []
     for place, cells in enumerate(reference.design.sides if known else ()):
-        means = np.array([sensitivity.sides[place].mean for sensitivity in known])
+        means = np.array([sides[place] for sides in known])
         shortfall = means.max(axis=1, keepdims=True) - means
         is_worst = (shortfall > 0) & (shortfall == shortfall.max(axis=1, keepdims=True))
         rows += [
-            {
-                "side": cells.name,
-                "group": reference.design.group_names[cells.groups[column]],
-                "worst_in": int(is_worst[:, column].sum()),
-                "entries": len(known),
-                "median_shortfall": float(np.median(shortfall[:, column])),
-            }
+            GroupTreatment(
+                side=cells.name,
+                group=reference.design.group_names[cells.groups[column]],
+                worst_in=int(is_worst[:, column].sum()),
+                entries=len(known),
+                median_shortfall=float(np.median(shortfall[:, column])),
+            )
             for column in np.argsort(-is_worst.sum(axis=0), kind="stable")
         ]
     return rows

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from fairverify import FairverifyError, Reference
 from fairverify.errors import first_few, quote
@@ -25,13 +24,14 @@ from .boards import exported_phase, read_board
 from .copies import near_copies
 from .fact_sheets import credit_sheets
 from .folders import score_folder
-from .groups import levelling_warnings, worst_groups
+from .groups import with_levelling, worst_groups
 from .measuring import Measurer
 from .receipts import is_submission_list, read_receipts
+from .results import Ranking, Standing
 from .rule import Rule
 from .standings import FALLBACK_ACCURACY, standings
 from .teams import Contender
-from .what_if import add_history, order_warnings, pivot_warnings, winners
+from .what_if import failure_warnings, winners, with_history, with_pivots, with_reruns
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")
@@ -82,7 +82,7 @@ def _doubts(entries: list[Contender], baseline: Baseline | None) -> list[str]:
             f"There is no baseline, so entries need an accuracy above {FALLBACK_ACCURACY}, and "
             "none can win a prize. Add --baseline."
         )
-    elif baseline.scores["accuracy"] < 0.55:
+    elif baseline.scores.accuracy < 0.55:
         warnings.append("The baseline is so near chance that random scores could be ranked.")
     names, copies = defaultdict(list), defaultdict(list)
     for entry in entries:
@@ -154,8 +154,8 @@ def _rule_warnings(
     return warnings
 
 
-def _sheet_warnings(rows: list[dict[str, Any]]) -> list[str]:
-    teams = [r["team"] for r in rows if not r["position"] and "no fact sheet" in r["reasons"]]
+def _sheet_warnings(rows: list[Standing]) -> list[str]:
+    teams = [r.team for r in rows if not r.position and "no fact sheet" in r.reasons]
     text = f"Not ranked, for want of a fact sheet: {', '.join(teams)}. Others have sent theirs."
     return [text] if teams else []
 
@@ -172,16 +172,16 @@ def rank(
     verifications: Sequence[Path],
     fact_sheets: Path | None,
     seed: int,
-) -> dict[str, Any]:
-    states = (
-        [Reference.load(f) for f in (*earlier_states(reference), reference)] if reference else []
-    )
+) -> Ranking:
+    folders = [*earlier_states(reference), reference] if reference else []
+    states = list(map(Reference.load_with_groups, folders))
     if baseline:
         states = [replace(state, baseline=baseline) for state in states]
     current = states[-1] if states else None
     baseline = current.baseline if current else baseline
     is_stale = _is_stale(baseline, states)
-    signature = current.signature if current else baseline.signature if baseline else None
+    signature = baseline.signature if baseline else None
+    signature = current.signature if current else signature
     records = read_records(verifications)
     own = {
         path.resolve()
@@ -214,26 +214,30 @@ def rank(
     matched, doubts = _matched(entries, records, signature)
     groups = measurer.groups if measurer else None
     warnings += _rule_warnings(groups, reference, current) + near_copies(entries)
+    why_no_ranges = current.unknowns if current else []
     rows = standings(entries, baseline, matched, rule, seed)
-    warnings += _sheet_warnings(rows) + levelling_warnings(rows, entries)
-    warnings += pivot_warnings(rows, rule) + order_warnings(rows, matched, baseline, rule)
-    add_history(rows, entries, states[:-1] if is_scored_here else [], rule)
-    ranked = {row["team"] for row in rows if row["position"]}
-    return {
-        "format": 1,
-        "rule": rule.name,
-        "fmr": rule.fmr,
-        "groups_left_out": groups.left_out if groups else [],
-        "sealed": all(entry.is_sealed for entry in entries),
-        "ties": ties,
-        "baseline": baseline.scores if baseline else None,
-        "baseline_stale": is_stale,
-        "signature": signature,
-        "teams": rows,
-        "winners": winners(rows),
-        **admission.facts(),
-        "groups": worst_groups([e for e in entries if e.team in ranked], current)
-        if current
-        else [],
-        "warnings": _doubts(entries, baseline) + warnings + doubts,
-    }
+    rows, levelling = with_levelling(rows, entries)
+    rows, pivots = with_pivots(rows, rule)
+    rows, reruns = with_reruns(rows, matched, baseline, rule)
+    rows = with_history(rows, entries, states[:-1] if is_scored_here else [], rule)
+    warnings += why_no_ranges + _sheet_warnings(rows) + levelling + pivots + reruns
+    warnings += failure_warnings(rows, rule)
+    ranked = {row.team: row.worst_fnmr for row in rows if row.position}
+    two_best = list(ranked.values())[:2]
+    return Ranking(
+        rule=rule.name,
+        fmr=rule.fmr,
+        groups_left_out=groups.left_out if groups else [],
+        sealed=all(entry.is_sealed for entry in entries),
+        ties=ties,
+        baseline=baseline.scores if baseline else None,
+        baseline_stale=is_stale,
+        signature=signature,
+        teams=rows,
+        winners=winners(rows),
+        admitted=admission.summary(),
+        groups=worst_groups([e for e in entries if e.team in ranked], current) if current else [],
+        warnings=_doubts(entries, baseline) + warnings + doubts,
+        is_tied_at_the_top=bool(rule.fmr) and len(two_best) == 2 and two_best[0] == two_best[1],
+        why_no_ranges=why_no_ranges,
+    )

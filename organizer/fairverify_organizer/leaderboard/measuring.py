@@ -5,14 +5,18 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import Predictions, read_predictions
+from fairverify.metric.arrays import Array
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
+from fairverify.results.common import Scores
 from fairverify.statistics.evaluation import evaluate
+from fairverify.statistics.inference import Inference
 from fairverify.statistics.worst_group import Resampling
 
 from .copies import Sketcher
 from .groups import group_aucs
-from .rule import GROUP_AUC, WORST_FNMR, Rule
+from .results import GroupMerit, Merit
+from .rule import Rule
 from .teams import Contender, Sensitivity
 
 
@@ -25,7 +29,15 @@ class Measurer:
             state: EveryGroup.of(state.design, rule.fmr) for state in states if rule.fmr
         }
         self.groups = self._groups.get(self.reference)
-        self._resampling = self.groups and Resampling.of(self.groups, self.reference.people, seed)
+        self._inference, self._resampling = Inference.of(self.reference), None
+        if self.groups and self._inference:
+            self._resampling = Resampling.of(self.groups, self._inference, seed)
+
+    def _merit(self, state: Reference, scores: Scores, pair_scores: Array) -> Merit:
+        if not (groups := self._groups.get(state)):
+            return Merit(scores)
+        worst = groups.worst(pair_scores)
+        return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores)))
 
     def _rescore(self, entry: Contender, path: Path, earlier: Reference) -> None:
         try:
@@ -33,28 +45,24 @@ class Measurer:
         except FairverifyError:  # it leaves out pairs that have since been withdrawn
             entry.earlier.append(None)
             return
-        found = measure(earlier.design, scores).scores
-        if groups := self._groups.get(earlier):
-            found = found | {
-                WORST_FNMR: groups.worst(scores).fnmr,
-                GROUP_AUC: groups.mean_auc(scores),
-            }
-        entry.earlier.append(found)
+        entry.earlier.append(self._merit(earlier, measure(earlier.design, scores).scores, scores))
         entry.fingerprints[earlier.signature] = fingerprint(scores)
 
     def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:
         reference, scores = self.reference, predictions.scores
         evaluation = evaluate(predictions, reference, public=True)
-        entry.scores = dict(evaluation.measured.scores)
-        if self.groups and self._resampling:
-            worst = self.groups.worst(scores)
-            entry.scores[WORST_FNMR], entry.worst_group = worst.fnmr, worst.group
-            entry.scores[GROUP_AUC] = self.groups.mean_auc(scores)
+        measured = evaluation.measured
+        entry.merit = self._merit(reference, measured.scores, scores)
+        if self.groups:
+            entry.worst_group = self.groups.worst(scores).group
+        if self._inference:
+            entry.sensitivity = Sensitivity.of(measured, self._inference)
+        if self._resampling:
             entry.worst_draws = self._resampling.worst_fnmr(scores)
         for state in self.earlier:
             self._rescore(entry, path, state)
         entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(scores)
-        entry.sensitivity = Sensitivity.of(evaluation)
-        entry.group_aucs = group_aucs(reference.design, evaluation.measured.placements)
+        entry.group_means = [side.group_means for side in measured.sides]
+        entry.group_aucs = group_aucs(reference.design, measured.placements)
         entry.sketch = self._sketcher.sketch(scores)
-        entry.notes += evaluation.facts["warnings"]
+        entry.notes += evaluation.assessment.warnings

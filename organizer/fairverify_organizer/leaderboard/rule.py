@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairverify import FairverifyError, Reference
-from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP
+from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP, check_target
 from fairverify.kit.paths import RULES
 from fairverify.metric.arrays import Array
-from fairverify.metric.scores import SCORES
 from fairverify.metric.worst_group import USUAL_FMR
 
-WORST_FNMR, GROUP_AUC = "worst_fnmr", "mean_group_auc"
+from .results import Merit
 
 
 def _ranks(values: Array, method: str) -> Array:
@@ -54,24 +53,20 @@ class Rule:
                     f"change the copy's {RULES}."
                 )
             return cls(ties, stated)
-        if name == WORST_GROUP:
-            return cls(ties, fmr or USUAL_FMR)
-        if fmr:
-            raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")
-        return cls(ties)
+        check_target(name, fmr)
+        return cls(ties, fmr or USUAL_FMR) if name == WORST_GROUP else cls(ties)
 
     @property
     def name(self) -> str:
         return WORST_GROUP if self.fmr else MEAN_RANK
 
-    @property
-    def keys(self) -> tuple[str, ...]:
-        """The figures that decide."""
-        return (WORST_FNMR, GROUP_AUC) if self.fmr else tuple(SCORES)
-
-    def positions(self, scores: dict[str, dict[str, float]]) -> dict[str, int]:
-        if not scores:
+    def positions(self, merits: dict[str, Merit]) -> dict[str, int]:
+        if not merits:
             return {}
-        table = np.array([[own[key] for key in self.keys] for own in scores.values()])
-        places = order_by_worst_group(*table.T) if self.fmr else order(table, self.ties)[1]
-        return dict(zip(scores, places.tolist(), strict=True))
+        if self.fmr:
+            by_group = [own.by_group for own in merits.values() if own.by_group]
+            table = np.array([(own.worst_fnmr, own.mean_group_auc) for own in by_group])
+            places = order_by_worst_group(*table.T)
+        else:
+            _, places = order(np.array([own.scores.values() for own in merits.values()]), self.ties)
+        return dict(zip(merits, places.tolist(), strict=True))

@@ -3,8 +3,12 @@
 from dataclasses import dataclass, field
 
 from fairverify.metric.arrays import Array
-from fairverify.statistics.evaluation import Evaluation
+from fairverify.metric.scores import Measurement
+from fairverify.results.common import Scores
+from fairverify.statistics.inference import Inference
 from fairverify.statistics.influence import GroupMeans, accuracy_influence
+
+from .results import Merit
 
 
 @dataclass(frozen=True)
@@ -15,27 +19,32 @@ class Sensitivity:
     sides: list[GroupMeans]
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> "Sensitivity":
-        placements, people = evaluation.measured.placements, evaluation.reference.people
-        return cls(accuracy_influence(placements, people), evaluation.group_means())
+    def of(cls, measured: Measurement, inference: Inference) -> "Sensitivity":
+        accuracy = accuracy_influence(measured.placements, inference.people)
+        return cls(accuracy, inference.group_means(measured))
 
 
 @dataclass
 class Contender:
     team: str
-    scores: dict[str, float] | None = None  # None: no valid submission
+    merit: Merit | None = None  # None: no valid submission
     submission: str = ""
     notes: list[str] = field(default_factory=list)
     fact_sheet: bool = False
     fingerprint: str | None = None
     # Under the reference as it was before each amendment; None where it could not be scored.
-    earlier: list[dict[str, float] | None] = field(default_factory=list)
+    earlier: list[Merit | None] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present
     barred: list[str] = field(default_factory=list)  # why its submissions were left out
-    sensitivity: Sensitivity | None = None
+    sensitivity: Sensitivity | None = None  # only where inference is possible
+    group_means: list[Array] | None = None  # for each side: AUCs under like conditions
     is_sealed: bool = False  # the organizers' own run of its code made the submission
     group_aucs: Array | None = None
     sketch: Array | None = None
     near_copies: list[str] = field(default_factory=list)  # other teams
     worst_group: str | None = None  # these two only under the worst-group rule
     worst_draws: Array | None = None
+
+    @property
+    def scores(self) -> Scores | None:
+        return self.merit.scores if self.merit else None

@@ -1,140 +1,158 @@
-"""How the order would differ: on the re-runs' scores, before an erratum, or without others."""
+"""Who wins, and how that would differ: on the re-runs' scores, before an erratum, without others.
 
-from itertools import product
-from typing import Any
+Each function that asks such a question returns the standings with its answer filled in.
+"""
+
+from dataclasses import replace
 
 from fairverify import Reference
 from fairverify.inputs.baseline import Baseline
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import NO_SCORES, SCORES, PerScore, Scores
 
 from ..verification.probe import PASSING
 from ..verification.records import Record
-from .rule import GROUP_AUC, WORST_FNMR, Rule
+from .results import BeforeErratum, Merit, Standing
+from .rule import Rule
 from .standings import in_the_running, is_ranked, score_reasons
 from .teams import Contender
 
-Row = dict[str, Any]
+
+def _merits(rows: list[Standing]) -> dict[str, Merit]:
+    return {row.team: row.merit for row in rows if row.position and row.merit}
 
 
-def _scores(row: Row) -> dict[str, float]:
-    return {key: row[key] for key in (*SCORES, WORST_FNMR, GROUP_AUC) if row[key] is not None}
+def _first(places: dict[str, int], hopefuls: list[str]) -> list[str]:
+    placed = [team for team in hopefuls if team in places]
+    best = min((places[team] for team in placed), default=None)
+    return [team for team in placed if places[team] == best]
 
 
-def winners(rows: list[Row], places: dict[str, int] | None = None) -> list[str]:
+def _eligible(rows: list[Standing]) -> list[str]:
+    return [row.team for row in rows if row.eligible]
+
+
+def winners(rows: list[Standing]) -> list[str]:
     """The first among those that can win a prize."""
-    eligible: dict[str, Any] = {
-        row["team"]: (places or {}).get(row["team"], row["position"])
-        for row in rows
-        if row["eligible"]
-    }
-    return [team for team, place in eligible.items() if place == min(eligible.values())]
+    return _first({row.team: row.position for row in rows if row.position}, _eligible(rows))
 
 
-def order_warnings(
-    rows: list[Row], records: dict[str, Record], bar: Baseline | None, rule: Rule
-) -> list[str]:
-    """Also fills in each row's `rerun_position`."""
-    ranked = [row for row in rows if row["position"]]
-    again = {row["team"]: _scores(row) for row in ranked}
-    warnings = []
-    for team, scores in again.items():
+def _as_rerun(merit: Merit, record: Record, rule: Rule) -> Merit:
+    """By what the re-run changed, since the labels may have been amended since."""
+    claimed, rerun, by_group = record.scores, record.rerun, merit.by_group
+    if not (claimed and rerun):
+        return merit
+    scores = PerScore.of(lambda key: merit.scores[key] + (rerun[key] - claimed[key]))
+    if by_group and rule.fmr and (change := record.change_at(rule.fmr)) is not None:
+        by_group = replace(by_group, worst_fnmr=by_group.worst_fnmr + change)
+    return Merit(scores, by_group)
+
+
+def with_reruns(
+    rows: list[Standing], records: dict[str, Record], bar: Baseline | None, rule: Rule
+) -> tuple[list[Standing], list[str]]:
+    """Where each would stand on its re-run's scores, and warnings."""
+    again, warnings = _merits(rows), []
+    for team, merit in again.items():
         record = records.get(team)
-        if record and record.verdict == "reproduced" and record.rerun and record.scores:
-            for key in SCORES:  # as a difference, since the labels may have been amended since
-                scores[key] += record.rerun[key] - record.scores[key]
-            if rule.fmr and record.worst_change and record.worst_change.fmr == rule.fmr:
-                scores[WORST_FNMR] += record.worst_change.fnmr
-            elif rule.fmr and not record.is_exact:
-                warnings.append(
-                    f"{record.path} has no worst-group FNMR at this FMR, so it does not show that "
-                    f"{team}'s code gives the one that is ranked. Put the rule in the reference's "
-                    "phase.json, and verify again."
-                )
+        if not record or record.verdict != "reproduced":
+            continue
+        again[team] = _as_rerun(merit, record, rule)
+        if rule.fmr and not (record.is_exact or record.change_at(rule.fmr) is not None):
+            warnings.append(
+                f"{record.path} has no worst-group FNMR at this FMR, so it does not show that "
+                f"{team}'s code gives the one that is ranked. Put the rule in the reference's "
+                "phase.json, and verify again."
+            )
     places = rule.positions(again)
-    for row in rows:
-        row["rerun_position"] = places.get(row["team"])
-    if moved := [row for row in ranked if row["rerun_position"] != row["position"]]:
-        moves = ", ".join(
-            f"{r['team']} from {r['position']} to {r['rerun_position']}" for r in moved
-        )
+    rows = [replace(row, rerun_position=places.get(row.team)) for row in rows]
+    if moved := [row for row in rows if row.rerun_position != row.position]:
+        moves = ", ".join(f"{r.team} from {r.position} to {r.rerun_position}" for r in moved)
         warnings.append(
             f"The re-runs' scores, though within the tolerances, would change the order: {moves}."
         )
     warnings += [
-        f"On its re-run's scores, {row['team']} would not beat the baseline."
-        for row in ranked
-        if bar and row["eligible"] and score_reasons(again[row["team"]], bar, rule)
+        f"On its re-run's scores, {team} would not beat the baseline."
+        for team in _eligible(rows)
+        if score_reasons(again[team].scores, bar, rule)
     ]
-    sound = {
-        row["team"]: _scores(row)
-        for row in ranked
-        if row["verification"] in (None, "reproduced") and row["probe"] in (None, *PASSING)
-    }
-    if (others := winners(rows, rule.positions(sound))) != winners(rows):
-        warnings.append(
-            "Entries that failed verification shift the others' ranks. Without them, the prize "
-            f"would go to {' and '.join(others)}. To take one out, exclude it in --decisions."
-        )
-    return warnings
+    return rows, warnings
 
 
-def _first(scores: dict[str, dict[str, float]], hopefuls: list[str], rule: Rule) -> list[str]:
-    places = rule.positions(scores)
-    best = min(places[team] for team in hopefuls if team in places)
-    return sorted(team for team in hopefuls if places.get(team) == best)
+def failure_warnings(rows: list[Standing], rule: Rule) -> list[str]:
+    """Entries that failed verification are still ranked, and so can decide between others."""
+    sound = [
+        row
+        for row in rows
+        if row.verification in (None, "reproduced") and row.probe in (None, *PASSING)
+    ]
+    others = _first(rule.positions(_merits(sound)), _eligible(rows))
+    if others == winners(rows):
+        return []
+    return [
+        "Entries that failed verification shift the others' ranks. Without them, the prize "
+        f"would go to {' and '.join(others)}. To take one out, exclude it in --decisions."
+    ]
 
 
-def _lies_between(own: dict[str, float], first: dict[str, float], second: dict[str, float]) -> bool:
+def _lies_between(own: Scores, first: Scores, second: Scores) -> bool:
     return any(min(first[k], second[k]) <= own[k] <= max(first[k], second[k]) for k in SCORES)
 
 
-def pivot_warnings(rows: list[Row], rule: Rule) -> list[str]:
-    """Entries that decide between others. Also fills in each row's `winners_without`.
+def _ahead_through_others(merits: dict[str, Merit], rival: str, leader: str, rule: Rule) -> str:
+    """A warning, or nothing. Several entries can together do what none does alone."""
+    two = {team: merits[team] for team in (rival, leader)}
+    if _first(rule.positions(two), [rival, leader]) != [rival]:
+        return ""
+    ends = merits[rival].scores, merits[leader].scores
+    others = (team for team in merits if team not in two)
+    between = [team for team in others if _lies_between(merits[team].scores, *ends)]
+    return (
+        f"By themselves, {rival} would beat {leader}. {leader} is ahead only through the "
+        f"entries that lie between their scores: {', '.join(between)}."
+    )
+
+
+def with_pivots(rows: list[Standing], rule: Rule) -> tuple[list[Standing], list[str]]:
+    """Who would win without each entry, where that is someone else; and warnings.
 
     Until some entry meets every condition for a prize, first place stands for it.
     """
-    scores = {row["team"]: _scores(row) for row in rows if row["position"]}
-    eligible = [row["team"] for row in rows if row["eligible"]]
-    hopefuls, what = eligible or list(scores), "the prize" if eligible else "first place"
-    leaders = _first(scores, hopefuls, rule) if scores else []
-    warnings, explained = [], set(leaders)
-    for row in rows:
-        row["winners_without"], team = None, row["team"]
-        if team in scores and team not in leaders:
-            rest = {other: own for other, own in scores.items() if other != team}
-            if (others := _first(rest, hopefuls, rule)) != leaders:
-                row["winners_without"] = others
-                explained.update(others)
-                warnings.append(
-                    f"Without {team}, {what} would go to {' and '.join(others)}, and not to "
-                    f"{' and '.join(leaders)}{' alone' if set(leaders) < set(others) else ''}."
-                )
-    # Several entries can together do what none does alone.
-    for rival, leader in product(hopefuls, leaders[:1]):
-        two = {team: scores[team] for team in (rival, leader)}
-        if rival not in explained and _first(two, list(two), rule) == [rival]:
-            between = [
-                t for t in scores if t not in two and _lies_between(scores[t], *two.values())
-            ]
+    merits, eligible = _merits(rows), _eligible(rows)
+    hopefuls, what = eligible or list(merits), "the prize" if eligible else "first place"
+    leaders = sorted(_first(rule.positions(merits), hopefuls))
+    without, warnings = {}, []
+    for team in (team for team in merits if team not in leaders):
+        rest = {other: own for other, own in merits.items() if other != team}
+        if (others := sorted(_first(rule.positions(rest), hopefuls))) != leaders:
+            without[team] = others
             warnings.append(
-                f"By themselves, {rival} would beat {leader}. {leader} is ahead only through the "
-                f"entries that lie between their scores: {', '.join(between)}."
+                f"Without {team}, {what} would go to {' and '.join(others)}, and not to "
+                f"{' and '.join(leaders)}{' alone' if set(leaders) < set(others) else ''}."
             )
-    return warnings
+    explained = set(leaders).union(*without.values())
+    for rival in (team for team in hopefuls if team not in explained):
+        if warning := _ahead_through_others(merits, rival, leaders[0], rule):
+            warnings.append(warning)
+    return [replace(row, winners_without=without.get(row.team)) for row in rows], warnings
 
 
-def add_history(
-    rows: list[Row], entries: list[Contender], earlier: list[Reference], rule: Rule
-) -> None:
-    """Each row's position and scores before each amendment, under the baseline of that time."""
-    for row in rows:
-        row["before_errata"] = []
+def with_history(
+    rows: list[Standing], entries: list[Contender], earlier: list[Reference], rule: Rule
+) -> list[Standing]:
+    """Each one's position and scores before each amendment, under the baseline of that time."""
     running = {entry.team for entry in in_the_running(entries)}
+    history: dict[str, list[BeforeErratum]] = {row.team: [] for row in rows}
     for number, state in enumerate(earlier):
-        scores = {e.team: own for e in entries if e.earlier and (own := e.earlier[number])}
-        places = rule.positions(
-            {t: own for t, own in scores.items() if t in running and is_ranked(own, state.baseline)}
-        )
-        for row in rows:
-            then: Row = scores.get(row["team"]) or dict.fromkeys(SCORES)
-            row["before_errata"].append({"position": places.get(row["team"]), **then})
+        merits = {e.team: own for e in entries if e.earlier and (own := e.earlier[number])}
+        ranked = {
+            team: own
+            for team, own in merits.items()
+            if team in running and is_ranked(own.scores, state.baseline)
+        }
+        places = rule.positions(ranked)
+        for team, states in history.items():
+            if own := merits.get(team):
+                states.append(BeforeErratum(places.get(team), own.scores, own.by_group))
+            else:
+                states.append(BeforeErratum(None, NO_SCORES))
+    return [replace(row, before_errata=history[row.team]) for row in rows]

@@ -1,13 +1,12 @@
 """How closely a re-run agrees with the submission."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import SCORES, Scores
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,21 @@ class Tolerances:
         )
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """Shares of the pairs."""
+
+    share: float
+    share_by_value: float
+    identical: float
+    largest_difference: float
+    rank_correlation: float | None
+
+
 def _percentiles(scores: Array) -> Array:
     placements = Placements.of(np.zeros(len(scores), bool), scores)
-    return ((np.cumsum(placements.negatives) - placements.negatives / 2) / len(scores))[
-        placements.level
-    ]
+    middles = np.cumsum(placements.negatives) - placements.negatives / 2
+    return middles[placements.level] / len(scores)
 
 
 def spread(scores: Array) -> float:
@@ -40,7 +49,7 @@ def spread(scores: Array) -> float:
     return float(np.ptp(np.quantile(scores, [0.25, 0.75])))
 
 
-def pair_agreement(first: Array, second: Array, tolerance: float) -> dict[str, Any]:
+def pair_agreement(first: Array, second: Array, tolerance: float) -> Agreement:
     """A pair agrees if its score has barely moved, or if its rank has.
 
     Values forgive the ties that rounding makes or breaks. Ranks forgive a rescaling, which
@@ -50,18 +59,16 @@ def pair_agreement(first: Array, second: Array, tolerance: float) -> dict[str, A
     ranks = _percentiles(first), _percentiles(second)
     near = gap <= tolerance * spread(first)
     varies = all(np.ptp(rank) > 0 for rank in ranks)
-    return {
-        "share": float((near | (np.abs(ranks[0] - ranks[1]) <= tolerance)).mean()),
-        "share_by_value": float(near.mean()),
-        "identical": float((gap == 0).mean()),
-        "largest_difference": float(min(gap.max(), np.finfo(float).max)),
-        "rank_correlation": float(np.corrcoef(*ranks)[0, 1]) if varies else None,
-    }
+    return Agreement(
+        share=float((near | (np.abs(ranks[0] - ranks[1]) <= tolerance)).mean()),
+        share_by_value=float(near.mean()),
+        identical=float((gap == 0).mean()),
+        largest_difference=float(min(gap.max(), np.finfo(float).max)),
+        rank_correlation=float(np.corrcoef(*ranks)[0, 1]) if varies else None,
+    )
 
 
-def disagreements(
-    claimed: dict[str, float], found: dict[str, float], share: float, allowed: Tolerances
-) -> list[str]:
+def disagreements(claimed: Scores, found: Scores, share: float, allowed: Tolerances) -> list[str]:
     reasons = []
     for key in SCORES:
         limit = allowed.accuracy if key == "accuracy" else allowed.bias

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,10 @@ from fairverify.metric.arrays import Array
 
 from .agreement import Tolerances, pair_agreement
 from .changes import Changes, Rounding, is_random, sign_of_dependence
+from .results import Probe, ProbeFigures, ProbeFinding
 from .runner import Runner, StepFailedError
 
-FINDINGS = {
+FINDINGS: dict[ProbeFinding, str] = {
     "independent": "its scores stayed the same, apart from rounding, when many images and "
     "pairs were left out",
     "rescaled": "its scores were only shifted or scaled when many images and pairs were left "
@@ -64,14 +64,16 @@ def _less_one_image(pairs: Template, rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Examination:
-    finding: str
+    finding: ProbeFinding
     runs: list[Changes]  # against the run on the whole phase
     pairs: int  # in any of them
     sign: str | None = None  # of dependence: a key of `SIGNS`
     rounding: float | None = None  # the change in a score that was put down to it
 
 
-def _finding(runs: list[Changes], control: Changes, allowed: Tolerances) -> tuple[str, str | None]:
+def _finding(
+    runs: list[Changes], control: Changes, allowed: Tolerances
+) -> tuple[ProbeFinding, str | None]:
     rounding = Rounding.of(control)
     for changes in runs:
         if sign := sign_of_dependence(changes, rounding, allowed):
@@ -132,7 +134,7 @@ def probe(
     photos: dict[int, Path],
     scores: Array,
     allowed: Tolerances,
-) -> dict[str, Any]:
+) -> Probe:
     sizes, steps = [], len(runner.steps)
 
     def answer(name: str, rows: Array) -> Array:
@@ -143,17 +145,14 @@ def probe(
     try:
         found = examine(answer, reference, scores, runner.entry.embeds, allowed, rng)
     except StepFailedError as failure:
-        facts = {"depends_on_other_images": None, "reason": str(failure)}
-        return {"pairs": sizes[-1], "finding": "failed", **facts}
+        return Probe(sizes[-1], "failed", depends_on_other_images=None, reason=str(failure))
     before = np.concatenate([changes.before for changes in found.runs])
     after = np.concatenate([changes.after for changes in found.runs])
-    return {
-        "pairs": found.pairs,
-        "finding": found.finding,
-        "depends_on_other_images": found.finding != "independent",
-        "sign": found.sign,
-        "rounding": found.rounding and min(found.rounding, np.finfo(float).max),
-        "moved": max(int(changes.moved(allowed.pair).sum()) for changes in found.runs),
-        "seconds": sum(step["seconds"] for step in runner.steps[steps:]),
-        **pair_agreement(before, after, allowed.pair),
-    }
+    figures = ProbeFigures(
+        sign=found.sign,
+        rounding=found.rounding and min(found.rounding, float(np.finfo(float).max)),
+        moved=max(int(changes.moved(allowed.pair).sum()) for changes in found.runs),
+        seconds=sum(step.outcome.seconds for step in runner.steps[steps:]),
+        agreement=pair_agreement(before, after, allowed.pair),
+    )
+    return Probe(found.pairs, found.finding, found.finding != "independent", figures)

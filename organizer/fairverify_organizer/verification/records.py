@@ -8,60 +8,55 @@ from typing import Any
 from fairverify import FairverifyError
 from fairverify.inputs.documents import check_format, read_json
 from fairverify.inputs.signature import comparable
-from fairverify.metric.scores import SCORES
+from fairverify.results.common import SCORES, PerScore, Scores
 
 from .agreement import Tolerances
 from .probe import FINDINGS, PASSING
+from .results import ProbeFinding, WorstFnmr
 
 RECORD, SUMMARY = "verification.json", "summary.txt"
 _TEN_DECIMALS = 0.6e-10
 
 
-def _scores(part: dict[str, Any] | None) -> dict[str, float] | None:
-    return {key: float(part["scores"][key]) for key in SCORES} if part else None
+def _scores(part: dict[str, Any] | None) -> Scores | None:
+    return PerScore.of(lambda key: float(part["scores"][key])) if part else None
 
 
-def _finding(probe: dict[str, Any] | None) -> str | None:
+def _finding(probe: dict[str, Any] | None) -> ProbeFinding | None:
     if not probe:
         return None
     # The first release wrote only this key.
     older = {False: "independent", True: "dependent", None: "failed"}
-    finding = str(probe.get("finding") or older[probe["depends_on_other_images"]])
+    finding = probe.get("finding") or older[probe["depends_on_other_images"]]
     if finding not in FINDINGS:
         raise ValueError(finding)
     return finding
 
 
+def _worst_change(record: dict[str, Any]) -> WorstFnmr | None:
+    before, after = ((record.get(key) or {}).get("worst_group") for key in ("submission", "rerun"))
+    if not (before and after):
+        return None
+    return WorstFnmr(float(after["fmr"]), after["fnmr"] - before["fnmr"])
+
+
 @dataclass(frozen=True)
-class WorstChange:
-    """The re-run's worst-group FNMR less the submission's, at a target FMR."""
-
-    fmr: float
-    fnmr: float
-
-    @classmethod
-    def of(cls, record: dict[str, Any]) -> "WorstChange | None":
-        before, after = ((record.get(k) or {}).get("worst_group") for k in ("submission", "rerun"))
-        return (
-            cls(float(after["fmr"]), after["fnmr"] - before["fnmr"]) if before and after else None
-        )
-
-
-@dataclass
 class Record:
+    """What the ranking needs of a stored record, from any release."""
+
     path: Path
     team: str | None
     fingerprint: str | None  # None: a sealed run that wrote nothing
-    scores: dict[str, float] | None
-    rerun: dict[str, float] | None
+    scores: Scores | None
+    rerun: Scores | None
     signature: str
     finished: str
     verdict: str
-    probe: str | None
+    probe: ProbeFinding | None
     doubts: list[str]
     is_sealed: bool
     is_exact: bool  # the re-run gave every pair the submitted score
-    worst_change: WorstChange | None
+    worst_change: WorstFnmr | None  # the re-run's less the submission's
 
     @classmethod
     def load(cls, path: Path) -> "Record":
@@ -94,16 +89,19 @@ class Record:
                 doubts,
                 bool(data.get("sealed")),
                 bool(data.get("sealed")) or (data.get("agreement") or {}).get("identical") == 1,
-                WorstChange.of(data),
+                _worst_change(data),
             )
         except (AttributeError, KeyError, TypeError, ValueError):
             raise FairverifyError(
                 f"{path} is not a record from `fairverify verify` or `run`. Run that again."
             ) from None
 
-    def is_about(
-        self, team: str, scores: dict[str, float] | None, prints: Mapping[str, str]
-    ) -> bool:
+    def change_at(self, fmr: float) -> float | None:
+        """What the re-run did to the worst-group FNMR, if it was measured at this target."""
+        change = self.worst_change
+        return change.fnmr if change and change.fmr == fmr else None
+
+    def is_about(self, team: str, scores: Scores | None, prints: Mapping[str, str]) -> bool:
         """`prints` has the submission's fingerprint under each of the reference's signatures.
 
         A table of scores has none, and can only match by the scores.

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import site
 import venv
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from fairverify.metric.arrays import Array
 
 from .disguise import Disguise
 from .entry import Entry, fill
+from .results import StepRun
 from .sandboxes import STARTED, Sandbox, Step
 from .supervision import TEMPORARY, Outcome, supervise, tail
 
@@ -59,7 +60,7 @@ def _last_changes(folder: Path) -> dict[str, int]:
 class Runner:
     def __init__(self, entry: Entry, sandbox: Sandbox, scratch: Path, logs: Path) -> None:
         self.entry, self.sandbox, self.scratch, self.logs = entry, sandbox, scratch, logs
-        self.steps: list[dict[str, Any]] = []
+        self.steps: list[StepRun] = []
         self._renamed: dict[int, str] = {}
         self.python = scratch / "env"
         self.python.mkdir()
@@ -129,15 +130,10 @@ class Runner:
             write_text(self.logs / log.name, text := tail(log, _LOG_BYTES))
         if outcome.verdict:
             self._rule_out_the_machine(outcome, log)
-        self.steps.append(
-            {"step": step.name, "command": script, "log": log.name, **asdict(outcome)}
-        )
+        self.steps.append(StepRun(step.name, script, log.name, outcome))
         if outcome.verdict:
-            last = (
-                text.replace(STARTED, "").strip().splitlines()[-1:]
-                if outcome.verdict == "crashed"
-                else []
-            )
+            lines = text.replace(STARTED, "").strip().splitlines()
+            last = lines[-1:] if outcome.verdict == "crashed" else []
             said = "".join(f", and last said {quote(line, 200)}" for line in last)
             if "Read-only file system" in "".join(last):
                 said += ". An entry may write only to {output} and $TMPDIR"
@@ -173,9 +169,8 @@ class Runner:
         try:
             self._run(step, shlex.join([*words, *self.entry.requirements]), prelude)
         except StepFailedError:
-            if _NO_NETWORK.search(
-                log := tail(self.logs / "install.log", 3000)
-            ):  # not the team's fault
+            log = tail(self.logs / "install.log", 3000)
+            if _NO_NETWORK.search(log):  # not the team's fault
                 raise FairverifyError(
                     "pip could not reach its index, so there is no verdict. Pass your proxy or "
                     f"index settings with --install-env.\n{log[-600:]}"
@@ -203,7 +198,7 @@ class Runner:
         self._run(step, script, f"if command -v bash >/dev/null; then exec {strict}; fi\n")
         after = _last_changes(self.entry.folder)
         written = sorted(name for name in after if after[name] != before.get(name))
-        self.steps[-1]["wrote"] = written[:_LISTED_FILES]
+        self.steps[-1] = replace(self.steps[-1], wrote=written[:_LISTED_FILES])
         if not written:
             raise StepFailedError(
                 "invalid_output", "train: it wrote nothing in the entry's folder for predict to use"
@@ -223,10 +218,8 @@ class Runner:
 
     def answer(self, name: str, disguise: Disguise) -> Predictions:
         """Run the entry's own command. An `embed` entry is given no pairs."""
-        output, file = (
-            self.scratch / name / "output",
-            EMBEDDINGS if self.entry.embeds else PREDICTIONS,
-        )
+        output = self.scratch / name / "output"
+        file = EMBEDDINGS if self.entry.embeds else PREDICTIONS
         step = self._step(name, {"/output": output}, {"/data": disguise.folder})
         inside, target = self.sandbox.path(step, "/data"), self.sandbox.path(step, "/output")
         paths = {"images": f"{inside}/images", "template": f"{inside}/template.csv"}

@@ -3,10 +3,9 @@
 import platform
 import tempfile
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -34,6 +33,16 @@ from .containers import Container
 from .entry import Entry, tree_digest
 from .probe import probe
 from .records import RECORD, SUMMARY
+from .results import (
+    EntryDigest,
+    Environment,
+    Judgement,
+    ReferenceDigest,
+    Scored,
+    Submitted,
+    Verification,
+    WorstFnmr,
+)
 from .runner import Runner, StepFailedError
 from .sandboxes import Bubblewrap, Sandbox
 from .summary import describe
@@ -111,26 +120,25 @@ def _digest(path: Path) -> str:
     return tree_digest(path) if path.is_dir() else sha256_of(path)
 
 
-def _worst_group(reference: Reference, scores: Array) -> dict[str, float] | None:
+def _worst_group(reference: Reference, scores: Array) -> WorstFnmr | None:
     """For `rank --rule worst-group`. A few pairs, too few to fail a tolerance, can move it."""
     try:
         groups = EveryGroup.of(reference.design, reference.rules.fmr or USUAL_FMR)
     except FaultyReferenceError:
         return None
-    return {"fmr": groups.fmr, "fnmr": groups.worst(scores).fnmr}
+    return WorstFnmr(groups.fmr, groups.worst(scores).fnmr)
 
 
-def _about(path: Path, reference: Reference) -> tuple[Array, dict[str, Any]]:
+def _scored(reference: Reference, scores: Array) -> Scored:
+    found = measure(reference.design, scores).scores
+    return Scored(found, fingerprint(scores), _worst_group(reference, scores))
+
+
+def _about(path: Path, reference: Reference) -> tuple[Array, Submitted]:
     """A submission's scores for the pairs, and what identifies it."""
     vectors_only = reference.rules.wants_embeddings
     scores = read_predictions(path, reference.template, vectors_only=vectors_only).scores
-    return scores, {
-        "name": path.name,
-        "sha256": _digest(path),
-        "fingerprint": fingerprint(scores),
-        "scores": measure(reference.design, scores).scores,
-        "worst_group": _worst_group(reference, scores),
-    }
+    return scores, Submitted(path.name, _digest(path), _scored(reference, scores))
 
 
 def _keep(found: Predictions, reference: Reference, out: Path) -> Path:
@@ -146,10 +154,9 @@ def _judge(
     runner: Runner,
     reference: Reference,
     photos: dict[int, Path],
-    claim: tuple[Array, dict[str, Any]] | None,
-) -> dict[str, Any]:
+    claim: tuple[Array, Submitted] | None,
+) -> Judgement:
     """Run every step. With no claim to check, what the entry writes becomes its submission."""
-    found = {"submission": claim and claim[1], "rerun": None, "agreement": None, "probe": None}
     try:
         if runner.entry.requirements:
             runner.install(request.install_variables)
@@ -161,59 +168,59 @@ def _judge(
         if failure.verdict in ("crashed", "invalid_output"):
             for path in progress(photos.values(), "Checking the images"):
                 open_photo(path)  # a damaged one is the organizer's fault, and is refused by name
-        return {"verdict": failure.verdict, "reasons": [str(failure)], **found}
+        return Judgement(failure.verdict, [str(failure)], claim[1] if claim else None)
     claimed, about = claim or _about(_keep(result, reference, runner.logs), reference)
     again, allowed = result.scores, request.tolerances
-    scores = measure(reference.design, again).scores
-    agreement = pair_agreement(claimed, again, allowed.pair)
-    reasons = disagreements(about["scores"], scores, agreement["share"], allowed)
-    return {
-        "verdict": "differs" if reasons else "reproduced",
-        "reasons": reasons,
-        "submission": about,
-        "rerun": {
-            "scores": scores,
-            "fingerprint": fingerprint(again),
-            "worst_group": _worst_group(reference, again),
-        },
-        "agreement": agreement if claim else None,
-        "probe": probe(runner, reference, photos, again, allowed) if request.probe else None,
-    }
+    rerun, agreement = _scored(reference, again), pair_agreement(claimed, again, allowed.pair)
+    reasons = disagreements(about.scored.scores, rerun.scores, agreement.share, allowed)
+    return Judgement(
+        verdict="differs" if reasons else "reproduced",
+        reasons=reasons,
+        submission=about,
+        rerun=rerun,
+        agreement=agreement if claim else None,
+        probe=probe(runner, reference, photos, again, allowed) if request.probe else None,
+    )
 
 
-def _circumstances(request: Request, runner: Runner, reference: Reference) -> dict[str, Any]:
+def _record(
+    request: Request, runner: Runner, reference: Reference, judgement: Judgement, began: float
+) -> Verification:
     entry, sandbox = runner.entry, runner.sandbox
-    is_unseen = any(step["peak_mb"] is None and step["seconds"] > _BRIEF for step in runner.steps)
-    return {
-        "entry": {
-            "name": request.entry.resolve().name,
-            "sha256": entry.digest,
-            "retrained": bool(request.training),
-        },
-        "reference": {"signature": reference.signature, "sha256": _digest(request.reference)},
-        "environment": {
-            "sandbox": sandbox.name,
-            "image": entry.image if sandbox.has_own_python else None,
-            "gpu": request.gpu,
-            "fairverify": __version__,
-            "python": platform.python_version(),
-            "system": platform.platform(),
-        },
-        "limits": asdict(request.limits),
-        "enforced": {
+    outcomes = [step.outcome for step in runner.steps]
+    is_unseen = any(own.peak_mb is None and own.seconds > _BRIEF for own in outcomes)
+    environment = Environment(
+        sandbox=sandbox.name,
+        image=entry.image if sandbox.has_own_python else None,
+        gpu=request.gpu,
+        fairverify=__version__,
+        python=platform.python_version(),
+        system=platform.platform(),
+    )
+    return Verification(
+        team=request.team,
+        sealed=request.submission is None,
+        judgement=judgement,
+        entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
+        reference=ReferenceDigest(reference.signature, _digest(request.reference)),
+        environment=environment,
+        limits=request.limits,
+        enforced={
             name: "nothing" if how == "polling" and is_unseen and name != "output" else how
             for name, how in sandbox.enforced.items()
         },
-        "tolerances": asdict(request.tolerances),
-        "steps": runner.steps,
-    }
+        tolerances=request.tolerances,
+        steps=runner.steps,
+        seconds=time.monotonic() - began,
+        finished=datetime.now(UTC).isoformat(),
+    )
 
 
-def verify(request: Request) -> dict[str, Any]:
+def verify(request: Request) -> Verification:
     """Check an entry against its submission or, with none, make the submission in a sealed run."""
     check_empty(request.out)
     began = time.monotonic()
-    reference = Reference.load(request.reference)
+    reference = Reference.load_with_groups(request.reference)
     _check_inputs(request, reference)
     claim = _about(request.submission, reference) if request.submission else None
     used = reference.template.used.tolist()
@@ -233,15 +240,7 @@ def verify(request: Request) -> dict[str, Any]:
                 for name in (EMBEDDINGS, PREDICTIONS):
                     (out / name).unlink(missing_ok=True)
             else:
-                record = {
-                    "format": 1,
-                    "team": request.team,
-                    "sealed": not claim,
-                    **found,
-                    **_circumstances(request, runner, reference),
-                    "seconds": time.monotonic() - began,
-                    "finished": datetime.now(UTC).isoformat(),
-                }
+                record = _record(request, runner, reference, found, began)
                 write_json(out / RECORD, record)
                 write_text(out / SUMMARY, printable(describe(record)) + "\n")
                 return record

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..errors import FairverifyError, FairverifyWarning
+from ..errors import FairverifyError, FairverifyWarning, missing_extra
 from ..kit.terminal import note
 from ..kit.version import __version__
 
@@ -40,7 +40,7 @@ COMMANDS = {
     "baseline": ("fairverify_baseline.cli.baseline", "Train and run the Siamese baseline."),
     "audit": ("fairverify_audit.cli", "Measure a face model's trustworthiness."),
 }
-_EXTRAS = {"embed": "embed", "baseline": "baseline", "audit": "audit"}
+_EXTRAS = ("baseline", "audit")  # `api.embed` names its own
 
 
 class _Root(click.Group):
@@ -70,9 +70,8 @@ class _Root(click.Group):
         except BrokenPipeError:
             raise
         except shutil.Error as problem:  # a list of all the files that failed
-            _, _, reason = (
-                problem.args[0][0] if isinstance(problem.args[0], list) else (0, 0, problem)
-            )
+            failed = problem.args[0]
+            reason = failed[0][-1] if isinstance(failed, list) else problem
             failure = FairverifyError(
                 f"Copying failed ({reason}). Check the permissions and the free space."
             )
@@ -83,16 +82,9 @@ class _Root(click.Group):
                 "free space."
             )
         except ModuleNotFoundError as problem:
-            name = ctx.meta.get("command")
-            extra, purpose = _EXTRAS.get(name or ""), ""
-            if extra == "embed" and problem.name in ("torch", "safetensors", "timm"):
-                extra, purpose = "baseline", " for MTCNN, and for any model but an .onnx file"
-            if extra is None:
+            if ctx.meta.get("command") not in _EXTRAS:
                 raise
-            failure = FairverifyError(
-                f"`fairverify {name}` needs {problem.name}{purpose}. In a clone of fairverify, "
-                f'run: pip install ".[{extra}]"'
-            )
+            failure = missing_extra(ctx.meta["command"], problem)
         note(f"Error: {failure}")
         if ctx.meta.get("json"):
             from .common import print_json

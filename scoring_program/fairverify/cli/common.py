@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ..kit.terminal import note, printable
+from ..results.encoding import to_json
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -58,8 +59,8 @@ def option_group(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-def print_json(value: dict[str, Any]) -> None:
-    click.echo(json.dumps(value, indent=2, allow_nan=False))
+def print_json(value: object) -> None:
+    click.echo(json.dumps(to_json(value), indent=2, allow_nan=False))
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -72,10 +73,16 @@ def note_written(*paths: Path | None) -> None:
         note(f"\nWrote {' and '.join(written)}")
 
 
-def emit(value: dict[str, Any], text: str, as_json: bool) -> None:
-    """Send the warnings to stderr, and the report to stdout in the form asked for."""
-    warn(value.get("warnings", ()))
+def show(result: object, text: str, as_json: bool) -> None:
+    """Send a result to stdout in the form asked for. `api` has given its warnings already."""
     if as_json:
-        print_json(value)
+        print_json(result)
     else:
         click.echo(printable(text))
+
+
+def emit(result: object, text: str, as_json: bool) -> None:
+    """`show`, after the result's warnings."""
+    document = to_json(result)
+    warn(document.get("warnings", ()))
+    show(document, text, as_json)

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import click
 
-from ..api import pack
+from .. import api
 from ..errors import count
-from ..inputs.submission import read_predictions
 from ..inputs.template import Template
-from .common import EXISTING, NEW, emit, force_option, json_option
+from .common import EXISTING, NEW, force_option, json_option, show
 
 template_option = click.option(
     "--template",
@@ -35,12 +34,8 @@ def _contents(template: Template) -> str:
 def validate_command(submission: Path, template: Path, as_json: bool) -> None:
     """Check SUBMISSION (a zip, a folder, a CSV or an .npz) as the platform will."""
     wanted = Template.load(template)
-    report = {
-        "valid": True,
-        **_sizes(wanted),
-        "warnings": read_predictions(submission, wanted).warnings,
-    }
-    emit(report, f"{submission} is valid: {_contents(wanted)}.", as_json)
+    report = {"valid": True, **_sizes(wanted), "warnings": api.check(submission, wanted).warnings}
+    show(report, f"{submission} is valid: {_contents(wanted)}.", as_json)
 
 
 @click.command("pack")
@@ -52,5 +47,5 @@ def validate_command(submission: Path, template: Path, as_json: bool) -> None:
 def pack_command(predictions: Path, template: Path, out: Path, force: bool, as_json: bool) -> None:
     """Check PREDICTIONS and write a clean zip, with every score unchanged."""
     wanted = Template.load(template)
-    pack(predictions, wanted, out, force=force)
-    emit({"out": str(out), **_sizes(wanted)}, f"Wrote {out}: {_contents(wanted)}.", as_json)
+    api.pack(predictions, wanted, out, force=force)
+    show({"out": str(out), **_sizes(wanted)}, f"Wrote {out}: {_contents(wanted)}.", as_json)

@@ -11,7 +11,6 @@ import click
 
 from ..inputs.documents import is_number
 from ..inputs.numbers import parse_decimal
-from ..result import Facts
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
@@ -49,15 +48,24 @@ class Requirement:
         return cls(text, match[1], match[2], bound)
 
 
-def judge(requirements: Sequence[Requirement], facts: Facts) -> list[Facts]:
-    values, rows = dict(_leaves(facts)), []
+@dataclass(frozen=True)
+class Verdict:
+    require: str
+    value: float | None
+    met: bool
+    reason: str
+
+
+def judge(requirements: Sequence[Requirement], document: object) -> list[Verdict]:
+    """A figure that is undefined meets no requirement."""
+    values, verdicts = dict(_leaves(document)), []
     for wanted in requirements:
         value = values.get(wanted.key)
         if value is None or not is_number(value):
             close = [] if wanted.key in values else difflib.get_close_matches(wanted.key, values, 1)
             hint = f" Did you mean {close[0]}?" if close else ""
-            value, met, reason = None, False, f"{wanted.key} is undefined.{hint}"
+            verdicts.append(Verdict(wanted.text, None, False, f"{wanted.key} is undefined.{hint}"))
         else:
-            met, reason = _TESTS[wanted.sign](value, wanted.bound), f"{wanted.key} is {value!r}."
-        rows.append({"require": wanted.text, "value": value, "met": met, "reason": reason})
-    return rows
+            is_met = _TESTS[wanted.sign](value, wanted.bound)
+            verdicts.append(Verdict(wanted.text, value, is_met, f"{wanted.key} is {value!r}."))
+    return verdicts

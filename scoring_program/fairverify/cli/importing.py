@@ -12,6 +12,7 @@ from ..datasets.lfw import import_lfw
 from ..datasets.trials import Sources, import_list
 from ..inputs.protocol import Protocol
 from ..kit.terminal import text_table
+from ..results.datasets import Census, ImportedList, ImportedPhotos
 from .common import (
     EXISTING,
     FILE,
@@ -59,29 +60,32 @@ _label_options = option_group(
 )
 
 
-def _show(report: dict[str, Any], as_json: bool) -> None:
-    text = f"Imported {report['images']:,} samples of {report['people']:,} people."
-    if "reference" in report:
-        entries = list(report.get("systems", {"": "embeddings.npz"}).values())
-        step = [
-            "score" if len(entries) == 1 else "compare",
-            *entries,
-            "--reference",
-            report["reference"],
-        ]
-        folds = f" in {report['folds']} folds" if report["folds"] else ""
-        text = f"Imported {report['pairs']:,} pairs{folds}. Layout: {report['layout']}."
-        if "people" not in report["unknown"]:
-            text += f" {report['people']:,} people, from {report['people_from']}."
-    else:
-        step = ["split", report["annotations"], "--out", "reference"]
-        kit = ["build", report["annotations"], "--images", report["image_folder"], "--out", "kit"]
-    if not report.get("unknown"):
-        text += "\n\n" + text_table(["Group", "People"], report["people_by_group"].items())
-    text += f"\n\nNext: fairverify {shlex.join(step)}"
-    if "reference" not in report:
-        text += f"\nOr, for a challenge: fairverify {shlex.join(kit)}"
-    emit(report, text, as_json)
+def _groups(census: Census) -> str:
+    return text_table(["Group", "People"], census.people_by_group.items())
+
+
+def _show_photos(found: ImportedPhotos, as_json: bool) -> None:
+    split = ["split", found.annotations, "--out", "reference"]
+    build = ["build", found.annotations, "--images", found.image_folder, "--out", "kit"]
+    text = (
+        f"Imported {found.census.images:,} samples of {found.census.people:,} people.\n\n"
+        f"{_groups(found.census)}\n\n"
+        f"Next: fairverify {shlex.join(split)}\n"
+        f"Or, for a challenge: fairverify {shlex.join(build)}"
+    )
+    emit(found, text, as_json)
+
+
+def _show_list(found: ImportedList, as_json: bool) -> None:
+    entries = list(found.systems.values()) if found.systems else ["embeddings.npz"]
+    step = ["score" if len(entries) == 1 else "compare", *entries, "--reference", found.reference]
+    folds = f" in {found.folds} folds" if found.folds else ""
+    text = f"Imported {found.pairs:,} pairs{folds}. Layout: {found.layout}."
+    if "people" not in found.unknown:
+        text += f" {found.census.people:,} people, from {found.people_from}."
+    if not found.unknown:
+        text += f"\n\n{_groups(found.census)}"
+    emit(found, f"{text}\n\nNext: fairverify {shlex.join(step)}", as_json)
 
 
 @click.group("import")
@@ -105,7 +109,7 @@ def lfw(source: Path, out: Path, race: str, as_json: bool) -> None:
     SOURCE holds the photos (a folder or lfw*.zip), male_names.txt, female_names.txt and
     lfw_att_73.mat.
     """
-    _show(import_lfw(source, out, race == "binary"), as_json)
+    _show_photos(import_lfw(source, out, race == "binary"), as_json)
 
 
 @import_command.command()
@@ -136,7 +140,7 @@ def folder(
     if labels and not protected:
         raise click.UsageError("Say which columns define the groups, with --protected.")
     protocol = Protocol(protected or ("group",), legitimate)
-    _show(import_folder(source, labels, key, per, person_depth, protocol, out), as_json)
+    _show_photos(import_folder(source, labels, key, per, person_depth, protocol, out), as_json)
 
 
 _list_options = option_group(
@@ -170,10 +174,19 @@ def _columns(text: str | None, sizes: tuple[int, int]) -> list[str]:
     return names
 
 
-def _import(hints: Hints, scored: bool, options: dict[str, Any]) -> None:
-    protocol = Protocol(options.pop("protected"), options.pop("legitimate"))
-    out, as_json, lists = (options.pop(key) for key in ("out", "as_json", "source"))
-    _show(import_list(Sources(lists, hints, **options), protocol, out, scored), as_json)
+def _import(
+    hints: Hints,
+    scored: bool,
+    *,
+    source: tuple[Path, ...],
+    protected: tuple[str, ...],
+    legitimate: tuple[str, ...],
+    out: Path,
+    as_json: bool,
+    **others: Any,
+) -> None:
+    sources = Sources(source, hints, **others)
+    _show_list(import_list(sources, Protocol(protected, legitimate), out, scored), as_json)
 
 
 @import_command.command()
@@ -204,7 +217,7 @@ def trials(
     names = _columns(columns, (3, 4))
     named = (*names[2:3], *score)
     label = names[3] if len(names) == 4 else None
-    _import(Hints(tuple(names[:2]), label, named or None, people, distances), True, options)
+    _import(Hints(tuple(names[:2]), label, named or None, people, distances), True, **options)
 
 
 @import_command.command()
@@ -216,6 +229,5 @@ def pairs(columns: str | None, people: tuple[str, ...], **options: Any) -> None:
     It knows the layouts of LFW, RFW, BFW, IJB, VoxCeleb and Kaldi.
     """
     names = _columns(columns, (2, 3))
-    _import(
-        Hints(tuple(names[:2]), names[2] if len(names) == 3 else None, (), people), False, options
-    )
+    label = names[2] if len(names) == 3 else None
+    _import(Hints(tuple(names[:2]), label, (), people), False, **options)

@@ -4,13 +4,12 @@ from typing import Any
 
 import click
 
+from ..faces.models import DEVICES, SIZES, ZOOMS
 from ..inputs.documents import is_number
 from ..inputs.numbers import parse_decimal
-from .common import option_group
+from .common import Number, option_group
 
-device_option = click.option(
-    "--device", type=click.Choice(["auto", "cuda", "mps", "cpu"]), default="auto"
-)
+device_option = click.option("--device", type=click.Choice(DEVICES), default="auto")
 precision_option, scoring_precision_option = (
     click.option(
         "--precision",
@@ -21,7 +20,8 @@ precision_option, scoring_precision_option = (
     )
     for default in ("auto", "fp32")
 )
-SIZE = click.IntRange(32, 1024)
+SIZE = click.IntRange(*SIZES)
+ZOOM = Number(*ZOOMS)
 DETECTORS = (
     "mtcnn; yunet, from the Hugging Face hub; a YuNet .onnx file; or none, for faces that are "
     "aligned already."
@@ -35,12 +35,7 @@ def _colours(ctx: click.Context, param: click.Parameter, text: str | None) -> An
     values = tuple(map(parse_decimal, text.split(",")))
     if len(values) not in (1, 3) or not all(map(is_number, values)):
         raise click.BadParameter("give one number, or three with commas: red, green, blue.")
-    if param.name == "std" and min(values) <= 0:
-        raise click.BadParameter("it must be above 0.")
-    if param.name == "std" and max(values) < 1:
-        scaled = ",".join(f"{255 * value:g}" for value in values)
-        raise click.BadParameter(f"it is on the scale from 0 to 255, as --mean is. Try {scaled}.")
-    return values if len(values) == 3 else values * 3
+    return values
 
 
 def preprocessing_options(command: Any) -> Any:

@@ -1,27 +1,18 @@
 """The commands that score against a reference."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import click
 
-from ..inputs.reference import Reference
-from ..inputs.submission import read_predictions
-from ..kit.outputs import check_outputs, write_text
+from .. import api
+from ..kit.outputs import check_outputs
 from ..kit.paths import Kit
-from ..kit.terminal import note, progress
-from ..metric.scores import SCORES
-from ..report.comparison import comparison_page, summarize_comparison, write_comparison_paper
-from ..report.pages import full_report
-from ..report.text import summarize
-from ..statistics.comparison import compare_systems, comparison_of
-from ..statistics.evaluation import evaluate, with_details, with_intervals
+from ..kit.terminal import note
+from ..results.common import SCORES
 from .common import (
     EXISTING,
     Number,
-    emit,
     force_option,
     json_option,
     note_written,
@@ -29,6 +20,7 @@ from .common import (
     reference_option,
     report_option,
     seed_option,
+    show,
 )
 from .gates import Requirement, judge
 
@@ -88,39 +80,29 @@ def score_command(
         raise click.UsageError("--fmr and --threshold both set the threshold. Give one.")
     requirements = [Requirement.parse(text) for text in require]
     check_outputs([report], [paper], force)
-    truth = Reference.load_benchmark(reference)
-    evaluation = evaluate(read_predictions(submission, truth.template), truth)
     is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in requirements)
-    is_limited = bool(truth.images.protocol.unknown)  # then the rates are most of what there is
-    if details or fmr or threshold is not None or report or paper or is_gated or is_limited:
-        evaluation = with_details(evaluation, seed, fmr, threshold)
-    elif intervals:
-        evaluation = with_intervals(evaluation, seed)
-    page = full_report(evaluation, subtitle or submission.name) if report else ""
-    verdicts = judge(requirements, evaluation.facts) if requirements else []
-    gates = {"requirements": verdicts} if verdicts else {}
-    emit(evaluation.facts | gates, summarize(evaluation.facts), as_json)
+    result = api.score(
+        submission,
+        reference,
+        intervals=intervals,
+        details=details or is_gated or bool(report or paper),
+        fmr=fmr,
+        threshold=threshold,
+        seed=seed,
+    )
     if report:
-        write_text(report, page, force=force)
+        result.write_report(report, subtitle=subtitle or submission.name, force=force)
     if paper:
-        write_comparison_paper(comparison_of({submission.stem: evaluation}), paper)
+        result.write_paper(paper, name=submission.stem)
+    document = result.to_dict()
+    if verdicts := judge(requirements, document):
+        document["requirements"] = verdicts
+    show(document, str(result), as_json)
     note_written(report, paper)
-    for row in verdicts:
-        note(f"{'Met' if row['met'] else 'NOT MET'}: {row['require']}, as {row['reason']}")
-    if not all(row["met"] for row in verdicts):
+    for verdict in verdicts:
+        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
+    if not all(verdict.met for verdict in verdicts):
         click.get_current_context().exit(1)
-
-
-def _names(paths: Sequence[Path]) -> list[str]:
-    """The shortest names that tell the systems apart."""
-    for names in (
-        [path.resolve().stem for path in paths],
-        [path.resolve().parent.name for path in paths],
-        list(map(str, paths)),
-    ):
-        if len(set(names)) == len(paths):
-            return names
-    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]
 
 
 @click.command("compare")
@@ -153,17 +135,13 @@ def compare_command(
     if name and not len(name) == len(set(name)) == len(paths):
         raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
     check_outputs([report], [paper], force)
-    truth = Reference.load_benchmark(reference)
-    entries = {
-        title: replace(read_predictions(path, truth.template), embeddings=None)
-        for title, path in zip(name or _names(paths), progress(paths, "Reading"), strict=True)
-    }
-    found = compare_systems(entries, truth, fmr)
-    emit(found.facts, summarize_comparison(found.facts), as_json)
+    systems = dict(zip(name, paths, strict=True)) if name else paths
+    found = api.compare_all(systems, reference, fmr=fmr)
+    show(found.to_dict(), str(found), as_json)
     if report:
-        write_text(report, comparison_page(found), force=force)
+        found.write_report(report, force=force)
     if paper:
-        write_comparison_paper(found, paper)
+        found.write_paper(paper)
     note_written(report, paper)
 
 

@@ -1,6 +1,7 @@
 """`fairverify split`."""
 
 import shlex
+from dataclasses import astuple
 from pathlib import Path
 
 import click
@@ -42,10 +43,10 @@ def split_command(
     if folds and share:
         raise click.UsageError("--folds sets the share. Give one of the two.")
     report = split_annotations(annotations, out, folds, share or 0.2, pairs, seed)
-    keys = ("people", "images", "pairs", "training_images")
-    rows = ([row["reference"], *(f"{row[key]:,}" for key in keys)] for row in report["references"])
+    rows = [
+        [held.reference, *(f"{number:,}" for number in astuple(held.size))]
+        for held in report.references
+    ]
     table = text_table(["Reference", "People", "Images", "Pairs", "Images left to train on"], rows)
-    step = shlex.join(
-        ["score", "embeddings.npz", "--reference", report["references"][0]["reference"]]
-    )
+    step = shlex.join(["score", "embeddings.npz", "--reference", report.references[0].reference])
     emit(report, f"{table}\n\nNext: fairverify {step}", as_json)

@@ -4,24 +4,22 @@ from pathlib import Path
 
 import click
 
+from .. import api
 from ..errors import FairverifyError
-from ..inputs.reference import Reference
-from ..inputs.submission import read_predictions
 from ..kit.corrections import start_corrections
 from ..kit.outputs import check_outputs, write_text
 from ..kit.photos import find_photos, require_photos
-from ..kit.terminal import note, progress
+from ..kit.terminal import note
 from ..report.suspects import contact_sheet, describe_suspects, pictured
-from ..statistics.suspects import find_suspects
 from .common import (
     EXISTING,
     FOLDER,
     NEW,
     POSITIVE,
-    emit,
     force_option,
     json_option,
     reference_option,
+    show,
 )
 
 
@@ -51,12 +49,7 @@ def suspects_command(
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
     sheet = report or Path("suspects.html")
     check_outputs([sheet if images else None, corrections], force=force)
-    truth = Reference.load(reference)
-    entries = {
-        str(path): read_predictions(path, truth.template)
-        for path in progress(submissions, "Reading")
-    }
-    found = find_suspects(entries, truth, top)
+    found = api.suspects(submissions, reference, top)
     if images:
         ids = pictured(found)
         paths = find_photos(images, ids)
@@ -65,6 +58,6 @@ def suspects_command(
         write_text(sheet, contact_sheet(found, dict(zip(ids, paths, strict=True))), force=force)
     if corrections:
         start_corrections(corrections, found, force)
-    emit(found, describe_suspects(found), as_json)
+    show(found, describe_suspects(found), as_json)
     if images:
         note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

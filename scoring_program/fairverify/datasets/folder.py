@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..errors import FairverifyError, count, first_few, quote
 from ..inputs.protocol import Protocol
 from ..kit.outputs import atomic_folder
 from ..kit.photos import list_photos
+from ..results.datasets import ImportedPhotos
 from .labels import read_labels, write_annotations
 
 
@@ -64,7 +64,7 @@ def import_folder(
     depth: int | None,
     protocol: Protocol,
     out: Path,
-) -> dict[str, Any]:
+) -> ImportedPhotos:
     """With no table, the folders above each person's give the attributes, in their order."""
     warnings: list[str] = []
     every = list(list_photos(source, warnings))
@@ -127,6 +127,5 @@ def import_folder(
     people = _people(photos, depth)
     rows = [[name, person, *own] for name, person, own in zip(photos, people, values, strict=True)]
     with atomic_folder(out) as draft:
-        report = write_annotations(draft / "annotations.csv", rows, protocol, quiet=labels)
-    report["warnings"] += warnings
-    return {"annotations": str(out / "annotations.csv"), "image_folder": str(source), **report}
+        census, doubts = write_annotations(draft / "annotations.csv", rows, protocol, quiet=labels)
+    return ImportedPhotos(str(out / "annotations.csv"), str(source), census, doubts + warnings)

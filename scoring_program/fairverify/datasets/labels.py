@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..errors import FairverifyError, FaultyReferenceError
 from ..inputs.annotations import Annotations, stray_warnings
@@ -14,10 +13,11 @@ from ..inputs.protocol import Protocol
 from ..inputs.tables import open_table, read_table
 from ..kit.outputs import write_csv, write_json
 from ..kit.paths import PROTOCOL
+from ..results.datasets import Census
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelTable:
     path: Path
     attributes: list[str]
     rows: dict[str, list[str]]
@@ -26,7 +26,7 @@ class Labels:
 
 def read_labels(
     path: Path, key: str | None, protocol: Protocol, optional: Collection[str] = ()
-) -> Labels:
+) -> LabelTable:
     """Each row's attributes, by the `key` column (by default the first named one)."""
     names = list(map(header_key, protocol.attributes))
     if len(set(names)) < len(names):
@@ -47,12 +47,12 @@ def read_labels(
     rows = {
         name.replace("\\", "/"): own for name, *own in zip(table.unique(key), *values, strict=True)
     }
-    return Labels(path, list(columns), rows, stray_warnings(table, columns, protocol))
+    return LabelTable(path, list(columns), rows, stray_warnings(table, columns, protocol))
 
 
 def write_annotations(
-    path: Path, rows: Sequence[Sequence[str]], protocol: Protocol, quiet: Labels | None = None
-) -> dict[str, Any]:
+    path: Path, rows: Sequence[Sequence[str]], protocol: Protocol, quiet: LabelTable | None = None
+) -> tuple[Census, list[str]]:
     """Write the table and its protocol, read them back as `build` will, and describe them.
 
     The attributes of `quiet` were checked in the user's own table, which a warning can name.
@@ -70,13 +70,11 @@ def write_annotations(
         name: len(set(images.subjects.codes[groups.codes == code].tolist()))
         for code, name in [*enumerate(groups.labels), (-1, "no group")]
     }
-    return {
-        "images": len(rows),
-        "people": len(images.subjects.words),
-        "people_by_group": {name: size for name, size in people.items() if size},
-        "warnings": [
-            re.sub(r" \((first on )?line \d+\)", "", text.removeprefix(f"{path}: "))
-            for text in images.warnings
-            if not (quiet and text.startswith(tuple(f"{path}: {n} " for n in quiet.attributes)))
-        ],
-    }
+    checked = tuple(f"{path}: {name} " for name in (quiet.attributes if quiet else ()))
+    warnings = [
+        re.sub(r" \((first on )?line \d+\)", "", text.removeprefix(f"{path}: "))
+        for text in images.warnings
+        if not text.startswith(checked)
+    ]
+    by_group = {name: size for name, size in people.items() if size}
+    return Census(len(rows), len(images.subjects.words), by_group), warnings

@@ -125,21 +125,16 @@ def guess_headerless(table: Table) -> Roles:
     kinds = "".join(map(_kind, columns))
     if kinds not in _HEADERLESS and kinds.endswith("i") and is_numeric(columns[-1]):
         kinds = kinds[:-1] + "s"  # scores in whole numbers
-    if (
-        kinds not in _HEADERLESS
-        and kinds.endswith("s")
-        and "i" * (len(kinds) - 1) + "s" in _HEADERLESS
-    ):
-        kinds = (
-            kinds.replace("l", "i") if kinds.count("l") > 1 else kinds
-        )  # people numbered 0 and 1
+    ids_and_a_score = "i" * (len(kinds) - 1) + "s"
+    could_be_ids = kinds.endswith("s") and kinds.count("l") > 1 and ids_and_a_score in _HEADERLESS
+    if kinds not in _HEADERLESS and could_be_ids:
+        kinds = kinds.replace("l", "i")  # people numbered 0 and 1
     if kinds not in _HEADERLESS:
         first = first_few((quote(table.text(name, 0)) for name in table.fields), len(columns))
         raise FairverifyError(
             f"{table.name}: its layout is not one that is known; line {table.lines[0]} has "
-            f"{first}. "
-            "Say which columns hold the two samples, the score and the label, by name or by "
-            "position, like --columns 1,2,4,3."
+            f"{first}. Say which columns hold the two samples, the score and the label, by name or "
+            "by position, like --columns 1,2,4,3."
         )
     return _HEADERLESS[kinds]
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ..kit.outputs import atomic_folder, write_text
 from ..kit.photos import list_photos
 from ..kit.zips import unpack
 from ..metric.arrays import Array
+from ..results.datasets import ImportedPhotos
 from .labels import write_annotations
 
 _RACES = ("White", "Black", "Asian", "Indian")
@@ -42,7 +42,15 @@ def _race(rows: list[int], flags: dict[str, Array], binary: bool) -> str:
     return "non-White" if binary and race != "White" else race
 
 
-def import_lfw(source: Path, out: Path, binary_race: bool) -> dict[str, Any]:
+def _conditions(row: int | None, flags: dict[str, Array]) -> list[str]:
+    if row is None:
+        return ["", ""]
+    has_glasses = flags["Eyeglasses"][row] or flags["Sunglasses"][row]
+    age = "senior" if flags["Senior"][row] else "not senior"
+    return ["glasses" if has_glasses else "no glasses", age]
+
+
+def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
     genders = {
         g: set(read_text(_find(source, f"{g}_names.txt")).split()) for g in ("female", "male")
     }
@@ -72,36 +80,19 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> dict[str, Any]:
                 )
         rows = []
         for person, own in people.items():
-            votes = [
-                g for g, listed in genders.items() if any(files[name] in listed for name in own)
-            ]
-            race = _race(
-                [row_of[files[name]] for name in own if files[name] in row_of], flags, binary_race
-            )
+            own_files = [files[name] for name in own]
+            votes = [gender for gender, listed in genders.items() if listed.intersection(own_files)]
+            gender = votes[0] if len(votes) == 1 else ""
+            race = _race([row_of[file] for file in own_files if file in row_of], flags, binary_race)
             for name in own:
-                conditions = ["", ""]
-                if (row := row_of.get(files[name])) is not None:
-                    conditions = [
-                        "glasses"
-                        if flags["Eyeglasses"][row] or flags["Sunglasses"][row]
-                        else "no glasses",
-                        "senior" if flags["Senior"][row] else "not senior",
-                    ]
-                rows.append(
-                    [
-                        name.rpartition(".")[0],
-                        person,
-                        votes[0] if len(votes) == 1 else "",
-                        race,
-                        *conditions,
-                    ]
-                )
+                conditions = _conditions(row_of.get(files[name]), flags)
+                rows.append([name.rpartition(".")[0], person, gender, race, *conditions])
         _, _, *columns = zip(*rows, strict=True)
         labels = {
             name: {value: value for value in sorted(set(column)) if value}
             for name, column in zip((*_PROTECTED, *_LEGITIMATE), columns, strict=True)
         }
         protocol = Protocol(_PROTECTED, _LEGITIMATE, names=labels)
-        report = write_annotations(draft / "annotations.csv", rows, protocol)
+        census, warnings = write_annotations(draft / "annotations.csv", rows, protocol)
         write_text(draft / "ORIGIN.txt", _ORIGIN)
-    return {"annotations": str(out / "annotations.csv"), "image_folder": str(folder), **report}
+    return ImportedPhotos(str(out / "annotations.csv"), str(folder), census, warnings)

@@ -43,7 +43,7 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class People:
+class Identities:
     how: str
     names: Array  # for each sample
     keys: Array  # each sample's row in the table of subjects, which may name people another way
@@ -105,9 +105,8 @@ def find_people(
     subjects: Collection[str],
     owners: Mapping[str, str] | None,
     depth: int | None,
-) -> People:
-    """The reading of the names that agrees with the labels, and that the table of subjects
-    knows."""
+) -> Identities:
+    """The reading of the names that agrees with the labels and the table of subjects."""
     label = pairs.rows.label.to_numpy(bool) if "label" in pairs.rows else None
     if owners is not None:
         found = [owners.get(name) or owners.get(without_suffix(name)) for name in samples.names]
@@ -133,12 +132,11 @@ def find_people(
         if not is_told and not by_table:
             raise FairverifyError(
                 f"{pairs.rows.file.iloc[0]}: nothing shows who is in {quote(samples.names[0])}. "
-                "Add "
-                "the labels with --labels, a row for each person with --subjects, or say where "
+                "Add the labels with --labels, a row for each person with --subjects, or say where "
                 "the people are with --people, --person-depth or --samples."
             )
         how = next(iter(readings)) if is_told and not (depth and by_table) else by_table[0]
-        return People(how, readings[how], keys)
+        return Identities(how, readings[how], keys)
     wrong = {how: samples.contradictions(people, label) for how, people in readings.items()}
 
     def merit(how: str) -> tuple[int, int]:
@@ -147,19 +145,17 @@ def find_people(
     candidates = list(readings)[: 2 if depth else 1] if is_told else list(readings)
     if best := min(candidates, key=merit, default=None):
         if not len(wrong[best]):
-            return People(best, readings[best], readings[best] if listed(readings[best]) else keys)
-        is_right = 1 - np.bincount(label[wrong[best]], minlength=2) / np.bincount(
-            label, minlength=2
-        ).clip(1)
-        if (
-            is_told
-            or is_right.min() >= _NEARLY_RIGHT
-            or (subjects and readings[best] is keys and listed(keys))
-        ):
+            return Identities(
+                best, readings[best], readings[best] if listed(readings[best]) else keys
+            )
+        contradicted = np.bincount(label[wrong[best]], minlength=2)
+        right_share = 1 - contradicted / np.bincount(label, minlength=2).clip(1)
+        is_in_table = subjects and readings[best] is keys and listed(keys)
+        if is_told or right_share.min() >= _NEARLY_RIGHT or is_in_table:
             problem = f"the label contradicts the people, who were taken from {best},"
             pairs.refuse(wrong[best], problem, "Correct the label or the ids.")
     people = _linked(samples, label)
     if len(clashes := samples.contradictions(people, label)):
         problem = "other pairs show these two to be one person, but the label says not,"
         pairs.refuse(clashes, problem, "Correct the labels.")
-    return People("nowhere", people, keys, are_known=False)
+    return Identities("nowhere", people, keys, are_known=False)

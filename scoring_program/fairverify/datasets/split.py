@@ -1,7 +1,6 @@
 """A reference for a participant's own use: held-out people, under the ids that they have."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,14 @@ from ..kit.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
 from ..kit.terminal import progress
 from ..metric.arrays import Array
 from ..metric.sampling import deal_people, same_group_pairs
+from ..results.datasets import FoldSize, HeldOut, Split
+from ..results.encoding import to_json
 from ..statistics.influence import thin_groups
 
 
 def _write_fold(
     folder: Path, images: Annotations, held: Array, pairs: int, rng: np.random.Generator
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[FoldSize, list[str]]:
     group = np.where(held, images.classes(images.protocol.protected).codes, -1)
     template = Template(
         IdIndex(images.ids), *same_group_pairs(images.subjects.codes, group, pairs, rng)
@@ -38,18 +39,18 @@ def _write_fold(
     write_pairs(folder / PAIRS, template)
     if not held.all():
         images.write(folder / TRAINING, np.flatnonzero(~held))
-    facts = {
-        "people": len(np.unique(images.subjects.codes[template.used])),
-        "images": len(template.used),
-        "pairs": len(template),
-        "training_images": int((~held).sum()),
-    }
-    return facts, thin_groups("validation", reference.design, reference.people)
+    size = FoldSize(
+        people=len(np.unique(images.subjects.codes[template.used])),
+        images=len(template.used),
+        pairs=len(template),
+        training_images=int((~held).sum()),
+    )
+    return size, thin_groups("validation", reference.design, reference.people)
 
 
 def split_annotations(
     source: Path, out: Path, folds: int | None, share: float, pairs: int, seed: int
-) -> dict[str, Any]:
+) -> Split:
     check_empty(out)
     images, rng = Annotations.load(source), np.random.default_rng(seed)
     place = deal_people(images.subjects.codes, images.classes(images.protocol.protected).codes, rng)
@@ -65,8 +66,8 @@ def split_annotations(
         )
     with atomic_folder(out) as draft:
         for name, held in progress(parts.items(), "Pairing"):
-            facts, said = _write_fold(draft / name, images, held, pairs, rng)
-            write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **facts})
-            rows.append({"reference": str(out / name), **facts})
+            size, said = _write_fold(draft / name, images, held, pairs, rng)
+            write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **to_json(size)})
+            rows.append(HeldOut(str(out / name), size))
             warnings += [f"{name}: {text}" if name else text for text in said]
-    return {"out": str(out), "references": rows, "warnings": warnings}
+    return Split(str(out), rows, warnings)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,10 +19,12 @@ from ..kit.paths import IMAGES, PAIRS, POOLING
 from ..kit.photos import list_photos, without_suffix
 from ..metric.arrays import Array
 from ..metric.placements import Placements
-from .labels import Labels, read_labels, write_annotations
+from ..results.common import PerSide
+from ..results.datasets import ImportedList
+from .labels import LabelTable, read_labels, write_annotations
 from .layouts import Hints
 from .lists import PairList, add_labels, add_scores, read_lists
-from .people import People, Samples, find_people
+from .people import Identities, Samples, find_people
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,11 @@ def _attribute(name: str, pairs: PairList, samples: Samples) -> Array | None:
 
 
 def _annotations(
-    pairs: PairList, samples: Samples, people: People, labels: Labels | None, protocol: Protocol
+    pairs: PairList,
+    samples: Samples,
+    people: Identities,
+    labels: LabelTable | None,
+    protocol: Protocol,
 ) -> tuple[list[Array], list[str]]:
     """Each attribute's value for each sample, from the table of subjects or else from the list."""
     columns, warnings = [], list(labels.warnings if labels else ())
@@ -123,8 +128,7 @@ def _annotations(
         if lost:
             warnings.append(
                 f"{labels.path} has no row for {count(len(lost), 'person', 'people')}, who count "
-                "in "
-                f"accuracy but are in no group: {first_few(map(quote, lost), len(lost))}."
+                f"in accuracy but are in no group: {first_few(map(quote, lost), len(lost))}."
             )
     return columns, warnings
 
@@ -164,7 +168,7 @@ def _read(sources: Sources, protocol: Protocol, scored: bool) -> PairList:
     return pairs
 
 
-def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -> dict[str, Any]:
+def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -> ImportedList:
     check_empty(out)
     pairs = _read(sources, protocol, scored)
     if not protocol.protected:
@@ -196,11 +200,11 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
         has_photo = ids != ""
     kept = has_photo[samples.first] & has_photo[samples.second]
     positive = people.names[samples.first] == people.names[samples.second]
-    absent = {"positive": int((positive & ~kept).sum()), "negative": int((~positive & ~kept).sum())}
+    absent = PerSide(int((positive & ~kept).sum()), int((~positive & ~kept).sum()))
     if not kept.all():
         names = samples.names[~has_photo]
         text = (
-            f"{absent['positive']:,} positive and {absent['negative']:,} negative pairs, of "
+            f"{absent.positive:,} positive and {absent.negative:,} negative pairs, of "
             f"{len(kept):,}, have a photo that is not in {sources.images}: "
             f"{first_few(map(quote, names), len(names))}."
         )
@@ -213,7 +217,7 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
     with atomic_folder(out) as draft:
         folder = draft / "reference"
         table = np.column_stack([ids, people.names, *columns])[used].tolist()
-        report = write_annotations(folder / IMAGES, table, protocol, quiet=labels)
+        census, doubts = write_annotations(folder / IMAGES, table, protocol, quiet=labels)
         folds = {FOLD: rows.fold} if "fold" in rows else {}
         write_csv(
             folder / PAIRS,
@@ -224,7 +228,7 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
             members = members[members.TEMPLATE_ID.isin(ids[used])]
             write_csv(folder / POOLING, list(members), members.itertuples(index=False))
         try:
-            reference = Reference.load_benchmark(folder)
+            reference = Reference.load(folder)
         except FaultyReferenceError as problem:
             raise FairverifyError(
                 str(problem).replace(str(folder), str(sources.lists[0]))
@@ -239,16 +243,16 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
                     f"figure will be upside down. If that is its way, {fix} --distances."
                 )
     systems = {name: str(path) for name, path in _system_files(out, pairs.systems).items()}
-    said = [*pairs.warnings, *warnings, *report.pop("warnings"), *reference.limits]
-    return {
-        "reference": str(out / "reference"),
-        **({"predictions": next(iter(systems.values())), "systems": systems} if systems else {}),
-        "layout": pairs.layout,
-        "people_from": people.how,
-        "unknown": list(protocol.unknown),
-        "pairs": len(rows),
-        "folds": 0 if reference.folds is None else len(np.unique(reference.folds)),
-        "absent_pairs": absent,
-        **report,
-        "warnings": said,
-    }
+    return ImportedList(
+        reference=str(out / "reference"),
+        predictions=next(iter(systems.values()), None),
+        systems=systems or None,
+        layout=pairs.layout,
+        people_from=people.how,
+        unknown=protocol.unknown,
+        pairs=len(rows),
+        folds=0 if reference.folds is None else len(np.unique(reference.folds)),
+        absent_pairs=absent,
+        census=census,
+        warnings=[*pairs.warnings, *warnings, *doubts, *reference.limits],
+    )

@@ -13,6 +13,7 @@ from ..kit.pair_files import PAIR_COLUMNS, write_pairs
 from ..kit.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
 from ..metric.arrays import Array, rank_within
 from ..metric.scores import measure
+from ..results.encoding import to_json
 from .simulate import Verifier, simulate_images
 
 _BLOCK, _RUN = 8, 6  # images to a block, and of one person together
@@ -61,7 +62,7 @@ def write_phase(
     planted = group[first] == 3
     scores = Verifier(2.4).scores(reference.people, conditions + 0.8 * planted, rng)
     baseline = measure(reference.design, np.round(scores, 4))
-    write_json(folder / BASELINE, {"format": 1, "simulated": True, **baseline.scores})
+    write_json(folder / BASELINE, {"format": 1, "simulated": True, **to_json(baseline.scores)})
     if phase == "dev":
         scores = Verifier(3.0).scores(reference.people, conditions + 0.55 * planted, rng)
         write_pairs(kit.sample_submission, reference.template, np.round(scores, 4))

@@ -1,24 +1,23 @@
 """From a photo's file to its crop, with the detector that the user chose."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import count, first_few, quote
 from ..kit.photos import UnreadablePhotoError, open_photo
-from ..kit.terminal import text_table
 from ..metric.design import Classes
+from ..results.embedding import Detection, GroupDetection, Status
 from .alignment import align, centre_crop
 from .detection import Detector
 from .hub import PinnedFile, find_model
-from .with_torch import mtcnn
 
 YUNET = PinnedFile(
     "opencv/face_detection_yunet",
@@ -26,7 +25,8 @@ YUNET = PinnedFile(
     revision="3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
     sha256="8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
-CROPPED, LOST = ("face", "no_face", "doubtful"), ("unreadable", "missing")
+CROPPED: tuple[Status, ...] = ("face", "no_face", "doubtful")
+_LOST: tuple[Status, ...] = ("unreadable", "missing")
 _LARGEST_PHOTO = (2048, 2048)
 
 
@@ -53,13 +53,27 @@ class DetectorChoice:
 
             return YuNet(self.model)
         if self.kind == "mtcnn":
-            return mtcnn(device)
+            # By name, since the baseline builds on this package, and only it may need torch.
+            return import_module("fairverify_baseline.networks.mtcnn").Mtcnn(device)
         return None
+
+
+class Framing(NamedTuple):
+    """How a network wants its faces found and cut out."""
+
+    size: int
+    zoom: float
+    detector: DetectorChoice = DetectorChoice()
+
+    @property
+    def detector_name(self) -> str | None:
+        """None for MTCNN, as in the files that were stored when there was no other."""
+        return None if self.detector.kind == "mtcnn" else self.detector.name
 
 
 def crop_photo(
     path: Path, detector: Detector | None, size: int, zoom: float
-) -> tuple[str, Image.Image | None]:
+) -> tuple[Status, Image.Image | None]:
     """A status, and the crop. With no face, it is the middle of the photo."""
     try:
         photo = open_photo(path)
@@ -73,49 +87,40 @@ def crop_photo(
     return "doubtful" if face.is_doubtful else "face", align(photo, face.landmarks, size, zoom)
 
 
-def detection_report(
-    ids: Sequence[str], status: Sequence[str], groups: Classes | None = None
-) -> dict[str, Any]:
-    listed = {
-        kind: [image for image, found in zip(ids, status, strict=True) if found == kind]
-        for kind in (*LOST, "no_face", "doubtful")
-    }
-    rows, statuses = [], np.array(status)
-    for code, name in enumerate(groups.labels if groups else ()):
-        own = statuses[groups.codes == code] if groups else statuses
+def _by_group(statuses: Sequence[Status], groups: Classes) -> list[GroupDetection]:
+    rows = []
+    for code, name in enumerate(groups.labels):
+        own = np.array(statuses)[groups.codes == code]
         failed = ~np.isin(own, ("face", "doubtful"))
+        doubtful = int((own == "doubtful").sum())
         rows.append(
-            {
-                "group": name,
-                "images": len(own),
-                "failures": int(failed.sum()),
-                "failure_rate": float(failed.mean()),
-                "doubtful": int((own == "doubtful").sum()),
-            }
+            GroupDetection(name, len(own), int(failed.sum()), float(failed.mean()), doubtful)
         )
-    words = {kind: kind for kind in LOST} | {
-        "doubtful": "with a doubtful face, perhaps on its side"
+    return rows
+
+
+def detection_report(
+    ids: Sequence[str], statuses: Sequence[Status], groups: Classes | None = None
+) -> Detection:
+    listed: dict[Status, list[str]] = {status: [] for status in (*CROPPED, *_LOST)}
+    for image, status in zip(ids, statuses, strict=True):
+        listed[status].append(image)
+    troubles = {
+        "unreadable": listed["unreadable"],
+        "missing": listed["missing"],
+        "with a doubtful face, perhaps on its side": listed["doubtful"],
     }
-    return {
-        "images": len(ids),
-        "counts": dict.fromkeys((*CROPPED, *LOST), 0) | Counter(status),
-        "groups": rows,
-        **listed,
-        "warnings": [
-            f"{count(len(own), 'image')} {text}: {first_few(map(quote, own), len(own))}."
-            for kind, text in words.items()
-            if (own := listed[kind])
+    return Detection(
+        images=len(ids),
+        counts={status: len(own) for status, own in listed.items()},
+        groups=_by_group(statuses, groups) if groups else [],
+        unreadable=listed["unreadable"],
+        missing=listed["missing"],
+        no_face=listed["no_face"],
+        doubtful=listed["doubtful"],
+        warnings=[
+            f"{count(len(own), 'image')} {trouble}: {first_few(map(quote, own), len(own))}."
+            for trouble, own in troubles.items()
+            if own
         ],
-    }
-
-
-def describe_detection(report: dict[str, Any]) -> str:
-    counts = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in report["counts"].items())
-    rows = [
-        [g["group"], f"{g['images']:,}", g["failures"], f"{g['failure_rate']:.2%}", g["doubtful"]]
-        for g in report["groups"]
-    ]
-    header = ["Group", "Images", "No face found", "Rate", "Doubtful"]
-    return f"{report['images']:,} images: {counts}" + (
-        f"\n{text_table(header, rows)}" if rows else ""
     )

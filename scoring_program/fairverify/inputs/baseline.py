@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FaultyReferenceError
-from ..metric.scores import SCORES
+from ..results.common import SCORES, PerScore, Scores
 from .documents import check_format, is_number, read_json
 from .signature import comparable
 
 
 @dataclass(frozen=True)
 class Baseline:
-    scores: dict[str, float]
+    scores: Scores
     signature: str | None = None
 
     @classmethod
@@ -25,14 +25,13 @@ class Baseline:
                     "Write the file with `fairverify score --json`."
                 )
         signature = document.get("signature")
-        return cls(
-            {key: float(document[key]) for key in SCORES}, str(signature) if signature else None
-        )
+        scores = PerScore.of(lambda key: float(document[key]))
+        return cls(scores, str(signature) if signature else None)
 
-    def beaten(self, scores: dict[str, float]) -> dict[str, bool]:
+    def beaten(self, scores: Scores) -> PerScore[bool]:
         """Strictly better, at the ten decimals that a leaderboard stores."""
-        gains = {key: round(scores[key], 10) - round(self.scores[key], 10) for key in SCORES}
-        return {key: gain > 0 if key == "accuracy" else gain < 0 for key, gain in gains.items()}
+        gain = PerScore.of(lambda key: round(scores[key], 10) - round(self.scores[key], 10))
+        return PerScore(gain.accuracy > 0, gain.bias_positive < 0, gain.bias_negative < 0)
 
     def fits(self, signature: str) -> bool:
         """Was it scored under these rules on this reference, as far as the file tells?"""

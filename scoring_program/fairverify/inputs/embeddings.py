@@ -6,9 +6,10 @@ import math
 import sys
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from pathlib import Path
+from numbers import Integral
+from pathlib import Path, PurePath
 from typing import IO, Any, NoReturn
 
 import numpy as np
@@ -16,7 +17,7 @@ import pandas as pd
 from numpy.lib import format as npy
 
 from ..errors import FairverifyError, SubmissionError, count, first_few, quote
-from ..kit.outputs import atomic_file
+from ..kit.outputs import PathLike, atomic_file
 from ..kit.pair_files import EMBEDDINGS
 from ..kit.photos import without_suffix
 from ..kit.text import tidy
@@ -64,7 +65,7 @@ def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Ar
 
 
 def read_arrays(
-    source: Path | IO[bytes], name: str, keys: Sequence[str], error: type[FairverifyError]
+    source: PathLike | IO[bytes], name: str, keys: Sequence[str], error: type[FairverifyError]
 ) -> tuple[dict[str, Array], list[str]]:
     """Those of `keys` that an `.npz` has, and the names of its other arrays."""
     try:
@@ -80,6 +81,10 @@ def read_arrays(
                 with archive.open(info) as member:
                     arrays[key] = read_array(member, f"{name}: {key}", error)
             return arrays, others
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as problem:
+        raise FairverifyError(
+            f"{name}: cannot be read ({problem.strerror}). Check the path."
+        ) from None
     except ZIP_FAULTS:
         raise error(
             f"{name}: it is corrupt, cut short, or not an .npz at all (a pickle is never "
@@ -112,26 +117,83 @@ def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def _id_texts(ids: Array) -> list[str]:
-    if ids.dtype.kind == "S":
-        ids = np.char.decode(ids, "utf-8", "surrogateescape")
-    return [tidy(str(value)).strip().replace("\\", "/") for value in ids.tolist()]
+def _id_texts(given: Any) -> list[str] | None:
+    """None unless they are one list of texts, paths or integers."""
+    if isinstance(given, str | bytes | Set | Mapping) or not hasattr(given, "__len__"):
+        return None
+    if getattr(given, "ndim", 1) != 1 or len(given) > MOST_IDS:
+        return None
+    texts = []
+    for value in given.tolist() if hasattr(given, "tolist") else given:
+        if isinstance(value, bytes):
+            value = value.decode("utf-8", "surrogateescape")
+        if isinstance(value, bool) or not isinstance(value, str | Integral | PurePath):
+            return None
+        texts.append(tidy(str(value)).strip().replace("\\", "/"))
+    return texts
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Embeddings:
+    """A vector for each image: `Embeddings(ids, vectors)`, from any lists, arrays or CPU tensors.
+
+    They meet the same checks as a file does. `offsets` are taken off each image's scores.
+    """
+
     ids: list[str]
     vectors: Array
     offsets: Array | None = None
-    about: dict[str, Any] = field(default_factory=dict)
-    name: str = EMBEDDINGS
+    about: dict[str, Any] = field(default_factory=dict)  # the file's JSON: how they were made
+    name: str = "Embeddings(...)"
     warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if (ids := _id_texts(self.ids)) is None:
+            kind = getattr(self.ids, "dtype", f"a {type(self.ids).__name__}")
+            shape = f" of shape {self.ids.shape}" if hasattr(self.ids, "shape") else ""
+            self.refuse(
+                f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
+                f"{kind}{shape}."
+            )
+        vectors = self._numbers("embeddings", self.vectors)
+        if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
+            self.refuse(
+                f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
+                f"is {vectors.dtype} of shape {vectors.shape}."
+            )
+        if not 1 <= vectors.shape[1] <= MOST_NUMBERS:
+            self.refuse(
+                f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}."
+            )
+        offsets = None if self.offsets is None else self._numbers("offsets", self.offsets)
+        if offsets is not None and (
+            offsets.shape != (len(ids),) or offsets.dtype.kind not in "fiu"
+        ):
+            self.refuse(
+                f"offsets must be one number for each of the {len(ids):,} ids, but is "
+                f"{offsets.dtype} of shape {offsets.shape}."
+            )
+        vars(self).update(ids=ids, vectors=vectors, offsets=offsets)  # the class is frozen
+
+    def _numbers(self, what: str, given: object) -> Array:
+        try:
+            return np.asarray(given)
+        except (TypeError, ValueError, RuntimeError) as problem:
+            self.refuse(
+                f"{what} cannot be made an array ({quote(problem, 120)}). Give rows of one length; "
+                "for a tensor, write x.detach().float().cpu()."
+            )
 
     def refuse(self, problem: str) -> NoReturn:
         raise SubmissionError(f"{self.name}: {problem}")
 
-    @classmethod
-    def load(cls, source: Path | IO[bytes], name: str = "") -> "Embeddings":
+    def __repr__(self) -> str:
+        images, numbers = self.vectors.shape
+        return f"<Embeddings of {count(images, 'image')}, with {numbers:,} numbers each>"
+
+    @staticmethod
+    def load(source: PathLike | IO[bytes], name: str = "") -> "Embeddings":
+        """Read an `.npz`."""
         name = name or str(source)
 
         def refuse(problem: str) -> NoReturn:
@@ -144,37 +206,19 @@ class Embeddings:
             refuse(f"no array {' or '.join(absent)}; it holds {listed}. {_HOW}")
         if close := [key for key in others if key.lower().rstrip("s") == "offset"]:
             refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
-        ids, vectors, offsets = arrays["ids"], arrays["embeddings"], arrays.get("offsets")
-        if ids.ndim != 1 or ids.dtype.kind not in "USiu" or len(ids) > MOST_IDS:
-            refuse(
-                f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
-                f"{ids.dtype} of shape {ids.shape}."
-            )
-        if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
-            refuse(
-                f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
-                f"is {vectors.dtype} of shape {vectors.shape}."
-            )
-        if not 1 <= vectors.shape[1] <= MOST_NUMBERS:
-            refuse(f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}.")
-        if offsets is not None and (offsets.shape != ids.shape or offsets.dtype.kind not in "fiu"):
-            refuse(
-                f"offsets must be one number for each of the {len(ids):,} ids, but is "
-                f"{offsets.dtype} of shape {offsets.shape}."
-            )
+        ids: Any = arrays["ids"]
         about = read_about(arrays, name, SubmissionError)
-        return cls(_id_texts(ids), vectors, offsets, about, name)
+        return Embeddings(ids, arrays["embeddings"], arrays.get("offsets"), about, name)
 
     def to_bytes(self) -> bytes:
         arrays = {"ids": np.array(self.ids, str), "embeddings": self.vectors}
         offsets = {} if self.offsets is None else {"offsets": self.offsets}
         return array_bytes(arrays | offsets, self.about)
 
-    def write(self, path: Path, *, force: bool = False) -> None:
+    def write(self, path: PathLike, *, force: bool = False) -> None:
         """An `.npz` or, for a name that ends in .zip, a submission that is ready to upload."""
-        data = self.to_bytes()
-        with atomic_file(path, force=force) as draft:
-            is_zip = path.suffix.lower() == ".zip"
+        data, is_zip = self.to_bytes(), Path(path).suffix.lower() == ".zip"
+        with atomic_file(Path(path), force=force) as draft:
             draft.write_bytes(zipped_file(EMBEDDINGS, data) if is_zip else data)
 
     def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:

@@ -32,6 +32,13 @@ _UNKNOWN = {
 }
 
 
+def _folds(table: Table) -> Array | None:
+    if FOLD not in table:
+        return None
+    folds = table[FOLD].whole_numbers()
+    return folds.codes if "" not in folds.words and len(folds.words) > 1 else None
+
+
 def _read_pairs(path: Path, index: IdIndex) -> tuple[Template, Array | None]:
     """The pairs and, if the file deals them to two folds or more, the fold of each."""
     layout = ids_layout(PAIR_COLUMNS, index.__contains__)
@@ -51,9 +58,7 @@ def _read_pairs(path: Path, index: IdIndex) -> tuple[Template, Array | None]:
             f"{count(total, 'id')} not in {IMAGES}: {cited}. Add those images to {IMAGES}, or "
             "remove their pairs."
         )
-    folds = table[FOLD].whole_numbers() if FOLD in table else None
-    has_folds = folds is not None and "" not in folds.words and len(folds.words) > 1
-    return Template(index, *sides.values()), folds.codes if folds and has_folds else None
+    return Template(index, *sides.values()), _folds(table)
 
 
 def _known_ids(table: Table, index: IdIndex) -> Array:
@@ -93,19 +98,19 @@ class Reference:
     @classmethod
     def load(cls, path: PathLike) -> "Reference":
         """Read `images.csv`, `pairs.csv` and, if present, `protocol.json` and `baseline.json`."""
-        return cls.read(Path(path))._defined(path)
+        reference = cls.read(Path(path))
+        return reference._scorable(path, for_bias=bool(reference.images.protocol.protected))
 
     @classmethod
-    def load_benchmark(cls, folder: Path) -> "Reference":
-        """Like `load`, but accepts one whose protocol says that it has no groups."""
-        reference = cls.read(folder)
-        if reference.images.protocol.protected or not np.ptp(reference.design.positive + 0):
-            return reference._defined(folder)
-        return reference
+    def load_with_groups(cls, folder: Path) -> "Reference":
+        """For a challenge. `load` also accepts a benchmark that says that it has no groups."""
+        return cls.read(folder)._scorable(folder, for_bias=True)
 
-    def _defined(self, path: PathLike) -> "Reference":
+    def _scorable(self, path: PathLike, for_bias: bool) -> "Reference":
         try:
-            self.design.require_defined()
+            self.design.require_both_kinds()
+            if for_bias:
+                self.design.require_defined()
         except FaultyReferenceError as problem:
             raise FaultyReferenceError(
                 "\n".join([f"{path}: {problem}", *self.images.warnings])
@@ -163,9 +168,14 @@ class Reference:
         return found
 
     @property
+    def unknowns(self) -> list[str]:
+        """What the source of an imported benchmark did not say, and what is lost by that."""
+        return [_UNKNOWN[what] for what in self.images.protocol.unknown]
+
+    @property
     def limits(self) -> list[str]:
         """What these labels cannot show."""
-        return [_UNKNOWN[what] for what in self.images.protocol.unknown] + self.one_sided_groups()
+        return self.unknowns + self.one_sided_groups()
 
     def one_sided_groups(self) -> list[str]:
         """A group that drops out of a bias can make a system look far fairer than it is."""

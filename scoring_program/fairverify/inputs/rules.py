@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ..errors import FaultyReferenceError, quote
+from ..errors import FairverifyError, FaultyReferenceError, quote
 from ..kit.paths import RULES
 from .documents import check_format, check_keys, is_number, read_json
 
@@ -14,6 +13,11 @@ CHOICES = {
     "scores": ("blind", "live"),
     "rule": (MEAN_RANK, WORST_GROUP),
 }
+
+
+def check_target(rule: str | None, fmr: float | None) -> None:
+    if fmr and rule != WORST_GROUP:
+        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class PhaseRules:
     def is_blind(self) -> bool:
         return self.scores == "blind"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         ranking = {"rule": self.rule, "fmr": self.fmr} if self.rule == WORST_GROUP else {}
         return {"format": 1, "submit": self.submit, "scores": self.scores, **ranking}
 

@@ -26,7 +26,7 @@ from .matching import SHEET_ROWS, match_pairs
 from .tables import TableReader
 from .template import Template
 
-Submission: TypeAlias = PathLike | pd.DataFrame
+Submission: TypeAlias = PathLike | pd.DataFrame | Embeddings
 _FEW_VALUES = 20
 
 
@@ -132,6 +132,12 @@ def _score_warnings(scores: Array) -> list[str]:
     return []
 
 
+def _from_vectors(embeddings: Embeddings, template: Template) -> Predictions:
+    scores, warnings = embeddings.pair_scores(template)
+    doubts = [] if template.images_only else _score_warnings(scores)
+    return Predictions(scores, warnings + doubts, embeddings)
+
+
 def read_predictions(
     submission: Submission, template: Template, name: str = "", *, vectors_only: bool = False
 ) -> Predictions:
@@ -140,22 +146,25 @@ def read_predictions(
         f"this challenge takes {EMBEDDINGS}, with a vector for each image, and no scores for "
         "pairs. `fairverify embed` writes one."
     )
+    if isinstance(submission, Embeddings):
+        return _from_vectors(submission, template)
     if isinstance(submission, str | os.PathLike):
         vectors_only |= template.images_only
         found = find_submission(Path(submission), byte_limit(template), name, vectors_only)
         if isinstance(found, Embeddings):
-            scores, warnings = found.pair_scores(template)
-            doubts = [] if template.images_only else _score_warnings(scores)
-            return Predictions(scores, warnings + doubts, found)
+            return _from_vectors(found, template)
         if vectors_only:
             raise SubmissionError(f"{found[1]}: {not_vectors}")
         table, warnings = _from_text(*found, template)
+    elif not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
+        raise TypeError(
+            "A submission is a path, a DataFrame or fairverify.Embeddings(ids, vectors), not "
+            f"{type(submission).__name__}."
+        )
     elif template.images_only:
         raise SubmissionError(f"The DataFrame: {not_vectors}")
-    elif hasattr(submission, "iloc") and hasattr(submission, "columns"):
-        table, warnings = _from_frame(submission), []
     else:
-        raise TypeError(f"A submission is a path or a DataFrame, not {type(submission).__name__}.")
+        table, warnings = _from_frame(submission), []
     scores = _checked_scores(table, template)
     return Predictions(scores, warnings + _score_warnings(scores))
 
@@ -166,3 +175,19 @@ def clean_zip(predictions: Predictions, template: Template) -> bytes:
         return zipped_pairs(template, predictions.scores)
     own = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
     return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes())
+
+
+def system_names(submissions: Sequence[Submission]) -> list[str]:
+    """The shortest names that tell some submissions apart."""
+    paths = [
+        Path(own) if isinstance(own, str | os.PathLike) else Path(f"System {number}")
+        for number, own in enumerate(submissions, 1)
+    ]
+    for names in (
+        [path.resolve().stem for path in paths],
+        [path.resolve().parent.name for path in paths],
+        list(map(str, paths)),
+    ):
+        if len(set(names)) == len(paths):
+            return names
+    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..errors import FairverifyError
+from ..results.encoding import to_json
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -155,8 +156,8 @@ def write_text(path: Path, text: str, *, force: bool = False) -> None:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_json(path: Path, value: Any, *, force: bool = False) -> None:
-    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n", force=force)
+def write_json(path: Path, value: object, *, force: bool = False) -> None:
+    write_text(path, json.dumps(to_json(value), indent=2, allow_nan=False) + "\n", force=force)
 
 
 def write_csv(

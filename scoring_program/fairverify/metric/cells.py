@@ -13,10 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import FaultyReferenceError, count
+from ..results.common import SideName
 from .arrays import Array, factorize
 from .placements import Placements
-
-SIDES = ("positive", "negative")
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,11 @@ class Cells:
         groups, cell_group = factorize(keys % span)
         _, place = factorize(keys // span)
         filled = np.bincount(place, weights=size >= min_cell)
-        return cls(
-            side, rows, cell, cell_group, keys // span, size, groups, filled[place] == len(groups)
-        )
+        is_complete = filled[place] == len(groups)
+        return cls(side, rows, cell, cell_group, keys // span, size, groups, is_complete)
 
     @property
-    def name(self) -> str:
+    def name(self) -> SideName:
         return "positive" if self.positive else "negative"
 
     @cached_property
@@ -97,6 +95,11 @@ class Side:
         # fsum is exact, so renaming or reordering strata cannot move the last digit.
         totals = [math.fsum(column) for column in shortfall[cells.grid].T.tolist()]
         return cls(cells, auc, shortfall, np.array(totals) / len(table))
+
+    @property
+    def group_means(self) -> Array:
+        """Each group's mean AUC over X."""
+        return self.auc[self.cells.grid].mean(axis=0)
 
     @property
     def bias(self) -> float:

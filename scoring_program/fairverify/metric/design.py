@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import FaultyReferenceError
 from .arrays import Array, factorize, unordered_key
-from .cells import SIDES, Cells
+from .cells import Cells
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,16 @@ class Design:
         )
         return cls(positive, group, (first, second), group_names, stratum_names, min_cell)
 
-    def require_defined(self) -> None:
-        for name, present in zip(
-            SIDES, (self.positive.any(), not self.positive.all()), strict=True
-        ):
-            if not present:
+    def require_both_kinds(self) -> None:
+        for cells in self.sides:
+            if not (self.positive == cells.positive).any():
                 raise FaultyReferenceError(
-                    f"There are no {name} pairs, and AUC needs both kinds. Add some; a pair is "
-                    "positive when its images have the same SUBJECT_ID."
+                    f"There are no {cells.name} pairs, and AUC needs both kinds. Add some; a pair "
+                    "is positive when its images have the same SUBJECT_ID."
                 )
+
+    def require_defined(self) -> None:
+        self.require_both_kinds()
         for cells in self.sides:
             cells.require_defined(self.group_names, self.min_cell)
 

@@ -1,7 +1,10 @@
 """The figures that face papers print: accuracy over folds, and its spread between groups."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from ..results.rates import Spread
 from .arrays import Array
 from .placements import Placements
 
@@ -26,11 +29,11 @@ def fold_accuracies(positive: Array, scores: Array, fold: Array) -> Array:
     return np.array(found)
 
 
-def accuracy_spread(accuracies: Array) -> dict[str, float | None]:
+def accuracy_spread(by_group: Iterable[float | None]) -> Spread:
     """STD as papers give it, in both of their ways, and the skewed error ratio (SER)."""
-    several, errors = len(accuracies) > 1, 1 - accuracies
-    return {
-        "std": float(accuracies.std()) if several else None,
-        "sample_std": float(accuracies.std(ddof=1)) if several else None,
-        "ser": float(errors.max() / errors.min()) if several and errors.min() > 0 else None,
-    }
+    accuracies = np.array([accuracy for accuracy in by_group if accuracy is not None])
+    if len(accuracies) < 2:
+        return Spread(None, None, None)
+    errors = 1 - accuracies
+    ser = float(errors.max() / errors.min()) if errors.min() > 0 else None
+    return Spread(float(accuracies.std()), float(accuracies.std(ddof=1)), ser)

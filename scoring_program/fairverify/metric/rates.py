@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..results.rates import FairnessSummaries
 from .arrays import Array
 from .placements import Placements
 
@@ -56,20 +57,24 @@ def _gini(rates: Array) -> float:
     return float(np.abs(rates[:, None] - rates).sum() / (2 * size * (size - 1) * rates.mean()))
 
 
-def fairness_summaries(fmr: Array, fnmr: Array) -> dict[str, float | None]:
+def _is_all_above_zero(rates: Array) -> bool:
+    return len(rates) >= 2 and bool(rates.min() > 0)
+
+
+def _max_over_geomean(rates: Array) -> float | None:
+    if not _is_all_above_zero(rates):
+        return None
+    return float(rates.max() / np.exp(np.log(rates).mean()))
+
+
+def fairness_summaries(fmr: Array, fnmr: Array) -> FairnessSummaries:
     """FDR, inequity rate and GARBE (arXiv 2203.05051) at alpha 0.5, and NIST's max/geomean."""
-    both = (fmr, fnmr)
-    defined = all(len(rates) >= 2 for rates in both)
-    no_zero = [len(rates) >= 2 and rates.min() > 0 for rates in both]
-    found: dict[str, float | None] = {
-        "fdr": 1 - float(np.ptp(fmr) + np.ptp(fnmr)) / 2 if defined else None,
-        "inequity_rate": float(np.sqrt(fmr.max() / fmr.min() * fnmr.max() / fnmr.min()))
-        if all(no_zero)
-        else None,
-        "garbe": (_gini(fmr) + _gini(fnmr)) / 2 if defined and fmr.any() and fnmr.any() else None,
-    }
-    for name, rates, usable in zip(("fmr", "fnmr"), both, no_zero, strict=True):
-        found[f"max_geomean_{name}"] = (
-            float(rates.max() / np.exp(np.log(rates).mean())) if usable else None
-        )
-    return found
+    fdr = inequity_rate = garbe = None
+    if len(fmr) >= 2 and len(fnmr) >= 2:
+        fdr = 1 - float(np.ptp(fmr) + np.ptp(fnmr)) / 2
+        garbe = (_gini(fmr) + _gini(fnmr)) / 2 if fmr.any() and fnmr.any() else None
+    if _is_all_above_zero(fmr) and _is_all_above_zero(fnmr):
+        inequity_rate = float(np.sqrt(fmr.max() / fmr.min() * fnmr.max() / fnmr.min()))
+    return FairnessSummaries(
+        fdr, inequity_rate, garbe, _max_over_geomean(fmr), _max_over_geomean(fnmr)
+    )

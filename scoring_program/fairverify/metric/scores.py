@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from ..results.common import PerScore, Scores
 from .arrays import Array
 from .cells import Side
 from .design import Design
 from .placements import Placements
 
-SCORES = ("accuracy", "bias_positive", "bias_negative")
 # Changes whenever a rule changes that could move a score.
 RULES = "ties:half|background:all|strata:complete"
 
@@ -18,12 +18,12 @@ class Measurement:
 
     design: Design
     placements: Placements
-    sides: tuple[Side, ...]  # positive, negative
-    scores: dict[str, float]
+    sides: tuple[Side, Side]  # positive, negative
+    scores: Scores  # a bias is NaN where there are no groups
 
 
 def measure(design: Design, pair_scores: Array) -> Measurement:
     placements = Placements.of(design.positive, pair_scores)
-    sides = tuple(Side.measure(cells, placements) for cells in design.sides)
-    values = (placements.auc(), *(side.bias for side in sides))
-    return Measurement(design, placements, sides, dict(zip(SCORES, values, strict=True)))
+    positive, negative = (Side.measure(cells, placements) for cells in design.sides)
+    scores = PerScore(placements.auc(), positive.bias, negative.bias)
+    return Measurement(design, placements, (positive, negative), scores)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -18,11 +17,11 @@ from ..metric.arrays import Array, rank_within
 from ..metric.cosines import pair_cosines, unit_rows
 from ..metric.design import Design
 from ..metric.sampling import deal_people, same_group_pairs
-from ..statistics.comparison import Comparison, compare_systems
-from .correction import Correction
+from ..results.mitigation import FOLDS, NO_CHANGE, Selection, Trial
+from ..statistics.comparison import Compared, compare_systems
+from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import Training, candidates
 
-FOLDS = 4
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
 _PAIRS_PER_FOLD = 60_000
 _FMRS = (0.03, 0.01, 0.003, 0.001)
@@ -37,8 +36,8 @@ _PRICES = {"centre": 0.08, "whiten": 0.1, "cohort": 0.04, "clusters": 0.03, "gro
 @dataclass(frozen=True)
 class Choice:
     correction: Correction
-    trials: list[dict[str, Any]]
-    comparison: Comparison  # before and after, on held-out training people
+    selection: Selection
+    before_and_after: Compared  # on held-out training people
 
 
 def _sample(images: Annotations, group: Array, rng: np.random.Generator) -> Array:
@@ -67,26 +66,21 @@ def _errors(design: Design, scores: Array) -> tuple[float, float]:
     return float(np.exp(np.log(misses).mean())), float(np.exp(np.log(gaps).mean()))
 
 
-def _trials(design: Design, scores: dict[str, Array]) -> list[dict[str, Any]]:
-    """The best first. Each part of a correction has a price, which its gain must pay for."""
-    errors = {method: _errors(design, own) for method, own in scores.items()}
-    plain_misses, plain_gap = errors["no change"]
-    rows = []
+def rank_trials(errors: dict[str, tuple[float, float]]) -> list[Trial]:
+    """From each method's misses and gap, with the best first.
+
+    One that adds misses or widens the gap is not allowed. Each part of a correction has a price,
+    which its gain must pay for.
+    """
+    plain_misses, plain_gap = errors[NO_CHANGE]
+    trials = []
     for method, (misses, gap) in errors.items():
         price = sum(price for part, price in _PRICES.items() if part in method)
         widening = max(gap, _EVEN) / max(plain_gap, _EVEN)
         cost = np.log(misses / plain_misses) + _GAP_WEIGHT * np.log(widening) + price
         is_allowed = misses <= _MOST_MISSES * plain_misses and widening <= 1
-        rows.append(
-            {
-                "method": method,
-                "misses": misses / plain_misses,
-                "fmr_ratio": gap,
-                "cost": float(cost),
-                "allowed": is_allowed,
-            }
-        )
-    return sorted(rows, key=lambda row: (not row["allowed"], row["cost"]))
+        trials.append(Trial(method, misses / plain_misses, gap, float(cost), is_allowed))
+    return sorted(trials, key=lambda trial: (not trial.allowed, trial.cost))
 
 
 def _held_out_reference(images: Annotations, first: Array, second: Array) -> Reference:
@@ -103,9 +97,27 @@ def _held_out_reference(images: Annotations, first: Array, second: Array) -> Ref
     return reference
 
 
+def _cross_validate(
+    data: Training, parts: set[str], seed: int, rng: np.random.Generator
+) -> tuple[Array, dict[str, Array]]:
+    """Pairs of held-out rows, and each method's scores for them."""
+    fold = (deal_people(data.subject, data.group, rng) * FOLDS).astype(int)
+    pairs, scores = [], defaultdict(list)
+    for number in progress(range(FOLDS), "Cross-validating"):
+        held = data.only(fold == number)
+        first, second = same_group_pairs(held.subject, held.group, _PAIRS_PER_FOLD, rng)
+        pairs.append(np.flatnonzero(fold == number)[np.stack([first, second])])
+        for correction in candidates(data.only(fold != number), parts, seed):
+            if correction.cohort is None and correction.levels is None:  # a new change of vectors
+                moved = correction.moved(held.units)
+                cosines = pair_cosines(moved, first, second)
+            offsets = correction.offsets(moved)
+            scores[correction.method].append(cosines - offsets[first] - offsets[second])
+    return np.hstack(pairs), {method: np.concatenate(own) for method, own in scores.items()}
+
+
 def choose_correction(train: Embeddings, images: Annotations, parts: set[str], seed: int) -> Choice:
-    if train.offsets is not None:
-        train.refuse("it has offsets, so it was corrected already. Give the model's own vectors.")
+    require_uncorrected(train)
     rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
     rows = _sample(images, group, rng)
     vectors = train.select([images.ids[row] for row in rows]).vectors
@@ -117,23 +129,39 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
         )
     if not np.ptp(data.units, axis=0).any():
         train.refuse("all its vectors are the same. Check the model.")
-    fold = (deal_people(data.subject, data.group, rng) * FOLDS).astype(int)
-    pairs, scores = [], defaultdict(list)
-    for number in progress(range(FOLDS), "Cross-validating"):
-        held = data.only(fold == number)
-        first, second = same_group_pairs(held.subject, held.group, _PAIRS_PER_FOLD, rng)
-        pairs.append(rows[fold == number][np.stack([first, second])])
-        for correction in candidates(data.only(fold != number), parts, seed):
-            if correction.cohort is None and correction.levels is None:  # a new change of vectors
-                moved = correction.moved(held.units)
-                cosines = pair_cosines(moved, first, second)
-            offsets = correction.offsets(moved)
-            scores[correction.method].append(cosines - offsets[first] - offsets[second])
-    reference = _held_out_reference(images, *np.hstack(pairs))
-    pooled = {method: np.concatenate(own) for method, own in scores.items()}
-    trials = _trials(reference.design, pooled)
-    best = trials[0]["method"]
-    shown = {"before": pooled["no change"], "after": pooled[best]}
-    comparison = compare_systems({name: Predictions(s, []) for name, s in shown.items()}, reference)
+    pairs, scores = _cross_validate(data, parts, seed, rng)
+    reference = _held_out_reference(images, *rows[pairs])
+    trials = rank_trials({method: _errors(reference.design, own) for method, own in scores.items()})
+    best = trials[0].method
+    shown = {"before": Predictions(scores[NO_CHANGE], []), "after": Predictions(scores[best], [])}
+    compared = compare_systems(shown, reference)
+    before, after = compared.side_by_side.systems
+    tested = compared.side_by_side.head_to_head
+    differences = tested.differences if tested else None
     chosen = next(found for found in candidates(data, parts, seed) if found.method == best)
-    return Choice(replace(chosen, model=train.about.get("preprocessing") or {}), trials, comparison)
+    return Choice(
+        replace(chosen, model=preprocessing_of(train)),
+        Selection(best != NO_CHANGE, trials, before, after, differences),
+        compared,
+    )
+
+
+def training_warnings(
+    choice: Choice, given: Embeddings, train: Embeddings, images: Annotations
+) -> list[str]:
+    """What may make the correction look better than it is, or not fit `given`."""
+    warnings = [] if train is given else choice.correction.doubts(given)
+    warnings += choice.before_and_after.side_by_side.warnings
+    if "people" in images.protocol.unknown:
+        warnings.append(
+            "The annotations do not say who is in each photo, so one person may be in several "
+            "folds, or count as their own stranger. The choice may flatter the correction: "
+            "confirm it on people who are known."
+        )
+    if set(given.ids) <= set(images.ids):
+        warnings.append(
+            f"Every image of {given.name} is a training image, so its scores will flatter the "
+            "correction. Hold people out with `fairverify split`, and fit on its "
+            "train_annotations.csv."
+        )
+    return warnings

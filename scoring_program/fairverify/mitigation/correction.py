@@ -1,5 +1,6 @@
 """A fitted correction: what it does to one image's vector, and its file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,26 @@ NEIGHBOURS = 10
 _BLOCK = 1024
 _ARRAYS = ("mean", "matrix", "cohort", "directions", "biases", "levels")
 _NUMBERS = ("cohort_weight", "shift", "dimensions")
+_DECISIVE = ("sha256", "mean", "std", "bgr", "zoom")
+_UNCHECKED = (
+    "Only files from `fairverify embed` name their model. Check that these vectors and the "
+    "training ones come from the same model: another's correction does harm."
+)
+
+
+def preprocessing_of(embeddings: Embeddings) -> Mapping[str, object]:
+    """As `embed` stored it. Other files have none."""
+    return embeddings.about.get("preprocessing") or {}
 
 
 def nearest_mean(cosines: Array) -> Array:
     nearest = min(NEIGHBOURS, cosines.shape[1])
     return np.partition(cosines, -nearest, axis=1)[:, -nearest:].mean(axis=1)
+
+
+def require_uncorrected(given: Embeddings) -> None:
+    if given.offsets is not None:
+        given.refuse("it has offsets, so it was corrected already. Give the model's own vectors.")
 
 
 def memberships(units: Array, directions: Array, biases: Array) -> Array:
@@ -46,7 +62,7 @@ class Correction:
     biases: Array | None = None
     levels: Array | None = None
     shift: float = 0  # so that the offsets average 0, and a threshold keeps about its meaning
-    model: dict[str, Any] = field(default_factory=dict)  # how the training vectors were made
+    model: Mapping[str, object] = field(default_factory=dict)  # how the training vectors were made
 
     def moved(self, units: Array) -> Array:
         if self.mean is None:
@@ -63,31 +79,29 @@ class Correction:
             found += memberships(moved, self.directions, self.biases) @ self.levels
         return found
 
+    def doubts(self, given: Embeddings) -> list[str]:
+        """What `apply` cannot check."""
+        return [] if self.model and preprocessing_of(given) else [_UNCHECKED]
+
     def apply(self, given: Embeddings) -> Embeddings:
         """Each row is corrected by itself."""
-        if given.offsets is not None:
-            given.refuse(
-                "it has offsets, so it was corrected already. Give the model's own vectors."
-            )
+        require_uncorrected(given)
         if given.vectors.shape[1] != self.dimensions:
             given.refuse(
                 f"its vectors have {given.vectors.shape[1]} numbers, and the training vectors "
                 f"{self.dimensions}. Embed both with one model."
             )
-        other = given.about.get("preprocessing") or {}
-        if changed := [
-            k
-            for k in ("sha256", "mean", "std", "bgr", "zoom")
-            if other and self.model and other.get(k) != self.model.get(k)
-        ]:
+        other = preprocessing_of(given)
+        changed = [key for key in _DECISIVE if other.get(key) != self.model.get(key)]
+        if other and self.model and changed:
             given.refuse(
                 f"it was embedded with another {' and '.join(changed).replace('sha256', 'model')} "
                 "than the training images. Embed both alike."
             )
         checked = given.select(given.ids)
-        vectors = (
-            checked.vectors if self.mean is None else np.empty(given.vectors.shape, np.float32)
-        )
+        vectors = checked.vectors
+        if self.mean is not None:
+            vectors = np.empty(vectors.shape, np.float32)
         offsets = np.empty(len(vectors))
         for start in progress(range(0, len(vectors), _BLOCK), "Correcting"):
             rows = slice(start, start + _BLOCK)

@@ -1,14 +1,16 @@
 """The corrections that may be chosen, each fitted to training vectors. See docs/mitigate.md."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..inputs.documents import check_keys
 from ..metric.arrays import Array
 from ..metric.cosines import pair_cosines
 from ..metric.sampling import same_group_pairs
+from ..results.mitigation import NO_CHANGE
 from .correction import Correction, memberships, nearest_mean
 
 PARTS = ("centre", "whiten", "cohort", "clusters", "groups")
@@ -31,6 +33,14 @@ class Training:
 
     def only(self, rows: Array) -> "Training":
         return Training(self.units[rows], self.subject[rows], self.group[rows])
+
+
+def parts_named(methods: str | Sequence[str] | None) -> set[str]:
+    """From --methods, with commas or as a list. None is all of them."""
+    names = methods.split(",") if isinstance(methods, str) else methods
+    parts = set(PARTS) if names is None else {name.strip() for name in names}
+    check_keys(parts, PARTS, "--methods")
+    return parts
 
 
 def _changes(units: Array, parts: set[str]) -> Iterator[Correction]:
@@ -94,10 +104,8 @@ class _Strangers:
         self.shares = memberships(data.units, self.directions, self.biases).mean(axis=0)
 
     def levelled(self, before: Correction, offsets: Array) -> Correction:
-        scores, share = (
-            self.cosines - offsets[self.first] - offsets[self.second],
-            _QUANTILES[self.kind],
-        )
+        scores = self.cosines - offsets[self.first] - offsets[self.second]
+        share = _QUANTILES[self.kind]
         overall = np.quantile(scores, share) if len(scores) else 0
         own = (scores[self.home == code] for code in range(len(self.biases)))
         tails = np.array(
@@ -131,4 +139,4 @@ def candidates(training: Training, parts: set[str], seed: int) -> Iterator[Corre
         levellers = [_Strangers(kind, data, rng) for kind in _QUANTILES if kind in parts]
         for step, offsets in steps:
             for found in (step, *(own.levelled(step, offsets) for own in levellers)):
-                yield replace(found, method=found.method.lstrip("+") or "no change")
+                yield replace(found, method=found.method.lstrip("+") or NO_CHANGE)

@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypedDict
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -36,7 +36,12 @@ _STYLE: Any = {
 }
 
 
-def line_style(number: int) -> dict[str, Any]:
+class LineStyle(TypedDict):
+    color: str
+    linestyle: str
+
+
+def line_style(number: int) -> LineStyle:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
 
 

@@ -1,7 +1,8 @@
 """The plots of a submission's report."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axis import Axis
@@ -12,40 +13,36 @@ from scipy.special import ndtri
 from ..metric.design import Design
 from ..metric.placements import Placements
 from ..metric.rates import Curve
-from ..statistics.disparity import ALPHA
+from ..results.assessment import GroupScore
+from ..results.common import ErrorName, Interval, PerError, PerScore, ScoreName, Scores
+from ..results.rates import GroupRates, ThresholdRates
 from .drawing import COLOURS, as_image, canvas, label, line_style
 from .formats import TITLES, percent, times
 from .markup import Html
 
 DRAWN_GROUPS = 12
-_RATE_TITLES = {"fmr": "Strangers accepted (FMR)", "fnmr": "True matches rejected (FNMR)"}
+_RATE_TITLES = PerError("Strangers accepted (FMR)", "True matches rejected (FNMR)")
 _LEAST_RATIO = 0.01
 _MARKERS = "osD^vP"
 
 
-def discrimination(groups: list[dict[str, Any]], title: str) -> Html:
+def discrimination(groups: Sequence[GroupScore], title: str) -> Html:
     with canvas(4.4, 1.0 + 0.42 * len(groups)) as figure:
-        axes = figure.subplots()
+        axes, widest = figure.subplots(), 1e-6
         for row, group in enumerate(groups):
-            clear = group["p_value"] is not None and group["p_value"] <= ALPHA and group["worse"]
-            colour = COLOURS[3] if clear else COLOURS[0]
-            axes.plot(
-                group["interval"],
-                [row, row],
-                color=colour,
-                lw=2.5,
-                alpha=0.55,
-                solid_capstyle="butt",
-            )
-            axes.plot(
-                group["discrimination"], row, "D" if clear else "o", color=colour, clip_on=False
-            )
-        axes.set_yticks(range(len(groups)), [label(group["group"]) for group in groups])
+            is_harmed = group.test and group.test.is_harmed
+            colour, marker = (COLOURS[3], "D") if is_harmed else (COLOURS[0], "o")
+            if group.test:
+                bar = group.test.interval
+                axes.plot(bar, [row, row], color=colour, lw=2.5, alpha=0.55, solid_capstyle="butt")
+                widest = max(widest, bar.high)
+            axes.plot(group.discrimination, row, marker, color=colour, clip_on=False)
+        axes.set_yticks(range(len(groups)), [label(group.group) for group in groups])
         axes.set(ylim=(len(groups) - 0.5, -0.5), title=title, xlabel="Discrimination, in AUC")
-        axes.set_xlim(0, max(1e-6, *(group["interval"][1] for group in groups)) * 1.05)
+        axes.set_xlim(0, widest * 1.05)
         axes.locator_params(axis="x", nbins=4)
         axes.grid(axis="x")
-        values = "; ".join(f"{g['group']} {g['discrimination']:.4f}" for g in groups)
+        values = "; ".join(f"{g.group} {g.discrimination:.4f}" for g in groups)
         return as_image(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
 
 
@@ -61,27 +58,27 @@ def _log_ticks(axis: Axis, form: Callable[[float], str]) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def ratios(groups: list[dict[str, Any]], key: str) -> Html:
+def ratios(groups: Sequence[GroupRates], key: ErrorName) -> Html:
     with canvas(4.4, 1.4 + 0.45 * len(groups)) as figure:
         axes = figure.subplots()
         ends = [0.5, 2.0]
-        for kind, name, offset, colour in (
-            ("ratio", "As measured", -0.14, COLOURS[0]),
-            ("adjusted_ratio", "Under like conditions", 0.14, COLOURS[1]),
+        errors = [group.errors[key] for group in groups]
+        measured = [(own.ratio, own.ratio_interval) for own in errors]
+        adjusted = [(own.adjusted_ratio, own.adjusted_ratio_interval) for own in errors]
+        for found, name, offset, colour, marker in (
+            (measured, "As measured", -0.14, COLOURS[0], "o"),
+            (adjusted, "Under like conditions", 0.14, COLOURS[1], "s"),
         ):
-            marker = "o" if offset < 0 else "s"
             axes.plot([], [], marker, color=colour, label=name)
-            for row, group in enumerate(groups):
-                if (ratio := group[key][kind]) is not None:
-                    bar = np.maximum(group[key][f"{kind}_interval"], _LEAST_RATIO)
+            for row, (ratio, interval) in enumerate(found):
+                if interval:
+                    bar = np.maximum(interval, _LEAST_RATIO)
                     axes.plot(bar, [row + offset] * 2, color=colour, lw=2, alpha=0.55)
-                    if ratio:  # a group with no errors has only its bound
-                        axes.plot(
-                            max(ratio, _LEAST_RATIO), row + offset, marker, color=colour, ms=5
-                        )
                     ends += bar.tolist()
+                if ratio:  # a group with no errors has only its bound
+                    axes.plot(max(ratio, _LEAST_RATIO), row + offset, marker, color=colour, ms=5)
         axes.axvline(1, color="#4f5b6b", lw=0.8)
-        axes.set_yticks(range(len(groups)), [label(group["group"]) for group in groups])
+        axes.set_yticks(range(len(groups)), [label(group.group) for group in groups])
         axes.set(
             xscale="log", xlim=(min(ends) / 1.2, max(ends) * 1.2), ylim=(len(groups) - 0.5, -0.5)
         )
@@ -89,20 +86,20 @@ def ratios(groups: list[dict[str, Any]], key: str) -> Html:
         _log_ticks(axes.xaxis, times)
         axes.grid(axis="x")
         figure.legend(loc="outside lower center", ncols=2)
-        values = "; ".join(f"{g['group']} {times(g[key]['ratio'])}" for g in groups)
+        values = "; ".join(f"{g.group} {times(g.errors[key].ratio)}" for g in groups)
         return as_image(
             figure, f"{_RATE_TITLES[key]}, as a multiple of all groups' rate. {values}."
         )
 
 
-def by_threshold(sweep: list[dict[str, Any]], groups: list[dict[str, Any]], key: str) -> Html:
-    overall = [step["fmr"] for step in sweep]
-    steps = [{g["group"]: g[key] for g in step["groups"]} for step in sweep]
+def by_threshold(sweep: list[ThresholdRates], groups: Sequence[GroupRates], key: ErrorName) -> Html:
+    overall = [step.point.fmr for step in sweep]
+    steps = [{g.group: g.errors[key] for g in step.groups} for step in sweep]
     with canvas(4.4, 3.0 + 0.12 * len(groups)) as figure:
         axes = figure.subplots()
         ends = [0.5, 2.0]
-        for number, name in enumerate(group["group"] for group in groups):
-            values = [step[name]["ratio"] or np.nan for step in steps]
+        for number, name in enumerate(group.group for group in groups):
+            values = [step[name].ratio or np.nan for step in steps]
             axes.plot(overall, values, marker="o", ms=3, label=label(name), **line_style(number))
             ends += values
         axes.axhline(1, color="#4f5b6b", lw=0.8)
@@ -162,22 +159,28 @@ def draw_det(figure: Figure, curves: Mapping[str, Curve], negatives: int) -> Non
     figure.legend(loc="outside lower center", ncols=2)
 
 
-def draw_trade_off(figure: Figure, systems: Sequence[Mapping[str, Any]], key: str) -> None:
-    """Accuracy against one bias. A system has a `name`, its scores, and maybe `intervals`."""
+class Marker(NamedTuple):
+    name: str
+    scores: Scores
+    intervals: PerScore[Interval] | None = None
+
+
+def draw_trade_off(figure: Figure, systems: Sequence[Marker], key: ScoreName) -> None:
+    """Accuracy against one bias."""
     axes = figure.subplots()
-    losses = [1 - system["accuracy"] for system in systems]
+    losses = [1 - system.scores.accuracy for system in systems]
     floor = min((loss for loss in losses if loss > 0), default=1e-6) / 10
     for number, (system, loss) in enumerate(zip(systems, losses, strict=True)):
-        x, y, colour = max(loss, floor), system[key], line_style(number)["color"]
-        if ranges := system.get("intervals"):
-            style = {"color": colour, "lw": 1.2, "alpha": 0.5}
-            axes.plot(np.maximum(1 - np.array(ranges["accuracy"]), floor), [y, y], **style)
-            axes.plot([x, x], ranges[key], **style)
+        x, y, colour = max(loss, floor), system.scores[key], line_style(number)["color"]
+        if ranges := system.intervals:
+            bar = partial(axes.plot, color=colour, lw=1.2, alpha=0.5)
+            bar(np.maximum(1 - np.array(ranges.accuracy), floor), [y, y])
+            bar([x, x], ranges[key])
         marker = _MARKERS[number % len(_MARKERS)]
-        axes.plot(x, y, marker, color=colour, label=label(system["name"]), clip_on=False)
+        axes.plot(x, y, marker, color=colour, label=label(system.name), clip_on=False)
     axes.set(xscale="log", title=TITLES[key], xlabel="1 \u2212 AUC", ylabel="Bias")
     low, high = axes.get_xlim()
-    biases = [system[key] for system in systems if system[key] > 0]
+    biases = [system.scores[key] for system in systems if system.scores[key] > 0]
     if biases and max(biases) > 20 * min(biases):  # or the best systems would lie on the axis
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(min(biases))), linscale=0.4)
         axes.yaxis.set_major_formatter(

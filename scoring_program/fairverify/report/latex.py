@@ -2,11 +2,11 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..kit.outputs import atomic_folder, spreadsheet_text, write_csv, write_text
+from .table import Cell, Row, Table
 
 _COMMANDS = {
     "\\": r"\textbackslash{}",
@@ -39,20 +39,27 @@ def escape(text: str) -> str:
     return "".join(map(one, " ".join(text.split())))
 
 
-@dataclass(frozen=True)
-class PaperTable:
+def tabular(table: Table) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        return " & ".join(escape(str(cell)) for cell in cells) + r" \\"
+
+    columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
+    top = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(table.header), r"\midrule"]
+    return "\n".join([*top, *map(line, table.rows), r"\bottomrule", r"\end{tabular}%", ""])
+
+
+class Drawing(NamedTuple):
     caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    labels: int = 1  # how many columns on the left hold names
+    draw: Callable[[Any], None]  # on a matplotlib figure
 
-    def latex(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(map(escape, cells)) + r" \\"
 
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        top = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(self.header), r"\midrule"]
-        return "\n".join([*top, *map(line, self.rows), r"\bottomrule", r"\end{tabular}%", ""])
+def write_rows(path: Path, rows: Sequence[Row], force: bool = False) -> None:
+    """As a CSV that is safe to open in a spreadsheet."""
+    cells = (
+        [spreadsheet_text(value) if isinstance(value, str) else value for value in row.values()]
+        for row in rows
+    )
+    write_csv(path, list(rows[0]), cells, force=force)
 
 
 _PREAMBLE = r"""\documentclass{article}
@@ -71,28 +78,21 @@ _PREAMBLE = r"""\documentclass{article}
 
 def write_paper(
     folder: Path,
-    tables: Mapping[str, PaperTable],
-    data: Mapping[str, Sequence[Mapping[str, Any]]],
-    figures: Mapping[str, tuple[str, Callable[[Any], None]]],
+    tables: Mapping[str, Table],
+    data: Mapping[str, Sequence[Row]],
+    figures: Mapping[str, Drawing],
 ) -> None:
-    """Each table as a bare `tabular`, the full figures as CSV, and `paper.tex` to show them all.
-
-    A figure is its caption, and a function that draws it.
-    """
+    """Each table as a bare `tabular`, the full figures as CSV, and `paper.tex` to show them."""
     from .drawing import canvas
 
     floats = []
     with atomic_folder(folder) as draft:
         for name, table in tables.items():
-            write_text(draft / f"{name}.tex", table.latex())
+            write_text(draft / f"{name}.tex", tabular(table))
             caption = rf"\caption{{{escape(table.caption)}}}\smallskip"
             floats.append(("table", rf"{caption}\fitted{{\input{{{name}}}}}"))
         for name, rows in data.items():
-            cells = (
-                [spreadsheet_text(v) if isinstance(v, str) else v for v in row.values()]
-                for row in rows
-            )
-            write_csv(draft / f"{name}.csv", list(rows[0]), cells)
+            write_rows(draft / f"{name}.csv", rows)
         for name, (caption, draw) in figures.items():
             with canvas(4.4, 4.4) as figure:
                 draw(figure)

@@ -1,42 +1,45 @@
-"""The text and tables of a submission's report, from `Result.to_dict()`."""
+"""The parts of a submission's page."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from ..metric.cells import SIDES
-from ..metric.scores import SCORES
-from ..result import Facts
-from .finding import findings
-from .formats import SUMMARIES, TITLES, loss, number, p_text, percent, span, times
-from .markup import Html, card, grid, join, small, table, tag
+from ..results.assessment import Assessment, GroupScore
+from ..results.common import BIAS_OF, SCORES, ErrorName
+from ..results.rates import GroupRates, Rates
+from .finding import in_words
+from .formats import TITLES, number, span
+from .markup import Html, card, join, tag
+from .score_tables import group_table, rate_table
 
-SIDE_TITLES = {"positive": "Same-person pairs", "negative": "Different-people pairs"}
-SHOWN_GROUPS = 30
-_HEAT_GROUPS = 12
+T = TypeVar("T")
+_SHOWN_GROUPS = 30
 
 
-def finding(facts: Facts, least: int) -> Html:
+def finding(found: Assessment, least: int) -> Html:
     parts = (
-        tag("p", tag("strong", found.headline), " ", found.detail, cls="gap" if found.gap else "")
-        for found in findings(facts, least)
+        tag(
+            "p", tag("strong", worded.headline), " ", worded.detail, cls="gap" if worded.gap else ""
+        )
+        for worded in (in_words(own, least) for own in found.findings)
     )
     return tag("div", *parts, cls="finding")
 
 
-def worst_of(groups: list[Facts], most: int, badness: Callable[[Facts], Any]) -> list[Facts]:
+def worst_of(groups: Sequence[T], most: int, badness: Callable[[T], Any]) -> list[T]:
     """At most `most` groups, in their own order."""
     chosen = sorted(range(len(groups)), key=lambda place: badness(groups[place]))[-most:]
     return [groups[place] for place in sorted(chosen)]
 
 
-def by_shift(group: Facts) -> tuple[float, float]:
-    """The surest harms rank highest."""
-    harmed = group["p_value"] is not None and group["worse"]
-    return 1 - group["p_value"] if harmed else 0, group["shift"]
+def by_shift(group: GroupScore) -> tuple[float, float]:
+    """The surest harms rank highest. Without a test, the discrimination must do."""
+    if not (test := group.test):
+        return 0, group.discrimination
+    return 1 - test.p_value if test.worse and test.p_value is not None else 0, test.shift
 
 
-def by_rate(group: Facts) -> float:
-    return float(max((group[key]["ratio_interval"] or [0])[0] for key in ("fmr", "fnmr")))
+def by_rate(group: GroupRates) -> float:
+    return max(own.ratio_interval.low if own.ratio_interval else 0 for own in group.errors.values())
 
 
 def left_out(shown: int, total: int) -> Html:
@@ -44,193 +47,34 @@ def left_out(shown: int, total: int) -> Html:
     return tag("p", text, cls="small") if shown < total else Html()
 
 
-def cards(facts: Facts) -> Html:
-    found = []
-    for key in SCORES:
-        notes = ["Higher is better." if key == "accuracy" else "Lower is better."]
-        if "intervals" in facts:
-            notes.append(f"95% interval: {span(facts['intervals'][key])}")
-            if key != "accuracy":
-                notes.append(f"Noise floor: {number(facts['noise_floor'][key])}")
-        if baseline := facts["baseline"]:
-            standing = "beaten" if baseline["beaten"][key] else "not beaten"
-            notes.append(f"Baseline: {number(baseline[key])}, {standing}")
-        found.append(card(TITLES[key], number(facts[key]), *notes))
-    return tag("div", *found, cls="cards")
+def groups(every: list[GroupScore], counts_people: bool = True) -> Html:
+    shown = worst_of(every, _SHOWN_GROUPS, by_shift)
+    return join([group_table(shown, counts_people).html(), left_out(len(shown), len(every))])
 
 
-def _with(value: str, interval: str) -> Html:
-    return join([value, small(interval)])
+def rates(found: Rates, kind: ErrorName) -> Html:
+    shown = worst_of(found.groups, _SHOWN_GROUPS, by_rate)
+    return join([rate_table(shown, kind).html(), left_out(len(shown), len(found.groups))])
 
 
-def group_table(groups: list[Facts]) -> Html:
-    if "interval" not in groups[0]:
-        return table(
-            ["Group", "Discrimination", "Pairs"],
-            ([g["group"], number(g["discrimination"]), f"{g['pairs']:,}"] for g in groups),
-        )
-    rows = (
-        [
-            g["group"],
-            _with(number(g["discrimination"]), span(g["interval"], 4)),
-            _with(number(g["gap"]), span(g["gap_interval"], 4)),
-            p_text(g["p_value"]),
-            f"{g['pairs']:,}",
-        ]
-        for g in worst_of(groups, SHOWN_GROUPS, by_shift)
-    )
-    header = ["Group", "Discrimination", "Behind the best", "p", "Pairs"]
-    return join([table(header, rows), left_out(SHOWN_GROUPS, len(groups))])
-
-
-def threshold_text(shared: Facts) -> str:
-    where = "above every score" if shared["threshold"] is None else f"at {shared['threshold']:.6g}"
-    return (
-        f"With the shared threshold {where}, {percent(shared['fmr'])} of strangers are accepted "
-        f"and {percent(1 - shared['tar'])} of true matches are rejected."
-    )
-
-
-def rate_table(groups: list[Facts], key: str) -> Html:
-    def ranged(value: float | None, ends: list[float] | None, form: Callable[[Any], str]) -> Html:
-        return _with(form(value), " to ".join(map(form, ends or ())))
-
-    rows = (
-        [
-            _with(name, f"{row['errors']:,} of {row['pairs']:,}"),
-            ranged(row["rate"], row["interval"], percent),
-            ranged(row["ratio"], row["ratio_interval"], times),
-            ranged(row["adjusted_ratio"], row["adjusted_ratio_interval"], times),
-            p_text(row["p_value"]),
-        ]
-        for name, row in ((g["group"], g[key]) for g in worst_of(groups, SHOWN_GROUPS, by_rate))
-    )
-    header = ["Group, errors", key.upper(), "Times all", "Adjusted", "p"]
-    return join([table(header, rows), left_out(SHOWN_GROUPS, len(groups))])
-
-
-def overall_rates(found: Facts) -> Html:
-    overall = [["Equal error rate (EER)", percent(found["eer"])]] + [
-        [
-            f"True matches accepted (TAR) at FMR {percent(row['target'])}",
-            "too few pairs" if row["tar"] is None else percent(row["tar"]),
-        ]
-        for row in found["tar_at_fmr"]
-    ]
-    summaries = ([title, number(found[key], 4), fair] for key, (title, fair) in SUMMARIES.items())
-    return grid(
-        [
-            table(["All pairs", "Rate"], overall),
-            table(["Summary of the groups' rates", "Value", "If equal"], summaries),
-        ]
-    )
-
-
-def sources(facts: Facts, side: str) -> Html:
-    key, found = f"bias_{side}", facts["breakdown"][side]
-    official = {
-        "bias": facts[key],
-        "interval": facts["intervals"][key],
-        "p_value": facts["p_value"][key],
+def cards(found: Assessment) -> Html:
+    notes = {
+        key: ["Higher is better." if key == "accuracy" else "Lower is better."] for key in SCORES
     }
-    kinds = {"Adjusted (the score)": official, "Unadjusted": found["unadjusted"]}
-    if len(found["by_protected"]) > 1:
-        kinds |= {f"{name} alone, adjusted": row for name, row in found["by_protected"].items()}
-    rows = (
-        [name, _with(number(row["bias"]), span(row["interval"], 4)), p_text(row["p_value"])]
-        for name, row in kinds.items()
-    )
-    return join([tag("h3", SIDE_TITLES[side]), table(["", "Bias", "p"], rows)])
+    if tests := found.uncertainty:
+        for key in SCORES:
+            notes[key].append(f"95% interval: {span(tests.intervals[key])}")
+        for side, key in BIAS_OF.items():
+            notes[key].append(f"Noise floor: {number(tests.noise_floor[side])}")
+    if bar := found.baseline:
+        for key in SCORES:
+            standing = "beaten" if bar.beaten[key] else "not beaten"
+            notes[key].append(f"Baseline: {number(bar.scores[key])}, {standing}")
+    each = (card(TITLES[key], number(found.scores[key]), *notes[key]) for key in SCORES)
+    return tag("div", *each, cls="cards")
 
 
-def top_strata(facts: Facts, side: str) -> Html:
-    rows = (
-        [
-            row["stratum"],
-            number(row["contribution"]),
-            f"{row['pairs_worst']:,}",
-            f"{row['pairs_best']:,}",
-        ]
-        for row in facts["breakdown"][side]["top_strata"]
-    )
-    return join(
-        [
-            tag("h3", SIDE_TITLES[side]),
-            table(["Conditions", "Adds", "Pairs, worst", "Pairs, best"], rows),
-        ]
-    )
-
-
-def heat_map(facts: Facts, side: str, least: int, public: bool) -> Html:
-    conditions = [row for row in facts["breakdown"][side]["by_condition"] if row["pairs"] >= least]
-    groups = facts["sides"][side]["groups"]
-    named = [g for g in groups if not public or g["pairs"] >= least]
-    drawn = {g["group"] for g in worst_of(named, _HEAT_GROUPS, by_shift)}
-    shown = [i for i, group in enumerate(groups) if group["group"] in drawn]
-    aucs = [
-        [row["groups"][i]["auc"] if row["groups"][i]["pairs"] >= least else None for i in shown]
-        for row in conditions
-    ]
-    if public:  # shading must not show what rounding hides
-        aucs = [[auc and round(auc, 3) for auc in row] for row in aucs]
-    known = [[auc for auc in row if auc is not None] for row in aucs]
-    widest = max((max(row) - min(row) for row in known if row), default=0)
-    # Never stretch the colours over less than chance alone would give.
-    scale = max(widest, 2 * (facts["noise_floor"][f"bias_{side}"] or 0), 0.02 if public else 1e-9)
-    rows: list[list[object]] = []
-    for i, (condition, values) in enumerate(zip(conditions, aucs, strict=True)):
-        if not i or conditions[i - 1]["attribute"] != condition["attribute"]:
-            rows.append([condition["attribute"]])
-        # The total would give away a single hidden cell by subtraction.
-        hidden = condition["pairs"] - sum(
-            g["pairs"]
-            for j, g in enumerate(condition["groups"])
-            if j in shown and g["pairs"] >= least
-        )
-        overall = loss(round(condition["auc"], 3) if public else condition["auc"])
-        if public and 0 < hidden < least:
-            overall = "\u2013"
-        cells = [
-            "\u2013"
-            if auc is None
-            else tag(
-                "td",
-                loss(auc),
-                style=f"background:rgba(230,130,0,{0.75 * (max(known[i]) - auc) / scale:.2f})",
-            )
-            for auc in values
-        ]
-        rows.append(
-            [condition["condition"].replace(f"{condition['attribute']}=", ""), overall, *cells]
-        )
-    header = ["Condition", "All", *(groups[i]["group"] for i in shown)]
-    return join(
-        [tag("h3", SIDE_TITLES[side]), table(header, rows), left_out(len(shown), len(named))]
-    )
-
-
-def coverage(facts: Facts, least: int) -> Html:
-    sides = [facts["sides"][side]["coverage"] for side in SIDES]
-    rows = [
-        [
-            title,
-            *(
-                f"{c[key]:,}" if c[key] >= least or "pairs" not in key else f"under {least}"
-                for c in sides
-            ),
-        ]
-        for key, title in (
-            ("pairs", "Pairs"),
-            ("pairs_in_cells", "Pairs with one group and known conditions"),
-            ("pairs_in_complete_strata", "Pairs that the bias rests on"),
-            ("strata", "Combinations of conditions (strata)"),
-            ("complete_strata", "Strata that hold every group"),
-        )
-    ]
-    return table(["", *SIDE_TITLES.values()], rows)
-
-
-def method(facts: Facts) -> Html:
+def method(found: Assessment) -> Html:
     paragraphs = (
         "Accuracy is the AUC-ROC: the chance that a same-person (positive) pair scores above a "
         "different-people (negative) pair. A tie counts one half.",
@@ -248,9 +92,6 @@ def method(facts: Facts) -> Html:
         "A gap that could be chance is no proof of fairness. Nothing here covers groups or "
         "conditions that were not labelled.",
     )
-    return join(
-        [
-            *(tag("p", text) for text in paragraphs),
-            tag("p", f"Signature: {facts['signature']}; seed {facts['seed']}", cls="small"),
-        ]
-    )
+    seed = f"; seed {found.uncertainty.seed}" if found.uncertainty else ""
+    signature = tag("p", f"Signature: {found.signature}{seed}", cls="small")
+    return join([*(tag("p", text) for text in paragraphs), signature])

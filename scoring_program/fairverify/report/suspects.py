@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..kit.photos import UnreadablePhotoError, open_photo
-from ..kit.terminal import text_table, wrapped
-from ..metric.scores import SCORES
-from ..result import Facts
+from ..kit.terminal import wrapped
+from ..results.common import SCORES
+from ..results.suspects import DoubledPerson, Suspects, Witness, WrongPhoto
 from .formats import TITLES, number
-from .markup import Html, grid, image, join, page, table, tag
+from .markup import Html, grid, image, join, page, tag
+from .table import Table
 
 _KINDS = {
     "images": "Photos that may show someone else",
@@ -28,93 +29,64 @@ def _share(value: float | None) -> str:
     return "undefined" if value is None else f"{value:z.0%}"
 
 
-def _effects(entry: Facts) -> tuple[list[str], list[list[str]]]:
-    rows = [["As labelled", "", *(number(entry["scores"][key]) for key in SCORES)]]
-    for kind, found in entry["without"].items():
-        values = [
-            f"{number(found['scores'][key])} ({_share(found['share'][key])})"
-            if found["scores"]
-            else "undefined"
-            for key in SCORES
-        ]
-        rows.append(
-            [
-                f"Without {'all of them' if kind == 'all' else 'these ' + kind}",
-                f"{found['pairs']:,}",
-                *values,
-            ]
-        )
-    return [entry["name"], "Pairs left out", *(TITLES[key] for key in SCORES)], rows
+def _effects(entry: Witness) -> Table:
+    rows = [["As labelled", "", *map(number, entry.scores.values())]]
+    for kind, effect in entry.without.items():
+        values = ["undefined"] * len(SCORES)
+        if (scores := effect.scores) and (share := effect.share):
+            values = [f"{number(scores[key])} ({_share(share[key])})" for key in SCORES]
+        title = "Without all of them" if kind == "all" else f"Without these {kind}"
+        rows.append([title, f"{effect.pairs:,}", *values])
+    return Table([entry.name, "Pairs left out", *TITLES.values()], rows)
 
 
 _SHARES = "In brackets is the share of each bias, and of 1 - AUC, that rests on those pairs."
 
 
-def describe_suspects(found: Facts) -> str:
+def describe_suspects(found: Suspects) -> str:
+    figures = ["Likeness", "Pairs", "Share of loss"]
+
+    def cells(row: WrongPhoto | DoubledPerson) -> list[str]:
+        return [f"{row.likeness:.2f}", str(row.pairs), _share(row.share_of_loss)]
+
+    photos = [[row.id, row.person, *cells(row), row.looks_like or ""] for row in found.images]
+    people = [[*row.people, *cells(row)] for row in found.people]
+    duplicates = [
+        [*row.ids, f"{row.likeness:.2f}", "one person" if row.same_person else "two people"]
+        for row in found.duplicates
+    ]
     tables = {
-        "images": (
-            ["Image", "Labelled as", "Likeness", "Pairs", "Share of loss", "Looks like"],
-            [
-                [
-                    r["id"],
-                    r["person"],
-                    f"{r['likeness']:.2f}",
-                    r["pairs"],
-                    _share(r["share_of_loss"]),
-                    r["looks_like"] or "",
-                ]
-                for r in found["images"]
-            ],
-        ),
-        "people": (
-            ["Person", "Person", "Likeness", "Pairs", "Share of loss"],
-            [
-                [*r["people"], f"{r['likeness']:.2f}", r["pairs"], _share(r["share_of_loss"])]
-                for r in found["people"]
-            ],
-        ),
-        "duplicates": (
-            ["Image", "Image", "Likeness", "Labelled as"],
-            [
-                [
-                    *r["ids"],
-                    f"{r['likeness']:.2f}",
-                    "one person" if r["same_person"] else "two people",
-                ]
-                for r in found["duplicates"]
-            ],
-        ),
+        "images": Table(["Image", "Labelled as", *figures, "Looks like"], photos),
+        "people": Table(["Person", "Person", *figures], people),
+        "duplicates": Table(["Image", "Image", "Likeness", "Labelled as"], duplicates),
     }
     parts = [
-        f"{_KINDS[kind]}:" + (f"\n{text_table(header, rows)}" if rows else " none")
-        for kind, (header, rows) in tables.items()
+        f"{_KINDS[kind]}:" + (f"\n{table.text()}" if table.rows else " none")
+        for kind, table in tables.items()
     ]
-    parts += [text_table(*_effects(entry)) for entry in found["submissions"]]
-    if found["searched"] == "listed pairs":
+    parts += [_effects(entry).text() for entry in found.submissions]
+    if found.searched == "listed pairs":
         parts.append(
             "Only the listed pairs were searched. Embeddings would show more doubled people."
         )
     return "\n\n".join([*parts, wrapped(f"{_SHARES} {_SCALE}")])
 
 
-def _cases(found: Facts) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+def _cases(found: Suspects) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
     """Each case's kind, its heading, and its photos with their roles."""
-    for row in found["images"]:
-        photos = [
-            (row["id"], "Suspect"),
-            *((other, "Same label") for other in row["compared_with"]),
-        ]
-        if row["looks_like"]:
-            photos.append((row["looks_like"], "Looks like"))
-        yield "images", f"{row['person']}: likeness {row['likeness']:.2f}", photos
-    for row in found["people"]:
-        title = f"{' and '.join(row['people'])}: likeness {row['likeness']:.2f}"
-        yield "people", title, [(name, "") for name in row["ids"]]
-    for row in found["duplicates"]:
-        yield "duplicates", f"Likeness {row['likeness']:.2f}", [(name, "") for name in row["ids"]]
+    for photo in found.images:
+        photos = [(photo.id, "Suspect"), *((other, "Same label") for other in photo.compared_with)]
+        if photo.looks_like:
+            photos.append((photo.looks_like, "Looks like"))
+        yield "images", f"{photo.person}: likeness {photo.likeness:.2f}", photos
+    for person in found.people:
+        title = f"{' and '.join(person.people)}: likeness {person.likeness:.2f}"
+        yield "people", title, [(name, "") for name in person.ids]
+    for copy in found.duplicates:
+        yield "duplicates", f"Likeness {copy.likeness:.2f}", [(name, "") for name in copy.ids]
 
 
-def pictured(found: Facts) -> list[str]:
+def pictured(found: Suspects) -> list[str]:
     return sorted({name for _, _, photos in _cases(found) for name, _ in photos})
 
 
@@ -132,27 +104,23 @@ def _thumbnail(name: str, role: str, path: Path | None) -> Html:
     return image(buffer.getvalue(), "jpeg", name, caption, "suspect" if role == "Suspect" else "")
 
 
-def contact_sheet(found: Facts, paths: Mapping[str, Path | None]) -> str:
+def contact_sheet(found: Suspects, paths: Mapping[str, Path | None]) -> str:
     cases: dict[str, list[Html]] = {kind: [] for kind in _KINDS}
     for kind, title, photos in _cases(found):
         strip = tag(
             "div", *(_thumbnail(name, role, paths[name]) for name, role in photos), cls="photos"
         )
         cases[kind].append(join([tag("h3", f"{len(cases[kind]) + 1}. {title}"), strip]))
+    sections = []
+    for kind, parts in cases.items():
+        lay_out = join if kind == "images" else grid
+        sections += [tag("h2", _KINDS[kind]), lay_out(parts or [tag("p", "None.")])]
     return page(
         "Labels to check",
         tag("p", "This page shows photos and labels. Keep it from participants.", cls="warning"),
         tag("p", _SCALE),
-        *(
-            join(
-                [
-                    tag("h2", _KINDS[kind]),
-                    (join if kind == "images" else grid)(parts or [tag("p", "None.")]),
-                ]
-            )
-            for kind, parts in cases.items()
-        ),
+        *sections,
         tag("h2", "What rests on them?"),
         tag("p", _SHARES),
-        *(table(*_effects(entry)) for entry in found["submissions"]),
+        *(_effects(entry).html() for entry in found.submissions),
     )

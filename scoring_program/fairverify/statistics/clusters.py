@@ -23,11 +23,10 @@ def divide(top: Array, bottom: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
+class CellSums:
     """The pairs in one side's cells. Every array of values has one for each of `cells.rows`."""
 
     cells: Cells
-    people: People
 
     @cached_property
     def group(self) -> Array:
@@ -36,6 +35,36 @@ class Clusters:
     @cached_property
     def _cell(self) -> Array:
         return self.cells.cell.astype(np.intp)
+
+    @cached_property
+    def shared(self) -> Array:
+        """For each pair: does its stratum hold another group to compare with?"""
+        return self.for_pairs(self.in_stratum(np.ones(len(self.cells.size))) > 1)
+
+    def by_cell(self, values: Array) -> Array:
+        return np.bincount(self._cell, values, len(self.cells.size))
+
+    def for_pairs(self, of_cells: Array) -> Array:
+        return of_cells.take(self._cell)
+
+    def in_stratum(self, of_cells: Array) -> Array:
+        """For each cell, the total over the cells of its stratum."""
+        return np.bincount(self.cells.stratum, of_cells).take(self.cells.stratum)
+
+    def by_group(self, of_cells: Array) -> Array:
+        return np.bincount(self.cells.group, of_cells, len(self.cells.groups))
+
+    def stratum_means(self, values: Array, weight: Array) -> Array:
+        """For each pair, the weighted mean of its stratum."""
+        total, mass = (self.in_stratum(self.by_cell(v)) for v in (values * weight, weight))
+        return self.for_pairs(divide(total, mass))
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters(CellSums):
+    """Those pairs, with their people."""
+
+    people: People
 
     @cached_property
     def _members(self) -> tuple[Array, Array]:
@@ -62,32 +91,9 @@ class Clusters:
         return pd.factorize((self._cell * len(groups) + ends).ravel())[0].reshape(ends.shape)
 
     @cached_property
-    def shared(self) -> Array:
-        """For each pair: does its stratum hold another group to compare with?"""
-        return self.for_pairs(self.in_stratum(np.ones(len(self.cells.size))) > 1)
-
-    @cached_property
     def links(self) -> Array:
         """For each pair, how many others share a person with it."""
         return self._linked(np.ones(len(self._cell)))[0] - 1
-
-    def by_cell(self, values: Array) -> Array:
-        return np.bincount(self._cell, values, len(self.cells.size))
-
-    def for_pairs(self, of_cells: Array) -> Array:
-        return of_cells.take(self._cell)
-
-    def in_stratum(self, of_cells: Array) -> Array:
-        """For each cell, the total over the cells of its stratum."""
-        return np.bincount(self.cells.stratum, of_cells).take(self.cells.stratum)
-
-    def by_group(self, of_cells: Array) -> Array:
-        return np.bincount(self.cells.group, of_cells, len(self.cells.groups))
-
-    def stratum_means(self, values: Array, weight: Array) -> Array:
-        """For each pair, the weighted mean of its stratum."""
-        total, mass = (self.in_stratum(self.by_cell(v)) for v in (values * weight, weight))
-        return self.for_pairs(divide(total, mass))
 
     def _linked(self, values: Array) -> tuple[Array, Array]:
         """For each pair, the sum over the pairs that share a person, and that share all people."""

@@ -3,22 +3,30 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from ..inputs.reference import Reference
 from ..inputs.submission import Predictions
-from ..metric.cells import SIDES
 from ..metric.placements import Placements
-from ..metric.scores import SCORES
-from ..result import Facts
+from ..metric.scores import Measurement
+from ..results.common import SCORES, Interval, PerScore, ScoreName
+from ..results.comparison import (
+    Difference,
+    HeadToHead,
+    Pairing,
+    ShiftRange,
+    SideBySide,
+    System,
+    Winner,
+)
 from .clusters import Clusters, divide
 from .disparity import normal_scores
 from .evaluation import Evaluation, evaluate, with_intervals, with_rates
+from .inference import Inference
 from .influence import GroupMeans, accuracy_influence, effective_people, person_totals
 from .intervals import LEVEL, TINY, covariance_of, difference_errors, guard_variance
 
@@ -60,10 +68,10 @@ def _lower_bound(a: GroupMeans, b: GroupMeans, alpha: float) -> float:
     return float(bounds.min())
 
 
-def bias_difference_interval(a: GroupMeans, b: GroupMeans, alpha: float) -> list[float]:
+def bias_difference_interval(a: GroupMeans, b: GroupMeans, alpha: float) -> Interval:
     if not a.estimable:
-        return [-1.0, 1.0]
-    return [max(_lower_bound(a, b, alpha), -1.0), min(-_lower_bound(b, a, alpha), 1.0)]
+        return Interval(-1.0, 1.0)
+    return Interval(max(_lower_bound(a, b, alpha), -1.0), min(-_lower_bound(b, a, alpha), 1.0))
 
 
 def _shift_means(clusters: Clusters, systems: Sequence[Placements]) -> list[GroupMeans]:
@@ -89,120 +97,120 @@ def _shift_means(clusters: Clusters, systems: Sequence[Placements]) -> list[Grou
     return found
 
 
-def _row(difference: float, interval: list[float], higher_wins: bool) -> dict[str, Any]:
-    low, high = interval
-    if_above, if_below = "AB" if higher_wins else "BA"
-    better = if_above if low > TINY else if_below if high < -TINY else None
-    return {
-        "difference": difference,
-        "interval": interval,
-        "better": better,
-        "basis": better and "score",
-    }
+def _higher(a_less_b: Interval) -> Winner | None:
+    if a_less_b.low > TINY:
+        return "A"
+    return "B" if a_less_b.high < -TINY else None
 
 
-def _with_shifts(row: dict[str, Any], a: GroupMeans, b: GroupMeans, alpha: float) -> dict[str, Any]:
+def _lower(a_less_b: Interval) -> Winner | None:
+    return _higher(Interval(-a_less_b.high, -a_less_b.low))
+
+
+def _difference(difference: float, interval: Interval, better: Winner | None) -> Difference:
+    return Difference(difference, interval, better, basis="score" if better else None)
+
+
+def _with_shifts(found: Difference, a: GroupMeans, b: GroupMeans, alpha: float) -> Difference:
     """Near AUC 1 a bias score is mostly noise, so the ranks may decide where it cannot."""
-    spread = {"a": float(np.ptp(a.mean)), "b": float(np.ptp(b.mean))}
-    interval = [_lower_bound(a, b, alpha), -_lower_bound(b, a, alpha)] if a.estimable else None
-    change = spread["a"] - spread["b"]
-    better = interval and _row(change, interval, False)["better"]
-    row = row | {"shift_range": spread | {"interval": interval, "better": better}}
-    if better and not row["better"] and change * row["difference"] > 0:
-        return row | {"better": better, "basis": "ranks"}
-    return row
+    shifts = ShiftRange(float(np.ptp(a.mean)), float(np.ptp(b.mean)), None, None)
+    if a.estimable:
+        interval = Interval(_lower_bound(a, b, alpha), -_lower_bound(b, a, alpha))
+        shifts = replace(shifts, interval=interval, better=_lower(interval))
+    found = replace(found, shift_range=shifts)
+    do_both_agree = (shifts.a - shifts.b) * found.difference > 0
+    if shifts.better and not found.better and do_both_agree:
+        return replace(found, better=shifts.better, basis="ranks")
+    return found
 
 
-def _verdict(differences: dict[str, dict[str, Any]]) -> str:
-    def phrase(key: str) -> str:
+def _verdict(differences: PerScore[Difference]) -> str:
+    def phrase(key: ScoreName) -> str:
         if key == "accuracy":
             return "is more accurate"
-        how = (
-            "is less biased" if differences[key]["basis"] == "score" else "treats groups more alike"
-        )
+        how = "is less biased" if differences[key].basis == "score" else "treats groups more alike"
         return f"{how} on {key.removeprefix('bias_')} pairs"
 
-    sentences = [
-        f"{entry} {' and '.join(wins)}."
-        for entry in "AB"
-        if (wins := [phrase(key) for key in SCORES if differences[key]["better"] == entry])
-    ]
+    sentences = []
+    for entry in "AB":
+        if wins := [phrase(key) for key in SCORES if differences[key].better == entry]:
+            sentences.append(f"{entry} {' and '.join(wins)}.")
     if not sentences:
         return "These pairs cannot tell A and B apart: every difference could be chance."
-    if any(row["better"] is None for row in differences.values()):
+    if any(found.better is None for found in differences.values()):
         sentences.append("Any other difference could be chance.")
     return " ".join(sentences)
 
 
-def _differences(systems: Sequence[Evaluation], alpha: float) -> dict[tuple[int, int], Facts]:
-    """For every two systems, by their places: a row for each score."""
-    people, placements = systems[0].reference.people, [s.measured.placements for s in systems]
-    moves = [accuracy_influence(own, people) for own in placements]
-    means = [system.group_means() for system in systems]
-    shifts = [_shift_means(clusters, placements) for clusters in systems[0].clusters]
-    found = {}
-    for i, j in combinations(range(len(systems)), 2):
-        change = {k: systems[i].measured.scores[k] - systems[j].measured.scores[k] for k in SCORES}
-        margin = NormalDist().inv_cdf(1 - alpha / 2) * float(np.linalg.norm(moves[i] - moves[j]))
-        gain = change["accuracy"]
-        rows = {"accuracy": _row(gain, [gain - margin, gain + margin], True)}
-        for side, name in enumerate(SIDES):
-            interval = bias_difference_interval(means[i][side], means[j][side], alpha)
-            row = _row(change[f"bias_{name}"], interval, False)
-            rows[f"bias_{name}"] = _with_shifts(row, shifts[side][i], shifts[side][j], alpha)
-        found[i, j] = rows
-    return found
+def _pairings(systems: dict[str, Measurement], inference: Inference, alpha: float) -> list[Pairing]:
+    """Every two systems, in the order given."""
+    names, measured = list(systems), list(systems.values())
+    placements = [own.placements for own in measured]
+    moves = [accuracy_influence(own, inference.people) for own in placements]
+    means = [inference.group_means(own) for own in measured]
+    shifts = [_shift_means(clusters, placements) for clusters in inference.sides]
+
+    def accuracy(a: int, b: int) -> Difference:
+        gain = measured[a].scores.accuracy - measured[b].scores.accuracy
+        margin = NormalDist().inv_cdf(1 - alpha / 2) * float(np.linalg.norm(moves[a] - moves[b]))
+        interval = Interval(gain - margin, gain + margin)
+        return _difference(gain, interval, _higher(interval))
+
+    def bias(a: int, b: int, side: int) -> Difference:
+        change = measured[a].sides[side].bias - measured[b].sides[side].bias
+        interval = bias_difference_interval(means[a][side], means[b][side], alpha)
+        found = _difference(change, interval, _lower(interval))
+        return _with_shifts(found, shifts[side][a], shifts[side][b], alpha)
+
+    return [
+        Pairing(names[a], names[b], PerScore(accuracy(a, b), bias(a, b, 0), bias(a, b, 1)))
+        for a, b in combinations(range(len(names)), 2)
+    ]
 
 
-@dataclass(frozen=True)
-class Comparison:
-    systems: dict[str, Evaluation]
-    facts: Facts
+def _merged_warnings(systems: list[System]) -> list[str]:
+    """What is said of all the systems is said once, and the rest under each one's name."""
+    said = Counter(text for system in systems for text in system.assessment.warnings)
+    shared = [text for text in said if said[text] == len(systems)]
+    return shared + [
+        f"{system.name}: {text}"
+        for system in systems
+        for text in system.assessment.warnings
+        if text not in shared
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """The result, with the arrays that its plots need."""
+
+    side_by_side: SideBySide
+    measured: dict[str, Measurement]
 
 
 def compare_systems(
     entries: Mapping[str, Predictions], reference: Reference, fmr: float | None = None
-) -> Comparison:
-    """With three systems or more, the intervals hold for all differences at once (Bonferroni)."""
-    systems = {
+) -> Compared:
+    evaluations = {
         name: with_rates(with_intervals(evaluate(entry, reference), 0), fmr)
         for name, entry in entries.items()
     }
-    return comparison_of(systems)
+    return set_side_by_side(evaluations)
 
 
-def comparison_of(systems: dict[str, Evaluation]) -> Comparison:
-    names, evaluations = list(systems), list(systems.values())
-    reference = evaluations[0].reference
-    tests = len(SCORES) * math.comb(len(names), 2) if len(names) > 2 else 1
-    is_testable = len(names) > 1 and not reference.images.protocol.unknown
-    pairs = _differences(evaluations, (1 - LEVEL) / tests) if is_testable else {}
-    said = Counter(text for system in evaluations for text in system.facts["warnings"])
-    warnings = [text for text in said if said[text] == len(names)] + [
-        f"{name}: {text}"
-        for name, system in systems.items()
-        for text in system.facts["warnings"]
-        if said[text] < len(names)
-    ]
-    facts: Facts = {
-        "systems": [{"name": name, **system.facts} for name, system in systems.items()],
-        "comparisons": [
-            {"a": names[i], "b": names[j], "differences": rows} for (i, j), rows in pairs.items()
-        ],
-        "level": 1 - (1 - LEVEL) / tests,
-        "signature": reference.signature,
-        "warnings": warnings,
-    }
-    if len(names) == 2 and is_testable:
-        a, b = (system.measured.scores for system in evaluations)
-        facts = {
-            "a": a,
-            "b": b,
-            "differences": pairs[0, 1],
-            "verdict": _verdict(pairs[0, 1]),
-        } | facts
-    return Comparison(systems, facts)
-
-
-def compare_predictions(first: Predictions, second: Predictions, reference: Reference) -> Facts:
-    return compare_systems({"A": first, "B": second}, reference).facts
+def set_side_by_side(evaluations: Mapping[str, Evaluation]) -> Compared:
+    """With three systems or more, the intervals hold for all differences at once (Bonferroni)."""
+    systems = [System(name, own.assessment) for name, own in evaluations.items()]
+    measured = {name: own.measured for name, own in evaluations.items()}
+    inference = next(iter(evaluations.values())).inference
+    tests = len(SCORES) * math.comb(len(systems), 2) if len(systems) > 2 else 1
+    alpha = (1 - LEVEL) / tests
+    pairings = _pairings(measured, inference, alpha) if inference and len(systems) > 1 else []
+    head_to_head = None
+    if len(pairings) == 1:
+        a, b = (own.scores for own in measured.values())
+        differences = pairings[0].differences
+        head_to_head = HeadToHead(a, b, differences, _verdict(differences))
+    signature, warnings = systems[0].assessment.signature, _merged_warnings(systems)
+    found = SideBySide(head_to_head, systems, pairings, 1 - alpha, signature, warnings)
+    return Compared(found, measured)

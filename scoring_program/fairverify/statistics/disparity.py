@@ -6,12 +6,13 @@ smallest p-value is corrected for the number of groups.
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import TypeGuard
 
 import numpy as np
 
 from ..metric.arrays import Array
 from ..metric.placements import Placements
-from .clusters import LEAST_PEOPLE, Clusters, divide
+from .clusters import LEAST_PEOPLE, CellSums, Clusters, divide
 
 ALPHA = 0.05
 POWER = 0.8
@@ -28,6 +29,10 @@ class Verdict:
     p_value: float | None
     group_p_values: list[float | None]  # each is corrected for the number of groups
     worse: list[bool]  # than the other groups, whether or not by chance
+
+
+def is_clear(p_value: float | None) -> TypeGuard[float]:
+    return p_value is not None and p_value <= ALPHA
 
 
 def normal_scores(placements: Placements, rows: Array, positive: bool) -> Array:
@@ -119,7 +124,7 @@ def smallest_shifts(clusters: Clusters) -> list[float | None]:
     ]
 
 
-def as_binomial(clusters: Clusters, errors: Array, share: Array) -> tuple[Array, Array]:
+def as_binomial(clusters: CellSums, errors: Array, share: Array) -> tuple[Array, Array]:
     """One binomial for each group's errors, with the mean and variance that all strata give.
 
     Takes each cell's errors and its share of its stratum. Returns the trials and their chance.
@@ -165,12 +170,11 @@ def disparity_test(clusters: Clusters, placements: Placements) -> tuple[Verdict,
     tail = error_test(clusters, values > _TAIL)
     p_values: list[float | None] = []
     worse = []
-    for group, own in enumerate(zip(level.group_p_values, tail.group_p_values, strict=True)):
-        found = [
-            (p, v.worse[group]) for p, v in zip(own, (level, tail), strict=True) if p is not None
-        ]
-        least, harmed = min(found, default=(None, False))
+    for group in range(len(shifts)):
+        both = [(test.group_p_values[group], test.worse[group]) for test in (level, tail)]
+        found = [(p_value, is_worse) for p_value, is_worse in both if p_value is not None]
+        least, is_worse = min(found, default=(None, False))
         p_values.append(None if least is None else least * (2 - least))  # Sidak, for two tests
-        worse.append(harmed)
+        worse.append(is_worse)
     overall = min((p for p in p_values if p is not None), default=None)
     return Verdict(overall, p_values, worse), shifts

@@ -1,9 +1,7 @@
-"""All that is known about one submission, gathered into the object that `score --json` prints."""
+"""One submission's assessment, and the steps that each add to it."""
 
-import copy
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,51 +10,62 @@ from ..inputs.submission import Predictions
 from ..metric.cells import Side
 from ..metric.design import Design
 from ..metric.scores import Measurement, measure
-from ..result import Facts
+from ..results.assessment import (
+    AgainstBaseline,
+    Assessment,
+    Coverage,
+    GroupScore,
+    GroupTest,
+    SideScores,
+    Uncertainty,
+)
+from ..results.common import Interval, PerBias, PerScore, PerSide
 from .breakdown import breakdown
 from .clusters import Clusters
-from .disparity import disparity_test
-from .error_rates import error_rates, without_inference
-from .folds import fold_facts
+from .concentration import concentration_warnings
+from .disparity import disparity_test, is_clear
+from .error_rates import error_rates
+from .finding import findings
+from .folds import fold_accuracy
+from .inference import Inference
 from .influence import GroupMeans, accuracy_influence
 from .intervals import accuracy_interval, bias_uncertainty, noise_floor
-from .suspects import concentration_warnings
 
 _NEAR_CHANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    reference: Reference
+    """An assessment, with the arrays that further steps need."""
+
     measured: Measurement
-    clusters: list[Clusters]  # for each side; they do their work on first use
-    facts: Facts
+    inference: Inference | None
+    assessment: Assessment
 
-    def group_means(self) -> list[GroupMeans]:
-        sides = zip(self.measured.sides, self.clusters, strict=True)
-        return [GroupMeans.of(side, self.measured.placements, people) for side, people in sides]
+    def updated(self, assessment: Assessment, warnings: list[str]) -> "Evaluation":
+        """The findings always follow from the figures beside them."""
+        assessment = replace(
+            assessment, warnings=assessment.warnings + warnings, findings=findings(assessment)
+        )
+        return replace(self, assessment=assessment)
 
 
-def _side_facts(side: Side, design: Design) -> Facts:
+def _side_scores(side: Side, design: Design) -> SideScores:
     cells = side.cells
     compared = cells.size[cells.grid].sum(axis=0)
-    groups = zip(design.names(cells), side.discrimination.tolist(), compared.tolist(), strict=True)
-    return {
-        "groups": [{"group": g, "discrimination": d, "pairs": n} for g, d, n in groups],
-        "coverage": {
-            "strata": len(set(cells.stratum.tolist())),
-            "complete_strata": len(cells.grid),
-            "pairs": int(np.count_nonzero(design.positive == cells.positive)),
-            "pairs_in_cells": len(cells.rows),
-            "pairs_in_complete_strata": int(compared.sum()),
-        },
-    }
+    groups = map(GroupScore, design.names(cells), side.discrimination.tolist(), compared.tolist())
+    coverage = Coverage(
+        strata=len(set(cells.stratum.tolist())),
+        complete_strata=len(cells.grid),
+        pairs=int(np.count_nonzero(design.positive == cells.positive)),
+        pairs_in_cells=len(cells.rows),
+        pairs_in_complete_strata=int(compared.sum()),
+    )
+    return SideScores(list(groups), coverage)
 
 
-def score_facts(measured: Measurement, signature: str, warnings: list[str]) -> Facts:
-    """What follows from the scores alone, with no knowledge of the people."""
-    warnings = list(warnings)
-    accuracy = measured.scores["accuracy"]
+def _accuracy_warnings(measured: Measurement) -> list[str]:
+    accuracy, warnings = measured.scores.accuracy, []
     if accuracy < 0.5:
         warnings.append(
             "Accuracy is under 0.5, so the scores may be distances, or random. Higher "
@@ -68,96 +77,115 @@ def score_facts(measured: Measurement, signature: str, warnings: list[str]) -> F
             "Check that each score or vector belongs to its id. `build` renames images; "
             "`fairverify split` keeps their ids."
         )
-    return {
-        "format": 1,
-        **{key: None if math.isnan(value) else value for key, value in measured.scores.items()},
-        "signature": signature,
-        "pairs": len(measured.design.positive),
-        "sides": {side.cells.name: _side_facts(side, measured.design) for side in measured.sides},
-        "baseline": None,
-        "warnings": warnings,
-    }
+    return warnings
+
+
+def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assessment:
+    """What follows from the scores alone, with no knowledge of the people."""
+    scores = measured.scores
+    return Assessment(
+        accuracy=scores.accuracy,
+        bias_positive=None if math.isnan(scores.bias_positive) else scores.bias_positive,
+        bias_negative=None if math.isnan(scores.bias_negative) else scores.bias_negative,
+        signature=signature,
+        pairs=len(measured.design.positive),
+        sides=PerSide(*(_side_scores(side, measured.design) for side in measured.sides)),
+        warnings=warnings + _accuracy_warnings(measured),
+    )
 
 
 def evaluate(predictions: Predictions, reference: Reference, *, public: bool = False) -> Evaluation:
     """A `public` evaluation leaves out the warnings about the reference, which may quote labels."""
     measured = measure(reference.design, predictions.scores)
     warnings = predictions.warnings + ([] if public else reference.warnings)
-    facts = score_facts(measured, reference.signature, warnings)
-    if baseline := reference.baseline:
-        facts["baseline"] = {
-            **baseline.scores,
-            "beaten": baseline.beaten(measured.scores),
-            "comparable": baseline.fits(reference.signature),
-        }
+    found = assess(measured, reference.signature, warnings)
+    if bar := reference.baseline:
+        beaten, is_comparable = bar.beaten(measured.scores), bar.fits(reference.signature)
+        found = replace(found, baseline=AgainstBaseline(bar.scores, beaten, is_comparable))
     if reference.folds is not None and not public:
-        facts["folds"] = fold_facts(measured, reference.folds)
-    clusters = [Clusters(cells, reference.people) for cells in reference.design.sides]
-    return Evaluation(reference, measured, clusters, facts)
+        found = replace(found, folds=fold_accuracy(measured, reference.folds))
+    return Evaluation(measured, Inference.of(reference), found)
+
+
+@dataclass(frozen=True)
+class _TestedSide:
+    scores: SideScores
+    interval: Interval
+    p_value: float | None
+    noise_floor: float | None
+    warnings: list[str]
+
+
+def _test_side(evaluation: Evaluation, side: Side, clusters: Clusters, seed: int) -> _TestedSide:
+    placements, untested = evaluation.measured.placements, evaluation.assessment.sides
+    means = GroupMeans.of(side, placements, clusters)
+    bias = bias_uncertainty(means, side.discrimination)
+    verdict, shifts = disparity_test(clusters, placements)
+    gaps, name = side.discrimination - side.discrimination.min(), side.cells.name
+    groups = []
+    for place, group in enumerate(untested[name].groups):
+        p_value, is_worse = verdict.group_p_values[place], verdict.worse[place]
+        test = GroupTest(
+            interval=bias.discrimination[place],
+            gap=float(gaps[place]),
+            gap_interval=bias.gap[place],
+            effective_people=float(means.people[place]),
+            shift=float(shifts[place]),
+            worse=is_worse,
+            p_value=p_value,
+            is_harmed=is_worse and is_clear(p_value),
+        )
+        groups.append(replace(group, test=test))
+    return _TestedSide(
+        replace(untested[name], groups=groups),
+        bias.interval,
+        verdict.p_value,
+        noise_floor(means, np.random.default_rng(seed)),
+        means.warnings([group.group for group in groups], name),
+    )
 
 
 def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
-    if evaluation.reference.images.protocol.unknown:  # its warnings say why there are none
+    """Add intervals, tests and noise floors, if they can be had and are not there yet."""
+    measured, inference, found = evaluation.measured, evaluation.inference, evaluation.assessment
+    if inference is None or found.uncertainty:
         return evaluation
-    measured, people = evaluation.measured, evaluation.reference.people
-    facts = copy.deepcopy(evaluation.facts)
-    influence = accuracy_influence(measured.placements, people)
-    intervals = {"accuracy": accuracy_interval(facts["accuracy"], influence[people.present])}
-    facts |= {"intervals": intervals, "p_value": {}, "noise_floor": {}, "seed": seed}
-    for side, clusters, means in zip(
-        measured.sides, evaluation.clusters, evaluation.group_means(), strict=True
-    ):
-        name = side.cells.name
-        found = bias_uncertainty(means, side.discrimination)
-        verdict, shifts = disparity_test(clusters, measured.placements)
-        intervals[f"bias_{name}"] = found.interval
-        facts["p_value"][f"bias_{name}"] = verdict.p_value
-        facts["noise_floor"][f"bias_{name}"] = noise_floor(means, np.random.default_rng(seed))
-        columns: dict[str, Any] = {
-            "interval": found.discrimination,
-            "gap": (side.discrimination - side.discrimination.min()).tolist(),
-            "gap_interval": found.gap,
-            "effective_people": means.people.tolist(),
-            "shift": shifts.tolist(),
-            "worse": verdict.worse,
-            "p_value": verdict.group_p_values,
-        }
-        for place, group in enumerate(facts["sides"][name]["groups"]):
-            group |= {key: values[place] for key, values in columns.items()}
-        facts["warnings"] += means.warnings(measured.design.names(side.cells), name)
-    return replace(evaluation, facts=facts)
+    influence = accuracy_influence(measured.placements, inference.people)
+    accuracy = accuracy_interval(found.accuracy, influence[inference.people.present])
+    positive, negative = (
+        _test_side(evaluation, side, clusters, seed)
+        for side, clusters in zip(measured.sides, inference.sides, strict=True)
+    )
+    uncertainty = Uncertainty(
+        intervals=PerScore(accuracy, positive.interval, negative.interval),
+        p_value=PerBias(positive.p_value, negative.p_value),
+        noise_floor=PerBias(positive.noise_floor, negative.noise_floor),
+        seed=seed,
+    )
+    found = replace(found, uncertainty=uncertainty, sides=PerSide(positive.scores, negative.scores))
+    return evaluation.updated(found, positive.warnings + negative.warnings)
 
 
 def with_breakdown(evaluation: Evaluation) -> Evaluation:
-    measured = evaluation.measured
-    found = breakdown(measured.sides, measured.placements, evaluation.reference)
-    return replace(evaluation, facts=evaluation.facts | {"breakdown": found})
+    if evaluation.inference is None:
+        return evaluation
+    found = breakdown(evaluation.measured, evaluation.inference)
+    return evaluation.updated(replace(evaluation.assessment, breakdown=found), [])
 
 
 def with_rates(
     evaluation: Evaluation, fmr: float | None = None, threshold: float | None = None
 ) -> Evaluation:
-    measured, facts = evaluation.measured, evaluation.facts
-    rates, warnings = error_rates(
-        measured.placements, measured.design, evaluation.clusters, fmr, threshold
-    )
-    if evaluation.reference.images.protocol.unknown:
-        rates = without_inference(rates)
-    return replace(
-        evaluation, facts=facts | {"rates": rates, "warnings": facts["warnings"] + warnings}
-    )
+    rates, warnings = error_rates(evaluation.measured, evaluation.inference, fmr, threshold)
+    return evaluation.updated(replace(evaluation.assessment, rates=rates), warnings)
 
 
 def with_details(
     evaluation: Evaluation, seed: int, fmr: float | None = None, threshold: float | None = None
 ) -> Evaluation:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
-    if evaluation.reference.images.protocol.unknown:
-        return with_rates(evaluation, fmr, threshold)
-    if "intervals" not in evaluation.facts:
-        evaluation = with_intervals(evaluation, seed)
-    detailed = with_breakdown(with_rates(evaluation, fmr, threshold))
-    detailed.facts["warnings"] += concentration_warnings(
-        detailed.measured.placements, detailed.reference
-    )
-    return detailed
+    detailed = with_breakdown(with_rates(with_intervals(evaluation, seed), fmr, threshold))
+    if detailed.inference is None:
+        return detailed
+    warnings = concentration_warnings(detailed.measured.placements, detailed.inference)
+    return detailed.updated(detailed.assessment, warnings)

@@ -5,28 +5,24 @@ import numpy as np
 from ..metric.arrays import Array
 from ..metric.folds import accuracy_spread, fold_accuracies
 from ..metric.scores import Measurement
-from ..result import Facts
+from ..results.rates import FoldAccuracy, Folds, GroupFolds
 
 
-def fold_facts(measured: Measurement, folds: Array) -> Facts:
+def fold_accuracy(measured: Measurement, folds: Array) -> Folds:
     """Each group has thresholds of its own, as in the RFW protocol."""
     design, placements = measured.design, measured.placements
     scores = placements.values.take(placements.level)
 
-    def among(rows: Array) -> Facts:
+    def among(rows: Array) -> FoldAccuracy:
         positive, fold = design.positive[rows], folds[rows]
         if positive.all() or not positive.any() or fold.min() == fold.max():
-            return {"folds": 0, "accuracy": None, "deviation": None}
+            return FoldAccuracy(0, None, None)
         found = fold_accuracies(positive, scores[rows], fold)
-        return {
-            "folds": len(found),
-            "accuracy": float(found.mean()),
-            "deviation": float(found.std()),
-        }
+        return FoldAccuracy(len(found), float(found.mean()), float(found.std()))
 
     groups = [
-        {"group": design.group_names[code], **among(design.group == code)}
+        GroupFolds(design.group_names[code], among(design.group == code))
         for code in np.unique(design.group[design.group >= 0])
     ]
-    accuracies = np.array([g["accuracy"] for g in groups if g["accuracy"] is not None])
-    return among(np.ones(len(folds), bool)) | {"groups": groups} | accuracy_spread(accuracies)
+    spread = accuracy_spread(group.own.accuracy for group in groups)
+    return Folds(among(np.ones(len(folds), bool)), groups, spread)

@@ -42,7 +42,7 @@ class GroupMeans:
     def of(cls, side: Side, placements: Placements, clusters: Clusters) -> "GroupMeans":
         cells, people = side.cells, clusters.people
         table, sizes = side.auc[cells.grid], cells.size[cells.grid]
-        mean = table.mean(axis=0)
+        mean = side.group_means
         # Residuals are taken from "stratum effect + group effect". A cell's own mean would
         # leave nothing where a cell is one pair or one person, as many are.
         stratum_effect = np.average(table - mean, axis=1, weights=sizes)

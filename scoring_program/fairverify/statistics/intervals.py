@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..metric.arrays import Array
+from ..results.common import Interval
 from .influence import GroupMeans
 
 LEVEL = 0.95
@@ -18,17 +19,21 @@ TINY = 1e-13
 
 @dataclass(frozen=True)
 class BiasUncertainty:
-    interval: list[float]
-    discrimination: list[list[float]]  # an interval for each group's discrimination
-    gap: list[list[float]]  # and for its distance from the best group
+    interval: Interval
+    discrimination: list[Interval]  # an interval for each group's discrimination
+    gap: list[Interval]  # and for its distance from the best group
+
+
+def intervals(low: Array, high: Array) -> list[Interval]:
+    return list(map(Interval, low.tolist(), high.tolist()))
 
 
 def guard_variance(means: GroupMeans) -> Array:
     """Variance to add for each group that may only have been lucky.
 
     Errors are rare and belong to few people. A group that drew none of them looks both better
-    and steadier than it is. So a variance below what the
-    groups' pooled spread implies is raised to that.
+    and steadier than it is. So a variance below what the groups' pooled spread implies is raised
+    to that.
     """
     own = (means.influence**2).sum(axis=0)
     pooled = (own * means.people).mean() / means.people
@@ -46,7 +51,7 @@ def difference_errors(covariance: Array) -> Array:
 
 
 def _margins(means: GroupMeans, covariance: Array) -> Array:
-    """Half-widths that hold for the differences between all groups at once  (Sidak)."""
+    """Half-widths that hold for the differences between all groups at once (Sidak)."""
     from scipy.special import stdtrit
 
     # The variances are estimates too, and poor ones for a group of few people (Welch).
@@ -77,10 +82,10 @@ def _rule_of_three(people: float) -> float:
 
 def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertainty:
     if not means.estimable:
-        unknown = [[0.0, 1.0]] * len(means.mean)
-        return BiasUncertainty([0.0, 1.0], unknown, unknown)
+        unknown = [Interval(0.0, 1.0)] * len(means.mean)
+        return BiasUncertainty(unknown[0], unknown, unknown)
     if (means.mean > 1 - TINY).all():
-        each = [[0.0, _rule_of_three(people)] for people in means.people]
+        each = [Interval(0.0, _rule_of_three(people)) for people in means.people]
         return BiasUncertainty(max(each), each, each)
     margin = _margins(means, covariance_of(means))
     behind = means.mean - means.mean[:, None]  # how far the row's group is behind the column's
@@ -89,17 +94,16 @@ def bias_uncertainty(means: GroupMeans, discrimination: Array) -> BiasUncertaint
     # estimate can bound it from above only.
     ceiling = np.minimum(discrimination + margin.max(axis=1), 1)
     return BiasUncertainty(
-        [float(low.max()), float(high.max())],
-        np.column_stack([low, ceiling]).tolist(),
-        np.column_stack([low, high]).tolist(),
+        Interval(float(low.max()), float(high.max())), intervals(low, ceiling), intervals(low, high)
     )
 
 
-def accuracy_interval(accuracy: float, influence: Array) -> list[float]:
+def accuracy_interval(accuracy: float, influence: Array) -> Interval:
     """A normal interval on the logit scale, which follows the skew of an AUC near 1."""
     if accuracy in (0, 1):
         slack = _rule_of_three(len(influence))
-        return [1 - slack, 1.0] if accuracy else [0.0, slack]
+        return Interval(1 - slack, 1.0) if accuracy else Interval(0.0, slack)
     margin = Z * math.sqrt(influence @ influence) / (accuracy * (1 - accuracy))
     odds = accuracy / (1 - accuracy)
-    return [odds / (odds + math.exp(sign * min(margin, 50))) for sign in (1, -1)]
+    margin = min(margin, 50)  # or its exponential could overflow
+    return Interval(odds / (odds + math.exp(margin)), odds / (odds + math.exp(-margin)))

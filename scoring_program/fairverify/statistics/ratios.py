@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..metric.arrays import Array
-from .clusters import Clusters, divide
+from ..results.common import Interval
+from .clusters import CellSums, Clusters, divide
 from .disparity import ALPHA, as_binomial
-from .intervals import Z
+from .intervals import Z, intervals
 
 
 def _binomial_interval(errors: Array, trials: Array) -> tuple[Array, Array]:
@@ -22,61 +23,75 @@ def _binomial_interval(errors: Array, trials: Array) -> tuple[Array, Array]:
     return low, np.where(right > 0, betaincinv(errors + 1, right, 1 - ALPHA / 2), 1)
 
 
+def _compared(sums: CellSums) -> Array:
+    """1 for each pair in a stratum that its group shares with another. A lone group has all."""
+    return (sums.shared | (len(sums.cells.groups) == 1)).astype(float)
+
+
 @dataclass(frozen=True)
 class ErrorCounts:
     """By group, in the strata that it shares with another."""
 
     errors: Array
     pairs: Array
-    clump: Array  # how many errors count as one independent event
     at_stake: Array  # the errors that could have been the group's
     chance: Array  # the share of them that is its due
+    fitted: Array  # for each cell: its rate, were its group's ratio the same in every stratum
 
     @classmethod
-    def of(cls, clusters: Clusters, wrong: Array) -> "ErrorCounts":
+    def of(cls, sums: CellSums, wrong: Array) -> "ErrorCounts":
+        weight = _compared(sums)
+        cell_errors, cell_pairs = sums.by_cell(weight * wrong), sums.by_cell(weight)
+        errors, pairs = sums.by_group(cell_errors), sums.by_group(cell_pairs)
+        share = divide(cell_pairs, sums.in_stratum(cell_pairs))
+        due = sums.in_stratum(cell_errors) * share
+        ratio = divide(errors, sums.by_group(due)).take(sums.cells.group)
+        at_stake, chance = as_binomial(sums, cell_errors, share)
+        return cls(errors, pairs, at_stake, chance, divide(due * ratio, cell_pairs))
+
+    def ratios(self) -> list[float | None]:
+        """Errors over those due. Undefined where no group has any."""
+        values = divide(divide(self.errors, self.at_stake), self.chance).tolist()
+        return [ratio if due > 0 else None for ratio, due in zip(values, self.chance, strict=True)]
+
+
+@dataclass(frozen=True)
+class ErrorBounds:
+    counts: ErrorCounts
+    clump: Array  # for each group: how many errors count as one independent event
+
+    @classmethod
+    def of(cls, clusters: Clusters, wrong: Array, counts: ErrorCounts) -> "ErrorBounds":
         from scipy.special import stdtrit
 
-        weight = (clusters.shared | (len(clusters.cells.groups) == 1)).astype(float)
-        cell_errors, cell_pairs = clusters.by_cell(weight * wrong), clusters.by_cell(weight)
-        errors, pairs = clusters.by_group(cell_errors), clusters.by_group(cell_pairs)
-        share = divide(cell_pairs, clusters.in_stratum(cell_pairs))
-        due = clusters.in_stratum(cell_errors) * share
-        ratio = divide(errors, clusters.by_group(due)).take(clusters.cells.group)
-        residuals = weight * wrong - clusters.for_pairs(divide(due * ratio, cell_pairs))
-        variance = clusters.variance(
-            residuals / np.sqrt(1 - clusters.plain_leverage), clusters.by_group
-        )
+        weight = _compared(clusters)
+        residuals = weight * wrong - clusters.for_pairs(counts.fitted)
+        restored = residuals / np.sqrt(1 - clusters.plain_leverage)
+        variance = clusters.variance(restored, clusters.by_group)
         people = clusters.effective_people(weight)
-        unclumped = errors * (1 - divide(errors, pairs))
+        unclumped = counts.errors * (1 - divide(counts.errors, counts.pairs))
         if variance.sum() > 0 and unclumped.sum() > 0:
             # A group that drew none of the troublesome people looks steadier than it is.
             clump = np.maximum(divide(variance, unclumped), variance.sum() / unclumped.sum())
             clump *= (stdtrit(np.maximum(people - 1, 1), 1 - ALPHA / 2) / Z) ** 2
         else:  # with no spread to measure, assume the worst: that one person's pairs all agree
-            clump = divide(pairs, people)
-        return cls(errors, pairs, np.maximum(clump, 1), *as_binomial(clusters, cell_errors, share))
+            clump = divide(counts.pairs, people)
+        return cls(counts, np.maximum(clump, 1))
 
-    def rate_intervals(self) -> list[list[float]]:
-        ends = _binomial_interval(self.errors / self.clump, self.pairs / self.clump)
-        return np.column_stack(ends).tolist()
+    def _among(self, trials: Array) -> tuple[Array, Array]:
+        return _binomial_interval(self.counts.errors / self.clump, trials / self.clump)
 
-    def _share_interval(self) -> tuple[Array, Array]:
-        return _binomial_interval(self.errors / self.clump, self.at_stake / self.clump)
+    def rate_intervals(self) -> list[Interval]:
+        return intervals(*self._among(self.counts.pairs))
 
-    def ratios(self) -> list[tuple[float | None, list[float] | None]]:
-        """Errors over those due, with an interval. Undefined where no group has any."""
-        low, high = self._share_interval()
-        values = divide(
-            np.stack([divide(self.errors, self.at_stake), low, high]), np.tile(self.chance, (3, 1))
-        )
-        return [
-            (ratio, interval) if chance > 0 else (None, None)
-            for (ratio, *interval), chance in zip(values.T.tolist(), self.chance, strict=True)
-        ]
+    def ratio_intervals(self) -> list[Interval | None]:
+        (low, high), chance = self._among(self.counts.at_stake), self.counts.chance
+        found = intervals(divide(low, chance), divide(high, chance))
+        return [own if due > 0 else None for own, due in zip(found, chance, strict=True)]
 
     def largest_hidden(self) -> float | None:
         """The most times the other groups' rate that any group's could be. None: no bound."""
-        _, high = self._share_interval()
-        if (high >= 1).any() or not self.chance.all():
+        (_, high), chance = self._among(self.counts.at_stake), self.counts.chance
+        if (high >= 1).any() or not chance.all():
             return None
-        return float((high / (1 - high) * (1 - self.chance) / self.chance).max())
+        return float((high / (1 - high) * (1 - chance) / chance).max())

@@ -7,6 +7,7 @@ import numpy as np
 from ..metric.arrays import Array, factorize
 from ..metric.design import People
 from ..metric.worst_group import EveryGroup, allowed_matches
+from .inference import Inference
 
 DRAWS = 500
 
@@ -22,9 +23,10 @@ class Resampling:
     positives: list[Array]  # for each group and draw: the positive pairs
 
     @classmethod
-    def of(cls, groups: EveryGroup, people: People, seed: int) -> "Resampling":
+    def of(cls, groups: EveryGroup, inference: Inference, seed: int) -> "Resampling":
         from scipy.sparse import csr_matrix
 
+        people = inference.people
         present, codes = factorize(np.concatenate([people.first, people.second]))
         people = People(codes[: len(people.first)], codes[len(people.first) :], len(present))
         weights = np.random.default_rng(seed).poisson(1, (DRAWS, people.size)).astype(np.float32)

@@ -1,0 +1,43 @@
+"""What the baseline's commands report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairverify.results.assessment import Assessment
+from fairverify.results.common import Scores
+from fairverify.results.embedding import Detection
+from fairverify.results.encoding import IfAny, Inline
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The dev phase's scores at one checkpoint."""
+
+    step: int
+    loss: float | None  # the mean since the checkpoint before
+    scores: Inline[Scores]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    history: list[Validation]
+    best: Validation | None  # None in the processes that do not validate
+    weights: list[str]  # each process's digest
+
+
+@dataclass(frozen=True)
+class Training:
+    fit: Inline[Fit]
+    out: Path
+    device: str
+    detection: Detection
+    warnings: list[str]
+    phases: IfAny[dict[str, Assessment]] = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    out: Path
+    pairs: int
+    detection: Inline[Detection]

@@ -1,0 +1,113 @@
+"""The final ranking. Its JSON is what `fairverify rank --json` prints."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fairverify.results.common import PerScore, Scores, SideName
+from fairverify.results.encoding import Hidden, Inline
+
+from ..verification.results import ProbeFinding
+
+
+@dataclass(frozen=True)
+class GroupMerit:
+    worst_fnmr: float
+    mean_group_auc: float
+
+
+@dataclass(frozen=True)
+class Merit:
+    """The figures by which an entry is put in order."""
+
+    scores: Inline[Scores]
+    by_group: Inline[GroupMerit | None] = None  # only under the worst-group rule
+
+
+@dataclass(frozen=True)
+class BeforeErratum:
+    position: int | None
+    scores: Inline[PerScore[float | None]]  # None where it could not be scored
+    by_group: Inline[GroupMerit | None] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    team: str
+    merit: Hidden[Merit | None]
+    position: int | None = None  # None: not ranked
+    # These two only under the 2020 rule.
+    average_rank: float | None = None
+    ranks: PerScore[float] | None = None
+    # These three only where inference is possible.
+    rank_interval: tuple[int, int] | None = None
+    chance_first: float | None = None
+    position_shares: list[float] | None = None
+    scores: Inline[PerScore[float | None]]
+    worst_fnmr: float | None
+    mean_group_auc: float | None
+    worst_group: str | None
+    near_copies: list[str]
+    submission: str
+    verification: str | None
+    probe: ProbeFinding | None
+    eligible: bool
+    reasons: list[str]  # why it can win no prize
+    notes: list[str]
+    worse_for_every_group_than: list[str] = field(default_factory=list)
+    winners_without: list[str] | None = None  # where they would be others
+    rerun_position: int | None = None
+    before_errata: list[BeforeErratum] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    team: str
+    submission: str
+    id: int | None
+    kind: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    team: str
+    decision: str
+    submission: str | None  # None: all of the team's
+    reason: str
+
+
+@dataclass(frozen=True)
+class Admitted:
+    deadline: str | None  # in ISO 8601
+    last_id: int | None
+    left_out: list[LeftOut]
+    decisions: list[Ruling]
+
+
+@dataclass(frozen=True)
+class GroupTreatment:
+    side: SideName
+    group: str
+    worst_in: int
+    entries: int
+    median_shortfall: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    format: Literal[1] = 1
+    rule: str
+    fmr: float | None  # the worst-group rule's target
+    groups_left_out: list[str]
+    sealed: bool
+    ties: str
+    baseline: Scores | None
+    baseline_stale: bool
+    signature: str | None
+    teams: list[Standing]
+    winners: list[str]
+    admitted: Inline[Admitted]
+    groups: list[GroupTreatment]
+    warnings: list[str]
+    is_tied_at_the_top: Hidden[bool]  # by worst-group FNMR, so that the tie-break decides
+    why_no_ranges: Hidden[list[str]]  # where the reference allows no inference

@@ -1,0 +1,48 @@
+"""A table is laid out once, and then shown as text, as HTML or (by `latex.py`) in a paper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ..kit.terminal import text_table
+from . import markup
+from .markup import Html, join, small, tag
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A value with its interval or its counts: in brackets in text, and below it on a page."""
+
+    value: str
+    note: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.note})" if self.note else self.value
+
+
+Cell: TypeAlias = str | Noted
+Row: TypeAlias = dict[str, str | float | None]  # of a CSV or a DataFrame, with all its digits
+
+
+def _content(cell: Cell) -> Html:
+    return join([cell.value, small(cell.note)] if isinstance(cell, Noted) else [cell])
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    labels: int = 1  # how many columns on the left hold names
+
+    def text(self) -> str:
+        return text_table(list(map(str, self.header)), self.rows)
+
+    def html(self) -> Html:
+        def aligned(cells: Sequence[Cell], element: str) -> list[Html]:
+            return [
+                tag(element, _content(cell), cls="left" if place < self.labels else "")
+                for place, cell in enumerate(cells)
+            ]
+
+        return markup.table(aligned(self.header, "div"), [aligned(row, "td") for row in self.rows])
