@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import faces
-import verdicts
 from support import put, run_cli, run_json
 
 SCHUMACHER = "lfw-deepfunneled/Michael_Schumacher/Michael_Schumacher_0008"
@@ -16,21 +15,6 @@ SCHUMACHER = "lfw-deepfunneled/Michael_Schumacher/Michael_Schumacher_0008"
 @pytest.fixture(scope="module")
 def phase(shared, tmp_path_factory):
     return faces.write_lfw_phase(tmp_path_factory.mktemp("faces") / "phase")
-
-
-@pytest.mark.parametrize("case", [verdicts.plain, verdicts.one_person_cells, verdicts.longer_tail])
-def test_quick_verdicts(case, shared):
-    # Twenty runs catch gross faults only. benchmarks/verdicts.py holds the real bounds.
-    found = verdicts.shares(case, 20, "mobilefacenet")
-    assert found
-    for name, share in found.items():
-        assert share <= 0.2 if "false alarms" in name else share >= 0.7, name
-
-
-def test_quick_ranking(shared):
-    found = verdicts.shares(verdicts.ranking, 10, faces.MODELS)
-    assert min(share for name, share in found.items() if "coverage" in name) >= 0.8
-    assert found["share of the 9 positions in a range"] < 0.9
 
 
 def test_the_gap_in_false_matches_leads(phase, tmp_path, browse):

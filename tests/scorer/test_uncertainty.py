@@ -24,14 +24,10 @@ def reference():
     return fairverify.Reference.load(DEV)
 
 
-@pytest.mark.parametrize("source", ["simulated", "real"])
-def test_quick_calibration(source, request):
-    path = DEV / "images.csv"
-    if source == "real":
-        path = request.getfixturevalue("shared") / "data/fairfacerec/train_annotations.csv"
-    shares = calibration.simulate(
-        Annotations.load(path, Protocol()), runs=30, people=750, pairs=30_000
-    )
+def test_quick_calibration():
+    """On the demo's people. benchmarks/ holds the calibrations on real ones, and real scores."""
+    images = Annotations.load(DEV / "images.csv", Protocol())
+    shares = calibration.simulate(images, runs=30, people=750, pairs=30_000)
     # Thirty runs catch gross faults only: treating pairs as independent fails these bounds.
     for word, low, high in (("false alarms", 0, 0.17), ("power", 0.6, 1), ("coverage", 0.83, 1)):
         found = {name: share for name, share in shares.items() if word in name}
