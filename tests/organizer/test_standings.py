@@ -1,0 +1,205 @@
+"""Who wins, and what the organizer is warned of, from scores in memory."""
+
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fairverify.inputs.baseline import Baseline
+from fairverify.results.common import PerScore
+from fairverify.statistics.influence import GroupMeans
+from fairverify_organizer.leaderboard.copies import near_copies
+from fairverify_organizer.leaderboard.groups import with_levelling, worst_groups
+from fairverify_organizer.leaderboard.results import GroupMerit, Merit
+from fairverify_organizer.leaderboard.rule import Rule
+from fairverify_organizer.leaderboard.standings import standings
+from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
+from fairverify_organizer.leaderboard.what_if import (
+    failure_warnings,
+    winners,
+    with_history,
+    with_pivots,
+    with_reruns,
+)
+from fairverify_organizer.verification.records import Record
+from fairverify_organizer.verification.results import WorstFnmr
+
+BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
+IN_ORDER = {"z": (0.99, 0.01, 0.01), "y": (0.98, 0.02, 0.02), "x": (0.97, 0.03, 0.03)}
+# By themselves a beats b, two ranks to one. The decoy's last bias lies between theirs.
+CLOSE = {"b": (0.998, 0.002, 0.001), "a": (0.999, 0.001, 0.003), "decoy": (0.91, 0.01, 0.0015)}
+
+
+def entries(field):
+    return [Contender(team, Merit(PerScore(*own)), fact_sheet=True) for team, own in field.items()]
+
+
+def record(verdict="reproduced", probe="independent", **more):
+    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, **more}
+    return Record(**dict.fromkeys(Record.__dataclass_fields__) | known)
+
+
+def ranked(field, bar=BAR, **records):
+    return standings(entries(field), bar, dict.fromkeys(field, record()) | records, RULE, 0)
+
+
+def column(rows, name):
+    return {row.team: getattr(row, name) for row in rows}
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ({}, ["z"]),
+        ({"z": None}, ["y"]),
+        ({"z": record("differs")}, ["y"]),
+        ({"z": record("timeout")}, ["y"]),
+        ({"z": record(probe="rescaled")}, ["z"]),
+        ({"z": record(probe=None)}, ["z"]),
+        ({"z": record(probe="dependent"), "y": record(probe="random")}, ["x"]),
+        (dict.fromkeys("xyz", record(probe="failed")), []),
+    ],
+)
+def test_the_prize_goes_to_the_best_team_that_can_have_it(records, expected):
+    rows = ranked(IN_ORDER, **records)
+    assert column(rows, "position") == {"z": 1, "y": 2, "x": 3}
+    assert winners(rows) == expected
+
+
+def test_a_prize_needs_a_baseline_and_both_biases_below_it():
+    field = {
+        "z": (0.99, 0.5, 0.01),
+        "y": (0.98, 0.6, 0.02),
+        "x": (0.97, 0.4, 0.4),
+        "w": (0.6, 0, 0),
+    }
+    assert winners(ranked(field)) == ["x"]
+    rows = ranked(field, bar=None)
+    assert (winners(rows), column(rows, "position")["w"]) == ([], None)
+
+
+@pytest.mark.parametrize("score", range(3))
+@pytest.mark.parametrize(("gain", "expected"), [(1e-10, ["b"]), (3e-12, ["a", "b"])])
+def test_leaders_are_compared_at_ten_decimals(score, gain, expected):
+    same = np.array([0.99, 0.01, 0.01])
+    better = same + gain * np.eye(3)[score] * [1, -1, -1]
+    assert sorted(winners(ranked({"a": same, "b": better}))) == expected
+
+
+def test_worst_group_rates_are_compared_at_ten_decimals():
+    rates = {"a": 0.1 + 1e-10, "b": 0.1, "c": 0.1 + 3e-12}
+    merits = {team: Merit(PerScore(1, 0, 0), GroupMerit(own, 0.9)) for team, own in rates.items()}
+    assert Rule("dense", 0.001).positions(merits) == {"a": 3, "b": 1, "c": 1}
+
+
+def test_the_prize_and_not_first_place_is_what_others_must_not_decide():
+    rows = ranked({"cheat": (0.9999, 0.0001, 0.0001), **CLOSE}, cheat=None, decoy=None)
+    rows, warnings = with_pivots(rows, RULE)
+    assert warnings == ["Without decoy, the prize would go to a, and not to a and b."]
+    assert column(rows, "winners_without") == {"cheat": None, "a": None, "b": None, "decoy": ["a"]}
+    assert with_pivots(ranked(IN_ORDER), RULE)[1] == []
+
+
+@pytest.mark.parametrize("failed", [record("differs"), record(probe="dependent")])
+def test_a_failed_entry_that_decides_the_prize_is_pointed_out(failed):
+    (warning,) = failure_warnings(ranked(CLOSE, decoy=failed), RULE)
+    assert "the prize would go to a." in warning
+    assert not failure_warnings(ranked(CLOSE, decoy=None), RULE)
+    assert not failure_warnings(ranked(IN_ORDER, x=failed), RULE)
+
+
+@pytest.mark.parametrize("verdict", ["reproduced", "differs"])
+def test_a_reruns_changes_are_added_to_todays_scores(verdict):
+    """The record is from before an amendment, when every score was another."""
+    then, rerun = PerScore(0.5, 0.2, 0.2), PerScore(0.485, 0.215, 0.7)
+    records = {"z": record(verdict, scores=then, rerun=rerun)}
+    rows, warnings = with_reruns(ranked(IN_ORDER, **records), records, BAR, RULE)
+    if verdict == "differs":
+        assert (column(rows, "rerun_position"), warnings) == ({"z": 1, "y": 2, "x": 3}, [])
+        return
+    assert column(rows, "rerun_position") == {"y": 1, "z": 2, "x": 3}
+    assert "z from 1 to 2, y from 2 to 1." in warnings[0]
+    assert warnings[1:] == ["On its re-run's scores, z would not beat the baseline."]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_exact", "first", "is_doubted"),
+    [
+        (WorstFnmr(0.01, 0.15), False, "y", False),
+        (WorstFnmr(0.01, 0.05), False, "z", False),
+        (WorstFnmr(0.001, 0.15), False, "z", True),
+        (None, True, "z", False),
+    ],
+)
+def test_a_rerun_under_the_worst_group_rule(change, is_exact, first, is_doubted):
+    rule, scores = Rule("dense", 0.01), PerScore(0.9, 0, 0)
+    field = [Contender(t, Merit(scores, GroupMerit(own, 1))) for t, own in (("z", 0.1), ("y", 0.2))]
+    records = {"z": record(scores=scores, rerun=scores, worst_change=change, is_exact=is_exact)}
+    rows, warnings = with_reruns(standings(field, BAR, records, rule, 0), records, BAR, rule)
+    assert column(rows, "rerun_position")[first] == 1
+    assert any("has no worst-group FNMR" in text for text in warnings) == is_doubted
+
+
+def test_positions_before_an_erratum_follow_the_baseline_of_that_time():
+    field = entries(IN_ORDER)
+    for entry, accuracy in zip(field, (0.85, 0.95, None), strict=True):
+        entry.earlier = [accuracy and Merit(PerScore(accuracy, 0.1, 0.1))] * 2
+    states = [SimpleNamespace(baseline=Baseline(PerScore(bar, 1, 1))) for bar in (0.8, 0.9)]
+    rows = with_history(ranked(IN_ORDER), field, states, RULE)
+    positions = {row.team: [state.position for state in row.before_errata] for row in rows}
+    assert positions == {"z": [2, None], "y": [1, 1], "x": [None, None]}
+
+
+def test_the_chance_of_being_first():
+    """Only accuracy differs. z leads y by one standard error of their difference."""
+    sides = [GroupMeans(np.array([0.9, 0.9]), np.zeros((2, 2)), np.array([9, 9]))] * 2
+    field = entries({"z": (0.95, 0, 0), "y": (0.94, 0, 0), "x": (0.85, 0, 0)})
+    for entry, moves in zip(field, ([0.01, 0.02], [0, 0.02], [0, 0.02]), strict=True):
+        entry.sensitivity = Sensitivity(np.array(moves), sides)
+    rows = standings(field, BAR, {}, RULE, 0)
+    assert column(rows, "chance_first") == pytest.approx({"z": 0.841, "y": 0.159, "x": 0}, abs=0.02)
+    assert column(rows, "rank_interval") == {"z": (1, 2), "y": (1, 2), "x": (3, 3)}
+    assert rows[1].position_shares == pytest.approx([0.159, 0.841, 0], abs=0.02)
+    twins = [field[0], replace(field[0], team="twin")]
+    assert [row.chance_first for row in standings(twins, BAR, {}, RULE, 0)] == [0.5, 0.5]
+    field[2].sensitivity = None
+    assert not any(row.rank_interval for row in standings(field, BAR, {}, RULE, 0))
+
+
+def test_a_bias_that_may_be_all_noise_is_not_held_against_a_team():
+    """y's bias is the larger, but noise alone gives as much. z's is certain."""
+    field = entries({"z": (0.9, 0.01, 0), "y": (0.9, 0.03, 0)})
+    steady = GroupMeans(np.array([0.9, 0.9]), np.zeros((2, 2)), np.array([9, 9]))
+    for entry, noise in zip(field, (0, 10), strict=True):
+        own = replace(steady, mean=[0, entry.scores.bias_positive], influence=noise * np.eye(2))
+        entry.sensitivity = Sensitivity(np.zeros(2), [own, steady])
+    # In half of the second kind of draws, its noise is taken off.
+    assert standings(field, BAR, {}, RULE, 0)[1].chance_first == pytest.approx(0.25, abs=0.03)
+
+
+def test_the_one_who_gets_the_prize_is_checked_for_levelling_down():
+    field = {"cheat": (0.99, 0, 0), "level": (0.9, 0.001, 0.001), "sound": (0.95, 0.04, 0.04)}
+    rows, _ = with_levelling(ranked(field, cheat=None), entries(field))
+    expected = {"cheat": [], "level": ["cheat", "sound"], "sound": []}
+    assert column(rows, "worse_for_every_group_than") == expected
+    field["sound"] = (0.95, 0.04, 0.06)  # its biases could now explain the gap
+    rows, _ = with_levelling(ranked(field, cheat=None), entries(field))
+    assert column(rows, "worse_for_every_group_than")["level"] == ["cheat"]
+
+
+@pytest.mark.parametrize(("accuracy", "is_copy"), [(0.99901, True), (0.9991, False)])
+def test_near_copies_are_judged_by_what_accuracy_lacks(accuracy, is_copy):
+    assert (
+        bool(near_copies(entries({"a": (0.999, 0.1, 0.1), "b": (accuracy, 0.1, 0.1)}))) == is_copy
+    )
+
+
+def test_the_groups_that_most_entries_treat_worst():
+    cells = SimpleNamespace(name="positive", groups=[0, 1, 2])
+    reference = SimpleNamespace(design=SimpleNamespace(sides=[cells], group_names="abc"))
+    means = [[0.9, 0.8, 0.7], [0.9, 0.6, 0.7], [0.9, 0.9, 0.8], [0.5, 0.5, 0.5]]
+    found = worst_groups([Contender("", group_means=[np.array(own)]) for own in means], reference)
+    assert [(row.group, row.worst_in) for row in found] == [("c", 2), ("b", 1), ("a", 0)]
+    assert [row.median_shortfall for row in found] == pytest.approx([0.15, 0.05, 0])
