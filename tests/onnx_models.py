@@ -3,11 +3,12 @@
 from onnx import TensorProto, helper, save
 
 
-def flattener(path, shape, kind=TensorProto.FLOAT):
+def flattener(path, shape, kind=TensorProto.FLOAT, through="Identity"):
     """A model whose vector is its own input, which shows what it was given."""
     nodes = [
         helper.make_node("Cast", ["x"], ["f"], to=TensorProto.FLOAT),
-        helper.make_node("Flatten", ["f"], ["y"]),
+        helper.make_node(through, ["f"], ["g"]),
+        helper.make_node("Flatten", ["g"], ["y"]),
     ]
     ends = (
         helper.make_tensor_value_info("x", kind, shape),

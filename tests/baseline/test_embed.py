@@ -8,6 +8,7 @@ import pytest
 from onnx import TensorProto
 from PIL import Image
 
+import fairverify
 from fairverify.faces import embedding
 from onnx_models import flattener
 from support import put, run_cli, run_json
@@ -78,6 +79,55 @@ def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
     embed(model, tmp_path)
     assert calls.count("v1.0.png") == 1 and (tmp_path / "e.npz").read_bytes() == whole
     assert not (tmp_path / "e.npz.partial").exists()
+
+
+@pytest.mark.parametrize("change", [["--mean", 0], ["--bgr"], ["--mirror"], "model", "photo"])
+def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypatch):
+    model, options = flattener(tmp_path / "m.onnx", [1, 3, 32, 32]), []
+    crop = embedding.crop_photo
+
+    def dying(path, *rest):
+        if path.name == "v1.4.png":
+            raise OSError("the disk is gone")
+        return crop(path, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(embedding, "crop_photo", dying)
+        embed(model, tmp_path, status=2)
+    assert any((tmp_path / "e.npz.partial").iterdir())
+    if change == "model":
+        flattener(model, [1, 32, 32, 3])
+    elif change == "photo":
+        Image.fromarray(pixels[3]).save(tmp_path / "photos/a/v1.0.png")
+    else:
+        options = change
+    embed(model, tmp_path, *options)
+    resumed = (tmp_path / "e.npz").read_bytes()
+    embed(model, tmp_path, *options, "--force")
+    assert resumed == (tmp_path / "e.npz").read_bytes()
+
+
+def test_by_default_pixels_run_from_minus_one_to_one(pixels, tmp_path):
+    """A unit vector hides its scale, so this model bends its input first."""
+    model = flattener(tmp_path / "m.onnx", [1, 32, 32, 3], through="Tanh")
+    found = fairverify.embed(model, tmp_path / "photos", detector="none")
+    wanted = np.tanh(pixels[0].ravel() / 127.5 - 1)
+    assert found.vectors[0] == pytest.approx(wanted / np.linalg.norm(wanted), abs=1e-6)
+
+
+def test_the_library_is_the_command(pixels, tmp_path):
+    model = flattener(tmp_path / "m.onnx", [1, 3, 32, 32])
+    put(tmp_path / "photos/broken.jpg", "no")
+    expected = embed(model, tmp_path, "--mean", "1,2,3", "--std", 60, "--zoom", 1, "--mirror")
+    options = {"mean": np.array([1, 2, 3]), "std": 60, "zoom": 1, "mirror": True}
+    before = sorted(tmp_path.iterdir())
+    with pytest.warns(fairverify.FairverifyWarning, match="1 image unreadable"):
+        found = fairverify.embed(str(model), tmp_path / "photos", detector="none", **options)
+    assert found.to_dict() == expected | {"out": None} and sorted(tmp_path.iterdir()) == before
+    assert found.to_bytes() == (tmp_path / "e.npz").read_bytes()
+    for wrong in ({"std": 0.5}, {"mean": (1, 2)}, {"zoom": 9}, {"size": 3}, {"device": "gpu"}):
+        with pytest.raises(fairverify.FairverifyError, match=next(iter(wrong))):
+            fairverify.embed(model, tmp_path / "photos", detector="none", **wrong)
 
 
 def test_mistakes(pixels, tmp_path):

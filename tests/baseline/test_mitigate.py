@@ -1,9 +1,12 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 import fairverify
 from fairverify.inputs.embeddings import Embeddings
-from fairverify.mitigation.correction import Correction
+from fairverify.mitigation.choosing import rank_trials
+from fairverify.mitigation.correction import Correction, memberships
 from fairverify.mitigation.fitting import PARTS, Training, candidates
 from support import put, run_cli, run_json
 
@@ -87,3 +90,104 @@ def test_every_correction_treats_each_image_alone(tmp_path):
             nearest = sorted(units[900] @ other for other in units[SUBJECT < 160])[-10:]
             assert alone.offsets[0] + fitted.shift == pytest.approx(np.mean(nearest) / 2, abs=1e-6)
     assert len(set(methods)) == 27 and "cohort 0.5" in methods
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    """Each candidate by name, and the unit vectors that they were fitted to."""
+    vectors = simulated(6)
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    found = candidates(Training(units, SUBJECT, GROUP), set(PARTS), 0)
+    return {correction.method: correction for correction in found}, units
+
+
+def tail_gap(correction, units):
+    """How far the crowded group's highest strangers' scores lie above the other group's."""
+    moved = correction.moved(units)
+    offsets = correction.offsets(moved)
+    scores = moved @ moved.T - offsets - offsets[:, None]
+    are_strangers = SUBJECT[:, None] != SUBJECT
+    own = (are_strangers & np.outer(g == GROUP, g == GROUP) for g in (0, 1))
+    low, high = (np.quantile(scores[pairs], 0.99) for pairs in own)
+    return high - low
+
+
+@pytest.mark.parametrize(
+    ("method", "least", "most"),
+    [
+        ("groups", -0.35, 0.1),
+        ("cohort 0.25+groups", -0.3, 0.1),
+        ("clusters", -0.3, 0.3),
+        ("cohort 0.5", 0.3, 0.7),
+        ("centre", 0.3, 0.8),
+        ("whiten", 0, 0.5),
+    ],
+)
+def test_each_part_narrows_the_gap(method, least, most, fitted):
+    corrections, units = fitted
+    share = tail_gap(corrections[method], units) / tail_gap(corrections["no change"], units)
+    assert least < share < most
+    # So that a threshold keeps about its meaning. A training image is in its own cohort.
+    moved = corrections[method].moved(units)
+    assert abs(corrections[method].offsets(moved).mean()) < (0.07 if "cohort" in method else 1e-9)
+
+
+def test_groups_are_told_from_the_vector_and_clusters_need_no_labels(fitted):
+    corrections, units = fitted
+    shares = memberships(units, corrections["groups"].directions, corrections["groups"].biases)
+    assert shares[np.arange(960), GROUP].mean() > 0.95
+    assert len(corrections["clusters"].levels) == 8
+    assert corrections["centre"].moved(units)[0] == pytest.approx(
+        (units[0] - units.mean(axis=0)) / np.linalg.norm(units[0] - units.mean(axis=0))
+    )
+
+
+@pytest.mark.parametrize(
+    ("misses", "gap", "is_allowed", "is_chosen"),
+    [
+        (100, 2, True, True),
+        (102, 1, True, True),
+        (103, 1, False, False),  # however fair, it misses too many
+        (50, 4.1, False, False),  # however accurate, it widens the gap
+        (100, 3.9, True, False),  # it does not pay its price
+        (90, 4, True, True),
+    ],
+)
+def test_a_correction_must_do_no_harm_and_pay_for_itself(misses, gap, is_allowed, is_chosen):
+    trials = rank_trials({"groups": (misses, gap), "no change": (100, 4)})
+    trial = trials[0 if is_chosen else 1]
+    assert (trial.method, trial.allowed, trial.misses) == ("groups", is_allowed, misses / 100)
+
+
+def test_a_gap_that_chance_explains_is_worth_no_correction():
+    trials = rank_trials({"groups": (100, 1), "centre": (80, 1.25), "no change": (100, 1.2)})
+    assert [(trial.method, trial.allowed) for trial in trials] == [
+        ("centre", True),
+        ("no change", True),
+        ("groups", True),
+    ]
+
+
+def test_the_held_out_figures_are_those_of_the_correction(tmp_path):
+    found, before, after = mitigated(tmp_path, simulated(6), "--methods", "groups")
+    gain = found["after"]["accuracy"] - found["before"]["accuracy"]
+    assert 0.5 < gain / (after.accuracy - before.accuracy) < 2
+    assert found["differences"]["accuracy"]["better"] == "B"
+    assert found["trials"][0]["fmr_ratio"] < found["trials"][1]["fmr_ratio"] / 10
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "outcome"),
+    [
+        ({"std": [1]}, {"std": [1], "runs_on": "CUDA"}, "fits"),
+        ({"std": [1]}, {"std": [2]}, "is refused"),
+        ({"std": [1]}, {}, "is doubted"),
+        ({}, {"std": [1]}, "is doubted"),
+    ],
+)
+def test_vectors_must_be_made_as_the_training_ones_were(trained, given, outcome):
+    correction = Correction("no change", 2, model=trained)
+    vectors = Embeddings(["a"], [[1, 2]], about={"preprocessing": given})
+    assert bool(correction.doubts(vectors)) == (outcome == "is doubted")
+    with pytest.raises(fairverify.SubmissionError) if outcome == "is refused" else nullcontext():
+        correction.apply(vectors)
