@@ -29,7 +29,7 @@ def _groups(found: Assessment, least: int) -> Html:
     for side in SIDES:
         if groups := [group for group in found.sides[side].groups if group.pairs >= least]:
             drawn = sections.worst_of(groups, DRAWN_GROUPS, sections.by_shift)
-            table = sections.groups(groups, counts_people=not least)
+            table = sections.groups(groups, public=least > 0)
             parts.append(join([discrimination(drawn, SIDE_TITLES[side]), table]))
     return _section(
         "What is the bias score made of?",

@@ -28,7 +28,9 @@ def scores_table(found: Assessment) -> Table:
     return Table(header, list(rows.values()))
 
 
-def group_table(groups: Sequence[GroupScore], counts_people: bool = True) -> Table:
+def group_table(groups: Sequence[GroupScore], public: bool = False) -> Table:
+    """A `public` one has coarser intervals, and no counts of people."""
+    digits = 4 if public else 6
     tested = [(group, group.test) for group in groups if group.test]
     if not tested:
         plain = [[own.group, number(own.discrimination), f"{own.pairs:,}"] for own in groups]
@@ -38,15 +40,15 @@ def group_table(groups: Sequence[GroupScore], counts_people: bool = True) -> Tab
         Noted("Discrimination", _INTERVAL),
         Noted("Behind the best", _INTERVAL),
         "p",
-        Noted("Pairs", "effective people" if counts_people else ""),
+        Noted("Pairs", "" if public else "effective people"),
     ]
     rows: list[list[Cell]] = [
         [
             group.group,
-            Noted(number(group.discrimination), span(test.interval)),
-            Noted(number(test.gap), span(test.gap_interval)),
+            Noted(number(group.discrimination), span(test.interval, digits)),
+            Noted(number(test.gap), span(test.gap_interval, digits)),
             p_text(test.p_value),
-            Noted(f"{group.pairs:,}", f"{test.effective_people:.0f}" if counts_people else ""),
+            Noted(f"{group.pairs:,}", "" if public else f"{test.effective_people:.0f}"),
         ]
         for group, test in tested
     ]

@@ -47,9 +47,9 @@ def left_out(shown: int, total: int) -> Html:
     return tag("p", text, cls="small") if shown < total else Html()
 
 
-def groups(every: list[GroupScore], counts_people: bool = True) -> Html:
+def groups(every: list[GroupScore], public: bool = False) -> Html:
     shown = worst_of(every, _SHOWN_GROUPS, by_shift)
-    return join([group_table(shown, counts_people).html(), left_out(len(shown), len(every))])
+    return join([group_table(shown, public).html(), left_out(len(shown), len(every))])
 
 
 def rates(found: Rates, kind: ErrorName) -> Html:
