@@ -1,11 +1,10 @@
 """Copying photos for participants, with nothing on them but their pixels."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fairverify.errors import FairverifyError, count, first_few
-from fairverify.kit.photos import UnreadablePhotoError, open_photo
+from fairverify.kit.photos import UnreadablePhotoError, open_photo, photo_threads
 from fairverify.kit.terminal import progress
 
 FILE_TIME = 946_684_800  # 2000-01-01
@@ -25,7 +24,7 @@ def copy_photos(sources: dict[Path, Path]) -> None:
     """Files are made in the order given, which file systems remember: pass them by new id."""
     for folder in {target.parent for target in sources}:
         folder.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(os.cpu_count()) as workers:
+    with photo_threads(os.cpu_count()) as workers:
         done = progress(
             workers.map(_copy, sources.values(), sources), "Copying images", total=len(sources)
         )

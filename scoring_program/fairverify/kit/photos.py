@@ -3,6 +3,9 @@
 import os
 import warnings
 from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -123,3 +126,14 @@ def open_photo(path: Path) -> "Image":
         ) from None
     image.info.clear()
     return image
+
+
+@contextmanager
+def photo_threads(workers: int | None) -> Iterator[ThreadPoolExecutor]:
+    """Threads that may call `open_photo`.
+
+    It silences Pillow through the process's own warning filters. Threads that overlap put those
+    back out of order, which would silence every later warning, ours too.
+    """
+    with warnings.catch_warnings(), ThreadPoolExecutor(workers) as pool:
+        yield pool
