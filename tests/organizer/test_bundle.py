@@ -245,3 +245,12 @@ def test_codalab_says_that_it_drops_an_earlier_end(kit, tmp_path):
     assert "keeps a phase open" not in run_cli(*command).stderr
     edit(kit / "competition.yaml", "2029-12-31", "2029-11-30")
     assert "and not on 2029-11-30" in run_cli(*command).stderr
+
+
+@pytest.mark.parametrize("has_own_scorer", [True, False])
+def test_the_platform_gets_only_what_scoring_needs(has_own_scorer, photo_kit, tmp_path):
+    run_cli("bundle", ROOT if has_own_scorer else photo_kit, "--out", tmp_path / "b.zip")
+    with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
+        names = zipfile.ZipFile(io.BytesIO(bundle.read("scoring_program.zip"))).namelist()
+    rooms = {name.split("/")[1] for name in names if "/" in name}
+    assert "statistics" in rooms and not rooms & {"cli", "datasets", "faces", "mitigation", "_kit"}

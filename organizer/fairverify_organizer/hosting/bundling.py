@@ -34,7 +34,10 @@ from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
 # Scoring needs none of these, and some need libraries that the platform lacks.
-_NOT_FOR_THE_PLATFORM = ("_kit/", "cli/", "datasets/", "faces/", "mitigation/", "__main__.py")
+_NOT_FOR_THE_PLATFORM = tuple(
+    f"fairverify/{name}"
+    for name in ("_kit/", "cli/", "datasets/", "faces/", "mitigation/", "__main__.py")
+)
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -66,13 +69,12 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
                 extra_folder(folder, "metadata") or " Remove the folder to use fairverify's scorer."
             )
             raise FairverifyError(f"{folder} has no file named metadata.{advice}")
-        return files
-    package = {
-        f"fairverify/{name}": path
-        for name, path in _files(PACKAGE).items()
-        if not name.startswith(_NOT_FOR_THE_PLATFORM)
+    else:
+        files = {f"fairverify/{name}": path for name, path in _files(PACKAGE).items()}
+        files |= {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
+    return {
+        name: path for name, path in files.items() if not name.startswith(_NOT_FOR_THE_PLATFORM)
     }
-    return package | {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
 
 
 def _zipped(files: Mapping[str, Path | bytes]) -> bytes:
