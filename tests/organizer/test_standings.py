@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from fairverify.inputs.baseline import Baseline
+from fairverify.metric.design import Design
+from fairverify.metric.placements import Placements
 from fairverify.results.common import PerScore
 from fairverify.statistics.influence import GroupMeans
-from fairverify_organizer.leaderboard.copies import near_copies
-from fairverify_organizer.leaderboard.groups import with_levelling, worst_groups
+from fairverify_organizer.leaderboard.copies import Sketcher, near_copies
+from fairverify_organizer.leaderboard.groups import group_aucs, with_levelling, worst_groups
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import standings
@@ -25,6 +27,7 @@ from fairverify_organizer.leaderboard.what_if import (
 )
 from fairverify_organizer.verification.records import Record
 from fairverify_organizer.verification.results import WorstFnmr
+from support import literal_auc
 
 BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
 IN_ORDER = {"z": (0.99, 0.01, 0.01), "y": (0.98, 0.02, 0.02), "x": (0.97, 0.03, 0.03)}
@@ -203,3 +206,44 @@ def test_the_groups_that_most_entries_treat_worst():
     found = worst_groups([Contender("", group_means=[np.array(own)]) for own in means], reference)
     assert [(row.group, row.worst_in) for row in found] == [("c", 2), ("b", 1), ("a", 0)]
     assert [row.median_shortfall for row in found] == pytest.approx([0.15, 0.05, 0])
+
+
+def test_a_groups_auc_is_the_mean_of_the_sides_that_it_has():
+    rng = np.random.default_rng(0)
+    group, positive = rng.choice([-1, 0, 1, 3], 80), rng.random(80) < 0.5
+    positive[group == 3], scores = True, rng.integers(0, 9, 80).astype(float)
+    design = Design.of(positive, group, 0 * group, list("abcd"), ["all"], 1)
+    expected = []
+    for own in (group == 0, group == 1):
+        as_positive = literal_auc(scores[own & positive], scores[~positive])
+        expected.append((as_positive + literal_auc(scores[positive], scores[own & ~positive])) / 2)
+    expected.append(literal_auc(scores[group == 3], scores[~positive]))
+    found = group_aucs(design, Placements.of(positive, scores))
+    assert found == pytest.approx(list(map(float, expected)))
+
+
+def test_only_like_pairs_of_both_kinds_show_a_copy():
+    """A shift by group or by label leaves like pairs in their order."""
+    rng = np.random.default_rng(0)
+    group, positive = rng.integers(0, 400, 2000), rng.random(2000) < 0.5
+    sketcher = Sketcher.of(Design.of(positive, group, 0 * group, [""] * 400, ["all"], 1))
+    scores = rng.normal(size=2000)
+
+    def is_copy(other):
+        sketches = {"a": sketcher.sketch(scores), "b": sketcher.sketch(other)}
+        return bool(
+            near_copies([Contender(t, sketch=s, fingerprint=t) for t, s in sketches.items()])
+        )
+
+    assert is_copy(scores + 9 * positive + 5 * rng.normal(size=400)[group])
+    for side in (positive, ~positive):
+        assert not is_copy(np.where(side, rng.normal(size=2000), scores))
+
+
+def test_a_team_without_a_fact_sheet_had_no_position_before_an_erratum_either():
+    field = entries(IN_ORDER)
+    field[0].fact_sheet = False
+    for entry in field:
+        entry.earlier = [entry.merit]
+    rows = with_history(ranked(IN_ORDER), field, [SimpleNamespace(baseline=BAR)], RULE)
+    assert [row.before_errata[0].position for row in rows] == [None, 1, 2]

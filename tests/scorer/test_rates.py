@@ -10,10 +10,12 @@ from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import fairverify
 from fairverify.metric.cells import Cells
-from fairverify.metric.design import People
+from fairverify.metric.design import Design, People
 from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve, fairness_summaries
+from fairverify.metric.scores import measure
 from fairverify.statistics.clusters import Clusters
+from fairverify.statistics.folds import fold_accuracy
 from fairverify.statistics.ratios import ErrorBounds, ErrorCounts
 from support import DEV, SAMPLE, put
 
@@ -124,6 +126,17 @@ def test_coarse_scores_get_the_nearest_threshold(demo, cli, tmp_path):
     assert "No threshold gives an FMR near 0.01" in cli(*command, "--fmr", 0.01).stderr
 
 
+def test_the_strata_that_add_most_to_a_bias(demo):
+    *_, found = demo
+    cells = fairverify.score(SAMPLE, DEV).cells.query("side == 'positive' and complete")
+    aucs = cells.pivot(index="stratum", columns="group", values="auc")
+    adds = (aucs[aucs.mean().idxmax()] - aucs[aucs.mean().idxmin()]) / len(aucs)
+    assert adds.sum() == pytest.approx(found["bias_positive"])
+    rows = found["breakdown"]["positive"]["top_strata"]
+    top = {row["stratum"]: row["contribution"] for row in rows}
+    assert top == pytest.approx(adds.nlargest(5).to_dict())
+
+
 def test_breakdown_equals_scoring_under_another_protocol(demo, tmp_path):
     design, scores, found = demo
     folder = shutil.copytree(
@@ -141,3 +154,14 @@ def test_breakdown_equals_scoring_under_another_protocol(demo, tmp_path):
     chosen = both | design.positive
     row = next(row for row in parts["by_condition"] if row["condition"] == "both glasses")
     assert row["auc"] == pytest.approx(roc_auc_score(design.positive[chosen], scores[chosen]))
+
+
+def test_folds_by_group():
+    """Group a is right in one fold and half right in the other. b has one fold, and c one label."""
+    positive = np.array([1, 0, 1, 0, 1, 0, 1, 1], bool)
+    group, fold = np.array([0, 0, 0, 0, 1, 1, 2, 2]), np.array([0, 0, 1, 1, 0, 0, 0, 1])
+    design = Design.of(positive, group, 0 * group, list("abc"), ["all"], 1)
+    found = fold_accuracy(measure(design, np.array([9.0, 1, 4, 2, 9, 1, 9, 9])), fold)
+    rows = [(row.group, *vars(row.own).values()) for row in found.groups]
+    assert rows == [("a", 2, 0.75, 0.25), ("b", 0, None, None), ("c", 0, None, None)]
+    assert found.spread.std is None

@@ -37,7 +37,7 @@ class Measurer:
         if not (groups := self._groups.get(state)):
             return Merit(scores)
         worst = groups.worst(pair_scores)
-        return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores)))
+        return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores), worst.group))
 
     def _rescore(self, entry: Contender, path: Path, earlier: Reference) -> None:
         try:
@@ -53,8 +53,6 @@ class Measurer:
         evaluation = evaluate(predictions, reference, public=True)
         measured = evaluation.measured
         entry.merit = self._merit(reference, measured.scores, scores)
-        if self.groups:
-            entry.worst_group = self.groups.worst(scores).group
         if self._inference:
             entry.sensitivity = Sensitivity.of(measured, self._inference)
         if self._resampling:

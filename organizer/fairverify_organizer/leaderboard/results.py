@@ -13,6 +13,7 @@ from ..verification.results import ProbeFinding
 class GroupMerit:
     worst_fnmr: float
     mean_group_auc: float
+    worst_group: Hidden[str | None] = None  # None: no group has a miss
 
 
 @dataclass(frozen=True)

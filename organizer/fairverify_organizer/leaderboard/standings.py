@@ -81,7 +81,7 @@ def _unranked(
         scores=entry.scores or NO_SCORES,
         worst_fnmr=by_group.worst_fnmr if by_group else None,
         mean_group_auc=by_group.mean_group_auc if by_group else None,
-        worst_group=entry.worst_group,
+        worst_group=by_group.worst_group if by_group else None,
         near_copies=entry.near_copies,
         submission=entry.submission,
         verification=record.verdict if record else None,

@@ -42,8 +42,7 @@ class Contender:
     group_aucs: Array | None = None
     sketch: Array | None = None
     near_copies: list[str] = field(default_factory=list)  # other teams
-    worst_group: str | None = None  # these two only under the worst-group rule
-    worst_draws: Array | None = None
+    worst_draws: Array | None = None  # only under the worst-group rule
 
     @property
     def scores(self) -> Scores | None:

@@ -118,7 +118,8 @@ def with_pivots(rows: list[Standing], rule: Rule) -> tuple[list[Standing], list[
     Until some entry meets every condition for a prize, first place stands for it.
     """
     merits, eligible = _merits(rows), _eligible(rows)
-    hopefuls, what = eligible or list(merits), "the prize" if eligible else "first place"
+    hopefuls = eligible or list(merits)
+    what = "the prize" if eligible else "first place"
     leaders = sorted(_first(rule.positions(merits), hopefuls))
     without, warnings = {}, []
     for team in (team for team in merits if team not in leaders):
@@ -143,7 +144,8 @@ def with_history(
     running = {entry.team for entry in in_the_running(entries)}
     history: dict[str, list[BeforeErratum]] = {row.team: [] for row in rows}
     for number, state in enumerate(earlier):
-        merits = {e.team: own for e in entries if e.earlier and (own := e.earlier[number])}
+        then = {entry.team: entry.earlier[number] for entry in entries if entry.earlier}
+        merits = {team: own for team, own in then.items() if own}
         ranked = {
             team: own
             for team, own in merits.items()
