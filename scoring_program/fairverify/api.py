@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from .errors import FairverifyError, FairverifyWarning, missing_extra
+from .errors import FairverifyError, FairverifyWarning, SubmissionError, missing_extra
 from .inputs.annotations import Annotations
-from .inputs.arguments import check_number, check_whole
+from .inputs.arguments import flag, optional_path, path_text, rate, real, whole
 from .inputs.embeddings import Embeddings
 from .inputs.plain_arrays import check_arrays
 from .inputs.reference import Reference
@@ -39,24 +39,20 @@ def _warn(messages: Iterable[str], depth: int = 2) -> None:
         warnings.warn(message, FairverifyWarning, stacklevel=depth + 1)
 
 
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
-
-
 def _reference(reference: PathLike | Reference) -> Reference:
-    return reference if isinstance(reference, Reference) else Reference.load(reference)
+    if isinstance(reference, Reference):
+        return reference
+    return Reference.load(path_text("reference", reference, "a folder or a Reference"))
 
 
 def _template(template: PathLike | Template) -> Template:
     return template if isinstance(template, Template) else Template.load(template)
 
 
-def _embeddings(embeddings: PathLike | Embeddings) -> Embeddings:
-    return embeddings if isinstance(embeddings, Embeddings) else Embeddings.load(embeddings)
-
-
-def _check_fmr(fmr: float | None) -> None:
-    check_number("fmr", fmr, above=0, below=1)
+def _embeddings(name: str, given: PathLike | Embeddings) -> Embeddings:
+    if isinstance(given, Embeddings):
+        return given
+    return Embeddings.load(path_text(name, given, "a path or fairverify.Embeddings(ids, vectors)"))
 
 
 def score(
@@ -79,10 +75,10 @@ def score(
     reference is at fault.
     """
     if fmr is not None and threshold is not None:
-        raise FairverifyError("fmr and threshold both set the threshold. Give one.")
-    _check_fmr(fmr)
-    check_number("threshold", threshold)
-    check_whole("seed", seed, least=0)
+        raise FairverifyError("--fmr and --threshold both set the threshold. Give one.")
+    fmr, threshold = rate("fmr", fmr), real("threshold", threshold)
+    if seed is not None:  # numpy takes None for a new seed each time
+        seed = whole("seed", seed, least=0)
     reference = _reference(reference)
     evaluation = evaluate(read_predictions(submission, reference.template), reference)
     # Without inference, the rates are most of what there is to say.
@@ -119,11 +115,17 @@ def score_arrays(
 def _compare(
     systems: Mapping[str, Submission], reference: PathLike | Reference, fmr: float | None
 ) -> Comparison:
-    _check_fmr(fmr)
-    reference, entries = _reference(reference), {}
+    fmr, reference = rate("fmr", fmr), _reference(reference)
+    entries = {}
     for name, submission in progress(systems.items(), "Reading"):
+        try:
+            predictions = read_predictions(submission, reference.template)
+        except SubmissionError as problem:
+            if isinstance(submission, str | os.PathLike):  # the message names its file
+                raise
+            raise SubmissionError(f"{name}: {problem}") from None
         # Many systems' vectors would fill the memory, and only their scores are needed.
-        entries[name] = replace(read_predictions(submission, reference.template), embeddings=None)
+        entries[name] = replace(predictions, embeddings=None)
     return Comparison(compare_systems(entries, reference, fmr))
 
 
@@ -159,7 +161,7 @@ def compare(
     if not isinstance(more, list | tuple):
         raise TypeError(f"more is a list of submissions, not {type(more).__name__}.")
     systems = [a, b, *more]
-    names = [ascii_uppercase[n % 26] * (n // 26 + 1) for n in range(len(systems))]
+    names = [*ascii_uppercase, *map(str, range(27, len(systems) + 1))][: len(systems)]
     return _compare(dict(zip(names, systems, strict=True)), reference, fmr).to_dict()
 
 
@@ -216,29 +218,37 @@ def embed(
     from .faces.models import Preprocessing
     from .faces.opening import open_model
 
-    target = _path(out)
+    target, table = optional_path("out", out), optional_path("annotations", annotations)
     if target and target.suffix.lower() not in (".npz", ".zip"):
         raise FairverifyError(f"{target}: the name must end in .npz, or .zip to upload.")
     check_outputs([target], force=force)
-    check_whole("workers", workers, least=1)
+    name, folder = (
+        path_text("model", model, "a path or a name on the hub"),
+        path_text("images", images),
+    )
     told = Preprocessing.of(size=size, zoom=zoom, mean=mean, std=std, bgr=bgr)
-    known = None if annotations is None else Annotations.load(Path(annotations))
+    known = Annotations.load(table) if table else None
     try:
         found, run = embed_folder(
-            open_model(os.fspath(model), told, device),
-            Path(images),
+            open_model(name, told, device),
+            Path(folder),
             target,
-            detector=None if detector is None else os.fspath(detector),
-            mirror=mirror,
+            detector=None if detector is None else path_text("detector", detector),
+            mirror=flag("mirror", mirror),
             known=known,
-            workers=workers,
+            workers=None if workers is None else whole("workers", workers, least=1),
             force=force,
         )
     except ModuleNotFoundError as problem:
         raise missing_extra("embed", problem) from None
     _warn(run.detection.warnings)
     return Embedded(
-        found.ids, found.vectors, about=found.about, warnings=run.detection.warnings, _run=run
+        found.ids,
+        found.vectors,
+        about=found.about,
+        warnings=run.detection.warnings,
+        copy=False,
+        _run=run,
     )
 
 
@@ -262,19 +272,25 @@ def mitigate(
     from .mitigation.correction import Correction
     from .mitigation.fitting import parts_named
 
-    parts, target, kept = parts_named(methods), _path(out), _path(save)
-    check_whole("seed", seed, least=0)
+    parts, seed = parts_named(methods), whole("seed", seed, least=0)
+    target, kept = optional_path("out", out), optional_path("save", save)
+    saved, table = (
+        optional_path("correction", correction),
+        optional_path("annotations", annotations),
+    )
     check_outputs([target, kept], force=force)
-    if correction is not None:
-        if train is not None or annotations is not None or kept:
+    given, choice = _embeddings("embeddings", embeddings), None
+    if saved:
+        if train is not None or table or kept:
             raise FairverifyError("--correction is fitted already. It goes with --out alone.")
-        given, fitted, choice = _embeddings(embeddings), Correction.load(Path(correction)), None
+        fitted = Correction.load(saved)
         doubts = fitted.doubts(given)
-    elif train is not None and annotations is not None:
-        given, images = _embeddings(embeddings), Annotations.load(Path(annotations))
-        training = given if _is_same(train, embeddings) else _embeddings(train)
+    elif train is not None and table:
+        images = Annotations.load(table)
+        training = given if _is_same(train, embeddings) else _embeddings("train", train)
         choice = choose_correction(training, images, parts, seed)
-        fitted, doubts = choice.correction, training_warnings(choice, given, training, images)
+        fitted = choice.correction
+        doubts = training_warnings(choice, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
     corrected = fitted.apply(given)
@@ -290,15 +306,16 @@ def mitigate(
         corrected.offsets,
         about=corrected.about,
         warnings=doubts,
+        copy=False,
         _mitigation=Mitigation(target, len(given.ids), doubts, fitted.method, selection),
         _before_and_after=choice.before_and_after if choice else None,
     )
 
 
 def _is_same(first: PathLike | Embeddings, second: PathLike | Embeddings) -> bool:
-    if isinstance(first, Embeddings) or isinstance(second, Embeddings):
-        return first is second
-    return os.path.exists(first) and os.path.samefile(first, second)
+    if isinstance(first, str | os.PathLike) and isinstance(second, str | os.PathLike):
+        return os.path.exists(first) and os.path.samefile(first, second)
+    return first is second
 
 
 def suspects(submissions: Sequence[Path], reference: Path, top: int) -> "Suspects":

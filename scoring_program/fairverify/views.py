@@ -93,7 +93,9 @@ class Result:
         return f"Result({', '.join(f'{key}={value!r}' for key, value in self.scores.items())})"
 
     def __str__(self) -> str:
-        return summarize(self._evaluation.assessment)
+        # Without inference there is no test to ask for, and the rates are all that can be added.
+        shown = self._evaluation if self._evaluation.inference else self._detailed
+        return summarize(shown.assessment)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

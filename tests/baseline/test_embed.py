@@ -1,6 +1,9 @@
 import json
 import subprocess
 import sys
+import threading
+import time
+import warnings
 import zipfile
 
 import numpy as np
@@ -10,6 +13,7 @@ from PIL import Image
 
 import fairverify
 from fairverify.faces import embedding
+from fairverify.kit.photos import open_photo, photo_threads
 from onnx_models import flattener
 from support import put, run_cli, run_json
 
@@ -125,9 +129,35 @@ def test_the_library_is_the_command(pixels, tmp_path):
         found = fairverify.embed(str(model), tmp_path / "photos", detector="none", **options)
     assert found.to_dict() == expected | {"out": None} and sorted(tmp_path.iterdir()) == before
     assert found.to_bytes() == (tmp_path / "e.npz").read_bytes()
-    for wrong in ({"std": 0.5}, {"mean": (1, 2)}, {"zoom": 9}, {"size": 3}, {"device": "gpu"}):
+    for wrong in (
+        {"std": 0.5},
+        {"mean": (1, 2)},
+        {"zoom": 9},
+        {"size": 3},
+        {"device": "gpu"},
+        {"bgr": "no"},
+    ):
         with pytest.raises(fairverify.FairverifyError, match=next(iter(wrong))):
             fairverify.embed(model, tmp_path / "photos", detector="none", **wrong)
+
+
+def test_threads_that_open_photos_leave_warnings_on(pixels, tmp_path, monkeypatch):
+    """The second photo is opened while the first is, and is closed after it."""
+    opening, is_open = Image.open, threading.Event()
+
+    def slowly(path, **options):
+        if path.name == "v1.0.png":
+            is_open.set()
+        time.sleep(0.1 if path.name == "v1.0.png" else 0.3)
+        return opening(path, **options)
+
+    monkeypatch.setattr(Image, "open", slowly)
+    before = list(warnings.filters)
+    with photo_threads(2) as pool:
+        pool.submit(open_photo, tmp_path / "photos/a/v1.0.png")
+        is_open.wait()
+        pool.submit(open_photo, tmp_path / "photos/a/v1.1.png")
+    assert warnings.filters == before
 
 
 def test_mistakes(pixels, tmp_path):

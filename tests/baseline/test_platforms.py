@@ -4,6 +4,7 @@ import json
 import pickle
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import cv2
@@ -13,6 +14,7 @@ import pytest
 import torch
 from PIL import Image
 
+import fairverify
 from fairverify import FairverifyError
 from fairverify.faces import sessions
 from fairverify.faces.yunet import YuNet
@@ -133,3 +135,14 @@ def test_an_audits_arrays_can_be_sent_to_a_worker():
     images, codes = np.arange(2400).astype(np.uint8).reshape(200, 3, 2, 2), np.arange(200)
     data = Dataset.from_arrays(images, labels=codes % 2, groups=codes // 2 % 2)
     assert np.array_equal(pickle.loads(pickle.dumps(data.images))([5, 1]), images[[5, 1]])
+
+
+def test_embed_gives_the_caller_its_threads_back(trained, photo_kit):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        fairverify.embed(trained, photo_kit / "images/dev", detector="none")
+        with ThreadPoolExecutor() as pool:  # a new thread starts from the process's setting
+            assert pool.submit(torch.get_num_threads).result() == 3
+    finally:
+        torch.set_num_threads(before)

@@ -60,6 +60,7 @@ def test_score_is_the_command(options, made):
         {"threshold": float("nan")},
         {"threshold": 0.3, "fmr": 0.01},
         {"seed": -1},
+        {"threshold": True},
     ],
 )
 def test_what_the_command_refuses_the_library_does(options):
@@ -114,6 +115,7 @@ def test_the_table_needs_no_details_and_no_people():
         lambda ids, vectors: ([f"{n}.jpg" for n in ids], vectors.tolist()),
         lambda ids, vectors: (pd.Series(ids).astype(str)[::-1], pd.DataFrame(vectors)[::-1]),
         lambda ids, vectors: ([Path(f"{n}.png") for n in ids], list(vectors)),
+        lambda ids, vectors: (ids, pd.Series(list(vectors))),
     ],
 )
 def test_embeddings_in_memory_are_the_file(form, made, arrays, tmp_path):
@@ -122,7 +124,9 @@ def test_embeddings_in_memory_are_the_file(form, made, arrays, tmp_path):
     assert fairverify.score(own, held).to_dict() == expected
     fairverify.pack(own, held / "pairs.csv", tmp_path / "entry.zip")
     own.write(str(tmp_path / "e.npz"))
-    for again in (tmp_path / "entry.zip", fairverify.Embeddings.load(tmp_path / "e.npz")):
+    own.write(tmp_path / "e.zip")
+    loaded = [fairverify.Embeddings.load(tmp_path / name) for name in ("e.npz", "e.zip")]
+    for again in (tmp_path / "entry.zip", *loaded):
         assert fairverify.score(again, held).to_dict() == expected
 
 
@@ -134,6 +138,7 @@ def test_embeddings_in_memory_are_the_file(form, made, arrays, tmp_path):
         (lambda ids, vectors: (set(ids), vectors), "ids must be one list"),  # it has no order
         (lambda ids, vectors: ([None, *ids[1:]], vectors), "ids must be one list"),
         (lambda ids, vectors: (ids, [[1], *vectors[1:]]), "rows of one length"),
+        (lambda ids, vectors: (ids, pd.DataFrame(vectors).reset_index()), "column 'index'"),
         (lambda ids, vectors: (ids, vectors, [0]), "offsets must be"),
         (lambda ids, vectors: (ids, vectors * np.nan), "NaN"),
         (lambda ids, vectors: ([*ids, *ids], [*vectors, *vectors]), "repeated"),
@@ -148,6 +153,22 @@ def test_other_things_in_memory_are_pointed_to_embeddings(made, arrays):
     for other in (arrays, arrays[1], dict(zip(*arrays, strict=True))):
         with pytest.raises(TypeError, match=r"Embeddings\(ids, vectors\)"):
             fairverify.score(other, made / "held")
+        with pytest.raises(TypeError, match=r"Embeddings\(ids, vectors\)"):
+            fairverify.mitigate(other, correction="c.npz")
+
+
+def test_an_array_may_be_filled_again(arrays):
+    ids, vectors = arrays
+    own, before = fairverify.Embeddings(ids, vectors), vectors.copy()
+    vectors[:] = 1
+    assert (own.vectors == before).all()
+
+
+def test_numpys_numbers_give_plain_json():
+    found = fairverify.score(SAMPLE, DEV, seed=np.int64(1), threshold=np.float32(0.5)).to_dict()
+    assert json.loads(json.dumps(found))["seed"] == 1
+    nobody = fairverify.score(SAMPLE, DEV, threshold=np.inf).error_rates
+    assert (nobody.fnmr == 1).all()
 
 
 def test_any_number_of_systems(made, arrays, tmp_path):
@@ -166,6 +187,8 @@ def test_any_number_of_systems(made, arrays, tmp_path):
     pd.testing.assert_frame_equal(found.error_rates.loc["B"], alone)
     with pytest.raises(fairverify.FairverifyError, match="two systems or more"):
         fairverify.compare_all(files[:1], held)
+    with pytest.raises(fairverify.SubmissionError, match=r"^short: .* no row for"):
+        fairverify.compare_all(systems | {"short": fairverify.Embeddings([0], [[1]])}, held)
 
 
 def test_mitigate_is_the_command(made, arrays, tmp_path):
@@ -253,6 +276,9 @@ def test_pages_claim_no_more_for_people_who_are_unknown(made, unknown_people, tm
     run_cli("rank", vectors.parent, "--reference", unknown_people, "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "no telling how firm" in page and "Chance of first" not in page
+    fairverify.score(vectors, unknown_people).write_paper(tmp_path / "paper")
+    assert "no interval and no test" in (tmp_path / "paper/warnings.csv").read_text()
+    assert "Read warnings.csv" in (tmp_path / "paper/paper.tex").read_text()
     inputs = platform_input(
         tmp_path / "in", unknown_people, {"embeddings.npz": vectors.read_bytes()}
     )

@@ -40,6 +40,9 @@ class Mtcnn:
             self._stages.append(stage.requires_grad_(False).to(self._device))
         self._lock = threading.Lock()
 
+    def close(self) -> None:
+        """It changes no setting."""
+
     def find(self, photo: Image.Image) -> Face | None:
         """A face that is surer on its side is flagged but not turned, as checkpoints expect."""
         face = self._find(photo)

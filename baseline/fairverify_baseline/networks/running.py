@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 
 from fairverify import FairverifyError
+from fairverify.errors import quote
 from fairverify.faces.models import FaceModel, Preprocessing
 from fairverify.faces.vectors import Network, Photo, Pipeline
 from fairverify.kit.photos import open_photo
@@ -22,7 +24,7 @@ from ..runtime.devices import Device
 from .inference import for_inference
 from .model import open_network
 
-_ADVICE = "Try --precision fp32, or train with a lower --lr."
+_ADVICE = "Check the model. For a baseline, try --precision fp32, or train with a lower --lr."
 _CUDA_BATCH, _CUDA_WORKERS, _BATCH = 256, 4, 16
 
 
@@ -42,7 +44,8 @@ def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -
         raise FairverifyError(
             f"{path} brings its own preprocessing. Leave out --{', --'.join(told.given)}."
         )
-    (model, is_ours), where = open_network(path), Device.pick(device, "fp32")
+    model, is_ours = open_network(path)
+    where = Device.pick(device, "fp32")
     sample = torch.linspace(0, 1, 3 * model.size**2).view(1, 3, model.size, model.size)
     network = _as_network(for_inference(model, where, sample), where)
     # Two threads on MPS crash the process (pytorch issue 197805). Detection stays parallel.
@@ -60,7 +63,8 @@ def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -
         runs_on=str(where),
     )
     detector = model.detector if is_ours else None
-    return FaceModel(run, model.size, fed, file, [], detector, is_ours, model)
+    close = partial(torch.set_num_threads, torch.get_num_threads())
+    return FaceModel(run, model.size, fed, file, [], detector, is_ours, model, close)
 
 
 def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = False) -> Array:
@@ -72,7 +76,11 @@ def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = F
     batch, workers = (_CUDA_BATCH, _CUDA_WORKERS) if device.is_cuda else (_BATCH, 0)
 
     def load(row: int) -> Photo:
-        return Photo(crops.files[row], crops.status[row], np.asarray(open_photo(crops.files[row])))
+        return Photo(
+            f"the image {quote(crops.ids[row])}",
+            crops.status[row],
+            np.asarray(open_photo(crops.files[row])),
+        )
 
     photos = Pipeline(network, mirror, _ADVICE, batch, workers).run(usable.tolist(), load)
     found = np.array([photo.vector for photo in progress(photos, "Embedding", total=len(usable))])

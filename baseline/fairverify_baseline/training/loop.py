@@ -65,6 +65,7 @@ def starting_model(
         if not architecture.head:
             raise FairverifyError("--teacher trains a timm backbone, for 1 or more --steps.")
         _, dimensions = teacher.run(np.zeros((1, teacher.size, teacher.size, 3), np.uint8)).shape
+        teacher.close()
         architecture = replace(
             architecture, dimensions=dimensions, places=True, zoom=teacher.fed.zoom
         )

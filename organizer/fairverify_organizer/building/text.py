@@ -77,5 +77,5 @@ def describe_check(check: Check, all_strata: bool) -> str:
         causes = "".join(f"\n- {leak}" for leak in check.leaks)
         parts.append(f"The template gives labels away:{causes}\n{wrapped(check.fix)}")
     if check.fault:
-        parts.append(f"It cannot be scored. {check.fault}")
+        parts.append(f"Its bias cannot be scored. {check.fault}")
     return "\n\n".join(parts)

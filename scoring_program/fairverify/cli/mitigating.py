@@ -49,7 +49,9 @@ def mitigate_command(
     Each image is corrected alone. Nothing about the evaluation's pairs or labels is read.
     """
     if correction and report:
-        raise click.UsageError("--correction is fitted already. It goes with --out alone.")
+        raise click.UsageError(
+            "--report is about fitting a correction, and --correction is fitted."
+        )
     check_outputs([out, save, report], force=force)
     found = api.mitigate(
         npz,

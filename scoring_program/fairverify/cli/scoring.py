@@ -76,8 +76,6 @@ def score_command(
     It is a predictions.csv or an embeddings.npz: bare, in a folder or in a zip. --fmr,
     --threshold, --report and --paper imply --details.
     """
-    if fmr and threshold is not None:
-        raise click.UsageError("--fmr and --threshold both set the threshold. Give one.")
     requirements = [Requirement.parse(text) for text in require]
     check_outputs([report], [paper], force)
     is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in requirements)

@@ -25,6 +25,9 @@ class Detector(Protocol):
     def find(self, photo: Image.Image) -> Face | None:
         """The subject's face. The answer depends on this photo alone."""
 
+    def close(self) -> None:
+        """Put back what it changed of the caller's settings."""
+
 
 def choose_subject(boxes: Array, confidence: Array, width: float, height: float) -> int:
     """The subject is usually the large face near the centre."""

@@ -70,8 +70,8 @@ def _embed_all(
 ) -> list[Photo]:
     def load(path: Path | None) -> Photo:
         if path is None:
-            return Photo(None, "missing")
-        photo = journal.look_up(path) if journal else Photo(path, "face")
+            return Photo("", "missing")
+        photo = journal.look_up(path) if journal else Photo(str(path), "face")
         if photo.vector is not None or photo.status == "unreadable":
             return photo
         status, crop = crop_photo(path, detector, model.size, model.fed.zoom)
@@ -87,6 +87,10 @@ def _embed_all(
         if journal:
             journal.save()
         raise
+    finally:
+        model.close()
+        if detector:
+            detector.close()
     return photos
 
 
@@ -101,12 +105,14 @@ def embed_folder(
     workers: int | None = None,
     force: bool = False,
 ) -> tuple[Embeddings, EmbeddingRun]:
+    if not folder.is_dir():
+        raise FairverifyError(f"{folder} is not a folder. Give the folder of photos.")
     paths = _named_photos(folder, known)
     if not any(paths.values()):
         what = "none of the annotations' images" if known else "no photo"
         raise FairverifyError(f"{folder}: there is {what} here. Give the folder of photos.")
     choice = model.detector_for(detector, usual="yunet")
-    mirror = model.mirrors if mirror is None else bool(mirror)
+    mirror = model.mirrors if mirror is None else mirror
     settings = EmbeddingSettings(model.fed, model.file, choice.name, mirror, model.assumed)
     finder = choice.open()
     note(f"{describe_input(model.file, model.fed, model.assumed)}\nThe detector is {choice.name}.")

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,15 +33,15 @@ class Journal:
             arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
             keys, statuses, vectors = (arrays[name] for name in _COLUMNS)
             for key, status, vector in zip(keys.tolist(), statuses.tolist(), vectors, strict=True):
-                self.done[key] = Photo(None, status, vector=vector, key=key)
+                self.done[key] = Photo("", status, vector=vector, key=key)
 
     def look_up(self, path: Path) -> Photo:
         """The photo with its key, and with its vector if an earlier run got that far."""
         try:
             key = hashlib.sha256(self._salt + path.read_bytes()).hexdigest()[:32]
         except OSError:
-            return Photo(path, "unreadable")
-        return replace(self.done.get(key, Photo(path, "face", key=key)), path=path)
+            return Photo(str(path), "unreadable")
+        return self.done.get(key) or Photo(str(path), "face", key=key)
 
     def add(self, photo: Photo) -> None:
         if photo.vector is not None and photo.key not in self.done:

@@ -1,13 +1,14 @@
 """Any face model, as a function from aligned crops to vectors. Only some kinds need torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..errors import FairverifyError
-from ..inputs.arguments import check_number, check_whole
+from ..inputs.arguments import flag, real, whole
+from ..inputs.documents import is_number
 from ..results.embedding import Colours, ModelFile, ModelInput
 from .cropping import DetectorChoice
 from .vectors import Network
@@ -20,10 +21,8 @@ def _colours(name: str, given: float | Sequence[float] | None) -> Colours | None
     if given is None:
         return None
     values = np.ravel(given).tolist()
-    if len(values) not in (1, 3):
+    if len(values) not in (1, 3) or not all(map(is_number, values)):
         raise FairverifyError(f"--{name} takes one number, or three: red, green, blue.")
-    for value in values:
-        check_number(name, value)
     return tuple(map(float, values * (3 // len(values))))
 
 
@@ -48,8 +47,7 @@ class Preprocessing:
         bgr: bool | None = None,
     ) -> "Preprocessing":
         """Checked, and spelt one way, since a resumed run and a correction compare the values."""
-        check_whole("size", size, *SIZES)
-        check_number("zoom", zoom)
+        zoom = real("zoom", zoom)
         if zoom is not None and not ZOOMS[0] <= zoom <= ZOOMS[1]:
             raise FairverifyError(f"zoom is {zoom}. Give a number from {ZOOMS[0]} to {ZOOMS[1]}.")
         spreads = _colours("std", std)
@@ -61,11 +59,11 @@ class Preprocessing:
                 f"--std is on the scale from 0 to 255, as --mean is. Try {scaled}."
             )
         return cls(
-            size=None if size is None else int(size),
-            zoom=None if zoom is None else float(zoom),
+            size=None if size is None else whole("size", size, *SIZES),
+            zoom=zoom,
             mean=_colours("mean", mean),
             std=spreads,
-            bgr=None if bgr is None else bool(bgr),
+            bgr=flag("bgr", bgr),
         )
 
     @property
@@ -83,6 +81,7 @@ class FaceModel:
     detector: DetectorChoice | None = None  # the one it was trained with
     mirrors: bool = False  # whether its own commands add each crop's mirror image
     network: Any = None  # the torch module, if it has one
+    close: Callable[[], object] = lambda: None  # after `run`: gives torch its threads back
 
     def detector_for(self, named: str | None, usual: str) -> DetectorChoice:
         if self.detector and not named:

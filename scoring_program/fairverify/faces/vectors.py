@@ -1,15 +1,14 @@
 """The one way from faces to vectors: for `embed`, the baseline's training and the audit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from ..errors import FairverifyError
+from ..kit.photos import photo_threads
 from ..metric.arrays import Array
 from ..metric.cosines import unit_rows
 from ..results.embedding import Status
@@ -24,7 +23,7 @@ _WAITING = 512  # batches that are handed to the workers at once
 class Photo:
     """On its way through, a photo's crop gives way to its vector. One that is lost has neither."""
 
-    path: Path | None
+    name: str  # for messages
     status: Status
     crop: Array | None = None
     vector: Array | None = None
@@ -39,12 +38,12 @@ class Pipeline:
     batch: int = 1  # with 1, a photo's vector cannot depend on the others, even by rounding
     workers: int = 0  # threads. With 0, the caller's does the work
 
-    def _units(self, crops: Array, paths: list[Path | None]) -> Array:
+    def _units(self, crops: Array, names: list[str]) -> Array:
         vectors = self.network(crops)
         is_usable = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
         if not is_usable.all():
             raise FairverifyError(
-                f"The model gives NaN, infinity or only zeros for {paths[is_usable.argmin()]}. "
+                f"The model gives NaN, infinity or only zeros for {names[is_usable.argmin()]}. "
                 + self.advice
             )
         return unit_rows(vectors)
@@ -53,10 +52,10 @@ class Pipeline:
         crops = {place: own.crop for place, own in enumerate(photos) if own.crop is not None}
         if not crops:
             return photos
-        pixels, paths = np.stack(list(crops.values())), [photos[place].path for place in crops]
-        summed = self._units(pixels, paths)
+        pixels, names = np.stack(list(crops.values())), [photos[place].name for place in crops]
+        summed = self._units(pixels, names)
         if self.mirror:
-            summed += self._units(pixels[:, :, ::-1], paths)
+            summed += self._units(pixels[:, :, ::-1], names)
         for place, vector in zip(crops, unit_rows(summed).astype(np.float32), strict=True):
             photos[place] = replace(photos[place], crop=None, vector=vector)
         return photos
@@ -71,6 +70,6 @@ class Pipeline:
         if not self.workers:
             yield from chain.from_iterable(map(work, batches))
             return
-        with ThreadPoolExecutor(self.workers) as pool:
+        with photo_threads(self.workers) as pool:
             for start in range(0, len(batches), _WAITING):
                 yield from chain.from_iterable(pool.map(work, batches[start : start + _WAITING]))

@@ -21,6 +21,7 @@ _SILENT = 0
 class YuNet:
     def __init__(self, model: bytes, name: str = "The detector") -> None:
         self._model, self._local = np.frombuffer(model, np.uint8), threading.local()
+        self._threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # photos run side by side instead
         getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)  # it moved there in OpenCV 4.13
         try:
@@ -30,6 +31,9 @@ class YuNet:
                 f"{name} is not a YuNet model that OpenCV can run. Give one of 2023 or later, "
                 "such as face_detection_yunet_2023mar.onnx."
             ) from None
+
+    def close(self) -> None:
+        cv2.setNumThreads(self._threads)
 
     def _network(self, side: int) -> Any:
         """One for each thread and size: OpenCV's keeps state, and is slow to resize."""

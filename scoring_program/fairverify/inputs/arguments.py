@@ -1,20 +1,49 @@
-"""Checks of the numbers that a program passes. None is an argument that was left out."""
+"""What a program passes, as the plain values that a command would. None was left out."""
 
 import math
+import os
 from numbers import Integral, Real
+from pathlib import Path
+
+import numpy as np
 
 from ..errors import FairverifyError
 
 
-def check_number(
-    name: str, value: object, above: float = -math.inf, below: float = math.inf
-) -> None:
-    if value is not None and not (isinstance(value, Real) and above < float(value) < below):
-        wanted = f"number between {above:g} and {below:g}" if below < math.inf else "finite number"
-        raise FairverifyError(f"{name} is {value!r}. Give a {wanted}.")
+def real(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Real) or math.isnan(value):
+        raise FairverifyError(f"{name} is {value!r}. Give a number.")
+    return float(value)
 
 
-def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
-    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+def rate(name: str, value: object) -> float | None:
+    number = real(name, value)
+    if number is not None and not 0 < number < 1:
+        raise FairverifyError(f"{name} is {value!r}. Give a share between 0 and 1, such as 0.001.")
+    return number
+
+
+def whole(name: str, value: object, least: int, most: float = math.inf) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
         wanted = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
         raise FairverifyError(f"{name} is {value!r}. Give a whole number {wanted}.")
+    return int(value)
+
+
+def flag(name: str, value: object) -> bool | None:
+    """The text "False" must not count as true."""
+    if value is not None and not isinstance(value, Integral | np.bool_):
+        raise FairverifyError(f"{name} is {value!r}. Give True or False.")
+    return None if value is None else bool(value)
+
+
+def path_text(name: str, value: object, wanted: str = "a path") -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} is {wanted}, not {type(value).__name__}.")
+    return os.fspath(value)
+
+
+def optional_path(name: str, value: object) -> Path | None:
+    return None if value is None else Path(path_text(name, value))

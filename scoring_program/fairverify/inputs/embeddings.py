@@ -7,7 +7,7 @@ import sys
 import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from numbers import Integral
 from pathlib import Path, PurePath
 from typing import IO, Any, NoReturn
@@ -117,6 +117,18 @@ def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
+def _unzipped(source: PathLike | IO[bytes], name: str) -> io.BytesIO:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            require_readable(archive.getinfo(EMBEDDINGS), name, SubmissionError)
+            if archive.getinfo(EMBEDDINGS).file_size > FILE_BYTES:
+                raise SubmissionError(f"{name}: it holds over {FILE_BYTES:,} bytes. Split it.")
+            with archive.open(EMBEDDINGS) as member:
+                return io.BytesIO(member.read(FILE_BYTES))
+    except ZIP_FAULTS:
+        raise SubmissionError(f"{name}: it is corrupt or cut short. Make it again.") from None
+
+
 def _id_texts(given: Any) -> list[str] | None:
     """None unless they are one list of texts, paths or integers."""
     if isinstance(given, str | bytes | Set | Mapping) or not hasattr(given, "__len__"):
@@ -146,8 +158,10 @@ class Embeddings:
     about: dict[str, Any] = field(default_factory=dict)  # the file's JSON: how they were made
     name: str = "Embeddings(...)"
     warnings: list[str] = field(default_factory=list)
+    # A caller may fill the same array with the next model's vectors. Our own need no copy.
+    copy: InitVar[bool] = True
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, copy: bool) -> None:
         if (ids := _id_texts(self.ids)) is None:
             kind = getattr(self.ids, "dtype", f"a {type(self.ids).__name__}")
             shape = f" of shape {self.ids.shape}" if hasattr(self.ids, "shape") else ""
@@ -155,7 +169,7 @@ class Embeddings:
                 f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
                 f"{kind}{shape}."
             )
-        vectors = self._numbers("embeddings", self.vectors)
+        vectors = self._numbers("embeddings", self.vectors, copy)
         if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
             self.refuse(
                 f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
@@ -165,7 +179,7 @@ class Embeddings:
             self.refuse(
                 f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}."
             )
-        offsets = None if self.offsets is None else self._numbers("offsets", self.offsets)
+        offsets = None if self.offsets is None else self._numbers("offsets", self.offsets, copy)
         if offsets is not None and (
             offsets.shape != (len(ids),) or offsets.dtype.kind not in "fiu"
         ):
@@ -173,11 +187,23 @@ class Embeddings:
                 f"offsets must be one number for each of the {len(ids):,} ids, but is "
                 f"{offsets.dtype} of shape {offsets.shape}."
             )
-        vars(self).update(ids=ids, vectors=vectors, offsets=offsets)  # the class is frozen
+        object.__setattr__(self, "ids", ids)
+        object.__setattr__(self, "vectors", vectors)
+        object.__setattr__(self, "offsets", offsets)
 
-    def _numbers(self, what: str, given: object) -> Array:
+    def _numbers(self, what: str, given: Any, copy: bool) -> Array:
+        if isinstance(given, pd.DataFrame):
+            strays = given.select_dtypes(exclude="floating").columns
+            if 0 < len(strays) < len(given.columns):
+                self.refuse(
+                    f"the column {quote(strays[0])} is not of floats, as the others are. If it is "
+                    "an index or a label, drop it."
+                )
         try:
-            return np.asarray(given)
+            values = np.asarray(given)
+            if values.dtype == object:  # such as a Series with a vector in each cell
+                return np.array(values.tolist())
+            return values.copy() if copy else values
         except (TypeError, ValueError, RuntimeError) as problem:
             self.refuse(
                 f"{what} cannot be made an array ({quote(problem, 120)}). Give rows of one length; "
@@ -193,13 +219,15 @@ class Embeddings:
 
     @staticmethod
     def load(source: PathLike | IO[bytes], name: str = "") -> "Embeddings":
-        """Read an `.npz`."""
+        """Read an `.npz`, or the `.zip` that `write` makes."""
         name = name or str(source)
 
         def refuse(problem: str) -> NoReturn:
             raise SubmissionError(f"{name}: {problem}")
 
         arrays, others = read_arrays(source, name, KEYS, SubmissionError)
+        if not arrays and others == [EMBEDDINGS] and str(source).lower().endswith(".zip"):
+            return Embeddings.load(_unzipped(source, name), name)
         if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
             held = [*arrays, *others]
             listed = first_few(map(quote, held), len(held)) or "nothing"
@@ -208,7 +236,7 @@ class Embeddings:
             refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
         ids: Any = arrays["ids"]
         about = read_about(arrays, name, SubmissionError)
-        return Embeddings(ids, arrays["embeddings"], arrays.get("offsets"), about, name)
+        return Embeddings(ids, arrays["embeddings"], arrays.get("offsets"), about, name, copy=False)
 
     def to_bytes(self) -> bytes:
         arrays = {"ids": np.array(self.ids, str), "embeddings": self.vectors}
@@ -280,7 +308,9 @@ class Embeddings:
                 f"a vector of zeros, which has no cosine, for {listed(zero)}. Where no face is "
                 "found, embed the middle of the photo."
             )
-        return Embeddings(list(wanted), vectors, offsets, self.about, self.name, warnings)
+        return Embeddings(
+            list(wanted), vectors, offsets, self.about, self.name, warnings, copy=False
+        )
 
     def pair_scores(self, template: Template) -> tuple[Array, list[str]]:
         """The cosine of each pair, less both images' offsets; and warnings."""

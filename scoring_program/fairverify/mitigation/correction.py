@@ -110,7 +110,7 @@ class Correction:
             if self.mean is not None:
                 vectors[rows] = moved
         about = given.about | {"correction": self.method}
-        return replace(checked, vectors=vectors, offsets=offsets, about=about)
+        return replace(checked, vectors=vectors, offsets=offsets, about=about, copy=False)
 
     def save(self, path: Path, force: bool = False) -> None:
         arrays = {key: getattr(self, key) for key in _ARRAYS if getattr(self, key) is not None}

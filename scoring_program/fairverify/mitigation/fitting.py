@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import FairverifyError
 from ..inputs.documents import check_keys
 from ..metric.arrays import Array
 from ..metric.cosines import pair_cosines
@@ -39,6 +40,8 @@ def parts_named(methods: str | Sequence[str] | None) -> set[str]:
     """From --methods, with commas or as a list. None is all of them."""
     names = methods.split(",") if isinstance(methods, str) else methods
     parts = set(PARTS) if names is None else {name.strip() for name in names}
+    if not parts:
+        raise FairverifyError(f"--methods is empty. Name some of: {', '.join(PARTS)}.")
     check_keys(parts, PARTS, "--methods")
     return parts
 

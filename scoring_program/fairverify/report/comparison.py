@@ -1,6 +1,7 @@
 """Several systems side by side: as text, as a page, and as files for a paper."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -89,4 +90,8 @@ def comparison_page(
 def write_comparison_paper(
     found: SideBySide, measured: Mapping[str, Measurement], folder: Path
 ) -> None:
-    write_paper(folder, tables(found), csv_files(found), _drawings(found, measured))
+    named = tables(found)
+    if found.warnings:
+        caption = f"{named['systems'].caption} Read warnings.csv before you publish this."
+        named["systems"] = replace(named["systems"], caption=caption)
+    write_paper(folder, named, csv_files(found), _drawings(found, measured))
