@@ -5,10 +5,9 @@ from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, Su
 from .inputs.embeddings import Embeddings
 from .inputs.reference import Reference
 from .kit.version import __version__
-from .views import Comparison, Result
+from .views.result import Result
 
 __all__ = [
-    "Comparison",
     "Embeddings",
     "FairverifyError",
     "FairverifyWarning",

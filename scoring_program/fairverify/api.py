@@ -1,6 +1,7 @@
 """The only place that puts the steps together. The commands call it, and so do users' programs.
 
-`faces` and `mitigation` are imported on use: the platform's bundle has neither.
+What `score` does not need is imported on use. The platform's bundle has no `faces` and no
+`mitigation`, and each room that is loaded delays the start.
 """
 
 import os
@@ -24,13 +25,13 @@ from .inputs.template import Template
 from .kit.outputs import PathLike, atomic_file, check_free, check_outputs
 from .kit.terminal import progress
 from .metric.scores import measure
-from .results.mitigation import Mitigation
-from .statistics.comparison import compare_systems
 from .statistics.evaluation import Evaluation, assess, evaluate, with_details, with_intervals
-from .views import Comparison, Embedded, Mitigated, Result
+from .views.result import Result
 
 if TYPE_CHECKING:
     from .results.suspects import Suspects
+    from .views.comparison import Comparison
+    from .views.vectors import Embedded, Mitigated
 
 
 def _warn(messages: Iterable[str], depth: int = 2) -> None:
@@ -114,7 +115,10 @@ def score_arrays(
 
 def _compare(
     systems: Mapping[str, Submission], reference: PathLike | Reference, fmr: float | None
-) -> Comparison:
+) -> "Comparison":
+    from .statistics.comparison import compare_systems
+    from .views.comparison import Comparison
+
     fmr, reference = rate("fmr", fmr), _reference(reference)
     entries = {}
     for name, submission in progress(systems.items(), "Reading"):
@@ -134,7 +138,7 @@ def compare_all(
     reference: PathLike | Reference,
     *,
     fmr: float | None = None,
-) -> Comparison:
+) -> "Comparison":
     """Set two or more submissions side by side. In a list, files go by their own names."""
     if isinstance(systems, Mapping):
         named = {str(name): submission for name, submission in systems.items()}
@@ -208,7 +212,7 @@ def embed(
     workers: int | None = None,
     device: str = "auto",
     force: bool = False,
-) -> Embedded:
+) -> "Embedded":
     """Find, align and embed the face in each photo below `images`.
 
     The options are those of `fairverify embed`. With `out` the vectors are also written there,
@@ -217,6 +221,7 @@ def embed(
     from .faces.embedding import embed_folder
     from .faces.models import Preprocessing
     from .faces.opening import open_model
+    from .views.vectors import Embedded
 
     target, table = optional_path("out", out), optional_path("annotations", annotations)
     if target and target.suffix.lower() not in (".npz", ".zip"):
@@ -263,7 +268,7 @@ def mitigate(
     save: PathLike | None = None,
     seed: int = 0,
     force: bool = False,
-) -> Mitigated:
+) -> "Mitigated":
     """Lower the bias of embeddings, with a correction that is learnt from `train`, or a saved one.
 
     The options are those of `fairverify mitigate`.
@@ -271,6 +276,8 @@ def mitigate(
     from .mitigation.choosing import choose_correction, training_warnings
     from .mitigation.correction import Correction
     from .mitigation.fitting import parts_named
+    from .results.mitigation import Mitigation
+    from .views.vectors import Mitigated
 
     parts, seed = parts_named(methods), whole("seed", seed, least=0)
     target, kept = optional_path("out", out), optional_path("save", save)

@@ -65,7 +65,8 @@ class TableReader:
         self.name, self.required, self._error = name, required, error
         try:
             self._data = decode(data).encode()
-            self._lines = self._data.count(b"\n") + (not self._data.endswith(b"\n"))
+            line_ends = np.count_nonzero(np.frombuffer(self._data, np.uint8) == ord("\n"))
+            self._lines = int(line_ends) + (not self._data.endswith(b"\n"))
             self._check_size(max_lines)
             head = [line.decode() for line in islice(io.BytesIO(self._data), 2 * HEADER_LINES)]
             top = head[:HEADER_LINES]

@@ -1,0 +1,65 @@
+"""What `embed` and `mitigate` return: embeddings, with how they came about."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import FairverifyError
+from ..inputs.embeddings import Embeddings
+from ..kit.outputs import PathLike, check_free, write_text
+from ..report.comparison import comparison_page
+from ..report.embedding import describe_detection
+from ..report.mitigation import lead, summarize_mitigation
+from ..results.embedding import EmbeddingRun
+from ..results.encoding import to_json
+from ..results.mitigation import Mitigation
+from ..statistics.comparison import Compared
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Embedded(Embeddings):
+    """Embeddings, with an account of the photos."""
+
+    _run: EmbeddingRun
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `fairverify embed --json` prints."""
+        return to_json(self._run)
+
+    def __str__(self) -> str:
+        return describe_detection(self._run.detection)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Mitigated(Embeddings):
+    """Corrected embeddings, with how the correction was chosen."""
+
+    _mitigation: Mitigation
+    _before_and_after: Compared | None  # None: a saved correction was applied
+
+    @property
+    def method(self) -> str:
+        return self._mitigation.method
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `fairverify mitigate --json` prints."""
+        return to_json(self._mitigation)
+
+    def write_report(self, path: PathLike, *, force: bool = False) -> None:
+        """Before and after, on held-out training people."""
+        selection, compared = self._mitigation.selection, self._before_and_after
+        if not (selection and compared):
+            raise FairverifyError(
+                "A saved correction was not tried on anyone here, so there is nothing to report. "
+                "Compare the vectors before and after it on a reference."
+            )
+        check_free(Path(path), force)
+        title = "Before and after the correction"
+        page = comparison_page(compared.side_by_side, compared.measured, title, lead(selection))
+        write_text(Path(path), page, force=force)
+
+    def __str__(self) -> str:
+        selection, compared = self._mitigation.selection, self._before_and_after
+        if not (selection and compared):
+            return f"Applied: {self.method}."
+        return summarize_mitigation(selection, compared.side_by_side)
