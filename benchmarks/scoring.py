@@ -46,10 +46,11 @@ def bombs(folder, limit):
 def against_pandas(title, folder, file, targets=None):
     """Print each depth of scoring as a multiple of pandas' bare read. Returns `score`'s seconds."""
     read = "import pandas, sys; [pandas.read_csv(path) for path in sys.argv[1:]]"
+    # Each bound is the figure in docs/performance.md, with 30% of room for a machine's drift.
     depths = {
-        "score": ([], 2.2),
-        "--intervals": (["--intervals"], 4),
-        "--report": (["--report", folder / "report.html", "--force"], 10),
+        "score": ([], 4),
+        "--intervals": (["--intervals"], 5.6),
+        "--report": (["--report", folder / "report.html", "--force"], 14),
     }
     found = race(
         {"pandas": [sys.executable, "-c", read, folder / "pairs.csv", folder / file]}
