@@ -15,7 +15,7 @@ import fairverify
 from fairverify.results.common import Interval, PerScore
 from fairverify.results.encoding import Hidden, IfAny, Inline, to_json
 from released_later import simulated_vectors
-from support import DEV, ROOT, SAMPLE, edit, platform_input, put, run_cli, run_json
+from support import DEV, SAMPLE, edit, platform_input, put, run_cli, run_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
@@ -311,7 +311,7 @@ def show(found: Assessment) -> None:
     found.rates.eer
 """
     # The results import no library, so this is quick.
-    shutil.copytree(ROOT / "scoring_program/fairverify/results", tmp_path / "results")
+    shutil.copytree(Path(fairverify.__file__).with_name("results"), tmp_path / "results")
     put(tmp_path / "program.py", program.replace("fairverify.", ""))
     command = [sys.executable, "-m", "mypy", "program.py"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
