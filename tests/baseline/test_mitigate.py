@@ -92,7 +92,7 @@ def test_every_correction_treats_each_image_alone(tmp_path):
     assert len(set(methods)) == 27 and "cohort 0.5" in methods
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def fitted():
     """Each candidate by name, and the unit vectors that they were fitted to."""
     vectors = simulated(6)
@@ -191,3 +191,12 @@ def test_vectors_must_be_made_as_the_training_ones_were(trained, given, outcome)
     assert bool(correction.doubts(vectors)) == (outcome == "is doubted")
     with pytest.raises(fairverify.SubmissionError) if outcome == "is refused" else nullcontext():
         correction.apply(vectors)
+
+
+def test_training_vectors_of_an_unknown_model_are_doubted(tmp_path):
+    mitigated(tmp_path, vectors := simulated(0), "--methods", "centre")
+    options = {"annotations": tmp_path / "a.csv", "methods": "centre"}
+    with pytest.warns(fairverify.FairverifyWarning) as caught:
+        fairverify.mitigate(tmp_path / "e.npz", train=Embeddings(range(960), vectors), **options)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "from the same model" in said and "is a training image" in said

@@ -11,6 +11,7 @@ from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.template import Template
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.verification.agreement import Tolerances
+from fairverify_organizer.verification.changes import Changes, Rounding, sign_of_dependence
 from fairverify_organizer.verification.probe import examine
 
 PEOPLE, PHOTOS = 300, 6
@@ -191,3 +192,34 @@ def test_the_probe_is_three_smaller_runs_at_most(embeds, phase):
     assert len(others) == 3 and (sum(others) < 2.3 * whole).all()
     assert found.pairs > (0.25 if embeds else 0.5) * whole[1]
     assert len(set(found.runs[1].ends.ravel() // PHOTOS % 2)) == 1
+
+
+@pytest.mark.parametrize(("gain", "sign"), [(1, "helpful"), (-1, None)])
+def test_only_changes_that_favour_the_labels_are_helpful(gain, sign):
+    """Each pair has two images of its own, and moves by less than the entry's rounding."""
+    rng = np.random.default_rng(0)
+    before, positive = rng.normal(size=2000), np.arange(2000) % 2 == 0
+
+    def changes(after):
+        return Changes(before, after, np.arange(4000).reshape(-1, 2), positive, np.sort(before))
+
+    rounding = Rounding.of(changes(before + rng.normal(0, 0.002, 2000)))
+    smaller = changes(before - gain * np.where(positive, 0.002, -0.002))
+    assert sign_of_dependence(smaller, rounding, Tolerances()) == sign
+
+
+@pytest.mark.parametrize(
+    ("changed", "by_chance", "is_lone"), [(2, 0, 1), (1, 0, 0), (4, 1, 0), (5, 1, 1)]
+)
+def test_lone_changes_must_outnumber_those_of_a_repeat(changed, by_chance, is_lone):
+    """Blocks of six images, in the first few of which one pair jumps."""
+    ends = (np.transpose(np.triu_indices(6, 1)) + 6 * np.arange(200)[:, None, None]).reshape(-1, 2)
+    before = np.random.default_rng(0).normal(size=len(ends))
+
+    def changes(jumps):
+        after, rows = before.copy(), slice(0, 15 * jumps, 15)
+        after[rows] = -9 * np.sign(before[rows])
+        return Changes(before, after, ends, before > 0, np.sort(before))
+
+    found = sign_of_dependence(changes(changed), Rounding.of(changes(by_chance)), Tolerances())
+    assert found == ("lone" if is_lone else None)

@@ -32,13 +32,15 @@ def fair(reference):
 def conclude(reference, fair):
     """The finding on false matches, with a fair system's figures replaced by the given ones.
 
-    A group's scores are (p, is it worse, shift), and its errors (ratio, least ratio, p).
+    A group's scores are (p, is it worse, shift), and its errors (ratio, least ratio, p), and
+    perhaps another ratio with conditions ignored.
     """
     real = with_details(evaluate(Predictions(fair, []), reference), 0).assessment
 
-    def group_errors(name, ratio, least, p_value):
+    def group_errors(name, ratio, least, p_value, raw=None):
         interval, test = Interval(least, 9 * ratio), ErrorTest(p_value, p_value)
         own = GroupErrors(10, 1000, ratio / 100, interval, ratio, interval, ratio, interval, test)
+        own = replace(own, ratio=raw, ratio_interval=Interval(raw / 2, 2 * raw)) if raw else own
         return SharedGroupRates(name, PerError(own, GroupErrors()), None)
 
     def group_scores(name, p_value, worse, shift):
@@ -144,7 +146,7 @@ def test_no_gap_says_what_could_be_hidden(conclude):
     for bound in (None, 1000):
         assert "(30) are too few" in in_words(conclude(bound=bound)).detail
     assert conclude().conclusion.unadjusted is None
-    found = conclude(raw_p=0.01, errors={"c": (2, 1.5, 0.01)})
+    found = conclude(raw_p=0.01, errors={"a": (2, 1.5, 0.3), "c": (1, 0.5, 0.9, 4)})
     assert "\u201cc\u201d meets it in use" in in_words(found).detail
 
 
@@ -208,3 +210,13 @@ def test_a_warning_about_one_system_carries_its_name(reference, fair):
     found = compared(reference, right=fair, upside_down=-fair)
     named = [text for text in found.warnings if "under 0.5" in text]
     assert len(named) == 1 and named[0].startswith("upside_down: ")
+
+
+def test_a_system_that_is_worse_in_all_leaves_nothing_to_chance(reference, fair):
+    design = reference.design
+    worse = fair + (design.group == 0) * np.where(design.positive, -2, 2)
+    found = compared(reference, a=fair, b=worse).head_to_head
+    assert [row.basis for row in found.differences.values()] == ["score"] * 3
+    assert found.verdict.endswith("is less biased on negative pairs.")
+    same = compared(reference, a=fair, b=fair).head_to_head.differences
+    assert {(row.better, row.basis) for row in same.values()} == {(None, None)}

@@ -20,7 +20,7 @@ from fairverify.statistics.ratios import ErrorBounds, ErrorCounts
 from support import DEV, SAMPLE, put
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def demo():
     reference = fairverify.Reference.load(DEV)
     scores = pd.read_csv(SAMPLE, dtype=str).SCORE.map(float).to_numpy()
@@ -165,3 +165,25 @@ def test_folds_by_group():
     rows = [(row.group, *vars(row.own).values()) for row in found.groups]
     assert rows == [("a", 2, 0.75, 0.25), ("b", 0, None, None), ("c", 0, None, None)]
     assert found.spread.std is None
+
+
+@pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+@pytest.mark.parametrize(("threshold", "verb"), [(-99, "accepts"), (99, "rejects"), (2, None)])
+def test_a_threshold_that_decides_all_pairs_alike_tests_nothing(threshold, verb):
+    found = fairverify.score(SAMPLE, DEV, threshold=threshold).to_dict()
+    warned = [text for text in found["warnings"] if "every pair" in text]
+    assert [verb in text for text in warned] == [True] * bool(verb)
+    assert (found["rates"]["p_value"]["fmr"] is None) == bool(verb)
+    assert (found["rates"]["groups"][0]["fmr"]["ratio"] is None) == (verb == "rejects")
+
+
+@pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+def test_a_group_with_one_kind_of_pair_has_no_share_of_right_decisions():
+    table = fairverify.score_arrays(
+        labels=[1, 0, 1, 0, 1], scores=[9, 1, 8, 2, 7], groups=list("aabbc")
+    ).error_rates
+    assert table.accuracy.tolist() == pytest.approx([1, 1, np.nan], nan_ok=True)
+
+
+def test_a_fine_score_reaches_its_target_without_a_warning(cli):
+    assert "No threshold" not in cli("score", SAMPLE, "--reference", DEV, "--fmr", 0.01).stderr

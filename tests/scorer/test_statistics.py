@@ -211,3 +211,15 @@ def test_a_group_of_one_person_leaves_a_bias_wholly_unknown():
     assert bias_difference_interval(means, means, 0.05) == (-1, 1)
     assert bias_uncertainty(means, means.mean).interval == (0, 1)
     assert noise_floor(means, np.random.default_rng(0)) is None
+
+
+def test_the_correlation_between_one_persons_pairs():
+    rng, person = np.random.default_rng(0), np.arange(600).repeat(3)
+    cells = Cells.of(True, person >= 0, person % 2, 0 * person, 1)
+    clusters = Clusters(cells, People(person, person, 600))
+    values = rng.normal(size=600)[person] + rng.normal(size=1800)
+    own = (values - values.mean()).reshape(600, 3)
+    products = [own[:, a] * own[:, b] for a, b in permutations(range(3), 2)]
+    assert clusters.correlation(values) == pytest.approx(np.mean(products) / np.mean(own**2))
+    assert clusters.weights(0.5) == pytest.approx(1 / 2)  # three such pairs tell as much as 1.5
+    assert clusters.correlation(np.zeros(1800)) == 0

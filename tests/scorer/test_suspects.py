@@ -103,3 +103,8 @@ def test_a_few_people_who_hold_the_errors_are_named(case, tmp_path):
     assert "67% of the AUC lost on same-person pairs comes from 2 people with 1.7% of" in text
     (text,) = warned(perfect.where(case.same | (first != 50), 2))
     assert "different-people pairs comes from 2 people with 1.7% of those pairs: '50', '52'" in text
+
+
+def test_only_the_most_suspect_are_listed(case, tmp_path):
+    found = run_json("suspects", tmp_path / "pairs.csv", "--reference", tmp_path, "--top", 1)
+    assert [row["id"] for row in found["images"]] == ["0"] and len(found["duplicates"]) == 1
