@@ -1,6 +1,7 @@
 """Who wins, and what the organizer is warned of, from scores in memory."""
 
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,9 +13,12 @@ from fairverify.metric.design import Design
 from fairverify.metric.placements import Placements
 from fairverify.results.common import PerScore
 from fairverify.statistics.influence import GroupMeans
+from fairverify_organizer.leaderboard import tables
 from fairverify_organizer.leaderboard.copies import Sketcher, near_copies
+from fairverify_organizer.leaderboard.folders import find_submissions
 from fairverify_organizer.leaderboard.groups import group_aucs, with_levelling, worst_groups
-from fairverify_organizer.leaderboard.results import GroupMerit, Merit
+from fairverify_organizer.leaderboard.receipts import Receipt, out_of_order
+from fairverify_organizer.leaderboard.results import Admitted, BeforeErratum, GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import standings
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
@@ -27,7 +31,7 @@ from fairverify_organizer.leaderboard.what_if import (
 )
 from fairverify_organizer.verification.records import Record
 from fairverify_organizer.verification.results import WorstFnmr
-from support import literal_auc
+from support import DEV, SAMPLE, literal_auc, put, run_cli, run_json
 
 BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
 IN_ORDER = {"z": (0.99, 0.01, 0.01), "y": (0.98, 0.02, 0.02), "x": (0.97, 0.03, 0.03)}
@@ -247,3 +251,40 @@ def test_a_team_without_a_fact_sheet_had_no_position_before_an_erratum_either():
         entry.earlier = [entry.merit]
     rows = with_history(ranked(IN_ORDER), field, [SimpleNamespace(baseline=BAR)], RULE)
     assert [row.before_errata[0].position for row in rows] == [None, 1, 2]
+
+
+def test_the_organizers_own_files_hide_no_team(tmp_path):
+    own = put(tmp_path / "a.csv", "")
+    for name in ("b/fact_sheet.md", "b/1.zip", "c - 1 output.zip", "d.zip"):
+        put(tmp_path / name, "")
+    teams, others = find_submissions(tmp_path, {own.resolve()})
+    assert (teams, others) == ({"b": [tmp_path / "b/1.zip"], "d": [tmp_path / "d.zip"]}, [])
+
+
+def test_a_false_date_is_found_in_a_list_in_any_order():
+    days = {3: 2, 1: 1, 4: 6, 2: 5}
+    receipts = [Receipt(number, day=date(2027, 1, day)) for number, day in days.items()]
+    assert list(out_of_order(receipts)) == [3]
+
+
+@pytest.mark.parametrize("rule", ["2020", "worst-group"])
+def test_the_text_gives_the_figures_that_decide(rule, tmp_path):
+    for team in "ab":
+        put(tmp_path / f"{team}.zip", SAMPLE.read_bytes())
+    options = ["--rule", rule, *(["--fmr", 0.05] if rule == "worst-group" else [])]
+    command = ["rank", tmp_path, "--reference", DEV, *options]
+    first, text = run_json(*command)["teams"][0], run_cli(*command).stdout
+    assert ("only the tie-break parts them" in text) == (rule == "worst-group")
+    assert rule == "2020" or f"{first['worst_fnmr']:.3%}" in text
+    assert "late entries count" not in text
+    assert "late entries count" in run_cli(*command, "--deadline", "none").stdout
+
+
+def test_what_an_erratum_moved_is_now_less_then():
+    (row,) = ranked({"z": (0.99, 0.01, 0.01)})
+    row = replace(row, before_errata=[BeforeErratum(2, PerScore(0.98, 0.03, 0.01))])
+    ranking = SimpleNamespace(teams=[row], admitted=Admitted(None, None, [], []))
+    table = tables.rulings(ranking)["errata"]
+    assert table.header[1] == "Before erratum 1"
+    assert table.rows == [["z", "2", "1", "+0.0100000", "-0.0200000", "+0.0000000"]]
+    assert tables.csv_row(ranking, row)["position_before_errata"] == 2
