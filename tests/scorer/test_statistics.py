@@ -9,7 +9,7 @@ from scipy import stats
 from fairverify.metric.cells import Cells
 from fairverify.metric.design import People
 from fairverify.metric.placements import Placements
-from fairverify.statistics.clusters import Clusters
+from fairverify.statistics.clusters import CellSums, Clusters
 from fairverify.statistics.comparison import bias_difference_interval
 from fairverify.statistics.disparity import disparity_test, error_test, smallest_shifts
 from fairverify.statistics.influence import GroupMeans
@@ -223,3 +223,12 @@ def test_the_correlation_between_one_persons_pairs():
     assert clusters.correlation(values) == pytest.approx(np.mean(products) / np.mean(own**2))
     assert clusters.weights(0.5) == pytest.approx(1 / 2)  # three such pairs tell as much as 1.5
     assert clusters.correlation(np.zeros(1800)) == 0
+
+
+def test_groups_that_differ_only_in_their_conditions_get_their_conditions_rates():
+    sizes, errors = np.array([100, 300, 400, 40]), [10, 30, 200, 20]
+    cell = np.arange(4).repeat(sizes)
+    wrong = np.concatenate([np.arange(n) < k for n, k in zip(sizes, errors, strict=True)])
+    counts = ErrorCounts.of(CellSums(Cells.of(True, cell >= 0, cell % 2, cell // 2, 1)), wrong)
+    assert counts.ratios() == pytest.approx([1, 1])
+    assert counts.fitted == pytest.approx([0.1, 0.1, 0.5, 0.5])
