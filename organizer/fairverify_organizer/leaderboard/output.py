@@ -82,7 +82,6 @@ def _drawings(ranking: Ranking) -> dict[str, Drawing]:
 def write_ranking_paper(ranking: Ranking, folder: Path) -> None:
     standings = _standings(ranking, "Eligible", lambda row: "yes" if row.eligible else "no", 6)
     caption = f"The final ranking. {_conclusion(ranking)}"
-    caption += " Read warnings.csv before you publish this." if ranking.warnings else ""
     why = [[row.team, reason] for row in ranking.teams for reason in row.reasons]
     named = {
         "ranking": replace(standings, caption=caption),
@@ -90,17 +89,8 @@ def write_ranking_paper(ranking: Ranking, folder: Path) -> None:
         "groups": tables.groups(ranking),
         **tables.rulings(ranking),
     }
-    data: dict[str, list[Row]] = {
-        "ranking": _csv_rows(ranking),
-        "warnings": [{"warning": text} for text in ranking.warnings],
-        "groups": to_json(ranking.groups),
-    }
-    write_paper(
-        folder,
-        {name: table for name, table in named.items() if table.rows},
-        {name: rows for name, rows in data.items() if rows},
-        _drawings(ranking),
-    )
+    data = {"ranking": _csv_rows(ranking), "groups": to_json(ranking.groups)}
+    write_paper(folder, named, data, _drawings(ranking), ranking.warnings)
 
 
 def _firmness(teams: list[Standing]) -> Html:

@@ -141,8 +141,7 @@ class Reference:
 
     def without(self, images: Array) -> "Reference":
         """With these images withdrawn: their pairs may be in a submission, and do not count."""
-        pairs = self.template
-        rest = self.only(~np.isin(pairs.first, images) & ~np.isin(pairs.second, images))
+        rest = self.only(~self.template.touching(images))
         template = replace(rest.template, withdrawn=images)
         return replace(rest, template=template, baseline=self.baseline)
 

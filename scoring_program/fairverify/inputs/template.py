@@ -47,6 +47,10 @@ class Template:
         paired[self.first] = paired[self.second] = True
         return np.flatnonzero(paired)
 
+    def touching(self, images: Array | list[int]) -> Array:
+        """Which pairs hold any of these images."""
+        return np.isin(self.first, images) | np.isin(self.second, images)
+
     def only(self, rows: Array) -> "Template":
         return replace(self, first=self.first[rows], second=self.second[rows])
 

@@ -1,7 +1,6 @@
 """Several systems side by side: as text, as a page, and as files for a paper."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -90,8 +89,4 @@ def comparison_page(
 def write_comparison_paper(
     found: SideBySide, measured: Mapping[str, Measurement], folder: Path
 ) -> None:
-    named = tables(found)
-    if found.warnings:
-        caption = f"{named['systems'].caption} Read warnings.csv before you publish this."
-        named["systems"] = replace(named["systems"], caption=caption)
-    write_paper(folder, named, csv_files(found), _drawings(found, measured))
+    write_paper(folder, tables(found), csv_files(found), _drawings(found, measured), found.warnings)

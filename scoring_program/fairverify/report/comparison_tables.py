@@ -171,11 +171,8 @@ def csv_files(found: SideBySide) -> dict[str, list[Row]]:
             row: Row = {"a": pair.a, "b": pair.b, "score": key, "difference": own.difference}
             row |= ends("difference", own.interval)
             differences.append(row | {"better": _winner(pair, own)})
-    warnings: list[Row] = [{"warning": text} for text in found.warnings]
-    files = {
+    return {
         "systems": [_system_row(*system) for system in _rated(found)],
         "rates": [row for system in _rated(found) for row in _group_rows(*system)],
         "differences": differences,
-        "warnings": warnings,
     }
-    return {name: rows for name, rows in files.items() if rows}

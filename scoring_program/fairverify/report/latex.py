@@ -81,18 +81,27 @@ def write_paper(
     tables: Mapping[str, Table],
     data: Mapping[str, Sequence[Row]],
     figures: Mapping[str, Drawing],
+    warnings: Sequence[str],
 ) -> None:
-    """Each table as a bare `tabular`, the full figures as CSV, and `paper.tex` to show them."""
+    """Each table as a bare `tabular`, the full figures as CSV, and `paper.tex` to show them.
+
+    What has no rows is left out. The first table's caption points to any warnings.
+    """
     from .drawing import canvas
 
+    tables = {name: table for name, table in tables.items() if table.rows}
+    data = {**data, "warnings": [{"warning": text} for text in warnings]}
+    advice = " Read warnings.csv before you publish this." if warnings else ""
     floats = []
     with atomic_folder(folder) as draft:
-        for name, table in tables.items():
+        for place, (name, table) in enumerate(tables.items()):
             write_text(draft / f"{name}.tex", tabular(table))
-            caption = rf"\caption{{{escape(table.caption)}}}\smallskip"
+            text = table.caption if place else table.caption + advice
+            caption = rf"\caption{{{escape(text)}}}\smallskip"
             floats.append(("table", rf"{caption}\fitted{{\input{{{name}}}}}"))
         for name, rows in data.items():
-            write_rows(draft / f"{name}.csv", rows)
+            if rows:
+                write_rows(draft / f"{name}.csv", rows)
         for name, (caption, draw) in figures.items():
             with canvas(4.4, 4.4) as figure:
                 draw(figure)

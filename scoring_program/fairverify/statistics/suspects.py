@@ -59,11 +59,6 @@ def _both_ways(reference: Reference, likeness: Array, chosen: Array) -> pd.DataF
     )
 
 
-def _touching(reference: Reference, images: list[int]) -> Array:
-    """Which pairs hold any of these images."""
-    return np.isin(reference.template.first, images) | np.isin(reference.template.second, images)
-
-
 def _wrong_photos(
     reference: Reference, likeness: Array, loss: Array, top: int
 ) -> dict[int, WrongPhoto]:
@@ -92,7 +87,7 @@ def _wrong_photos(
             pairs=len(pairs),
             compared_with=[images.ids[other] for other in pairs.other.unique()[:3]],
             looks_like=None if twin is None else images.ids[twin],
-            share_of_loss=float(loss[_touching(reference, [image]) & positive].sum()),
+            share_of_loss=float(loss[template.touching([image]) & positive].sum()),
         )
         if len(found) == top:
             break
@@ -174,11 +169,11 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
     measured = {name: measure(reference.design, entry.scores) for name, entry in entries.items()}
     loss = np.mean([loss_shares(found.placements) for found in measured.values()], axis=0)
     photos = _wrong_photos(reference, likeness[rows], loss, top)
-    are_strangers = ~wider.design.positive & ~_touching(wider, list(photos))
+    are_strangers = ~wider.design.positive & ~wider.template.touching(list(photos))
     people = _doubled_people(wider, likeness, loss, are_strangers, top)
     duplicates = _near_duplicates(wider, likeness, top)
     dropped: dict[Removal, Array] = {
-        "images": _touching(reference, list(photos)),
+        "images": reference.template.touching(list(photos)),
         "people": np.isin(rows, [row for _, listed in people for row in listed]),
         "duplicates": np.isin(rows, duplicates),
     }
