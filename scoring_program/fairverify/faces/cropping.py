@@ -88,9 +88,9 @@ def crop_photo(
 
 
 def _by_group(statuses: Sequence[Status], groups: Classes) -> list[GroupDetection]:
-    rows = []
+    every, rows = np.array(statuses), []
     for code, name in enumerate(groups.labels):
-        own = np.array(statuses)[groups.codes == code]
+        own = every[groups.codes == code]
         failed = ~np.isin(own, ("face", "doubtful"))
         doubtful = int((own == "doubtful").sum())
         rows.append(

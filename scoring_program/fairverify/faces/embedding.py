@@ -132,7 +132,7 @@ def embed_folder(
         "no_face": detection.no_face,
         "doubtful": detection.doubtful,
     }
-    found = Embeddings(list(kept), np.stack(list(kept.values())), about=to_json(about))
+    found = Embeddings(list(kept), np.stack(list(kept.values())), about=to_json(about), copy=False)
     if out and journal:
         found.write(out, force=force)
         journal.discard()

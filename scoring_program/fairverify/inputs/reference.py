@@ -108,9 +108,10 @@ class Reference:
 
     def _scorable(self, path: PathLike, for_bias: bool) -> "Reference":
         try:
-            self.design.require_both_kinds()
             if for_bias:
                 self.design.require_defined()
+            else:
+                self.design.require_both_kinds()
         except FaultyReferenceError as problem:
             raise FaultyReferenceError(
                 "\n".join([f"{path}: {problem}", *self.images.warnings])

@@ -191,10 +191,11 @@ class Compared:
 def compare_systems(
     entries: Mapping[str, Predictions], reference: Reference, fmr: float | None = None
 ) -> Compared:
-    evaluations = {
-        name: with_rates(with_intervals(evaluate(entry, reference), 0), fmr)
-        for name, entry in entries.items()
-    }
+    inference, evaluations = Inference.of(reference), {}
+    for name, entry in entries.items():
+        # Who is in which cell is the same for every system, so it is worked out once.
+        scored = replace(evaluate(entry, reference), inference=inference)
+        evaluations[name] = with_rates(with_intervals(scored, 0), fmr)
     return set_side_by_side(evaluations)
 
 
