@@ -81,10 +81,8 @@ def train(
         )
     require_images(kit)
     settle(kit)
-    images, dev = (
-        Annotations.load(kit.training_annotations),
-        Reference.load_with_groups(kit.reference("dev")),
-    )
+    images = Annotations.load(kit.training_annotations)
+    dev = Reference.load_with_groups(kit.reference("dev"))
     if shared := set(images.subjects.words) & set(dev.images.subjects.words):
         raise FairverifyError(
             f"{kit.root}: {len(shared)} people are in both train and dev. Build the kit again."

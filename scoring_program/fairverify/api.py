@@ -227,16 +227,14 @@ def embed(
     if target and target.suffix.lower() not in (".npz", ".zip"):
         raise FairverifyError(f"{target}: the name must end in .npz, or .zip to upload.")
     check_outputs([target], force=force)
-    name, folder = (
-        path_text("model", model, "a path or a name on the hub"),
-        path_text("images", images),
-    )
+    name = path_text("model", model, "a path or a name on the hub")
+    folder = Path(path_text("images", images))
     told = Preprocessing.of(size=size, zoom=zoom, mean=mean, std=std, bgr=bgr)
     known = Annotations.load(table) if table else None
     try:
         found, run = embed_folder(
             open_model(name, told, device),
-            Path(folder),
+            folder,
             target,
             detector=None if detector is None else path_text("detector", detector),
             mirror=flag("mirror", mirror),
@@ -281,10 +279,8 @@ def mitigate(
 
     parts, seed = parts_named(methods), whole("seed", seed, least=0)
     target, kept = optional_path("out", out), optional_path("save", save)
-    saved, table = (
-        optional_path("correction", correction),
-        optional_path("annotations", annotations),
-    )
+    saved = optional_path("correction", correction)
+    table = optional_path("annotations", annotations)
     check_outputs([target, kept], force=force)
     given, choice = _embeddings("embeddings", embeddings), None
     if saved:

@@ -68,10 +68,8 @@ def _redo_baseline(
     folder: Path, before: Reference, after: Reference, entries: Sequence[Path]
 ) -> Assessment | None:
     """Score the first of these submissions that gave the baseline's stored scores."""
-    bar, states = (
-        before.baseline,
-        chain([before], map(Reference.load_with_groups, earlier_states(folder))),
-    )
+    bar = before.baseline
+    states = chain([before], map(Reference.load_with_groups, earlier_states(folder)))
     then = next((state for state in states if bar and bar.fits(state.signature)), None)
     if not (bar and then):
         return None
@@ -141,10 +139,8 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
     corrections, undecided = read_corrections(source)
     warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
     with changing(kit, dry_run) as draft:
-        references, splits = (
-            {name: Reference.load_with_groups(kit.reference(name)) for name in phases},
-            [],
-        )
+        references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
+        splits = []
         for name, reference in references.items():
             pairs = reference.template
             gone = [

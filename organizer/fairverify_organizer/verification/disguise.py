@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.photos import photo_threads
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array, factorize
 
@@ -78,7 +78,7 @@ class Disguise:
                     os.utime(target, (FILE_TIME, FILE_TIME))
 
         parts = np.array_split(rng.permutation(len(used)), 50)
-        with photo_threads(2) as workers:
+        with ThreadPoolExecutor(2) as workers:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
         template = Template(IdIndex(ids), *np.split(codes, 2))
         if with_pairs:

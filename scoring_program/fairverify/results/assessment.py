@@ -114,9 +114,8 @@ class Assessment:
     uncertainty: Inline[Uncertainty | None] = None
     rates: IfAny[Rates] = None
     breakdown: IfAny[PerSide[Breakdown]] = None
-    findings: Hidden[
-        tuple[Finding, ...]
-    ] = ()  # with the uncertainty: one for each side, gaps first
+    # With the uncertainty: one for each side, gaps first.
+    findings: Hidden[tuple[Finding, ...]] = ()
 
     @property
     def scores(self) -> PerScore[float | None]:
