@@ -17,7 +17,7 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.terminal import progress
-from fairverify.statistics.evaluation import evaluate, with_intervals
+from fairverify.statistics.evaluation import assess_entry, with_intervals
 from harness import Targets, covers, differences, real_annotations
 
 VERIFIER = Verifier(separation=2.8)
@@ -62,7 +62,7 @@ def one_run(images, index, people, pairs, seed):
         entries = {name: draw(handicap) for name, handicap in systems.items()}
         for name, handicap in systems.items():
             truth = true_scores(design, handicap)
-            found = with_intervals(evaluate(entries[name], reference), seed).assessment
+            found = with_intervals(assess_entry(entries[name], reference), seed).assessment
             tests = found.uncertainty
             yield (
                 f"{side}: {'false alarms' if name == 'fair' else 'power'}",

@@ -22,7 +22,7 @@ from fairverify.inputs.template import Template
 from fairverify.metric.arrays import unordered_key
 from fairverify.metric.cosines import pair_cosines
 from fairverify.metric.sampling import same_group_pairs
-from fairverify.statistics.evaluation import evaluate, with_intervals
+from fairverify.statistics.evaluation import assess_entry, with_intervals
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.shape import shared_partners, two_colouring
 from harness import ANNOTATIONS, FAIRVERIFY, SHARED, Targets, real_annotations
@@ -79,7 +79,9 @@ def attack(title, reference, others, targets):
 
 def precision(reference, scores):
     """The widths of the three intervals, and the two noise floors."""
-    found = with_intervals(evaluate(Predictions(scores, []), reference), 0).assessment.uncertainty
+    found = with_intervals(
+        assess_entry(Predictions(scores, []), reference), 0
+    ).assessment.uncertainty
     widths = [np.ptp(interval) for interval in found.intervals.values()]
     return [*widths, found.noise_floor.bias_positive, found.noise_floor.bias_negative]
 

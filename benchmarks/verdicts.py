@@ -15,7 +15,7 @@ from faces import DATA, MODELS, column, cosines, lfw, reference_of, same_group_p
 from fairverify.inputs.submission import Predictions
 from fairverify.kit.terminal import progress
 from fairverify.results.common import ERROR_OF
-from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
+from fairverify.statistics.evaluation import assess_entry, with_intervals, with_rates
 from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule, order
 from fairverify_organizer.leaderboard.standings import standings
@@ -60,7 +60,9 @@ population = cache(Population)
 
 
 def judge(reference, scores):
-    return with_rates(with_intervals(evaluate(Predictions(scores, []), reference), 0)).assessment
+    return with_rates(
+        with_intervals(assess_entry(Predictions(scores, []), reference), 0)
+    ).assessment
 
 
 def false_alarms(found):
@@ -181,7 +183,9 @@ def ranking(models, rng):
         fair.append(Predictions(scores, []))
         for side, strength in (("negative", 0), ("negative", 1), ("positive", 0.5)):
             hit = harmed(reference, side)
-            found = evaluate(Predictions(scores + strength * truth.harm[side] * hit, []), reference)
+            found = assess_entry(
+                Predictions(scores + strength * truth.harm[side] * hit, []), reference
+            )
             merit, moves = (
                 Merit(found.measured.scores),
                 Sensitivity.of(found.measured, found.inference),

@@ -24,7 +24,7 @@ from fairverify.report.embedding import describe_input
 from fairverify.results.assessment import Assessment
 from fairverify.results.common import Scores
 from fairverify.results.encoding import to_json
-from fairverify.statistics.evaluation import evaluate, with_intervals
+from fairverify.statistics.evaluation import assess_entry, with_intervals
 
 from .networks.adapters import as_module
 from .networks.backbones import EDGEFACE, FACE_INPUTS
@@ -208,7 +208,7 @@ def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Asse
         else:
             write_pairs(entry, reference.template, scores, force=True)
         reference = replace(reference, baseline=None)
-        result = evaluate(Predictions(scores, crops.report().warnings), reference)
+        result = assess_entry(Predictions(scores, crops.report().warnings), reference)
         found[phase] = with_intervals(result, 0).assessment
         write_json(out / f"scores_{phase}.json", found[phase], force=True)
         if write:

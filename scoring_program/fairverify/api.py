@@ -25,7 +25,7 @@ from .inputs.template import Template
 from .kit.outputs import PathLike, atomic_file, check_free, check_outputs
 from .kit.terminal import progress
 from .metric.scores import measure
-from .statistics.evaluation import Evaluation, assess, evaluate, with_details, with_intervals
+from .statistics.evaluation import Assessed, assess, assess_entry, with_details, with_intervals
 from .views.result import Result
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def score(
     if seed is not None:  # numpy takes None for a new seed each time
         seed = whole("seed", seed, least=0)
     reference = _reference(reference)
-    evaluation = evaluate(read_predictions(submission, reference.template), reference)
+    evaluation = assess_entry(read_predictions(submission, reference.template), reference)
     # Without inference, the rates are most of what there is to say.
     if details or fmr is not None or threshold is not None or evaluation.inference is None:
         evaluation = with_details(evaluation, seed, fmr, threshold)
@@ -110,7 +110,7 @@ def score_arrays(
     assessment = assess(measured, signature, [])
     _warn(assessment.warnings)
     why_no_report = "A report needs to know the people, so it needs a reference."
-    return Result(Evaluation(measured, None, assessment), 0, why_no_report)
+    return Result(Assessed(measured, None, assessment), 0, why_no_report)
 
 
 def _compare(

@@ -16,7 +16,7 @@ from .kit.paths import BLIND_TEMPLATE, WITHDRAWN
 from .report.markup import page, tag, warning_notes
 from .report.pages import public_report
 from .results.common import SCORES
-from .statistics.evaluation import evaluate, with_breakdown, with_intervals
+from .statistics.evaluation import assess_entry, with_breakdown, with_intervals
 
 RECEIVED = (
     "Your submission was received, and is valid. This phase is blind: the organizers score it "
@@ -66,7 +66,7 @@ def _score(inputs: Path, output: Path) -> None:
         return
     reference = Reference.load_with_groups(inputs / "ref")
     predictions = _submission(inputs, reference.template, reference.rules)
-    evaluation = evaluate(predictions, reference, public=True)
+    evaluation = assess_entry(predictions, reference, public=True)
     text = "".join(f"{key}: {evaluation.measured.scores[key]:.10f}\n" for key in SCORES)
     write_text(output / "scores.txt", text)
     print(f"{text}Signature: {reference.signature}")

@@ -13,7 +13,7 @@ from fairverify.results.common import Interval, PerBias, PerError, PerSide
 from fairverify.results.finding import GapInErrors, GapInScores, NoGapShown, TooFewPeople
 from fairverify.results.rates import ErrorTest, GroupErrors, SharedGroupRates
 from fairverify.statistics.comparison import compare_systems
-from fairverify.statistics.evaluation import evaluate, with_details
+from fairverify.statistics.evaluation import assess_entry, with_details
 from fairverify.statistics.finding import findings
 from support import DEV
 
@@ -35,7 +35,7 @@ def conclude(reference, fair):
     A group's scores are (p, is it worse, shift), and its errors (ratio, least ratio, p), and
     perhaps another ratio with conditions ignored.
     """
-    real = with_details(evaluate(Predictions(fair, []), reference), 0).assessment
+    real = with_details(assess_entry(Predictions(fair, []), reference), 0).assessment
 
     def group_errors(name, ratio, least, p_value, raw=None):
         interval, test = Interval(least, 9 * ratio), ErrorTest(p_value, p_value)
@@ -161,7 +161,7 @@ def test_a_gap_on_either_side_leads(reference, fair):
     for positive, side in ((True, "positive"), (False, "negative")):
         harmed = (design.group == 1) & (design.positive == positive)
         scores = fair + harmed * (-1 if positive else 1)
-        found = with_details(evaluate(Predictions(scores, []), reference), 0).assessment
+        found = with_details(assess_entry(Predictions(scores, []), reference), 0).assessment
         assert [(own.side == side, own.is_gap) for own in found.findings] == [(1, 1), (0, 0)]
         marked = [group.test.is_harmed for group in found.sides[side].groups]
         assert marked == [False, True, False, False]

@@ -22,7 +22,7 @@ from fairverify.metric.placements import Placements
 from fairverify.metric.rates import Curve
 from fairverify.report.finding import in_words
 from fairverify.results.encoding import to_json
-from fairverify.statistics.evaluation import evaluate, with_intervals, with_rates
+from fairverify.statistics.evaluation import assess_entry, with_intervals, with_rates
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.networks.running import embed_crops
@@ -152,7 +152,7 @@ class VerifierTarget:
         test = self.phases["test"]
         crops = self.splits["test"].crops.digest()
         found = with_rates(
-            with_intervals(evaluate(Predictions(self.scores["test"], []), test), 0)
+            with_intervals(assess_entry(Predictions(self.scores["test"], []), test), 0)
         ).assessment
         return {
             "kind": "verifier",

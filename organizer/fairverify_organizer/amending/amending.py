@@ -29,7 +29,7 @@ from fairverify.kit.paths import (
 from fairverify.metric.scores import measure
 from fairverify.results.assessment import Assessment
 from fairverify.results.common import SCORES
-from fairverify.statistics.evaluation import evaluate, with_intervals
+from fairverify.statistics.evaluation import assess_entry, with_intervals
 
 from .errata import errata_page, manifest_with_errata
 from .labels import Correction, SplitLabels, read_corrections
@@ -77,7 +77,7 @@ def _redo_baseline(
         with suppress(FairverifyError):
             old = measure(then.design, read_predictions(entry, then.template).scores).scores
             if all(abs(old[key] - bar.scores[key]) < _SAME_SCORE for key in SCORES):
-                found = evaluate(
+                found = assess_entry(
                     read_predictions(entry, after.template), replace(after, baseline=None)
                 )
                 return with_intervals(found, 0).assessment

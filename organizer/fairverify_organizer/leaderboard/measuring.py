@@ -9,7 +9,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
 from fairverify.results.common import Scores
-from fairverify.statistics.evaluation import evaluate
+from fairverify.statistics.evaluation import assess_entry
 from fairverify.statistics.inference import Inference
 from fairverify.statistics.worst_group import Resampling
 
@@ -50,7 +50,7 @@ class Measurer:
 
     def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:
         reference, scores = self.reference, predictions.scores
-        evaluation = evaluate(predictions, reference, public=True)
+        evaluation = assess_entry(predictions, reference, public=True)
         measured = evaluation.measured
         entry.merit = self._merit(reference, measured.scores, scores)
         if self._inference:

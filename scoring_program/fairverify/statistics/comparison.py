@@ -25,7 +25,7 @@ from ..results.comparison import (
 )
 from .clusters import Clusters, divide
 from .disparity import normal_scores
-from .evaluation import Evaluation, evaluate, with_intervals, with_rates
+from .evaluation import Assessed, assess_entry, with_intervals, with_rates
 from .inference import Inference
 from .influence import GroupMeans, accuracy_influence, effective_people, person_totals
 from .intervals import LEVEL, TINY, covariance_of, difference_errors, guard_variance
@@ -194,12 +194,12 @@ def compare_systems(
     inference, evaluations = Inference.of(reference), {}
     for name, entry in entries.items():
         # Who is in which cell is the same for every system, so it is worked out once.
-        scored = replace(evaluate(entry, reference), inference=inference)
+        scored = replace(assess_entry(entry, reference), inference=inference)
         evaluations[name] = with_rates(with_intervals(scored, 0), fmr)
     return set_side_by_side(evaluations)
 
 
-def set_side_by_side(evaluations: Mapping[str, Evaluation]) -> Compared:
+def set_side_by_side(evaluations: Mapping[str, Assessed]) -> Compared:
     """With three systems or more, the intervals hold for all differences at once (Bonferroni)."""
     systems = [System(name, own.assessment) for name, own in evaluations.items()]
     measured = {name: own.measured for name, own in evaluations.items()}

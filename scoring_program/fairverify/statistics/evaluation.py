@@ -35,14 +35,14 @@ _NEAR_CHANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Assessed:
     """An assessment, with the arrays that further steps need."""
 
     measured: Measurement
     inference: Inference | None
     assessment: Assessment
 
-    def updated(self, assessment: Assessment, warnings: list[str]) -> "Evaluation":
+    def updated(self, assessment: Assessment, warnings: list[str]) -> "Assessed":
         """The findings always follow from the figures beside them."""
         assessment = replace(
             assessment, warnings=assessment.warnings + warnings, findings=findings(assessment)
@@ -94,7 +94,9 @@ def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assess
     )
 
 
-def evaluate(predictions: Predictions, reference: Reference, *, public: bool = False) -> Evaluation:
+def assess_entry(
+    predictions: Predictions, reference: Reference, *, public: bool = False
+) -> Assessed:
     """A `public` evaluation leaves out the warnings about the reference, which may quote labels."""
     measured = measure(reference.design, predictions.scores)
     warnings = predictions.warnings + ([] if public else reference.warnings)
@@ -104,7 +106,7 @@ def evaluate(predictions: Predictions, reference: Reference, *, public: bool = F
         found = replace(found, baseline=AgainstBaseline(bar.scores, beaten, is_comparable))
     if reference.folds is not None and not public:
         found = replace(found, folds=fold_accuracy(measured, reference.folds))
-    return Evaluation(measured, Inference.of(reference), found)
+    return Assessed(measured, Inference.of(reference), found)
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class _TestedSide:
     warnings: list[str]
 
 
-def _test_side(evaluation: Evaluation, side: Side, clusters: Clusters, seed: int) -> _TestedSide:
+def _test_side(evaluation: Assessed, side: Side, clusters: Clusters, seed: int) -> _TestedSide:
     placements, untested = evaluation.measured.placements, evaluation.assessment.sides
     means = GroupMeans.of(side, placements, clusters)
     bias = bias_uncertainty(means, side.discrimination)
@@ -145,7 +147,7 @@ def _test_side(evaluation: Evaluation, side: Side, clusters: Clusters, seed: int
     )
 
 
-def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
+def with_intervals(evaluation: Assessed, seed: int) -> Assessed:
     """Add intervals, tests and noise floors, if they can be had and are not there yet."""
     measured, inference, found = evaluation.measured, evaluation.inference, evaluation.assessment
     if inference is None or found.uncertainty:
@@ -166,7 +168,7 @@ def with_intervals(evaluation: Evaluation, seed: int) -> Evaluation:
     return evaluation.updated(found, positive.warnings + negative.warnings)
 
 
-def with_breakdown(evaluation: Evaluation) -> Evaluation:
+def with_breakdown(evaluation: Assessed) -> Assessed:
     if evaluation.inference is None:
         return evaluation
     found = breakdown(evaluation.measured, evaluation.inference)
@@ -174,15 +176,15 @@ def with_breakdown(evaluation: Evaluation) -> Evaluation:
 
 
 def with_rates(
-    evaluation: Evaluation, fmr: float | None = None, threshold: float | None = None
-) -> Evaluation:
+    evaluation: Assessed, fmr: float | None = None, threshold: float | None = None
+) -> Assessed:
     rates, warnings = error_rates(evaluation.measured, evaluation.inference, fmr, threshold)
     return evaluation.updated(replace(evaluation.assessment, rates=rates), warnings)
 
 
 def with_details(
-    evaluation: Evaluation, seed: int, fmr: float | None = None, threshold: float | None = None
-) -> Evaluation:
+    evaluation: Assessed, seed: int, fmr: float | None = None, threshold: float | None = None
+) -> Assessed:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
     detailed = with_breakdown(with_rates(with_intervals(evaluation, seed), fmr, threshold))
     if detailed.inference is None:

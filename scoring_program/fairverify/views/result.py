@@ -12,14 +12,14 @@ from ..kit.outputs import PathLike, check_free, write_text
 from ..report import frames
 from ..report.text import summarize
 from ..results.encoding import to_json
-from ..statistics.evaluation import Evaluation, with_details
+from ..statistics.evaluation import Assessed, with_details
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """One submission's scores. A bias is None where the reference has no groups."""
 
-    _evaluation: Evaluation
+    _evaluation: Assessed
     _seed: int = 0
     _why_no_report: str = ""
 
@@ -48,7 +48,7 @@ class Result:
         return self._evaluation.assessment.warnings
 
     @cached_property
-    def _detailed(self) -> Evaluation:
+    def _detailed(self) -> Assessed:
         has_details = self._evaluation.assessment.rates is not None
         return self._evaluation if has_details else with_details(self._evaluation, self._seed)
 
