@@ -98,6 +98,18 @@ def test_a_stored_amended_kit_is_ranked_bundled_and_amended_again(tmp_path):
     assert len((test / "withdrawn.csv").read_text().split()) == 3
 
 
+def test_a_record_holds_on_a_processor_that_rounds_cosines_otherwise(tmp_path):
+    stored = shutil.copytree(SECOND / "challenge", tmp_path / "stored")
+    runs, test = stored / "runs", stored / "blind/reference_data/test"
+    (path,) = runs.rglob("verification.json")
+    record = json.loads(path.read_text())
+    for key, verdict in (("fingerprint", "reproduced"), ("sha256", None)):
+        record["submission"][key] = "0" * 64
+        put(path, json.dumps(record))
+        (team,) = run_json("rank", runs, "--verifications", runs, "--reference", test)["teams"]
+        assert team["verification"] == verdict
+
+
 def test_signatures(tmp_path):
     assert released.identities(tmp_path) == pinned("identities")
 

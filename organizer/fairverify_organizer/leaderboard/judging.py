@@ -110,7 +110,7 @@ def _matched(
         fitting = [
             entry.team
             for entry in entries
-            if record.is_about(entry.team, entry.scores, entry.fingerprints)
+            if record.is_about(entry.team, entry.scores, entry.fingerprints, entry.sha256)
             and (entry.fingerprints or not entry.scores or comparable(record.signature, signature))
         ]
         folder = tidy(record.path.parent.name)

@@ -13,6 +13,7 @@ from fairverify.statistics.evaluation import assess_entry
 from fairverify.statistics.inference import Inference
 from fairverify.statistics.worst_group import Resampling
 
+from ..verification.entry import digest_of
 from .copies import Sketcher
 from .groups import group_aucs
 from .results import GroupMerit, Merit
@@ -60,6 +61,7 @@ class Measurer:
         for state in self.earlier:
             self._rescore(entry, path, state)
         entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(scores)
+        entry.sha256 = digest_of(path)
         entry.group_means = [side.group_means for side in measured.sides]
         entry.group_aucs = group_aucs(reference.design, measured.placements)
         entry.sketch = self._sketcher.sketch(scores)

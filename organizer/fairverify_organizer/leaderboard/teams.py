@@ -32,6 +32,7 @@ class Contender:
     notes: list[str] = field(default_factory=list)
     fact_sheet: bool = False
     fingerprint: str | None = None
+    sha256: str | None = None  # of the file
     # Under the reference as it was before each amendment; None where it could not be scored.
     earlier: list[Merit | None] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present

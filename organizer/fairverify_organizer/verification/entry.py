@@ -39,6 +39,10 @@ def tree_digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
+def digest_of(path: Path) -> str:
+    return tree_digest(path) if path.is_dir() else sha256_of(path)
+
+
 def _command(settings: dict[str, Any], key: str, where: str) -> str | None:
     command = settings.get(key)
     if isinstance(command, list) and all(isinstance(word, str) for word in command):

@@ -47,6 +47,7 @@ class Record:
     path: Path
     team: str | None
     fingerprint: str | None  # None: a sealed run that wrote nothing
+    sha256: str | None
     scores: Scores | None
     rerun: Scores | None
     signature: str
@@ -80,6 +81,7 @@ class Record:
                 path,
                 data.get("team"),
                 data["submission"] and data["submission"]["fingerprint"],
+                data["submission"] and data["submission"].get("sha256"),
                 _scores(data["submission"]),
                 _scores(data.get("rerun")),
                 str(data["reference"]["signature"]),
@@ -101,7 +103,9 @@ class Record:
         change = self.worst_change
         return change.fnmr if change and change.fmr == fmr else None
 
-    def is_about(self, team: str, scores: Scores | None, prints: Mapping[str, str]) -> bool:
+    def is_about(
+        self, team: str, scores: Scores | None, prints: Mapping[str, str], sha256: str | None
+    ) -> bool:
         """`prints` has the submission's fingerprint under each of the reference's signatures.
 
         A table of scores has none, and can only match by the scores.
@@ -116,8 +120,10 @@ class Record:
             )
         if not prints:
             return all(abs(self.scores[key] - scores[key]) < _TEN_DECIMALS for key in SCORES)
+        # The last bit of a cosine depends on the processor, so one file can have two fingerprints.
+        is_same_file = sha256 is not None and sha256 == self.sha256
         return any(
-            comparable(self.signature, signature) and found == self.fingerprint
+            comparable(self.signature, signature) and (is_same_file or found == self.fingerprint)
             for signature, found in prints.items()
         )
 

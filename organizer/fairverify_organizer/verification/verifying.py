@@ -19,7 +19,7 @@ from fairverify import (
 from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.inputs.tables import read_table
-from fairverify.kit.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
+from fairverify.kit.outputs import atomic_folder, check_empty, write_json, write_text
 from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
 from fairverify.kit.paths import Kit
 from fairverify.kit.photos import open_photo, require_photos
@@ -30,7 +30,7 @@ from fairverify.metric.worst_group import USUAL_FMR, EveryGroup
 
 from .agreement import Tolerances, disagreements, pair_agreement
 from .containers import Container
-from .entry import Entry, tree_digest
+from .entry import Entry, digest_of
 from .probe import probe
 from .records import RECORD, SUMMARY
 from .results import (
@@ -116,10 +116,6 @@ def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
     return entry
 
 
-def _digest(path: Path) -> str:
-    return tree_digest(path) if path.is_dir() else sha256_of(path)
-
-
 def _worst_group(reference: Reference, scores: Array) -> WorstFnmr | None:
     """For `rank --rule worst-group`. A few pairs, too few to fail a tolerance, can move it."""
     try:
@@ -138,7 +134,7 @@ def _about(path: Path, reference: Reference) -> tuple[Array, Submitted]:
     """A submission's scores for the pairs, and what identifies it."""
     vectors_only = reference.rules.wants_embeddings
     scores = read_predictions(path, reference.template, vectors_only=vectors_only).scores
-    return scores, Submitted(path.name, _digest(path), _scored(reference, scores))
+    return scores, Submitted(path.name, digest_of(path), _scored(reference, scores))
 
 
 def _keep(found: Predictions, reference: Reference, out: Path) -> Path:
@@ -202,7 +198,7 @@ def _record(
         sealed=request.submission is None,
         judgement=judgement,
         entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
-        reference=ReferenceDigest(reference.signature, _digest(request.reference)),
+        reference=ReferenceDigest(reference.signature, digest_of(request.reference)),
         environment=environment,
         limits=request.limits,
         enforced={
