@@ -38,3 +38,11 @@ def unordered_key(first: Array, second: Array, size: int) -> Array:
     key *= size
     key += np.maximum(first, second)
     return key
+
+
+def rows_by_code(codes: Array, size: int) -> list[Array]:
+    """The rows of each code below `size`, in their order. A code of -1 is in none."""
+    rows = np.flatnonzero(codes >= 0)
+    own = codes[rows].astype(np.min_scalar_type(size))  # small integers are sorted by counting
+    ends = np.cumsum(np.bincount(own, minlength=size))
+    return np.split(rows[np.argsort(own, kind="stable")], ends)[:-1]

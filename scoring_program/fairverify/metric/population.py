@@ -1,0 +1,55 @@
+"""Images with their people and groups, of which every unordered pair counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array, rows_by_code
+
+
+def positive_pairs(photos: Array) -> int:
+    """From each person's number of images."""
+    return int(photos @ (photos - 1)) // 2
+
+
+def negative_pairs(photos: Array) -> int:
+    return (int(photos.sum()) ** 2 - int(photos @ photos)) // 2
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    person: Array  # for each image, in order of id
+    group: Array  # -1: in none
+    group_names: list[str]
+
+    @cached_property
+    def photos(self) -> Array:
+        """Of each person."""
+        return np.bincount(self.person)
+
+    @cached_property
+    def group_photos(self) -> list[Array]:
+        """For each group, each person's images in it."""
+        members = rows_by_code(self.group, len(self.group_names))
+        return [np.bincount(self.person[rows], minlength=len(self.photos)) for rows in members]
+
+    @cached_property
+    def negatives(self) -> int:
+        return negative_pairs(self.photos)
+
+    @cached_property
+    def group_negatives(self) -> list[int]:
+        return list(map(negative_pairs, self.group_photos))
+
+    @cached_property
+    def cross_negatives(self) -> Array:
+        """Groups by groups: the negative pairs with an image in each."""
+        photos = np.array(self.group_photos, float).reshape(-1, len(self.photos))
+        pairs = np.outer(photos.sum(axis=1), photos.sum(axis=1)) - photos @ photos.T
+        return pairs - np.diag(np.diag(pairs)) / 2
+
+    def pair_groups(self, first: Array, second: Array) -> Array:
+        codes = self.group.astype(np.min_scalar_type(-1 - len(self.group_names)))
+        group = codes[first]
+        return np.where(group == codes[second], group, -1)
