@@ -20,7 +20,7 @@ FEWEST_FALSE_MATCHES = 3  # a group whose pairs allow fewer at the target is lef
 
 def allowed_matches(negatives: Array | float, fmr: float) -> Array:
     """The most false matches among so many pairs. 0.29 * 100 is just under 29, and must give 29."""
-    return np.floor(np.multiply(negatives, fmr) + 1e-9)
+    return np.floor(np.multiply(negatives, fmr) * (1 + 1e-15) + 1e-9)
 
 
 def negative_pairs(design: Design) -> Array:

@@ -1,0 +1,147 @@
+"""The highest-scoring negative pairs of a set of images.
+
+They are swept in single precision. Those that lie near a threshold are then scored again, exactly,
+so that every count is the one that double precision would give.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from ..errors import FairverifyError
+from .arrays import Array, rows_by_code
+from .matcher import Matcher, Rough
+from .population import Population, negative_pairs
+from .ranked import ShortTailError, can_show
+from .sweep import Sweep, floor_for, sampled_products
+from .worst_group import allowed_matches
+
+MOST_MATCHES = 50_000_000  # the false matches that a threshold may allow
+_MOST_KEPT = 2 * MOST_MATCHES
+_SPARE_PAIRS = 2000
+
+
+class Pairs(NamedTuple):
+    first: Array  # images
+    second: Array
+    scores: Array
+
+    def only(self, rows: Array | slice) -> "Pairs":
+        return Pairs(self.first[rows], self.second[rows], self.scores[rows])
+
+    def reorder(self, order: Array) -> None:
+        """In place, since a long tail is most of the memory in use."""
+        for column in self:
+            column[:] = column[order]
+
+
+class Tail(NamedTuple):
+    pairs: Pairs  # highest first
+    is_whole: bool  # it has every negative pair that has a score
+
+
+def _refuse_long_tail() -> NoReturn:
+    raise FairverifyError(
+        f"Over {_MOST_KEPT:,} pairs of different people score above the threshold or too near it "
+        "to tell, which is more than can be kept. Give a lower --fmr or a stricter --threshold, "
+        "and check that the vectors are not nearly all alike."
+    )
+
+
+def _swept(
+    rough: Rough, person: Array, floor: float, sweep: Sweep, advance: Callable[[float], object]
+) -> Pairs:
+    parts, kept = [], 0
+    for hits in sweep(rough, floor):
+        is_kept = (hits.first < hits.second) & (person[hits.first] != person[hits.second])
+        ends = (end[is_kept].astype(np.int32) for end in (hits.first, hits.second))
+        parts.append((*ends, hits.products[is_kept]))
+        if (kept := kept + len(parts[-1][0])) > _MOST_KEPT:
+            _refuse_long_tail()
+        advance(hits.share)
+    first, second, products = map(np.concatenate, zip(*parts, strict=True))
+    return Pairs(first, second, rough.scores(products))
+
+
+def _floor(
+    rough: Rough, person: Array, wanted: float, threshold: float | None, strangers: int
+) -> float:
+    """A product below which no pair is needed."""
+    sample = sampled_products(rough, person)
+    floor = floor_for(sample, wanted / max(strangers, 1))
+    if threshold is not None:
+        floor = min(floor, float(rough.products(threshold)))
+    floor -= 4 * rough.error
+    if len(sample) and np.mean(sample >= floor) * strangers > _MOST_KEPT:
+        _refuse_long_tail()
+    return floor
+
+
+def _rough_cuts(tail: Pairs, population: Population, targets: Sequence[float]) -> list[float]:
+    """Of each operating point, and of each every-group threshold that exists."""
+
+    def cuts(scores: Array, negatives: int) -> Array:
+        places = len(scores) - 1 - allowed_matches(negatives * np.array(targets), 1).astype(int)
+        if (places < 0).all():
+            return np.full(len(targets), -np.inf)
+        ordered = np.partition(scores, places[places >= 0])
+        return np.where(places >= 0, ordered[places.clip(0)], -np.inf)
+
+    sizes = population.group_negatives
+    members = rows_by_code(population.pair_groups(tail.first, tail.second), len(sizes))
+    by_group = [cuts(tail.scores[rows], size) for rows, size in zip(members, sizes, strict=True)]
+    found = cuts(tail.scores, population.negatives).tolist()
+    for place, target in enumerate(targets):
+        counted = [own for own, n in zip(by_group, sizes, strict=True) if can_show(n, target)]
+        if counted:
+            found.append(max(own[place] for own in counted))
+    return found
+
+
+def _settle(tail: Pairs, cuts: list[float], rough: Rough, matcher: Matcher) -> None:
+    """Give the pairs near each cut their exact scores. The true cut is then one of them."""
+    is_near = np.zeros(len(tail.scores), bool)
+    for low, high in map(rough.around, cuts):
+        is_near |= (tail.scores >= low) & (tail.scores <= high)
+    is_near[:: max(len(is_near) // 1000, 1)] = True  # to check the device's arithmetic
+    near = tail.only(is_near)
+    exact = matcher.scores(near.first, near.second)
+    if (np.abs(rough.products(exact) - rough.products(near.scores)) > rough.error).any():
+        raise FairverifyError(
+            "The matrix products are less exact than single precision, so the counts could be "
+            "wrong. Switch off TF32 in torch, or use the CPU."
+        )
+    tail.scores[is_near] = exact
+
+
+def find_tail(
+    matcher: Matcher,
+    population: Population,
+    works: Array,
+    targets: Sequence[float],
+    threshold: float | None,
+    room: float,
+    sweep: Sweep,
+    advance: Callable[[float], object],
+) -> Tail:
+    """Counts are exact at each target's thresholds, and at `threshold`.
+
+    `works` is false for the images that failed. The tail is `room` times as long as the loosest
+    target needs, and `advance` is told each share of the sweep that is done.
+    """
+    images = np.flatnonzero(works).astype(np.int32)
+    rough, person = matcher.rough(images), population.person[images]
+    strangers = negative_pairs(np.bincount(person))
+    wanted = room * (max(targets) * population.negatives + _SPARE_PAIRS)
+    floor = _floor(rough, person, wanted, threshold, strangers)
+    tail = _swept(rough, person, floor, sweep, advance)
+    for end in tail.first, tail.second:
+        end[:] = images[end]
+    is_whole = len(tail.scores) == strangers
+    cuts = _rough_cuts(tail, population, targets)
+    if not is_whole and rough.products(min(cuts)) < floor + 3 * rough.error:
+        raise ShortTailError
+    _settle(tail, cuts if threshold is None else [*cuts, threshold], rough, matcher)
+    tail.reorder(np.argsort(tail.scores)[::-1])
+    return Tail(tail, is_whole)
