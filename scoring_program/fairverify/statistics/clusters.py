@@ -111,6 +111,11 @@ class Clusters(CellSums):
         wide, narrow = (combine(self.by_cell(residuals * sums)) for sums in self._linked(residuals))
         return np.maximum(np.maximum(wide, narrow), 0)
 
+    def narrow_variance(self, residuals: Array) -> Array:
+        """For each group, were only the pairs of the very same people correlated."""
+        same = np.bincount(self._couple, residuals).take(self._couple)
+        return np.maximum(self.by_group(self.by_cell(residuals * same)), 0)
+
     def leverage(self, weight: Array) -> Array:
         """For each pair, the share of its stratum's weight that its heavier person holds.
 
@@ -132,6 +137,15 @@ class Clusters(CellSums):
         load = np.bincount(ends.ravel(), np.tile(weight, len(ends)), len(groups))
         total, squares = (np.bincount(groups, v, len(self.cells.groups)) for v in (load, load**2))
         return divide(total**2, squares)
+
+    def most_linked(self) -> Array:
+        """For each group, the most pairs that can share a person with one of its pairs."""
+        (groups, ends), most = self._members, np.zeros(len(self.cells.groups))
+        np.maximum.at(most, groups, np.bincount(ends.ravel(), minlength=len(groups)))
+        return len(ends) * most
+
+    def people_by_group(self) -> Array:
+        return np.bincount(self._members[0], minlength=len(self.cells.groups))
 
     def correlation(self, values: Array) -> float:
         """Between two pairs that share a person, within strata."""
