@@ -42,6 +42,13 @@ def first_few(items: Iterable[object], total: int) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def in_series(items: Iterable[object], total: int) -> str:
+    """As `first_few`, for the middle of a sentence."""
+    shown = [str(item) for item in islice(items, SHOWN)]
+    *first, last = [*shown, f"{total - len(shown):,} more"] if total > len(shown) else shown or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def missing_extra(command: str, problem: ModuleNotFoundError) -> FairverifyError:
     """For a command whose libraries come with the extra of the same name."""
     extra, purpose = command, ""

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -47,3 +48,9 @@ def path_text(name: str, value: object, wanted: str = "a path") -> str:
 
 def optional_path(name: str, value: object) -> Path | None:
     return None if value is None else Path(path_text(name, value))
+
+
+def rates(name: str, value: object) -> list[float]:
+    """One, several or none, without repeats."""
+    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(dict.fromkeys(own for given in values if (own := rate(name, given))))
