@@ -48,7 +48,7 @@ class Annotations:
         subjects = table.ids("SUBJECT_ID").whole_numbers().sorted()
         attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
         warnings = stray_warnings(table, {"SUBJECT_ID": subjects, **attributes}, protocol)
-        return cls(ids, subjects, attributes, protocol, warnings + _twins(table, subjects))
+        return cls(ids, subjects, attributes, protocol, warnings + twin_warnings(table, subjects))
 
     def write(self, path: Path, rows: Array) -> None:
         """These rows as a table, with the protocol beside it."""
@@ -118,12 +118,12 @@ def _attribute(table: Table, name: str, protocol: Protocol) -> Column:
     return column
 
 
-def _twins(table: Table, subjects: Column) -> list[str]:
+def twin_warnings(table: Table, subjects: Column, name: str = "SUBJECT_ID") -> list[str]:
     # Generated ids can differ in case alone, so this is a doubt and not an error.
     if not (twins := subjects.spelled_twice()):
         return []
     line = table.lines[subjects.rows_of(twins[0])[0]]
     return [
-        f"{table.name}: SUBJECT_ID {quote(twins[0])} (line {line}) and {quote(twins[1])} count as "
+        f"{table.name}: {name} {quote(twins[0])} (line {line}) and {quote(twins[1])} count as "
         "two people. If they are one, use one spelling."
     ]

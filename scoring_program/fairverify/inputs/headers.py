@@ -110,7 +110,7 @@ def find_header(
     raise HeaderError(
         f"no column {', '.join(absent(nearest))}. Line {nearest.lines_above + 1} has "
         f"{first_few(map(quote, nearest.titles), len(nearest.titles))}. "
-        f"Start the file with a header that names {', '.join(required)}."
+        f"Check the names, or start the file with a header that names {', '.join(required)}."
     )
 
 
