@@ -1,0 +1,75 @@
+"""What `evaluate` is given: files of embeddings, models, and a folder of photos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import FairverifyError
+from ..inputs.embeddings import Embeddings
+from ..inputs.submission import system_names
+from ..kit.photos import list_photos, without_suffix
+from .image_ids import listed, rows_by_short_id, short_ids
+
+_NOT_SYSTEMS = {
+    ".csv": "For scores of listed pairs, use `fairverify score` or `fairverify compare`.",
+    ".npy": "Save the vectors with their ids: numpy.savez(path, ids=..., embeddings=...).",
+}
+
+
+def _is_stored(system: str) -> bool:
+    suffix = Path(system).suffix.lower()
+    if suffix in _NOT_SYSTEMS:
+        raise FairverifyError(f"{system} is not an .npz of embeddings. {_NOT_SYSTEMS[suffix]}")
+    return suffix in (".npz", ".zip")
+
+
+def _unembedded(folder: Path, photos: Sequence[str], stored: Sequence[Embeddings]) -> list[str]:
+    """Many pipelines skip a photo with no face. It has failed, and must still count."""
+    known = {short for own in stored for short in short_ids(own.ids)}
+    lost = [short for short in short_ids(photos) if short not in known]
+    if known and len(lost) == len(photos):
+        raise FairverifyError(
+            f"{folder} has none of the images of {stored[0].name}, such as "
+            f"{listed(stored[0].ids[:1])}. Give the folder that was embedded, or no --images."
+        )
+    return lost
+
+
+@dataclass(frozen=True, eq=False)
+class Systems:
+    names: list[str]
+    stored: dict[str, Embeddings]
+    models: dict[str, str]
+    folder: Path | None
+    photos: dict[str, Path]  # by the ids that `embed` gives them
+    unembedded: list[str]  # the short ids of those for which no system has a vector
+    warnings: list[str]
+
+    @classmethod
+    def open(cls, systems: Sequence[str], folder: Path | None) -> "Systems":
+        named = dict(zip(system_names(systems), systems, strict=True))
+        models = {name: own for name, own in named.items() if not _is_stored(own)}
+        if models and not folder:
+            raise FairverifyError(
+                f"{next(iter(models.values()))} is not an .npz of embeddings. If it is a model, "
+                "give its photos with --images."
+            )
+        stored = {name: Embeddings.load(own) for name, own in named.items() if name not in models}
+        warnings: list[str] = []
+        files = list_photos(folder, warnings) if folder else {}
+        rows_by_short_id(str(folder), list(files))  # it refuses two photos with one id
+        photos = {without_suffix(name): path for name, path in files.items()}
+        lost = (
+            _unembedded(folder, list(photos), list(stored.values()))
+            if folder and not models
+            else []
+        )
+        return cls(list(named), stored, models, folder, photos, lost, warnings)
+
+    @property
+    def ids(self) -> dict[str, Sequence[str]]:
+        """Of the images in each source. The photos are one only where a model is given them."""
+        found: dict[str, Sequence[str]] = (
+            {str(self.folder): list(self.photos)} if self.models else {}
+        )
+        return found | {own.name: own.ids for own in self.stored.values()}
