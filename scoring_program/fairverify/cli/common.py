@@ -35,6 +35,16 @@ class Number(click.FloatRange):
         return number
 
 
+RATE = Number(0, 1, min_open=True, max_open=True)
+
+
+def column_names(
+    ctx: click.Context, param: click.Parameter, given: Iterable[str]
+) -> tuple[str, ...]:
+    """From an option that may be repeated, and may have commas."""
+    return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
+
+
 def _remember(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
     ctx.meta["json"] = value  # so that an error is reported as JSON too
     return value
@@ -43,6 +53,7 @@ def _remember(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember, help="Print one JSON object."
 )
+details_option = click.option("--details", is_flag=True, help="Print every table, not one screen.")
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
 seed_option = click.option("--seed", type=SEED, default=0, help="Seed for the random draws.")
 report_option = click.option("--report", type=NEW, help="Write a self-contained HTML report here.")

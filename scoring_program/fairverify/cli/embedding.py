@@ -10,17 +10,13 @@ from .common import (
     FILE,
     FOLDER,
     NEW,
-    POSITIVE,
     force_option,
     json_option,
     show,
 )
 from .model_options import (
-    DETECTORS,
-    SIZE,
-    ZOOM,
     device_option,
-    preprocessing_options,
+    embedding_options,
 )
 
 
@@ -28,17 +24,8 @@ from .model_options import (
 @click.argument("model")
 @click.argument("images", type=FOLDER)
 @click.option("--out", type=NEW, required=True, help="The .npz to write. A killed run resumes.")
-@click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or yunet]")
-@preprocessing_options
-@click.option("--size", type=SIZE, help="The input's side, if the model does not fix it.")
-@click.option("--zoom", type=ZOOM, help="Under 1 shows more of the head.  [default: 1]")
-@click.option(
-    "--mirror/--no-mirror",
-    default=None,
-    help="Add each face's mirror image, in twice the time.  [default: for the baseline only]",
-)
+@embedding_options
 @click.option("--annotations", type=FILE, help="Embed these ids only; report failures by group.")
-@click.option("--workers", type=POSITIVE, help="Photos at a time.  [default: one for each core]")
 @device_option
 @force_option
 @json_option

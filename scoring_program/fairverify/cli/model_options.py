@@ -7,7 +7,7 @@ import click
 from ..faces.models import DEVICES, SIZES, ZOOMS
 from ..inputs.documents import is_number
 from ..inputs.numbers import parse_decimal
-from .common import Number, option_group
+from .common import POSITIVE, Number, option_group
 
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto")
 precision_option, scoring_precision_option = (
@@ -47,3 +47,19 @@ def preprocessing_options(command: Any) -> Any:
         click.option("--std", callback=_colours, help="R,G,B to divide by.  [default: 127.5]"),
         click.option("--bgr", is_flag=True, default=None, help="The model takes blue first."),
     )(command)
+
+
+embedding_options = option_group(
+    click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or yunet]"),
+    preprocessing_options,
+    click.option("--size", type=SIZE, help="The input's side, if the model does not fix it."),
+    click.option("--zoom", type=ZOOM, help="Under 1 shows more of the head.  [default: 1]"),
+    click.option(
+        "--mirror/--no-mirror",
+        default=None,
+        help="Add each face's mirror image, in twice the time.  [default: for the baseline only]",
+    ),
+    click.option(
+        "--workers", type=POSITIVE, help="Photos at a time.  [default: one for each core]"
+    ),
+)
