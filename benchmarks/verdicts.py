@@ -66,6 +66,7 @@ def judge(reference, scores):
 
 
 def false_alarms(found):
+    yield "false alarms of the whole finding", found.gaps.found
     for side, rate in ERROR_OF.items():
         yield f"false alarms, {side}", found.uncertainty.p_value[side] <= 0.05
         yield f"false alarms, {rate}", found.rates.p_value[rate] <= 0.05
@@ -100,6 +101,13 @@ def harmed(reference, side):
     return (reference.design.group == HARMED) & (reference.design.positive == (side == "positive"))
 
 
+def names_the_harmed(gaps, side):
+    ratio = gaps.ratios[ERROR_OF[side]]
+    named = [ratio.group] if ratio and ratio.clear else []
+    named += [own.group for own in gaps.scores if own.worse and own.side == side]
+    return f"GROUP={HARMED}" in named
+
+
 def plain(model, rng):
     (reference, pairs), truth = dealt(rng), population(model)
     scores = cosines(model)[pairs]
@@ -110,6 +118,7 @@ def plain(model, rng):
         key, worse = f"bias_{side}", scores + harm * harmed(reference, side)
         biased = judge(reference, worse)
         yield f"power, {side}", biased.uncertainty.p_value[side] <= 0.05
+        yield f"power of the whole finding, {side}", names_the_harmed(biased.gaps, side)
         yield (
             f"the gap shows in the rates too, {side}",
             biased.rates.p_value[ERROR_OF[side]] <= 0.05,

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -132,6 +133,10 @@ def packed_scores(submission, template):
         with zipfile.ZipFile(Path(scratch, "entry.zip")) as archive:
             text = archive.read("predictions.csv").decode()
     return [float(row["SCORE"]) for row in csv.DictReader(io.StringIO(text))]
+
+
+def sentences(text):
+    return len(re.findall(r"\.(?: |$)", text))
 
 
 def compiled(folder):

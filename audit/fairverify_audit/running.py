@@ -100,7 +100,8 @@ def _open(out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
         for values in (part for run in stored["runs"] for part in run.values()):
             for metric in ("membership_shadow", "membership_partial"):
                 values.pop(metric, None)
-    renewed = ("name", "warnings", "rates", "findings", "members_known")
+    renewed: tuple[str, ...] = ("name", "warnings", "rates", "findings", "members_known")
+    renewed += ("gaps", "worst_fnmr", "every_group")
     return stored | {key: fresh[key] for key in renewed if key in fresh}
 
 

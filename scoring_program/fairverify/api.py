@@ -93,7 +93,7 @@ def score(
         "this reference does not. --details and --paper give the figures that can be had without "
         "them."
     )
-    return Result(evaluation, seed, why_no_report)
+    return Result(evaluation, seed, why_no_report, details)
 
 
 def score_arrays(
@@ -116,7 +116,7 @@ def score_arrays(
 def _compare(
     systems: Mapping[str, Submission], reference: PathLike | Reference, fmr: float | None
 ) -> "Comparison":
-    from .statistics.comparison import compare_systems
+    from .statistics.comparison import compare_systems, with_twin_warnings
     from .views.comparison import Comparison
 
     fmr, reference = rate("fmr", fmr), _reference(reference)
@@ -130,7 +130,7 @@ def _compare(
             raise SubmissionError(f"{name}: {problem}") from None
         # Many systems' vectors would fill the memory, and only their scores are needed.
         entries[name] = replace(predictions, embeddings=None)
-    return Comparison(compare_systems(entries, reference, fmr))
+    return Comparison(with_twin_warnings(compare_systems(entries, reference, fmr)))
 
 
 def compare_all(

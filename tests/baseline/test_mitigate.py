@@ -1,3 +1,4 @@
+import re
 from contextlib import nullcontext
 
 import numpy as np
@@ -8,6 +9,7 @@ from fairverify.inputs.embeddings import Embeddings
 from fairverify.mitigation.choosing import rank_trials
 from fairverify.mitigation.correction import Correction, memberships
 from fairverify.mitigation.fitting import PARTS, Training, candidates
+from fairverify.report.formats import share
 from support import put, run_cli, run_json
 
 SUBJECT = np.arange(240).repeat(4)
@@ -63,6 +65,25 @@ def test_a_planted_bias_falls_for_unseen_people(wrong_labels, tmp_path):
             message
             in run_cli("mitigate", *words, "--out", tmp_path / "x.npz", status=status).stderr
         )
+
+
+def test_the_worst_group_before_and_after_and_what_it_cost(tmp_path):
+    found, *_ = mitigated(tmp_path, simulated(6), "--methods", "groups")
+    before, after = (found[key]["worst_fnmr"] for key in ("before", "after"))
+    training = [
+        "--train",
+        tmp_path / "e.npz",
+        "--annotations",
+        tmp_path / "held/train_annotations.csv",
+    ]
+    options = ["--methods", "groups", "--out", tmp_path / "again.npz"]
+    screen = run_cli("mitigate", tmp_path / "e.npz", *training, *options).stdout
+    text = " ".join(screen.split())
+    assert f"worst-group FNMR went from {share(before)} to {share(after)}" in text
+    low, high = map(float, re.search(r"change: (\S+) to (\S+) points", text).groups())
+    assert low < 100 * (after - before) < high < 0
+    assert [own["group"] for own in found["more_misses"]] == ["G=1"]
+    assert "more true matches are rejected for \u201cG=1" in text and len(screen.splitlines()) <= 24
 
 
 @pytest.mark.parametrize("wrong_labels", [0, 6])

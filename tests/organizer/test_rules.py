@@ -3,7 +3,6 @@
 import json
 import shutil
 from fractions import Fraction
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,10 @@ from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.pair_files import write_pairs
 from fairverify.metric.design import Design, People
+from fairverify.metric.ranked import rank_listed
 from fairverify.metric.worst_group import EveryGroup
 from fairverify.results.common import PerScore
-from fairverify.statistics.worst_group import Resampling
+from fairverify.statistics.resampling import Draws
 from fairverify_organizer.leaderboard.groups import is_worse_for_all
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
@@ -95,7 +95,8 @@ def test_the_worst_group_against_every_threshold(seed):
     second = np.where(rng.random(400) < 0.3, first, second)
     positive, fmr = first == second, float(rng.choice([0.05, 0.1, 0.29]))
     scores = (rng.normal(size=400) + 2 * positive + 0.3 * group).round(1)
-    groups = EveryGroup.of(Design.of(positive, group, 0 * group, list("abc"), ["all"], 1), fmr)
+    design = Design.of(positive, group.copy(), 0 * group, list("abc"), ["all"], 1)
+    groups = EveryGroup.of(design, fmr)
     small = [g for g in range(3) if ((group == g) & ~positive).sum() * fmr < 3 - 1e-9]
     assert groups.left_out == ["abc"[g] for g in small]
     group[np.isin(group, small)] = -1
@@ -107,8 +108,9 @@ def test_the_worst_group_against_every_threshold(seed):
     own = [group == g for g in range(3) if g not in small]
     aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in own]
     assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
-    resampling = Resampling.of(groups, SimpleNamespace(people=People(first, second, 40)), seed)
-    for weight, found in zip(resampling.weights[:3], resampling.worst_fnmr(scores), strict=False):
+    draws, ranked = Draws.of(40, seed, 3), rank_listed(design, People(first, second, 40), scores)
+    weights = draws.weights.T.astype(int)
+    for weight, found in zip(weights, draws.worst_fnmr(ranked, [fmr])[0], strict=True):
         assert found == pytest.approx(
             literal(weight[first] * np.where(positive, 1, weight[second]))
         )

@@ -223,7 +223,10 @@ def simulated(folder, sizes, change):
 
 @pytest.mark.parametrize(
     ("people", "words"),
-    [(2, "\u201cG=C\u201d is worse off"), (1, "too few people: \u201cG=C\u201d (15 errors in 15")],
+    [
+        (2, "G=C\u201d is worst off for misses"),
+        (1, "G=C\u201d has the highest rate of misses (100%)"),
+    ],
 )
 def test_the_finding_names_a_tiny_group_that_always_fails(people, words, tmp_path):
     def scramble(vectors, group, rng):

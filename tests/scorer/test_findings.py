@@ -1,21 +1,43 @@
-"""Which conclusion follows from the tests, and which group it names."""
+"""Which finding follows from the tests, which group it names, and in what words."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import fairverify
 from fairverify.demo.simulate import Verifier
 from fairverify.inputs.submission import Predictions
-from fairverify.report.finding import in_words
-from fairverify.results.common import Interval, PerBias, PerError, PerSide
-from fairverify.results.finding import GapInErrors, GapInScores, NoGapShown, TooFewPeople
-from fairverify.results.rates import ErrorTest, GroupErrors, SharedGroupRates
-from fairverify.statistics.comparison import compare_systems
+from fairverify.report.finding import Writer, in_words
+from fairverify.results.choice import EveryGroupPoint
+from fairverify.results.common import PerError, PerSide
+from fairverify.results.finding import GroupRate, SmallGroup
 from fairverify.statistics.evaluation import assess_entry, with_details
-from fairverify.statistics.finding import findings
+from fairverify.statistics.finding import Errors, conclude, small_group
+from fairverify.statistics.gaps import ByStratum, Ratios, adjusted_ratio
+from fairverify.statistics.tallies import Tally
 from support import DEV
+
+EVEN = {"a": (20, 1000), "b": (20, 1000), "c": (20, 1000)}
+STRICTER = EveryGroupPoint(0.001, 0.5, "a", 0.1, None, 0.05, [], is_stricter=True)
+
+
+def tally(**groups):
+    """Each group has (errors, pairs), all independent, and perhaps a number of people."""
+    errors, pairs, people = np.array([(*own, 1e9)[:3] for own in groups.values()], float).T
+    variance = errors * (1 - errors / pairs)
+    return Tally(list(groups), errors, pairs, variance, people, variance, pairs)
+
+
+def finding(fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER):
+    tallies = PerError(*(tally(**EVEN | (own or {})) for own in (fmr, fnmr)))
+    return conclude(Errors(tallies, missed, point, None), scores, list(small), False, systems)
+
+
+def words(found, **options):
+    return str(Writer(found, STRICTER, 0.02, **options).wording())
 
 
 @pytest.fixture(scope="module")
@@ -29,194 +51,208 @@ def fair(reference):
 
 
 @pytest.fixture(scope="module")
-def conclude(reference, fair):
-    """The finding on false matches, with a fair system's figures replaced by the given ones.
-
-    A group's scores are (p, is it worse, shift), and its errors (ratio, least ratio, p), and
-    perhaps another ratio with conditions ignored.
-    """
+def scores_with(reference, fair):
+    """A fair system, but for these groups' tests of their negative scores: (p, is it worse)."""
     real = with_details(assess_entry(Predictions(fair, []), reference), 0).assessment
+    like = real.sides.negative.groups[0]
 
-    def group_errors(name, ratio, least, p_value, raw=None):
-        interval, test = Interval(least, 9 * ratio), ErrorTest(p_value, p_value)
-        own = GroupErrors(10, 1000, ratio / 100, interval, ratio, interval, ratio, interval, test)
-        own = replace(own, ratio=raw, ratio_interval=Interval(raw / 2, 2 * raw)) if raw else own
-        return SharedGroupRates(name, PerError(own, GroupErrors()), None)
-
-    def group_scores(name, p_value, worse, shift):
-        like = real.sides.negative.groups[0]
-        return replace(
-            like, group=name, test=replace(like.test, p_value=p_value, worse=worse, shift=shift)
-        )
-
-    def run(p=0.5, errors_p=0.5, raw_p=0.5, bound=3, scores=None, errors=None):
-        scores = dict.fromkeys("abc", (0.9, False, 0)) | (scores or {})
-        errors = dict.fromkeys("abc", (1, 0.5, 0.9)) | (errors or {})
-        side = replace(real.sides.negative, groups=[group_scores(g, *scores[g]) for g in scores])
-        rates = replace(
-            real.rates,
-            groups=[group_errors(name, *errors[name]) for name in errors],
-            p_value=PerError(errors_p, None),
-            unadjusted_p_value=PerError(raw_p, None),
-            ratio_bound=PerError(bound, None),
-        )
-        tests = replace(real.uncertainty, p_value=PerBias(None, p))
-        first, _ = findings(
-            replace(real, sides=PerSide(side, side), rates=rates, uncertainty=tests)
-        )
-        assert first.side == "negative"
-        return first
+    def run(**tests):
+        groups = [
+            replace(like, group=name, test=replace(like.test, p_value=p, worse=worse))
+            for name, (p, worse) in tests.items()
+        ]
+        sides = replace(real.sides.positive, groups=[]), replace(real.sides.negative, groups=groups)
+        return replace(real, sides=PerSide(*sides))
 
     return run
 
 
-@pytest.mark.parametrize(
-    ("p", "errors_p", "kind"),
-    [
-        (0.051, 0.051, NoGapShown),
-        (0.05, 0.051, GapInScores),
-        (0.051, 0.05, GapInErrors),
-        (0.001, 0.05, GapInErrors),
-        (0.5, None, NoGapShown),
-        (None, 0.001, TooFewPeople),
-    ],
-)
-def test_a_gap_needs_a_p_value_of_five_percent(p, errors_p, kind, conclude):
-    found = conclude(p, errors_p, scores={"b": (0.01, True, 0.3)})
-    assert type(found.conclusion) is kind
-    assert in_words(found).gap == (kind in (GapInScores, GapInErrors))
+def test_a_ratio_is_that_of_an_exact_binomial_test():
+    ratio = Ratios.of(tally(a=(30, 1000), b=(20, 4000)), 1).widest()
+    exact = binomtest(30, 50, 0.2, "greater")
+    ends = np.array(binomtest(30, 50).proportion_ci())
+    assert (ratio.group, ratio.against, ratio.times) == ("a", "b", pytest.approx(6))
+    assert ratio.p_value == pytest.approx(2 * exact.pvalue, 1e-5)
+    assert ratio.interval == pytest.approx(4 * ends / (1 - ends), 1e-5)
 
 
-@pytest.mark.parametrize(
-    ("errors", "named", "is_sure", "also"),
-    [
-        ({"a": (9, 0.2, 0.4), "b": (2, 1.5, 0.01)}, "b", True, []),  # a's may be luck
-        ({"a": (3, 1.2, 0.04), "b": (2, 1.5, 0.01)}, "b", True, ["a"]),
-        ({"a": (3, 0.95, 0.3), "b": (2, 0.9, 0.04)}, "b", True, []),
-        ({"a": (3, 0.95, 0.3), "b": (2, 1.01, 0.3)}, "b", True, []),
-        ({"a": (0.9, 0.8, 0.001), "b": (1.4, 0.4, 0.3)}, "b", False, []),  # a is better off
-        ({"a": (1.5, 0.7, 0.3), "b": (1.4, 0.7, 0.3)}, "a", False, []),
-    ],
-)
-def test_the_group_that_is_most_surely_worse_is_named(errors, named, is_sure, also, conclude):
-    found = conclude(errors_p=0.01, errors=errors)
-    gap = found.conclusion
-    assert (gap.rate.group, gap.is_sure, [own.group for own in gap.also]) == (named, is_sure, also)
-    verb = "is" if is_sure else "seems to be"
-    assert f"\u201c{named}\u201d {verb} worse off" in in_words(found).headline
+def test_errors_that_come_in_clumps_show_less():
+    plain = tally(a=(30, 1000), b=(20, 4000))
+    clumped = replace(tally(a=(300, 10_000), b=(200, 40_000)), variance=100 * plain.variance)
+    clumped = replace(clumped, narrow=clumped.variance)
+    few = replace(plain, people=np.array([8, 8]))
+    once, often, unsure = (Ratios.of(own, 1).widest().interval for own in (plain, clumped, few))
+    assert often == pytest.approx(once) and unsure[0] < 0.9 * once[0]
 
 
-def test_it_is_set_against_the_group_with_the_lowest_rate(conclude):
-    found = conclude(errors_p=0.01, errors={"a": (0.5, 0.1, 0.3), "b": (2, 1.5, 0.01)})
-    assert "and 4 times the 0.5% of \u201ca\u201d" in in_words(found).detail
-    assert not found.conclusion.scores_differ
+def test_the_p_value_agrees_with_the_interval():
+    rng, clear = np.random.default_rng(0), []
+    for _ in range(300):
+        sizes = rng.integers(300, 3000, rng.integers(2, 6))
+        groups = {f"g{i}": (rng.poisson(n * rng.uniform(0, 0.01)), n) for i, n in enumerate(sizes)}
+        if ratio := Ratios.of(tally(**groups), rng.integers(1, 9)).widest():
+            low, high = ratio.interval
+            assert ratio.clear == (low > 1) == (ratio.p_value < 0.05)
+            assert ratio.times is None or low <= ratio.times <= (high or np.inf)
+            clear.append(ratio.clear)
+    assert 0.1 < np.mean(clear) < 0.9
 
 
-@pytest.mark.parametrize(
-    ("overall", "own", "is_given"), [(0.01, 0.02, False), (0.01, 0.021, True), (1e-9, 0.001, False)]
-)
-def test_a_groups_own_p_value_is_given_where_it_is_much_weaker(overall, own, is_given, conclude):
-    gap = conclude(errors_p=overall, errors={"b": (2, 1.5, own)}).conclusion
-    assert gap.own_p_value == (own if is_given else None)
+def test_the_correction_covers_groups_errors_scores_and_systems(scores_with):
+    gap = {"a": (45, 1000)}
+    alone = 2 * binomtest(45, 65, 0.5, "greater").pvalue
+    for options, tests in (
+        ({}, 3 * 2),
+        ({"scores": scores_with()}, 3 * 4),
+        ({"scores": scores_with(), "systems": 3}, 3 * 4 * 3),
+    ):
+        found = finding(gap, **options)
+        assert found.fmr.p_value == pytest.approx(1 - (1 - alone) ** tests, 1e-5)
+        assert found.found == (tests < 36)
 
 
-@pytest.mark.parametrize(
-    ("scores", "named", "is_worse", "shift", "also"),
-    [
-        ({"a": (0.001, False, -0.5), "b": (0.04, True, 0.2)}, "b", True, 0.2, []),
-        ({"a": (0.001, False, -0.5), "b": (0.06, True, 0.2)}, "a", False, 0.5, []),
-        ({"a": (0.03, True, 0.5), "b": (0.01, True, -0.1)}, "b", True, None, ["a"]),  # its tail
-    ],
-)
-def test_a_harmed_group_is_named_before_a_favoured_one(
-    scores, named, is_worse, shift, also, conclude
-):
-    gap = conclude(p=0.001, scores=scores).conclusion
-    assert (gap.group.group, gap.rate.group, gap.is_worse, gap.shift) == (
-        named,
-        named,
-        is_worse,
-        shift,
+def test_the_group_that_is_worst_off_is_named_against_the_surest_other():
+    found = finding({"a": (2, 1000), "b": (200, 1000), "c": (100, 1000), "d": (0, 50)})
+    assert words(found).startswith(
+        "\u201cb\u201d is worst off for false matches: two strangers in it are accepted 100 times "
+        "as often as in \u201ca\u201d (20% against 0.2%; 95% interval"
     )
-    assert [own.group for own in gap.also] == also
+    assert "No group was shown to be worse off for misses, though one group could have up" in words(
+        found
+    )
+    assert "conditions" not in words(found)
 
 
-def test_no_gap_says_what_could_be_hidden(conclude):
-    assert "up to 3 times" in in_words(conclude()).detail
-    for bound in (None, 1000):
-        assert "(30) are too few" in in_words(conclude(bound=bound)).detail
-    assert conclude().conclusion.unadjusted is None
-    found = conclude(raw_p=0.01, errors={"a": (2, 1.5, 0.3), "c": (1, 0.5, 0.9, 4)})
-    assert "\u201cc\u201d meets it in use" in in_words(found).detail
+def test_a_higher_rate_that_may_be_luck_is_told_of_but_not_claimed():
+    found = finding({"b": (100, 1000), "d": (1, 5)})
+    assert (found.fmr.group, found.unproven.fmr) == ("b", GroupRate("d", 0.2))
+    assert "is clearly worse off" in words(found) and "worst off" not in words(found)
+    assert (
+        "\u201cd\u201d has the highest rate of false matches (20%), which no test confirms"
+        in words(found)
+    )
 
 
-def test_a_group_too_small_to_test_is_named(conclude):
-    found = conclude(scores={"c": (None, True, 2)})
-    assert "too few people: \u201cc\u201d (10 errors in 1,000 pairs)" in in_words(found).headline
-    assert "\u201cc" not in in_words(found, least=100).headline
+@pytest.mark.parametrize(
+    ("group", "is_told"), [((6, 6, 1), True), ((3, 49), True), ((3, 51), False), ((2, 30), False)]
+)
+def test_with_no_clear_gap_a_striking_rate_is_still_told_of(group, is_told):
+    found = finding(fnmr={"d": group})
+    assert not found.found
+    assert ("\u201cd\u201d has the highest rate of misses" in words(found)) == is_told
 
 
-def test_a_gap_on_either_side_leads(reference, fair):
+def test_with_no_clear_gap_the_ratio_is_the_highest_groups():
+    ratio = finding({"b": (35, 1000), "d": (1, 10)}).fmr
+    assert (ratio.group, ratio.clear) == ("d", False)
+
+
+def test_a_group_with_no_errors_gives_a_bound():
+    found = finding({"a": (0, 1000), "b": (60, 1000)})
+    assert (found.fmr.times, found.fmr.interval[1]) == (None, None)
+    assert re.search(r"at least \d+(\.\d)? times as often as in .a., which had none", words(found))
+    assert "undefined" not in words(found)
+
+
+def test_no_gap_says_what_could_be_hidden():
+    assert re.search(r"could still have up to 2\.\d times another's false", words(finding()))
+    empty = {"d": (0, 10)}
+    assert "any number of times another's false matches" in words(finding(empty))
+    found = finding(empty, small=[SmallGroup("d", 3, 17)])
+    assert found.bound.fmr == finding(empty | {"d": (20, 1000)}).bound.fmr
+    assert "too small to judge, and need more people: about 17 for \u201cd\u201d" in words(found)
+    assert "One of the larger groups could still have up to" in words(found)
+    assert "\u201cd" not in words(found, least=100)
+    assert finding({"d": (20, 1000, 1.2)}).bound.fmr is None  # one person has most of its pairs
+
+
+def test_one_person_is_not_a_group():
+    lonely = dict.fromkeys("bc", (500, 1000, 1))
+    found = finding(lonely, lonely)
+    assert not (found.tested or found.found)
+    assert words(found).startswith("There are not two groups with people enough")
+
+
+def test_the_surer_gap_leads():
+    large, small = {"a": (300, 1000)}, {"b": (80, 1000)}
+    assert (finding(large, small).lead, finding(small, large).lead) == ("fmr", "fnmr")
+    assert re.search(
+        "a. is worst off for misses.*b. is worst off for false", words(finding(small, large))
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({}, "add people"),
+        ({"fmr": {"a": (99, 1000)}}, "tighten"),
+        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, is_stricter=False)}, "correct"),
+        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, left_out=["a"])}, "correct"),
+        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, threshold=None)}, "correct"),
+        ({"fnmr": {"a": (99, 1000)}}, "inspect"),
+        ({"fmr": {"a": (99, 1000)}, "missed": 0.81}, "repair"),
+    ],
+)
+def test_what_to_do(options, advice):
+    assert finding(**options).advice == advice
+
+
+@pytest.mark.parametrize(
+    ("tests", "named"),
+    [
+        ({"a": (0.001, False), "b": (0.012, True)}, "\u201cb\u201d is worse off"),
+        ({"a": (0.001, False), "b": (0.013, True)}, "\u201ca\u201d is better off"),
+        ({"a": (0.003, True), "b": (0.001, True)}, "\u201cb\u201d is worse off"),
+        ({"a": (None, True), "b": (0.013, True)}, "No gap between groups was shown"),
+    ],
+)
+def test_in_the_scores_a_harmed_group_comes_before_a_favoured_one(tests, named, scores_with):
+    assert words(finding(scores=scores_with(**tests))).startswith(named)
+
+
+def test_a_gap_in_the_scores_comes_with_that_groups_errors(scores_with):
+    found = finding({"a": (30, 1000), "b": (25, 1000)}, scores=scores_with(b=(1e-4, True)))
+    assert (found.fmr.group, found.fmr.against) == ("b", "c")
+    assert "(2.5% against 2%" in words(found) and "which alone could be chance" in words(found)
+
+
+def test_the_adjusted_ratio_sees_through_simpsons_paradox():
+    own = ByStratum(np.array([1, 90]), np.array([100, 900]))
+    other = ByStratum(np.array([18, 20]), np.array([900, 100]))
+    assert adjusted_ratio(own, other) == pytest.approx(0.5)
+    assert adjusted_ratio(own, ByStratum(np.zeros(2), other.pairs)) is None
+
+
+@pytest.mark.parametrize(
+    ("sizes", "more"),
+    [
+        ((20, 20), None),
+        ((20, 10), 20),
+        ((5, 0), 20),
+        ((30, 30, 1740, 0.001), 10),  # 40 people with two photos each have 3,120 negative pairs
+        ((40, 40, 3120, 0.001), None),
+    ],
+)
+def test_how_many_more_people_a_group_needs(sizes, more):
+    found = small_group("a", *sizes)
+    assert (found and found.more_people) == more
+
+
+def test_a_gap_on_either_side_of_a_list_leads(reference, fair):
     design = reference.design
-    for positive, side in ((True, "positive"), (False, "negative")):
+    for positive, side, kind in ((True, "positive", "fnmr"), (False, "negative", "fmr")):
         harmed = (design.group == 1) & (design.positive == positive)
         scores = fair + harmed * (-1 if positive else 1)
         found = with_details(assess_entry(Predictions(scores, []), reference), 0).assessment
-        assert [(own.side == side, own.is_gap) for own in found.findings] == [(1, 1), (0, 0)]
+        assert (found.gaps.lead, found.gaps.ratios[kind].group) == (kind, design.group_names[1])
+        assert "Under like conditions that ratio is" in str(in_words(found))
         marked = [group.test.is_harmed for group in found.sides[side].groups]
         assert marked == [False, True, False, False]
 
 
-def compared(reference, **systems):
-    entries = {name: Predictions(scores, []) for name, scores in systems.items()}
-    return compare_systems(entries, reference).side_by_side
-
-
-@pytest.mark.parametrize("positive", [True, False])
-def test_near_a_perfect_auc_the_ranks_tell_systems_apart(positive, reference, fair):
+def test_decisions_in_place_of_scores(reference, fair):
     design = reference.design
-    good = fair + 4 * design.positive
-    harmed = (design.group == 0) & (design.positive == positive)
-    worse = good + harmed * (-0.8 if positive else 0.8)
-    side, other = ("positive", "negative") if positive else ("negative", "positive")
-    for first, second, winner in ((good, worse, "A"), (worse, good, "B")):
-        found = compared(reference, first=first, second=second).head_to_head
-        row = found.differences[f"bias_{side}"]
-        assert (row.better, row.basis) == (winner, "ranks")
-        assert row.interval.low < 0 < row.interval.high
-        assert 0.6 < max(row.shift_range.a, row.shift_range.b) < 1  # 0.8 was planted
-        assert 0.05 < np.ptp(row.shift_range.interval) < 0.6
-        assert found.differences[f"bias_{other}"].better is None
-        assert found.verdict.endswith(
-            f"treats groups more alike on {side} pairs. Any other difference could be chance."
-        )
-
-
-def test_with_three_systems_the_intervals_hold_for_all_nine_differences(reference, fair):
-    noisy = fair + np.random.default_rng(0).normal(0, 0.5, len(fair))
-    two, three = compared(reference, a=fair, b=noisy), compared(reference, a=fair, b=noisy, c=fair)
-    assert (two.level, three.level) == pytest.approx((0.95, 1 - 0.05 / 9))
-    narrow, wide = (found.comparisons[0].differences.accuracy for found in (two, three))
-    assert np.ptp(wide.interval) / np.ptp(narrow.interval) == pytest.approx(2.7729 / 1.96, 1e-3)
-    assert [(pair.a, pair.b, pair.differences.accuracy.better) for pair in three.comparisons] == [
-        ("a", "b", "A"),
-        ("a", "c", None),
-        ("b", "c", "B"),
-    ]
-    assert three.head_to_head is None
-
-
-def test_a_warning_about_one_system_carries_its_name(reference, fair):
-    found = compared(reference, right=fair, upside_down=-fair)
-    named = [text for text in found.warnings if "under 0.5" in text]
-    assert len(named) == 1 and named[0].startswith("upside_down: ")
-
-
-def test_a_system_that_is_worse_in_all_leaves_nothing_to_chance(reference, fair):
-    design = reference.design
-    worse = fair + (design.group == 0) * np.where(design.positive, -2, 2)
-    found = compared(reference, a=fair, b=worse).head_to_head
-    assert [row.basis for row in found.differences.values()] == ["score"] * 3
-    assert found.verdict.endswith("is less biased on negative pairs.")
-    same = compared(reference, a=fair, b=fair).head_to_head.differences
-    assert {(row.better, row.basis) for row in same.values()} == {(None, None)}
+    decided = (fair + (design.group == 1) > 2).astype(float)
+    found = with_details(assess_entry(Predictions(decided, []), reference), 0).assessment
+    assert (found.gaps.lead, found.every_group.threshold) == ("fmr", None)
+    assert "To narrow the gap" in str(in_words(found))

@@ -57,8 +57,12 @@ def test_operating_points_and_group_rates(demo):
         assert row["fmr"]["interval"][0] < row["fmr"]["rate"] < row["fmr"]["interval"][1]
 
 
+def per_thousand(*errors):
+    return np.array(errors), np.full(len(errors), 1000)
+
+
 def test_summaries_on_paper():
-    found = fairness_summaries(np.array([0.01, 0.04]), np.array([0.1, 0.9]))
+    found = fairness_summaries(per_thousand(10, 40), per_thousand(100, 900))
     assert vars(found) == pytest.approx(
         {
             "fdr": 1 - (0.03 + 0.8) / 2,
@@ -68,7 +72,7 @@ def test_summaries_on_paper():
             "max_geomean_fnmr": 3,
         }
     )
-    one_zero = fairness_summaries(np.array([0, 0, 0.3]), np.array([0.1, 0.1, 0.1]))
+    one_zero = fairness_summaries(per_thousand(0, 0, 300), per_thousand(100, 100, 100))
     assert (one_zero.inequity_rate, one_zero.max_geomean_fmr) == (None, None)
     assert one_zero.garbe == pytest.approx(0.5)
 
@@ -108,7 +112,7 @@ def test_a_group_with_no_errors_gets_a_bound(demo):
     row = found.to_dict()["rates"]["groups"][0]["fmr"]
     assert (row["errors"], row["ratio"], row["ratio_interval"][0]) == (0, 0, 0)
     assert 3 / row["pairs"] < row["interval"][1] < 0.01 and 0 < row["ratio_interval"][1] < 1
-    assert "has none in" in " ".join(str(found).split())
+    assert "which had none" in " ".join(str(found).split())
 
 
 def test_coarse_scores_get_the_nearest_threshold(demo, cli, tmp_path):

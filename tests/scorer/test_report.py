@@ -28,7 +28,7 @@ def test_real_scores_in_a_browser(voices, tmp_path, cli, browse):
     )
     cli("score", voices / "predictions.csv", "--reference", folder, "--report", tmp_path / "r.html")
     page = browse(tmp_path / "r.html")
-    assert page.locator("img").count() == 8
+    assert page.locator("img").count() == 9
     text = page.inner_text("body")
     assert MARKUP in text
     assert re.search(r"\(EER\)\s+2\.40%", text)

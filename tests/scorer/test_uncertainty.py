@@ -102,8 +102,8 @@ def test_no_evidence_never_reads_as_fair(reference):
         for options in ({}, {"intervals": True}, {"details": True})
     )
     assert "do not show whether the system is fair" in plain
-    assert tested.count("does not show fairness: the bias could be as large as") == 2
-    assert detailed.count("a group could still have up to") == 2
+    assert "does not show that there is none. The bias could be as large as 0.0" in tested
+    assert "does not show that there is none. One group could still have up to" in detailed
 
 
 def test_check_knows_the_smallest_gap(reference, cli):
@@ -180,11 +180,13 @@ def test_compare(reference, cli, tmp_path):
         == found["a"]["bias_positive"] - found["b"]["bias_positive"]
         > 0
     )
-    assert "B is more accurate and is less biased on positive pairs" in found["verdict"]
-    assert (
-        "A is more accurate"
-        in cli("compare", SAMPLE, tmp_path / "worse.csv", "--reference", DEV).stdout
+    assert found["verdict"].startswith(
+        "B has fewer misses in its worst group, has fewer misses overall, is more accurate and is "
+        "less biased on positive pairs."
     )
+    other_way = cli("compare", SAMPLE, tmp_path / "worse.csv", "--reference", DEV, "--details")
+    assert other_way.stdout.startswith("Choose sample_submission")
+    assert "A has fewer misses" in other_way.stdout
 
 
 def test_a_system_with_no_errors_is_not_shown_to_be_fair():

@@ -6,7 +6,8 @@ from typing import Any
 
 from fairverify.kit.outputs import spreadsheet_text, write_csv
 from fairverify.kit.terminal import text_table, wrapped
-from fairverify.report.formats import TITLES, p_text, with_range
+from fairverify.report.formats import TITLES, p_text, percent, ratio_range, times, with_range
+from fairverify.results.common import Interval
 
 from ..scoring.catalogue import DIMENSIONS, METRICS, names_in
 
@@ -42,13 +43,22 @@ def gap_lines(audits: list[Audit]) -> list[str]:
     ]
 
 
-def _worst_ratio(audit: Audit, kind: str) -> tuple[str, str]:
-    rates = audit.get("rates", {"groups": []})
-    if not (own := [g[kind] for g in rates["groups"] if g[kind]["ratio"] is not None]):
+def _widest_gap(audit: Audit, kind: str) -> tuple[str, str]:
+    if "gaps" not in audit:  # an earlier release stored no test of one group against another
+        ratio = audit.get("rates", {}).get("highest_over_lowest", {}).get(kind)
+        return ("not scored", times(ratio)) if "rates" in audit else ("", "")
+    if not (gap := (audit["gaps"] or {}).get(kind)):
         return "", ""
-    worst = max(own, key=lambda row: row["ratio"])
-    ratio = with_range(worst["ratio"], worst["ratio_interval"])
-    return "not scored", f"{ratio}, p {p_text(rates['p_value'][kind])}"
+    size = "" if gap["times"] is None else f"{times(gap['times'])} "
+    return "not scored", f"{size}({ratio_range(gap['interval'])}), p {p_text(gap['p_value'])}"
+
+
+def _worst_group(audit: Audit) -> tuple[str, str]:
+    if audit.get("worst_fnmr") is None:
+        return "", ""
+    (point,) = audit["every_group"]
+    rate = with_range(point["worst_fnmr"], Interval(*point["worst_fnmr_interval"]), percent)
+    return "not scored", f"{rate}, at FMR {percent(point['target'])}"
 
 
 def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]]]:
@@ -87,8 +97,9 @@ def rows(audits: list[Audit]) -> Iterator[tuple[str, bool, list[tuple[str, str]]
             )
         if dimension == "fairness" and any("challenge" in audit for audit in audits):
             for kind in ("fmr", "fnmr"):
-                title = f"Highest {kind.upper()}, times all groups'"
-                yield title, False, [_worst_ratio(audit, kind) for audit in audits]
+                title = f"Gap in {kind.upper()}, one group over another"
+                yield title, False, [_widest_gap(audit, kind) for audit in audits]
+            yield "Worst-group FNMR", False, list(map(_worst_group, audits))
             for key in ("bias_positive", "bias_negative"):
                 yield (
                     f"Causal {TITLES[key].lower()}",

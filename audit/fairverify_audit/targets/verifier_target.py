@@ -157,7 +157,9 @@ class VerifierTarget:
         return {
             "kind": "verifier",
             "rates": to_json(found.rates),
-            "findings": to_json([in_words(finding) for finding in found.findings]),
+            "findings": to_json([words] if (words := in_words(found)) else []),
+            "gaps": to_json(found.gaps),
+            **(to_json(found.worst_group) or {}),
             "members_known": self.members_known,
             "classes": ["different people", "same person"],
             "groups": test.design.group_names,

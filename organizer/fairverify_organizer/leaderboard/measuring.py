@@ -6,12 +6,12 @@ from fairverify import FairverifyError, Reference
 from fairverify.inputs.signature import fingerprint
 from fairverify.inputs.submission import Predictions, read_predictions
 from fairverify.metric.arrays import Array
+from fairverify.metric.ranked import rank_listed
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
 from fairverify.results.common import Scores
 from fairverify.statistics.evaluation import assess_entry
 from fairverify.statistics.inference import Inference
-from fairverify.statistics.worst_group import Resampling
 
 from ..verification.entry import digest_of
 from .copies import Sketcher
@@ -19,6 +19,8 @@ from .groups import group_aucs
 from .results import GroupMerit, Merit
 from .rule import Rule
 from .teams import Contender, Sensitivity
+
+_DRAWS = 500
 
 
 class Measurer:
@@ -30,9 +32,7 @@ class Measurer:
             state: EveryGroup.of(state.design, rule.fmr) for state in states if rule.fmr
         }
         self.groups = self._groups.get(self.reference)
-        self._inference, self._resampling = Inference.of(self.reference), None
-        if self.groups and self._inference:
-            self._resampling = Resampling.of(self.groups, self._inference, seed)
+        self._inference, self._seed = Inference.of(self.reference), seed
 
     def _merit(self, state: Reference, scores: Scores, pair_scores: Array) -> Merit:
         if not (groups := self._groups.get(state)):
@@ -56,8 +56,10 @@ class Measurer:
         entry.merit = self._merit(reference, measured.scores, scores)
         if self._inference:
             entry.sensitivity = Sensitivity.of(measured, self._inference)
-        if self._resampling:
-            entry.worst_draws = self._resampling.worst_fnmr(scores)
+        if self._inference and self.groups:
+            ranked = rank_listed(reference.design, self._inference.present_people, scores)
+            draws = self._inference.draws(self._seed, _DRAWS)
+            (entry.worst_draws,) = draws.worst_fnmr(ranked, [self.groups.fmr])
         for state in self.earlier:
             self._rescore(entry, path, state)
         entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(scores)

@@ -3,30 +3,67 @@
 import difflib
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
+from ..errors import FairverifyError
 from ..inputs.documents import is_number
-from ..inputs.numbers import parse_decimal
+from ..inputs.numbers import may_group_thousands, parse_decimal
+from ..kit.terminal import note
+from .common import note_written, show
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_EVERY = "*"
 
 
-def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key. A row of a list goes by its number, and by its group if it has one."""
+def _row_name(row: dict[str, Any]) -> str | None:
+    """The place of `--threshold`'s row depends on `--fmr`, so it has a name."""
+    is_deployed = row.get("target", 0) is None and "groups" in row
+    return "deployed" if is_deployed else row.get("group", row.get("name"))
+
+
+def _children(value: Any) -> Iterator[tuple[list[str], Any]]:
+    """Each with the names that it goes by. A row has its number, and may have a name."""
     if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, f"{path}{key}.")
+        yield from (([key], inner) for key, inner in value.items())
     elif isinstance(value, list):
         for number, inner in enumerate(value):
-            yield from _leaves(inner, f"{path}{number}.")
-            if isinstance(inner, dict) and "group" in inner:
-                yield from _leaves(inner, f"{path}{inner['group']}.")
-    else:
-        yield path.removesuffix("."), value
+            own = _row_name(inner) if isinstance(inner, dict) else None
+            yield [str(number)] if own is None else [own, str(number)], inner
+
+
+def _find(value: Any, key: str, path: str = "") -> list[tuple[str, Any]]:
+    """The figures that a dotted key stands for. All that lies below a null is undefined."""
+    if value is None or not key:
+        return [(f"{path}{key}".removesuffix("."), value)]
+    children, found = list(_children(value)), []
+    if key.partition(".")[0] == _EVERY:
+        rest = key.partition(".")[2]
+        found = [
+            own for names, inner in children for own in _find(inner, rest, f"{path}{names[0]}.")
+        ]
+        return [(f"{path}{key}", None)] if value == [] else found
+    # A name may hold dots itself, and a group named "1" comes before the row of that number.
+    for place in (0, 1):
+        for names, inner in children:
+            if place < len(names) and f"{key}.".startswith(f"{names[place]}."):
+                found = _find(inner, key[len(names[place]) + 1 :], f"{path}{names[place]}.")
+                if found:
+                    return found
+    return []
+
+
+def _keys(value: Any, path: str = "") -> Iterator[str]:
+    """Of all the figures, for a hint. Of a list's rows, the first stands for the rest."""
+    if value is None or is_number(value):
+        yield path.removesuffix(".")
+    for names, inner in list(_children(value))[: 1 if isinstance(value, list) else None]:
+        for name in [*names, _EVERY] if isinstance(value, list) else names:
+            yield from _keys(inner, f"{path}{name}.")
 
 
 @dataclass(frozen=True)
@@ -42,10 +79,29 @@ class Requirement:
         if not match or not is_number(bound := parse_decimal(match[3])):
             raise click.BadParameter(
                 f"{text!r} is not a key, then <=, <, >= or >, then a number. Put it in quotes, "
-                "like 'accuracy>=0.99'.",
-                param_hint="--require",
+                "like 'accuracy>=0.99'."
+            )
+        if may_group_thousands(number := match[3].strip()):
+            raise click.BadParameter(
+                f"{number} could be {number.replace(',', '')} or {number.replace(',', '.')}. "
+                "Write it without the comma."
             )
         return cls(text, match[1], match[2], bound)
+
+    def figures(self, document: dict[str, Any]) -> list[tuple[str, float | None]]:
+        """A key of a system's own stands for that figure of every system."""
+        found = _find(document, self.key) or _find(document, f"systems.{_EVERY}.{self.key}")
+        if found and all(value is None or is_number(value) for _, value in found):
+            return found
+        known = [
+            *_keys(document),
+            *(key for own in document.get("systems", [])[:1] for key in _keys(own)),
+        ]
+        close = difflib.get_close_matches(self.key, known, 1)
+        raise FairverifyError(
+            f"--require {self.text!r}: {self.key} is not a figure in the JSON. "
+            + (f"Did you mean {close[0]}?" if close else "--json shows the keys.")
+        )
 
 
 @dataclass(frozen=True)
@@ -56,16 +112,45 @@ class Verdict:
     reason: str
 
 
-def judge(requirements: Sequence[Requirement], document: object) -> list[Verdict]:
-    """A figure that is undefined meets no requirement."""
-    values, verdicts = dict(_leaves(document)), []
-    for wanted in requirements:
-        value = values.get(wanted.key)
-        if value is None or not is_number(value):
-            close = [] if wanted.key in values else difflib.get_close_matches(wanted.key, values, 1)
-            hint = f" Did you mean {close[0]}?" if close else ""
-            verdicts.append(Verdict(wanted.text, None, False, f"{wanted.key} is undefined.{hint}"))
-        else:
-            is_met = _TESTS[wanted.sign](value, wanted.bound)
-            verdicts.append(Verdict(wanted.text, value, is_met, f"{wanted.key} is {value!r}."))
-    return verdicts
+def judge(wanted: Requirement, document: dict[str, Any]) -> Verdict:
+    """Of several figures, the one that does worst decides. One that is undefined meets nothing."""
+    figures = wanted.figures(document)
+    defined = {key: value for key, value in figures if value is not None}
+    if len(defined) < len(figures):
+        key = next(key for key, value in figures if value is None)
+        return Verdict(wanted.text, None, False, f"{key} is undefined.")
+    key = (max if "<" in wanted.sign else min)(defined, key=defined.__getitem__)
+    is_met = _TESTS[wanted.sign](defined[key], wanted.bound)
+    return Verdict(wanted.text, defined[key], is_met, f"{key} is {defined[key]!r}.")
+
+
+def require_option(examples: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--require",
+        multiple=True,
+        callback=lambda _ctx, _param, texts: tuple(map(Requirement.parse, texts)),
+        help=f"Exit with 1 unless a figure of the JSON meets this, such as {examples}. May be "
+        "repeated.",
+    )
+
+
+def show_gated(
+    document: dict[str, Any],
+    text: str,
+    as_json: bool,
+    requirements: Sequence[Requirement],
+    written: Sequence[Path | None],
+) -> None:
+    try:
+        verdicts = [judge(wanted, document) for wanted in requirements]
+    except FairverifyError:  # a misspelt key must not cost the work that was done
+        if not as_json:
+            show(document, text, as_json)
+        note_written(*written)
+        raise
+    show(document | ({"requirements": verdicts} if verdicts else {}), text, as_json)
+    note_written(*written)
+    for verdict in verdicts:
+        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
+    if not all(verdict.met for verdict in verdicts):
+        click.get_current_context().exit(1)

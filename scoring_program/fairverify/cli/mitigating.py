@@ -10,6 +10,7 @@ from ..mitigation.fitting import PARTS
 from .common import (
     FILE,
     NEW,
+    details_option,
     force_option,
     json_option,
     note_written,
@@ -27,6 +28,7 @@ from .common import (
 @click.option("--save", type=NEW, help="Also keep the correction, as an .npz for --correction.")
 @click.option("--correction", type=FILE, help="Apply a saved correction, instead of fitting one.")
 @click.option("--methods", default=",".join(PARTS), help="The parts that may be chosen.")
+@details_option
 @report_option
 @seed_option
 @force_option
@@ -39,6 +41,7 @@ def mitigate_command(
     save: Path | None,
     correction: Path | None,
     methods: str,
+    details: bool,
     report: Path | None,
     seed: int,
     force: bool,
@@ -46,7 +49,14 @@ def mitigate_command(
 ) -> None:
     """Lower the bias of the embeddings in NPZ, with a correction learnt from training images.
 
-    Each image is corrected alone. Nothing about the evaluation's pairs or labels is read.
+    Each image is corrected alone. Nothing about the evaluation's pairs or labels is read. To
+    make --annotations from photos and a table of people, and hold some out for a test:
+
+    \b
+      fairverify import folder photos --labels people.csv --protected COLUMNS --out labels
+      fairverify split labels/annotations.csv --share 0.5 --out held-out
+
+    Then give held-out/train_annotations.csv.
     """
     if correction and report:
         raise click.UsageError(
@@ -66,5 +76,5 @@ def mitigate_command(
     )
     if report:
         found.write_report(report, force=force)
-    show(found.to_dict(), str(found), as_json)
+    show(found.to_dict(), found.text(details), as_json)
     note_written(out, save, report)

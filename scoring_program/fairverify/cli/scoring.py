@@ -12,21 +12,36 @@ from ..kit.terminal import note
 from ..results.common import SCORES
 from .common import (
     EXISTING,
+    RATE,
     Number,
+    details_option,
     force_option,
     json_option,
-    note_written,
     paper_option,
     reference_option,
     report_option,
     seed_option,
-    show,
+    warn,
 )
-from .gates import Requirement, judge
+from .gates import Requirement, require_option, show_gated
+
+
+def _last_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
+    if len(set(given)) > 1:
+        warn(
+            [
+                f"This command takes one --fmr, and uses the last: {given[-1]:g}. --details has "
+                "the rates at each power of ten, and `fairverify evaluate` takes several."
+            ]
+        )
+    return given[-1] if given else None
+
 
 fmr_option = click.option(
     "--fmr",
-    type=Number(0, 1, min_open=True, max_open=True),
+    type=RATE,
+    multiple=True,
+    callback=_last_fmr,
     help="The overall FMR that sets the threshold at which groups are compared.",
 )
 _PLAIN_KEYS = (*SCORES, "pairs", "folds")
@@ -45,12 +60,7 @@ _PLAIN_KEYS = (*SCORES, "pairs", "folds")
 @click.option(
     "--threshold", type=Number(), help="Compare groups at this score instead, as deployed."
 )
-@click.option(
-    "--require",
-    multiple=True,
-    help="Exit with 1 unless a figure of the JSON meets this, such as 'accuracy>=0.99' or "
-    "'rates.highest_over_lowest.fmr<2'. May be repeated.",
-)
+@require_option("'accuracy>=0.99', 'worst_fnmr<0.05' or 'rates.groups.*.fmr.rate<0.002'")
 @report_option
 @paper_option
 @seed_option
@@ -63,7 +73,7 @@ def score_command(
     details: bool,
     fmr: float | None,
     threshold: float | None,
-    require: tuple[str, ...],
+    require: tuple[Requirement, ...],
     report: Path | None,
     paper: Path | None,
     seed: int,
@@ -74,11 +84,10 @@ def score_command(
     """Score SUBMISSION for accuracy and bias.
 
     It is a predictions.csv or an embeddings.npz: bare, in a folder or in a zip. --fmr,
-    --threshold, --report and --paper imply --details.
+    --threshold, --report and --paper give the finding too, on one screen.
     """
-    requirements = [Requirement.parse(text) for text in require]
     check_outputs([report], [paper], force)
-    is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in requirements)
+    is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in require)
     result = api.score(
         submission,
         reference,
@@ -92,15 +101,7 @@ def score_command(
         result.write_report(report, subtitle=subtitle or submission.name, force=force)
     if paper:
         result.write_paper(paper, name=submission.stem)
-    document = result.to_dict()
-    if verdicts := judge(requirements, document):
-        document["requirements"] = verdicts
-    show(document, str(result), as_json)
-    note_written(report, paper)
-    for verdict in verdicts:
-        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
-    if not all(verdict.met for verdict in verdicts):
-        click.get_current_context().exit(1)
+    show_gated(result.to_dict(), result.text(details), as_json, require, [report, paper])
 
 
 @click.command("compare")
@@ -112,6 +113,8 @@ def score_command(
     "--name", multiple=True, help="A name for each system, in order.  [default: its file's]"
 )
 @fmr_option
+@details_option
+@require_option("'worst_fnmr<0.05' or 'systems.ours.accuracy>0.99'")
 @report_option
 @paper_option
 @force_option
@@ -123,24 +126,25 @@ def compare_command(
     reference: Path,
     name: tuple[str, ...],
     fmr: float | None,
+    details: bool,
+    require: tuple[Requirement, ...],
     report: Path | None,
     paper: Path | None,
     force: bool,
     as_json: bool,
 ) -> None:
-    """Set submissions side by side, and tell which differ by more than chance."""
+    """Choose among submissions, and tell which differ by more than chance."""
     paths = (a, b, *more)
     if name and not len(name) == len(set(name)) == len(paths):
         raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
     check_outputs([report], [paper], force)
     systems = dict(zip(name, paths, strict=True)) if name else paths
     found = api.compare_all(systems, reference, fmr=fmr)
-    show(found.to_dict(), str(found), as_json)
     if report:
         found.write_report(report, force=force)
     if paper:
         found.write_paper(paper)
-    note_written(report, paper)
+    show_gated(found.to_dict(), found.text(details), as_json, require, [report, paper])
 
 
 @click.command("demo")
@@ -160,6 +164,7 @@ def demo_command(ctx: click.Context, report: Path | None, force: bool, as_json: 
         report=report or next(name for name in names if force or not name.exists()),
         force=force,
         require=(),
+        fmr=None,
         as_json=as_json,
         subtitle=about,
     )

@@ -33,6 +33,10 @@ def integer_spelling(text: str) -> str | None:
     return str(int(value)) if value == int(value) else None
 
 
+def may_group_thousands(text: str) -> bool:
+    return bool(_GROUPED.fullmatch(unicodedata.normalize("NFKC", text)))
+
+
 def unclear_comma(numbers: Sequence[str]) -> str | None:
     """The first of a column's numbers whose comma could separate thousands, not decimals."""
     commas = [text for text in numbers if "," in text]

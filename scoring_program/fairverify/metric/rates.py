@@ -10,6 +10,7 @@ import numpy as np
 from ..results.rates import FairnessSummaries
 from .arrays import Array
 from .placements import Placements
+from .worst_group import FEWEST_FALSE_MATCHES
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,50 @@ class Curve:
         return float(np.interp(0, self.fnmr[near] - self.fmr[near], self.fmr[near]))
 
 
-def _gini(rates: Array) -> float:
-    size = len(rates)
+def _rates(errors: Array, pairs: Array) -> Array:
+    return errors[pairs > 0] / pairs[pairs > 0]
+
+
+def _telling_rates(errors: Array, pairs: Array) -> Array | None:
+    """The rates that a ratio may rest on. None: there are not two, or one of them is 0.
+
+    A group with no errors is passed over if it is so small that it would expect under three even
+    at the lowest rate seen. Its 0 says nothing, and would leave every ratio undefined.
+    """
+    rates = _rates(errors[errors > 0], pairs[errors > 0])
+    if len(rates) < 2 or (pairs[errors == 0] * rates.min() >= FEWEST_FALSE_MATCHES).any():
+        return None
+    return rates
+
+
+def highest_over_lowest(errors: Array, pairs: Array) -> float | None:
+    rates = _telling_rates(errors, pairs)
+    return None if rates is None else float(rates.max() / rates.min())
+
+
+def highest_over_geomean(errors: Array, pairs: Array) -> float | None:
+    rates = _telling_rates(errors, pairs)
+    return None if rates is None else float(rates.max() / np.exp(np.log(rates).mean()))
+
+
+def gini(errors: Array, pairs: Array) -> float | None:
+    rates = _rates(errors, pairs)
+    if (size := len(rates)) < 2 or not rates.any():
+        return None
     return float(np.abs(rates[:, None] - rates).sum() / (2 * size * (size - 1) * rates.mean()))
 
 
-def _is_all_above_zero(rates: Array) -> bool:
-    return len(rates) >= 2 and bool(rates.min() > 0)
+def fairness_summaries(fmr: tuple[Array, Array], fnmr: tuple[Array, Array]) -> FairnessSummaries:
+    """FDR, inequity rate and GARBE (arXiv 2203.05051) at alpha 0.5, and NIST's max/geomean.
 
-
-def _max_over_geomean(rates: Array) -> float | None:
-    if not _is_all_above_zero(rates):
-        return None
-    return float(rates.max() / np.exp(np.log(rates).mean()))
-
-
-def fairness_summaries(fmr: Array, fnmr: Array) -> FairnessSummaries:
-    """FDR, inequity rate and GARBE (arXiv 2203.05051) at alpha 0.5, and NIST's max/geomean."""
+    Each kind of error comes as the groups' errors and their pairs.
+    """
     fdr = inequity_rate = garbe = None
-    if len(fmr) >= 2 and len(fnmr) >= 2:
-        fdr = 1 - float(np.ptp(fmr) + np.ptp(fnmr)) / 2
-        garbe = (_gini(fmr) + _gini(fnmr)) / 2 if fmr.any() and fnmr.any() else None
-    if _is_all_above_zero(fmr) and _is_all_above_zero(fnmr):
-        inequity_rate = float(np.sqrt(fmr.max() / fmr.min() * fnmr.max() / fnmr.min()))
-    return FairnessSummaries(
-        fdr, inequity_rate, garbe, _max_over_geomean(fmr), _max_over_geomean(fnmr)
-    )
+    if min(len(_rates(*fmr)), len(_rates(*fnmr))) >= 2:
+        fdr = 1 - float(np.ptp(_rates(*fmr)) + np.ptp(_rates(*fnmr))) / 2
+    if (first := gini(*fmr)) is not None and (second := gini(*fnmr)) is not None:
+        garbe = (first + second) / 2
+    if (first := highest_over_lowest(*fmr)) and (second := highest_over_lowest(*fnmr)):
+        inequity_rate = float(np.sqrt(first * second))
+    geomeans = highest_over_geomean(*fmr), highest_over_geomean(*fnmr)
+    return FairnessSummaries(fdr, inequity_rate, garbe, *geomeans)

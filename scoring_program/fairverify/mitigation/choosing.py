@@ -17,7 +17,8 @@ from ..metric.arrays import Array, rank_within
 from ..metric.cosines import pair_cosines, unit_rows
 from ..metric.design import Design
 from ..metric.sampling import deal_people, same_group_pairs
-from ..results.mitigation import FOLDS, NO_CHANGE, Selection, Trial
+from ..results.comparison import System
+from ..results.mitigation import FOLDS, NO_CHANGE, MoreMisses, Selection, Trial
 from ..statistics.comparison import Compared, compare_systems
 from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import Training, candidates
@@ -30,6 +31,7 @@ _CUSHION = 30
 _GAP_WEIGHT = 0.5
 _EVEN = 1.25  # chance alone gives ratios up to this, so there is nothing to gain below it
 _MOST_MISSES = 1.02  # times those with no change
+_MORE_MISSES, _FEW_MISSES = 1.1, 3  # a smaller rise in a group is not worth a sentence
 _PRICES = {"centre": 0.08, "whiten": 0.1, "cohort": 0.04, "clusters": 0.03, "groups": 0.02}
 
 
@@ -116,6 +118,20 @@ def _cross_validate(
     return np.hstack(pairs), {method: np.concatenate(own) for method, own in scores.items()}
 
 
+def more_misses(before: System, after: System) -> list[MoreMisses]:
+    """Lowering a group's scores cuts its false matches, and can cost it true ones."""
+    old, new = (
+        own.assessment.rates.groups if own.assessment.rates else [] for own in (before, after)
+    )
+    rises = [
+        MoreMisses(a.group, was.errors / was.pairs, now.errors / now.pairs)
+        for a, b in zip(old, new, strict=True)
+        for was, now in [(a.errors.fnmr, b.errors.fnmr)]
+        if now.errors >= max(was.errors * _MORE_MISSES, was.errors + _FEW_MISSES)
+    ]
+    return sorted(rises, key=lambda own: own.before - own.after)
+
+
 def choose_correction(train: Embeddings, images: Annotations, parts: set[str], seed: int) -> Choice:
     require_uncorrected(train)
     rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
@@ -138,10 +154,11 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     before, after = compared.side_by_side.systems
     tested = compared.side_by_side.head_to_head
     differences = tested.differences if tested else None
+    choice, rises = compared.side_by_side.choice, more_misses(before, after)
     chosen = next(found for found in candidates(data, parts, seed) if found.method == best)
     return Choice(
         replace(chosen, model=preprocessing_of(train)),
-        Selection(best != NO_CHANGE, trials, before, after, differences),
+        Selection(best != NO_CHANGE, trials, before, after, differences, choice, rises),
         compared,
     )
 

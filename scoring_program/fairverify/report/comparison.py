@@ -8,32 +8,40 @@ from ..kit.terminal import wrapped
 from ..metric.rates import Curve
 from ..metric.scores import Measurement
 from ..results.common import BIAS_OF
-from ..results.comparison import SideBySide, System
-from .comparison_tables import csv_files, tables
-from .finding import in_words
+from ..results.comparison import SideBySide
+from .choice import choice_in_words
+from .comparison_tables import candidates, csv_files, tables
+from .finding import Wording, in_words, writer_for
 from .formats import TITLES
 from .latex import Drawing, write_paper
-from .markup import grid, join, page, tag, warning_notes
+from .markup import Html, grid, page, tag, warning_notes
+from .opening import choice_drawing, finding_box, picture
 
 
-def _headline(system: System) -> str:
-    """Where no gap was shown, the detail says what that is worth."""
-    worded = map(in_words, system.assessment.findings)
-    return " ".join(own.headline if own.gap else f"{own.headline} {own.detail}" for own in worded)
+def comparison_in_words(found: SideBySide) -> Wording | None:
+    """None: no group has pairs enough for a choice."""
+    if not (choice := found.choice):
+        return None
+    best = next(own.assessment for own in found.systems if own.name == choice.best)
+    return choice_in_words(choice, candidates(found), writer_for(best))
 
 
-def _headlines(found: SideBySide) -> dict[str, str]:
-    return {
-        system.name: _headline(system) for system in found.systems if system.assessment.findings
-    }
+def _findings(found: SideBySide) -> dict[str, Wording]:
+    return {own.name: words for own in found.systems if (words := in_words(own.assessment))}
 
 
-def summarize_comparison(found: SideBySide) -> str:
-    parts = [f"{wrapped(table.caption)}\n{table.text()}" for table in tables(found).values()]
-    parts += [wrapped(f"{name}: {text}") for name, text in _headlines(found).items()]
+def summarize_comparison(found: SideBySide, details: bool = True) -> str:
+    """Without `details`, a choice and its table take one screen."""
+    words, named = comparison_in_words(found), tables(found)
+    parts = [wrapped(str(words))] if words else []
+    if words and not details:
+        parts += [named[name].captioned() for name in ("choice", "systems")]
+        return "\n\n".join([*parts, f"--details gives the rest. Signature: {found.signature}"])
+    parts += [table.captioned() for table in named.values()]
+    parts += [wrapped(f"{name}: {own}") for name, own in _findings(found).items()]
     if found.head_to_head:
         a, b = found.systems
-        parts.append(f"A: {a.name}\nB: {b.name}\n{found.head_to_head.verdict}")
+        parts.append(f"A: {a.name}\nB: {b.name}\n{wrapped(found.head_to_head.verdict)}")
     return "\n\n".join([*parts, f"Signature: {found.signature}"])
 
 
@@ -63,23 +71,21 @@ def comparison_page(
     found: SideBySide,
     measured: Mapping[str, Measurement],
     title: str = "Systems compared",
-    lead: str = "",
+    lead: Wording | None = None,
+    *more: Html,
 ) -> str:
-    from .drawing import as_image, canvas
-
-    pictures = []
-    for caption, draw in _drawings(found, measured).values():
-        with canvas(4.4, 4.4) as figure:
-            draw(figure)
-            pictures.append(as_image(figure, caption, caption))
-    lines = [tag("p", tag("strong", f"{name}: "), text) for name, text in _headlines(found).items()]
-    first, *others = (join([tag("p", own.caption), own.html()]) for own in tables(found).values())
+    """A `lead` takes the place of the choice, and `more` follows the first picture."""
+    pictures = map(picture, _drawings(found, measured).values())
+    lines = [tag("p", tag("strong", f"{n}: "), str(own)) for n, own in _findings(found).items()]
+    first, *others = (own.captioned_html() for own in tables(found).values())
     return page(
         title,
-        tag("p", lead) if lead else "",
-        tag("div", *lines, cls="finding") if lines else "",
-        warning_notes(found.warnings),
+        finding_box(lead or comparison_in_words(found)),
+        picture(choice_drawing(found.choice, candidates(found)), "wide") if found.choice else "",
+        *more,
         first,
+        warning_notes(found.warnings),
+        *lines,
         grid(pictures),
         *others,
         tag("p", f"Signature: {found.signature}", cls="small"),
@@ -89,4 +95,7 @@ def comparison_page(
 def write_comparison_paper(
     found: SideBySide, measured: Mapping[str, Measurement], folder: Path
 ) -> None:
-    write_paper(folder, tables(found), csv_files(found), _drawings(found, measured), found.warnings)
+    drawings = _drawings(found, measured)
+    if found.choice:
+        drawings = {"choice": choice_drawing(found.choice, candidates(found))} | drawings
+    write_paper(folder, tables(found), csv_files(found), drawings, found.warnings)

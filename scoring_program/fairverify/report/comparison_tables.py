@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from ..results.assessment import Assessment
-from ..results.common import SCORES, ErrorName, PerScore
+from ..results.common import SCORES, PerScore
 from ..results.comparison import Difference, Pairing, SideBySide
 from ..results.encoding import to_json
 from ..results.rates import Rates, Spread
-from .formats import number, p_text, percent, points, span, times, with_range
+from .choice import Candidate, choice_table, margin_rows, margins_table
+from .formats import number, percent, points, span, with_range
 from .frames import ends, rate_columns
 from .score_tables import over_folds
 from .table import Cell, Row, Table
@@ -20,9 +21,9 @@ def _rated(found: SideBySide) -> list[tuple[str, Assessment, Rates]]:
     return [(name, own, own.rates) for name, own in systems if own.rates]
 
 
-def _worst_ratio(rates: Rates, kind: ErrorName) -> str:
-    ratios = (group.errors[kind].ratio for group in rates.groups)
-    return times(max((ratio for ratio in ratios if ratio is not None), default=None))
+def candidates(found: SideBySide) -> list[Candidate]:
+    systems = ((system.name, system.assessment) for system in found.systems)
+    return [Candidate(name, own.every_group, own.gaps) for name, own in systems if own.every_group]
 
 
 def _tar(rates: Rates, target: float) -> float | None:
@@ -38,22 +39,17 @@ def _systems_table(found: SideBySide) -> Table:
     }
     if targets := [target for target in (1e-3, 1e-2) if _tar(first_rates, target) is not None]:
         columns[f"TAR at {percent(targets[0])}"] = lambda _, rates: percent(_tar(rates, targets[0]))
-    caption = "Accuracy and bias."
+    caption = "Accuracy."
     if first.has_groups:
         columns |= {
             _SHORT.bias_positive: lambda own, _: number(own.bias_positive),
             _SHORT.bias_negative: lambda own, _: number(own.bias_negative),
-            "Worst FMR": lambda _, rates: _worst_ratio(rates, "fmr"),
-            "Worst FNMR": lambda _, rates: _worst_ratio(rates, "fnmr"),
         }
-        caption += " Worst is the highest group's rate over all groups', with conditions ignored."
-    if first.uncertainty:
-        columns |= {
-            "p, FMR": lambda _, rates: p_text(rates.p_value.fmr),
-            "p, FNMR": lambda _, rates: p_text(rates.p_value.fnmr),
-        }
-        caption += " p tests whether any group's rate differs under like conditions."
-        caption += " A high p does not show fairness."
+        caption = "Accuracy, and the challenge's bias scores. Near AUC 1, those are mostly noise."
+    if first.worst_group and not found.choice and first.worst_group.worst_fnmr is not None:
+        columns["Worst-group FNMR"] = lambda own, _: percent(
+            own.worst_group.worst_fnmr if own.worst_group else None
+        )
     rows = [
         [name, *(cell(own, rates) for cell in columns.values())] for name, own, rates in systems
     ]
@@ -82,7 +78,8 @@ def _accuracy_table(found: SideBySide) -> Table:
         caption = "Right decisions in %, over folds, at thresholds chosen on the other folds."
     if first.assessment.has_groups:
         caption += (
-            " STD is the groups' sample deviation, and SER their highest error over their lowest."
+            " STD is the groups' sample deviation, and SER their highest error over their lowest. "
+            "Both depend on each group's mix of pairs, so do not choose a system by them."
         )
     header = ["System", *(title for title, _ in cells[first.name])]
     return Table(
@@ -119,7 +116,7 @@ def _differences_table(found: SideBySide) -> Table:
             own = pair.differences[key]
             figures = [f"{own.difference:+.6f}", span(own.interval), _winner(pair, own)]
             rows.append([pair.a, pair.b, _SHORT[key], *figures])
-    caption = "Differences between systems, with 95% intervals"
+    caption = "Differences in the challenge's scores, with 95% intervals"
     if len(found.systems) > 2:
         caption += f" that hold for all {len(rows)} at once"
     header = ["A", "B", "Score", "A - B", "Interval", "Better"]
@@ -127,7 +124,14 @@ def _differences_table(found: SideBySide) -> Table:
 
 
 def tables(found: SideBySide) -> dict[str, Table]:
-    first, named = found.systems[0].assessment, {"systems": _systems_table(found)}
+    first, named = found.systems[0].assessment, {}
+    if found.choice:
+        named["choice"] = choice_table(
+            found.choice, candidates(found), "each system's shared threshold"
+        )
+    named["systems"] = _systems_table(found)
+    if found.choice and found.comparisons:
+        named["margins"] = margins_table(found.choice)
     if first.has_groups or first.folds:
         named["accuracy"] = _accuracy_table(found)
     if first.has_groups:
@@ -146,6 +150,9 @@ def _system_row(name: str, found: Assessment, rates: Rates) -> Row:
     row |= {"p_fmr": rates.p_value.fmr, "p_fnmr": rates.p_value.fnmr}
     shared = rates.shared_threshold
     row |= {"shared_threshold": shared.threshold, "shared_fmr": shared.fmr}
+    if point := found.every_group:
+        row |= {"worst_fnmr": point.worst_fnmr, "worst_fnmr_target": point.target}
+        row |= ends("worst_fnmr", point.worst_fnmr_interval)
     if found.folds:
         of_folds = to_json(found.folds.overall) | to_json(found.folds.spread)
         row |= {f"folds_{key}": value for key, value in of_folds.items()}
@@ -175,4 +182,5 @@ def csv_files(found: SideBySide) -> dict[str, list[Row]]:
         "systems": [_system_row(*system) for system in _rated(found)],
         "rates": [row for system in _rated(found) for row in _group_rows(*system)],
         "differences": differences,
+        "margins": margin_rows(found.choice),
     }

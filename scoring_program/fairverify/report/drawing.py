@@ -3,12 +3,15 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any, TypedDict
 
 import matplotlib
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from ..kit.terminal import printable
 from .markup import Html, image
@@ -49,6 +52,23 @@ def label(name: str, width: int = 20) -> str:
     # A legend drops labels that start with an underscore.
     wrapped = textwrap.fill(printable(name), width, max_lines=3, placeholder="...")
     return " " + wrapped if wrapped.startswith("_") else wrapped
+
+
+def round_percent(rate: float) -> str:
+    return f"{Decimal(f'{100 * rate:g}'):f}%"
+
+
+def log_ticks(axis: Axis, form: Callable[[float], str], sparse: bool = False) -> None:
+    """Plain numbers at round values, and few enough to read on a phone."""
+    low, high = axis.get_view_interval()
+    span = high / low * (4 if sparse else 1)
+    steps = (1, 2, 5) if span < 60 else (1, 3) if span < 500 else (1,)
+    ticks = [
+        s * 10.0**power for power in range(-12, 5) for s in steps if low <= s * 10.0**power <= high
+    ]
+    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_ticklabels([form(tick) for tick in ticks])
+    axis.set_minor_locator(NullLocator())
 
 
 @contextmanager

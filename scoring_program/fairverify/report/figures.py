@@ -1,27 +1,25 @@
 """The plots of a submission's report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import ndtri
 
 from ..metric.design import Design
 from ..metric.placements import Placements
 from ..metric.rates import Curve
 from ..results.assessment import GroupScore
-from ..results.common import ErrorName, Interval, PerError, PerScore, ScoreName, Scores
+from ..results.common import ErrorName, Interval, PerScore, ScoreName, Scores
 from ..results.rates import GroupRates, ThresholdRates
-from .drawing import COLOURS, as_image, canvas, label, line_style
+from .drawing import COLOURS, as_image, canvas, label, line_style, log_ticks, round_percent
 from .formats import TITLES, percent, times
+from .group_rates import RATE_TITLES
 from .markup import Html
 
 DRAWN_GROUPS = 12
-_RATE_TITLES = PerError("Strangers accepted (FMR)", "True matches rejected (FNMR)")
 _LEAST_RATIO = 0.01
 _MARKERS = "osD^vP"
 
@@ -46,29 +44,17 @@ def discrimination(groups: Sequence[GroupScore], title: str) -> Html:
         return as_image(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
 
 
-def _log_ticks(axis: Axis, form: Callable[[float], str]) -> None:
-    """Plain numbers at round values, and few enough to read on a phone."""
-    low, high = axis.get_view_interval()
-    steps = (1, 2, 5) if high / low < 60 else (1, 3) if high / low < 500 else (1,)
-    ticks = [
-        s * 10.0**power for power in range(-9, 5) for s in steps if low <= s * 10.0**power <= high
-    ]
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_ticklabels([form(tick) for tick in ticks])
-    axis.set_minor_locator(NullLocator())
-
-
-def ratios(groups: Sequence[GroupRates], key: ErrorName) -> Html:
+def ratios(groups: Sequence[GroupRates], key: ErrorName, has_conditions: bool) -> Html:
     with canvas(4.4, 1.4 + 0.45 * len(groups)) as figure:
         axes = figure.subplots()
         ends = [0.5, 2.0]
         errors = [group.errors[key] for group in groups]
         measured = [(own.ratio, own.ratio_interval) for own in errors]
         adjusted = [(own.adjusted_ratio, own.adjusted_ratio_interval) for own in errors]
-        for found, name, offset, colour, marker in (
-            (measured, "As measured", -0.14, COLOURS[0], "o"),
-            (adjusted, "Under like conditions", 0.14, COLOURS[1], "s"),
-        ):
+        series = [(measured, "As measured", -0.14 * has_conditions, COLOURS[0], "o")]
+        if has_conditions:
+            series.append((adjusted, "Under like conditions", 0.14, COLOURS[1], "s"))
+        for found, name, offset, colour, marker in series:
             axes.plot([], [], marker, color=colour, label=name)
             for row, (ratio, interval) in enumerate(found):
                 if interval:
@@ -82,14 +68,14 @@ def ratios(groups: Sequence[GroupRates], key: ErrorName) -> Html:
         axes.set(
             xscale="log", xlim=(min(ends) / 1.2, max(ends) * 1.2), ylim=(len(groups) - 0.5, -0.5)
         )
-        axes.set(title=_RATE_TITLES[key], xlabel="Times the rate of all groups")
-        _log_ticks(axes.xaxis, times)
+        axes.set_xlabel("Times the rate of all groups")
+        figure.suptitle(RATE_TITLES[key], size=10, weight="bold")
+        log_ticks(axes.xaxis, times)
         axes.grid(axis="x")
-        figure.legend(loc="outside lower center", ncols=2)
+        if has_conditions:
+            figure.legend(loc="outside lower center", ncols=2)
         values = "; ".join(f"{g.group} {times(g.errors[key].ratio)}" for g in groups)
-        return as_image(
-            figure, f"{_RATE_TITLES[key]}, as a multiple of all groups' rate. {values}."
-        )
+        return as_image(figure, f"{RATE_TITLES[key]}, as a multiple of all groups' rate. {values}.")
 
 
 def by_threshold(sweep: list[ThresholdRates], groups: Sequence[GroupRates], key: ErrorName) -> Html:
@@ -109,20 +95,16 @@ def by_threshold(sweep: list[ThresholdRates], groups: Sequence[GroupRates], key:
             title=f"{key.upper()} at other thresholds",
         )
         axes.set(xlabel="Overall FMR (stricter to the left)", ylabel="Times the rate of all groups")
-        _log_ticks(axes.xaxis, _round_percent)
-        _log_ticks(axes.yaxis, times)
+        log_ticks(axes.xaxis, round_percent)
+        log_ticks(axes.yaxis, times)
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2)
         return as_image(
             figure,
             f"Each group's {key.upper()} as a multiple of all groups', at an overall FMR of "
             f"{', '.join(map(percent, overall))}.",
-            "These ratios are not adjusted. A point is missing where the group has no errors.",
+            "These ratios are as measured. A point is missing where the group has no errors.",
         )
-
-
-def _round_percent(rate: float) -> str:
-    return f"{100 * rate:g}%"
 
 
 def drawn_groups(design: Design) -> list[int]:
@@ -154,7 +136,7 @@ def draw_det(figure: Figure, curves: Mapping[str, Curve], negatives: int) -> Non
     axes.set(xlim=limits, ylim=limits, title="Error trade-off (DET)")
     axes.set(xlabel="Strangers accepted (FMR)", ylabel="True matches rejected (FNMR)")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(ndtri(ticks), [_round_percent(t) for t in ticks])
+        axis.set_ticks(ndtri(ticks), [round_percent(t) for t in ticks])
     axes.grid()
     figure.legend(loc="outside lower center", ncols=2)
 
@@ -187,7 +169,7 @@ def draw_trade_off(figure: Figure, systems: Sequence[Marker], key: ScoreName) ->
             lambda value, _: np.format_float_positional(round(value, 12), trim="-")
         )
     axes.set(xlim=(low / 1.5, min(high * 1.5, 1)), ylim=(0, None))
-    _log_ticks(axes.xaxis, _round_percent)
+    log_ticks(axes.xaxis, round_percent)
     axes.grid()
     figure.legend(loc="outside lower center", ncols=2)
 

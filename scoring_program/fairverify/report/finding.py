@@ -1,29 +1,22 @@
-"""The finding, in sentences: who is worse off, in what way, how many times, and how sure."""
+"""The finding, in five sentences at most: who is worse off, than whom, how much, and what to do."""
 
 from dataclasses import dataclass
 from typing import assert_never
 
-from ..errors import first_few
-from ..results.common import PerSide, SideName
-from ..results.finding import (
-    AgainstBest,
-    Finding,
-    GapInErrors,
-    GapInScores,
-    Named,
-    NoGapShown,
-    TooFewPeople,
-)
-from ..results.rates import GroupErrors, OperatingPoint
-from .formats import number, p_text, percent, times
+from ..errors import in_series
+from ..results.assessment import Assessment
+from ..results.choice import EveryGroupPoint
+from ..results.common import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
+from ..results.finding import Finding, Ratio, ScoreGap
+from ..results.rates import Rates
+from .formats import number, p_text, ratio_range, share, strict_threshold, times
 
 UNTESTED = (
     "These scores alone do not show whether the system is fair: even a fair one scores some "
     "bias by chance. Add --details for a test, and for each group's error rates."
 )
 UNTESTABLE = "Without the people there is no test, so these figures show neither bias nor fairness."
-_ERRORS = PerSide(positive="false non-matches", negative="false matches")
-_MEANING = PerSide(positive="true matches rejected", negative="strangers accepted")
+ERROR_NAMES = PerError(fmr="false matches", fnmr="misses")
 _PAIRS = PerSide(positive="same-person pairs", negative="different-people pairs")
 
 
@@ -33,145 +26,248 @@ class Wording:
     headline: str
     detail: str
 
+    @classmethod
+    def of(cls, gap: bool, sentences: list[str]) -> "Wording":
+        headline, *others = filter(None, sentences)
+        return cls(gap, headline, " ".join(others))
 
-def threshold_text(shared: OperatingPoint) -> str:
+    def __str__(self) -> str:
+        return f"{self.headline} {self.detail}".strip()
+
+
+def threshold_text(rates: Rates) -> str:
+    shared = rates.shared_threshold
     where = "above every score" if shared.threshold is None else f"at {shared.threshold:.6g}"
-    return (
-        f"With the shared threshold {where}, {percent(shared.fmr)} of strangers are accepted "
-        f"and {percent(1 - shared.tar)} of true matches are rejected."
+    text = (
+        f"With the shared threshold {where}, {share(shared.fmr)} of the listed pairs of "
+        f"strangers are accepted and {share(1 - shared.tar)} of true matches are rejected."
     )
+    if rates.has_mixed_strangers or not rates.groups:
+        return text
+    return f"{text} The list pairs strangers of the same group only, who tend to match more."
 
 
-def _p(value: float | None) -> str:
+def quoted(group: str) -> str:
+    return f"\u201c{group}\u201d"
+
+
+def groups_held(point: EveryGroupPoint) -> str:
+    return "every group that has pairs enough" if point.left_out else "every group"
+
+
+def _p(value: float) -> str:
     text = p_text(value)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-def _own_p(value: float | None) -> str:
-    return "" if value is None else f" (for this group, {_p(value)})"
-
-
-def _quoted(group: str) -> str:
-    return f"\u201c{group}\u201d"
+def _how_many_times(kind: ErrorName, ratio: Ratio) -> str:
+    """It follows the group's name."""
+    other, sureness = quoted(ratio.against), _p(ratio.p_value)
+    rates = f"{share(ratio.rate)} against {share(ratio.against_rate)}"
+    what = "two strangers in it are accepted" if kind == "fmr" else "its true matches are rejected"
+    if ratio.times is not None:
+        interval = f"95% interval {ratio_range(ratio.interval)} times"
+        if ratio.interval[1] is None:
+            interval = f"at least {times(ratio.interval[0])} times with 95% confidence"
+        return (
+            f"{what} {times(ratio.times)} times as often as in {other} ({rates}; {interval}, "
+            f"{sureness})"
+        )
+    if ratio.clear:
+        return (
+            f"{what} at least {times(ratio.interval[0])} times as often as in {other}, which had "
+            f"none ({rates}; a 95% bound, {sureness})"
+        )
+    return f"{what} {share(ratio.rate)} of the time, and never in {other} ({sureness})"
 
 
 @dataclass(frozen=True)
-class _Writer:
-    side: SideName
-    least: int
+class Writer:
+    finding: Finding
+    every_group: EveryGroupPoint | None = None
+    fnmr: float | None = None  # overall, where the groups were compared
+    is_distance: bool = False
+    least: int = 0  # a public page names no group with fewer pairs
+    bias: PerScore[Interval] | None = None  # the scores' intervals
 
-    @property
-    def errors(self) -> str:
-        return _ERRORS[self.side]
+    def _who(self, gap: ScoreGap) -> str:
+        return quoted(gap.group) if gap.pairs >= self.least else "one small group"
 
-    def who(self, named: Named) -> str:
-        return _quoted(named.group) if named.pairs >= self.least else "one small group"
-
-    def also(self, others: list[Named]) -> str:
-        listed = first_few(map(self.who, others), len(others))
-        return f" Also worse off: {listed}." if others else ""
-
-    def how_many_times(self, found: AgainstBest) -> str:
-        own, best = found.own, found.best
-        if own.ratio_interval is None:
-            return f"At the shared threshold no group has any {self.errors}."
-        low, high = map(times, own.ratio_interval)
-        text = (
-            f"At the shared threshold its rate of {self.errors} ({_MEANING[self.side]}) is "
-            f"{percent(own.rate)}: {times(own.ratio)} times that of all groups together "
-            f"(95% interval {low} to {high}"
-        )
-        if own.adjusted_ratio is not None and times(own.adjusted_ratio) != times(own.ratio):
-            text += f"; {times(own.adjusted_ratio)} times under like conditions"
-        if found.best_group == found.group:
-            return f"{text})."
-        if not (own.rate and best.rate):
-            return f"{text}). {_quoted(found.best_group)} has none in {best.pairs:,} pairs."
+    def _in_errors(self, kind: ErrorName, ratio: Ratio) -> str:
+        how = "is clearly worse off" if self.finding.unproven[kind] else "is worst off"
         return (
-            f"{text}), and {times(own.rate / best.rate)} times the {percent(best.rate)} of "
-            f"{_quoted(found.best_group)}."
+            f"{quoted(ratio.group)} {how} for {ERROR_NAMES[kind]}: {_how_many_times(kind, ratio)}."
         )
 
-    def in_errors(self, gap: GapInErrors) -> tuple[str, str]:
-        headline = (
-            f"There is a gap in {self.errors} ({_p(gap.p_value)}): {_quoted(gap.rate.group)} "
-            f"{'is' if gap.is_sure else 'seems to be'} worse off{_own_p(gap.own_p_value)}."
-        )
-        scores = "differ too" if gap.scores_differ else "do not differ clearly"
-        detail = (
-            f"{self.how_many_times(gap.rate)}{self.also(gap.also)} Apart from any threshold, "
-            f"the groups' scores {scores} ({_p(gap.scores_p_value)})."
-        )
-        return headline, detail
-
-    def in_scores(self, gap: GapInScores) -> tuple[str, str]:
-        how, way = ("worse", "nearer to") if gap.is_worse else ("better", "further from")
-        headline = (
-            f"There is a gap in the scores of {_PAIRS[self.side]} ({_p(gap.p_value)}): "
-            f"{self.who(gap.group)} is {how} off than the rest{_own_p(gap.own_p_value)}."
-        )
-        detail = f"Under like conditions, its scores lie {way} {self.errors} than other groups'"
-        # A public page gives no figure that one chosen pair could move.
-        if not self.least and gap.shift is not None:
-            detail += f", by {gap.shift:.2f} standard deviations on average"
-        detail += f".{self.also(gap.also)}"
-        if gap.rate:
-            detail += (
-                f" {self.how_many_times(gap.rate)} These errors alone do not show the gap "
-                f"({_p(gap.errors_p_value)})."
-            )
-        return headline, detail
-
-    def hidden(self, found: NoGapShown) -> str:
-        if found.errors is None:
-            return f"the bias could be as large as {number(found.largest_bias)}."
-        if found.largest_ratio is not None:
-            return (
-                "at the shared threshold, a group could still have up to "
-                f"{times(found.largest_ratio)} times the other groups' rate."
-            )
+    def _in_scores(self, gap: ScoreGap) -> str:
+        how, way = ("worse", "nearer to") if gap.worse else ("better", "further from")
+        conditions = "under like conditions, " if self.finding.has_conditions else ""
         return (
-            f"the {self.errors} at the shared threshold ({found.errors:,}) are too few, or from "
-            "too few people, to rule out a gap of any size."
+            f"{self._who(gap)} is {how} off than the rest for {ERROR_NAMES[ERROR_OF[gap.side]]}: "
+            f"{conditions}its {_PAIRS[gap.side]} score {way} errors ({_p(gap.p_value)})."
         )
 
-    def no_gap(self, found: NoGapShown) -> tuple[str, str]:
-        headline = (
-            f"Under like conditions, no gap in {self.errors} was shown ({_p(found.p_value)})."
-        )
-        detail = f"That does not show fairness: {self.hidden(found)}"
-        if raw := found.unadjusted:
-            detail += (
-                f" With conditions ignored there is a gap ({_p(raw.p_value)}), and "
-                f"{_quoted(raw.rate.group)} meets it in use. {self.how_many_times(raw.rate)}"
-            )
-        return headline, detail
+    def claim(self) -> str:
+        found = self.finding
+        if found.lead and (ratio := found.ratios[found.lead]):
+            return self._in_errors(found.lead, ratio)
+        if found.scores:
+            return self._in_scores(found.scores[0])
+        if not found.tested:
+            return "There are not two groups with people enough to compare, so any gap is hidden."
+        return "No gap between groups was shown, which does not show that there is none."
 
-    def untested(self, groups: dict[str, GroupErrors | None]) -> str:
-        if not groups:
+    def claims(self) -> str:
+        """The claim and, more briefly, whatever else may be worse, in one sentence."""
+        found, parts = self.finding, [self.claim().removesuffix(".")]
+        lead = found.lead or (ERROR_OF[found.scores[0].side] if found.scores else None)
+        for kind in (kind for kind in ERRORS if kind != lead):
+            if (ratio := found.ratios[kind]) and ratio.clear:
+                parts.append(
+                    f"{quoted(ratio.group)} has more {ERROR_NAMES[kind]} than "
+                    f"{quoted(ratio.against)} ({share(ratio.rate)} against "
+                    f"{share(ratio.against_rate)}, {_p(ratio.p_value)})"
+                )
+            elif harm := self._harm(kind):
+                parts.append(
+                    f"{self._who(harm)} scores nearer to {ERROR_NAMES[kind]} ({_p(harm.p_value)})"
+                )
+        return f"{'; '.join(filter(None, [*parts, self._unproven()]))}."
+
+    def _unproven(self) -> str:
+        highest = [
+            f"{quoted(own.group)} has the highest rate of {ERROR_NAMES[kind]} ({share(own.rate)})"
+            for kind in ERRORS
+            if (own := self.finding.unproven[kind])
+        ]
+        return f"{' and '.join(highest)}, which no test confirms" if highest else ""
+
+    def _harm(self, kind: ErrorName, group: str | None = None) -> ScoreGap | None:
+        harms = (gap for gap in self.finding.scores if gap.worse and ERROR_OF[gap.side] == kind)
+        return next((gap for gap in harms if group in (None, gap.group)), None)
+
+    def _support(self, kind: ErrorName) -> str:
+        """What else is known of the gap that the claim is about."""
+        found, ratio = self.finding, self.finding.ratios[kind]
+        if found.lead and ratio:
+            if not found.has_conditions:
+                return ""
+            text = "Under like conditions, the two have too few errors for a ratio"
+            if ratio.adjusted_times is not None:
+                text = f"Under like conditions that ratio is {times(ratio.adjusted_times)}"
+            if harm := self._harm(kind, ratio.group):
+                return f"{text}, and its scores are clearly worse ({_p(harm.p_value)})."
+            return f"{text}, though there its scores as a whole are not clearly worse."
+        if not found.has_errors:
             return ""
+        if ratio and ratio.group == found.scores[0].group:
+            return f"At this threshold {_how_many_times(kind, ratio)}, which alone could be chance."
+        return "The errors at this threshold do not show it."
+
+    def _any_group(self) -> str:
+        return "one of the larger groups" if self.finding.too_small else "one group"
+
+    def _room(self, kind: ErrorName) -> str:
+        bound = self.finding.bound[kind]
+        return "any number of times" if bound is None else f"up to {times(bound)} times"
+
+    def _other(self, kind: ErrorName) -> str:
+        if (ratio := self.finding.ratios[kind]) and ratio.clear:
+            return self._in_errors(kind, ratio)
+        if harm := self._harm(kind):
+            text = self._in_scores(harm)
+            return text[0].upper() + text[1:]
+        text = f"No group was shown to be worse off for {ERROR_NAMES[kind]}"
+        if not self.finding.has_errors:
+            return f"{text}."
+        if self.finding.bound[kind] is None:
+            return f"{text}, but a large gap cannot be ruled out."
+        return f"{text}, though {self._any_group()} could have {self._room(kind)} another's."
+
+    def _unsure(self) -> str:
+        """The groups that may be treated worse than anything here can show."""
+        found, parts = self.finding, [self._unproven()]
         if self.least:
-            return " Some groups have too few people to be tested."
-        names = (
-            _quoted(name) + (f" ({own.errors:,} errors in {own.pairs:,} pairs)" if own else "")
-            for name, own in groups.items()
+            return "Some groups have too few people to be judged." if found.too_small else ""
+        if small := found.too_small:
+            needs = (f"{own.more_people:,} for {quoted(own.group)}" for own in small)
+            parts.append(
+                "some groups are too small to judge, and need more people: about "
+                f"{in_series(needs, len(small))}"
+            )
+        text = "; ".join(filter(None, parts))
+        return text and f"{text[0].upper()}{text[1:]}."
+
+    def _tighten(self) -> str:
+        point = self.every_group
+        assert point and point.threshold is not None
+        return (
+            f"To hold {groups_held(point)} to {share(point.target)} false matches here, set the "
+            f"threshold to {strict_threshold(point.threshold, self.is_distance)} (stricter, for "
+            f"new people), which takes the overall misses from {share(self.fnmr)} to "
+            f"{share(point.fnmr)}; to narrow the gap itself, see `fairverify mitigate --help`."
         )
-        return f" Not tested, for too few people: {first_few(names, len(groups))}."
+
+    def _missed(self) -> str:
+        assert self.finding.fnmr
+        return quoted(self.finding.fnmr.group)
+
+    def advice(self) -> str:
+        match advice := self.finding.advice:
+            case "repair":
+                return (
+                    f"The system misses {share(self.fnmr)} of true matches, so first check its "
+                    "preprocessing, its metric, the threshold and the labels."
+                )
+            case "tighten":
+                return self._tighten()
+            case "correct":
+                return "To narrow the gap, see `fairverify mitigate --help`, or try another model."
+            case "inspect":
+                return (
+                    f"Check the photos and labels of {self._missed()}; if they are sound, try "
+                    "another model."
+                )
+            case "detect":
+                return (
+                    f"Most misses of {self._missed()} are of photos with no face or no vector, so "
+                    "check those photos, and try another detector."
+                )
+            case "count":
+                return "" if self.least else "Add --details for each group's error rates."
+            case "add people":
+                return "To know more, test on more people."
+            case _:
+                assert_never(advice)
+
+    def wording(self) -> Wording:
+        found, claim, middle = self.finding, self.claim(), []
+        if found.found:
+            kind = found.lead or ERROR_OF[found.scores[0].side]
+            middle = [self._support(kind), *(self._other(own) for own in ERRORS if own != kind)]
+        elif found.tested and found.has_errors:
+            middle = [
+                f"{self._any_group().capitalize()} could still have {self._room('fmr')} another's "
+                f"false matches, and {self._room('fnmr')} another's misses."
+            ]
+        elif found.tested and self.bias:
+            middle = [
+                f"The bias could be as large as {number(self.bias.bias_positive.high)} on positive "
+                f"pairs, and {number(self.bias.bias_negative.high)} on negative ones."
+            ]
+        sentences = [claim[0].upper() + claim[1:], *middle, self._unsure(), self.advice()]
+        return Wording.of(found.found, sentences)
 
 
-def in_words(finding: Finding, least: int = 0) -> Wording:
-    """Groups with fewer than `least` pairs are not named."""
-    writer = _Writer(finding.side, least)
-    match conclusion := finding.conclusion:
-        case GapInErrors():
-            headline, detail = writer.in_errors(conclusion)
-        case GapInScores():
-            headline, detail = writer.in_scores(conclusion)
-        case NoGapShown():
-            headline, detail = writer.no_gap(conclusion)
-        case TooFewPeople():
-            headline = f"There are too few people to judge {writer.errors} by group."
-            detail = "A gap of any size could be hidden."
-        case _:
-            assert_never(conclusion)
-    return Wording(finding.is_gap, headline + writer.untested(finding.untested), detail)
+def writer_for(found: Assessment, least: int = 0) -> Writer | None:
+    if found.gaps is None:
+        return None
+    fnmr = 1 - found.rates.shared_threshold.tar if found.rates else None
+    bias = found.uncertainty.intervals if found.uncertainty else None
+    return Writer(found.gaps, found.every_group, fnmr, least=least, bias=bias)
+
+
+def in_words(found: Assessment, least: int = 0) -> Wording | None:
+    """Groups with fewer than `least` pairs are not named. None: nothing was tested."""
+    writer = writer_for(found, least)
+    return writer.wording() if writer else None

@@ -1,12 +1,13 @@
 """The titles and number formats that every output shares."""
 
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from ..results.common import Interval, PerScore
 from .table import Noted
 
 TITLES = PerScore("Accuracy (AUC-ROC)", "Bias (positive pairs)", "Bias (negative pairs)")
+_NEXT_TO_NOTHING = 1e-3
 
 
 def number(value: float | None, digits: int = 6) -> str:
@@ -16,10 +17,17 @@ def number(value: float | None, digits: int = 6) -> str:
 def percent(value: float | None) -> str:
     if value is None:
         return "undefined"
-    if value >= 0.01 or not value:
+    if not value:
+        return "0%"
+    if value >= 0.01:
         return f"{value:.2%}"
     three_digits = Decimal(f"{100 * value:.3g}")
     return f"{three_digits:f}%"
+
+
+def share(value: float | None) -> str:
+    """A rate to three digits, which is all that a reader can use."""
+    return "undefined" if value is None else f"{Decimal(f'{100 * value:.3g}'):f}%"
 
 
 def span(interval: Interval | None, digits: int = 6) -> str:
@@ -34,13 +42,41 @@ def times(value: float | None) -> str:
     """A ratio, to the two digits that it deserves."""
     if value is None:
         return "undefined"
+    if 0.95 < value < 1.05 and value != 1:  # or an interval that excludes 1 would seem to hold it
+        return f"{value:.2f}"
     return f"{value:,.0f}" if value >= 10 else f"{round(value, 3):.2g}"
+
+
+def span_of(interval: Interval | None, form: Callable[[float | None], str]) -> str:
+    """A lower end that is next to nothing beside the upper one is 0."""
+    if not interval:
+        return ""
+    low = 0.0 if 0 < interval.low < interval.high * _NEXT_TO_NOTHING else interval.low
+    return f"{form(low)} to {form(interval.high)}"
 
 
 def with_range(
     value: float | None, interval: Interval | None, form: Callable[[float | None], str] = times
 ) -> Noted:
-    return Noted(form(value), " to ".join(map(form, interval or ())))
+    return Noted(form(value), span_of(interval, form))
+
+
+def ratio_range(interval: tuple[float, float | None]) -> str:
+    low, high = interval
+    return f"{times(low)} or more" if high is None else f"{times(low)} to {times(high)}"
+
+
+def share_points(value: float | None) -> str:
+    """A difference between two shares, in percentage points."""
+    if value is None:
+        return "undefined"
+    return f"{Decimal(f'{100 * value:z.{3 if abs(value) >= 0.01 else 2}g}'):f}"
+
+
+def strict_threshold(value: float, is_distance: bool = False) -> str:
+    """To six digits, rounded so that whoever types it in accepts no more pairs."""
+    context = Context(6, ROUND_FLOOR if is_distance else ROUND_CEILING)
+    return f"{float(context.create_decimal(repr(value))):.6g}"
 
 
 def loss(auc: float | None) -> str:

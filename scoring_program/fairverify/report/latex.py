@@ -51,6 +51,8 @@ def tabular(table: Table) -> str:
 class Drawing(NamedTuple):
     caption: str
     draw: Callable[[Any], None]  # on a matplotlib figure
+    size: tuple[float, float] = (4.4, 4.4)  # in inches
+    alt: str = ""
 
 
 def write_rows(path: Path, rows: Sequence[Row], force: bool = False) -> None:
@@ -62,6 +64,7 @@ def write_rows(path: Path, rows: Sequence[Row], force: bool = False) -> None:
     write_csv(path, list(rows[0]), cells, force=force)
 
 
+_FLOATS = 12  # LaTeX stops when too many are waiting for a page
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
@@ -102,14 +105,15 @@ def write_paper(
         for name, rows in data.items():
             if rows:
                 write_rows(draft / f"{name}.csv", rows)
-        for name, (caption, draw) in figures.items():
-            with canvas(4.4, 4.4) as figure:
+        for name, (caption, draw, size, _) in figures.items():
+            with canvas(*size) as figure:
                 draw(figure)
                 figure.savefig(draft / f"{name}.pdf", metadata={"CreationDate": None})
             picture = rf"\fitted{{\includegraphics{{{name}}}}}"
             floats.append(("figure", rf"{picture}\caption{{{escape(caption)}}}"))
         body = "".join(
             f"\\begin{{{kind}}}[!htbp]\\centering\n{content}\n\\end{{{kind}}}\n"
-            for kind, content in floats
+            + "\\clearpage\n" * (place % _FLOATS == 0)
+            for place, (kind, content) in enumerate(floats, 1)
         )
         write_text(draft / "paper.tex", f"{_PREAMBLE}{body}\\end{{document}}\n")

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from ..metric.scores import Measurement
 from ..results.assessment import Assessment
-from ..results.common import ERRORS, SIDES
+from ..results.common import ERRORS, SIDES, PerError
 from ..results.rates import Rates
 from . import score_tables as tables
 from . import sections
-from .finding import threshold_text
+from .finding import in_words, threshold_text
+from .group_rates import every_group_text, rows_of
 from .heat_map import heat_map
 from .markup import Html, fragment, grid, join, page, tag, warning_notes
+from .opening import finding_box, picture, rates_drawing
 from .score_tables import SIDE_TITLES
 
 PUBLIC_PAIRS = 100
@@ -45,7 +47,7 @@ def _conditions(found: Assessment, least: int, public: bool) -> Html:
     sizes = (
         [row.pairs for own in breakdown.values() for row in own.by_condition] if breakdown else []
     )
-    if not breakdown or max(sizes, default=0) < least:
+    if not breakdown or not found.has_conditions or max(sizes, default=0) < least:
         return Html()
     return _section(
         "Which conditions are hard, and for whom?",
@@ -56,19 +58,27 @@ def _conditions(found: Assessment, least: int, public: bool) -> Html:
     )
 
 
-def _error_gaps(rates: Rates) -> Html:
+def _error_gaps(rates: Rates, has_conditions: bool) -> Html:
     from . import figures
 
     drawn = sections.worst_of(rates.groups, figures.DRAWN_GROUPS, sections.by_rate)
-    shared = [join([figures.ratios(drawn, kind), sections.rates(rates, kind)]) for kind in ERRORS]
+    shared = [
+        join(
+            [
+                figures.ratios(drawn, kind, has_conditions),
+                sections.rates(rates, kind, has_conditions),
+            ]
+        )
+        for kind in ERRORS
+    ]
     others = []
     if len(rates.by_threshold) > 1:
         others = [figures.by_threshold(rates.by_threshold, drawn, kind) for kind in ERRORS]
+    adjusted = " The adjusted ratio and its p-value compare pairs under like conditions only."
     return _section(
         "Who gets more errors?",
-        f"{threshold_text(rates.shared_threshold)} Each group's rate is set against "
-        "that of all groups together. The adjusted ratio and its p-value compare pairs under like "
-        "conditions only. The ranges are 95% intervals.",
+        f"{threshold_text(rates)} Each group's rate is set against that of all groups together, "
+        f"its own included.{adjusted * has_conditions} The ranges are 95% intervals.",
         grid(shared),
         grid(others) if others else "",
     )
@@ -96,11 +106,14 @@ def _accuracy(found: Assessment, rates: Rates, measured: Measurement) -> Html:
 def _sources(found: Assessment) -> Html:
     if not (breakdown := found.breakdown):
         return Html()
+    sources = grid(tables.sources_table(found, side, breakdown[side]).html() for side in SIDES)
+    if not found.has_conditions:
+        return _section("Where does the bias come from?", "", sources)
     return _section(
         "Where does the bias come from?",
         "Unadjusted bias ignores conditions. Where it is clear and the adjusted bias "
         "is not, the groups may differ because their conditions do.",
-        grid(tables.sources_table(found, side, breakdown[side]).html() for side in SIDES),
+        sources,
         tag(
             "p",
             "These conditions add most to the gap between the worst and the best group. One "
@@ -115,15 +128,24 @@ def _closing(found: Assessment, least: int) -> Html:
     return join([coverage, _section("Method", "", sections.method(found))])
 
 
+def _opening(found: Assessment) -> Html:
+    parts = [finding_box(in_words(found))]
+    if rates := found.rates:
+        overall = PerError(rates.shared_threshold.fmr, 1 - rates.shared_threshold.tar)
+        parts.append(picture(rates_drawing(rows_of(rates), overall, found.gaps), "wide"))
+        parts.append(tag("p", every_group_text(found.every_group)))
+    return join(parts)
+
+
 def full_report(found: Assessment, measured: Measurement, subtitle: str = "") -> str:
     """For whoever holds the labels."""
     return page(
         TITLE,
         tag("p", subtitle, cls="small") if subtitle else "",
-        sections.finding(found, 0),
+        _opening(found),
         sections.cards(found),
         warning_notes(found.warnings),
-        _error_gaps(found.rates) if found.rates else "",
+        _error_gaps(found.rates, found.has_conditions) if found.rates else "",
         _accuracy(found, found.rates, measured) if found.rates else "",
         _groups(found, 0),
         _conditions(found, _HEAT_PAIRS, public=False),
@@ -146,7 +168,7 @@ def public_report(found: Assessment) -> str:
     return page(
         TITLE,
         note,
-        sections.finding(found, PUBLIC_PAIRS),
+        finding_box(in_words(found, PUBLIC_PAIRS)),
         sections.cards(found),
         _groups(found, PUBLIC_PAIRS),
         _conditions(found, PUBLIC_PAIRS, public=True),
@@ -161,7 +183,7 @@ def notebook_view(found: Assessment) -> str:
         if found.has_groups
     )
     return fragment(
-        sections.finding(found, 0) if found.findings else "",
+        finding_box(in_words(found)),
         sections.cards(found),
         warning_notes(found.warnings),
         grid(groups),

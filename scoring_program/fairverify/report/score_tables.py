@@ -12,15 +12,19 @@ SIDE_TITLES = PerSide(positive="Same-person pairs", negative="Different-people p
 _INTERVAL = "95% interval"
 
 
-def scores_table(found: Assessment) -> Table:
+def scores_table(found: Assessment, brief: bool = False) -> Table:
+    """A `brief` one has no p-values, since those of the finding beside it allow for more tests."""
     header = ["", "Score"]
     rows = {key: [TITLES[key], number(found.scores[key], 10)] for key in SCORES}
     if tests := found.uncertainty:
-        header += [_INTERVAL, "Noise floor", "p"]
-        rows["accuracy"] += [span(tests.intervals.accuracy), "", ""]
+        header.append(_INTERVAL)
+        for key, row in rows.items():
+            row.append(span(tests.intervals[key]))
+    if tests and not brief:
+        header += ["Noise floor", "p"]
+        rows["accuracy"] += ["", ""]
         for side, key in BIAS_OF.items():
-            floor, p_value = tests.noise_floor[side], tests.p_value[side]
-            rows[key] += [span(tests.intervals[key]), number(floor), p_text(p_value)]
+            rows[key] += [number(tests.noise_floor[side]), p_text(tests.p_value[side])]
     if bar := found.baseline:
         header += ["Baseline", ""]
         for key, row in rows.items():
@@ -55,7 +59,7 @@ def group_table(groups: Sequence[GroupScore], public: bool = False) -> Table:
     return Table(header, rows)
 
 
-def rate_table(groups: Sequence[GroupRates], kind: ErrorName) -> Table:
+def rate_table(groups: Sequence[GroupRates], kind: ErrorName, has_conditions: bool) -> Table:
     rows: list[list[Cell]] = []
     for group in groups:
         own = group.errors[kind]
@@ -64,13 +68,15 @@ def rate_table(groups: Sequence[GroupRates], kind: ErrorName) -> Table:
                 Noted(group.group, f"{own.errors:,} of {own.pairs:,}"),
                 with_range(own.rate, own.interval, percent),
                 with_range(own.ratio, own.ratio_interval),
-                with_range(own.adjusted_ratio, own.adjusted_ratio_interval),
+                *[with_range(own.adjusted_ratio, own.adjusted_ratio_interval)] * has_conditions,
                 p_text(own.test.p_value if own.test else None),
             ]
         )
     has_intervals = any(group.errors[kind].interval for group in groups)
     rate = Noted(kind.upper(), _INTERVAL if has_intervals else "")
-    return Table([Noted("Group", "errors"), rate, "Times all", "Adjusted", "p"], rows)
+    return Table(
+        [Noted("Group", "errors"), rate, "Times all", *["Adjusted"] * has_conditions, "p"], rows
+    )
 
 
 def sweep_table(rates: Rates, kind: ErrorName) -> Table:
@@ -131,14 +137,15 @@ def fold_table(folds: Folds) -> Table:
 
 
 def sources_table(found: Assessment, side: SideName, breakdown: Breakdown) -> Table:
-    kinds = {}
+    kinds, adjusted = {}, ", adjusted" * found.has_conditions
     if tests := found.uncertainty:
         key = BIAS_OF[side]
         official = TestedBias(found.scores[key], tests.intervals[key], tests.p_value[side])
-        kinds["Adjusted (the score)"] = official
-    kinds["Unadjusted"] = breakdown.unadjusted
+        kinds["Adjusted (the score)" if adjusted else "The score"] = official
+    if adjusted:
+        kinds["Unadjusted"] = breakdown.unadjusted
     if len(breakdown.by_protected) > 1:
-        kinds |= {f"{name} alone, adjusted": own for name, own in breakdown.by_protected.items()}
+        kinds |= {f"{name} alone{adjusted}": own for name, own in breakdown.by_protected.items()}
     rows: list[list[Cell]] = [
         [name, Noted(number(own.bias), span(own.interval)), p_text(own.p_value)]
         for name, own in kinds.items()
@@ -184,4 +191,5 @@ def coverage_table(found: Assessment, least: int) -> Table:
         ]
         for own in (side.coverage for side in found.sides.values())
     ]
-    return Table(["", *SIDE_TITLES.values()], list(zip(titles, *columns, strict=True)))
+    rows = list(zip(titles, *columns, strict=True))
+    return Table(["", *SIDE_TITLES.values()], rows if found.has_conditions else rows[:3:2])

@@ -6,23 +6,22 @@ from typing import Any, TypeVar
 from ..results.assessment import Assessment, GroupScore
 from ..results.common import BIAS_OF, SCORES, ErrorName
 from ..results.rates import GroupRates, Rates
-from .finding import in_words
 from .formats import TITLES, number, span
 from .markup import Html, card, join, tag
 from .score_tables import group_table, rate_table
 
 T = TypeVar("T")
 _SHOWN_GROUPS = 30
-
-
-def finding(found: Assessment, least: int) -> Html:
-    parts = (
-        tag(
-            "p", tag("strong", worded.headline), " ", worded.detail, cls="gap" if worded.gap else ""
-        )
-        for worded in (in_words(own, least) for own in found.findings)
-    )
-    return tag("div", *parts, cls="finding")
+_BIAS = (
+    "A group's discrimination is how far its AUC falls below the best group's, and the bias is "
+    "the largest discrimination."
+)
+_BIAS_UNDER_CONDITIONS = (
+    "The bias compares groups only under the same conditions, such as age, pose or glasses. In "
+    "each combination of conditions that holds every group, a group's discrimination is how far "
+    "its AUC falls below the best group's. That is averaged over the combinations, and the bias "
+    "is the largest average less the smallest."
+)
 
 
 def worst_of(groups: Sequence[T], most: int, badness: Callable[[T], Any]) -> list[T]:
@@ -52,9 +51,11 @@ def groups(every: list[GroupScore], public: bool = False) -> Html:
     return join([group_table(shown, public).html(), left_out(len(shown), len(every))])
 
 
-def rates(found: Rates, kind: ErrorName) -> Html:
+def rates(found: Rates, kind: ErrorName, has_conditions: bool) -> Html:
     shown = worst_of(found.groups, _SHOWN_GROUPS, by_rate)
-    return join([rate_table(shown, kind).html(), left_out(len(shown), len(found.groups))])
+    return join(
+        [rate_table(shown, kind, has_conditions).html(), left_out(len(shown), len(found.groups))]
+    )
 
 
 def cards(found: Assessment) -> Html:
@@ -78,17 +79,15 @@ def method(found: Assessment) -> Html:
     paragraphs = (
         "Accuracy is the AUC-ROC: the chance that a same-person (positive) pair scores above a "
         "different-people (negative) pair. A tie counts one half.",
-        "Groups are compared only under the same conditions, such as age, pose or glasses. In each "
-        "combination of conditions that holds every group, a group's discrimination is how far its "
-        "AUC falls below the best group's. That is averaged over the combinations, and "
-        "the bias is the largest average less the smallest.",
+        _BIAS_UNDER_CONDITIONS if found.has_conditions else _BIAS,
         "Even a fair system scores some bias by chance. The noise floor is the bias that a fair "
         "system would stay under 95% of the time on these pairs.",
         "The p-values come from another measure, which stays sharp when the AUC is near 1: where "
         "each pair ranks among the pairs of its own kind, both on average and in the worst 2%. A "
         "p-value is how often a fair system would show a gap as clear, allowing for the number of "
         "groups. So a gap can be real while the bias's interval starts at 0. All of these treat "
-        "people, and not pairs, as the sample.",
+        "people, and not pairs, as the sample. The finding's own p-values and intervals allow for "
+        "all the tests on this page, and so are more cautious than those in the tables.",
         "A gap that could be chance is no proof of fairness. Nothing here covers groups or "
         "conditions that were not labelled.",
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..kit.terminal import text_table
+from ..kit.terminal import text_table, wrapped
 from . import markup
 from .markup import Html, join, small, tag
 
@@ -37,6 +37,13 @@ class Table:
 
     def text(self) -> str:
         return text_table(list(map(str, self.header)), self.rows)
+
+    def captioned(self) -> str:
+        return f"{wrapped(self.caption)}\n{self.text()}"
+
+    def captioned_html(self) -> Html:
+        """A table with no rows is left out."""
+        return join([tag("p", self.caption), self.html()] if self.rows else [])
 
     def html(self) -> Html:
         def aligned(cells: Sequence[Cell], element: str) -> list[Html]:

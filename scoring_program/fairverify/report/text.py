@@ -6,28 +6,32 @@ from ..results.common import ERRORS, SIDES, SideName
 from ..results.rates import Rates
 from . import score_tables as tables
 from .finding import UNTESTABLE, UNTESTED, in_words, threshold_text
+from .group_rates import every_group_text, rates_table, rows_of
+from .opening import shown_groups
 
 _DEFINITION = (
-    "A group's discrimination is how far its AUC falls below the best group's under the same\n"
-    "conditions, on average. The bias is the largest discrimination less the smallest."
+    "A group's discrimination is how far its AUC falls below the best group's{}. The bias is the "
+    "largest discrimination less the smallest."
 )
 
 
-def _side(name: SideName, side: SideScores) -> str:
-    cover = side.coverage
-    return (
-        f"{name.capitalize()} pairs: groups are compared in the {cover.complete_strata:,} of "
-        f"{cover.strata:,} combinations of conditions that hold them all "
-        f"({cover.pairs_in_complete_strata:,} of {cover.pairs:,} pairs).\n"
-        + tables.group_table(side.groups).text()
-    )
+def _side(name: SideName, side: SideScores, has_conditions: bool) -> str:
+    cover, where = side.coverage, "on"
+    pairs = f"{cover.pairs_in_complete_strata:,} of {cover.pairs:,} pairs"
+    if has_conditions:
+        where = (
+            f"in the {cover.complete_strata:,} of {cover.strata:,} combinations of conditions that "
+            "hold them all:"
+        )
+    table = tables.group_table(side.groups).text()
+    return f"{name.capitalize()} pairs: groups are compared {where} {pairs}.\n{table}"
 
 
-def _rates(rates: Rates) -> list[str]:
-    parts = [tables.overall_table(rates).text(), wrapped(threshold_text(rates.shared_threshold))]
+def _rates(rates: Rates, has_conditions: bool) -> list[str]:
+    parts = [tables.overall_table(rates).text(), wrapped(threshold_text(rates))]
     if len(rates.groups) < 2:
         return parts
-    by_group = [tables.rate_table(rates.groups, kind) for kind in ERRORS]
+    by_group = [tables.rate_table(rates.groups, kind, has_conditions) for kind in ERRORS]
     by_group.append(tables.decisions_table(rates))
     if rates.by_threshold:
         by_group += [tables.sweep_table(rates, kind) for kind in ERRORS]
@@ -35,22 +39,40 @@ def _rates(rates: Rates) -> list[str]:
     return parts + [table.text() for table in by_group]
 
 
-def summarize(found: Assessment) -> str:
-    worded = map(in_words, found.findings)
-    parts = [f"{wrapped(own.headline)}\n{wrapped(own.detail)}" for own in worded]
+def _screen(found: Assessment, rates: Rates) -> list[str]:
+    rows = rows_of(rates)
+    table = rates_table(shown_groups(rows, found.gaps), len(rows))
+    return [
+        f"{wrapped(threshold_text(rates))}\n{table.text()}",
+        wrapped(every_group_text(found.every_group)),
+    ]
+
+
+def summarize(found: Assessment, details: bool = True) -> str:
+    """Without `details`, a finding with its error rates takes one screen."""
+    words = in_words(found)
+    parts = [wrapped(str(words))] if words else []
+    if words and found.rates and not details:
+        parts += [*_screen(found, found.rates), tables.scores_table(found, brief=True).text()]
+        return "\n\n".join([*parts, f"--details gives the rest. Signature: {found.signature}"])
+    if found.worst_group:
+        parts.append(wrapped(every_group_text(found.every_group)))
     parts.append(tables.scores_table(found).text())
     if found.has_groups:
-        parts += [*(_side(name, found.sides[name]) for name in SIDES), _DEFINITION]
+        parts += [_side(name, found.sides[name], found.has_conditions) for name in SIDES]
+        like = " under the same conditions, on average" * found.has_conditions
+        parts.append(wrapped(_DEFINITION.format(like)))
         if not found.uncertainty:
             parts.append(wrapped(UNTESTABLE if found.rates else UNTESTED))
     if found.folds:
         parts.append(tables.fold_table(found.folds).text())
     if found.rates:
-        parts += _rates(found.rates)
+        parts += _rates(found.rates, found.has_conditions)
     if found.breakdown:
         for side in SIDES:
             own = found.breakdown[side]
-            parts.append(tables.sources_table(found, side, own).text())
-            more = tables.conditions_table(own), tables.strata_table(side, own)
+            more = [tables.sources_table(found, side, own)]
+            if found.has_conditions:
+                more += [tables.conditions_table(own), tables.strata_table(side, own)]
             parts += [table.text() for table in more if table.rows]
     return "\n\n".join([*parts, f"Signature: {found.signature}"])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .choice import EveryGroupPoint
 from .common import Interval, PerBias, PerScore, PerSide, Scores
 from .encoding import Hidden, IfAny, Inline
 from .finding import Finding
@@ -98,6 +99,12 @@ class Breakdown:
     top_strata: list[Contribution]
 
 
+@dataclass(frozen=True)
+class WorstGroup:
+    worst_fnmr: float | None
+    every_group: list[EveryGroupPoint]  # one, or none if no target can be shown
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     format: int = 1
@@ -114,8 +121,8 @@ class Assessment:
     uncertainty: Inline[Uncertainty | None] = None
     rates: IfAny[Rates] = None
     breakdown: IfAny[PerSide[Breakdown]] = None
-    # With the uncertainty: one for each side, gaps first.
-    findings: Hidden[tuple[Finding, ...]] = ()
+    worst_group: Inline[WorstGroup | None] = None  # with the rates, where there are groups
+    gaps: IfAny[Finding] = None  # with the uncertainty
 
     @property
     def scores(self) -> PerScore[float | None]:
@@ -124,3 +131,12 @@ class Assessment:
     @property
     def has_groups(self) -> bool:
         return self.bias_positive is not None
+
+    @property
+    def has_conditions(self) -> bool:
+        return any(side.coverage.strata > 1 for side in self.sides.values())
+
+    @property
+    def every_group(self) -> EveryGroupPoint | None:
+        rows = self.worst_group.every_group if self.worst_group else []
+        return rows[0] if rows else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from .assessment import Assessment
+from .choice import Choice
 from .common import Interval, PerScore, Scores
 from .encoding import IfAny, Inline
 
@@ -60,3 +61,4 @@ class SideBySide:
     level: float
     signature: str
     warnings: list[str]
+    choice: Choice | None  # None: no group has pairs enough

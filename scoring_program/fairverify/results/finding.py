@@ -1,87 +1,80 @@
-"""What was concluded about one side: who is worse off, in what way, and how surely.
+"""What was concluded about a system: who is worse off, against whom, by how much, and how surely.
 
-`statistics/finding.py` decides these, and `report/finding.py` only puts them into words.
+`statistics/finding.py` decides these, and `report/finding.py` only puts them into words. Every
+p-value and interval here is corrected for all the tests behind the finding.
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
-from .common import SideName
-from .rates import GroupErrors
+from .common import ErrorName, PerError, SideName
+from .encoding import Hidden
+
+Advice: TypeAlias = Literal[
+    "repair",  # it misses most true matches
+    "tighten",  # to the every-group threshold
+    "correct",  # a stricter threshold is not called for, or would not cover the group
+    "inspect",  # the gap is in misses, where wrong labels and poor photos show
+    "detect",  # those misses are mostly of photos in which no face was found
+    "count",  # the errors were not counted
+    "add people",
+]
 
 
 @dataclass(frozen=True)
-class Named:
-    """A group. A public page does not name one that has few pairs."""
+class GroupRate:
+    group: str
+    rate: float
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One group's error rate over another's, with conditions ignored."""
 
     group: str
-    pairs: int
-
-
-@dataclass(frozen=True)
-class AgainstBest:
-    """A group's errors at the shared threshold, beside those of the group with the lowest rate."""
-
-    group: str
-    own: GroupErrors
-    best_group: str
-    best: GroupErrors
-
-
-@dataclass(frozen=True)
-class GapInErrors:
+    against: str
+    rate: float
+    against_rate: float
+    times: float | None  # None: the other group has no errors
+    interval: tuple[float, float | None]  # None: there is no upper end
     p_value: float
-    rate: AgainstBest
-    is_sure: bool  # that this group is worse off, and not only that some gap exists
-    own_p_value: float | None  # where it is much weaker than the overall one
-    also: list[Named]
-    scores_differ: bool
-    scores_p_value: float
+    clear: bool
+    adjusted_times: float | None = None  # under like conditions, where there are conditions
 
 
 @dataclass(frozen=True)
-class GapInScores:
-    """The scores differ, though the errors at the shared threshold, if counted, do not show it."""
+class ScoreGap:
+    """A group whose scores clearly differ from the other groups', under like conditions."""
 
-    p_value: float
-    group: Named
-    is_worse: bool
-    own_p_value: float | None
-    shift: float | None  # in standard deviations. None: the gap lies in the tail alone
-    also: list[Named]
-    rate: AgainstBest | None
-    errors_p_value: float | None
-
-
-@dataclass(frozen=True)
-class UnadjustedGap:
-    p_value: float
-    rate: AgainstBest
-
-
-@dataclass(frozen=True)
-class NoGapShown:
-    p_value: float
-    largest_bias: float
-    errors: int | None  # at the shared threshold, if they were counted
-    largest_ratio: float | None  # None: a gap of any size could be hidden
-    unadjusted: UnadjustedGap | None
-
-
-@dataclass(frozen=True)
-class TooFewPeople:
-    pass
-
-
-Conclusion: TypeAlias = GapInErrors | GapInScores | NoGapShown | TooFewPeople
-
-
-@dataclass(frozen=True)
-class Finding:
     side: SideName
-    conclusion: Conclusion
-    untested: dict[str, GroupErrors | None]  # the groups with too few people
+    group: str
+    worse: bool
+    p_value: float
+    pairs: Hidden[int]  # a public page does not name a group that has few
+
+
+@dataclass(frozen=True)
+class SmallGroup:
+    group: str
+    people: int
+    more_people: int  # about how many more it needs, with as many photos each
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    found: bool  # any gap
+    tested: bool  # False: there are not two groups with people enough
+    fmr: Ratio | None
+    fnmr: Ratio | None
+    unproven: PerError[GroupRate | None]  # a rate that is the highest, though not clearly high
+    bound: PerError[float | None]  # on any two groups' ratio, the small groups apart
+    scores: list[ScoreGap]  # the harmed groups first, and the surest of those first
+    too_small: list[SmallGroup]
+    lead: Hidden[ErrorName | None]  # the kind of error with the surer gap, if either is clear
+    advice: Hidden[Advice]
+    has_errors: Hidden[bool]  # they were counted
+    has_conditions: Hidden[bool]
 
     @property
-    def is_gap(self) -> bool:
-        return isinstance(self.conclusion, GapInErrors | GapInScores)
+    def ratios(self) -> PerError[Ratio | None]:
+        return PerError(self.fmr, self.fnmr)

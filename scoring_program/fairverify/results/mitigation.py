@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from .choice import Choice
 from .common import PerScore
 from .comparison import Difference, System
 from .encoding import Inline
@@ -23,12 +24,23 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class MoreMisses:
+    """A group's FNMR at the shared threshold, where the correction raises it."""
+
+    group: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
 class Selection:
     helped: bool
     trials: list[Trial]  # the chosen one first
     before: System
     after: System
     differences: PerScore[Difference] | None  # None: the training people are not known
+    choice: Choice | None  # between before and after
+    more_misses: list[MoreMisses]  # the largest rise first
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Every interval, bound and p-value here is None where the reference allows no inf
 from dataclasses import dataclass
 
 from .common import Interval, PerError
-from .encoding import Inline
+from .encoding import Hidden, Inline
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class Rates:
     summaries: Inline[FairnessSummaries]
     spread: Inline[Spread]
     by_threshold: list[ThresholdRates]
+    has_mixed_strangers: Hidden[bool]  # False: every negative pair lies within a group
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Paired differences between systems that were scored on the same pairs."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -9,10 +8,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from ..errors import in_series
 from ..inputs.reference import Reference
 from ..inputs.submission import Predictions
 from ..metric.placements import Placements
 from ..metric.scores import Measurement
+from ..results.choice import Choice, Contest
 from ..results.common import SCORES, Interval, PerScore, ScoreName
 from ..results.comparison import (
     Difference,
@@ -23,7 +24,10 @@ from ..results.comparison import (
     System,
     Winner,
 )
+from .cautions import merged_warnings
+from .choice import choose
 from .clusters import Clusters, divide
+from .concentration import concentration_warnings
 from .disparity import normal_scores
 from .evaluation import Assessed, assess_entry, with_intervals, with_rates
 from .inference import Inference
@@ -124,7 +128,7 @@ def _with_shifts(found: Difference, a: GroupMeans, b: GroupMeans, alpha: float) 
     return found
 
 
-def _verdict(differences: PerScore[Difference]) -> str:
+def _verdict(differences: PerScore[Difference], names: list[str], choice: Choice | None) -> str:
     def phrase(key: ScoreName) -> str:
         if key == "accuracy":
             return "is more accurate"
@@ -132,9 +136,17 @@ def _verdict(differences: PerScore[Difference]) -> str:
         return f"{how} on {key.removeprefix('bias_')} pairs"
 
     sentences = []
-    for entry in "AB":
-        if wins := [phrase(key) for key in SCORES if differences[key].better == entry]:
-            sentences.append(f"{entry} {' and '.join(wins)}.")
+    contests: dict[str, Choice | Contest] = (
+        {"in its worst group": choice, "overall": choice.overall} if choice else {}
+    )
+    for entry, name in zip("AB", names, strict=True):
+        wins = [
+            f"has fewer misses {where}"
+            for where, own in contests.items()
+            if own.best == name and own.against[0].clear
+        ]
+        if wins := wins + [phrase(key) for key in SCORES if differences[key].better == entry]:
+            sentences.append(f"{entry} {in_series(wins, len(wins))}.")
     if not sentences:
         return "These pairs cannot tell A and B apart: every difference could be chance."
     if any(found.better is None for found in differences.values()):
@@ -168,16 +180,12 @@ def _pairings(systems: dict[str, Measurement], inference: Inference, alpha: floa
     ]
 
 
-def _merged_warnings(systems: list[System]) -> list[str]:
-    """What is said of all the systems is said once, and the rest under each one's name."""
-    said = Counter(text for system in systems for text in system.assessment.warnings)
-    shared = [text for text in said if said[text] == len(systems)]
-    return shared + [
-        f"{system.name}: {text}"
-        for system in systems
-        for text in system.assessment.warnings
-        if text not in shared
-    ]
+def _choice(evaluations: Mapping[str, Assessed]) -> Choice | None:
+    listed = {name: own.worst_group for name, own in evaluations.items() if own.worst_group}
+    points = [own.point for own in listed.values() if own.point.worst_fnmr is not None]
+    if len(points) < 2:
+        return None
+    return choose({name: own.merits() for name, own in listed.items()}, points[0].target)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +202,7 @@ def compare_systems(
     inference, evaluations = Inference.of(reference), {}
     for name, entry in entries.items():
         # Who is in which cell is the same for every system, so it is worked out once.
-        scored = replace(assess_entry(entry, reference), inference=inference)
+        scored = replace(assess_entry(entry, reference), inference=inference, systems=len(entries))
         evaluations[name] = with_rates(with_intervals(scored, 0), fmr)
     return set_side_by_side(evaluations)
 
@@ -207,11 +215,25 @@ def set_side_by_side(evaluations: Mapping[str, Assessed]) -> Compared:
     tests = len(SCORES) * math.comb(len(systems), 2) if len(systems) > 2 else 1
     alpha = (1 - LEVEL) / tests
     pairings = _pairings(measured, inference, alpha) if inference and len(systems) > 1 else []
-    head_to_head = None
+    head_to_head, choice = None, _choice(evaluations)
     if len(pairings) == 1:
         a, b = (own.scores for own in measured.values())
         differences = pairings[0].differences
-        head_to_head = HeadToHead(a, b, differences, _verdict(differences))
-    signature, warnings = systems[0].assessment.signature, _merged_warnings(systems)
-    found = SideBySide(head_to_head, systems, pairings, 1 - alpha, signature, warnings)
+        head_to_head = HeadToHead(a, b, differences, _verdict(differences, list(measured), choice))
+    warnings = merged_warnings({own.name: own.assessment.warnings for own in systems})
+    if inference and len(systems) > 1:
+        warnings += concentration_warnings([own.placements for own in measured.values()], inference)
+    signature = systems[0].assessment.signature
+    found = SideBySide(head_to_head, systems, pairings, 1 - alpha, signature, warnings, choice)
     return Compared(found, measured)
+
+
+def with_twin_warnings(found: Compared) -> Compared:
+    measured = found.measured
+    twins = [
+        f"{a} and {b} put all the pairs in the same order, so they may be one system given twice."
+        for a, b in combinations(measured, 2)
+        if np.array_equal(measured[a].placements.level, measured[b].placements.level)
+    ]
+    warned = replace(found.side_by_side, warnings=found.side_by_side.warnings + twins)
+    return replace(found, side_by_side=warned)

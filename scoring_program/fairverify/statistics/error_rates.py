@@ -1,6 +1,9 @@
 """Error rates overall and by group, and the gaps between groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +11,9 @@ from ..metric.arrays import Array
 from ..metric.cells import Cells
 from ..metric.design import Design
 from ..metric.folds import accuracy_spread
-from ..metric.rates import Curve, fairness_summaries
+from ..metric.rates import Curve, fairness_summaries, highest_over_lowest
 from ..metric.scores import Measurement
-from ..results.common import PerError
+from ..results.common import ErrorName, PerError
 from ..results.rates import (
     ErrorTest,
     GroupErrors,
@@ -23,8 +26,10 @@ from ..results.rates import (
 )
 from .clusters import CellSums, Clusters
 from .disparity import error_test
+from .gaps import ByStratum
 from .inference import Inference
 from .ratios import ErrorBounds, ErrorCounts
+from .tallies import Tally
 
 FMR_TARGETS = (1e-2, 1e-3, 1e-4, 1e-5)
 _SWEEP = (1e-1, 1e-2, 1e-3, 1e-4)
@@ -39,15 +44,16 @@ class _Gaps:
 
     rows: dict[int, GroupErrors]
     bound: float | None
+    tally: Tally | None = None  # in the order of `rows`
 
     @property
-    def rates(self) -> list[float]:
-        return [row.rate for row in self.rows.values() if row.rate is not None]
+    def counts(self) -> tuple[Array, Array]:
+        rows = self.rows.values()
+        return np.array([row.errors for row in rows]), np.array([row.pairs for row in rows])
 
     @property
     def highest_over_lowest(self) -> float | None:
-        rates = self.rates
-        return max(rates) / min(rates) if len(rates) > 1 and min(rates) else None
+        return highest_over_lowest(*self.counts)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def _count(sums: CellSums, wrong: Array) -> _Gaps:
             rows, bounds.rate_intervals(), bounds.ratio_intervals(), strict=True
         )
     ]
-    return _Gaps(dict(zip(codes, rows, strict=True)), bounds.largest_hidden())
+    return _Gaps(dict(zip(codes, rows, strict=True)), bounds.largest_hidden(), bounds.tally)
 
 
 def _test(sums: CellSums, wrong: Array) -> _Tests:
@@ -101,7 +107,12 @@ class _Kind:
             rows[code] = replace(
                 rows[code], adjusted_ratio=row.ratio, adjusted_ratio_interval=row.ratio_interval
             )
-        return _Gaps(rows, adjusted.bound)
+        return _Gaps(rows, adjusted.bound, raw.tally)
+
+
+def ample_targets(negatives: int, groups: int) -> list[float]:
+    """The usual ones that allow false matches enough to compare groups, the stricter first."""
+    return [target for target in (1e-3, 1e-2) if target * negatives >= _PER_GROUP * groups]
 
 
 class _Thresholds:
@@ -132,10 +143,7 @@ class _Thresholds:
         return bool(self.curve.fmr[self.curve.level_at(target)] >= _NEAR_TARGET * target)
 
     def default_target(self) -> float | None:
-        for target in (1e-3, 1e-2):
-            if target * self.negatives >= _PER_GROUP * len(self.codes) and self.reaches(target):
-                return target
-        return None
+        return next(filter(self.reaches, ample_targets(self.negatives, len(self.codes))), None)
 
     def wrong(self, level: int) -> Array:
         return (self.placements.level >= level) != self.design.positive
@@ -190,13 +198,29 @@ def _at_fmr(at: _Thresholds, fmr: float | None) -> tuple[int, OperatingPoint, li
     return level, point, warnings
 
 
+def _by_stratum(design: Design, wrong: Array, kind: ErrorName, group: str) -> ByStratum:
+    cells, size = design.sides[kind == "fmr"], len(design.stratum_names)
+    is_own = cells.groups[cells.group] == design.group_names.index(group)
+    errors = np.bincount(cells.cell, wrong.take(cells.rows), len(cells.size))
+    return ByStratum(
+        *(np.bincount(cells.stratum[is_own], n[is_own], size) for n in (errors, cells.size))
+    )
+
+
+class Counted(NamedTuple):
+    rates: Rates
+    tallies: PerError[Tally] | None  # at the shared threshold, if anything can be tested there
+    by_stratum: Callable[[ErrorName, str], ByStratum]
+    warnings: list[str]
+
+
 def error_rates(
     measured: Measurement,
     inference: Inference | None,
     fmr: float | None = None,
     threshold: float | None = None,
-) -> tuple[Rates, list[str]]:
-    """The rates, and warnings. `fmr` or `threshold` sets the shared threshold."""
+) -> Counted:
+    """`fmr` or `threshold` sets the shared threshold."""
     at = _Thresholds(measured, inference)
     level, shared, warnings = _at_fmr(at, fmr) if threshold is None else _at_score(at, threshold)
     gaps, wrong = at.gaps(level), at.wrong(level)
@@ -219,7 +243,7 @@ def error_rates(
             return PerError(None, None)
         return PerError(tests.fmr.overall, tests.fnmr.overall)
 
-    groups = list(map(tested, at.codes))
+    groups, by_stratum = list(map(tested, at.codes)), partial(_by_stratum, at.design, wrong)
     rates = Rates(
         eer=at.curve.eer(),
         tar_at_fmr=[
@@ -234,8 +258,14 @@ def error_rates(
         ratio_bound=PerError.of(lambda kind: gaps[kind].bound),
         p_value=overall(adjusted),
         unadjusted_p_value=overall(raw),
-        summaries=fairness_summaries(np.array(gaps.fmr.rates), np.array(gaps.fnmr.rates)),
+        summaries=fairness_summaries(gaps.fmr.counts, gaps.fnmr.counts),
         spread=accuracy_spread(group.accuracy for group in groups),
         by_threshold=[at.at_target(t) for t in _SWEEP if at.supports(t) and at.reaches(t)],
+        has_mixed_strangers=bool((~at.design.positive & (at.design.group < 0)).any()),
     )
-    return rates, warnings
+    tallies = [
+        replace(own.tally, names=[at.design.group_names[code] for code in own.rows])
+        for own in gaps.values()
+        if own.tally and not at.decides_all_alike(level)
+    ]
+    return Counted(rates, PerError(*tallies) if tallies else None, by_stratum, warnings)

@@ -18,6 +18,7 @@ from ..results.assessment import (
     GroupTest,
     SideScores,
     Uncertainty,
+    WorstGroup,
 )
 from ..results.common import Interval, PerBias, PerScore, PerSide
 from .breakdown import breakdown
@@ -25,11 +26,13 @@ from .clusters import Clusters
 from .concentration import concentration_warnings
 from .disparity import disparity_test, is_clear
 from .error_rates import error_rates
-from .finding import findings
+from .finding import Errors, conclude, small_groups
 from .folds import fold_accuracy
 from .inference import Inference
 from .influence import GroupMeans, accuracy_influence
 from .intervals import accuracy_interval, bias_uncertainty, noise_floor
+from .listed_worst import ListedWorst
+from .worst_group import left_out_warnings, overlooked_warnings
 
 _NEAR_CHANCE = 0.1
 
@@ -41,12 +44,17 @@ class Assessed:
     measured: Measurement
     inference: Inference | None
     assessment: Assessment
+    errors: Errors | None = None  # with the rates
+    worst_group: ListedWorst | None = None  # with the rates, where a group can show the target
+    systems: int = 1  # how many are looked at together
 
     def updated(self, assessment: Assessment, warnings: list[str]) -> "Assessed":
-        """The findings always follow from the figures beside them."""
-        assessment = replace(
-            assessment, warnings=assessment.warnings + warnings, findings=findings(assessment)
-        )
+        """The finding always follows from the figures beside it."""
+        gaps = None
+        if self.inference and assessment.uncertainty:
+            small, has_conditions = small_groups(self.inference), assessment.has_conditions
+            gaps = conclude(self.errors, assessment, small, has_conditions, self.systems)
+        assessment = replace(assessment, warnings=assessment.warnings + warnings, gaps=gaps)
         return replace(self, assessment=assessment)
 
 
@@ -176,18 +184,32 @@ def with_breakdown(evaluation: Assessed) -> Assessed:
 
 
 def with_rates(
-    evaluation: Assessed, fmr: float | None = None, threshold: float | None = None
+    evaluation: Assessed, fmr: float | None = None, threshold: float | None = None, seed: int = 0
 ) -> Assessed:
-    rates, warnings = error_rates(evaluation.measured, evaluation.inference, fmr, threshold)
-    return evaluation.updated(replace(evaluation.assessment, rates=rates), warnings)
+    measured, inference, found = evaluation.measured, evaluation.inference, evaluation.assessment
+    rates, tallies, by_stratum, warnings = error_rates(measured, inference, fmr, threshold)
+    found, worst_group = replace(found, rates=rates), None
+    if found.has_groups:
+        worst_group = ListedWorst.of(
+            measured, inference, rates.shared_threshold.threshold, fmr, seed
+        )
+        points = [worst_group.point] if worst_group else []
+        worst = worst_group.point.worst_fnmr if worst_group else None
+        found = replace(found, worst_group=WorstGroup(worst, points))
+        for point in points:
+            warnings += left_out_warnings(point) + overlooked_warnings(point)
+    fnmr = 1 - rates.shared_threshold.tar
+    errors = Errors(tallies, fnmr, found.every_group, by_stratum) if tallies else None
+    return replace(evaluation, errors=errors, worst_group=worst_group).updated(found, warnings)
 
 
 def with_details(
     evaluation: Assessed, seed: int, fmr: float | None = None, threshold: float | None = None
 ) -> Assessed:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
-    detailed = with_breakdown(with_rates(with_intervals(evaluation, seed), fmr, threshold))
+    rated = with_rates(with_intervals(evaluation, seed), fmr, threshold, seed)
+    detailed = with_breakdown(rated)
     if detailed.inference is None:
         return detailed
-    warnings = concentration_warnings(detailed.measured.placements, detailed.inference)
+    warnings = concentration_warnings([detailed.measured.placements], detailed.inference)
     return detailed.updated(detailed.assessment, warnings)

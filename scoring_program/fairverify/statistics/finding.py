@@ -1,160 +1,130 @@
-"""From the tests to a conclusion for each side: is there a gap, and which group is named?"""
+"""From one family of tests to a finding: is there a gap, whose is it, and what is to be done?
 
-from dataclasses import dataclass
+The family has a set of tests for each kind of error, in which every two groups' rates are
+compared, and a set for each side's scores. With several systems it has all of theirs.
+"""
 
-from ..results.assessment import Assessment, GroupTest, Uncertainty
-from ..results.common import BIAS_OF, ERROR_OF, SIDES, Interval, SideName
-from ..results.finding import (
-    AgainstBest,
-    Conclusion,
-    Finding,
-    GapInErrors,
-    GapInScores,
-    Named,
-    NoGapShown,
-    TooFewPeople,
-    UnadjustedGap,
-)
-from ..results.rates import GroupErrors
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from ..metric.ranked import can_show
+from ..metric.worst_group import FEWEST_FALSE_MATCHES
+from ..results.assessment import Assessment
+from ..results.choice import EveryGroupPoint
+from ..results.common import ERROR_OF, ERRORS, SIDES, ErrorName, PerError
+from ..results.finding import Advice, Finding, Ratio, ScoreGap, SmallGroup
 from .disparity import is_clear
+from .gaps import ByStratum, Ratios, adjusted_ratio, corrected, unproven
+from .inference import Inference
+from .influence import FEW_PEOPLE
+from .tallies import Tally
 
-_NO_BOUND = 1000  # times
-_LEAST_SHOWN_P = 1e-3
-
-
-@dataclass(frozen=True)
-class _Ratio:
-    """A group's rate over all groups', with or without adjustment for conditions."""
-
-    group: Named
-    value: float
-    interval: Interval
-    p_value: float | None
-
-    @property
-    def is_clearly_high(self) -> bool:
-        return self.value > 1 and is_clear(self.p_value)
+_BROKEN = 0.8  # the FNMR of a system that hardly works
 
 
-@dataclass(frozen=True)
-class _Tested:
-    group: Named
-    test: GroupTest
-    p_value: float
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """At the threshold at which groups are compared."""
+
+    tallies: PerError[Tally]
+    fnmr: float  # overall
+    every_group: EveryGroupPoint | None
+    by_stratum: Callable[[ErrorName, str], ByStratum]  # from the kind of error and the group
+    mostly_failed: Collection[str] = ()  # the groups whose misses are mostly of failed photos
 
 
-def _surest(ratios: list[_Ratio]) -> _Ratio:
-    """The group whose ratio is most surely high. The highest may be a small group's luck."""
-
-    def sureness(ratio: _Ratio) -> tuple[bool, bool, float, float]:
-        is_sure = ratio.interval.low > 1 or is_clear(ratio.p_value)
-        return ratio.value > 1, is_sure, ratio.interval.low, ratio.value
-
-    return max(ratios, key=sureness)
-
-
-def _if_weaker(own: float | None, overall: float) -> float | None:
-    """The overall p-value may come from another group, one that is better off."""
-    return own if own is not None and own > max(2 * overall, _LEAST_SHOWN_P) else None
-
-
-class _Side:
-    def __init__(self, found: Assessment, uncertainty: Uncertainty, side: SideName) -> None:
-        self.side, self.kind, self.rates = side, ERROR_OF[side], found.rates
-        self.p_value = uncertainty.p_value[side]
-        self.largest_bias = uncertainty.intervals[BIAS_OF[side]].high
-        self.everyone = [group.group for own in found.sides.values() for group in own.groups]
-        self.tested = [
-            _Tested(Named(group.group, group.pairs), group.test, group.test.p_value)
-            for group in found.sides[side].groups
-            if group.test and group.test.p_value is not None
-        ]
-        self.errors: dict[str, GroupErrors] = {
-            row.group: row.errors[self.kind]
-            for row in (self.rates.groups if self.rates else ())
-            if row.errors[self.kind].pairs
-        }
-        self.errors_p_value = self.rates.p_value[self.kind] if self.rates else None
-
-    def ratios(self, adjusted: bool) -> list[_Ratio]:
-        found = []
-        for name, row in self.errors.items():
-            value = row.adjusted_ratio if adjusted else row.ratio
-            interval = row.adjusted_ratio_interval if adjusted else row.ratio_interval
-            if value is not None and interval and row.test:
-                p_value = row.test.p_value if adjusted else row.test.unadjusted_p_value
-                found.append(_Ratio(Named(name, row.pairs), value, interval, p_value))
-        return found
-
-    def against_best(self, name: str) -> AgainstBest:
-        """Of equal rates, the best is the one that rests on the most pairs."""
-        best, row = min(self.errors.items(), key=lambda item: (item[1].rate, -item[1].pairs))
-        return AgainstBest(name, self.errors[name], best, row)
-
-    def in_errors(self, p_value: float, scores_p_value: float) -> GapInErrors:
-        ratios = self.ratios(adjusted=True)
-        worst = _surest(ratios)
-        return GapInErrors(
-            p_value=p_value,
-            rate=self.against_best(worst.group.group),
-            is_sure=worst.interval.low > 1 or worst.is_clearly_high,
-            own_p_value=_if_weaker(worst.p_value, p_value),
-            also=[own.group for own in ratios if own.is_clearly_high and own is not worst],
-            scores_differ=is_clear(scores_p_value),
-            scores_p_value=scores_p_value,
-        )
-
-    def in_scores(self, p_value: float) -> GapInScores:
-        clear = [own for own in self.tested if is_clear(own.p_value)]
-        clear.sort(key=lambda own: own.p_value)
-        harmed = [own for own in clear if own.test.worse]
-        named = (harmed or clear)[0]
-        is_shifted = (named.test.shift > 0) == named.test.worse
-        return GapInScores(
-            p_value=p_value,
-            group=named.group,
-            is_worse=named.test.worse,
-            own_p_value=_if_weaker(named.p_value, p_value),
-            shift=abs(named.test.shift) if is_shifted else None,
-            also=[own.group for own in harmed[1:]],
-            rate=self.against_best(named.group.group) if self.rates else None,
-            errors_p_value=self.errors_p_value,
-        )
-
-    def no_gap(self, p_value: float) -> NoGapShown:
-        """It says how large a gap the evidence leaves room for."""
-        if not self.rates:
-            return NoGapShown(p_value, self.largest_bias, None, None, None)
-        unadjusted, raw_p_value = None, self.rates.unadjusted_p_value[self.kind]
-        if is_clear(raw_p_value):
-            worst = _surest(self.ratios(adjusted=False))
-            unadjusted = UnadjustedGap(raw_p_value, self.against_best(worst.group.group))
-        bound = self.rates.ratio_bound[self.kind]
-        return NoGapShown(
-            p_value=p_value,
-            largest_bias=self.largest_bias,
-            errors=sum(row.errors for row in self.errors.values()),
-            largest_ratio=bound if bound is not None and bound < _NO_BOUND else None,
-            unadjusted=unadjusted,
-        )
-
-    def conclusion(self, p_value: float) -> Conclusion:
-        if is_clear(self.errors_p_value):
-            return self.in_errors(self.errors_p_value, p_value)
-        return self.in_scores(p_value) if is_clear(p_value) else self.no_gap(p_value)
-
-    def finding(self) -> Finding:
-        if self.p_value is None:
-            return Finding(self.side, TooFewPeople(), {})
-        # A group that is too small to test must not vanish from the finding.
-        tested = {own.group.group for own in self.tested}
-        untested = {name: self.errors.get(name) for name in self.everyone if name not in tested}
-        return Finding(self.side, self.conclusion(self.p_value), untested)
+def small_group(
+    name: str, people: int, paired: int, negatives: int = 0, target: float | None = None
+) -> SmallGroup | None:
+    """`paired` people have a positive pair. A `target` is for groups in which every pair counts."""
+    needed = float(people)
+    if paired < FEW_PEOPLE:
+        needed = FEW_PEOPLE * people / paired if paired else people + FEW_PEOPLE
+    if target and not can_show(negatives, target):
+        # Pairs grow as the number of couples. Where there is none, guess two photos each.
+        each = negatives / math.comb(people, 2) if people > 1 else 4
+        couples = FEWEST_FALSE_MATCHES / target / each
+        needed = max(needed, 0.5 + math.sqrt(0.25 + 2 * couples))
+    return SmallGroup(name, people, math.ceil(needed) - people) if needed > people else None
 
 
-def findings(found: Assessment) -> tuple[Finding, ...]:
-    """A gap comes first and, of two alike, that in false matches. Without tests there are none."""
-    if found.uncertainty is None:
-        return ()
-    both = [_Side(found, found.uncertainty, side).finding() for side in reversed(SIDES)]
-    return tuple(sorted(both, key=lambda finding: not finding.is_gap))
+def small_groups(inference: Inference) -> list[SmallGroup]:
+    """Of a list. More people would not give a list more pairs, so only they are counted."""
+    names = inference.reference.design.names
+    paired, met = (
+        dict(zip(names(own.cells), own.people_by_group().tolist(), strict=True))
+        for own in inference.sides
+    )
+    groups = (
+        small_group(name, max(paired.get(name, 0), met.get(name, 0)), paired.get(name, 0))
+        for name in paired | met
+    )
+    return [group for group in groups if group]
+
+
+def _score_gaps(found: Assessment, families: int) -> list[ScoreGap]:
+    gaps = [
+        ScoreGap(side, own.group, own.test.worse, corrected(own.test.p_value, families), own.pairs)
+        for side in reversed(SIDES)
+        for own in found.sides[side].groups
+        if own.test and own.test.p_value is not None
+    ]
+    clear = (gap for gap in gaps if is_clear(gap.p_value))
+    return sorted(clear, key=lambda gap: (not gap.worse, gap.p_value))
+
+
+def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
+    if errors is None:
+        return "count"
+    if errors.fnmr > _BROKEN:
+        return "repair"
+    if gap is None:
+        return "add people"
+    if lead == "fnmr":
+        return "detect" if gap.group in errors.mostly_failed else "inspect"
+    point = errors.every_group
+    can_tighten = point and point.is_stricter and point.threshold is not None
+    return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
+
+
+def conclude(
+    errors: Errors | None,
+    scores: Assessment | None,
+    too_small: list[SmallGroup],
+    has_conditions: bool,
+    systems: int = 1,
+) -> Finding:
+    """`scores` has the tests of the groups' scores, if there are any."""
+    tests = scores.uncertainty if scores else None
+    families = systems * (len(ERRORS) * bool(errors) + len(SIDES) * bool(tests))
+    ratios = PerError.of(lambda kind: Ratios.of(errors.tallies[kind], families) if errors else None)
+    in_scores = _score_gaps(scores, families) if scores and tests else []
+    suspects = {ERROR_OF[gap.side]: gap.group for gap in reversed(in_scores) if gap.worse}
+
+    def widest_of(kind: ErrorName) -> Ratio | None:
+        found = own.widest(suspects.get(kind)) if (own := ratios[kind]) else None
+        if not (found and errors and has_conditions):
+            return found
+        both = (errors.by_stratum(kind, group) for group in (found.group, found.against))
+        return replace(found, adjusted_times=adjusted_ratio(*both))
+
+    widest = PerError.of(widest_of)
+    sureness = {kind: own.interval[0] for kind in ERRORS if (own := widest[kind]) and own.clear}
+    lead = max(sureness, key=sureness.__getitem__, default=None)
+    has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
+    small = {own.group for own in too_small}
+    return Finding(
+        found=bool(lead or in_scores),
+        tested=any(ratios.values()) or has_score_test,
+        fmr=widest.fmr,
+        fnmr=widest.fnmr,
+        unproven=PerError.of(lambda k: unproven(errors.tallies[k], widest[k]) if errors else None),
+        bound=PerError.of(lambda kind: own.bound(small) if (own := ratios[kind]) else None),
+        scores=in_scores,
+        too_small=too_small,
+        lead=lead,
+        advice=_advice(errors, lead, widest[lead] if lead else None),
+        has_errors=bool(errors),
+        has_conditions=has_conditions,
+    )

@@ -1,26 +1,16 @@
-"""Each group's error rate, and its ratio to that of all groups, with intervals over people.
-
-The intervals are Clopper and Pearson's, at the number of independent trials that the people
-support (after Korn and Graubard, 1998). So a group with no errors still gets a bound.
-"""
+"""Each group's error rate on a list, and its ratio to all groups', with intervals over people."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..metric.arrays import Array
 from ..results.common import Interval
 from .clusters import CellSums, Clusters, divide
-from .disparity import ALPHA, as_binomial
-from .intervals import Z, intervals
-
-
-def _binomial_interval(errors: Array, trials: Array) -> tuple[Array, Array]:
-    from scipy.special import betaincinv
-
-    right = trials - errors
-    low = np.where(errors > 0, betaincinv(errors, right + 1, ALPHA / 2), 0)
-    return low, np.where(right > 0, betaincinv(errors + 1, right, 1 - ALPHA / 2), 1)
+from .disparity import as_binomial
+from .intervals import intervals
+from .tallies import Tally, binomial_interval
 
 
 def _compared(sums: CellSums) -> Array:
@@ -58,28 +48,26 @@ class ErrorCounts:
 @dataclass(frozen=True)
 class ErrorBounds:
     counts: ErrorCounts
-    clump: Array  # for each group: how many errors count as one independent event
+    tally: Tally
 
     @classmethod
     def of(cls, clusters: Clusters, wrong: Array, counts: ErrorCounts) -> "ErrorBounds":
-        from scipy.special import stdtrit
-
         weight = _compared(clusters)
         residuals = weight * wrong - clusters.for_pairs(counts.fitted)
         restored = residuals / np.sqrt(1 - clusters.plain_leverage)
         variance = clusters.variance(restored, clusters.by_group)
         people = clusters.effective_people(weight)
-        unclumped = counts.errors * (1 - divide(counts.errors, counts.pairs))
-        if variance.sum() > 0 and unclumped.sum() > 0:
-            # A group that drew none of the troublesome people looks steadier than it is.
-            clump = np.maximum(divide(variance, unclumped), variance.sum() / unclumped.sum())
-            clump *= (stdtrit(np.maximum(people - 1, 1), 1 - ALPHA / 2) / Z) ** 2
-        else:  # with no spread to measure, assume the worst: that one person's pairs all agree
-            clump = divide(counts.pairs, people)
-        return cls(counts, np.maximum(clump, 1))
+        narrow, largest = clusters.narrow_variance(restored), clusters.most_linked()
+        return cls(
+            counts, Tally([], counts.errors, counts.pairs, variance, people, narrow, largest)
+        )
+
+    @cached_property
+    def clump(self) -> Array:
+        return self.tally.clumps()
 
     def _among(self, trials: Array) -> tuple[Array, Array]:
-        return _binomial_interval(self.counts.errors / self.clump, trials / self.clump)
+        return binomial_interval(self.counts.errors / self.clump, trials / self.clump)
 
     def rate_intervals(self) -> list[Interval]:
         return intervals(*self._among(self.counts.pairs))

@@ -1,66 +1,92 @@
-"""The worst-group FNMR, had other people been sampled. The threshold is found anew in each draw."""
+"""The every-group threshold and the worst-group FNMR, with an interval over people."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..metric.arrays import Array, factorize
-from ..metric.design import People
-from ..metric.worst_group import EveryGroup, allowed_matches
-from .inference import Inference
+from ..errors import first_few, quote
+from ..metric.arrays import Array
+from ..metric.ranked import RankedSystem, can_show
+from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR
+from ..results.choice import EveryGroupPoint, Overlooked
+from ..results.common import ERRORS, Interval, PerError
+from .disparity import ALPHA
+from .tallies import tally_matches, tally_misses
 
-DRAWS = 500
+_TARGETS = (USUAL_FMR, 1e-2, 1e-1)
 
 
-@dataclass(frozen=True, eq=False)
-class Resampling:
-    """Draws of people that all systems share, so that their differences are paired."""
+def usual_target(negatives: Sequence[int], strictest: float = USUAL_FMR) -> float | None:
+    """The strictest that two of the groups can show, or else one, from their negative pairs."""
+    for groups in (2, 1):
+        for target in _TARGETS:
+            if target >= strictest and sum(can_show(n, target) for n in negatives) >= groups:
+                return target
+    return None
 
-    groups: EveryGroup
-    people: People
-    weights: Array  # draws by people: how often each is drawn. A pair of two counts their product
-    allowed: list[Array]  # for each group and draw: the false matches
-    positives: list[Array]  # for each group and draw: the positive pairs
 
-    @classmethod
-    def of(cls, groups: EveryGroup, inference: Inference, seed: int) -> "Resampling":
-        from scipy.sparse import csr_matrix
-
-        people = inference.people
-        present, codes = factorize(np.concatenate([people.first, people.second]))
-        people = People(codes[: len(people.first)], codes[len(people.first) :], len(present))
-        weights = np.random.default_rng(seed).poisson(1, (DRAWS, people.size)).astype(np.float32)
-        allowed = []
-        for rows in groups.negatives:
-            ends = people.first[rows], people.second[rows]
-            meetings = csr_matrix((np.ones(len(rows)), ends), (people.size, people.size))
-            allowed.append(allowed_matches((weights @ meetings * weights).sum(axis=1), groups.fmr))
-        positives = [
-            weights @ np.bincount(people.first[rows], minlength=people.size)
-            for rows in groups.positives
+def _overlooked(
+    system: RankedSystem, cut: float, limits: PerError[float], left_out: list[str]
+) -> list[Overlooked]:
+    found = []
+    for kind in ERRORS if left_out else ():
+        tally = (tally_matches if kind == "fmr" else tally_misses)(system.groups, cut)
+        found += [
+            Overlooked(name, kind, rate)
+            for name, rate, ends in zip(tally.names, tally.rates, tally.intervals(), strict=True)
+            if name in left_out and rate and ends and ends.low > limits[kind]
         ]
-        return cls(groups, people, weights, allowed, positives)
+    return sorted(found, key=lambda own: -own.rate)
 
-    def _highest_rejected(self, scores: Array, rows: Array, allowed: Array) -> Array:
-        rows, cuts = rows[np.argsort(-scores[rows])], np.full(DRAWS, -np.inf)
-        first, second = self.people.first[rows], self.people.second[rows]
-        for draw, weight in enumerate(self.weights):
-            # The top of the list nearly always holds the threshold.
-            for top in (8 * int(allowed[draw]) + 100, len(rows)):
-                matches = np.cumsum(weight[first[:top]] * weight[second[:top]], dtype=float)
-                if matches[-1] > allowed[draw]:
-                    cuts[draw] = scores[rows[np.argmax(matches > allowed[draw])]]
-                    break
-        return cuts
 
-    def worst_fnmr(self, scores: Array) -> Array:
-        """One for each draw."""
-        negatives = zip(self.groups.negatives, self.allowed, strict=True)
-        cuts = np.max([self._highest_rejected(scores, *own) for own in negatives], axis=0)
-        rates = []
-        for rows, total in zip(self.groups.positives, self.positives, strict=True):
-            rows = rows[np.argsort(scores[rows])]
-            person, missed = self.people.first[rows], np.searchsorted(scores[rows], cuts, "right")
-            misses = [w[person[:n]].sum() for w, n in zip(self.weights, missed, strict=True)]
-            rates.append(misses / total.clip(1))
-        return np.max(rates, axis=0)
+def every_group_point(
+    system: RankedSystem, target: float, drawn: Array | None, shared_cut: float
+) -> EveryGroupPoint:
+    """`drawn` is the worst-group FNMR in each draw, if the people are known."""
+    counted = system.counted(target)
+    left_out = [own.name or "" for own in system.groups if own not in counted]
+    if not any(len(own.genuine) for own in counted):
+        return EveryGroupPoint(target, None, None, None, None, None, left_out)
+    binding = max(counted, key=lambda own: own.cut(target))
+    cut = binding.cut(target)
+    tally = tally_misses(counted, cut)
+    worst = int(np.argmax([rate or 0 for rate in tally.rates]))
+    rate, interval, overlooked = tally.rates[worst] or 0.0, None, []
+    if drawn is not None:
+        # Draws cannot show a miss that was never seen, so with few misses they are too sure.
+        bounds = tally.intervals()
+        ends = [own for own in ([bounds[worst]] if rate else bounds) if own]
+        low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+        interval = Interval(min(low, ends[0].low), max(high, *(own.high for own in ends)))
+        overlooked = _overlooked(system, cut, PerError(target, rate), left_out)
+    return EveryGroupPoint(
+        target=target,
+        threshold=system.threshold(cut),
+        worst_group=tally.names[worst] if rate else None,
+        worst_fnmr=rate,
+        worst_fnmr_interval=interval,
+        fnmr=system.everyone.fnmr(cut),
+        left_out=left_out,
+        set_by=binding.name,
+        group_fnmr={own.name or "": own.fnmr(cut) for own in system.groups},
+        overlooked=overlooked,
+        is_stricter=cut > shared_cut,
+    )
+
+
+def left_out_warnings(point: EveryGroupPoint) -> list[str]:
+    names = first_few(map(quote, point.left_out), len(point.left_out))
+    text = (
+        f"The worst-group FNMR leaves out {names}: at an FMR of {point.target:g}, a group needs "
+        f"{FEWEST_FALSE_MATCHES / point.target:,.0f} negative pairs."
+    )
+    return [text] if point.left_out else []
+
+
+def overlooked_warnings(point: EveryGroupPoint) -> list[str]:
+    """For those who read only the figure, such as a gate."""
+    return [
+        f"The worst-group FNMR hides a harm: it leaves out {quote(own.group)}, whose "
+        f"{own.error.upper()} at that threshold is {100 * own.rate:.3g}%."
+        for own in point.overlooked[:1]
+    ]

@@ -9,7 +9,12 @@ import pandas as pd
 
 from ..kit.outputs import PathLike, check_empty, check_free, write_text
 from ..report import frames
-from ..report.comparison import comparison_page, summarize_comparison, write_comparison_paper
+from ..report.comparison import (
+    comparison_in_words,
+    comparison_page,
+    summarize_comparison,
+    write_comparison_paper,
+)
 from ..results.encoding import to_json
 from ..statistics.comparison import Compared
 
@@ -33,7 +38,12 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """What `fairverify compare --json` prints."""
-        return to_json(self._compared.side_by_side)
+        found = self._compared.side_by_side
+        words = comparison_in_words(found)
+        return {"finding": str(words) if words else None} | to_json(found)
+
+    def text(self, details: bool = False) -> str:
+        return summarize_comparison(self._compared.side_by_side, details)
 
     def write_report(self, path: PathLike, *, force: bool = False) -> None:
         check_free(Path(path), force)
@@ -49,4 +59,4 @@ class Comparison:
         return f"<Comparison of {', '.join(map(repr, self._compared.measured))}>"
 
     def __str__(self) -> str:
-        return summarize_comparison(self._compared.side_by_side)
+        return self.text()

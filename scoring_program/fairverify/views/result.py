@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import FairverifyError
 from ..kit.outputs import PathLike, check_free, write_text
 from ..report import frames
+from ..report.finding import in_words
 from ..report.text import summarize
 from ..results.encoding import to_json
 from ..statistics.evaluation import Assessed, with_details
@@ -22,6 +23,7 @@ class Result:
     _evaluation: Assessed
     _seed: int = 0
     _why_no_report: str = ""
+    _prints_details: bool = False
 
     @property
     def accuracy(self) -> float:
@@ -64,7 +66,13 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `fairverify score --json` prints."""
-        return to_json(self._evaluation.assessment)
+        words = in_words(found := self._evaluation.assessment)
+        return ({"finding": str(words)} if words else {}) | to_json(found)
+
+    def text(self, details: bool = False) -> str:
+        # Without inference there is no test to ask for, and the rates are all that can be added.
+        shown = self._evaluation if self._evaluation.inference and not details else self._detailed
+        return summarize(shown.assessment, details)
 
     def write_report(self, path: PathLike, *, subtitle: str = "", force: bool = False) -> None:
         """Write the full HTML report. It shows small cells, so it is not for participants."""
@@ -92,6 +100,4 @@ class Result:
         return f"Result({', '.join(f'{key}={value!r}' for key, value in self.scores.items())})"
 
     def __str__(self) -> str:
-        # Without inference there is no test to ask for, and the rates are all that can be added.
-        shown = self._evaluation if self._evaluation.inference else self._detailed
-        return summarize(shown.assessment)
+        return self.text(self._prints_details)

@@ -9,7 +9,7 @@ from ..inputs.embeddings import Embeddings
 from ..kit.outputs import PathLike, check_free, write_text
 from ..report.comparison import comparison_page
 from ..report.embedding import describe_detection
-from ..report.mitigation import lead, summarize_mitigation
+from ..report.mitigation import before_and_after_table, mitigation_in_words, summarize_mitigation
 from ..results.embedding import EmbeddingRun
 from ..results.encoding import to_json
 from ..results.mitigation import Mitigation
@@ -43,7 +43,9 @@ class Mitigated(Embeddings):
 
     def to_dict(self) -> dict[str, Any]:
         """What `fairverify mitigate --json` prints."""
-        return to_json(self._mitigation)
+        selection = self._mitigation.selection
+        words = {"finding": str(mitigation_in_words(selection))} if selection else {}
+        return words | to_json(self._mitigation)
 
     def write_report(self, path: PathLike, *, force: bool = False) -> None:
         """Before and after, on held-out training people."""
@@ -55,11 +57,17 @@ class Mitigated(Embeddings):
             )
         check_free(Path(path), force)
         title = "Before and after the correction"
-        page = comparison_page(compared.side_by_side, compared.measured, title, lead(selection))
+        lead, table = mitigation_in_words(selection), before_and_after_table(selection)
+        page = comparison_page(
+            compared.side_by_side, compared.measured, title, lead, table.captioned_html()
+        )
         write_text(Path(path), page, force=force)
 
-    def __str__(self) -> str:
+    def text(self, details: bool = False) -> str:
         selection, compared = self._mitigation.selection, self._before_and_after
         if not (selection and compared):
             return f"Applied: {self.method}."
-        return summarize_mitigation(selection, compared.side_by_side)
+        return summarize_mitigation(selection, compared.side_by_side, details)
+
+    def __str__(self) -> str:
+        return self.text()

@@ -1,0 +1,152 @@
+"""The choice between systems: in five sentences at most, and as the table that comes first."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import in_series
+from ..results.choice import Against, Choice, Contest, EveryGroupPoint
+from ..results.finding import Finding
+from .finding import UNTESTABLE, Wording, Writer, groups_held, quoted
+from .formats import ratio_range, share, share_points, span_of, times, with_range
+from .frames import ends
+from .table import Cell, Noted, Row, Table
+
+
+class Candidate(NamedTuple):
+    name: str
+    every_group: EveryGroupPoint
+    finding: Finding | None
+
+
+def _margin(own: Against) -> str:
+    interval = f", 95% interval {span_of(own.interval, share_points)}" if own.interval else ""
+    return f"{share_points(own.difference)} points apart{interval}"
+
+
+def _with_margins(rows: Sequence[Against]) -> str:
+    return in_series((f"{own.name} ({_margin(own)})" for own in rows), len(rows))
+
+
+def _overall(choice: Choice, unclear: Sequence[Against]) -> str:
+    """What the overall FNMR adds about the systems that the worst group leaves level."""
+    overall, names = choice.overall, {choice.best, *(own.name for own in unclear)}
+    beaten = [own for own in overall.against if own.clear and own.name in names]
+    if overall.best not in names or not beaten:
+        return ", nor by its misses overall" if overall.best == choice.best else ""
+    return f"; but overall, {overall.best} has clearly fewer misses than {_with_margins(beaten)}"
+
+
+def _reversal(choice: Choice) -> str:
+    if not (own := choice.reversal):
+        return ""
+    return (
+        f"Were {quoted(own.group)} counted, {own.best} would be best, with "
+        f"{share(own.worst_fnmr[own.best])} against {share(own.worst_fnmr[choice.best])}; so "
+        "prefer it, or test that group on more people."
+    )
+
+
+def choice_in_words(
+    choice: Choice, candidates: Sequence[Candidate], best: Writer | None
+) -> Wording:
+    """`best` writes the finding on the best system."""
+    points = {own.name: own.every_group for own in candidates}
+    groups = groups_held(points[choice.best])
+    who = f", {quoted(worst)}," if (worst := points[choice.best].worst_group) else ""
+    others = (f"{share(points[own.name].worst_fnmr)} for {own.name}" for own in choice.against)
+    reason = (
+        f"with {groups} held to {share(choice.target)} false matches, its worst-served group{who} "
+        f"has {share(points[choice.best].worst_fnmr)} of its true matches rejected, against "
+        f"{in_series(others, len(choice.against))}."
+    )
+    if best is None:
+        return Wording.of(False, [f"{choice.best} comes out best: {reason}", UNTESTABLE])
+    verdict = f"Choose {choice.best}"
+    if choice.reversal:
+        verdict = (
+            f"{choice.best} comes out best only by leaving out {quoted(choice.reversal.group)}, "
+            "which it clearly harms"
+        )
+    elif choice.rivals:
+        rivals = in_series(choice.rivals, len(choice.rivals))
+        verdict = f"{choice.best} comes out best, but is not clearly better than {rivals}"
+    sentences = [f"{verdict}: {reason}"]
+    if clear := [own for own in choice.against if own.clear]:
+        sentences.append(f"Clearly worse on that: {_with_margins(clear)}.")
+    if unclear := [own for own in choice.against if not own.clear]:
+        sentences.append(
+            f"On that alone, {choice.best} cannot be told apart from {_with_margins(unclear)}"
+            f"{_overall(choice, unclear)}."
+        )
+    claim, advice = best.claims(), _reversal(choice) or best.advice()
+    sentences += [f"With {choice.best}, {claim[0].lower()}{claim[1:]}", advice]
+    return Wording.of(best.finding.found, sentences)
+
+
+def _gap_cells(finding: Finding | None) -> list[Cell]:
+    if not (finding and (ratio := finding.fmr)):
+        return ["", ""]
+    between = f"{ratio.group} / {ratio.against}"
+    if ratio.times is None:
+        return [f"{times(ratio.interval[0])} or more", between]
+    return [Noted(times(ratio.times), ratio_range(ratio.interval)), between]
+
+
+def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) -> Table:
+    """The best comes first. `gaps_at` says at which threshold the findings were made."""
+    by_name = {own.name: own for own in candidates}
+    has_gaps, rows = any(own.finding for own in candidates), []
+    for name in (choice.best, *(own.name for own in choice.against)):
+        _, point, finding = by_name[name]
+        worst = with_range(point.worst_fnmr, point.worst_fnmr_interval, share)
+        row: list[Cell] = [name, worst, share(choice.overall.fnmr[name])]
+        rows.append(row + _gap_cells(finding) * has_gaps)
+    header = ["System", "Worst-group FNMR", "Overall"] + ["FMR gap, times", "Between"] * has_gaps
+    caption = (
+        "Lower is better. The worst-group FNMR decides, and is read with each group's FMR held to "
+        f"{share(choice.target)}. The overall FNMR is read with only the overall FMR held there."
+    )
+    gaps = (
+        f" The gap, at {gaps_at}, is the clear one or else the highest group's. Ranges are 95% "
+        "intervals."
+    )
+    return Table(header, rows, caption + gaps * has_gaps)
+
+
+def _contests(choice: Choice) -> Mapping[str, Choice | Contest]:
+    return {"Worst-group FNMR": choice, "Overall FNMR": choice.overall}
+
+
+def margins_table(choice: Choice) -> Table:
+    rows = [
+        [
+            title,
+            own.name,
+            contest.best,
+            share_points(own.difference),
+            span_of(own.interval, share_points),
+            "clearly worse" if own.clear else "not told apart" if own.interval else "no test",
+        ]
+        for title, contest in _contests(choice).items()
+        for own in contest.against
+    ]
+    caption = (
+        "Each system against the best, in percentage points. The 95% intervals are paired over "
+        "people, and hold for all the differences at once."
+    )
+    return Table(["Measure", "System", "Best", "Difference", "Interval", ""], rows, caption, 3)
+
+
+def margin_rows(choice: Choice | None) -> list[Row]:
+    return [
+        {
+            "measure": title,
+            "system": own.name,
+            "best": contest.best,
+            "difference": own.difference,
+            **ends("difference", own.interval),
+            "clear": own.clear,
+        }
+        for title, contest in (_contests(choice) if choice else {}).items()
+        for own in contest.against
+    ]

@@ -1,0 +1,120 @@
+"""The pictures that a report opens with, and the heat map of false matches between groups."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..results.choice import Choice, EveryGroupPoint
+from ..results.common import ERRORS, ErrorName, PerError
+from .drawing import COLOURS, label, log_ticks, round_percent
+from .finding import groups_held
+from .formats import share
+from .group_rates import RATE_TITLES, GroupRow
+
+_GREY = "#4f5b6b"
+_WRITTEN_CELLS = 10  # groups. With more, a cell has no room for its figure
+
+
+def _draw_kind(
+    axes: Axes, rows: Sequence[GroupRow], kind: ErrorName, overall: float, named: str
+) -> None:
+    rates = [rate for row in rows if (rate := row.rates[kind])] + [overall] * (overall > 0)
+    # One tiny group's interval, from 0 to 100%, must not flatten the others.
+    ends = [own.high for row in rows if (own := row.intervals[kind])]
+    right = min(max([*ends, *rates], default=0.01), 5 * max(rates, default=0.2), 1)
+    left = min(rates, default=right / 100) / 4 if kind == "fmr" else 0
+    for place, row in enumerate(rows):
+        colour, marker = (COLOURS[3], "D") if row.group == named else (COLOURS[0], "o")
+        if interval := row.intervals[kind]:
+            bar = np.maximum(interval, left)
+            axes.plot(bar, [place] * 2, color=colour, lw=2.5, alpha=0.5, solid_capstyle="butt")
+        if (rate := row.rates[kind]) is not None:
+            if rate >= left:  # a log scale has no place for 0, which is only written
+                axes.plot(rate, place, marker, color=colour, clip_on=False)
+            axes.annotate(
+                share(rate),
+                (max(rate, left), place),
+                (4, 4),
+                textcoords="offset points",
+                size=8,
+                color=_GREY,
+                bbox={"color": "white", "pad": 0, "lw": 0},
+                annotation_clip=False,
+            )
+    if overall > left:
+        axes.axvline(overall, color=_GREY, lw=0.8, ls="--")
+    axes.set(xscale="log" if left else "linear", xlim=(left, right * 1.1))
+    axes.set_title(RATE_TITLES[kind], size=9)
+    if left:
+        log_ticks(axes.xaxis, round_percent, sparse=True)
+    else:
+        axes.xaxis.set_major_formatter(lambda rate, _: round_percent(rate))
+        axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="x")
+
+
+def draw_group_rates(
+    figure: Figure, rows: Sequence[GroupRow], overall: PerError[float], named: PerError[str]
+) -> None:
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, kind in zip(panels, ERRORS, strict=True):
+        _draw_kind(axes, rows, kind, overall[kind], named[kind])
+    panels[0].set_yticks(range(len(rows)), [label(row.group) for row in rows])
+    panels[0].set_ylim(len(rows) - 0.5, -0.7)
+
+
+def draw_choice(figure: Figure, choice: Choice, points: Mapping[str, EveryGroupPoint]) -> None:
+    axes, names = figure.subplots(), [choice.best, *(own.name for own in choice.against)]
+    worse = {own.name for own in choice.against if own.clear}
+    for place, name in enumerate(names):
+        rate, interval = points[name].worst_fnmr or 0, points[name].worst_fnmr_interval
+        colour = COLOURS[3] if name in worse else "#8793a3" if place else COLOURS[2]
+        axes.barh(place, rate, 0.6, color=colour, alpha=0.75)
+        if interval:
+            axes.plot(interval, [place] * 2, "|-", color="black", lw=1)
+        text = share(rate) + (", clearly worse" if name in worse else "" if place else ", lowest")
+        end = interval.high if interval else rate
+        axes.annotate(text, (end, place), (6, 0), textcoords="offset points", va="center")
+    axes.set_yticks(range(len(names)), [label(name, 24) for name in names])
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, axes.get_xlim()[1] * 1.3))
+    axes.set_title("True matches rejected in the worst-served group")
+    axes.set_xlabel(
+        f"With {groups_held(points[choice.best])} held to an FMR of {share(choice.target)}"
+    )
+    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= min(axes.get_xlim()[1], 1)])
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def draw_cross(
+    figure: Figure, cross: Mapping[str, Mapping[str, float | None]], limits: tuple[float, float]
+) -> None:
+    """`limits` are the ends of the scale of colours, which all the systems share."""
+    names, axes = list(cross), figure.subplots()
+    rates = np.array([[cross[a][b] or np.nan for b in names] for a in names], float)
+    norm = LogNorm(*limits)
+    mesh = axes.pcolormesh(rates, cmap="YlOrBr", norm=norm, edgecolors="white", linewidth=0.5)
+    for row, a in enumerate(names if len(names) <= _WRITTEN_CELLS else ()):
+        for column, b in enumerate(names):
+            rate = cross[a][b]
+            text = (
+                ""
+                if rate is None
+                else np.format_float_positional(float(f"{100 * rate:.2g}"), trim="-")
+            )
+            colour = "white" if rate and norm(rate) > 0.65 else "black"
+            size = min(9, 52 / len(names))
+            axes.text(
+                column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size
+            )
+    ticks, size = np.arange(len(names)) + 0.5, min(9, 200 / len(names))
+    axes.set_yticks(ticks, [label(name, 24) for name in names], size=size)
+    axes.set_xticks(ticks, [label(n, 24) for n in names], rotation=40, ha="right", size=size)
+    axes.set(ylim=(len(names), 0), title="Strangers accepted (FMR), in %")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    bar = figure.colorbar(mesh, shrink=0.8)
+    log_ticks(bar.ax.yaxis, round_percent, sparse=True)
