@@ -14,6 +14,7 @@ from ..kit.pair_files import write_pairs
 from ..kit.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
 from ..kit.terminal import progress
 from ..metric.arrays import Array
+from ..metric.sampling import USUAL_PAIRS as USUAL_PAIRS
 from ..metric.sampling import deal_people, same_group_pairs
 from ..results.datasets import FoldSize, HeldOut, Split
 from ..results.encoding import to_json

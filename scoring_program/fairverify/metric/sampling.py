@@ -4,6 +4,8 @@ import numpy as np
 
 from .arrays import Array, positions_within
 
+USUAL_PAIRS = 500_000
+
 
 def deal_people(subject: Array, group: Array, rng: np.random.Generator) -> Array:
     """For each image, its person's place from 0 to 1. Any range holds its share of every group."""
