@@ -1,16 +1,15 @@
 """The suspected labels as text, and as a contact sheet for a person to judge."""
 
-import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..kit.photos import UnreadablePhotoError, open_photo
 from ..kit.terminal import wrapped
 from ..results.common import SCORES
 from ..results.suspects import DoubledPerson, Suspects, Witness, WrongPhoto
 from .formats import TITLES, number
-from .markup import Html, grid, image, join, page, tag
+from .markup import Html, grid, join, page, tag
 from .table import Table
+from .thumbnails import thumbnail
 
 _KINDS = {
     "images": "Photos that may show someone else",
@@ -22,7 +21,6 @@ _SCALE = (
     "for a person to judge, and nothing was changed. Hard photos with right labels are listed "
     "too, and leaving those out flatters a system."
 )
-_THUMBNAIL = 160
 
 
 def _share(value: float | None) -> str:
@@ -92,16 +90,7 @@ def pictured(found: Suspects) -> list[str]:
 
 def _thumbnail(name: str, role: str, path: Path | None) -> Html:
     caption = f"{role}: {name.rpartition('/')[2]}" if role else name
-    if path is None:
-        return tag("figure", tag("figcaption", f"{caption} (no such photo)"))
-    try:
-        photo = open_photo(path)
-    except UnreadablePhotoError:
-        return tag("figure", tag("figcaption", f"{caption} (not readable)"))
-    photo.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    buffer = io.BytesIO()
-    photo.save(buffer, "JPEG", quality=85)
-    return image(buffer.getvalue(), "jpeg", name, caption, "suspect" if role == "Suspect" else "")
+    return thumbnail(name, path, caption, "suspect" if role == "Suspect" else "")
 
 
 def contact_sheet(found: Suspects, paths: Mapping[str, Path | None]) -> str:
