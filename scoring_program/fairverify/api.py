@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 
 from .errors import FairverifyError, FairverifyWarning, SubmissionError, missing_extra
 from .inputs.annotations import Annotations
-from .inputs.arguments import flag, optional_path, path_text, rate, real, whole
+from .inputs.arguments import flag, optional_path, path_text, rate, rates, real, whole
 from .inputs.embeddings import Embeddings
+from .inputs.entrants import is_distance
 from .inputs.plain_arrays import check_arrays
 from .inputs.reference import Reference
 from .inputs.submission import Predictions, Submission, clean_zip, read_predictions, system_names
@@ -26,6 +27,7 @@ from .kit.outputs import PathLike, atomic_file, check_free, check_outputs
 from .kit.terminal import progress
 from .metric.scores import measure
 from .statistics.evaluation import Assessed, assess, assess_entry, with_details, with_intervals
+from .views.evaluation import Evaluation
 from .views.result import Result
 
 if TYPE_CHECKING:
@@ -194,6 +196,87 @@ def pack(
     with atomic_file(target, force=force) as draft:
         draft.write_bytes(clean_zip(checked, pairs))
     return len(pairs)
+
+
+def evaluate(
+    embeddings: Any,
+    *,
+    people: Any,
+    groups: Any,
+    given: Any = None,
+    fmr: float | Sequence[float] | None = None,
+    threshold: float | None = None,
+    metric: str = "cosine",
+    device: str = "auto",
+    seed: int = 0,
+) -> Evaluation:
+    """Measure errors by group on every pair of images and, given several systems, choose one.
+
+    `embeddings` is an array with a vector for each image, or a dict of such arrays by name. A row
+    of NaN is a photo with no face. `people`, `groups` and `given` (the conditions) have a row for
+    each image, in the same order; the last two may have several columns, and None for unknown.
+    """
+    from .inputs.labelled_arrays import check_labelled
+    from .metric.gpu_sweep import pick_sweep
+    from .statistics.planning import Plan
+    from .statistics.study import study
+
+    targets, threshold = rates("fmr", fmr), real("threshold", threshold)
+    seed, by_distance = whole("seed", seed, least=0), is_distance(metric)
+    images, entrants = check_labelled(embeddings, people, groups, given)
+    plan = Plan.of(images, targets, threshold, by_distance, len(entrants))
+    found = study(images, plan, entrants, pick_sweep(device, len(images.ids)), seed)
+    _warn(found.warnings)
+    return Evaluation(found)
+
+
+def evaluate_files(
+    systems: Sequence[str],
+    *,
+    images: Path | None,
+    labels: Path | None,
+    by: Sequence[str],
+    given: Sequence[str],
+    key: str | None,
+    person: str | None,
+    fmr: Sequence[float],
+    threshold: float | None,
+    metric: str,
+    device: str,
+    seed: int,
+    shows_photos: bool,
+    **embedding: Any,
+) -> Evaluation:
+    """`evaluate`, from files and models. Only the command offers it.
+
+    All that can be refused is checked before any model runs.
+    """
+    from .datasets.labelling import Labelling
+    from .datasets.roster import Roster
+    from .datasets.systems import Systems
+    from .metric.gpu_sweep import pick_sweep
+    from .statistics.planning import Plan
+    from .statistics.study import study
+
+    labelling, sources = Labelling(labels, by, given, key, person), Systems.open(systems, images)
+    if not sources.models and (unused := [k for k, v in embedding.items() if v is not None]):
+        raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
+    roster = Roster.of(sources.ids, labelling, bool(sources.models), sources.unembedded)
+    entrants = {name: roster.stored(own) for name, own in sources.stored.items()}
+    plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
+    sweep = pick_sweep("auto" if sources.models and device == "cuda" else device, len(roster.short))
+    for name, model in sources.models.items():
+        with warnings.catch_warnings(record=True, action="always") as said:
+            vectors = embed(model, images or "", device=device, **embedding)
+        told = [str(own.message) for own in said or () if own.category is FairverifyWarning]
+        vectors = replace(vectors, name=model, warnings=told, copy=False)
+        entrants[name] = roster.embedded(vectors, list(sources.photos))
+    found = study(
+        roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
+    )
+    found = replace(found, warnings=list(dict.fromkeys(sources.warnings + found.warnings)))
+    _warn(found.warnings)
+    return Evaluation(found, roster.photos(sources.photos) if shows_photos else {})
 
 
 def embed(

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 import fairverify
+from all_pairs import AllPairs, crowd, evaluated
 from fairverify.demo.simulate import Verifier
 from fairverify.inputs.submission import Predictions
 from fairverify.report.finding import Writer, in_words
@@ -18,7 +19,7 @@ from fairverify.statistics.evaluation import assess_entry, with_details
 from fairverify.statistics.finding import Errors, conclude, small_group
 from fairverify.statistics.gaps import ByStratum, Ratios, adjusted_ratio
 from fairverify.statistics.tallies import Tally
-from support import DEV
+from support import DEV, sentences
 
 EVEN = {"a": (20, 1000), "b": (20, 1000), "c": (20, 1000)}
 STRICTER = EveryGroupPoint(0.001, 0.5, "a", 0.1, None, 0.05, [], is_stricter=True)
@@ -256,3 +257,58 @@ def test_decisions_in_place_of_scores(reference, fair):
     found = with_details(assess_entry(Predictions(decided, []), reference), 0).assessment
     assert (found.gaps.lead, found.every_group.threshold) == ("fmr", None)
     assert "To narrow the gap" in str(in_words(found))
+
+
+def test_misses_that_are_the_detectors():
+    vectors, people, groups = crowd(0, 300, 32, 0.3, (0.5, 0.5, 0))
+    vectors[(groups == "b") & (np.arange(len(groups)) % 5 == 0)] = np.nan
+    found = evaluated(vectors, people, groups)
+    assert "Most misses of \u201cb\u201d are of photos with no face" in found.finding
+    assert re.search(r"include \d\d% of the images of 'b'. That lowers its FMR", found.warnings[0])
+
+
+def test_a_dozen_people_who_all_fail_are_enough():
+    vectors, people, groups = crowd(0, 400, 32, 0.4, (0.5, 0.46, 0.04))
+    vectors[groups == "c"] = np.nan
+    gap = evaluated(vectors, people, groups).to_dict()["systems"][0]["gaps"]["fnmr"]
+    assert (gap["group"], gap["clear"]) == ("c", True)
+
+
+def test_the_finding_is_about_the_deployed_threshold_and_allows_for_every_system():
+    vectors, people, groups = crowd(0, 200)
+    alone, (first, _) = (
+        evaluated(given, people, groups, fmr=0.001, threshold=0.6).to_dict()["systems"]
+        for given in (vectors, {"a": vectors, "b": -vectors})
+    )
+    gap = alone[0]["gaps"]["fmr"]
+    assert gap["rate"] == alone[0]["points"][1]["groups"][2]["fmr"]
+    assert first["gaps"]["fmr"]["p_value"] / gap["p_value"] == pytest.approx(3, abs=1.1)
+
+
+def test_the_ratio_under_like_conditions_on_every_pair():
+    vectors, people, groups = crowd(1, 150)
+    light, plain = np.arange(len(people)) % 3, AllPairs(vectors, people, groups)
+    (system,) = evaluated(vectors, people, groups, given=light, fmr=0.01).to_dict()["systems"]
+    wrong = plain.accepted(system["points"][0]["threshold"]) != plain.same
+    stratum = 2 ** light[plain.first] + 2 ** light[plain.second]
+    for kind, side in (("fmr", ~plain.same), ("fnmr", plain.same)):
+        gap, top, bottom = system["gaps"][kind], 0, 0
+        for own in set(stratum):
+            a, b = (
+                side & (stratum == own) & plain.between(gap[k], gap[k])
+                for k in ("group", "against")
+            )
+            top += wrong[a].sum() * b.sum() / (a | b).sum()
+            bottom += wrong[b].sum() * a.sum() / (a | b).sum()
+        assert gap["adjusted_times"] == pytest.approx(top / bottom)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_five_sentences_at_most(seed):
+    rng = np.random.default_rng(seed)
+    vectors, people, groups = crowd(seed, rng.choice([25, 150]), shares=(0.5, 0.04, 0.26, 0.2))
+    given = rng.integers(2, size=len(people)) if seed % 2 else None
+    systems = {f"s{n}": vectors + rng.normal(0, n / 4, vectors.shape) for n in range(1 + seed % 3)}
+    text = evaluated(systems, people, groups, given=given).finding
+    assert 2 <= sentences(text) <= 5
+    assert given is not None or "condition" not in text
