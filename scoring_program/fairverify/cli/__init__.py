@@ -16,6 +16,7 @@ from ..kit.version import __version__
 # name: (module, summary)
 COMMANDS = {
     "demo": ("fairverify.cli.scoring", "Score a simulated entry in a simulated challenge."),
+    "evaluate": ("fairverify.cli.evaluating", "Measure models by group, and choose among them."),
     "embed": ("fairverify.cli.embedding", "Turn a folder of photos into embeddings."),
     "validate": ("fairverify.cli.entering", "Check a submission against a phase's template."),
     "pack": ("fairverify.cli.entering", "Check predictions and write the zip to upload."),

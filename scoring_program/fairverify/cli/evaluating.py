@@ -1,0 +1,91 @@
+"""`fairverify evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .. import api
+from ..inputs.entrants import METRICS
+from ..kit.outputs import check_outputs
+from .common import (
+    FILE,
+    FOLDER,
+    RATE,
+    Number,
+    column_names,
+    details_option,
+    force_option,
+    json_option,
+    paper_option,
+    report_option,
+    seed_option,
+)
+from .gates import Requirement, require_option, show_gated
+from .model_options import embedding_options
+
+
+@click.command("evaluate")
+@click.argument("systems", metavar="SYSTEM...", nargs=-1, required=True)
+@click.option("--images", type=FOLDER, help="The photos: for a model to embed, and for the report.")
+@click.option("--labels", type=FILE, help="A table with a row for each person or each image.")
+@click.option(
+    "--by",
+    multiple=True,
+    required=True,
+    callback=column_names,
+    help="The columns that define the groups, with commas. With no --labels, names for the "
+    "folders above each person's.",
+)
+@click.option(
+    "--key", help="The column that names images or folders.  [default: the one that fits]"
+)
+@click.option("--person", help="The column of people.  [default: SUBJECT_ID, or the folder]")
+@click.option(
+    "--given",
+    multiple=True,
+    callback=column_names,
+    help="Columns of conditions, such as age or pose, to adjust the bias scores for.",
+)
+@click.option(
+    "--fmr",
+    type=RATE,
+    multiple=True,
+    help="A false match rate to measure at. May be repeated; the first decides.  [default: 0.001, "
+    "and each tenth of it that the pairs can show]",
+)
+@click.option("--threshold", type=Number(), help="Measure at this cosine or distance, as deployed.")
+@click.option("--metric", type=click.Choice(METRICS), default="cosine")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@details_option
+@require_option("'worst_fnmr<0.05' or 'points.deployed.groups.*.fmr<0.002'")
+@report_option
+@click.option("--no-photos", is_flag=True, help="Keep faces out of the report.")
+@paper_option
+@embedding_options
+@seed_option
+@force_option
+@json_option
+def evaluate_command(
+    systems: tuple[str, ...],
+    details: bool,
+    require: tuple[Requirement, ...],
+    report: Path | None,
+    no_photos: bool,
+    paper: Path | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Measure each SYSTEM's errors by group, on every pair of images, and choose among them.
+
+    A SYSTEM is an embeddings .npz, or a model as `embed` takes it. --detector and the options
+    after it are for models.
+    """
+    check_outputs([report], [paper], force)
+    found = api.evaluate_files(systems, shows_photos=bool(report) and not no_photos, **options)
+    if report:
+        found.write_report(report, force=force)
+    if paper:
+        found.write_paper(paper)
+    show_gated(found.to_dict(), found.text(details), as_json, require, [report, paper])
