@@ -19,6 +19,7 @@ from .common import (
     FOLDER,
     NEW,
     POSITIVE,
+    column_names,
     emit,
     json_option,
     option_group,
@@ -27,12 +28,8 @@ from .common import (
 out_option = click.option("--out", type=NEW, required=True, help="The new folder to write.")
 
 
-def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
-
-
 def _two(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
-    names = _names(ctx, param, (text or "",))
+    names = column_names(ctx, param, (text or "",))
     if len(names) not in (0, 2):
         raise click.BadParameter("give two columns, with a comma.")
     return names
@@ -48,13 +45,13 @@ _label_options = option_group(
     click.option(
         "--legitimate",
         multiple=True,
-        callback=_names,
+        callback=column_names,
         help="Columns to adjust for, with commas or repeated.",
     ),
     click.option(
         "--protected",
         multiple=True,
-        callback=_names,
+        callback=column_names,
         help="Columns that define the groups, with commas or repeated.",
     ),
 )
@@ -65,12 +62,15 @@ def _groups(census: Census) -> str:
 
 
 def _show_photos(found: ImportedPhotos, as_json: bool) -> None:
-    split = ["split", found.annotations, "--out", "reference"]
+    step = ["evaluate", "embeddings.npz", "--images", found.image_folder]
+    step += ["--labels", found.annotations, "--by", ",".join(found.protected)]
+    step += ["--given", ",".join(found.legitimate)] if found.legitimate else []
     build = ["build", found.annotations, "--images", found.image_folder, "--out", "kit"]
     text = (
         f"Imported {found.census.images:,} samples of {found.census.people:,} people.\n\n"
         f"{_groups(found.census)}\n\n"
-        f"Next: fairverify {shlex.join(split)}\n"
+        f"Next: fairverify {shlex.join(step)}\n"
+        "In place of embeddings.npz, give your own vectors or models, one or several.\n"
         f"Or, for a challenge: fairverify {shlex.join(build)}"
     )
     emit(found, text, as_json)
@@ -79,6 +79,7 @@ def _show_photos(found: ImportedPhotos, as_json: bool) -> None:
 def _show_list(found: ImportedList, as_json: bool) -> None:
     entries = list(found.systems.values()) if found.systems else ["embeddings.npz"]
     step = ["score" if len(entries) == 1 else "compare", *entries, "--reference", found.reference]
+    step += ["--details"] if len(entries) == 1 else []  # the scores alone give no finding
     folds = f" in {found.folds} folds" if found.folds else ""
     text = f"Imported {found.pairs:,} pairs{folds}. Layout: {found.layout}."
     if "people" not in found.unknown:
@@ -192,7 +193,10 @@ def _import(
 @import_command.command()
 @click.option("--columns", help=f"The two samples, the score and perhaps the label, {_COLUMNS}")
 @click.option(
-    "--score", multiple=True, callback=_names, help="Columns of scores, with commas or repeated."
+    "--score",
+    multiple=True,
+    callback=column_names,
+    help="Columns of scores, with commas or repeated.",
 )
 @click.option(
     "--scores", type=FILE, multiple=True, help="Scores in SOURCE's order: a .npy, or one to a line."

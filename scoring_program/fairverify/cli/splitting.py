@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ..datasets.split import split_annotations
+from ..datasets.split import USUAL_PAIRS, split_annotations
 from ..kit.terminal import text_table
 from .common import FILE, NEW, Number, emit, json_option, seed_option
 
@@ -24,7 +24,7 @@ from .common import FILE, NEW, Number, emit, json_option, seed_option
     type=click.IntRange(2, 100),
     help="Hold out everyone in turn, in OUT/fold-1 and so on.",
 )
-@click.option("--pairs", type=click.IntRange(4, 20_000_000), default=500_000, help="At most.")
+@click.option("--pairs", type=click.IntRange(4, 20_000_000), default=USUAL_PAIRS, help="At most.")
 @seed_option
 @json_option
 def split_command(
@@ -48,5 +48,11 @@ def split_command(
         for held in report.references
     ]
     table = text_table(["Reference", "People", "Images", "Pairs", "Images left to train on"], rows)
-    step = shlex.join(["score", "embeddings.npz", "--reference", report.references[0].reference])
-    emit(report, f"{table}\n\nNext: fairverify {step}", as_json)
+    step = ["score", "embeddings.npz", "--reference", report.references[0].reference, "--details"]
+    text = f"{table}\n\nNext: fairverify {shlex.join(step)}"
+    if report.references[0].size.training_images:
+        text += (
+            "\nThat scores the held-out people only. For a model that was trained on none of these "
+            "people,\n`fairverify evaluate` uses them all, and so can show gaps that this cannot."
+        )
+    emit(report, text, as_json)

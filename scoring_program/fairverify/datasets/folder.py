@@ -128,4 +128,5 @@ def import_folder(
     rows = [[name, person, *own] for name, person, own in zip(photos, people, values, strict=True)]
     with atomic_folder(out) as draft:
         census, doubts = write_annotations(draft / "annotations.csv", rows, protocol, quiet=labels)
-    return ImportedPhotos(str(out / "annotations.csv"), str(source), census, doubts + warnings)
+    written, columns = str(out / "annotations.csv"), (protocol.protected, protocol.legitimate)
+    return ImportedPhotos(written, str(source), census, doubts + warnings, *columns)

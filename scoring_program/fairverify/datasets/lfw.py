@@ -95,4 +95,5 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
         protocol = Protocol(_PROTECTED, _LEGITIMATE, names=labels)
         census, warnings = write_annotations(draft / "annotations.csv", rows, protocol)
         write_text(draft / "ORIGIN.txt", _ORIGIN)
-    return ImportedPhotos(str(out / "annotations.csv"), str(folder), census, warnings)
+    table = str(out / "annotations.csv")
+    return ImportedPhotos(table, str(folder), census, warnings, _PROTECTED, _LEGITIMATE)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .common import PerSide
-from .encoding import IfAny, Inline
+from .encoding import Hidden, IfAny, Inline
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class ImportedPhotos:
     image_folder: str
     census: Inline[Census]
     warnings: list[str]
+    protected: Hidden[tuple[str, ...]]
+    legitimate: Hidden[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
