@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import faces
+from all_pairs import AllPairs
 from support import put, run_cli, run_json
 
 SCHUMACHER = "lfw-deepfunneled/Michael_Schumacher/Michael_Schumacher_0008"
@@ -22,11 +23,42 @@ def test_the_gap_in_false_matches_leads(phase, tmp_path, browse):
         "score", phase / "edgeface_xs.csv", "--reference", phase, "--report", tmp_path / "r.html"
     )
     for text in (" ".join(done.stdout.split()), browse(tmp_path / "r.html").inner_text(".finding")):
-        assert re.match(
-            r"There is a gap in false matches \(p < 0.001\): .female, non-White. is worse", text
-        )
-        assert "18 times the 0.0494% of \u201cmale, White" in text
+        assert text.startswith("\u201cfemale, non-White\u201d is worst off for false matches")
+        assert re.search(r"18 times as often as in .male, White. \(0.\d+% against 0.0494%", text)
     assert re.search("comes from 2 people .* 'Michael_Schumacher'", done.stderr)
+
+
+@pytest.fixture(scope="module")
+def studied(phase):
+    files = [faces.DATA / f"embeddings/{model}.npz" for model in faces.MODELS]
+    by = ",".join(faces.lfw().protocol.protected)
+    return run_json("evaluate", *files, "--labels", phase / "images.csv", "--by", by)
+
+
+@pytest.mark.parametrize(("place", "worst_fnmr"), [(0, 0.047), (1, 0.069), (2, 0.405)])
+def test_every_pair_of_a_real_model(place, worst_fnmr, studied):
+    images, system = faces.lfw(), studied["systems"][place]
+    groups, order = images.classes(images.protocol.protected), np.argsort(images.ids)
+    names = np.array([*groups.labels, None])[groups.codes]
+    columns = faces.vectors(system["name"]), images.subjects.codes, names
+    AllPairs(*(own[order] for own in columns)).check(system)
+    assert [point["target"] for point in system["points"]] == [1e-3, 1e-4, 1e-5, 1e-6]
+    assert system["worst_fnmr"] == pytest.approx(worst_fnmr, abs=0.001)
+
+
+def test_the_least_fair_model_is_clearly_worse(studied):
+    assert studied["finding"].startswith("Choose edgeface_xs")
+    assert "Clearly worse on that: mobilefacenet_casia" in studied["finding"]
+    assert [own["clear"] for own in studied["choice"]["against"]] == [False, True]
+    assert all(own["clear"] for own in studied["choice"]["overall"]["against"])
+
+
+def test_compare_does_not_flatter_the_least_fair_model(phase):
+    entries = [phase / f"{model}.csv" for model in reversed(faces.MODELS)]
+    text = run_cli("compare", *entries, "--reference", phase).stdout
+    rows = re.findall(r"(?m)^(\w+)  +\d.*%  +([\d.]+) \(", text)
+    assert [name for name, _ in rows] == list(faces.MODELS)
+    assert float(rows[2][1]) > 3 * float(rows[0][1]) and len(text.splitlines()) <= 30
 
 
 @pytest.mark.parametrize("model", faces.MODELS)
