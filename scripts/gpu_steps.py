@@ -45,6 +45,7 @@ from fairverify_baseline.training.loop import Learner, Recipe
 from fairverify_baseline.training.losses import pair_loss
 from fairverify_baseline.training.objectives import Pairs
 from fairverify_organizer.building.kit import Plan, build_kit
+from gpu_pairs import sweep_on
 from gpu_speed import speed_table
 from simulated_faces import draw_face, write_people
 
@@ -62,10 +63,15 @@ class Scale:
     batch_size: int  # for training, in images
     timed_batches: int
     must_learn: bool  # a few steps are too few to show it
+    vectors: int  # for the sweep over every pair
 
 
-FULL = Scale(people=160, size=112, steps=90, batch_size=32, timed_batches=20, must_learn=True)
-SMALL = Scale(people=48, size=32, steps=3, batch_size=8, timed_batches=1, must_learn=False)
+FULL = Scale(
+    people=160, size=112, steps=90, batch_size=32, timed_batches=20, must_learn=True, vectors=50_000
+)
+SMALL = Scale(
+    people=48, size=32, steps=3, batch_size=8, timed_batches=1, must_learn=False, vectors=500
+)
 
 
 class SkippedError(Exception):
@@ -266,6 +272,11 @@ class Check:
         require(not undefined, f"no value for {', '.join(undefined)}")
         return f"all {len(metrics)} metrics have a value"
 
+    def every_pair(self) -> str:
+        if self.device == "mps":
+            raise SkippedError("evaluate does not run on MPS")
+        return sweep_on(self.device, self.scale.vectors)
+
     def speed(self) -> str:
         return speed_table(self.device, self.recipe, self.scale.timed_batches)
 
@@ -281,6 +292,7 @@ STEPS: dict[str, Callable[[Check], str]] = {
     "embed with ONNX": Check.embed_with_onnx,
     "MTCNN": Check.mtcnn,
     "audit": Check.audit,
+    "every pair": Check.every_pair,
     "speed": Check.speed,
 }
 

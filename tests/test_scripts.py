@@ -12,6 +12,8 @@ import torch
 import check_installs
 import gpu_steps
 from failures import FailedError
+from fairverify.metric import gpu_sweep
+from fairverify.metric.sweep import Hits
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import loop
 from install_jobs import Outcome, run
@@ -36,7 +38,8 @@ def test_gpu_check_on_a_bare_machine(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    for step in ("train", "gradients", "resume", "predict in fp32", "embed a checkpoint", "speed"):
+    steps = ("train", "gradients", "resume", "predict in fp32", "embed a checkpoint", "every pair")
+    for step in (*steps, "speed"):
         assert re.search(rf"(?m)^{step} +ok", done.stdout), step
     for step, package in (("ONNX", "onnx"), ("MTCNN", "facenet-pytorch"), ("audit", "captum")):
         assert re.search(rf"{step} +skipped +it needs .*{package}", done.stdout), step
@@ -62,6 +65,18 @@ def test_gpu_check_sees_a_device_that_computes_wrongly(step, check, monkeypatch)
     pixels = Device.pixels
     monkeypatch.setattr(Device, "pixels", lambda self, images: pixels(self, images) ** 1.2)
     outcome, text = gpu_steps.run_step(gpu_steps.STEPS[step], check)
+    assert outcome == "FAILED" and "from the CPU" in text
+
+
+def test_gpu_check_sees_a_sweep_that_loses_pairs(check, monkeypatch):
+    def leaky(*arguments):
+        for first, second, products, share in sweep(*arguments):
+            kept = first % 20 != 7
+            yield Hits(first[kept], second[kept], products[kept], share)
+
+    sweep = gpu_sweep.sweep_in_torch
+    monkeypatch.setattr(gpu_sweep, "sweep_in_torch", leaky)
+    outcome, text = gpu_steps.run_step(gpu_steps.Check.every_pair, check)
     assert outcome == "FAILED" and "from the CPU" in text
 
 
