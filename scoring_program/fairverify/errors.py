@@ -1,6 +1,6 @@
 """The errors whose message is written for the user, and the exit status of each."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 SHOWN = 5
@@ -40,6 +40,10 @@ def first_few(items: Iterable[object], total: int) -> str:
     shown = [str(item) for item in islice(items, SHOWN)]
     rest = total - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def few_quoted(names: Collection[object]) -> str:
+    return first_few(map(quote, names), len(names))
 
 
 def in_series(items: Iterable[object], total: int) -> str:

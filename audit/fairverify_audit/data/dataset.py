@@ -12,7 +12,7 @@ from PIL import ImageOps
 from torch import Tensor
 
 from fairverify import FairverifyError
-from fairverify.errors import count, first_few, quote
+from fairverify.errors import count, few_quoted, first_few, quote
 from fairverify.inputs.tables import read_table
 from fairverify.kit.outputs import write_csv
 from fairverify.kit.photos import open_photo
@@ -54,7 +54,7 @@ def _given_split(names: Array, people: Array | None) -> Array:
         homes = Counter(person for name in SPLITS for person in set(people[split == name]))
         if shared := [person for person, number in homes.items() if number > 1]:
             raise FairverifyError(
-                f"Some people are in two splits: {first_few(map(quote, shared), len(shared))}. "
+                f"Some people are in two splits: {few_quoted(shared)}. "
                 "Keep each in one, or leave out split."
             )
     return split

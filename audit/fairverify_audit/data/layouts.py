@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.errors import count, first_few, quote
+from fairverify.errors import count, few_quoted
 from fairverify.inputs.annotations import MISSING_MARKS
 from fairverify.inputs.columns import Column, Table
 from fairverify.inputs.headers import header_key, ids_layout
@@ -131,8 +131,7 @@ def utkface(root: Path) -> Listing:
     labels = Listing(list(good), columns, _binary(races, ages))
     if odd := [name for name in parsed if name not in good]:
         labels.warnings.append(
-            f"Left out {count(len(odd), 'file')} whose name lacks a label: "
-            f"{first_few(map(quote, odd), len(odd))}."
+            f"Left out {count(len(odd), 'file')} whose name lacks a label: {few_quoted(odd)}."
         )
     return labels
 
@@ -222,7 +221,7 @@ def celeba(root: Path) -> Listing:
         if absent := [name for name in labels.files if name not in person]:
             labels.warnings.append(
                 f"{found[0]} names nobody for {count(len(absent), 'image')}, each of which counts "
-                f"as a person: {first_few(map(quote, absent), len(absent))}."
+                f"as a person: {few_quoted(absent)}."
             )
     return labels
 

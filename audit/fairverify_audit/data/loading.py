@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.errors import count, first_few, quote
+from fairverify.errors import count, few_quoted, quote
 from fairverify.inputs.headers import header_key
 from fairverify.kit.outputs import PathLike, sha256_of
 from fairverify.kit.photos import UnreadablePhotoError, list_photos, open_photo
@@ -124,7 +124,7 @@ class Task:
                 f"{self.root} has no image that the labels name. Unpack the images there."
             )
         notes = [
-            f"Left out {count(len(left), 'row')} {why}: {first_few(map(quote, left), len(left))}."
+            f"Left out {count(len(left), 'row')} {why}: {few_quoted(left)}."
             for left, why in (
                 (lost, "with no readable image or a blank label"),
                 (copies, "whose image is a copy of an earlier one"),

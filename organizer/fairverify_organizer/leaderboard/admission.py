@@ -5,7 +5,7 @@ from datetime import datetime, time
 from pathlib import Path
 
 from fairverify import FairverifyError
-from fairverify.errors import count, first_few, quote
+from fairverify.errors import count, few_quoted, first_few, quote
 from fairverify.inputs.documents import read_yaml, unknown_key
 from fairverify.kit.paths import Kit
 from fairverify.kit.text import loose_spelling
@@ -114,7 +114,7 @@ class Admission:
         ]
         if len(fitting) != 1:
             raise FairverifyError(
-                f"The list of submissions has the phases {first_few(map(quote, names), len(names))}"
+                f"The list of submissions has the phases {few_quoted(names)}"
                 f"{f', and not {quote(wanted)}' if wanted and not fitting else ''}. Name the one "
                 "to rank with --phase."
             )

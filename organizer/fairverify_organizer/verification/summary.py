@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from fairverify.errors import first_few, quote
+from fairverify.errors import few_quoted
 from fairverify.kit.terminal import text_table, wrapped
 from fairverify.report.formats import TITLES, number
 from fairverify.results.common import SCORES
@@ -58,11 +58,7 @@ def describe(record: Verification) -> str:
         parts.append(_probe(found.probe))
     parts += _scores(record)
     parts.append(text_table(["Step", "Seconds", "Peak MB", "Log"], map(_step, record.steps)))
-    parts += [
-        f"Training wrote {first_few(map(quote, run.wrote), len(run.wrote))}."
-        for run in record.steps
-        if run.wrote
-    ]
+    parts += [f"Training wrote {few_quoted(run.wrote)}." for run in record.steps if run.wrote]
     tolerances = (f"{name} {value:g}" for name, value in asdict(record.tolerances).items())
     holders = (f"{how} ({name})" for name, how in record.enforced.items())
     sandbox = f"Sandbox: {record.environment.sandbox}"

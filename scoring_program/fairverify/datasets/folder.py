@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..errors import FairverifyError, count, first_few, quote
+from ..errors import FairverifyError, count, few_quoted, quote
 from ..inputs.protocol import Protocol
 from ..kit.outputs import atomic_folder
 from ..kit.photos import list_photos
@@ -72,7 +72,7 @@ def import_folder(
     if not photos:
         raise FairverifyError(f"{source}: no folder of images. Keep one for each person there.")
     if loose := [name for name in every if "/" not in name]:
-        listed = first_few(map(quote, loose), len(loose))
+        listed = few_quoted(loose)
         warnings.append(
             f"{count(len(loose), 'image')} in no person's folder, and left out: {listed}."
         )
@@ -122,7 +122,7 @@ def import_folder(
         if unlabelled := [name for name, key in zip(photos, keys, strict=True) if not key]:
             warnings.append(
                 f"{table} has no row for {count(len(unlabelled), 'image')}, which are in no group: "
-                f"{first_few(map(quote, unlabelled), len(unlabelled))}."
+                f"{few_quoted(unlabelled)}."
             )
     people = _people(photos, depth)
     rows = [[name, person, *own] for name, person, own in zip(photos, people, values, strict=True)]

@@ -2,16 +2,12 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
-from ..errors import FairverifyError, count, first_few, quote
+from ..errors import FairverifyError, count, few_quoted, quote
 from ..kit.photos import without_suffix
 from ..kit.text import tidy
-
-
-def listed(names: Collection[str]) -> str:
-    return first_few(map(quote, names), len(names))
 
 
 def stem(name: str) -> str:
@@ -52,6 +48,6 @@ def rows_by_short_id(source: str, ids: Sequence[str]) -> dict[str, int]:
         twice = [ids[rows[name]] for name, times in Counter(short).items() if times > 1]
         raise FairverifyError(
             f"{source}: {count(len(twice), 'id')} repeated, perhaps with another extension: "
-            f"{listed(twice)}. Keep one for each image."
+            f"{few_quoted(twice)}. Keep one for each image."
         )
     return rows

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import FairverifyError, count, quote
+from ..errors import FairverifyError, count, few_quoted, quote
 from ..inputs.annotations import stray_warnings, twin_warnings
 from ..inputs.headers import header_key
 from ..inputs.protocol import Protocol
 from ..inputs.tables import open_table
 from ..kit.text import tidy
-from .image_ids import folder_warnings, listed, short_ids, stem
+from .image_ids import folder_warnings, short_ids, stem
 
 _PERSON = "SUBJECT_ID"
 
@@ -72,7 +72,7 @@ def label_by_folders(ids: Mapping[str, str], labelling: Labelling) -> Labelled:
     if shared := [name for name, groups in homes.items() if len(groups) > 1]:
         found.warnings.append(
             "These folders' names occur in several groups, and count as a different person in "
-            f"each: {listed(shared)}. If one is the same person, give --labels."
+            f"each: {few_quoted(shared)}. If one is the same person, give --labels."
         )
     return found
 
@@ -157,7 +157,7 @@ class LabelTable:
             ]
         if len(keys) > 1:
             raise FairverifyError(
-                f"{self.path}: the columns {listed(keys)} all fit the images or their folders. "
+                f"{self.path}: the columns {few_quoted(keys)} all fit the images or their folders. "
                 "Name the right one with --key."
             )
         if not fitting:
@@ -165,7 +165,7 @@ class LabelTable:
             raise FairverifyError(
                 f"{self.path}: {what} the images, or the folders that hold them. An image's id "
                 f"looks like {quote(next(iter(self.ids.values())), 100)}, and the columns are "
-                f"{listed(self.titles)}. Correct the table, or name the column with --key."
+                f"{few_quoted(self.titles)}. Correct the table, or name the column with --key."
             )
         return keys[0], readings[keys[0]]
 
@@ -187,7 +187,7 @@ class LabelTable:
             if self.reading.by_image:
                 raise FairverifyError(
                     f"{self.path} has a row for each image, but no column {_PERSON}. Name the "
-                    f"column of people with --person. The columns are {listed(self.titles)}."
+                    f"column of people with --person. The columns are {few_quoted(self.titles)}."
                 )
             return keys
         people = self.table.ids(self.person).whole_numbers()
@@ -217,12 +217,12 @@ class LabelTable:
         if unknown:
             found.warnings.append(
                 f"{self.path} has no row for {count(len(unknown), 'image')}, left out since the "
-                f"person is unknown: {listed(unknown)}."
+                f"person is unknown: {few_quoted(unknown)}."
             )
         if strangers:
             found.warnings.append(
                 f"{self.path} has no row for {count(len(strangers), 'folder')}, counted as people "
-                f"in no group: {listed(strangers)}."
+                f"in no group: {few_quoted(strangers)}."
             )
 
     def label(self, has_all_photos: bool, unembedded: Collection[str]) -> Labelled:
@@ -252,6 +252,6 @@ class LabelTable:
         elif unused:
             found.warnings.append(
                 f"{self.path}: no image was found for {count(len(unused), 'row')}, left out of "
-                f"every figure: {listed([keys[row] for row in unused])}."
+                f"every figure: {few_quoted([keys[row] for row in unused])}."
             )
         return found

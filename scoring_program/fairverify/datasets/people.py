@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, first_few, quote
+from ..errors import FairverifyError, few_quoted, quote
 from ..kit.photos import without_suffix
 from ..metric.arrays import Array
 from .lists import PairList
@@ -112,7 +112,7 @@ def find_people(
         found = [owners.get(name) or owners.get(without_suffix(name)) for name in samples.names]
         if lost := [name for name, person in zip(samples.names, found, strict=True) if not person]:
             raise FairverifyError(
-                f"The table of samples has no row for {first_few(map(quote, lost), len(lost))}. "
+                f"The table of samples has no row for {few_quoted(lost)}. "
                 "Give each sample's person."
             )
         readings = {"the table of samples": np.array(found, object)}

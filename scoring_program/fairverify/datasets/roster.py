@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FairverifyError, quote
+from ..errors import FairverifyError, few_quoted, quote
 from ..inputs.annotations import Annotations
 from ..inputs.embeddings import Embeddings
 from ..inputs.entrants import Entrant, labelled_images
-from .image_ids import folder_warnings, listed, rows_by_short_id, short_ids, top_folder
+from .image_ids import folder_warnings, rows_by_short_id, short_ids, top_folder
 from .labelling import Labelling, LabelTable, label_by_folders
 
 _MOST_ABSENT = 0.2  # where more images have no vector, the ids are likelier to be at fault
@@ -78,9 +78,9 @@ class Roster:
             absent = [self.images.ids[image] for image in np.flatnonzero(found.rows < 0)]
             raise FairverifyError(
                 f"{embeddings.name}: it has no vector for {len(absent):,} of the "
-                f"{len(self.short):,} images: {listed(absent)}. If no face was found in them, give "
-                "each a row of NaN, and they count as rejections. If they are not meant to count, "
-                "take them out of the labels, the photos and the other systems."
+                f"{len(self.short):,} images: {few_quoted(absent)}. If no face was found in "
+                "them, give each a row of NaN, and they count as rejections. If they are not meant "
+                "to count, take them out of the labels, the photos and the other systems."
             )
         return found
 

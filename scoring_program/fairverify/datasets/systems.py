@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError
+from ..errors import FairverifyError, few_quoted
 from ..inputs.embeddings import Embeddings
 from ..inputs.submission import system_names
 from ..kit.photos import list_photos, without_suffix
-from .image_ids import listed, rows_by_short_id, short_ids
+from .image_ids import rows_by_short_id, short_ids
 
 _NOT_SYSTEMS = {
     ".csv": "For scores of listed pairs, use `fairverify score` or `fairverify compare`.",
@@ -30,7 +30,7 @@ def _unembedded(folder: Path, photos: Sequence[str], stored: Sequence[Embeddings
     if known and len(lost) == len(photos):
         raise FairverifyError(
             f"{folder} has none of the images of {stored[0].name}, such as "
-            f"{listed(stored[0].ids[:1])}. Give the folder that was embedded, or no --images."
+            f"{few_quoted(stored[0].ids[:1])}. Give the folder that was embedded, or no --images."
         )
     return lost
 

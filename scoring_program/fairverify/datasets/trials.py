@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, FaultyReferenceError, count, first_few, quote
+from ..errors import FairverifyError, FaultyReferenceError, count, few_quoted, quote
 from ..inputs.headers import ids_layout
 from ..inputs.protocol import Protocol
 from ..inputs.reference import Reference
@@ -122,13 +122,13 @@ def _annotations(
         if not any(key in labels.rows for key in people.keys):
             raise FairverifyError(
                 f"{labels.path}: no row for anyone, such as "
-                f"{first_few(map(quote, lost), len(lost))}. "
+                f"{few_quoted(lost)}. "
                 "Name its column of people with --key."
             )
         if lost:
             warnings.append(
                 f"{labels.path} has no row for {count(len(lost), 'person', 'people')}, who count "
-                f"in accuracy but are in no group: {first_few(map(quote, lost), len(lost))}."
+                f"in accuracy but are in no group: {few_quoted(lost)}."
             )
     return columns, warnings
 
@@ -137,7 +137,7 @@ def _members(path: Path, samples: Samples) -> pd.DataFrame:
     members = _plain_table(path, ["IMAGE", "TEMPLATE_ID", "MEDIA"])
     if lost := sorted(set(samples.names) - set(members.TEMPLATE_ID)):
         raise FairverifyError(
-            f"{path}: no image for the templates {first_few(map(quote, lost), len(lost))}. Give "
+            f"{path}: no image for the templates {few_quoted(lost)}. Give "
             "the file of image, template and media that belongs to this list."
         )
     return members[members.TEMPLATE_ID.isin(samples.names)]
@@ -206,7 +206,7 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
         text = (
             f"{absent.positive:,} positive and {absent.negative:,} negative pairs, of "
             f"{len(kept):,}, have a photo that is not in {sources.images}: "
-            f"{first_few(map(quote, names), len(names))}."
+            f"{few_quoted(names)}."
         )
         if not kept.any():
             raise FairverifyError(f"{text} Give the benchmark's own folder of photos.")

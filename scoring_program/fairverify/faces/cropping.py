@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import count, first_few, quote
+from ..errors import count, few_quoted
 from ..kit.photos import UnreadablePhotoError, open_photo
 from ..metric.design import Classes
 from ..results.embedding import Detection, GroupDetection, Status
@@ -119,7 +119,7 @@ def detection_report(
         no_face=listed["no_face"],
         doubtful=listed["doubtful"],
         warnings=[
-            f"{count(len(own), 'image')} {trouble}: {first_few(map(quote, own), len(own))}."
+            f"{count(len(own), 'image')} {trouble}: {few_quoted(own)}."
             for trouble, own in troubles.items()
             if own
         ],

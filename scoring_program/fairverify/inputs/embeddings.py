@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
-from ..errors import FairverifyError, SubmissionError, count, first_few, quote
+from ..errors import FairverifyError, SubmissionError, count, few_quoted, quote
 from ..kit.outputs import PathLike, atomic_file
 from ..kit.pair_files import EMBEDDINGS
 from ..kit.photos import without_suffix
@@ -230,7 +230,7 @@ class Embeddings:
             return Embeddings.load(_unzipped(source, name), name)
         if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
             held = [*arrays, *others]
-            listed = first_few(map(quote, held), len(held)) or "nothing"
+            listed = few_quoted(held) or "nothing"
             refuse(f"no array {' or '.join(absent)}; it holds {listed}. {_HOW}")
         if close := [key for key in others if key.lower().rstrip("s") == "offset"]:
             refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
@@ -275,7 +275,7 @@ class Embeddings:
                     how = "repeated" if repeated & set(shown) else "repeated in another spelling"
                     self.refuse(
                         f"{count(len(shown), 'id')} {how}: "
-                        f"{first_few(map(quote, shown), len(shown))}. Keep one row for each."
+                        f"{few_quoted(shown)}. Keep one row for each."
                     )
                 return rows, [f"The ids were found below {quote(folder)}."] if folder else []
             best = rows if (rows >= 0).sum() > (best >= 0).sum() else best
@@ -287,7 +287,7 @@ class Embeddings:
         def listed(bad: Any) -> str:
             # Sorted, since the order of a reference's images can follow its people.
             names = sorted(wanted[place] for place in np.flatnonzero(bad).tolist())
-            return f"{count(len(names), 'id')}: {first_few(map(quote, names), len(names))}"
+            return f"{count(len(names), 'id')}: {few_quoted(names)}"
 
         rows, warnings = self._rows(wanted)
         if (rows < 0).any():

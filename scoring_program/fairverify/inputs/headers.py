@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..errors import first_few, quote
+from ..errors import few_quoted
 from ..kit.pair_files import COLUMNS, PAIR_COLUMNS, SCORE
 from .numbers import parse_decimal
 
@@ -109,7 +109,7 @@ def find_header(
     nearest = min(candidates, key=lambda header: (len(absent(header)), len(header.titles) == 1))
     raise HeaderError(
         f"no column {', '.join(absent(nearest))}. Line {nearest.lines_above + 1} has "
-        f"{first_few(map(quote, nearest.titles), len(nearest.titles))}. "
+        f"{few_quoted(nearest.titles)}. "
         f"Check the names, or start the file with a header that names {', '.join(required)}."
     )
 

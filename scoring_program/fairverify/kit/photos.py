@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import FairverifyError, FairverifyWarning, first_few, quote
+from ..errors import FairverifyError, FairverifyWarning, few_quoted, quote
 from .text import tidy
 from .zips import is_litter
 
@@ -90,7 +90,7 @@ def require_photos(folder: Path, ids: list[str]) -> list[Path]:
     if missing := [image for image, path in zip(ids, found, strict=True) if path is None]:
         raise FairverifyError(
             f"{folder}: no image for {len(missing):,} of {len(ids):,} ids: "
-            f"{first_few(map(quote, missing), len(missing))}. Give the folder that holds <id>.jpg."
+            f"{few_quoted(missing)}. Give the folder that holds <id>.jpg."
         )
     return [path for path in found if path]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import first_few, quote
+from ..errors import few_quoted, quote
 from ..metric.arrays import Array
 from ..metric.ranked import RankedSystem, can_show
 from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR
@@ -75,7 +75,7 @@ def every_group_point(
 
 
 def left_out_warnings(point: EveryGroupPoint) -> list[str]:
-    names = first_few(map(quote, point.left_out), len(point.left_out))
+    names = few_quoted(point.left_out)
     text = (
         f"The worst-group FNMR leaves out {names}: at an FMR of {point.target:g}, a group needs "
         f"{FEWEST_FALSE_MATCHES / point.target:,.0f} negative pairs."
