@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array, rows_by_code
 from .design import Design, People
-from .worst_group import FEWEST_FALSE_MATCHES, allowed_matches
+from .worst_group import allowed_matches, can_show
 
 
 class ShortTailError(Exception):
@@ -41,10 +41,6 @@ class RankedPairs:
         """The lowest whose FMR is at most the target."""
         allowed = int(allowed_matches(self.negatives, fmr))
         return float(self.impostor[allowed]) if allowed < len(self.impostor) else -np.inf
-
-
-def can_show(negatives: int, fmr: float) -> bool:
-    return bool(allowed_matches(negatives, fmr) >= FEWEST_FALSE_MATCHES)
 
 
 @dataclass(frozen=True, eq=False)

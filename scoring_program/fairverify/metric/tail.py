@@ -13,9 +13,9 @@ from ..errors import FairverifyError
 from .arrays import Array, rows_by_code
 from .matcher import Matcher, Rough
 from .population import Population, negative_pairs
-from .ranked import ShortTailError, can_show
+from .ranked import ShortTailError
 from .sweep import Sweep, floor_for, sampled_products
-from .worst_group import allowed_matches
+from .worst_group import allowed_matches, can_show
 
 MOST_MATCHES = 50_000_000  # the false matches that a threshold may allow
 _MOST_KEPT = 2 * MOST_MATCHES

@@ -23,6 +23,10 @@ def allowed_matches(negatives: Array | float, fmr: float) -> Array:
     return np.floor(np.multiply(negatives, fmr) * (1 + 1e-15) + 1e-9)
 
 
+def can_show(negatives: int, fmr: float) -> bool:
+    return bool(allowed_matches(negatives, fmr) >= FEWEST_FALSE_MATCHES)
+
+
 def negative_pairs(design: Design) -> Array:
     """For each group."""
     own = design.group[~design.positive & (design.group >= 0)]
@@ -48,7 +52,7 @@ class EveryGroup:
     @classmethod
     def of(cls, design: Design, fmr: float) -> "EveryGroup":
         sizes = negative_pairs(design)
-        enough = allowed_matches(sizes, fmr) >= FEWEST_FALSE_MATCHES
+        enough = [can_show(size, fmr) for size in sizes]
         codes = np.flatnonzero(enough)
         positives, negatives = (
             [np.flatnonzero((design.group == code) & (design.positive == side)) for code in codes]

@@ -21,8 +21,7 @@ def percent(value: float | None) -> str:
         return "0%"
     if value >= 0.01:
         return f"{value:.2%}"
-    three_digits = Decimal(f"{100 * value:.3g}")
-    return f"{three_digits:f}%"
+    return share(value)
 
 
 def share(value: float | None) -> str:

@@ -35,7 +35,7 @@ FMR_TARGETS = (1e-2, 1e-3, 1e-4, 1e-5)
 _SWEEP = (1e-1, 1e-2, 1e-3, 1e-4)
 _SUPPORT = 3  # false matches that a target must allow, by the rule of three
 _PER_GROUP = 30  # false matches wanted for each group at the shared threshold
-_NEAR_TARGET = 0.5  # tied scores can leave the FMR far below its target
+NEAR_TARGET = 0.5  # tied scores can leave the FMR far below its target
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ class _Thresholds:
         return target * self.negatives >= _SUPPORT
 
     def reaches(self, target: float) -> bool:
-        return bool(self.curve.fmr[self.curve.level_at(target)] >= _NEAR_TARGET * target)
+        return bool(self.curve.fmr[self.curve.level_at(target)] >= NEAR_TARGET * target)
 
     def default_target(self) -> float | None:
         return next(filter(self.reaches, ample_targets(self.negatives, len(self.codes))), None)

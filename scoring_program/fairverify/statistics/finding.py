@@ -8,8 +8,7 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from ..metric.ranked import can_show
-from ..metric.worst_group import FEWEST_FALSE_MATCHES
+from ..metric.worst_group import FEWEST_FALSE_MATCHES, can_show
 from ..results.assessment import Assessment
 from ..results.choice import EveryGroupPoint
 from ..results.common import ERROR_OF, ERRORS, SIDES, ErrorName, PerError

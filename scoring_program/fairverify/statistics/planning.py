@@ -7,16 +7,15 @@ from ..errors import FairverifyError, count, quote
 from ..inputs.annotations import Annotations
 from ..metric.design import Classes
 from ..metric.population import Population, positive_pairs
-from ..metric.ranked import can_show
 from ..metric.tail import MOST_MATCHES
-from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR
+from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
 from ..results.study import Point
+from .error_rates import NEAR_TARGET
 from .worst_group import usual_target
 
 MOST_IMAGES, MOST_POSITIVES = 1_000_000, 50_000_000
 MOST_GROUPS, MOST_CONDITIONS = 200, 1000
 _POWERS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
-_NEAR_TARGET = 0.5
 
 
 def _require_within_limits(population: Population) -> None:
@@ -162,7 +161,7 @@ class Plan:
             elif (
                 point.target
                 and can_show(self.population.negatives, point.target)
-                and point.fmr < _NEAR_TARGET * point.target
+                and point.fmr < NEAR_TARGET * point.target
             ):
                 found.append(
                     f"No threshold gives an FMR near {point.target:g}, since scores are tied or "

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..errors import few_quoted, quote
 from ..metric.arrays import Array
-from ..metric.ranked import RankedSystem, can_show
-from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR
+from ..metric.ranked import RankedSystem
+from ..metric.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
 from ..results.choice import EveryGroupPoint, Overlooked
 from ..results.common import ERRORS, Interval, PerError
 from .disparity import ALPHA
