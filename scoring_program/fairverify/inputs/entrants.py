@@ -1,6 +1,6 @@
 """What `evaluate` measures: labelled images, and each system's vector for each of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,8 +68,9 @@ class Entrant:
     def _without_face(self) -> Array:
         """`embed` gives them the vector of the photo's middle, and lists them."""
         listed = self.embeddings.about.get("no_face")
-        ids: Collection[object] = set(map(str, listed)) if isinstance(listed, list) else ()
-        own = self.embeddings.ids
+        if not (isinstance(listed, list) and listed):
+            return np.zeros(len(self.rows), bool)
+        ids, own = set(map(str, listed)), self.embeddings.ids
         return np.array([own[row] in ids or without_suffix(own[row]) in ids for row in self.rows])
 
     def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[str]]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..kit.outputs import PathLike, check_empty, check_free, write_text
+from ..report.table import Row
 from ..results.encoding import to_json
 from ..results.study import Study
 
@@ -37,10 +38,14 @@ class Evaluation:
         """The system with the lowest worst-group FNMR. `choice` says how sure that is."""
         return self._study.choice.best if self._study.choice else self._study.systems[0].name
 
-    def _frame(self, name: str) -> pd.DataFrame:
+    @cached_property
+    def _rows(self) -> dict[str, list[Row]]:
         from ..report.study_rows import study_rows
 
-        frame = pd.DataFrame(study_rows(self._study).get(name, []))
+        return study_rows(self._study)
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        frame = pd.DataFrame(self._rows.get(name, []))
         figures = [column for column in frame if column not in _TEXTS]
         return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
 
