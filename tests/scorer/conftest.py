@@ -1,9 +1,12 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from support import put
+import fairverify
+from fairverify.demo.simulate import Verifier
+from support import DEV, put
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +36,13 @@ def voices(shared, tmp_path_factory):
     }
     put(folder / "expected.json", json.dumps(expected))
     return folder
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return fairverify.Reference.load(DEV)
+
+
+@pytest.fixture(scope="module")
+def fair(reference):
+    return Verifier().scores(reference.people, 0.0, np.random.RandomState(2))

@@ -3,21 +3,8 @@
 import numpy as np
 import pytest
 
-import fairverify
-from fairverify.demo.simulate import Verifier
 from fairverify.inputs.submission import Predictions
 from fairverify.statistics.comparison import compare_systems
-from support import DEV
-
-
-@pytest.fixture(scope="module")
-def reference():
-    return fairverify.Reference.load(DEV)
-
-
-@pytest.fixture(scope="module")
-def fair(reference):
-    return Verifier().scores(reference.people, 0.0, np.random.RandomState(2))
 
 
 def compared(reference, **systems):

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-import fairverify
 from all_pairs import AllPairs, crowd, evaluated
-from fairverify.demo.simulate import Verifier
 from fairverify.inputs.submission import Predictions
 from fairverify.report.finding import Writer, in_words
 from fairverify.results.choice import EveryGroupPoint
@@ -19,7 +17,7 @@ from fairverify.statistics.evaluation import assess_entry, with_details
 from fairverify.statistics.finding import Errors, conclude, small_group
 from fairverify.statistics.gaps import ByStratum, Ratios, adjusted_ratio
 from fairverify.statistics.tallies import Tally
-from support import DEV, sentences
+from support import sentences
 
 EVEN = {"a": (20, 1000), "b": (20, 1000), "c": (20, 1000)}
 STRICTER = EveryGroupPoint(0.001, 0.5, "a", 0.1, None, 0.05, [], is_stricter=True)
@@ -39,16 +37,6 @@ def finding(fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, 
 
 def words(found, **options):
     return str(Writer(found, STRICTER, 0.02, **options).wording())
-
-
-@pytest.fixture(scope="module")
-def reference():
-    return fairverify.Reference.load(DEV)
-
-
-@pytest.fixture(scope="module")
-def fair(reference):
-    return Verifier().scores(reference.people, 0.0, np.random.RandomState(2))
 
 
 @pytest.fixture(scope="module")

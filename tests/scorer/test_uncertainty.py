@@ -19,11 +19,6 @@ from fairverify.statistics.intervals import bias_uncertainty
 from support import DEV, SAMPLE
 
 
-@pytest.fixture(scope="module")
-def reference():
-    return fairverify.Reference.load(DEV)
-
-
 def test_quick_calibration():
     """On the demo's people. benchmarks/ holds the calibrations on real ones, and real scores."""
     images = Annotations.load(DEV / "images.csv", Protocol())
