@@ -58,7 +58,9 @@ def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> P
 
 def _ranked(population: Population, genuine: Pairs, tail: Pairs) -> list[RankedPairs]:
     """Everyone's, and then each group's."""
-    person, size = population.person.astype(np.int32), len(population.group_names)
+    # Every kept pair holds its people twice, overall and in its group.
+    person = population.person.astype(np.min_scalar_type(len(population.photos)))
+    size = len(population.group_names)
 
     def of(name: str | None, same: Pairs, others: Pairs, photos: Array) -> RankedPairs:
         positives = same.scores, person[same.first]

@@ -111,8 +111,9 @@ def _among_all(pairs: RankedPairs, photos: Array, cut: float) -> tuple[float, ..
     ends, rate = (pairs.first[:errors], pairs.second[:errors]), errors / max(pairs.negatives, 1)
     met = photos * (photos.sum() - photos)
     residuals = sum(np.bincount(end, minlength=len(photos)) for end in ends) - rate * met
-    both = (np.ones(errors, np.int32), (np.minimum(*ends), np.maximum(*ends)))
-    couples, squares = csr_matrix(both, (len(photos),) * 2), photos**2
+    in_order = (pick(*ends, dtype=np.int32) for pick in (np.minimum, np.maximum))
+    couples = csr_matrix((np.ones(errors, np.int32), tuple(in_order)), (len(photos),) * 2)
+    squares = photos**2
     # Over every two people, the square of their errors less their due.
     narrow = (
         (couples.data.astype(float) ** 2).sum()
