@@ -14,7 +14,7 @@ from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (
     *("torch", "torchvision", "timm", "safetensors", "facenet-pytorch"),
-    *("numpy", "pandas", "pillow", "click", "tqdm", "matplotlib", "scipy", "PyYAML"),
+    *("numpy", "pandas", "pillow", "pillow-heif", "click", "tqdm", "matplotlib", "scipy", "PyYAML"),
 )
 _CORRECTION, _FAIRVERIFY = "correction.npz", "python -m fairverify"
 

@@ -2,26 +2,36 @@
 
 import os
 import warnings
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import FairverifyError, FairverifyWarning, few_quoted, quote
+from ..errors import FairverifyError, FairverifyWarning, count, few_quoted, first_few, quote
 from .text import tidy
 from .zips import is_litter
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_HEIF = (".heic", ".heif", ".hif")
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif"),
     *(".tif", ".tiff", ".pgm", ".ppm", ".gif"),
+    *_HEIF,
 )
 # Pillow hands some other formats to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF", "HEIF")
+# Where galleries and file servers keep small copies and deleted files, besides hidden folders.
+_SIDE_FOLDERS = {
+    *("thumbnails", "thumbs", "_thumbnails", "_thumbs", "@eadir", "@__thumb"),
+    *("$recycle.bin", "#recycle", "@recycle"),
+}
+_SIDE_FILES = ("thumbs.db", "desktop.ini")
 
 
 class UnreadablePhotoError(FairverifyError):
@@ -33,13 +43,37 @@ def without_suffix(name: str) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
 
 
-def list_photos(folder: Path, doubts: list[str] | None = None) -> dict[str, Path]:
-    """Every image below a folder, by its relative path with forward slashes.
+@dataclass(frozen=True)
+class Listing:
+    """All that lies below a folder, by relative paths with forward slashes."""
 
-    Links are followed, but no folder is listed twice. What is passed over goes into `doubts`,
-    or is a warning.
+    photos: dict[str, Path]
+    skipped: dict[str, Path]  # the other files
+    passed_over: list[str]  # hidden and thumbnail folders with photos in them
+    warnings: list[str]
+
+
+def _is_aside(folder: str) -> bool:
+    return folder.startswith(".") or folder.lower() in _SIDE_FOLDERS
+
+
+def _holds_photos(folder: Path) -> bool:
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return any(name.lower().endswith(SUFFIXES) for name in names)
+
+
+def _converted(photos: Mapping[str, Path]) -> list[str]:
+    """People convert a phone's photos in place. The original is then no second photo."""
+    others = {without_suffix(name) for name in photos if not name.lower().endswith(_HEIF)}
+    return [n for n in photos if n.lower().endswith(_HEIF) and without_suffix(n) in others]
+
+
+def list_folder(folder: Path, everywhere: bool = False) -> Listing:
+    """Links are followed, but no folder is listed twice.
+
+    `everywhere` takes in hidden and thumbnail folders too, for a caller who has ids to look up.
     """
-    found, seen, said = {}, set(), []
+    photos, skipped, aside, seen, said = {}, {}, [], set(), []
     waiting = deque([(folder, "")] if folder.is_dir() else [])
     while waiting:
         here, prefix = waiting.popleft()
@@ -52,24 +86,65 @@ def list_photos(folder: Path, doubts: list[str] | None = None) -> dict[str, Path
             name, path = prefix + entry.name, here / entry.name
             if is_litter(entry.name):
                 continue
-            if entry.is_dir(follow_symlinks=False):
+            if not everywhere and _is_aside(entry.name) and os.path.isdir(path):
+                aside += [name] * _holds_photos(path)
+            elif entry.is_dir(follow_symlinks=False):
                 waiting.appendleft((path, name + "/"))
             elif entry.is_symlink() and os.path.isdir(path):  # after the folders themselves
                 waiting.append((path, name + "/"))
             elif name.lower().endswith(SUFFIXES):
-                found[tidy(name).strip()] = path
+                photos[tidy(name).strip()] = path
             elif entry.is_symlink() and not os.path.exists(path):
                 said.append(f"{path} is a link to {os.readlink(path)}, which is not there.")
-    if doubts is not None:
-        doubts += said
-    for text in said if doubts is None else ():
-        warnings.warn(text, FairverifyWarning, stacklevel=2)
-    return dict(sorted(found.items()))
+            elif not (entry.name.startswith(".") or entry.name.lower() in _SIDE_FILES):
+                skipped[tidy(name).strip()] = path
+    skipped |= {name: photos.pop(name) for name in _converted(photos)}
+    if aside:
+        said.append(
+            f"Passed over, as hidden or for thumbnails: {few_quoted(sorted(aside))}. If the "
+            "photos there should count, rename the folder."
+        )
+    return Listing(dict(sorted(photos.items())), dict(sorted(skipped.items())), sorted(aside), said)
+
+
+def skipped_warnings(groups: Mapping[str, str | None]) -> list[str]:
+    """From each skipped file's group, or None. One camera's format can take a whole group out."""
+    if not groups:
+        return []
+    tally = Counter(filter(None, groups.values())).most_common()
+    by_group = first_few((f"{size:,} of {quote(group)}" for group, size in tally), len(tally))
+    return [
+        f"{count(len(groups), 'file')} skipped, being in no format that is read or the original "
+        f"of a converted photo: {few_quoted(groups)}."
+        + f" By group: {by_group}." * bool(tally)
+        + " If one is a photo that should count, save it as JPEG or PNG."
+    ]
+
+
+def _warn(messages: list[str]) -> None:
+    for text in messages:
+        warnings.warn(text, FairverifyWarning, stacklevel=3)
+
+
+def list_photos(folder: Path, doubts: list[str] | None = None) -> dict[str, Path]:
+    """Every image below a folder. What is passed over goes into `doubts`, or is a warning."""
+    listing = list_folder(folder)
+    if doubts is None:
+        _warn(listing.warnings)
+    else:
+        doubts += listing.warnings
+    return listing.photos
 
 
 def find_photos(folder: Path, ids: list[str]) -> list[Path | None]:
     """The file of each id: `<id>.jpg` or another common format, or the id itself as a path."""
-    files = list_photos(folder)
+    listing = list_folder(folder, everywhere=True)
+    _warn(listing.warnings)
+    return photos_of(folder, listing.photos, ids)
+
+
+def photos_of(folder: Path, files: Mapping[str, Path], ids: list[str]) -> list[Path | None]:
+    """`find_photos`, among files that are listed already."""
     stems: dict[str, list[str]] = {}
     for name in files:
         stems.setdefault(name.rpartition(".")[0], []).append(name)
@@ -106,12 +181,24 @@ def _eight_bits(image: "Image") -> "Image":
     return fromarray((values * (255 / white)).round().astype(np.uint8))
 
 
+@cache
+def _formats() -> list[str]:
+    """Those of ours that this Pillow has. AVIF came in 11.2."""
+    from PIL import Image
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
 def open_photo(path: Path) -> "Image":
     """An upright RGB image with no metadata, whatever the file's mode."""
     from PIL import Image, ImageOps
 
+    formats = _formats()
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=formats) as file:
             image = ImageOps.exif_transpose(file)
             if image.mode.startswith(("I", "F")):
                 image = _eight_bits(image)
