@@ -89,11 +89,11 @@ class Mtcnn:
             return None
         rows = np.asarray(rows, float)
         boxes, confidence = rows[:, :4] - border, rows[:, 4]
-        best = choose_subject(boxes, confidence, width, height)
+        best, has_rival = choose_subject(boxes, confidence, width, height)
         corners = boxes[best].reshape(2, 2)
         # The last stage looks at a square, which is a little larger than the final box.
         centre, reach = corners.mean(axis=0), 0.55 * np.ptp(corners, axis=0).max()
         marks = (np.asarray(points[best], float) - border) * photo.size / (width, height)
-        return Face(marks, float(confidence[best])), bool(
+        return Face(marks, float(confidence[best]), has_rival=has_rival), bool(
             centre.min() < reach or centre.max() + reach > side
         )

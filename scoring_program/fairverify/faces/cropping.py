@@ -84,7 +84,8 @@ def crop_photo(
         return "face", ImageOps.fit(photo, (size, size))
     if (face := detector.find(photo)) is None:
         return "no_face", centre_crop(photo, size)
-    return "doubtful" if face.is_doubtful else "face", align(photo, face.landmarks, size, zoom)
+    is_doubtful = face.is_doubtful or face.has_rival
+    return "doubtful" if is_doubtful else "face", align(photo, face.landmarks, size, zoom)
 
 
 def _by_group(statuses: Sequence[Status], groups: Classes) -> list[GroupDetection]:
@@ -108,7 +109,7 @@ def detection_report(
     troubles = {
         "unreadable": listed["unreadable"],
         "missing": listed["missing"],
-        "with a doubtful face, perhaps on its side": listed["doubtful"],
+        "with a doubtful face (faint, on its side, or one of two)": listed["doubtful"],
     }
     return Detection(
         images=len(ids),

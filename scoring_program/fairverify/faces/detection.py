@@ -8,12 +8,14 @@ from PIL import Image
 from ..metric.arrays import Array
 
 _MOST_ROLL = np.radians(45)
+_EQUAL_CLAIM = 0.75
 
 
 class Face(NamedTuple):
     landmarks: Array  # eyes, nose and mouth corners, in the photo's pixels
     confidence: float
     is_doubtful: bool = False
+    has_rival: bool = False  # another face has about as good a claim to be the subject
 
     @property
     def is_tilted(self) -> bool:
@@ -29,11 +31,18 @@ class Detector(Protocol):
         """Put back what it changed of the caller's settings."""
 
 
-def choose_subject(boxes: Array, confidence: Array, width: float, height: float) -> int:
-    """The subject is usually the large face near the centre."""
-    offset = (boxes[:, :2] + boxes[:, 2:]) / 2 / (width, height) - 0.5
+def choose_subject(
+    boxes: Array, confidence: Array, width: float, height: float
+) -> tuple[int, bool]:
+    """The subject is usually the large face near the centre. Also: has it a rival?"""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    offset = centres / (width, height) - 0.5
     side = np.sqrt(np.abs((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)))
-    return int(np.argmax(confidence * side * np.exp(-(offset**2).sum(axis=1) / (2 * 0.25**2))))
+    claim = confidence * side * np.exp(-(offset**2).sum(axis=1) / (2 * 0.25**2))
+    best = int(np.argmax(claim))
+    # A detector can draw a second box on the same face.
+    is_other = np.linalg.norm(centres - centres[best], axis=1) > side[best] / 2
+    return best, bool((claim[is_other] >= _EQUAL_CLAIM * claim[best]).any())
 
 
 def turned_back(face: Face, quarters: int, size: tuple[int, int]) -> Face:
@@ -41,4 +50,4 @@ def turned_back(face: Face, quarters: int, size: tuple[int, int]) -> Face:
     width, height = size
     centre = complex(*(size if quarters == 2 else (height, width))) / 2
     points = (face.landmarks @ [1, 1j] - centre) * 1j**quarters + complex(width, height) / 2
-    return Face(np.column_stack([points.real, points.imag]), face.confidence, is_doubtful=True)
+    return face._replace(landmarks=np.column_stack([points.real, points.imag]), is_doubtful=True)

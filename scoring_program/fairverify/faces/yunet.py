@@ -57,9 +57,9 @@ class YuNet:
             return None
         corner, extent, points, confidence = np.split(rows.astype(float), [2, 4, 14], axis=1)
         boxes = np.hstack([corner, corner + extent]) - border
-        best = choose_subject(boxes, confidence.ravel(), width, height)
+        best, has_rival = choose_subject(boxes, confidence.ravel(), width, height)
         landmarks = (points[best].reshape(5, 2) - border) * photo.size / (width, height)
-        return Face(landmarks, confidence[best].item()), extent[best, 0]
+        return Face(landmarks, confidence[best].item(), has_rival=has_rival), extent[best, 0]
 
     def _closer(self, photo: Image.Image, face: Face) -> Face:
         """A second look at a small face alone."""
@@ -67,7 +67,8 @@ class YuNet:
         left, top = (face.landmarks.mean(axis=0) - reach).round().astype(int).tolist()
         part = photo.crop((left, top, left + int(2 * reach), top + int(2 * reach)))
         if found := self._look(part, _SIDES[0]):
-            return Face(found[0].landmarks + np.array([left, top]), found[0].confidence)
+            landmarks = found[0].landmarks + np.array([left, top])
+            return face._replace(landmarks=landmarks, confidence=found[0].confidence)
         return face
 
     def _upright(self, photo: Image.Image) -> Face | None:
