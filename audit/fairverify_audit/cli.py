@@ -204,7 +204,6 @@ def verifier(
 
     No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
     """
-    from fairverify.faces.cropping import Framing
     from fairverify.faces.models import Preprocessing
     from fairverify.faces.opening import open_model
     from fairverify.kit.paths import Kit
@@ -217,7 +216,7 @@ def verifier(
     told = Preprocessing.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
     found, path = open_model(model, told, "cpu"), Path(model)
     note(describe_input(found.file, found.fed, found.assumed))
-    framing = Framing(found.size, found.fed.zoom, found.detector_for(detector, usual="mtcnn"))
+    framing = found.framing(detector, usual="mtcnn")
     is_ours = bool(found.network and found.detector)
     audit = partial(
         audit_faces,

@@ -5,15 +5,16 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
-from fairverify.faces.alignment import LANDMARKS, align
+from fairverify.faces.alignment import LANDMARKS, align, align_as_published
 from fairverify.faces.cropping import DetectorChoice
 from fairverify.kit.photos import open_photo
 from fairverify_baseline.networks.mtcnn import Mtcnn
 from support import put, run_json
 
 
+@pytest.mark.parametrize("aligner", [align, align_as_published])
 @pytest.mark.parametrize(("scale", "angle"), [(1, 0), (0.8, -0.3), (5, 0.5)])
-def test_landmarks_land_on_the_layout(scale, angle):
+def test_landmarks_land_on_the_layout(scale, angle, aligner):
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     points = ((LANDMARKS - 56) @ turn + 100) * scale
     photo = Image.new("L", (int(200 * scale),) * 2)
@@ -21,7 +22,7 @@ def test_landmarks_land_on_the_layout(scale, angle):
         ImageDraw.Draw(photo).ellipse(
             (x - 3 * scale, y - 3 * scale, x + 3 * scale, y + 3 * scale), 255
         )
-    crop = np.array(align(photo, points, 112, 1.0))
+    crop = np.array(aligner(photo, points, 112, 1.0))
     assert all(crop[round(y), round(x)] > 200 for x, y in LANDMARKS)
     assert (crop > 128).sum() < 250
 

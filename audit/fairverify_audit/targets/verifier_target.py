@@ -109,6 +109,8 @@ class VerifierTarget:
         """`digest` names a model whose weights torch cannot see."""
         require_images(kit)
         self.device, self._digest = device, digest or weights_digest(model)
+        if framing.alignment:
+            self._digest += f"-{framing.alignment}"
         self.members_known = members_known
         self.phases: dict[str, Reference] = {
             phase: Reference.load_with_groups(kit.reference(phase)) for phase in PHASES

@@ -64,7 +64,7 @@ def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -
     )
     detector = model.detector if is_ours else None
     close = partial(torch.set_num_threads, torch.get_num_threads())
-    return FaceModel(run, model.size, fed, file, [], detector, is_ours, model, close)
+    return FaceModel(run, (model.size, model.size), fed, file, [], detector, is_ours, model, close)
 
 
 def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = False) -> Array:

@@ -82,10 +82,8 @@ def crop_faces(
             f"{photos}: none of the {len(ids):,} images is here. Give the folder that "
             "holds <id>.jpg."
         )
-    size, zoom = framing.size, framing.zoom
-    claim_folder(
-        cache, "crops.json", {"size": size, "zoom": zoom, "detector": framing.detector_name}
-    )
+    settings = {"size": framing.size, "zoom": framing.zoom, "detector": framing.detector_name}
+    claim_folder(cache, "crops.json", settings | {"alignment": framing.alignment})
     keys = [_key(path) for path in paths]
     done = _read_log(cache / "log.jsonl")
     waiting = list(
@@ -104,7 +102,7 @@ def crop_faces(
             for start in range(0, len(waiting), _BATCH):
                 batch = waiting[start : start + _BATCH]
                 for key, path in batch:
-                    done[key], crop = crop_photo(path, detector, size, zoom)
+                    done[key], crop = crop_photo(path, detector, framing)
                     if crop:
                         crop.save(cache / f"{key}.png", compress_level=1)
                 # A crop counts only once it is logged, so a half-written file is made again.
@@ -127,7 +125,7 @@ def require_images(kit: Kit) -> None:
 
 def crop_cache(kit: Kit, framing: Framing) -> Path:
     """Shared by all runs on this kit."""
-    parts = ("crops", framing.size, framing.zoom, framing.detector_name)
+    parts = ("crops", framing.size, framing.zoom, framing.detector_name, framing.alignment)
     return kit.private / "-".join(str(part) for part in parts if part)
 
 

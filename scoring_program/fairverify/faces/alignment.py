@@ -15,12 +15,30 @@ LANDMARKS = np.array(
         [70.7299, 92.2041],
     ]
 )
+_SIDE = 112
+_NARROW = (96, 112)  # the same layout, less 8 px on each side
+
+
+def align_as_published(photo: Image.Image, landmarks: Array, size: int, zoom: float) -> Image.Image:
+    """As OpenCV's `alignCrop` and insightface's `norm_crop` do. A zoom under 1 shows more head.
+
+    They fit the landmarks to the layout, and do not smooth a large photo first.
+    """
+    import cv2
+
+    target = (((LANDMARKS - 56) * zoom + 56) * size / _SIDE) @ [1, 1j]
+    a, b = np.polyfit(landmarks @ [1, 1j], target, 1)
+    matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
+    return Image.fromarray(cv2.warpAffine(np.asarray(photo), matrix, (size, size)))
 
 
 def align(photo: Image.Image, landmarks: Array, size: int, zoom: float) -> Image.Image:
-    """Turn, scale and shift the landmarks onto the layout. A zoom under 1 shows more head."""
+    """As the baseline is trained. It fits the layout to the landmarks, for a slightly larger face.
+
+    Every stored checkpoint depends on these very pixels.
+    """
     # With points as complex numbers, a similarity is z -> a z + b, and fitting one is a linear fit.
-    target = (((LANDMARKS - 56) * zoom + 56 + 0.5) * size / 112) @ [1, 1j]
+    target = (((LANDMARKS - 56) * zoom + 56 + 0.5) * size / _SIDE) @ [1, 1j]
     a, b = np.polyfit(target, landmarks @ [1, 1j], 1)
     if (shrink := int(abs(a))) > 1:  # a transform alone would alias a large photo
         photo, a, b = photo.reduce(shrink), a / shrink, b / shrink
@@ -30,3 +48,34 @@ def align(photo: Image.Image, landmarks: Array, size: int, zoom: float) -> Image
 
 def centre_crop(photo: Image.Image, size: int) -> Image.Image:
     return ImageOps.fit(photo, (size, size), bleed=0.15)
+
+
+def _in_square(crop: Image.Image, size: int) -> Image.Image:
+    square = Image.new("RGB", (size, size))
+    square.paste(crop, ((size - crop.width) // 2, (size - crop.height) // 2))
+    return square
+
+
+def fit_aligned(photo: Image.Image, shape: tuple[int, int]) -> Image.Image:
+    """A crop that is aligned already, in the square whose middle a model of this shape takes.
+
+    One of the model's own shape keeps every pixel.
+    """
+    if photo.size == _NARROW and shape[0] == shape[1]:
+        photo = _in_square(photo, _SIDE)
+    return _in_square(ImageOps.fit(photo, shape), max(shape))
+
+
+def has_eyes_in_place(crop: Array) -> bool:
+    """Are the layout's places for the eyes darker than the cheeks, and than the nose's bridge?
+
+    That holds for over 90% of aligned faces in each of LFW's groups, and for under half of the
+    same photos when they are framed otherwise.
+    """
+    grey = np.asarray(Image.fromarray(crop).resize((_SIDE, _SIDE)), float).mean(axis=2)
+
+    def patch(x: int, y: int) -> float:
+        return grey[y - 3 : y + 4, x - 5 : x + 6].mean()
+
+    left, right = patch(38, 52), patch(74, 52)
+    return bool(left < patch(38, 66) and right < patch(74, 66) and left + right < 2 * patch(56, 52))

@@ -15,7 +15,7 @@ from ..errors import count, few_quoted
 from ..kit.photos import UnreadablePhotoError, open_photo
 from ..metric.design import Classes
 from ..results.embedding import Detection, GroupDetection, Status
-from .alignment import align, centre_crop
+from .alignment import align, align_as_published, centre_crop, fit_aligned
 from .detection import Detector
 from .hub import PinnedFile, find_model
 
@@ -27,7 +27,7 @@ YUNET = PinnedFile(
 )
 CROPPED: tuple[Status, ...] = ("face", "no_face", "doubtful")
 _LOST: tuple[Status, ...] = ("unreadable", "missing")
-_LARGEST_PHOTO = (2048, 2048)
+_SEARCHED_SIDE, _WARPED_SIDE = 2048, 32_000  # OpenCV warps no larger photo
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,13 @@ class Framing(NamedTuple):
     size: int
     zoom: float
     detector: DetectorChoice = DetectorChoice()
+    # The width and height that a published model takes. The baseline has its own alignment.
+    published: tuple[int, int] | None = None
+
+    @property
+    def alignment(self) -> str | None:
+        """None for the baseline's, as in the files that were stored when there was no other."""
+        return "opencv-{}x{}".format(*self.published) if self.published else None
 
     @property
     def detector_name(self) -> str | None:
@@ -72,20 +79,25 @@ class Framing(NamedTuple):
 
 
 def crop_photo(
-    path: Path, detector: Detector | None, size: int, zoom: float
+    path: Path, detector: Detector | None, framing: Framing
 ) -> tuple[Status, Image.Image | None]:
-    """A status, and the crop. With no face, it is the middle of the photo."""
+    """A status, and the square crop. With no face, it is the middle of the photo."""
     try:
-        photo = open_photo(path)
+        whole = open_photo(path)
     except UnreadablePhotoError:
         return "unreadable", None
-    photo.thumbnail(_LARGEST_PHOTO)
+    size, zoom, _, shape = framing
+    photo = whole.copy() if shape and max(whole.size) > _SEARCHED_SIDE else whole
+    photo.thumbnail((_SEARCHED_SIDE, _SEARCHED_SIDE))
     if detector is None:
-        return "face", ImageOps.fit(photo, (size, size))
+        return "face", fit_aligned(photo, shape) if shape else ImageOps.fit(photo, (size, size))
     if (face := detector.find(photo)) is None:
         return "no_face", centre_crop(photo, size)
-    is_doubtful = face.is_doubtful or face.has_rival
-    return "doubtful" if is_doubtful else "face", align(photo, face.landmarks, size, zoom)
+    status: Status = "doubtful" if face.is_doubtful or face.has_rival else "face"
+    if not shape:
+        return status, align(photo, face.landmarks, size, zoom)
+    whole.thumbnail((_WARPED_SIDE, _WARPED_SIDE))
+    return status, align_as_published(whole, face.landmarks * whole.size / photo.size, size, zoom)
 
 
 def _by_group(statuses: Sequence[Status], groups: Classes) -> list[GroupDetection]:

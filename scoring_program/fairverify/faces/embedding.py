@@ -15,7 +15,7 @@ from ..metric.arrays import Array
 from ..report.embedding import describe_input
 from ..results.embedding import Detection, EmbeddingRun, EmbeddingSettings
 from ..results.encoding import to_json
-from .cropping import crop_photo, detection_report
+from .cropping import Framing, crop_photo, detection_report
 from .detection import Detector
 from .journal import Journal
 from .models import FaceModel
@@ -64,6 +64,7 @@ def _doubts(vectors: Array, detection: Detection) -> list[str]:
 def _embed_all(
     paths: list[Path | None],
     model: FaceModel,
+    framing: Framing,
     detector: Detector | None,
     pipeline: Pipeline,
     journal: Journal | None,
@@ -74,7 +75,7 @@ def _embed_all(
         photo = journal.look_up(path) if journal else Photo(str(path), "face")
         if photo.vector is not None or photo.status == "unreadable":
             return photo
-        status, crop = crop_photo(path, detector, model.size, model.fed.zoom)
+        status, crop = crop_photo(path, detector, framing)
         return replace(photo, status=status, crop=None if crop is None else np.asarray(crop))
 
     photos = []
@@ -111,16 +112,19 @@ def embed_folder(
     if not any(paths.values()):
         what = "none of the annotations' images" if known else "no photo"
         raise FairverifyError(f"{folder}: there is {what} here. Give the folder of photos.")
-    choice = model.detector_for(detector, usual="yunet")
+    framing = model.framing(detector, usual="yunet")
+    choice = framing.detector
     mirror = model.mirrors if mirror is None else mirror
-    settings = EmbeddingSettings(model.fed, model.file, choice.name, mirror, model.assumed)
+    settings = EmbeddingSettings(
+        model.fed, model.file, choice.name, mirror, model.assumed, framing.alignment
+    )
     finder = choice.open()
     note(f"{describe_input(model.file, model.fed, model.assumed)}\nThe detector is {choice.name}.")
     journal = Journal(out, settings) if out else None
     if journal and journal.done:
         note(f"Resuming from {journal.folder}.")
     pipeline = Pipeline(model.run, mirror, _ADVICE, workers=workers or usable_cores())
-    photos = _embed_all(list(paths.values()), model, finder, pipeline, journal)
+    photos = _embed_all(list(paths.values()), model, framing, finder, pipeline, journal)
     named = zip(paths, photos, strict=True)
     kept = {image: photo.vector for image, photo in named if photo.vector is not None}
     if not kept:

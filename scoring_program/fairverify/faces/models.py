@@ -10,7 +10,7 @@ from ..errors import FairverifyError
 from ..inputs.arguments import flag, real, whole
 from ..inputs.documents import is_number
 from ..results.embedding import Colours, ModelFile, ModelInput
-from .cropping import DetectorChoice
+from .cropping import DetectorChoice, Framing
 from .vectors import Network
 
 SIZES, ZOOMS = (32, 1024), (0.2, 2)
@@ -74,16 +74,22 @@ class Preprocessing:
 @dataclass(frozen=True)
 class FaceModel:
     run: Network  # it may be called from several threads
-    size: int  # of the square crops that it takes
+    shape: tuple[int, int]  # the width and height that it takes, from the middle of a square crop
     fed: ModelInput
     file: ModelFile
     assumed: list[str] = field(default_factory=list)  # the fields of `fed` that nothing confirms
-    detector: DetectorChoice | None = None  # the one it was trained with
+    detector: DetectorChoice | None = None  # a baseline's: the one it was trained with
     mirrors: bool = False  # whether its own commands add each crop's mirror image
     network: Any = None  # the torch module, if it has one
     close: Callable[[], object] = lambda: None  # after `run`: gives torch its threads back
 
-    def detector_for(self, named: str | None, usual: str) -> DetectorChoice:
-        if self.detector and not named:
-            return self.detector
-        return DetectorChoice.of(named or usual)
+    @property
+    def size(self) -> int:
+        return max(self.shape)
+
+    def framing(self, named: str | None, usual: str) -> Framing:
+        """With the detector that was named, or else the model's own, or else the usual one."""
+        detector = (None if named else self.detector) or DetectorChoice.of(named or usual)
+        # AdaFace's and EdgeFace's own scripts use MTCNN, and fit the layout as the baseline does.
+        is_as_baseline = self.detector or detector.kind == "mtcnn"
+        return Framing(self.size, self.fed.zoom, detector, None if is_as_baseline else self.shape)

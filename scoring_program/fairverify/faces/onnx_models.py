@@ -128,4 +128,4 @@ def onnx_model(path: Path, file: ModelFile, told: Preprocessing, device: str) ->
     if "detector" in notes:
         detector = DetectorChoice(notes["detector"], bytes.fromhex(notes["detector_model"]))
     assumed = [name for name in _SETTINGS if name not in known.given]
-    return FaceModel(run, size, fed, file, assumed, detector, notes.get("mirror", False))
+    return FaceModel(run, (width, height), fed, file, assumed, detector, notes.get("mirror", False))

@@ -59,6 +59,7 @@ class EmbeddingSettings:
     detector: str
     mirror: bool
     assumed: list[str]  # the fields of `fed` that nothing confirms
+    alignment: IfAny[str] = None  # None: the baseline's own
 
 
 @dataclass(frozen=True)
