@@ -14,7 +14,7 @@ from PIL import Image
 import fairverify
 from fairverify.faces import embedding
 from fairverify.kit.photos import open_photo, photo_threads
-from onnx_models import flattener
+from onnx_models import flattener, with_weights_apart
 from support import put, run_cli, run_json
 
 FACE_MODEL = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"]
@@ -85,9 +85,11 @@ def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
     assert not (tmp_path / "e.npz.partial").exists()
 
 
-@pytest.mark.parametrize("change", [["--mean", 0], ["--bgr"], ["--mirror"], "model", "photo"])
+@pytest.mark.parametrize(
+    "change", [["--mean", 0], ["--bgr"], ["--mirror"], "model", "weights", "photo"]
+)
 def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypatch):
-    model, options = flattener(tmp_path / "m.onnx", [1, 3, 32, 32]), []
+    model, options = with_weights_apart(tmp_path / "m.onnx", seed=0), []
     crop = embedding.crop_photo
 
     def dying(path, *rest):
@@ -101,6 +103,9 @@ def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypat
     assert any((tmp_path / "e.npz.partial").iterdir())
     if change == "model":
         flattener(model, [1, 32, 32, 3])
+    elif change == "weights":
+        graph = model.read_bytes()
+        assert with_weights_apart(model, seed=1).read_bytes() == graph
     elif change == "photo":
         Image.fromarray(pixels[3]).save(tmp_path / "photos/a/v1.0.png")
     else:
@@ -171,6 +176,14 @@ def test_mistakes(pixels, tmp_path):
     command = ["embed", model, tmp_path / "photos", "--out", tmp_path / "e.npz"]
     assert "Try 127.5" in run_cli(*command, "--std", 0.5, status=2).stderr
     assert "not a YuNet" in run_cli(*command, "--detector", model, status=2).stderr
+
+
+def test_weights_that_are_not_beside_the_model(pixels, tmp_path):
+    model = with_weights_apart(tmp_path / "m.onnx", seed=0)
+    (tmp_path / "weights/all.bin").unlink()
+    assert "'weights/all.bin', which is not beside it" in embed(model, tmp_path, status=2)["error"]
+    put(model, model.read_bytes().replace(b"weights/", b"../abcd/"))
+    assert "outside its own folder" in embed(model, tmp_path, status=2)["error"]
 
 
 def test_it_needs_no_torch(pixels, tmp_path):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from PIL import Image
 
-from onnx_models import flattener
+from onnx_models import flattener, with_weights_apart
 from support import put
 
 MAIN, PINNED = "a" * 40, "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
@@ -158,3 +158,15 @@ def test_several_models_are_not_guessed_among(embed, hub, tmp_path):
         embed(f"someone/faces/{name}.onnx", "--detector", "none")
     for offline in (False, True):
         assert "several models" in embed("someone/faces", status=2, offline=offline)["error"]
+
+
+def test_weights_in_another_file_come_with_the_model(embed, hub, tmp_path):
+    model = with_weights_apart(tmp_path / "m.onnx", seed=0)
+    local = embed("m.onnx", "--detector", "none")["preprocessing"]["sha256"]
+    hub.files = {("someone/faces", MAIN, "onnx/m.onnx"): model.read_bytes()}
+    assert "onnx/weights/all.bin" in embed("someone/faces", "--detector", "none", status=2)["error"]
+    weights = (tmp_path / "weights/all.bin").read_bytes()
+    hub.files["someone/faces", MAIN, "onnx/weights/all.bin"] = weights
+    for offline in (False, True):
+        found = embed("someone/faces", "--detector", "none", offline=offline)
+        assert found["preprocessing"]["sha256"] == local

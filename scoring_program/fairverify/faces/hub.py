@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError, FairverifyWarning, first_few
+from ..errors import FairverifyError, FairverifyWarning, first_few, quote
 from ..kit.outputs import sha256_of
 
 # In order of preference: the first needs no torch, and the second is no pickle.
@@ -138,3 +138,26 @@ def find_model(name: str, suffixes: tuple[str, ...] = SUFFIXES) -> Path:
     except Exception as problem:  # the hub's client raises many kinds
         reason = _reason(problem)
     return _from_cache(repository, file, suffixes, reason)
+
+
+def fetch_beside(name: str, model: Path, other: str) -> None:
+    """Get a file of weights that lies beside the model which `find_model(name)` gave."""
+    match = None if Path(name).exists() else _NAME.fullmatch(name)
+    if not match:
+        raise FairverifyError(
+            f"{name} keeps its weights in {quote(other, 100)}, which is not beside it. Get that "
+            "file from where the model came from, and keep its name."
+        )
+    from huggingface_hub import hf_hub_download
+
+    # From the model's own commit, which names its folder in the cache.
+    snapshot = next(own for own in model.parents if own.parent.name == "snapshots")
+    file = (model.parent / other).relative_to(snapshot).as_posix()
+    try:
+        hf_hub_download(match[1], file, revision=snapshot.name)
+    except Exception as problem:  # the hub's client raises many kinds
+        raise FairverifyError(
+            f"Cannot get {quote(file, 100)}, which holds the weights of {name}, from the Hugging "
+            f"Face hub ({_reason(problem)}). Check the network. Or put it and the model in one "
+            f"folder, from {_HUB}/{match[1]}/tree/main, and give the model's path."
+        ) from None

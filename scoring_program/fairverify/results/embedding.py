@@ -47,7 +47,8 @@ class ModelInput:
 @dataclass(frozen=True)
 class ModelFile:
     model: str
-    sha256: str
+    sha256: str  # of the file, and of any others that hold its weights
+    graph_sha256: IfAny[str] = None  # of the first alone, where there are others
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,115 @@
+"""What an ONNX file shows without being run: where its weights lie, and how it scales its input."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from ..errors import FairverifyError, quote
+from ..kit.outputs import sha256_of
+from ..results.embedding import ModelFile
+from .hub import fetch_beside
+
+# These move pixels about, and leave their values alone.
+_MOVES = (
+    *("Cast", "Gather", "Identity", "Pad", "Reshape"),
+    *("Resize", "Slice", "Squeeze", "Transpose", "Unsqueeze"),
+)
+
+
+def read_model(path: Path) -> Any:
+    import onnx
+
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False)
+    except OSError:
+        raise
+    except Exception as problem:  # protobuf's errors depend on how it was built
+        raise FairverifyError(
+            f"{path}: onnx cannot load it ({quote(problem, 200)}). Download or export it again."
+        ) from None
+
+
+def _tensors(message: Any) -> Iterator[Any]:
+    """Wherever they are: among the weights, in a node's attributes, or in an inner graph."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(inner)
+
+
+def _weight_files(path: Path, model: Any) -> list[str]:
+    external = (own for own in _tensors(model) if own.data_location == own.EXTERNAL)
+    written = (e.value for own in external for e in own.external_data if e.key == "location")
+    names = sorted(set(map(posixpath.normpath, written)))
+    for name in names:
+        if (parsed := PureWindowsPath(name)).anchor or ".." in parsed.parts:
+            raise FairverifyError(
+                f"{path} keeps its weights in {quote(name, 100)}, outside its own folder. Export "
+                "it again, with the weights beside it."
+            )
+    return names
+
+
+def whole_model(name: str, path: Path, model: Any, file: ModelFile) -> ModelFile:
+    """Fetch the weights that lie in other files, and count them in the hash."""
+    if not (others := _weight_files(path, model)):
+        return file
+    digests = [file.sha256]
+    for other in others:
+        if not (beside := path.parent / other).is_file():
+            fetch_beside(name, path, other)
+        digests.append(sha256_of(beside))
+    whole = hashlib.sha256(" ".join(digests).encode()).hexdigest()
+    return ModelFile(file.model, whole, graph_sha256=file.sha256)
+
+
+def _small_constants(graph: Any) -> dict[str, float]:
+    """The mean of each constant that has one number, or one for each colour."""
+    from onnx.numpy_helper import to_array
+
+    tensors = {own.name: own for own in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            tensors[node.output[0]] = node.attribute[0].t
+    small = {
+        name: to_array(own)
+        for name, own in tensors.items()
+        if np.prod(own.dims) in (1, 3) and own.data_location != own.EXTERNAL
+    }
+    return {name: float(own.mean()) for name, own in small.items() if own.dtype.kind in "fiu"}
+
+
+def _leading_map(graph: Any, value: str) -> tuple[float, float]:
+    """The gain and the offset that the graph puts on its input before anything else."""
+    constants, gain, offset = _small_constants(graph), 1.0, 0.0
+    while True:
+        users = [node for node in graph.node if value in node.input and node.op_type != "Shape"]
+        if len(users) != 1:
+            return gain, offset
+        kind, inputs = users[0].op_type, users[0].input
+        number = next((constants[name] for name in inputs if name in constants), None)
+        is_in_order = inputs[0] == value or kind in ("Add", "Mul")
+        if kind in ("Add", "Sub") and is_in_order and number is not None:
+            offset += number if kind == "Add" else -number
+        elif kind in ("Mul", "Div") and is_in_order and number:
+            factor = number if kind == "Mul" else 1 / number
+            gain, offset = gain * factor, offset * factor
+        elif kind not in _MOVES:
+            return gain, offset
+        value = users[0].output[0]
+
+
+def shown_white(model: Any, input_name: str) -> int | None:
+    """255 or 1, where a leading Sub or Mul shows that white is that in the model's input."""
+    gain, offset = _leading_map(model.graph, input_name)
+    middle = -offset / gain  # the input that becomes 0
+    if 64 < middle < 192 or (not offset and 0 < gain < 0.02):
+        return 255
+    return 1 if 0.25 < middle < 0.75 else None
