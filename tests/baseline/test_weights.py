@@ -9,11 +9,11 @@ from facenet_pytorch import InceptionResnetV1
 from torchvision.models import resnet50
 
 from fairverify import FairverifyError
-from fairverify_baseline.networks.backbones import iresnet50
+from fairverify_baseline.networks.backbones import iresnet
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.weights import read_weights
 from fairverify_baseline.training.loop import Recipe, starting_model
-from support import put
+from support import put, run_json
 
 normalize = torch.nn.functional.normalize
 
@@ -48,7 +48,7 @@ def test_vggface2(tmp_path):
 
 @torch.no_grad()
 def test_arcface(tmp_path):
-    network = iresnet50().eval()
+    network = iresnet(50).eval()
     state = network.state_dict()
     assert sum(p.numel() for p in network.parameters()) == 43_590_848
     assert {
@@ -64,6 +64,46 @@ def test_arcface(tmp_path):
     assert torch.allclose(
         load(tmp_path / "backbone.pth")(x), normalize(network(2 * x - 1)), atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("depth", "weights"),
+    [(18, 24_025_600), (34, 34_139_328), (100, 65_156_160), (200, 118_833_920)],
+)
+def test_iresnets_are_as_large_as_insightfaces(depth, weights):
+    with torch.device("meta"):
+        assert sum(p.numel() for p in iresnet(depth).parameters()) == weights
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("prefix", ["", "features.module.", "module.features."])
+def test_another_depth_and_magface(prefix, tmp_path):
+    network, x = iresnet(18, 2e-5 if prefix else 1e-5).eval(), torch.rand(1, 3, 112, 112)
+    network.bn1.running_var.fill_(1e-5)  # so that the epsilon shows
+    state = {prefix + name: value for name, value in network.state_dict().items()}
+    classifier = {"fc.weight": torch.zeros(512, 9)} if prefix else {}
+    torch.save({"epoch": 25, "state_dict": state | classifier}, tmp_path / "w.pth")
+    model = load(tmp_path / "w.pth")
+    wanted = normalize(network(x.flip(1) if prefix else 2 * x - 1))
+    assert torch.allclose(model(x), wanted, atol=1e-5) and model.backbone.bn1.eps == network.bn1.eps
+    model.save(tmp_path / "model.safetensors", {})
+    assert torch.equal(Embedder.load(tmp_path)(x), model(x))
+
+
+@pytest.mark.parametrize(
+    ("names", "advice"),
+    [
+        (["model.input_layer.0.weight"], "--preprocess adaface"),
+        (["prelu.weight", "layer1.0.conv1.weight"], "1, 0, 0, 0 blocks"),
+        (["layers.0.layers.0.weight"], "does not show which network"),
+    ],
+)
+def test_embed_advises_only_what_it_can_do(names, advice, tmp_path):
+    torch.save({name: torch.zeros(3) for name in names}, tmp_path / "w.pth")
+    put(tmp_path / "a.png", "")
+    error = run_json("embed", tmp_path / "w.pth", tmp_path, "--out", tmp_path / "e.npz", status=2)
+    assert advice in error["error"] and "torch.onnx.export" in error["error"]
+    assert "--backbone" not in error["error"]
 
 
 @torch.no_grad()

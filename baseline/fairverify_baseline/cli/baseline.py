@@ -60,14 +60,14 @@ _training_options = option_group(
     ),
     click.option(
         "--weights",
-        help="EdgeFace, VGGFace2, arcface_torch or facenet-pytorch weights, as a file or as "
-        "OWNER/MODEL on the Hugging Face hub; or none for a random start. "
+        help="EdgeFace, VGGFace2, arcface_torch, MagFace or facenet-pytorch weights, as a file "
+        "or as OWNER/MODEL on the Hugging Face hub; or none for a random start. "
         " [default: ImageNet's]",
     ),
     click.option(
         "--backbone",
-        help="vggface2, iresnet50, inception or timm/NAME.  [default: from --weights, or "
-        "timm/resnet50.a1_in1k]",
+        help="vggface2, inception, timm/NAME, or iresnet or magface with its depth, as iresnet50.  "
+        "[default: from --weights, or timm/resnet50.a1_in1k]",
     ),
     click.option("--size", type=SIZE, help="Crop size for a timm backbone.  [default: 112]"),
     click.option(

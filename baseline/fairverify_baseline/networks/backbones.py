@@ -16,6 +16,15 @@ EDGEFACE = {
     48: ("edgeface_s", "edgenext_small"),
     80: ("edgeface_base", "edgenext_base"),
 }
+# The blocks in each stage of arcface_torch's networks, by the depth that they are named for.
+IRESNET = {
+    18: (2, 2, 2, 2),
+    34: (3, 4, 6, 3),
+    50: (3, 4, 14, 3),
+    100: (3, 13, 30, 3),
+    200: (6, 26, 60, 6),
+    2060: (3, 128, 896, 3),
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,8 @@ class Input:
 
 FACE_INPUTS = {
     "vggface2": Input(224, 0.75, (91.4953, 103.8827, 131.0912), bgr=True),
-    "iresnet50": Input(112, 1.0, (127.5,) * 3, (127.5,) * 3),
+    **{f"iresnet{depth}": Input(112, 1.0, (127.5,) * 3, (127.5,) * 3) for depth in IRESNET},
+    **{f"magface{depth}": Input(112, 1.0, (0,) * 3, (255,) * 3, bgr=True) for depth in IRESNET},
     "inception": Input(160, 0.9, (127.5,) * 3, (128,) * 3),
     **dict.fromkeys(
         (name for name, _ in EDGEFACE.values()), Input(112, 1.0, (127.5,) * 3, (127.5,) * 3)
@@ -73,16 +83,15 @@ class _PreActivated(nn.Module):
         return self.bn3(self.conv2(inner)) + self.downsample(x)
 
 
-def iresnet50() -> nn.Module:
-    """insightface's arcface_torch r50."""
+def iresnet(depth: int, epsilon: float = 1e-5) -> nn.Module:
+    """insightface's, from arcface_torch. MagFace's differs only in its batch norms' epsilon."""
     layers: OrderedDict[str, nn.Module] = OrderedDict(
         conv1=nn.Conv2d(3, 64, 3, 1, 1, bias=False), bn1=nn.BatchNorm2d(64), prelu=nn.PReLU(64)
     )
-    for stage, (before, width, depth) in enumerate(
-        ((64, 64, 3), (64, 128, 4), (128, 256, 14), (256, 512, 3)), 1
-    ):
+    widths = ((64, 64), (64, 128), (128, 256), (256, 512))
+    for stage, ((before, width), blocks) in enumerate(zip(widths, IRESNET[depth], strict=True), 1):
         layers[f"layer{stage}"] = nn.Sequential(
-            *(_PreActivated(width if i else before, width, not i) for i in range(depth))
+            *(_PreActivated(width if i else before, width, not i) for i in range(blocks))
         )
     layers.update(
         bn2=nn.BatchNorm2d(512),
@@ -90,7 +99,11 @@ def iresnet50() -> nn.Module:
         fc=nn.Linear(512 * 7 * 7, 512),
         features=nn.BatchNorm1d(512),
     )
-    return nn.Sequential(layers)
+    network = nn.Sequential(layers)
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            layer.eps = epsilon
+    return network
 
 
 def timm_model(name: str, pretrained: bool, **options: object) -> Any:
@@ -119,7 +132,10 @@ def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, Inpu
     if name in FACE_INPUTS:
         if network := dict(EDGEFACE.values()).get(name):
             return timm_model(network, False, num_classes=512), FACE_INPUTS[name]
-        return vggface2_resnet50() if name == "vggface2" else iresnet50(), FACE_INPUTS[name]
+        if name == "vggface2":
+            return vggface2_resnet50(), FACE_INPUTS[name]
+        depth = int(name.removeprefix("iresnet").removeprefix("magface"))
+        return iresnet(depth, 2e-5 if name.startswith("magface") else 1e-5), FACE_INPUTS[name]
     model = timm_model(name, pretrained, num_classes=0)
     mean, scale = (
         tuple(255 * value for value in model.pretrained_cfg[key]) for key in ("mean", "std")

@@ -105,10 +105,10 @@ class Embedder(nn.Module):
         return model.eval()
 
 
-def from_weights(path: Path, backbone: str | None = None, size: int | None = None) -> Embedder:
+def from_weights(path: Path) -> Embedder:
     """A published network, as it is."""
-    backbone, tensors = read_weights(path, backbone)
-    model = Embedder(Architecture(backbone, size))
+    backbone, tensors = read_weights(path, None, can_ask=False)
+    model = Embedder(Architecture(backbone))
     load_into(model.backbone, tensors, path)
     return model.eval()
 

@@ -1,5 +1,6 @@
 """Recognising published weights, and giving their tensors our networks' names."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,18 @@ from torch import Tensor
 from fairverify import FairverifyError
 from fairverify.errors import quote
 
+from ..runtime.checkpoints import EXPORT_ADVICE
 from ..runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file, torch_format
-from .backbones import EDGEFACE, FACE_INPUTS, IMAGENET
+from .backbones import EDGEFACE, FACE_INPUTS, IMAGENET, IRESNET
 
 _VGGFACE2_PEOPLE = 8631
 _PICKLES = (".pkl", ".pickle")
 _PACKED = "._packed_params._packed_params"
 _EDGEFACE_STEM = "model.stem.0.weight"
-_WRAPPERS = ("state_dict", "model_state_dict", "model")
+# MagFace's training saves its network under this name, beside the classifier.
+_MAGFACE = re.compile(r"features\.(?:module\.)?(.+\..+)")
+_ADAFACE_STEMS = ("input_layer.0.weight", "model.input_layer.0.weight")
+_WRAPPERS = ("state_dict", "state_dict_backbone", "model_state_dict", "model")
 _INCEPTION = (
     "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/"
     "20180402-114759-vggface2.pt"
@@ -71,7 +76,35 @@ def _edgeface(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return found
 
 
-def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
+def _magface(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {own[1]: tensors[name] for name in tensors if (own := _MAGFACE.fullmatch(name))}
+
+
+def _iresnet_depth(path: Path, tensors: dict[str, Tensor]) -> int:
+    starts = [re.fullmatch(r"layer(\d)\.\d+\.conv1\.weight", name) for name in tensors]
+    blocks = tuple(sum(own[1] == stage for own in starts if own) for stage in "1234")
+    for depth, wanted in IRESNET.items():
+        if blocks == wanted:
+            return depth
+    raise FairverifyError(
+        f"{path} looks like an IResNet, but its stages have {', '.join(map(str, blocks))} blocks, "
+        f"as none of the depths {', '.join(map(str, IRESNET))} has. {EXPORT_ADVICE}"
+    )
+
+
+def _unknown(path: Path, tensors: dict[str, Tensor], can_ask: bool) -> FairverifyError:
+    if any(name in tensors for name in _ADAFACE_STEMS):
+        return FairverifyError(
+            f"{path} holds an IR network, such as AdaFace's, which is not built in. "
+            f"{EXPORT_ADVICE} For AdaFace's, add --preprocess adaface."
+        )
+    ask = f"Add --backbone vggface2, or --backbone timm/NAME, such as {IMAGENET}, if it is one. "
+    return FairverifyError(
+        f"{path} does not show which network it is for. {ask * can_ask}{EXPORT_ADVICE}"
+    )
+
+
+def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None, can_ask: bool) -> str:
     """The two ResNet-50s have the same tensors, so the wrong one would load unnoticed."""
     shape = tuple(tensors["fc.weight"].shape) if "fc.weight" in tensors else ()
     if any(name.startswith("backbone.") for name in tensors):
@@ -82,7 +115,11 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
     if _EDGEFACE_STEM in tensors and len(tensors[_EDGEFACE_STEM]) in EDGEFACE:
         shown, _ = EDGEFACE[len(tensors[_EDGEFACE_STEM])]
     elif "prelu.weight" in tensors:
-        shown = "iresnet50"
+        shown = f"iresnet{_iresnet_depth(path, tensors)}"
+        if asked == shown.replace("iresnet", "magface"):  # saved alone, the two look the same
+            return asked
+    elif "prelu.weight" in (inner := _magface(tensors)):
+        shown = f"magface{_iresnet_depth(path, inner)}"
     elif "conv2d_1a.conv.weight" in tensors:
         shown = "inception"
     # Others have trained torchvision's network on these people, and saved it with torch.
@@ -93,10 +130,7 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
     elif asked:
         return asked
     else:
-        raise FairverifyError(
-            f"{path} does not show which network it is for. Add --backbone vggface2, or "
-            f"--backbone timm/NAME, such as {IMAGENET}."
-        )
+        raise _unknown(path, tensors, can_ask)
     if asked not in (None, shown):
         raise FairverifyError(
             f"{path} holds weights for {shown}, not {asked}. Leave out --backbone."
@@ -104,8 +138,13 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None) -> str:
     return shown
 
 
-def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tensor]]:
-    """The backbone that the file is for, and its tensors without the classifier."""
+def read_weights(
+    path: Path, backbone: str | None, can_ask: bool = True
+) -> tuple[str, dict[str, Tensor]]:
+    """The backbone that the file is for, and its tensors without the classifier.
+
+    `can_ask` says whether the command has --backbone.
+    """
     if not path.is_file():
         raise FairverifyError(f"{path} is not a file. Give --weights the file of weights itself.")
     try:
@@ -128,12 +167,14 @@ def read_weights(path: Path, backbone: str | None) -> tuple[str, dict[str, Tenso
                 f"{path} has NaN in {quote(name)}. The file is damaged, or its training diverged. "
                 "Download it again, or use another."
             )
-    backbone = _backbone(path, tensors, backbone)
+    backbone = _backbone(path, tensors, backbone, can_ask)
     if backbone.startswith("edgeface"):
         return backbone, _edgeface(tensors)
+    if backbone.startswith("magface"):
+        return backbone, _magface(tensors) or tensors
     classifier = (
         ("logits.",)
-        if backbone in ("iresnet50", "inception")
+        if backbone.startswith(("iresnet", "inception"))
         else ("fc.", "classifier.", "head.fc.")
     )
     return backbone, {

@@ -11,11 +11,16 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.errors import quote
 from fairverify.inputs.documents import check_format, read_json
 from fairverify.kit.outputs import atomic_file, check_empty, write_json
 from fairverify.results.encoding import to_json
 
 BEST, LAST = "model.safetensors", "last.safetensors"
+EXPORT_ADVICE = (
+    "To use another network, export it with its authors' code and torch.onnx.export, and give "
+    "the .onnx file to `embed`, `evaluate` or --teacher."
+)
 
 
 def save_checkpoint(
@@ -64,9 +69,13 @@ def load_into(model: nn.Module, tensors: Mapping[str, Tensor], source: object) -
         name for name in wanted if name not in tensors and not name.endswith("num_batches_tracked")
     ]
     if faults:
+        has, needs = (
+            tuple(own[faults[0]].shape) if faults[0] in own else "none" for own in (tensors, wanted)
+        )
         raise FairverifyError(
-            f"{source}: {len(faults)} tensors do not fit the architecture, such as {faults[0]}. "
-            "Check that it is the right file."
+            f"{source}: {len(faults)} tensors do not fit the architecture, such as "
+            f"{quote(faults[0], 80)}: the file has {has}, and the network {needs}. Check that it "
+            f"is the right file. {EXPORT_ADVICE}"
         )
     model.load_state_dict(tensors, strict=False)
 
