@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from fairverify import FairverifyError
 from fairverify.faces.cropping import DetectorChoice, Framing
+from fairverify.results.embedding import Feeding
 
 from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
 from .backbones import FACE_INPUTS, build_backbone
@@ -42,7 +43,7 @@ class Embedder(nn.Module):
         self.backbone, expects = build_backbone(architecture.backbone, pretrained)
         self.size = architecture.size or expects.size
         self.zoom = architecture.zoom or expects.zoom
-        self.bgr = expects.bgr
+        self.bgr, self._expects = expects.bgr, expects
         if architecture.backbone in FACE_INPUTS and self.size != expects.size:
             raise FairverifyError(
                 f"The {architecture.backbone} backbone takes {expects.size} px. Leave out --size."
@@ -71,6 +72,12 @@ class Embedder(nn.Module):
     @property
     def framing(self) -> Framing:
         return Framing(self.size, self.zoom, self.detector)
+
+    @property
+    def feeding(self) -> Feeding:
+        expects = self._expects
+        mean, std = (own[:: -1 if expects.bgr else 1] for own in (expects.mean, expects.scale))
+        return Feeding(tuple(map(float, mean)), tuple(map(float, std)), expects.bgr)
 
     def _maps(self, x: Tensor) -> list[Tensor]:
         return list(self.backbone.forward_intermediates(x, indices=2, intermediates_only=True))

@@ -12,17 +12,18 @@ from torch import nn
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.faces.models import FaceModel, Preprocessing
+from fairverify.faces.feeding import AUTO
+from fairverify.faces.models import FEEDING, FaceModel, Feedings, Preprocessing
 from fairverify.faces.vectors import Network, Photo, Pipeline
 from fairverify.kit.photos import open_photo
 from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
-from fairverify.results.embedding import ModelFile, ModelInput
+from fairverify.results.embedding import Feeding, ModelFile, ModelInput
 
 from ..runtime.crops import Crops
 from ..runtime.devices import Device
 from .inference import for_inference
-from .model import open_network
+from .model import Embedder, open_network
 
 _ADVICE = "Check the model. For a baseline, try --precision fp32, or train with a lower --lr."
 _CUDA_BATCH, _CUDA_WORKERS, _BATCH = 256, 4, 16
@@ -39,11 +40,35 @@ def _as_network(module: nn.Module, device: Device) -> Network:
     return run
 
 
-def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -> FaceModel:
-    if told.given:
+def _feedings(
+    path: Path, model: Embedder, is_ours: bool, told: Preprocessing, run: Network
+) -> Feedings | None:
+    """An IResNet's file does not show how it was trained, so arcface_torch's way is checked."""
+    own, stated = model.feeding, told.over(told.preset())
+    is_open = not is_ours and model.architecture.backbone.startswith("iresnet")
+    refused = [key for key in told.given if not (is_open and key in FEEDING)]
+    if not is_open and told.preset().feeding(own) != own:
+        refused.append("preprocess")
+    if refused:
         raise FairverifyError(
-            f"{path} brings its own preprocessing. Leave out --{', --'.join(told.given)}."
+            f"{path} brings its own preprocessing. Leave out --{', --'.join(refused)}."
         )
+
+    def network(feeding: Feeding) -> Network:
+        def as_if(crops: Array) -> Array:
+            """On the pixels that the network's own scaling turns into this feeding's."""
+            wanted = (crops - np.array(feeding.mean)) / feeding.std
+            wanted = wanted[..., ::-1] if feeding.bgr else wanted
+            return run(((wanted * own.std + own.mean) / 255).astype(np.float32))
+
+        return run if feeding == own else as_if
+
+    chooses = told.preprocess == AUTO
+    fixed = told if chooses else Preprocessing()
+    return Feedings.of(network, stated.feeding(own), fixed, chooses) if is_open else None
+
+
+def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -> FaceModel:
     model, is_ours = open_network(path)
     where = Device.pick(device, "fp32")
     sample = torch.linspace(0, 1, 3 * model.size**2).view(1, 3, model.size, model.size)
@@ -64,7 +89,11 @@ def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -
     )
     detector = model.detector if is_ours else None
     close = partial(torch.set_num_threads, torch.get_num_threads())
-    return FaceModel(run, (model.size, model.size), fed, file, [], detector, is_ours, model, close)
+    feedings, shape = _feedings(path, model, is_ours, told, run), (model.size, model.size)
+    found = FaceModel(run, shape, fed, file, [], detector, is_ours, model, close, feedings)
+    if feedings and feedings.present != model.feeding:
+        return found.fed_with(feedings.present)
+    return found
 
 
 def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = False) -> Array:

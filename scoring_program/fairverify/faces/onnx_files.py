@@ -20,7 +20,7 @@ _MOVES = (
 )
 
 
-def read_model(path: Path) -> Any:
+def _read(path: Path) -> Any:
     import onnx
 
     try:
@@ -57,7 +57,7 @@ def _weight_files(path: Path, model: Any) -> list[str]:
     return names
 
 
-def whole_model(name: str, path: Path, model: Any, file: ModelFile) -> ModelFile:
+def _whole(name: str, path: Path, model: Any, file: ModelFile) -> ModelFile:
     """Fetch the weights that lie in other files, and count them in the hash."""
     if not (others := _weight_files(path, model)):
         return file
@@ -89,10 +89,10 @@ def _small_constants(graph: Any) -> dict[str, float]:
 def _leading_map(graph: Any, value: str) -> tuple[float, float]:
     """The gain and the offset that the graph puts on its input before anything else."""
     constants, gain, offset = _small_constants(graph), 1.0, 0.0
-    while True:
+    for _ in graph.node:  # a damaged graph may have a cycle
         users = [node for node in graph.node if value in node.input and node.op_type != "Shape"]
         if len(users) != 1:
-            return gain, offset
+            break
         kind, inputs = users[0].op_type, users[0].input
         number = next((constants[name] for name in inputs if name in constants), None)
         is_in_order = inputs[0] == value or kind in ("Add", "Mul")
@@ -102,14 +102,23 @@ def _leading_map(graph: Any, value: str) -> tuple[float, float]:
             factor = number if kind == "Mul" else 1 / number
             gain, offset = gain * factor, offset * factor
         elif kind not in _MOVES:
-            return gain, offset
+            break
         value = users[0].output[0]
+    return gain, offset
 
 
-def shown_white(model: Any, input_name: str) -> int | None:
+def _shown_white(graph: Any) -> int | None:
     """255 or 1, where a leading Sub or Mul shows that white is that in the model's input."""
-    gain, offset = _leading_map(model.graph, input_name)
+    weights = {own.name for own in graph.initializer}  # MXNet's exports list them as inputs too
+    pixels = next((own.name for own in graph.input if own.name not in weights), "pixels")
+    gain, offset = _leading_map(graph, pixels)
     middle = -offset / gain  # the input that becomes 0
     if 64 < middle < 192 or (not offset and 0 < gain < 0.02):
         return 255
     return 1 if 0.25 < middle < 0.75 else None
+
+
+def inspect_model(name: str, path: Path, file: ModelFile) -> tuple[ModelFile, int | None]:
+    """The whole model's hash, and the value of white that its graph shows, if any."""
+    model = _read(path)
+    return _whole(name, path, model, file), _shown_white(model.graph)

@@ -1,7 +1,8 @@
 """An ONNX file as a face model: what its graph and its own notes say of its input."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,19 @@ import numpy as np
 
 from ..errors import FairverifyError, quote
 from ..inputs.documents import check_format
-from ..kit.terminal import note
 from ..metric.arrays import Array
-from ..results.embedding import ModelFile, ModelInput
+from ..results.embedding import Feeding, ModelFile, ModelInput
 from .cropping import DetectorChoice
-from .models import FaceModel, Preprocessing
+from .feeding import AUTO, RAW, SIGNED, shown_scaling
+from .models import SETTINGS, FaceModel, Feedings, Preprocessing
+from .onnx_files import inspect_model
 from .sessions import open_session
+from .vectors import Network
 
 # What ArcFace models take, and most that came after them.
-_SIZE, _ZOOM, _MEAN, _STD = 112, 1.0, (127.5,) * 3, (127.5,) * 3
+_SIZE, _ZOOM = 112, 1.0
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
-_GREY = np.array([[0.299], [0.587], [0.114]], np.float32)
-_SETTINGS = [field.name for field in fields(Preprocessing)]
+_GREY = np.array([[0.299, 0.587, 0.114]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -49,32 +51,51 @@ class _Input:
         raise FairverifyError(f"{path} takes {takes}. A face model takes one batch of images.")
 
 
-def _confirmed(
-    path: Path, takes: _Input, noted: Preprocessing, told: Preprocessing
-) -> Preprocessing:
-    """The graph settles what it can. For the rest, the user's word counts before the file's."""
+def _fixed(path: Path, takes: _Input, told: Preprocessing) -> Preprocessing:
+    """What the graph's input settles."""
     if takes.height and told.size not in (None, takes.height):
         raise FairverifyError(f"{path} takes images {takes.height} px high. Leave out --size.")
-    if takes.kind is np.uint8:
-        if told.mean or told.std:
-            raise FairverifyError(f"{path} takes plain bytes. Leave out --mean and --std.")
-        noted = replace(noted, mean=(0,) * 3, std=(1,) * 3)
-    return Preprocessing(
-        size=takes.height or told.size or noted.size,
-        zoom=told.zoom or noted.zoom,
-        mean=told.mean or noted.mean,
-        std=told.std or noted.std,
-        bgr=noted.bgr if told.bgr is None else told.bgr,
-    )
+    fixed = Preprocessing(size=takes.height, bgr=False if takes.channels == 1 else None)
+    if takes.kind is not np.uint8:
+        return fixed
+    if told.mean or told.std:
+        raise FairverifyError(f"{path} takes plain bytes. Leave out --mean and --std.")
+    return replace(fixed, mean=RAW.mean, std=RAW.std)
 
 
-def _vector_length(path: Path, session: Any, output: Array, batch: int) -> int:
-    numbers, outputs = output.size // batch, session.get_outputs()
-    if len(outputs) > 1:
-        note(
-            f"Warning: {path} has {len(outputs)} outputs. The first, {quote(outputs[0].name)} with "
-            f"{numbers:,} numbers, is taken for the embedding."
-        )
+def _outputs(
+    session: Any, takes: _Input, shape: tuple[int, int], feeding: Feeding
+) -> Callable[[Array], Array]:
+    """From a square crop to the model's first output."""
+    width, height = shape
+    top, left = (max(shape) - height) // 2, (max(shape) - width) // 2
+    mean, std = (np.array(own, np.float32).reshape(3, 1, 1) for own in (feeding.mean, feeding.std))
+    first = [session.get_outputs()[0].name]
+
+    def run(crop: Array) -> Array:
+        # With the channels first, numpy's loops run along whole rows, and take half the time.
+        planes = crop[top : top + height, left : left + width].transpose(2, 0, 1)
+        pixels = (np.ascontiguousarray(planes, np.float32) - mean) / std
+        pixels = np.tensordot(_GREY, pixels, 1) if takes.channels == 1 else pixels
+        pixels = pixels[::-1] if feeding.bgr else pixels
+        pixels = pixels if takes.is_planar else pixels.transpose(1, 2, 0)
+        filled = np.broadcast_to(pixels, (takes.batch or 1, *pixels.shape))
+        return session.run(first, {takes.name: np.ascontiguousarray(filled, takes.kind)})[0]
+
+    return run
+
+
+def _vector_length(
+    path: Path, run: Callable[[Array], Array], shape: tuple[int, int], batch: int
+) -> int:
+    try:
+        output = run(np.zeros((max(shape), max(shape), 3), np.uint8))
+    except Exception as problem:
+        raise FairverifyError(
+            f"{path} fails on an image of {shape[0]} by {shape[1]} px ({quote(problem, 200)}). "
+            "Give its size with --size."
+        ) from None
+    numbers = output.size // batch
     if numbers not in output.shape or numbers < 2:
         raise FairverifyError(
             f"{path} gives an array of shape {output.shape}, not a vector for each image. Is it a "
@@ -83,49 +104,61 @@ def _vector_length(path: Path, session: Any, output: Array, batch: int) -> int:
     return numbers
 
 
-def onnx_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -> FaceModel:
-    session = open_session(path, device)
+def _output_warnings(file: ModelFile, session: Any, numbers: int) -> list[str]:
+    first, *others = session.get_outputs()
+    text = (
+        f"{file.model} has {len(others) + 1} outputs. The first, {quote(first.name)} with "
+        f"{numbers:,} numbers, is taken for the embedding."
+    )
+    return [text] if others else []
+
+
+def onnx_model(
+    name: str, path: Path, file: ModelFile, told: Preprocessing, device: str
+) -> FaceModel:
+    """The graph settles what it can. For the rest, the user's word counts before the file's."""
+    file, white = inspect_model(name, path, file)
+    session, shown = open_session(path, device), shown_scaling(white)
     takes = _Input.of(session, path)
     notes = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
     check_format(notes, path)
-    known = _confirmed(path, takes, Preprocessing(*map(notes.get, _SETTINGS)), told)
+    fixed, noted = _fixed(path, takes, told), Preprocessing(*map(notes.get, SETTINGS))
+    stated = told.over(told.preset(shown))
+    known = fixed.over(stated).over(noted)
     height = known.size or _SIZE
-    width, batch = takes.width or height, takes.batch or 1
-    size = max(height, width)
+    shape, feeding = (takes.width or height, height), known.feeding((shown or SIGNED).feeding())
+    numbers = _vector_length(
+        path, _outputs(session, takes, shape, feeding), shape, takes.batch or 1
+    )
+
+    def network(feeding: Feeding) -> Network:
+        run = _outputs(session, takes, shape, feeding)
+        return lambda crops: np.array([run(crop).ravel()[:numbers] for crop in crops], np.float32)
+
+    feedings = None
+    if stated.states_feeding and told.preprocess != AUTO:
+        feedings = Feedings.of(network, feeding, fixed, chooses=False)
+    elif not noted.states_feeding:
+        feedings = Feedings.of(network, feeding, known, chooses=True, shown=shown)
+    layout = "NCHW" if takes.is_planar else "NHWC"
     fed = ModelInput(
-        input=f"{width}x{height}, {'NCHW' if takes.is_planar else 'NHWC'}, {np.dtype(takes.kind)}",
+        input=f"{shape[0]}x{height}, {layout}, {np.dtype(takes.kind)}",
         size=height,
         zoom=known.zoom or _ZOOM,
-        mean=known.mean or _MEAN,
-        std=known.std or _STD,
-        bgr=bool(known.bgr),
+        **vars(feeding),
         runs_on=session.get_providers()[0].removesuffix("ExecutionProvider"),
     )
-    mean, std = np.array(fed.mean, np.float32), np.array(fed.std, np.float32)
-
-    def run_one(crop: Array) -> Array:
-        top, left = (size - height) // 2, (size - width) // 2
-        pixels = (crop[top : top + height, left : left + width] - mean) / std
-        pixels = pixels @ _GREY if takes.channels == 1 else pixels
-        pixels = pixels[..., ::-1] if fed.bgr else pixels
-        pixels = pixels.transpose(2, 0, 1) if takes.is_planar else pixels
-        filled: Array = np.repeat(pixels[None], batch, axis=0).astype(takes.kind, copy=False)
-        return session.run([session.get_outputs()[0].name], {takes.name: filled})[0]
-
-    try:
-        output = run_one(np.zeros((size, size, 3), np.uint8))
-    except Exception as problem:
-        raise FairverifyError(
-            f"{path} fails on an image of {width} by {height} px ({quote(problem, 200)}). Give "
-            "its size with --size."
-        ) from None
-    numbers = _vector_length(path, session, output, batch)
-
-    def run(crops: Array) -> Array:
-        return np.array([run_one(crop).ravel()[:numbers] for crop in crops], np.float32)
-
     detector = None
     if "detector" in notes:
         detector = DetectorChoice(notes["detector"], bytes.fromhex(notes["detector_model"]))
-    assumed = [name for name in _SETTINGS if name not in known.given]
-    return FaceModel(run, (width, height), fed, file, assumed, detector, notes.get("mirror", False))
+    return FaceModel(
+        network(feeding),
+        shape,
+        fed,
+        file,
+        assumed=[key for key in SETTINGS if key not in known.given],
+        detector=detector,
+        mirrors=notes.get("mirror", False),
+        feedings=feedings,
+        warnings=_output_warnings(file, session, numbers),
+    )

@@ -8,7 +8,6 @@ from ..kit.outputs import sha256_of
 from ..results.embedding import ModelFile
 from .hub import find_model
 from .models import DEVICES, FaceModel, Preprocessing
-from .onnx_files import read_model, whole_model
 from .onnx_models import onnx_model
 
 
@@ -24,7 +23,7 @@ def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceMode
         )
     file = ModelFile(Path(name).name if Path(name).exists() else name, sha256_of(weights))
     if path.suffix.lower() == ".onnx":
-        return onnx_model(path, whole_model(name, path, read_model(path), file), told, device)
+        return onnx_model(name, path, file, told, device)
     # By name, since the baseline builds on this package, and only it may need torch.
     running = import_module("fairverify_baseline.networks.running")
     return running.torch_model(path, file, told, device)

@@ -8,6 +8,14 @@ from .encoding import IfAny, Inline
 
 Status: TypeAlias = Literal["face", "no_face", "doubtful", "unreadable", "missing"]
 Colours: TypeAlias = tuple[float, ...]  # red, green and blue, from 0 to 255
+# Why the vectors may not be those that the model's makers would get.
+Doubt: TypeAlias = Literal[
+    "unaligned",  # there was no detector, and the faces are not where the model expects them
+    "faceless",  # no face was found in many photos
+    "outdone",  # another feeding than the one asked for is clearly better
+    "guessed",  # nothing confirms the feeding
+    "alike",  # strangers' vectors are alike
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,46 @@ class Detection:
     no_face: list[str]
     doubtful: list[str]
     warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Feeding:
+    """The model gets (pixels - mean) / std, and with `bgr` it then gets blue first."""
+
+    mean: Colours
+    std: Colours
+    bgr: bool
+
+
+@dataclass(frozen=True)
+class Rival:
+    """A feeding against the best one, when they were last compared."""
+
+    feeding: Feeding
+    photos: int
+    behind: float | None  # in separation. None: the model gave no usable vectors
+    error: float | None  # the standard error of that
+    clearly_worse: bool
+
+
+@dataclass(frozen=True)
+class FeedingTrial:
+    """Each way to feed a model, on a sample of the photos."""
+
+    photos: int
+    people: int  # 0: none were known
+    best: Feeding
+    separation: float
+    telling: bool  # False: even the best hardly tells these photos apart, so it proves nothing
+    rivals: list[Rival]  # the nearest first. One that gives another's vectors is left out
+
+    @property
+    def close(self) -> list[Feeding]:
+        return [own.feeding for own in self.rivals if not own.clearly_worse]
+
+    def beaten(self, feeding: Feeding) -> Rival | None:
+        worse = (own for own in self.rivals if own.clearly_worse and self.telling)
+        return next((own for own in worse if own.feeding == feeding), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +109,16 @@ class EmbeddingSettings:
     mirror: bool
     assumed: list[str]  # the fields of `fed` that nothing confirms
     alignment: IfAny[str] = None  # None: the baseline's own
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """What lies below the folder, and was not taken for one of the photos."""
+
+    skipped: list[str]  # files
+    skipped_by_group: dict[str, int]
+    passed_over: list[str]  # hidden and thumbnail folders
+    unlisted: int  # photos that the annotations do not name
 
 
 @dataclass(frozen=True)
