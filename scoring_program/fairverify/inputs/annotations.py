@@ -1,8 +1,9 @@
 """`images.csv`: who is in each image, and the image's attributes."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -77,6 +78,21 @@ class Annotations:
         full = np.full(len(self.ids), -1, np.int32)
         full[known] = codes
         return Classes(full, [", ".join(values) or "all" for values in tuples])
+
+    def groups_near(self, files: Iterable[str]) -> dict[str, str | None]:
+        """The group of the image with each file's name, or else of all those in its folder."""
+        groups, near = self.classes(self.protocol.protected), defaultdict(set)
+        for image, code in zip(self.ids, groups.codes.tolist(), strict=True):
+            path = PurePosixPath(image.replace("\\", "/"))
+            for key in (path, path.parent / path.stem, *list(path.parents)[:-1]):
+                near[key].add(groups.labels[code] if code >= 0 else None)
+
+        def group_of(path: PurePosixPath) -> str | None:
+            keys = (path, path.parent / path.stem, *path.parents)
+            found = next((near[key] for key in keys if key in near), set())
+            return next(iter(found)) if len(found) == 1 else None
+
+        return {name: group_of(PurePosixPath(name)) for name in files}
 
     def _labels(self, name: str) -> list[str]:
         words = self.attributes[name].words

@@ -3,10 +3,10 @@
 import os
 import warnings
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +51,13 @@ class Listing:
     skipped: dict[str, Path]  # the other files
     passed_over: list[str]  # hidden and thumbnail folders with photos in them
     warnings: list[str]
+
+    def without(self, ours: Iterable[Path | None]) -> "Listing":
+        """A command's own files and folders, such as its labels, do not count as skipped."""
+        known = [path.resolve() for path in ours if path]
+        real = {name: path.resolve() for name, path in self.skipped.items()}
+        others = (name for name in real if not any(map(real[name].is_relative_to, known)))
+        return replace(self, skipped={name: self.skipped[name] for name in others})
 
 
 def _is_aside(folder: str) -> bool:
