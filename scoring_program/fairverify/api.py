@@ -24,6 +24,8 @@ from .inputs.reference import Reference
 from .inputs.submission import Predictions, Submission, clean_zip, read_predictions, system_names
 from .inputs.template import Template
 from .kit.outputs import PathLike, atomic_file, check_free, check_outputs
+from .kit.paths import PROTOCOL
+from .kit.photos import skipped_warnings
 from .kit.terminal import progress
 from .metric.scores import measure
 from .statistics.evaluation import Assessed, assess, assess_entry, with_details, with_intervals
@@ -31,6 +33,7 @@ from .views.evaluation import Evaluation
 from .views.result import Result
 
 if TYPE_CHECKING:
+    from .faces.photo_set import PhotoSet
     from .results.suspects import Suspects
     from .views.comparison import Comparison
     from .views.vectors import Embedded, Mitigated
@@ -245,6 +248,7 @@ def evaluate_files(
     device: str,
     seed: int,
     shows_photos: bool,
+    outputs: Sequence[Path | None],
     **embedding: Any,
 ) -> Evaluation:
     """`evaluate`, from files and models. Only the command offers it.
@@ -254,27 +258,37 @@ def evaluate_files(
     from .datasets.labelling import Labelling
     from .datasets.roster import Roster
     from .datasets.systems import Systems
+    from .faces.photo_set import PhotoSet
     from .metric.gpu_sweep import pick_sweep
     from .statistics.planning import Plan
     from .statistics.study import study
 
-    labelling, sources = Labelling(labels, by, given, key, person), Systems.open(systems, images)
+    labelling = Labelling(labels, by, given, key, person)
+    sources = Systems.open(
+        systems, images, [labels, labels and labels.with_name(PROTOCOL), *outputs]
+    )
     if not sources.models and (unused := [k for k, v in embedding.items() if v is not None]):
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
-    roster = Roster.of(sources.ids, labelling, bool(sources.models), sources.unembedded)
+    listing, has_models = sources.listing, bool(sources.models)
+    roster = Roster.of(sources.ids, labelling, has_models, sources.unembedded, listing.skipped)
     entrants = {name: roster.stored(own) for name, own in sources.stored.items()}
     plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
     sweep = pick_sweep("auto" if sources.models and device == "cuda" else device, len(roster.short))
     for name, model in sources.models.items():
+        assert images
+        people = roster.people(list(sources.photos))
+        photos = PhotoSet(images, dict(sources.photos), people, None, roster.skipped, listing)
         with warnings.catch_warnings(record=True, action="always") as said:
-            vectors = embed(model, images or "", device=device, **embedding)
+            vectors = _embed(model, photos, None, device=device, **embedding)
         told = [str(own.message) for own in said or () if own.category is FairverifyWarning]
         vectors = replace(vectors, name=model, warnings=told, copy=False)
         entrants[name] = roster.embedded(vectors, list(sources.photos))
     found = study(
         roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
     )
-    found = replace(found, warnings=list(dict.fromkeys(sources.warnings + found.warnings)))
+    if not has_models:  # or their vectors bring these along
+        passed = listing.warnings + skipped_warnings(roster.skipped)
+        found = replace(found, warnings=passed + found.warnings)
     _warn(found.warnings)
     return Evaluation(found, roster.photos(sources.photos) if shows_photos else {})
 
@@ -285,6 +299,7 @@ def embed(
     *,
     out: PathLike | None = None,
     detector: PathLike | None = None,
+    preprocess: str | None = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     bgr: bool | None = None,
@@ -301,40 +316,63 @@ def embed(
     The options are those of `fairverify embed`. With `out` the vectors are also written there,
     and a killed run resumes.
     """
-    from .faces.embedding import embed_folder
-    from .faces.models import Preprocessing
-    from .faces.opening import open_model
-    from .views.vectors import Embedded
+    from .faces.photo_set import PhotoSet
 
     target, table = optional_path("out", out), optional_path("annotations", annotations)
     if target and target.suffix.lower() not in (".npz", ".zip"):
         raise FairverifyError(f"{target}: the name must end in .npz, or .zip to upload.")
     check_outputs([target], force=force)
     name = path_text("model", model, "a path or a name on the hub")
-    folder = Path(path_text("images", images))
-    told = Preprocessing.of(size=size, zoom=zoom, mean=mean, std=std, bgr=bgr)
+    ours = [Path(name), *([target, Path(f"{target}.partial")] if target else [])]
+    ours += [table, table.with_name(PROTOCOL)] if table else []
     known = Annotations.load(table) if table else None
+    found = _embed(
+        name,
+        PhotoSet.of(Path(path_text("images", images)), known, ours),
+        target,
+        detector=None if detector is None else path_text("detector", detector),
+        mirror=flag("mirror", mirror),
+        workers=None if workers is None else whole("workers", workers, least=1),
+        device=device,
+        force=force,
+        size=size,
+        zoom=zoom,
+        mean=mean,
+        std=std,
+        bgr=bgr,
+        preprocess=preprocess,
+    )
+    _warn(found.warnings)
+    return found
+
+
+def _embed(
+    model: str,
+    photos: "PhotoSet",
+    out: Path | None,
+    *,
+    detector: str | None,
+    mirror: bool | None,
+    workers: int | None,
+    device: str,
+    force: bool = False,
+    **preprocessing: Any,
+) -> "Embedded":
+    from .faces.embedding import embed_photos
+    from .faces.models import Preprocessing
+    from .faces.opening import open_model
+    from .views.vectors import Embedded
+
     try:
-        found, run = embed_folder(
-            open_model(name, told, device),
-            folder,
-            target,
-            detector=None if detector is None else path_text("detector", detector),
-            mirror=flag("mirror", mirror),
-            known=known,
-            workers=None if workers is None else whole("workers", workers, least=1),
-            force=force,
+        opened = open_model(model, Preprocessing.of(**preprocessing), device)
+        found, run = embed_photos(
+            opened, photos, out, detector=detector, mirror=mirror, workers=workers, force=force
         )
     except ModuleNotFoundError as problem:
         raise missing_extra("embed", problem) from None
-    _warn(run.detection.warnings)
+    warned = run.detection.warnings
     return Embedded(
-        found.ids,
-        found.vectors,
-        about=found.about,
-        warnings=run.detection.warnings,
-        copy=False,
-        _run=run,
+        found.ids, found.vectors, about=found.about, warnings=warned, copy=False, _run=run
     )
 
 

@@ -83,7 +83,8 @@ def evaluate_command(
     after it are for models.
     """
     check_outputs([report], [paper], force)
-    found = api.evaluate_files(systems, shows_photos=bool(report) and not no_photos, **options)
+    shows_photos = bool(report) and not no_photos
+    found = api.evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
     if report:
         found.write_report(report, force=force)
     if paper:

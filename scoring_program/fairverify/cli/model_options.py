@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ..faces.models import DEVICES, SIZES, ZOOMS
+from ..faces.models import DEVICES, PREPROCESS, SIZES, ZOOMS
 from ..inputs.documents import is_number
 from ..inputs.numbers import parse_decimal
 from .common import POSITIVE, Number, option_group
@@ -42,15 +42,21 @@ def preprocessing_options(command: Any) -> Any:
     """What an ONNX file does not say about its input."""
     return option_group(
         click.option(
-            "--mean", callback=_colours, help="R,G,B to subtract, from 0 to 255.  [default: 127.5]"
+            "--mean", callback=_colours, help="R,G,B to subtract, from 0 to 255, such as 127.5."
         ),
-        click.option("--std", callback=_colours, help="R,G,B to divide by.  [default: 127.5]"),
+        click.option("--std", callback=_colours, help="R,G,B to divide by, such as 127.5."),
         click.option("--bgr", is_flag=True, default=None, help="The model takes blue first."),
     )(command)
 
 
 embedding_options = option_group(
     click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or yunet]"),
+    click.option(
+        "--preprocess",
+        type=click.Choice(PREPROCESS),
+        help="The model's family, or auto to try each way to feed it on some of the photos.  "
+        "[default: auto, unless --mean, --std or --bgr is given]",
+    ),
     preprocessing_options,
     click.option("--size", type=SIZE, help="The input's side, if the model does not fix it."),
     click.option("--zoom", type=ZOOM, help="Under 1 shows more of the head.  [default: 1]"),

@@ -1,8 +1,8 @@
 """Who is in each image, and its attributes: from a table of images or people, or from folders."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -224,6 +224,19 @@ class LabelTable:
                 f"{self.path} has no row for {count(len(strangers), 'folder')}, counted as people "
                 f"in no group: {few_quoted(strangers)}."
             )
+
+    def values_near(self, files: Iterable[str]) -> dict[str, list[str]]:
+        """The attributes of each file that a row names, by itself or by its folder."""
+        row_of = {key: row for row, key in enumerate(self.reading.written)}
+        protocol, found = Protocol.beside(self.path), {}
+        columns = [self.table.category(n, protocol.names_of(n)).tolist() for n in self.labelling.by]
+        for name in files:
+            path = PurePosixPath(name)
+            parts = (path.with_suffix("") if self.reading.by_image else path.parent).parts
+            keys = (name, *("/".join(parts[start:]) for start in range(len(parts))))
+            if (row := next((row_of[key] for key in keys if key in row_of), None)) is not None:
+                found[name] = [column[row] for column in columns]
+        return found
 
     def label(self, has_all_photos: bool, unembedded: Collection[str]) -> Labelled:
         """An image that only the table lists has failed, unless there is surely no such photo."""

@@ -33,10 +33,23 @@ def _every_image(sources: Mapping[str, Sequence[str]]) -> dict[str, str]:
     return images
 
 
+def _groups_of(
+    rows: Mapping[str, Sequence[str]], by: Sequence[str], names: Mapping[str, Mapping[str, str]]
+) -> dict[str, str]:
+    """From each file's values, under the names that the images' groups have."""
+    if not rows:
+        return {}
+    columns = dict(zip(by, zip(*rows.values(), strict=True), strict=True))
+    groups = labelled_images(list(rows), list(rows), columns, {}, names, []).classes(by)
+    coded = zip(rows, groups.codes.tolist(), strict=True)
+    return {name: groups.labels[code] for name, code in coded if code >= 0}
+
+
 @dataclass(frozen=True, eq=False)
 class Roster:
     images: Annotations  # in order of id
     short: list[str | None]  # for each image. None: only the labels know of it
+    skipped: dict[str, str | None]  # the group of each file that is no photo, where it is known
 
     @classmethod
     def of(
@@ -45,14 +58,17 @@ class Roster:
         labelling: Labelling,
         has_all_photos: bool,
         unembedded: Collection[str],
+        skipped: Collection[str],
     ) -> "Roster":
         """From the ids that each source has, and the short ids of the photos that none has."""
         ids = _every_image(sources)
         top = top_folder(next(iter(sources.values())))
         ids |= {short: top + short for short in unembedded}
+        rows: dict[str, list[str]] = {}
         if labelling.table:
             table = LabelTable(labelling.table, labelling, ids)
             found = table.label(has_all_photos, set(unembedded))
+            rows = table.values_near(skipped) if skipped else {}
         else:
             found = label_by_folders(ids, labelling)
         found.warnings += folder_warnings(sources)
@@ -62,7 +78,14 @@ class Roster:
         columns = dict(zip(labelling.attributes, zip(*values, strict=True), strict=True))
         by, given = ({n: columns[n] for n in own} for own in (labelling.by, labelling.given))
         images = labelled_images(list(names), people, by, given, found.names, found.warnings)
-        return cls(images, list(short))
+        groups = images.groups_near(skipped) if skipped else {}
+        return cls(images, list(short), groups | _groups_of(rows, labelling.by, found.names))
+
+    def people(self, photos: Sequence[str]) -> dict[str, str]:
+        """Who is in each of these photos, where the labels say."""
+        known = dict(zip(self.short, self.images.subjects.tolist(), strict=True))
+        named = zip(photos, short_ids(photos), strict=True)
+        return {name: known[short] for name, short in named if short in known}
 
     def _entrant(self, embeddings: Embeddings, row_of: Mapping[str, int]) -> Entrant:
         return Entrant(embeddings, np.array([row_of.get(short or "", -1) for short in self.short]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import FairverifyError, few_quoted
 from ..inputs.embeddings import Embeddings
 from ..inputs.submission import system_names
-from ..kit.photos import list_photos, without_suffix
+from ..kit.photos import Listing, list_folder, without_suffix
 from .image_ids import rows_by_short_id, short_ids
 
 _NOT_SYSTEMS = {
@@ -43,10 +43,13 @@ class Systems:
     folder: Path | None
     photos: dict[str, Path]  # by the ids that `embed` gives them
     unembedded: list[str]  # the short ids of those for which no system has a vector
-    warnings: list[str]
+    listing: Listing
 
     @classmethod
-    def open(cls, systems: Sequence[str], folder: Path | None) -> "Systems":
+    def open(
+        cls, systems: Sequence[str], folder: Path | None, ours: Sequence[Path | None]
+    ) -> "Systems":
+        """`ours` are the command's other files, which may lie among the photos."""
         named = dict(zip(system_names(systems), systems, strict=True))
         models = {name: own for name, own in named.items() if not _is_stored(own)}
         if models and not folder:
@@ -55,8 +58,8 @@ class Systems:
                 "give its photos with --images."
             )
         stored = {name: Embeddings.load(own) for name, own in named.items() if name not in models}
-        warnings: list[str] = []
-        files = list_photos(folder, warnings) if folder else {}
+        listing = list_folder(folder) if folder else Listing({}, {}, [], [])
+        files, listing = listing.photos, listing.without([*ours, *map(Path, systems)])
         rows_by_short_id(str(folder), list(files))  # it refuses two photos with one id
         photos = {without_suffix(name): path for name, path in files.items()}
         lost = (
@@ -64,7 +67,7 @@ class Systems:
             if folder and not models
             else []
         )
-        return cls(list(named), stored, models, folder, photos, lost, warnings)
+        return cls(list(named), stored, models, folder, photos, lost, listing)
 
     @property
     def ids(self) -> dict[str, Sequence[str]]:

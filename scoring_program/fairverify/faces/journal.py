@@ -5,14 +5,17 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import FairverifyError
 from ..inputs.embeddings import array_bytes, read_arrays
-from ..kit.outputs import atomic_file
-from ..results.embedding import EmbeddingSettings
+from ..kit.outputs import atomic_file, write_text
+from ..kit.terminal import note
+from ..results.embedding import EmbeddingSettings, FeedingTrial
 from ..results.encoding import to_json
 from .vectors import Photo
 
@@ -20,18 +23,48 @@ _SAVE_SECONDS = 10
 _COLUMNS = ("key", "status", "vector")
 
 
+def journal_folder(out: Path) -> Path:
+    folder = out.with_name(f"{out.name}.partial")
+    if folder.is_file():
+        if folder.stat().st_size:
+            raise FairverifyError(f"{folder} is a file, where a run keeps its journal. Move it.")
+        folder.unlink()
+    return folder
+
+
+def kept_trial(
+    out: Path | None, question: object, run: Callable[[], FeedingTrial | None]
+) -> FeedingTrial | None:
+    """A resumed run keeps its choice, though photos were added and the sample would differ."""
+    if not out:
+        return run()
+    key = hashlib.sha256(json.dumps(to_json(question)).encode()).hexdigest()[:16]
+    if (path := journal_folder(out) / f"trial-{key}.json").exists():
+        from pydantic import TypeAdapter, ValidationError
+
+        with suppress(ValidationError):
+            return TypeAdapter(FeedingTrial).validate_json(path.read_bytes())
+    if trial := run():
+        write_text(path, json.dumps(to_json(trial)), force=True)
+    return trial
+
+
 class Journal:
     """A vector is kept under a hash of the photo's content and of the settings."""
 
     def __init__(self, out: Path, settings: EmbeddingSettings) -> None:
-        self.folder = out.with_name(f"{out.name}.partial")
+        self.folder = journal_folder(out)
         self.done: dict[str, Photo] = {}
         self._salt = json.dumps(to_json(settings)).encode()
         self._new: list[Photo] = []
         self._saved = time.monotonic()
         for path in self.folder.glob("[!.]*.npz"):
-            arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
-            keys, statuses, vectors = (arrays[name] for name in _COLUMNS)
+            try:
+                arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
+                keys, statuses, vectors = (arrays[name] for name in _COLUMNS)
+            except (FairverifyError, KeyError):  # a kill or a power cut can leave one empty
+                note(f"{path} is empty or damaged, so its photos are embedded again.")
+                continue
             for key, status, vector in zip(keys.tolist(), statuses.tolist(), vectors, strict=True):
                 self.done[key] = Photo("", status, vector=vector, key=key)
 

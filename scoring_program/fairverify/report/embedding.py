@@ -1,24 +1,145 @@
 """How a model is fed, and which faces were found, in words."""
 
-from ..results.embedding import Colours, Detection, ModelFile, ModelInput
+from typing import assert_never
+
+from ..errors import count, in_series
+from ..results.embedding import (
+    Colours,
+    Detection,
+    Doubt,
+    EmbeddingRun,
+    EmbeddingSettings,
+    Feeding,
+    FeedingTrial,
+    ModelFile,
+    ModelInput,
+)
 from .table import Table
+
+_RANGES = {(127.5, 127.5): "from -1 to 1", (0, 1): "from 0 to 255", (0, 255): "from 0 to 1"}
+_LOOK_IT_UP = (
+    "Look up what the model takes, and give --preprocess PRESET, or --mean, --std and --bgr."
+)
 
 
 def _listed(colours: Colours) -> str:
-    return ",".join(f"{value:g}" for value in colours)
+    return ",".join(f"{value:g}" for value in (colours[:1] if len(set(colours)) == 1 else colours))
 
 
-def describe_input(file: ModelFile, fed: ModelInput, assumed: list[str]) -> str:
+def as_options(feeding: Feeding) -> str:
+    return f"--mean {_listed(feeding.mean)} --std {_listed(feeding.std)}{' --bgr' * feeding.bgr}"
+
+
+def _named(feeding: Feeding) -> str:
+    scalings = set(zip(feeding.mean, feeding.std, strict=True))
+    usual = _RANGES.get(scalings.pop()) if len(scalings) == 1 else None
+    scaling = usual or f"with mean {_listed(feeding.mean)} and std {_listed(feeding.std)}"
+    return f"{'BGR' if feeding.bgr else 'RGB'} {scaling}"
+
+
+def _input(file: ModelFile, fed: ModelInput, assumed: list[str], framing: str) -> str:
     parts = {"size": f"input {fed.input}"}
     if fed.mean and fed.std:
         parts["mean"], parts["std"] = f"mean {_listed(fed.mean)}", f"std {_listed(fed.std)}"
         parts["bgr"] = "BGR" if fed.bgr else "RGB"
-    parts["zoom"] = f"ArcFace alignment at zoom {fed.zoom:g}"
+    parts["zoom"] = framing
     marked = (f"{text} (ASSUMED)" if key in assumed else text for key, text in parts.items())
-    text = f"{file.model}, on {fed.runs_on}: {'; '.join(marked)}."
+    return f"{file.model}, on {fed.runs_on}: {'; '.join(marked)}."
+
+
+def _aligned(fed: ModelInput) -> str:
+    return f"ArcFace alignment at zoom {fed.zoom:g}"
+
+
+def describe_input(file: ModelFile, fed: ModelInput, assumed: list[str]) -> str:
+    """For a command that makes no trial."""
+    text = _input(file, fed, assumed, _aligned(fed))
     if assumed:
-        text += "\nWrong preprocessing costs accuracy and gives no error. See --help to change it."
+        text += "\nWrong preprocessing costs accuracy and gives no error. `embed` can find it out."
     return text
+
+
+def describe_settings(own: EmbeddingSettings) -> str:
+    framing = "faces aligned already" if own.detector == "none" else _aligned(own.fed)
+    mirror = " Each face's mirror image is added." * own.mirror
+    return (
+        f"{_input(own.file, own.fed, own.assumed, framing)} The detector is {own.detector}.{mirror}"
+    )
+
+
+def describe_trial(trial: FeedingTrial | None) -> str:
+    if trial is None:
+        return ""
+    people = f"{trial.people} people" if trial.people else "people who are not known"
+    text = (
+        f"On {trial.photos} photos of {people}, the best way to feed it is {_named(trial.best)}, "
+        f"which sets matches {trial.separation:.1f} deviations above strangers."
+    )
+    if not (trial.rivals and (rival := trial.rivals[0]).behind is not None):
+        return text
+    verdict = "clearly worse" if rival.clearly_worse else "too close to call"
+    return (
+        f"{text} The next, {_named(rival.feeding)}, is {rival.behind:.2f} behind (standard error "
+        f"{rival.error:.2f}), which {f'is {verdict}' if trial.telling else 'proves nothing here'}."
+    )
+
+
+def _guessed(trial: FeedingTrial | None) -> str:
+    if trial is None:
+        why = "there are too few photos with a face to try each way"
+    elif not trial.telling:
+        why = "under no way does it tell enough people apart in these photos"
+    else:
+        close = [trial.best, *trial.close]
+        why = f"{in_series(map(_named, close), len(close))} are too close to call"
+    return f"How the model is fed is a guess, so the choice is unsure: {why}. {_LOOK_IT_UP}"
+
+
+def _doubt(doubt: Doubt, run: EmbeddingRun) -> str:
+    match doubt:
+        case "unaligned":
+            return (
+                "With --detector none, the faces must be aligned already, but in many of these the "
+                "eyes are not where the model expects them. Leave out --detector none."
+            )
+        case "faceless":
+            return (
+                f"No face was found in {count(len(run.detection.no_face), 'photo')}, so their "
+                "middles were embedded. For faces that are aligned already, use --detector none."
+            )
+        case "outdone":
+            assert run.trial
+            return (
+                f"The model was not fed as {_named(run.trial.best)}, which tells these people "
+                f"apart clearly better. Embed them again with {as_options(run.trial.best)}, or "
+                "with --preprocess auto alone."
+            )
+        case "guessed":
+            return _guessed(run.trial)
+        case "alike":
+            cause = "the model is probably fed wrongly: check --mean, --std, --bgr and --zoom"
+            if run.preprocessing.detector == "none":
+                cause = "the faces are probably not aligned: leave out --detector none"
+            return (
+                "Two photos at random have a cosine over 0.4, where strangers should be near 0. "
+                f"Unless they show few people, {cause}."
+            )
+        case _:
+            assert_never(doubt)
+
+
+def doubt_warnings(run: EmbeddingRun) -> list[str]:
+    return [_doubt(doubt, run) for doubt in run.doubts]
+
+
+def describe_run(run: EmbeddingRun) -> str:
+    own, text = run.left_out, describe_detection(run.detection)
+    others = [
+        f"{count(len(own.skipped), 'other file')} skipped" * bool(own.skipped),
+        f"{count(len(own.passed_over), 'folder')} passed over" * bool(own.passed_over),
+        f"{count(own.unlisted, 'photo')} not in the annotations" * bool(own.unlisted),
+    ]
+    return "\n".join(filter(None, [text, "; ".join(filter(None, others))]))
 
 
 def describe_detection(found: Detection) -> str:

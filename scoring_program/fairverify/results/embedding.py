@@ -126,4 +126,7 @@ class EmbeddingRun:
     out: Path | None
     dimensions: int
     preprocessing: EmbeddingSettings
+    trial: FeedingTrial | None
+    doubts: list[Doubt]
     detection: Inline[Detection]
+    left_out: Inline[LeftOut]

@@ -8,7 +8,7 @@ from ..errors import FairverifyError
 from ..inputs.embeddings import Embeddings
 from ..kit.outputs import PathLike, check_free, write_text
 from ..report.comparison import comparison_page
-from ..report.embedding import describe_detection
+from ..report.embedding import describe_run
 from ..report.mitigation import before_and_after_table, mitigation_in_words, summarize_mitigation
 from ..results.embedding import EmbeddingRun
 from ..results.encoding import to_json
@@ -27,7 +27,7 @@ class Embedded(Embeddings):
         return to_json(self._run)
 
     def __str__(self) -> str:
-        return describe_detection(self._run.detection)
+        return describe_run(self._run)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
