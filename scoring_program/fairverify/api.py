@@ -392,7 +392,7 @@ def mitigate(
 
     The options are those of `fairverify mitigate`.
     """
-    from .mitigation.choosing import choose_correction, training_warnings
+    from .mitigation.choosing import choose_correction, embedding_warnings, training_warnings
     from .mitigation.correction import Correction
     from .mitigation.fitting import parts_named
     from .results.mitigation import Mitigation
@@ -417,7 +417,7 @@ def mitigate(
         doubts = training_warnings(choice, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
-    corrected = fitted.apply(given)
+    corrected, doubts = fitted.apply(given), embedding_warnings(given) + doubts
     if target:
         corrected.write(target, force=force)
     if kept:

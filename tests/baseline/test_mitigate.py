@@ -202,6 +202,11 @@ def test_the_held_out_figures_are_those_of_the_correction(tmp_path):
     [
         ({"std": [1]}, {"std": [1], "runs_on": "CUDA"}, "fits"),
         ({"std": [1]}, {"std": [2]}, "is refused"),
+        ({"bgr": False}, {"bgr": True}, "is refused"),
+        ({"size": 112}, {"size": 160}, "is refused"),
+        ({"sha256": "a"}, {"sha256": "b", "graph_sha256": "a"}, "fits"),
+        ({"sha256": "c", "graph_sha256": "a"}, {"sha256": "b", "graph_sha256": "a"}, "is refused"),
+        ({"std": [1]}, {"std": [1], "alignment": "opencv-112x112"}, "is doubted"),
         ({"std": [1]}, {}, "is doubted"),
         ({}, {"std": [1]}, "is doubted"),
     ],
@@ -221,3 +226,18 @@ def test_training_vectors_of_an_unknown_model_are_doubted(tmp_path):
         fairverify.mitigate(tmp_path / "e.npz", train=Embeddings(range(960), vectors), **options)
     said = " ".join(str(warning.message) for warning in caught)
     assert "from the same model" in said and "is a training image" in said
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("{}.jpg", "{}"), ("{}", "{}.jpg"), ("all/{}", "{}")])
+def test_training_images_are_known_however_they_are_spelled(ours, theirs, tmp_path):
+    rows = "".join(f"{theirs.format(n)},{SUBJECT[n]},{GROUP[n]}\n" for n in range(960))
+    put(tmp_path / "protocol.json", '{"protected": ["G"], "legitimate": []}')
+    table = put(tmp_path / "a.csv", f"TEMPLATE_ID,SUBJECT_ID,G\n{rows}")
+    Embeddings(list(map(ours.format, range(960))), simulated(0)).write(file := tmp_path / "e.zip")
+    options = ["--annotations", table, "--methods", "centre", "--out", tmp_path / "fair.zip"]
+    said = run_json("mitigate", file, "--train", file, *options)["warnings"]
+    assert any("is a training image" in text for text in said)
+
+    Embeddings(list(map(ours.format, range(960))), simulated(0)[:, :1]).write(file, force=True)
+    error = run_json("mitigate", file, "--train", file, *options, "--force", status=1)["error"]
+    assert "1 number, which is too few" in error

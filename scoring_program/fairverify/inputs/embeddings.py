@@ -312,6 +312,19 @@ class Embeddings:
             list(wanted), vectors, offsets, self.about, self.name, warnings, copy=False
         )
 
+    def lies_among(self, wanted: Sequence[str]) -> bool:
+        """Is each of its images one of these, however their ids are spelled?"""
+        if set(map(without_suffix, self.ids)) <= set(map(without_suffix, wanted)):
+            return True
+        return len(set(self._rows(wanted)[0].tolist()) - {-1}) == len(self.ids)
+
+    def used_by(self, template: Template) -> list[str]:
+        """Its own ids for the images that `pair_scores` took."""
+        wanted = [template.ids[code] for code in template.used]
+        if (pooling := template.pooling) is not None:
+            wanted = pooling.image[pooling.template.isin(template.used)].unique().tolist()
+        return [self.ids[row] for row in self._rows(wanted)[0]]
+
     def pair_scores(self, template: Template) -> tuple[Array, list[str]]:
         """The cosine of each pair, less both images' offsets; and warnings."""
         used, pooling = template.used, template.pooling

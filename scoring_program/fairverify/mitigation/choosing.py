@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import FairverifyError, FaultyReferenceError
+from ..errors import FairverifyError, FaultyReferenceError, count
 from ..inputs.annotations import Annotations
 from ..inputs.embeddings import Embeddings
 from ..inputs.ids import IdIndex
+from ..inputs.origin import read_origin
 from ..inputs.reference import Reference
 from ..inputs.submission import Predictions
 from ..inputs.template import Template
@@ -24,6 +25,7 @@ from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import Training, candidates
 
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
+_LEAST_NUMBERS = 2
 _PAIRS_PER_FOLD = 60_000
 _FMRS = (0.03, 0.01, 0.003, 0.001)
 # Errors added to every count, so that a handful, such as a few wrong labels, cannot sway a ratio.
@@ -134,6 +136,11 @@ def more_misses(before: System, after: System) -> list[MoreMisses]:
 
 def choose_correction(train: Embeddings, images: Annotations, parts: set[str], seed: int) -> Choice:
     require_uncorrected(train)
+    if (numbers := train.vectors.shape[1]) < _LEAST_NUMBERS:
+        train.refuse(
+            f"its vectors have {count(numbers, 'number')}, which is too few to fit a correction "
+            f"to. Give the model's whole embeddings, of {_LEAST_NUMBERS} numbers or more."
+        )
     rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
     rows = _sample(images, group, rng)
     vectors = train.select([images.ids[row] for row in rows]).vectors
@@ -163,11 +170,17 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     )
 
 
+def embedding_warnings(embeddings: Embeddings) -> list[str]:
+    return read_origin(embeddings.about, lambda: embeddings.ids)[1]
+
+
 def training_warnings(
     choice: Choice, given: Embeddings, train: Embeddings, images: Annotations
 ) -> list[str]:
     """What may make the correction look better than it is, or not fit `given`."""
     warnings = [] if train is given else choice.correction.doubts(given)
+    if train is not given:
+        warnings += [f"{train.name}: {text}" for text in embedding_warnings(train)]
     warnings += choice.before_and_after.side_by_side.warnings
     if "people" in images.protocol.unknown:
         warnings.append(
@@ -175,7 +188,7 @@ def training_warnings(
             "folds, or count as their own stranger. The choice may flatter the correction: "
             "confirm it on people who are known."
         )
-    if set(given.ids) <= set(images.ids):
+    if given.lies_among(images.ids):
         warnings.append(
             f"Every image of {given.name} is a training image, so its scores will flatter the "
             "correction. Hold people out with `fairverify split`, and fit on its "

@@ -1,13 +1,13 @@
 """A fitted correction: what it does to one image's vector, and its file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import FairverifyError
+from ..errors import FairverifyError, in_series, quote
 from ..inputs.documents import is_number
 from ..inputs.embeddings import Embeddings, array_bytes, read_about, read_arrays
 from ..kit.outputs import atomic_file
@@ -19,7 +19,9 @@ NEIGHBOURS = 10
 _BLOCK = 1024
 _ARRAYS = ("mean", "matrix", "cohort", "directions", "biases", "levels")
 _NUMBERS = ("cohort_weight", "shift", "dimensions")
-_DECISIVE = ("sha256", "mean", "std", "bgr", "zoom")
+_DECISIVE = ("sha256", "mean", "std", "bgr", "zoom", "size")
+# These move a vector little, and a saved correction must outlive a change of alignment.
+_LESSER = ("alignment", "detector", "mirror")
 _UNCHECKED = (
     "Only files from `fairverify embed` name their model. Check that these vectors and the "
     "training ones come from the same model: another's correction does harm."
@@ -28,7 +30,19 @@ _UNCHECKED = (
 
 def preprocessing_of(embeddings: Embeddings) -> Mapping[str, object]:
     """As `embed` stored it. Other files have none."""
-    return embeddings.about.get("preprocessing") or {}
+    stored = embeddings.about.get("preprocessing")
+    return stored if isinstance(stored, dict) else {}
+
+
+def _changed(
+    new: Mapping[str, object], old: Mapping[str, object], keys: Sequence[str]
+) -> list[str]:
+    # An earlier release hashed an ONNX model's graph alone, and not its other files.
+    if ("graph_sha256" in new) != ("graph_sha256" in old):
+        new, old = (
+            {**own, "sha256": own.get("graph_sha256", own.get("sha256"))} for own in (new, old)
+        )
+    return [key.replace("sha256", "model") for key in keys if new.get(key) != old.get(key)]
 
 
 def nearest_mean(cosines: Array) -> Array:
@@ -80,8 +94,15 @@ class Correction:
         return found
 
     def doubts(self, given: Embeddings) -> list[str]:
-        """What `apply` cannot check."""
-        return [] if self.model and preprocessing_of(given) else [_UNCHECKED]
+        """What `apply` cannot check, or lets pass."""
+        if not (self.model and preprocessing_of(given)):
+            return [_UNCHECKED]
+        changed = _changed(preprocessing_of(given), self.model, _LESSER)
+        text = (
+            f"{given.name} was embedded with another {in_series(changed, len(changed))} than the "
+            "training images, so the correction may fit it less well. Embed both alike."
+        )
+        return [text] if changed else []
 
     def apply(self, given: Embeddings) -> Embeddings:
         """Each row is corrected by itself."""
@@ -92,11 +113,15 @@ class Correction:
                 f"{self.dimensions}. Embed both with one model."
             )
         other = preprocessing_of(given)
-        changed = [key for key in _DECISIVE if other.get(key) != self.model.get(key)]
-        if other and self.model and changed:
+        if other and self.model and (changed := _changed(other, self.model, _DECISIVE)):
+            both = (
+                f"{key} is {quote(other.get(key))}, against {quote(self.model.get(key))}"
+                for key in changed
+            )
+            values = "" if "model" in changed else f" ({'; '.join(both)})"
             given.refuse(
-                f"it was embedded with another {' and '.join(changed).replace('sha256', 'model')} "
-                "than the training images. Embed both alike."
+                f"it was embedded with another {' and '.join(changed)} than the training images"
+                f"{values}. Embed both alike, with the same options."
             )
         checked = given.select(given.ids)
         vectors = checked.vectors

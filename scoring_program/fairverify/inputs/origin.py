@@ -1,0 +1,96 @@
+"""Reading what `embed` stored beside the vectors. Anyone may have written it, so it is checked."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar, get_args
+
+from ..errors import count, few_quoted
+from ..kit.photos import without_suffix
+from ..results.embedding import Colours, Doubt, EmbeddingSettings, ModelFile, ModelInput
+from ..results.origin import Origin
+
+T = TypeVar("T")
+FROM_EMBED = "When the photos were embedded: "
+_MOST_WARNINGS, _LONGEST = 20, 1000
+_GUESSED = (
+    "How the model is fed was assumed, and not tried. Embed the photos again, which finds it out."
+)
+
+
+def _as(kind: type[T], value: object) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(value)
+    return value
+
+
+def _text(value: object) -> str:
+    return _as(str, value)[:_LONGEST]
+
+
+def _texts(value: object) -> list[str]:
+    return [_text(own) for own in _as(list, value)]
+
+
+def _number(value: Any) -> float:
+    if not abs(number := float(value)) < 1e9:
+        raise ValueError(value)
+    return number
+
+
+def _colours(value: object) -> Colours | None:
+    if value is None:
+        return None
+    red, green, blue = map(_number, _as(list, value))
+    return red, green, blue
+
+
+def _settings(stored: Mapping[str, Any]) -> EmbeddingSettings:
+    def optional(key: str, kind: type[T]) -> T | None:
+        return _as(kind, stored[key]) if key in stored else None
+
+    fed = ModelInput(
+        input=_text(stored["input"]),
+        size=optional("size", int),
+        zoom=_number(stored["zoom"]),
+        mean=_colours(stored.get("mean")),
+        std=_colours(stored.get("std")),
+        bgr=optional("bgr", bool),
+        runs_on=_text(stored["runs_on"]),
+    )
+    file = ModelFile(_text(stored["model"]), _text(stored["sha256"]), optional("graph_sha256", str))
+    detector, mirror = _text(stored["detector"]), _as(bool, stored["mirror"])
+    assumed, alignment = _texts(stored["assumed"]), optional("alignment", str)
+    return EmbeddingSettings(fed, file, detector, mirror, assumed, alignment)
+
+
+def _origin(about: Mapping[str, Any], used: Collection[str]) -> Origin:
+    settings, names = _settings(about["preprocessing"]), {*used, *map(without_suffix, used)}
+    no_face, doubtful = (
+        [name for name in _texts(about.get(key, [])) if name in names]
+        for key in ("no_face", "doubtful")
+    )
+    stored, said = _texts(about.get("doubts", [])), _texts(about.get("warnings", []))
+    if "doubts" not in about:  # from a release that made no trial, and stored no warning
+        if {"mean", "std"} & set(settings.assumed):
+            stored, said = ["guessed"], [_GUESSED]
+        if doubtful:
+            said.append(
+                f"{count(len(doubtful), 'image')} with a doubtful face: {few_quoted(doubtful)}."
+            )
+    warnings = [FROM_EMBED + text for text in said[:_MOST_WARNINGS]]
+    unread = sum(len(_texts(about.get(key, []))) for key in ("unreadable", "skipped"))
+    doubts = [doubt for doubt in get_args(Doubt) if doubt in stored]
+    return Origin(settings, doubts, no_face, len(doubtful), unread, warnings)
+
+
+def read_origin(
+    about: Mapping[str, Any], used: Callable[[], Collection[str]]
+) -> tuple[Origin | None, list[str]]:
+    """For the images whose ids `used` gives; and warnings. None if `embed` did not make them."""
+    if "preprocessing" not in about:
+        return None, []
+    ids = used()
+    try:
+        origin = _origin(about, ids)
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        return None, ["The record of how the vectors were made is damaged, so its doubts are lost."]
+    return origin, list(origin.warnings)
