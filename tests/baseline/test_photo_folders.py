@@ -8,7 +8,8 @@ from PIL import Image
 from fairverify import FairverifyWarning
 from fairverify.faces.detection import choose_subject
 from fairverify.kit.photos import find_photos, list_folder, list_photos, open_photo
-from support import put
+from onnx_models import flattener
+from support import draw_people, put, run_json
 
 
 def test_each_file_is_a_photo_or_is_named(tmp_path):
@@ -50,3 +51,49 @@ def test_a_phones_photo_opens_upright(name, tmp_path):
 def test_two_faces_of_about_equal_claim(other, has_rival):
     boxes = np.array([other, (32, 70, 92, 130)], float)
     assert choose_subject(boxes, np.array([0.9, 0.92]), 200, 200) == (1, has_rival)
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    """Group b's camera writes a format that is not read. One person has nothing else."""
+    table = draw_people(tmp_path / "photos", people=20)
+    for name in ("p1/9.dng", "p3/9.cr2", "p0/9.mov", "readme.txt", "p20/0.dng", ".cache/0.jpg"):
+        put(tmp_path / "photos" / name, "x")
+    put(table, table.read_text() + "\np20,b,day")
+    return flattener(tmp_path / "m.onnx", [1, 3, 32, 32]), tmp_path / "photos", table
+
+
+def test_embed_names_what_it_skipped_by_group(mixed, tmp_path):
+    model, photos, table = mixed
+    columns = ["--labels", table, "--protected", "kind"]
+    run_json("import", "folder", photos, *columns, "--out", tmp_path / "labels")
+    put(photos / "p0/new.jpg", (photos / "p0/0.jpg").read_bytes())
+    command = ["embed", model, photos, "--detector", "none", "--out", photos / "e.npz", "--force"]
+    found = run_json(*command)
+    skipped = ["p0/9.mov", "p1/9.dng", "p20/0.dng", "p3/9.cr2", "people.csv", "readme.txt"]
+    assert (found["skipped"], found["passed_over"], found["images"]) == (skipped, [".cache"], 81)
+    found = run_json(*command, "--annotations", tmp_path / "labels/annotations.csv")
+    assert (found["skipped"], found["passed_over"], found["unlisted"]) == (skipped, [".cache"], 1)
+    assert sorted(found["skipped_by_group"].values()) == [1, 2]
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_evaluate_names_them_too(is_stored, mixed, tmp_path):
+    system, photos, table = mixed
+    options = ["--detector", "none"]
+    if is_stored:
+        run_json("embed", system, photos, *options, "--out", tmp_path / "e.npz")
+        system, options = tmp_path / "e.npz", []
+    options += ["--images", photos, "--labels", table, "--by", "kind", "--fmr", 0.01]
+    warnings = run_json("evaluate", system, *options)["warnings"]
+    (said,) = (text for text in warnings if "5 files skipped" in text)
+    assert "By group: 3 of 'b', 1 of 'a'." in said
+
+
+@pytest.mark.parametrize("name", ["e.npz.partial", "e.npz.partial/0.npz"])
+def test_an_empty_journal_blocks_nothing(name, mixed, tmp_path):
+    put(tmp_path / name, "")
+    assert (
+        run_json("embed", *mixed[:2], "--detector", "none", "--out", tmp_path / "e.npz")["images"]
+        == 80
+    )

@@ -37,9 +37,11 @@ class PhotoSet:
         """`ours` are the command's other files, which may lie among the photos."""
         if not folder.is_dir():
             raise FairverifyError(f"{folder} is not a folder. Give the folder of photos.")
-        listing = list_folder(folder, everywhere=bool(known)).without(ours)
+        listing = list_folder(folder).without(ours)
         if known:
-            paths = dict(zip(known.ids, photos_of(folder, listing.photos, known.ids), strict=True))
+            # An id may point into a folder that is otherwise passed over.
+            every = list_folder(folder, everywhere=True) if listing.passed_over else listing
+            paths = dict(zip(known.ids, photos_of(folder, every.photos, known.ids), strict=True))
             people = dict(zip(known.ids, known.subjects.tolist(), strict=True))
             groups = known.classes(known.protocol.protected)
             skipped = known.groups_near(listing.skipped) if listing.skipped else {}
