@@ -9,9 +9,11 @@ from ..errors import FairverifyError, count, first_few, quote
 from ..kit.photos import without_suffix
 from ..metric.arrays import Array
 from ..metric.matcher import Matcher
+from ..results.origin import Origin
 from .annotations import Annotations
 from .columns import Column
 from .embeddings import Embeddings
+from .origin import FROM_EMBED, read_origin
 from .protocol import Protocol
 
 METRICS = ("cosine", "euclidean")
@@ -72,6 +74,12 @@ class Entrant:
             return np.zeros(len(self.rows), bool)
         ids, own = set(map(str, listed)), self.embeddings.ids
         return np.array([own[row] in ids or without_suffix(own[row]) in ids for row in self.rows])
+
+    def origin(self) -> tuple[Origin | None, list[str]]:
+        """How the vectors were made, and each warning that came with them."""
+        source, rows = self.embeddings, self.rows[self.rows >= 0]
+        origin, told = read_origin(source.about, lambda: [source.ids[row] for row in rows])
+        return origin, told + [text for text in source.warnings if FROM_EMBED + text not in told]
 
     def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[str]]:
         """The matcher, which images it can match, and warnings."""

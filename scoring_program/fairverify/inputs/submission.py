@@ -5,24 +5,26 @@ Only the template is known here, so no message can reveal a label.
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..errors import SubmissionError, count, quote
+from ..errors import SubmissionError, count, few_quoted, quote
 from ..kit.outputs import PathLike
 from ..kit.pair_files import COLUMNS, EMBEDDINGS, PAIR_COLUMNS, SCORE, zipped_pairs
 from ..kit.text import tidy
 from ..kit.zips import zipped_file
 from ..metric.arrays import Array
+from ..results.origin import Origin
 from .archives import find_submission
 from .columns import Table
 from .embeddings import Embeddings
 from .headers import places_of, predictions_layout
 from .matching import SHEET_ROWS, match_pairs
+from .origin import read_origin
 from .tables import TableReader
 from .template import Template
 
@@ -37,6 +39,8 @@ class Predictions:
     scores: Array
     warnings: list[str]
     embeddings: Embeddings | None = None  # what the scores were made from, if vectors
+    origin: Origin | None = None  # if `embed` made those
+    doubts: list[str] = field(default_factory=list)  # the warnings that came with them
 
 
 def byte_limit(template: Template) -> int:
@@ -135,7 +139,13 @@ def _score_warnings(scores: Array) -> list[str]:
 def _from_vectors(embeddings: Embeddings, template: Template) -> Predictions:
     scores, warnings = embeddings.pair_scores(template)
     doubts = [] if template.images_only else _score_warnings(scores)
-    return Predictions(scores, warnings + doubts, embeddings)
+    origin, told = read_origin(embeddings.about, lambda: embeddings.used_by(template))
+    if origin and origin.no_face:
+        told.append(
+            f"No face was found in {count(len(origin.no_face), 'image')}, so the middle of each "
+            f"was scored: {few_quoted(origin.no_face)}."
+        )
+    return Predictions(scores, warnings + doubts, embeddings, origin, told)
 
 
 def read_predictions(

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from ..errors import in_series
 from ..results.choice import Against, Choice, Contest, EveryGroupPoint
 from ..results.finding import Finding
-from .finding import UNTESTABLE, Wording, Writer, groups_held, quoted
+from ..results.origin import Origin
+from .finding import CHECK_SYSTEM, UNTESTABLE, Wording, Writer, capitalised, groups_held, quoted
 from .formats import ratio_range, share, share_points, span_of, times, with_range
 from .frames import ends
+from .origin import SETTLE, causes, remarks_by_system
 from .table import Cell, Noted, Row, Table
 
 
@@ -16,6 +18,11 @@ class Candidate(NamedTuple):
     name: str
     every_group: EveryGroupPoint
     finding: Finding | None
+    origin: Origin | None
+
+    @property
+    def fails(self) -> bool:
+        return self.finding is not None and not self.finding.works
 
 
 def _margin(own: Against) -> str:
@@ -46,6 +53,34 @@ def _reversal(choice: Choice) -> str:
     )
 
 
+def _troubles(candidates: Sequence[Candidate]) -> str:
+    """Of the systems whose figures cannot be taken as the model's own."""
+    parts = []
+    for own in candidates:
+        cause = causes(own.origin)
+        if own.fails:
+            parts.append(f"{own.name} hardly works" + f" ({cause})" * bool(cause))
+        elif cause:
+            parts.append(f"the figures of {own.name} may not be the model's own, since {cause}")
+    return "; ".join(parts)
+
+
+def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> Wording:
+    """A model that is fed wrongly loses to one that it would beat."""
+    failing = [own.name for own in candidates if own.fails]
+    has_cause = any(causes(own.origin) for own in candidates)
+    rest = remarks_by_system({own.name: own.origin for own in candidates})
+    sentences = [
+        f"Do not choose yet: {_troubles(candidates)}.",
+        f"As they stand, {choice.best} comes out best: {reason}" * (choice.best not in failing),
+        f"There is no verdict on the fairness of {in_series(failing, len(failing))}."
+        * bool(failing),
+        rest and f"{capitalised(rest)}.",
+        SETTLE if has_cause else CHECK_SYSTEM,
+    ]
+    return Wording.of(True, sentences)
+
+
 def choice_in_words(
     choice: Choice, candidates: Sequence[Candidate], best: Writer | None
 ) -> Wording:
@@ -59,8 +94,13 @@ def choice_in_words(
         f"has {share(points[choice.best].worst_fnmr)} of its true matches rejected, against "
         f"{in_series(others, len(choice.against))}."
     )
+    failing = [own.name for own in candidates if own.fails]
+    if choice.best in failing or any(causes(own.origin) for own in candidates):
+        return _no_choice(choice, candidates, reason)
+    rest = remarks_by_system({own.name: own.origin for own in candidates})
     if best is None:
-        return Wording.of(False, [f"{choice.best} comes out best: {reason}", UNTESTABLE])
+        sentences = [f"{choice.best} comes out best: {reason}", UNTESTABLE]
+        return Wording.of(False, [*sentences, rest and f"{capitalised(rest)}."])
     verdict = f"Choose {choice.best}"
     if choice.reversal:
         verdict = (
@@ -79,11 +119,21 @@ def choice_in_words(
             f"{_overall(choice, unclear)}."
         )
     claim, advice = best.claims(), _reversal(choice) or best.advice()
+    if failing:
+        its = "hardly works, so there is no verdict on its"
+        its = its if len(failing) == 1 else "hardly work, so there is no verdict on their"
+        advice = _reversal(choice) or (
+            f"{in_series(failing, len(failing))} {its} fairness; check the preprocessing before "
+            "you rule a model out."
+        )
+    claim = f"{claim.removesuffix('.')}; also, {rest}." if rest else claim
     sentences += [f"With {choice.best}, {claim[0].lower()}{claim[1:]}", advice]
-    return Wording.of(best.finding.found, sentences)
+    return Wording.of(bool(best.finding.found), sentences)
 
 
 def _gap_cells(finding: Finding | None) -> list[Cell]:
+    if finding and not finding.works:
+        return ["no verdict", ""]
     if not (finding and (ratio := finding.fmr)):
         return ["", ""]
     between = f"{ratio.group} / {ratio.against}"
@@ -97,7 +147,7 @@ def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) 
     by_name = {own.name: own for own in candidates}
     has_gaps, rows = any(own.finding for own in candidates), []
     for name in (choice.best, *(own.name for own in choice.against)):
-        _, point, finding = by_name[name]
+        _, point, finding, _ = by_name[name]
         worst = with_range(point.worst_fnmr, point.worst_fnmr_interval, share)
         row: list[Cell] = [name, worst, share(choice.overall.fnmr[name])]
         rows.append(row + _gap_cells(finding) * has_gaps)

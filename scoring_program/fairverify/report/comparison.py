@@ -16,6 +16,7 @@ from .formats import TITLES
 from .latex import Drawing, write_paper
 from .markup import Html, grid, page, tag, warning_notes
 from .opening import choice_drawing, finding_box, picture
+from .origin import origin_section
 
 
 def comparison_in_words(found: SideBySide) -> Wording | None:
@@ -88,6 +89,7 @@ def comparison_page(
         *lines,
         grid(pictures),
         *others,
+        origin_section({own.name: own.assessment.embedding for own in found.systems}),
         tag("p", f"Signature: {found.signature}", cls="small"),
     )
 

@@ -23,7 +23,11 @@ def _rated(found: SideBySide) -> list[tuple[str, Assessment, Rates]]:
 
 def candidates(found: SideBySide) -> list[Candidate]:
     systems = ((system.name, system.assessment) for system in found.systems)
-    return [Candidate(name, own.every_group, own.gaps) for name, own in systems if own.every_group]
+    return [
+        Candidate(name, own.every_group, own.gaps, own.embedding)
+        for name, own in systems
+        if own.every_group
+    ]
 
 
 def _tar(rates: Rates, target: float) -> float | None:

@@ -8,14 +8,17 @@ from ..results.assessment import Assessment
 from ..results.choice import EveryGroupPoint
 from ..results.common import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
 from ..results.finding import Finding, Ratio, ScoreGap
+from ..results.origin import Origin
 from ..results.rates import Rates
 from .formats import number, p_text, ratio_range, share, strict_threshold, times
+from .origin import SETTLE, causes, remarks
 
 UNTESTED = (
     "These scores alone do not show whether the system is fair: even a fair one scores some "
     "bias by chance. Add --details for a test, and for each group's error rates."
 )
 UNTESTABLE = "Without the people there is no test, so these figures show neither bias nor fairness."
+CHECK_SYSTEM = "Check the preprocessing, the detector, the metric, the threshold and the labels."
 ERROR_NAMES = PerError(fmr="false matches", fnmr="misses")
 _PAIRS = PerSide(positive="same-person pairs", negative="different-people pairs")
 
@@ -49,6 +52,10 @@ def threshold_text(rates: Rates) -> str:
 
 def quoted(group: str) -> str:
     return f"\u201c{group}\u201d"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def groups_held(point: EveryGroupPoint) -> str:
@@ -89,6 +96,8 @@ class Writer:
     is_distance: bool = False
     least: int = 0  # a public page names no group with fewer pairs
     bias: PerScore[Interval] | None = None  # the scores' intervals
+    accuracy: float | None = None
+    origin: Origin | None = None
 
     def _who(self, gap: ScoreGap) -> str:
         return quoted(gap.group) if gap.pairs >= self.least else "one small group"
@@ -176,7 +185,7 @@ class Writer:
             return self._in_errors(kind, ratio)
         if harm := self._harm(kind):
             text = self._in_scores(harm)
-            return text[0].upper() + text[1:]
+            return capitalised(text)
         text = f"No group was shown to be worse off for {ERROR_NAMES[kind]}"
         if not self.finding.has_errors:
             return f"{text}."
@@ -184,9 +193,9 @@ class Writer:
             return f"{text}, but a large gap cannot be ruled out."
         return f"{text}, though {self._any_group()} could have {self._room(kind)} another's."
 
-    def _unsure(self) -> str:
-        """The groups that may be treated worse than anything here can show."""
-        found, parts = self.finding, [self._unproven()]
+    def _unsure(self, unproven: str = "") -> str:
+        """The groups that may be treated worse than anything here can show, and lesser doubts."""
+        found, parts = self.finding, [unproven]
         if self.least:
             return "Some groups have too few people to be judged." if found.too_small else ""
         if small := found.too_small:
@@ -195,8 +204,8 @@ class Writer:
                 "some groups are too small to judge, and need more people: about "
                 f"{in_series(needs, len(small))}"
             )
-        text = "; ".join(filter(None, parts))
-        return text and f"{text[0].upper()}{text[1:]}."
+        text = "; ".join(filter(None, [*parts, remarks(self.origin)]))
+        return text and f"{capitalised(text)}."
 
     def _tighten(self) -> str:
         point = self.every_group
@@ -215,10 +224,7 @@ class Writer:
     def advice(self) -> str:
         match advice := self.finding.advice:
             case "repair":
-                return (
-                    f"The system misses {share(self.fnmr)} of true matches, so first check its "
-                    "preprocessing, its metric, the threshold and the labels."
-                )
+                return CHECK_SYSTEM
             case "tighten":
                 return self._tighten()
             case "correct":
@@ -240,8 +246,30 @@ class Writer:
             case _:
                 assert_never(advice)
 
+    def failing(self) -> str:
+        """Of a system that hardly works."""
+        parts = [f"it rejects {share(self.fnmr)} of true matches here"] * (self.fnmr is not None)
+        parts += [f"its AUC is {number(self.accuracy, 3)}"] * (self.accuracy is not None)
+        return ", and ".join(parts)
+
+    def _no_verdict(self) -> Wording:
+        cause, rest = causes(self.origin), remarks(self.origin)
+        sentences = [
+            f"This system hardly works: {self.failing()}.",
+            "So there is no verdict on its fairness: groups that all fail look alike.",
+            cause and f"The likely cause is that {cause}.",
+            rest and f"{capitalised(rest)}.",
+            SETTLE if cause else self.advice(),
+        ]
+        return Wording.of(True, sentences)
+
     def wording(self) -> Wording:
         found, claim, middle = self.finding, self.claim(), []
+        if not found.works:
+            return self._no_verdict()
+        if cause := causes(self.origin):
+            doubt = f"These figures may not be the model's own, since {cause}."
+            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure(), SETTLE])
         if found.found:
             kind = found.lead or ERROR_OF[found.scores[0].side]
             middle = [self._support(kind), *(self._other(own) for own in ERRORS if own != kind)]
@@ -255,8 +283,8 @@ class Writer:
                 f"The bias could be as large as {number(self.bias.bias_positive.high)} on positive "
                 f"pairs, and {number(self.bias.bias_negative.high)} on negative ones."
             ]
-        sentences = [claim[0].upper() + claim[1:], *middle, self._unsure(), self.advice()]
-        return Wording.of(found.found, sentences)
+        sentences = [capitalised(claim), *middle, self._unsure(self._unproven()), self.advice()]
+        return Wording.of(bool(found.found), sentences)
 
 
 def writer_for(found: Assessment, least: int = 0) -> Writer | None:
@@ -264,7 +292,9 @@ def writer_for(found: Assessment, least: int = 0) -> Writer | None:
         return None
     fnmr = 1 - found.rates.shared_threshold.tar if found.rates else None
     bias = found.uncertainty.intervals if found.uncertainty else None
-    return Writer(found.gaps, found.every_group, fnmr, least=least, bias=bias)
+    return Writer(
+        found.gaps, found.every_group, fnmr, False, least, bias, found.accuracy, found.embedding
+    )
 
 
 def in_words(found: Assessment, least: int = 0) -> Wording | None:

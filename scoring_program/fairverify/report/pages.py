@@ -13,6 +13,7 @@ from .group_rates import every_group_text, rows_of
 from .heat_map import heat_map
 from .markup import Html, fragment, grid, join, page, tag, warning_notes
 from .opening import finding_box, picture, rates_drawing
+from .origin import origin_section
 from .score_tables import SIDE_TITLES
 
 PUBLIC_PAIRS = 100
@@ -150,6 +151,7 @@ def full_report(found: Assessment, measured: Measurement, subtitle: str = "") ->
         _groups(found, 0),
         _conditions(found, _HEAT_PAIRS, public=False),
         _sources(found),
+        origin_section({"": found.embedding}),
         _closing(found, 0),
     )
 

@@ -86,8 +86,8 @@ def method(found: Assessment) -> Html:
         "each pair ranks among the pairs of its own kind, both on average and in the worst 2%. A "
         "p-value is how often a fair system would show a gap as clear, allowing for the number of "
         "groups. So a gap can be real while the bias's interval starts at 0. All of these treat "
-        "people, and not pairs, as the sample. The finding's own p-values and intervals allow for "
-        "all the tests on this page, and so are more cautious than those in the tables.",
+        "people, and not pairs, as the sample. The finding makes its own tests, of one group "
+        "against another, and allows for all of them. So its p-values differ from the tables'.",
         "A gap that could be chance is no proof of fairness. Nothing here covers groups or "
         "conditions that were not labelled.",
     )

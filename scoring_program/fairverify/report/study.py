@@ -14,11 +14,20 @@ from .table import Table
 
 def writer(study: Study, system: StudiedSystem) -> Writer:
     fnmr = system.points[study.main_point].fnmr
-    return Writer(system.gaps, system.every_group[0], fnmr, study.is_distance)
+    return Writer(
+        system.gaps,
+        system.every_group[0],
+        fnmr,
+        study.is_distance,
+        accuracy=system.scores.accuracy,
+        origin=system.embedding,
+    )
 
 
 def candidates(study: Study) -> list[Candidate]:
-    return [Candidate(own.name, own.every_group[0], own.gaps) for own in study.systems]
+    return [
+        Candidate(own.name, own.every_group[0], own.gaps, own.embedding) for own in study.systems
+    ]
 
 
 def systems_table(study: Study, choice: Choice) -> Table:

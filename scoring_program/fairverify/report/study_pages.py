@@ -13,6 +13,7 @@ from .group_rates import every_group_text
 from .latex import Drawing, write_paper
 from .markup import Html, fragment, grid, join, page, tag, warning_notes
 from .opening import choice_drawing, finding_box, picture, rates_drawing
+from .origin import origin_section
 from .study import (
     candidates,
     extent,
@@ -140,6 +141,7 @@ def study_page(study: Study, photos: Mapping[str, Path]) -> str:
         tag("h2", "Who was tested?"),
         tag("p", extent(study)),
         tables.groups_table(study).captioned_html(),
+        origin_section({own.name: own.embedding for own in study.systems}),
         tag("h2", "Method"),
         *(tag("p", text) for text in _METHOD),
         tag("p", f"Metric: {study.metric}; seed {study.seed}", cls="small"),

@@ -6,6 +6,7 @@ from .choice import EveryGroupPoint
 from .common import Interval, PerBias, PerScore, PerSide, Scores
 from .encoding import Hidden, IfAny, Inline
 from .finding import Finding
+from .origin import Origin
 from .rates import Folds, Rates
 
 
@@ -123,6 +124,7 @@ class Assessment:
     breakdown: IfAny[PerSide[Breakdown]] = None
     worst_group: Inline[WorstGroup | None] = None  # with the rates, where there are groups
     gaps: IfAny[Finding] = None  # with the uncertainty
+    embedding: IfAny[Origin] = None  # for vectors from `embed`
 
     @property
     def scores(self) -> PerScore[float | None]:

@@ -11,7 +11,7 @@ from .common import ErrorName, PerError, SideName
 from .encoding import Hidden
 
 Advice: TypeAlias = Literal[
-    "repair",  # it misses most true matches
+    "repair",  # it misses most true matches, or hardly tells people apart
     "tighten",  # to the every-group threshold
     "correct",  # a stricter threshold is not called for, or would not cover the group
     "inspect",  # the gap is in misses, where wrong labels and poor photos show
@@ -62,7 +62,8 @@ class SmallGroup:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    found: bool  # any gap
+    works: bool  # False: it hardly tells people apart, so the groups were not compared
+    found: bool | None  # any gap. None: there is no verdict
     tested: bool  # False: there are not two groups with people enough
     fmr: Ratio | None
     fnmr: Ratio | None

@@ -9,6 +9,7 @@ from .choice import Choice, EveryGroupPoint
 from .common import Interval, PerError, PerScore
 from .encoding import IfAny
 from .finding import Finding
+from .origin import Origin
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ class StudiedSystem:
     scores: PerScore[float | None]
     score_intervals: PerScore[Interval] | None
     worst_pairs: WorstPairs
+    embedding: IfAny[Origin] = None  # for vectors from `embed`
 
 
 @dataclass(frozen=True, kw_only=True)

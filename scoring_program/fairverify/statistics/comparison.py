@@ -1,7 +1,7 @@
 """Paired differences between systems that were scored on the same pairs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import NormalDist
@@ -128,7 +128,12 @@ def _with_shifts(found: Difference, a: GroupMeans, b: GroupMeans, alpha: float) 
     return found
 
 
-def _verdict(differences: PerScore[Difference], names: list[str], choice: Choice | None) -> str:
+def _verdict(
+    differences: PerScore[Difference],
+    names: list[str],
+    choice: Choice | None,
+    failing: Collection[str],
+) -> str:
     def phrase(key: ScoreName) -> str:
         if key == "accuracy":
             return "is more accurate"
@@ -147,6 +152,9 @@ def _verdict(differences: PerScore[Difference], names: list[str], choice: Choice
         ]
         if wins := wins + [phrase(key) for key in SCORES if differences[key].better == entry]:
             sentences.append(f"{entry} {in_series(wins, len(wins))}.")
+    if broken := [entry for entry, name in zip("AB", names, strict=True) if name in failing]:
+        how = "hardly works" if len(broken) == 1 else "hardly work"
+        return " ".join([*sentences, f"{' and '.join(broken)} {how}, so bias is not compared."])
     if not sentences:
         return "These pairs cannot tell A and B apart: every difference could be chance."
     if any(found.better is None for found in differences.values()):
@@ -178,6 +186,17 @@ def _pairings(systems: dict[str, Measurement], inference: Inference, alpha: floa
         Pairing(names[a], names[b], PerScore(accuracy(a, b), bias(a, b, 0), bias(a, b, 1)))
         for a, b in combinations(range(len(names)), 2)
     ]
+
+
+def _without_verdict(pair: Pairing) -> Pairing:
+    """A system that hardly works can score little bias, and is none the fairer for that."""
+
+    def unjudged(own: Difference) -> Difference:
+        shifts = own.shift_range and replace(own.shift_range, better=None)
+        return replace(own, better=None, basis=None, shift_range=shifts)
+
+    accuracy, *biases = pair.differences.values()
+    return replace(pair, differences=PerScore(accuracy, *map(unjudged, biases)))
 
 
 def _choice(evaluations: Mapping[str, Assessed]) -> Choice | None:
@@ -215,11 +234,14 @@ def set_side_by_side(evaluations: Mapping[str, Assessed]) -> Compared:
     tests = len(SCORES) * math.comb(len(systems), 2) if len(systems) > 2 else 1
     alpha = (1 - LEVEL) / tests
     pairings = _pairings(measured, inference, alpha) if inference and len(systems) > 1 else []
+    failing = {own.name for own in systems if own.assessment.gaps and not own.assessment.gaps.works}
+    pairings = [_without_verdict(own) if {own.a, own.b} & failing else own for own in pairings]
     head_to_head, choice = None, _choice(evaluations)
     if len(pairings) == 1:
         a, b = (own.scores for own in measured.values())
         differences = pairings[0].differences
-        head_to_head = HeadToHead(a, b, differences, _verdict(differences, list(measured), choice))
+        verdict = _verdict(differences, list(measured), choice, failing)
+        head_to_head = HeadToHead(a, b, differences, verdict)
     warnings = merged_warnings({own.name: own.assessment.warnings for own in systems})
     if inference and len(systems) > 1:
         warnings += concentration_warnings([own.placements for own in measured.values()], inference)

@@ -26,7 +26,7 @@ from .clusters import Clusters
 from .concentration import concentration_warnings
 from .disparity import disparity_test, is_clear
 from .error_rates import error_rates
-from .finding import Errors, conclude, small_groups
+from .finding import BROKEN_AUC, Errors, conclude, small_groups
 from .folds import fold_accuracy
 from .inference import Inference
 from .influence import GroupMeans, accuracy_influence
@@ -85,6 +85,11 @@ def _accuracy_warnings(measured: Measurement) -> list[str]:
             "Check that each score or vector belongs to its id. `build` renames images; "
             "`fairverify split` keeps their ids."
         )
+    elif 0.5 + _NEAR_CHANCE <= accuracy < BROKEN_AUC:
+        warnings.append(
+            f"Accuracy is {accuracy:.3f}, so the system hardly works, and a low bias does not "
+            "show that it is fair."
+        )
     return warnings
 
 
@@ -105,10 +110,14 @@ def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assess
 def assess_entry(
     predictions: Predictions, reference: Reference, *, public: bool = False
 ) -> Assessed:
-    """A `public` evaluation leaves out the warnings about the reference, which may quote labels."""
+    """A `public` evaluation leaves out the warnings about the reference, which may quote labels.
+
+    It also leaves out what the vectors' file says of itself, which is the participant's own text.
+    """
     measured = measure(reference.design, predictions.scores)
-    warnings = predictions.warnings + ([] if public else reference.warnings)
+    warnings = predictions.warnings + ([] if public else predictions.doubts + reference.warnings)
     found = assess(measured, reference.signature, warnings)
+    found = replace(found, embedding=None if public else predictions.origin)
     if bar := reference.baseline:
         beaten, is_comparable = bar.beaten(measured.scores), bar.fits(reference.signature)
         found = replace(found, baseline=AgainstBaseline(bar.scores, beaten, is_comparable))

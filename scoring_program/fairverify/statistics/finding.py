@@ -19,7 +19,9 @@ from .inference import Inference
 from .influence import FEW_PEOPLE
 from .tallies import Tally
 
-_BROKEN = 0.8  # the FNMR of a system that hardly works
+# A system hardly works past this FNMR, or under this AUC. All groups then fail about alike, and
+# that would pass for fairness.
+_BROKEN_FNMR, BROKEN_AUC = 0.8, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +78,6 @@ def _score_gaps(found: Assessment, families: int) -> list[ScoreGap]:
 def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
     if errors is None:
         return "count"
-    if errors.fnmr > _BROKEN:
-        return "repair"
     if gap is None:
         return "add people"
     if lead == "fnmr":
@@ -85,6 +85,24 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
     point = errors.every_group
     can_tighten = point and point.is_stricter and point.threshold is not None
     return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
+
+
+def _no_verdict(too_small: list[SmallGroup], has_errors: bool, has_conditions: bool) -> Finding:
+    return Finding(
+        works=False,
+        found=None,
+        tested=False,
+        fmr=None,
+        fnmr=None,
+        unproven=PerError(None, None),
+        bound=PerError(None, None),
+        scores=[],
+        too_small=too_small,
+        lead=None,
+        advice="repair",
+        has_errors=has_errors,
+        has_conditions=has_conditions,
+    )
 
 
 def conclude(
@@ -95,6 +113,8 @@ def conclude(
     systems: int = 1,
 ) -> Finding:
     """`scores` has the tests of the groups' scores, if there are any."""
+    if (errors and errors.fnmr > _BROKEN_FNMR) or (scores and scores.accuracy < BROKEN_AUC):
+        return _no_verdict(too_small, bool(errors), has_conditions)
     tests = scores.uncertainty if scores else None
     families = systems * (len(ERRORS) * bool(errors) + len(SIDES) * bool(tests))
     ratios = PerError.of(lambda kind: Ratios.of(errors.tallies[kind], families) if errors else None)
@@ -114,6 +134,7 @@ def conclude(
     has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
     small = {own.group for own in too_small}
     return Finding(
+        works=True,
         found=bool(lead or in_scores),
         tested=any(ratios.values()) or has_score_test,
         fmr=widest.fmr,

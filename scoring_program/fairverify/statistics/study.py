@@ -120,9 +120,9 @@ class _Bench:
                 except ShortTailError:
                     room *= 4
                 else:
-                    return replace(
-                        found, warnings=entrant.embeddings.warnings + warnings + found.warnings
-                    )
+                    origin, told = entrant.origin()
+                    system = replace(found.system, embedding=origin)
+                    return replace(found, system=system, warnings=told + warnings + found.warnings)
 
     def _on_list(self, matcher: Matcher, works: Array) -> Assessment | None:
         return self.listed.assess(matcher, works, self.seed)

@@ -1,0 +1,135 @@
+"""What `embed` doubted reaches every finding, and a system that hardly works gets no verdict."""
+
+import numpy as np
+import pytest
+
+import fairverify
+from support import MARKUP, platform_input, put, run_cli, run_json, sentences
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+PEOPLE = np.arange(150).repeat(4)
+IDS = [f"p{person}/{number}" for number, person in enumerate(PEOPLE)]
+SETTINGS = {
+    **{"input": "112x112", "size": 112, "zoom": 1, "mean": [0] * 3, "std": [255] * 3, "bgr": True},
+    **{"runs_on": "CPU", "model": "m.onnx", "sha256": "0" * 64, "detector": "none"},
+    **{"mirror": False, "assumed": ["zoom"]},
+}
+CLEAN = {"preprocessing": SETTINGS, "doubts": [], "warnings": [], "no_face": [], "doubtful": []}
+GUESSED = CLEAN | {"doubts": ["guessed"], "warnings": [f"It is a guess. {MARKUP}"]}
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("origin")
+    rows = "".join(
+        f"{n},{person},{'ab'[person % 2]}\n" for n, person in zip(IDS, PEOPLE, strict=True)
+    )
+    put(folder / "protocol.json", '{"protected": ["kind"], "legitimate": []}')
+    table = put(folder / "annotations.csv", f"TEMPLATE_ID,SUBJECT_ID,kind\n{rows}")
+    run_cli("split", table, "--share", 1, "--out", folder / "reference")
+    return table
+
+
+def system(path, about, noise=0.9, seed=0):
+    rng = np.random.default_rng(seed)
+    vectors = rng.normal(size=(150, 32))[PEOPLE] + noise * rng.normal(size=(600, 32))
+    fairverify.Embeddings([*IDS, "spare"], [*vectors, vectors[0]], about=about).write(path)
+    return path
+
+
+def run(command, labels, *systems, options=()):
+    where = ["--reference", labels.with_name("reference")]
+    where = ["--labels", labels, "--by", "kind"] if command == "evaluate" else where
+    return run_json(command, *systems, *where, "--details", *options)
+
+
+@pytest.mark.parametrize("command", ["score", "evaluate"])
+def test_a_doubt_leads_the_finding_and_is_in_the_report(command, labels, tmp_path):
+    report = ["--report", tmp_path / "r.html"]
+    found = run(command, labels, system(tmp_path / "a.npz", GUESSED), options=report)
+    assert found["finding"].startswith("These figures may not be the model's own, since how it")
+    assert f"When the photos were embedded: It is a guess. {MARKUP}" in found["warnings"]
+    page = (tmp_path / "r.html").read_text()
+    assert all(text in page for text in ("since how it was fed", "It is a guess", "std 255; BGR"))
+    assert "<script>" not in page and sentences(found["finding"]) <= 5
+
+
+@pytest.mark.parametrize("command", ["compare", "evaluate"])
+def test_a_loser_in_doubt_holds_up_the_choice(command, labels, tmp_path):
+    good = system(tmp_path / "good.npz", CLEAN, noise=0.6)
+    sound = run(command, labels, good, system(tmp_path / "sound.npz", CLEAN, seed=1))
+    assert sound["finding"].startswith("Choose good")
+    unsure, report = system(tmp_path / "unsure.npz", GUESSED, seed=1), tmp_path / "r.html"
+    found = run(command, labels, good, unsure, options=["--report", report])
+    assert found["finding"].startswith("Do not choose yet: the figures of unsure may not be")
+    assert "unsure: m.onnx, on CPU" in report.read_text()
+
+
+@pytest.mark.parametrize(("command", "others"), [("score", 0), ("evaluate", 0), ("compare", 1)])
+def test_photos_with_no_face_are_counted_if_they_are_scored(command, others, labels, tmp_path):
+    about = CLEAN | {"no_face": [*IDS[:2], "spare"], "doubtful": IDS[5:6], "skipped": ["a.dng"]}
+    systems = [system(tmp_path / "a.npz", about), system(tmp_path / "b.npz", {}, seed=1)]
+    found = run(command, labels, *systems[: 1 + others])
+    said = "no face was found in 2 photos, the face is doubtful in 1 photo and 1 file"
+    assert said in found["finding"].lower() and sentences(found["finding"]) <= 5
+    assert any("'p0/0', 'p0/1'" in text for text in found["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("assumed", "said"), [(["mean", "std", "bgr"], "is a guess"), (["bgr"], "colours was assumed")]
+)
+def test_a_file_from_before_the_trial(assumed, said, labels, tmp_path):
+    about = {"preprocessing": SETTINGS | {"assumed": assumed}, "no_face": [], "doubtful": []}
+    assert said in run("score", labels, system(tmp_path / "a.npz", about))["finding"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"preprocessing": 3}, {"warnings": "x"}, {"preprocessing": SETTINGS | {"zoom": "nan"}}],
+)
+def test_a_damaged_record_is_said_to_be(damage, labels, tmp_path):
+    found = run("score", labels, system(tmp_path / "a.npz", CLEAN | damage))
+    assert "embedding" not in found and any("is damaged" in text for text in found["warnings"])
+
+
+def test_the_platform_repeats_none_of_a_files_own_text(labels, tmp_path, capsys):
+    from fairverify import scoring_job
+
+    files = {"embeddings.npz": system(tmp_path / "a.npz", GUESSED).read_bytes()}
+    inputs = platform_input(tmp_path / "in", labels.with_name("reference"), files)
+    assert scoring_job.run(inputs, tmp_path / "out") == 0
+    shown = (tmp_path / "out/detailed_results.html").read_text() + capsys.readouterr().err
+    assert "guess" not in shown
+
+
+@pytest.mark.parametrize("command", ["score", "evaluate"])
+@pytest.mark.parametrize(
+    ("noise", "options", "works"),
+    [(1, [], True), (4, [], False), (1, ["--threshold", 0.75], False)],
+)
+def test_a_system_that_hardly_works_gets_no_verdict(
+    command, noise, options, works, labels, tmp_path
+):
+    found = run(command, labels, system(tmp_path / "a.npz", {}, noise), options=options)
+    gaps = found.get("systems", [found])[0]["gaps"]
+    assert (gaps["works"], gaps["found"] is not None) == (works, works)
+    assert found["finding"].startswith("This system hardly works: it rejects") != works
+    assert ("No gap" in found["finding"]) == works
+
+
+def test_without_rates_the_auc_shows_that_it_hardly_works(labels, tmp_path):
+    vectors, reference = system(tmp_path / "a.npz", {}, noise=3), labels.with_name("reference")
+    found = run_json("score", vectors, "--reference", reference, "--intervals")
+    assert found["finding"].startswith("This system hardly works: its AUC is 0.6")
+    assert "hardly works" in run_json("score", vectors, "--reference", reference)["warnings"][0]
+
+
+@pytest.mark.parametrize("command", ["compare", "evaluate"])
+def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp_path):
+    good, poor, worse = (system(tmp_path / f"{n}.npz", {}, n, n) for n in (1, 4, 5))
+    found = run(command, labels, good, poor)
+    assert found["finding"].startswith("Choose 1") and "4 hardly works" in found["finding"]
+    if command == "compare":
+        assert found["verdict"].endswith("B hardly works, so bias is not compared.")
+        assert [own["better"] for own in found["differences"].values()] == ["A", None, None]
+    assert run(command, labels, poor, worse)["finding"].startswith("Do not choose yet")
