@@ -21,6 +21,13 @@ IMAGENET = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}
 SIGNED = {"mean": 127.5, "std": 127.5}
 RANGES = {"0 to 255": (0, 1), "0 to 1": (0, 255), "-1 to 1": (127.5, 127.5)}
 SAME = 0.999
+# People, photos of each, and whether folders say who they are.
+CASES = {
+    "known": (32, 2, True),
+    "unknown": (32, 2, False),
+    "few-photos": (16, 1, False),
+    "few-people": (4, 8, False),
+}
 
 
 def wrapped(path, out, own, takes, bgr=False, channels_last=False, half=False):
@@ -109,26 +116,22 @@ def outcomes(models, sample):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=20)
-    cases = {
-        "32 known people, 2 photos each": (32, 2, True),
-        "32 unknown people, 2 photos each": (32, 2, False),
-        "16 unknown people, 1 photo each": (16, 1, False),
-        "4 unknown people, 8 photos each": (4, 8, False),
-    }
-    samples, targets = parser.parse_args().samples, Targets()
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    options, targets = parser.parse_args(), Targets()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         import_lfw(DATA / "lfw", Path(scratch, "lfw"), binary_race=True)
         models, photos = families(Path(scratch)), Path(scratch, "lfw/images")
-        for title, shape in cases.items():
+        for title in options.cases:
+            shape = CASES[title]
             seen, total, rng = Counter(), Counter(), np.random.default_rng(0)
-            for number in range(samples):
+            for number in range(options.samples):
                 sample = write_sample(photos, Path(scratch, title, str(number)), *shape, rng)
                 for key, happened in outcomes(models, sample):
                     seen[key] += happened
                     total[key] += 1
             print(f"{title}: " + "; ".join(f"{key} {seen[key]} of {total[key]}" for key in total))
-            if shape[-1]:
+            if title == "known":
                 targets.check("share of right choices", seen["right"] / total["right"], at_least=1)
             for key in ("wrong and not unsure", "warned though right"):
                 targets.check(key, seen[key], at_most=0)

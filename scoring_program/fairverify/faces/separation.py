@@ -19,7 +19,8 @@ VIEWS = 3
 RECOGNISES = 2.0  # a separation under this is hardly face recognition
 _TURN, _BLURRED_SIDE, _EYES = 12, 20, (40 / 112, 62 / 112)
 _LEAST_PEOPLE = 4
-_ALIKE = 0.4  # a cosine that strangers hardly ever reach
+_ALIKE = 0.3  # strangers' cosines hardly ever lie this far above 0, or above their median
+_MOST_ALIKE = 0.1  # of the pairs, as among ten people
 
 
 def views_of(crop: Array) -> Array:
@@ -71,7 +72,7 @@ class Pairing:
     mates: Array | None  # None: the people are not known
     strangers: Array
     blocks: Array  # each photo's person, or the photo itself
-    has_strangers: bool  # False: most of the photos look like one person's
+    is_varied: bool  # False: the photos seem to show only a few people, who are not known
 
     @classmethod
     def of(cls, people: Array, vectors: Sequence[Array]) -> "Pairing":
@@ -85,9 +86,11 @@ class Pairing:
             everyone = np.ones((1, len(people)))
             if max(_separations(own, mates, ~same, everyone)[0] for own in plain) >= RECOGNISES:
                 return cls(mates, ~same, people, True)
-        unlike = others & (np.min(plain, axis=0) < _ALIKE)
-        has_strangers = bool(2 * unlike.sum() > others.sum())
-        return cls(None, unlike if has_strangers else others, np.arange(len(people)), has_strangers)
+        # One person's pairs among the strangers would count against the feeding that finds them.
+        medians = np.array([np.median(own[others]) for own in plain])
+        alike = others & (np.array(plain) > medians[:, None, None] + _ALIKE).any(axis=0)
+        is_varied = bool(medians.min() < _ALIKE and alike[others].mean() < _MOST_ALIKE)
+        return cls(None, others & ~alike, np.arange(len(people)), is_varied)
 
     @property
     def people(self) -> int:

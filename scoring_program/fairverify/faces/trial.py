@@ -99,7 +99,7 @@ def try_feedings(feedings: Feedings, sample: Sample) -> FeedingTrial | None:
             break
     nearest = sorted(rivals.values(), key=lambda own: (own.clearly_worse, -own.photos, own.behind))
     nearest += [Rival(own, len(crops), None, None, True) for own in field.unusable]
-    is_telling = bool(pairing.has_strangers and found[best][0] >= RECOGNISES)
+    is_telling = bool(pairing.is_varied and found[best][0] >= RECOGNISES)
     return FeedingTrial(
         len(crops), pairing.people, best, float(found[best][0]), is_telling, nearest
     )
