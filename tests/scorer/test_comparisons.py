@@ -54,8 +54,9 @@ def test_a_warning_about_one_system_carries_its_name(reference, fair):
 
 def test_a_system_that_is_worse_in_all_leaves_nothing_to_chance(reference, fair):
     design = reference.design
-    worse = fair + (design.group == 0) * np.where(design.positive, -2, 2)
-    found = compared(reference, a=fair, b=worse).head_to_head
+    good = fair + design.positive  # so that the worse one still works
+    worse = good + (design.group == 0) * np.where(design.positive, -2, 2)
+    found = compared(reference, a=good, b=worse).head_to_head
     assert [row.basis for row in found.differences.values()] == ["score"] * 3
     assert found.verdict.endswith("is less biased on negative pairs.")
     same = compared(reference, a=fair, b=fair).head_to_head.differences

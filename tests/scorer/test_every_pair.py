@@ -88,7 +88,7 @@ def test_where_most_faces_were_not_found():
     vectors, people, groups = crowd(5)
     vectors[20:] = np.nan
     found, _ = held_to_numpy(vectors, people, groups)
-    assert "first check its preprocessing" in found["finding"]
+    assert found["finding"].startswith("This system hardly works")
     assert any("No threshold gives an FMR near 0.01" in text for text in found["warnings"])
 
 

@@ -133,3 +133,14 @@ def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp
         assert found["verdict"].endswith("B hardly works, so bias is not compared.")
         assert [own["better"] for own in found["differences"].values()] == ["A", None, None]
     assert run(command, labels, poor, worse)["finding"].startswith("Do not choose yet")
+
+
+@pytest.mark.parametrize(("noise", "works"), [(0.5, True), (1.7, False)])
+def test_a_gap_that_drives_the_threshold_up_is_not_hidden(noise, works):
+    """One group's strangers match so well that, at their threshold, nearly everyone is missed."""
+    rng, is_crowded = np.random.default_rng(0), PEOPLE % 7 == 0
+    vectors = rng.normal(size=(150, 32))[PEOPLE] + noise * rng.normal(size=(600, 32))
+    vectors[:, 0] += 40 * is_crowded
+    found = fairverify.evaluate(vectors, people=PEOPLE, groups=is_crowded)
+    assert found.points.fnmr[0] > 0.8 and found.scores.accuracy[0] > 0.75
+    assert ("hardly works" in found.finding, "worst off" in found.finding) == (not works, works)

@@ -224,7 +224,10 @@ class Writer:
     def advice(self) -> str:
         match advice := self.finding.advice:
             case "repair":
-                return CHECK_SYSTEM
+                return (
+                    f"The system misses {share(self.fnmr)} of true matches, so first check its "
+                    "preprocessing, its metric, the threshold and the labels."
+                )
             case "tighten":
                 return self._tighten()
             case "correct":
@@ -259,7 +262,7 @@ class Writer:
             "So there is no verdict on its fairness: groups that all fail look alike.",
             cause and f"The likely cause is that {cause}.",
             rest and f"{capitalised(rest)}.",
-            SETTLE if cause else self.advice(),
+            SETTLE if cause else CHECK_SYSTEM,
         ]
         return Wording.of(True, sentences)
 

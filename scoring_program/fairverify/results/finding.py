@@ -11,7 +11,7 @@ from .common import ErrorName, PerError, SideName
 from .encoding import Hidden
 
 Advice: TypeAlias = Literal[
-    "repair",  # it misses most true matches, or hardly tells people apart
+    "repair",  # it misses most true matches
     "tighten",  # to the every-group threshold
     "correct",  # a stricter threshold is not called for, or would not cover the group
     "inspect",  # the gap is in misses, where wrong labels and poor photos show

@@ -19,9 +19,12 @@ from .inference import Inference
 from .influence import FEW_PEOPLE
 from .tallies import Tally
 
-# A system hardly works past this FNMR, or under this AUC. All groups then fail about alike, and
-# that would pass for fairness.
-_BROKEN_FNMR, BROKEN_AUC = 0.8, 0.75
+# A system hardly works under this AUC, or where it misses this share of true matches. All groups
+# then fail about alike, and that would pass for fairness.
+BROKEN_AUC, _BROKEN_FNMR = 0.75, 0.8
+# One group's false matches can drive the threshold up until everyone is missed. From this AUC on,
+# a clear gap is the likelier cause of the misses, and must not be hidden.
+_SOUND_AUC = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,8 @@ def _score_gaps(found: Assessment, families: int) -> list[ScoreGap]:
 def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
     if errors is None:
         return "count"
+    if errors.fnmr > _BROKEN_FNMR:
+        return "repair"
     if gap is None:
         return "add people"
     if lead == "fnmr":
@@ -85,6 +90,13 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
     point = errors.every_group
     can_tighten = point and point.is_stricter and point.threshold is not None
     return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
+
+
+def _hardly_works(errors: Errors | None, scores: Assessment | None, has_gap: bool) -> bool:
+    if scores and scores.accuracy < BROKEN_AUC:
+        return True
+    is_explained = has_gap and not (scores and scores.accuracy < _SOUND_AUC)
+    return bool(errors and errors.fnmr > _BROKEN_FNMR and not is_explained)
 
 
 def _no_verdict(too_small: list[SmallGroup], has_errors: bool, has_conditions: bool) -> Finding:
@@ -113,8 +125,6 @@ def conclude(
     systems: int = 1,
 ) -> Finding:
     """`scores` has the tests of the groups' scores, if there are any."""
-    if (errors and errors.fnmr > _BROKEN_FNMR) or (scores and scores.accuracy < BROKEN_AUC):
-        return _no_verdict(too_small, bool(errors), has_conditions)
     tests = scores.uncertainty if scores else None
     families = systems * (len(ERRORS) * bool(errors) + len(SIDES) * bool(tests))
     ratios = PerError.of(lambda kind: Ratios.of(errors.tallies[kind], families) if errors else None)
@@ -131,6 +141,8 @@ def conclude(
     widest = PerError.of(widest_of)
     sureness = {kind: own.interval[0] for kind in ERRORS if (own := widest[kind]) and own.clear}
     lead = max(sureness, key=sureness.__getitem__, default=None)
+    if _hardly_works(errors, scores, has_gap=bool(lead or in_scores)):
+        return _no_verdict(too_small, bool(errors), has_conditions)
     has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
     small = {own.group for own in too_small}
     return Finding(
