@@ -1,6 +1,7 @@
 """`fairverify embed` beside a plain loop on the LFW photos; and scoring embeddings at full size."""
 
 import argparse
+import json
 import os
 import sys
 import tempfile
@@ -36,6 +37,17 @@ def plain_loop(model, detector, photos, out):
     np.savez(out, ids=ids, embeddings=vectors)
 
 
+def stating_its_input(model, out):
+    """A copy on which `embed` makes no trial."""
+    import onnx
+
+    graph = onnx.load(model)
+    notes = {"mean": MEAN, "std": STD, "bgr": False}
+    onnx.helper.set_model_props(graph, {"fairverify": json.dumps(notes)})
+    onnx.save(graph, out)
+    return out
+
+
 def main():
     import fairverify
     from faces import DATA, write_lfw_phase
@@ -50,28 +62,33 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         phase = write_lfw_phase(Path(scratch, "lfw"))
         photos, ours, theirs = phase / "images", phase / "ours.npz", phase / "plain.npz"
-        embed = [
-            *FAIRVERIFY,
-            "embed",
-            model,
-            photos,
-            "--out",
-            ours,
-            "--detector",
-            detector,
-            "--force",
-        ]
-        embed += ["--mean", ",".join(map(str, MEAN)), "--std", ",".join(map(str, STD))]
+        stated = stating_its_input(model, phase / "stated.onnx")
+        options = [photos, "--out", ours, "--detector", detector, "--force"]
+        given = ["--mean", ",".join(map(str, MEAN)), "--std", ",".join(map(str, STD))]
+        embed, auto = ([*FAIRVERIFY, "embed", own, *options] for own in (stated, model))
         one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
-        plain = [*one_core, sys.executable, __file__, "plain", model, detector, photos, theirs]
-        found = race(
-            {"plain": plain, "one": one_core + embed, "two": [*embed, "--workers", 2]}, rounds
-        )
-        print(f"the plain loop: {found['plain'][0]:.1f} s for 3,318 photos")
-        targets.check("speed on one core / plain", found["plain"][0] / found["one"][0], at_least=1)
-        targets.check(
-            "speed on two cores / plain", found["plain"][0] / found["two"][0], at_least=1.5
-        )
+        commands = {
+            "plain": [
+                *one_core,
+                sys.executable,
+                __file__,
+                "plain",
+                model,
+                detector,
+                photos,
+                theirs,
+            ],
+            "one": one_core + embed,
+            "two": [*embed, "--workers", 2],
+            "checked": [*auto, *given, "--workers", 2],
+            "auto": [*auto, "--workers", 2],
+        }
+        took = {name: seconds for name, (seconds, _) in race(commands, rounds).items()}
+        print("seconds for 3,318 photos:", ", ".join(f"{k} {v:.1f}" for k, v in took.items()))
+        targets.check("speed on one core / plain", took["plain"] / took["one"], at_least=1)
+        targets.check("speed on two cores / plain", took["plain"] / took["two"], at_least=1.5)
+        for name in ("checked", "auto"):
+            targets.check(f"time, {name} / with no trial", took[name] / took["two"], at_most=1.25)
         for name, path in (("embed", ours), ("plain", theirs)):
             print(f"AUC, {name}: {fairverify.score(path, phase).accuracy:.5f}")
         reference = write_wide_phase(wide := Path(scratch, "wide"))

@@ -119,7 +119,8 @@ def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypat
 def test_by_default_pixels_run_from_minus_one_to_one(pixels, tmp_path):
     """A unit vector hides its scale, so this model bends its input first."""
     model = flattener(tmp_path / "m.onnx", [1, 32, 32, 3], through="Tanh")
-    found = fairverify.embed(model, tmp_path / "photos", detector="none")
+    with pytest.warns(fairverify.FairverifyWarning, match="too few photos"):
+        found = fairverify.embed(model, tmp_path / "photos", detector="none")
     wanted = np.tanh(pixels[0].ravel() / 127.5 - 1)
     assert found.vectors[0] == pytest.approx(wanted / np.linalg.norm(wanted), abs=1e-6)
 

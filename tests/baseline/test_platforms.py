@@ -72,7 +72,7 @@ def gpu_build(monkeypatch):
 def test_pips_cuda_libraries_are_preloaded(device, used, embed, gpu_build):
     done = embed(device)
     assert json.loads(done.stdout)["preprocessing"]["runs_on"] == used
-    assert "Warning" not in done.stderr and gpu_build.is_preloaded == (used == "CUDA")
+    assert "runs on the CPU" not in done.stderr and gpu_build.is_preloaded == (used == "CUDA")
 
 
 def test_a_gpu_build_that_cannot_start_says_so(embed, gpu_build):

@@ -94,7 +94,7 @@ def crop_faces(
         }.items()
     )
     if waiting:
-        detector = framing.detector.open(str(device.device))
+        detector = framing.open_detector(str(device.device))
         with (
             (cache / "log.jsonl").open("a") as log,
             progress(None, "Cropping", total=len(waiting)) as bar,

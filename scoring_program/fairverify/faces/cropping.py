@@ -47,11 +47,11 @@ class DetectorChoice:
     def name(self) -> str:
         return f"yunet-{hashlib.sha256(self.model).hexdigest()[:12]}" if self.model else self.kind
 
-    def open(self, device: str = "cpu") -> Detector | None:
+    def open(self, device: str = "cpu", is_quick: bool = False) -> Detector | None:
         if self.kind == "yunet":
             from .yunet import YuNet
 
-            return YuNet(self.model)
+            return YuNet(self.model, is_quick)
         if self.kind == "mtcnn":
             # By name, since the baseline builds on this package, and only it may need torch.
             return import_module("fairverify_baseline.networks.mtcnn").Mtcnn(device)
@@ -66,6 +66,9 @@ class Framing(NamedTuple):
     detector: DetectorChoice = DetectorChoice()
     # The width and height that a published model takes. The baseline has its own alignment.
     published: tuple[int, int] | None = None
+
+    def open_detector(self, device: str = "cpu") -> Detector | None:
+        return self.detector.open(device, bool(self.published))
 
     @property
     def alignment(self) -> str | None:

@@ -103,7 +103,7 @@ def embed_photos(
 
     with ExitStack() as closing:
         closing.callback(model.close)
-        if finder := framing.detector.open():
+        if finder := framing.open_detector():
             closing.callback(finder.close)
         with photo_threads(workers) as pool:
             sample = Sample(photos.with_people, sure_crop, pool)

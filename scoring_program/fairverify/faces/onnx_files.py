@@ -57,9 +57,10 @@ def _weight_files(path: Path, model: Any) -> list[str]:
     return names
 
 
-def _whole(name: str, path: Path, model: Any, file: ModelFile) -> ModelFile:
+def whole_model(name: str, path: Path, file: ModelFile) -> ModelFile:
     """Fetch the weights that lie in other files, and count them in the hash."""
-    if not (others := _weight_files(path, model)):
+    # Importing onnx can take most of a second. A file with weights elsewhere has this key in it.
+    if b"location" not in path.read_bytes() or not (others := _weight_files(path, _read(path))):
         return file
     digests = [file.sha256]
     for other in others:
@@ -107,8 +108,9 @@ def _leading_map(graph: Any, value: str) -> tuple[float, float]:
     return gain, offset
 
 
-def _shown_white(graph: Any) -> int | None:
+def shown_white(path: Path) -> int | None:
     """255 or 1, where a leading Sub or Mul shows that white is that in the model's input."""
+    graph = _read(path).graph
     weights = {own.name for own in graph.initializer}  # MXNet's exports list them as inputs too
     pixels = next((own.name for own in graph.input if own.name not in weights), "pixels")
     gain, offset = _leading_map(graph, pixels)
@@ -116,9 +118,3 @@ def _shown_white(graph: Any) -> int | None:
     if 64 < middle < 192 or (not offset and 0 < gain < 0.02):
         return 255
     return 1 if 0.25 < middle < 0.75 else None
-
-
-def inspect_model(name: str, path: Path, file: ModelFile) -> tuple[ModelFile, int | None]:
-    """The whole model's hash, and the value of white that its graph shows, if any."""
-    model = _read(path)
-    return _whole(name, path, model, file), _shown_white(model.graph)

@@ -15,7 +15,7 @@ from ..results.embedding import Feeding, ModelFile, ModelInput
 from .cropping import DetectorChoice
 from .feeding import AUTO, RAW, SIGNED, shown_scaling
 from .models import SETTINGS, FaceModel, Feedings, Preprocessing
-from .onnx_files import inspect_model
+from .onnx_files import shown_white, whole_model
 from .sessions import open_session
 from .vectors import Network
 
@@ -117,12 +117,14 @@ def onnx_model(
     name: str, path: Path, file: ModelFile, told: Preprocessing, device: str
 ) -> FaceModel:
     """The graph settles what it can. For the rest, the user's word counts before the file's."""
-    file, white = inspect_model(name, path, file)
-    session, shown = open_session(path, device), shown_scaling(white)
+    file = whole_model(name, path, file)
+    session = open_session(path, device)
     takes = _Input.of(session, path)
     notes = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
     check_format(notes, path)
     fixed, noted = _fixed(path, takes, told), Preprocessing(*map(notes.get, SETTINGS))
+    is_open = told.preprocess or not all(key in told.over(noted).given for key in ("mean", "std"))
+    shown = shown_scaling(shown_white(path)) if is_open else None
     stated = told.over(told.preset(shown))
     known = fixed.over(stated).over(noted)
     height = known.size or _SIZE

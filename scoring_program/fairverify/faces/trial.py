@@ -12,8 +12,9 @@ from .sample import Sample
 from .separation import RECOGNISES, Pairing, margin, views_of
 
 ROUNDS = (8, 16, 32, 64, 128)  # photos
+_ENOUGH_TO_CHECK = 32  # where the user's own way leads by then, no other is clearly better
 # One-sided. The first is met by every feeding in every round, so it is the stricter.
-_DROPS_OUT, _IS_WORSE = 0.001, 0.01
+_DROPS_OUT, _IS_WORSE = 0.005, 0.01
 _SAME_VECTORS = 0.998  # a cosine
 
 
@@ -88,7 +89,10 @@ def try_feedings(feedings: Feedings, sample: Sample) -> FeedingTrial | None:
             return None
         pairing = Pairing.of(people, list(vectors.values()))
         found = {feeding: pairing.separations(own) for feeding, own in vectors.items()}
-        if is_last := size == ROUNDS[-1] or len(sample.first(size + 1)[0]) <= size:
+        is_last = size == ROUNDS[-1] or len(sample.first(size + 1)[0]) <= size
+        if not feedings.chooses and size >= _ENOUGH_TO_CHECK:
+            is_last |= _best(found) == feedings.present
+        if is_last:
             found = _as_the_graph_shows(found, feedings.shown)
         best = _best(found)
         now = _rivals(found, best, len(crops), _IS_WORSE if is_last else _DROPS_OUT)

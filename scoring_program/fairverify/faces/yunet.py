@@ -19,7 +19,9 @@ _SILENT = 0
 
 
 class YuNet:
-    def __init__(self, model: bytes, name: str = "The detector") -> None:
+    def __init__(self, model: bytes, is_quick: bool = False) -> None:
+        """`is_quick` resizes as OpenCV does. That moves the landmarks, so no checkpoint gets it."""
+        self._is_quick = is_quick
         self._model, self._local = np.frombuffer(model, np.uint8), threading.local()
         self._threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # photos run side by side instead
@@ -28,8 +30,8 @@ class YuNet:
             self._look(Image.new("RGB", (8, 8)), _SIDES[0])
         except cv2.error:
             raise FairverifyError(
-                f"{name} is not a YuNet model that OpenCV can run. Give one of 2023 or later, "
-                "such as face_detection_yunet_2023mar.onnx."
+                "The detector is not a YuNet model that OpenCV can run. Give one of 2023 or "
+                "later, such as face_detection_yunet_2023mar.onnx."
             ) from None
 
     def close(self) -> None:
@@ -50,8 +52,12 @@ class YuNet:
         inner = side - 2 * border
         width, height = (max(1, round(n * inner / max(photo.size))) for n in photo.size)
         canvas = np.zeros((side, side, 3), np.uint8)
-        small = photo.resize((width, height), Image.Resampling.BILINEAR)
-        canvas[border : border + height, border : border + width] = np.asarray(small)[..., ::-1]
+        if self._is_quick and max(photo.size) <= 2 * inner:  # past that, it would skip pixels
+            small = cv2.resize(np.asarray(photo), (width, height))
+        else:
+            small = np.asarray(photo.resize((width, height), Image.Resampling.BILINEAR))
+        blue_first = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+        canvas[border : border + height, border : border + width] = blue_first
         _, rows = self._network(side).detect(canvas)
         if rows is None:
             return None
