@@ -25,6 +25,8 @@ def test_landmarks_land_on_the_layout(scale, angle, aligner):
     crop = np.array(aligner(photo, points, 112, 1.0))
     assert all(crop[round(y), round(x)] > 200 for x, y in LANDMARKS)
     assert (crop > 128).sum() < 250
+    crop = np.array(aligner(photo, points, 224, 0.5))
+    assert all(crop[round(y), round(x)] > 200 for x, y in LANDMARKS + 56)
 
 
 def test_awkward_images_and_resuming(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ LANDMARKS = np.array(
         [70.7299, 92.2041],
     ]
 )
+_PLACES = [complex(x - 56, y - 56) for x, y in LANDMARKS.tolist()]  # from the crop's centre
 _SIDE = 112
 _NARROW = (96, 112)  # the same layout, less 8 px on each side
 
@@ -26,8 +27,13 @@ def align_as_published(photo: Image.Image, landmarks: Array, size: int, zoom: fl
     """
     import cv2
 
-    target = (((LANDMARKS - 56) * zoom + 56) * size / _SIDE) @ [1, 1j]
-    a, b = np.polyfit(landmarks @ [1, 1j], target, 1)
+    # Least squares, as in `align`. Five points take far less time in plain Python than in polyfit.
+    points = [complex(*point) for point in landmarks.tolist()]
+    middle, scale = sum(points) / len(points), size / _SIDE
+    offsets = [point - middle for point in points]
+    turn = sum(own.conjugate() * place for own, place in zip(offsets, _PLACES, strict=True))
+    a = turn / (sum(abs(own) ** 2 for own in offsets) or 1) * zoom * scale
+    b = (sum(_PLACES) / len(_PLACES) * zoom + 56 + 56j) * scale - a * middle
     matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
     return Image.fromarray(cv2.warpAffine(np.asarray(photo), matrix, (size, size)))
 

@@ -35,6 +35,8 @@ def choose_subject(
     boxes: Array, confidence: Array, width: float, height: float
 ) -> tuple[int, bool]:
     """The subject is usually the large face near the centre. Also: has it a rival?"""
+    if len(boxes) == 1:
+        return 0, False
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     offset = centres / (width, height) - 0.5
     side = np.sqrt(np.abs((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)))

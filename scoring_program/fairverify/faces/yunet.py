@@ -61,9 +61,10 @@ class YuNet:
         _, rows = self._network(side).detect(canvas)
         if rows is None:
             return None
-        corner, extent, points, confidence = np.split(rows.astype(float), [2, 4, 14], axis=1)
+        rows = rows.astype(float)
+        corner, extent, points, confidence = rows[:, :2], rows[:, 2:4], rows[:, 4:14], rows[:, 14]
         boxes = np.hstack([corner, corner + extent]) - border
-        best, has_rival = choose_subject(boxes, confidence.ravel(), width, height)
+        best, has_rival = choose_subject(boxes, confidence, width, height)
         landmarks = (points[best].reshape(5, 2) - border) * photo.size / (width, height)
         return Face(landmarks, confidence[best].item(), has_rival=has_rival), extent[best, 0]
 
