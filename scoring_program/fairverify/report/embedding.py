@@ -71,6 +71,8 @@ def describe_trial(trial: FeedingTrial | None) -> str:
     if trial is None:
         return ""
     people = f"{trial.people} people" if trial.people else "people who are not known"
+    if not trial.telling:
+        return f"A trial on {trial.photos} photos of {people} could not show how to feed it."
     text = (
         f"On {trial.photos} photos of {people}, the best way to feed it is {_named(trial.best)}, "
         f"which sets matches {trial.separation:.1f} deviations above strangers."
@@ -80,7 +82,7 @@ def describe_trial(trial: FeedingTrial | None) -> str:
     verdict = "clearly worse" if rival.clearly_worse else "too close to call"
     return (
         f"{text} The next, {_named(rival.feeding)}, is {rival.behind:.2f} behind (standard error "
-        f"{rival.error:.2f}), which {f'is {verdict}' if trial.telling else 'proves nothing here'}."
+        f"{rival.error:.2f}), which is {verdict}."
     )
 
 
@@ -88,7 +90,7 @@ def _guessed(trial: FeedingTrial | None) -> str:
     if trial is None:
         why = "there are too few photos with a face to try each way"
     elif not trial.telling:
-        why = "under no way does it tell enough people apart in these photos"
+        why = "these photos show too few people, or it hardly tells them apart in any way"
     else:
         close = [trial.best, *trial.close]
         why = f"{in_series(map(_named, close), len(close))} are too close to call"
