@@ -251,7 +251,9 @@ class Writer:
 
     def failing(self) -> str:
         """Of a system that hardly works."""
-        parts = [f"it rejects {share(self.fnmr)} of true matches here"] * (self.fnmr is not None)
+        parts = [f"at this threshold it rejects {share(self.fnmr)} of true matches"] * (
+            self.fnmr is not None
+        )
         parts += [f"its AUC is {number(self.accuracy, 3)}"] * (self.accuracy is not None)
         return ", and ".join(parts)
 

@@ -87,8 +87,8 @@ def _accuracy_warnings(measured: Measurement) -> list[str]:
         )
     elif 0.5 + _NEAR_CHANCE <= accuracy < BROKEN_AUC:
         warnings.append(
-            f"Accuracy is {accuracy:.3f}, so the system hardly works, and a low bias does not "
-            "show that it is fair."
+            f"Accuracy is {accuracy:.3f}, so the system hardly works overall, and a low bias "
+            "does not show that it is fair."
         )
     return warnings
 

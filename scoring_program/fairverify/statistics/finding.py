@@ -25,6 +25,7 @@ BROKEN_AUC, _BROKEN_FNMR = 0.75, 0.8
 # One group's false matches can drive the threshold up until everyone is missed. From this AUC on,
 # a clear gap is the likelier cause of the misses, and must not be hidden.
 _SOUND_AUC = 0.9
+_SERVED_FNMR, _VAST_BIAS = 0.5, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,14 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
     return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
 
 
+def _serves_a_group(scores: Assessment | None, misses: Ratio | None) -> bool:
+    """It may work for one group and fail a larger one. That is the widest gap of all."""
+    if misses and misses.clear and misses.against_rate < _SERVED_FNMR:
+        return True
+    ranges = scores.uncertainty.intervals if scores and scores.uncertainty else None
+    return bool(ranges and max(ranges.bias_positive.low, ranges.bias_negative.low) > _VAST_BIAS)
+
+
 def _hardly_works(errors: Errors | None, scores: Assessment | None, has_gap: bool) -> bool:
     if scores and scores.accuracy < BROKEN_AUC:
         return True
@@ -141,13 +150,14 @@ def conclude(
     widest = PerError.of(widest_of)
     sureness = {kind: own.interval[0] for kind in ERRORS if (own := widest[kind]) and own.clear}
     lead = max(sureness, key=sureness.__getitem__, default=None)
-    if _hardly_works(errors, scores, has_gap=bool(lead or in_scores)):
+    has_gap = bool(lead or in_scores)
+    if _hardly_works(errors, scores, has_gap) and not _serves_a_group(scores, widest.fnmr):
         return _no_verdict(too_small, bool(errors), has_conditions)
     has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
     small = {own.group for own in too_small}
     return Finding(
         works=True,
-        found=bool(lead or in_scores),
+        found=has_gap,
         tested=any(ratios.values()) or has_score_test,
         fmr=widest.fmr,
         fnmr=widest.fnmr,
