@@ -20,7 +20,7 @@ USUAL, RIGHT, NEAR = SIGNED.feeding(), UNIT.feeding(bgr=True), UNIT.feeding()
 FACES = np.random.default_rng(0).normal(size=(256, 128))
 
 
-def simulated(noise, chooses=True, shown=None, present=USUAL, like=None):
+def simulated(noise, chooses=True, shown=(), present=USUAL, like=None):
     """A crop's colour says who it shows. A feeding that is not in `noise` gets a great deal."""
 
     def network(feeding):
@@ -86,10 +86,13 @@ def test_without_evidence_the_usual_way_is_kept_as_a_guess(noise, people, each):
     assert found == [USUAL, ["zoom", "mean", "std", "bgr"], ["guessed"]]
 
 
-@pytest.mark.parametrize(("noise", "wanted"), [(0.7, RIGHT), (1.2, USUAL)])
-def test_the_graph_breaks_a_tie_but_does_not_overrule_the_photos(noise, wanted):
-    _, *found = outcome(simulated({USUAL: 0.7, RIGHT: noise}, shown=UNIT, present=NEAR))
-    assert found == [wanted, ["zoom"], []]
+def test_the_graph_confirms_a_close_leader_and_never_overrules_one():
+    noise = {USUAL: 0.7, RIGHT: 0.7}
+    _, leader, _, doubts = outcome(simulated(noise))
+    assert doubts == ["guessed"]
+    for shown, feeding in ((SIGNED, USUAL), (UNIT, RIGHT)):
+        _, fed, _, doubts = outcome(simulated(noise, shown=[shown]))
+        assert (fed, doubts) == (leader, [] if feeding == leader else ["guessed"])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The ways in which published face models take their pixels. docs/models.md gives the sources."""
+"""The ways in which published face models take their pixels. See docs/preprocessing.md."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ AUTO = "auto"
 class Scaling(NamedTuple):
     mean: Colours
     std: Colours
-    white: int | None = None  # what a leading Sub or Mul in the graph would show of it
 
     def feeding(self, bgr: bool = False) -> Feeding:
         return Feeding(self.mean, self.std, bgr)
@@ -21,11 +20,11 @@ def _grey(value: float) -> Colours:
 
 
 SIGNED = Scaling(_grey(127.5), _grey(127.5))  # as ArcFace's, and most that came after it
-RAW = Scaling(_grey(0.0), _grey(1.0), white=255)
-UNIT = Scaling(_grey(0.0), _grey(255.0), white=1)
+RAW = Scaling(_grey(0.0), _grey(1.0))
+UNIT = Scaling(_grey(0.0), _grey(255.0))
 _IMAGENET = Scaling((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
-_VGGFACE2 = Scaling((131.0912, 103.8827, 91.4953), _grey(1.0))
-SCALINGS = (SIGNED, RAW, UNIT, _IMAGENET, _VGGFACE2)
+VGGFACE2 = Scaling((131.0912, 103.8827, 91.4953), _grey(1.0))
+SCALINGS = (SIGNED, RAW, UNIT, _IMAGENET, VGGFACE2)
 
 
 class Preset(NamedTuple):
@@ -45,7 +44,3 @@ PRESETS = {
     "facenet": Preset(Scaling(_grey(127.5), _grey(128.0)), size=160, zoom=0.9),
     "edgeface": Preset(SIGNED),
 }
-
-
-def shown_scaling(white: int | None) -> Scaling | None:
-    return next((own for own in SCALINGS if white and own.white == white), None)

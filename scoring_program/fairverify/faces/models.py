@@ -91,11 +91,11 @@ class Preprocessing:
             self, **{key: getattr(other, key) for key in SETTINGS if key not in self.given}
         )
 
-    def preset(self, shown: Scaling | None = None) -> "Preprocessing":
-        """What the preset says, for a graph that shows this scaling."""
+    def preset(self, shown: Sequence[Scaling] = ()) -> "Preprocessing":
+        """What the preset says, for a graph that shows these scalings."""
         if not (own := PRESETS.get(self.preprocess or "")):
             return Preprocessing()
-        scaling = shown if shown and shown == own.self_scaled else own.scaling
+        scaling = own.self_scaled if own.self_scaled and own.self_scaled in shown else own.scaling
         return Preprocessing(own.size, own.zoom, scaling.mean, scaling.std, own.bgr)
 
     def feeding(self, otherwise: Feeding) -> Feeding:
@@ -110,7 +110,7 @@ class Feedings:
     network: Callable[[Feeding], Network]
     possible: list[Feeding]  # the present one first
     chooses: bool  # a trial may change the present one, and does not only check it
-    shown: Scaling | None = None  # by the model's graph
+    shown: Sequence[Scaling] = ()  # those that suit the model's graph, if it shows any
 
     @property
     def present(self) -> Feeding:
@@ -123,7 +123,7 @@ class Feedings:
         present: Feeding,
         fixed: Preprocessing,
         chooses: bool,
-        shown: Scaling | None = None,
+        shown: Sequence[Scaling] = (),
     ) -> "Feedings":
         """All of them agree with what is `fixed`."""
         usual = (fixed.feeding(own.feeding(bgr)) for own in SCALINGS for bgr in (False, True))

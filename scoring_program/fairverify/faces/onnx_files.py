@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import FairverifyError, quote
 from ..kit.outputs import sha256_of
 from ..results.embedding import ModelFile
+from .feeding import RAW, UNIT, VGGFACE2, Scaling
 from .hub import fetch_beside
 
 # These move pixels about, and leave their values alone.
@@ -108,13 +109,15 @@ def _leading_map(graph: Any, value: str) -> tuple[float, float]:
     return gain, offset
 
 
-def shown_white(path: Path) -> int | None:
-    """255 or 1, where a leading Sub or Mul shows that white is that in the model's input."""
+def shown_scalings(path: Path) -> tuple[Scaling, ...]:
+    """Those that suit a leading Sub or Mul, the likeliest first. None, if it shows nothing."""
     graph = _read(path).graph
     weights = {own.name for own in graph.initializer}  # MXNet's exports list them as inputs too
     pixels = next((own.name for own in graph.input if own.name not in weights), "pixels")
     gain, offset = _leading_map(graph, pixels)
-    middle = -offset / gain  # the input that becomes 0
-    if 64 < middle < 192 or (not offset and 0 < gain < 0.02):
-        return 255
-    return 1 if 0.25 < middle < 0.75 else None
+    if not offset:  # the mean may have been taken off before
+        return (RAW, VGGFACE2) if 0 < gain < 0.02 else ()
+    middle = -offset / gain if gain else 0  # the input that becomes 0
+    if 64 < middle < 192:
+        return (RAW,)
+    return (UNIT,) if 0.25 < middle < 0.75 else ()

@@ -13,9 +13,9 @@ from ..inputs.documents import check_format
 from ..metric.arrays import Array
 from ..results.embedding import Feeding, ModelFile, ModelInput
 from .cropping import DetectorChoice
-from .feeding import AUTO, RAW, SIGNED, shown_scaling
+from .feeding import AUTO, RAW, SIGNED
 from .models import SETTINGS, FaceModel, Feedings, Preprocessing
-from .onnx_files import shown_white, whole_model
+from .onnx_files import shown_scalings, whole_model
 from .sessions import open_session
 from .vectors import Network
 
@@ -124,11 +124,11 @@ def onnx_model(
     check_format(notes, path)
     fixed, noted = _fixed(path, takes, told), Preprocessing(*map(notes.get, SETTINGS))
     is_open = told.preprocess or not all(key in told.over(noted).given for key in ("mean", "std"))
-    shown = shown_scaling(shown_white(path)) if is_open else None
+    shown = shown_scalings(path) if is_open else ()
     stated = told.over(told.preset(shown))
     known = fixed.over(stated).over(noted)
     height = known.size or _SIZE
-    shape, feeding = (takes.width or height, height), known.feeding((shown or SIGNED).feeding())
+    shape, feeding = (takes.width or height, height), known.feeding((*shown, SIGNED)[0].feeding())
     numbers = _vector_length(
         path, _outputs(session, takes, shape, feeding), shape, takes.batch or 1
     )

@@ -1,5 +1,7 @@
 """Finding how a model takes its pixels: each way is tried, and the worst drop out first."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..kit.terminal import progress
@@ -69,12 +71,12 @@ def _best(found: dict[Feeding, Array]) -> Feeding:
     return max(found, key=lambda own: found[own][0])
 
 
-def _as_the_graph_shows(found: dict[Feeding, Array], shown: Scaling | None) -> dict[Feeding, Array]:
-    """The graph decides the scaling, unless the photos clearly say otherwise."""
-    agreed = {own: found[own] for own in found if shown and own == shown.feeding(own.bgr)}
-    if agreed and not margin(found[_best(found)], agreed[_best(agreed)]).is_clear(_IS_WORSE):
-        return agreed
-    return found
+def _as_the_graph_shows(
+    found: dict[Feeding, Array], shown: Sequence[Scaling]
+) -> dict[Feeding, Array]:
+    """Where the graph agrees with the leader, that rules out the other scalings."""
+    agreed = {own: found[own] for own in found if any(own == s.feeding(own.bgr) for s in shown)}
+    return agreed if _best(found) in agreed else found
 
 
 def try_feedings(feedings: Feedings, sample: Sample) -> FeedingTrial | None:

@@ -68,7 +68,7 @@ class FeedingTrial:
     best: Feeding
     separation: float
     telling: bool  # False: even the best hardly tells these photos apart, so it proves nothing
-    rivals: list[Rival]  # the nearest first. One that gives another's vectors is left out
+    rivals: list[Rival]  # the nearest first. Some are left out: see docs/preprocessing.md
 
     @property
     def close(self) -> list[Feeding]:
