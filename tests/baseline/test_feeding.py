@@ -11,6 +11,7 @@ from PIL import Image
 
 import fairverify
 from fairverify.faces import embedding
+from fairverify.faces.onnx_files import shown_scalings
 from feeding import IMAGENET, RANGES, wrapped
 from onnx_models import flattener
 from support import put, run_cli, run_json
@@ -59,6 +60,14 @@ MXNET = (("Sub", 127.5), ("Mul", 1 / 128))
 )
 def test_presets_and_what_the_graph_shows(steps, options, expected, tmp_path):
     assert fed(with_steps(tmp_path / "m.onnx", *steps), tmp_path, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "shown"),
+    [(MXNET, 1), ((("Mul", 0.017),), 2), ((("Sub", 1), ("Div", np.inf)), 0), ((("Pow", 2),), 0)],
+)
+def test_a_bare_factor_does_not_show_the_mean(steps, shown, tmp_path):
+    assert len(shown_scalings(with_steps(tmp_path / "m.onnx", *steps))) == shown
 
 
 def test_an_unknown_preset_lists_the_known(tmp_path):
@@ -120,6 +129,9 @@ def test_unaligned_photos_are_blamed_on_the_detector(real, tmp_path):
     model, photos, _ = real
     (warning,) = fairverify.embed(model, photos, detector="none").warnings
     assert "Leave out --detector none" in warning and "--mean" not in warning
+    large = flattener(tmp_path / "large.onnx", [1, 1, 128, 128])
+    found = fairverify.embed(large, photos, detector="none", mean=0, std=1)
+    assert found.to_dict()["doubts"] == ["unaligned"]
     for number, path in enumerate(photos.rglob("*.jpg")):
         Image.open(path).resize((112, 112), box=(55, 50, 195, 190)).save(tmp_path / f"{number}.png")
     assert "unaligned" not in fairverify.embed(model, tmp_path, detector="none").to_dict()["doubts"]

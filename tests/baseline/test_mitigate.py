@@ -241,3 +241,11 @@ def test_training_images_are_known_however_they_are_spelled(ours, theirs, tmp_pa
     Embeddings(list(map(ours.format, range(960))), simulated(0)[:, :1]).write(file, force=True)
     error = run_json("mitigate", file, "--train", file, *options, "--force", status=1)["error"]
     assert "1 number, which is too few" in error
+
+
+def test_unaligned_faces_on_one_side_are_refused():
+    about = {"preprocessing": {"std": [1]}, "doubts": ["unaligned"]}
+    with pytest.raises(fairverify.SubmissionError, match="another framing"):
+        Correction("no change", 2, model={"std": [1]}).apply(
+            Embeddings(["a"], [[1, 2]], about=about)
+        )

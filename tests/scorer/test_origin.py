@@ -88,8 +88,24 @@ def test_a_file_from_before_the_trial(assumed, said, labels, tmp_path):
     [{"preprocessing": 3}, {"warnings": "x"}, {"preprocessing": SETTINGS | {"zoom": "nan"}}],
 )
 def test_a_damaged_record_is_said_to_be(damage, labels, tmp_path):
-    found = run("score", labels, system(tmp_path / "a.npz", CLEAN | damage))
-    assert "embedding" not in found and any("is damaged" in text for text in found["warnings"])
+    found = run("score", labels, system(tmp_path / "a.npz", GUESSED | damage))
+    assert any("is damaged" in text for text in found["warnings"])
+    assert ("is a guess" in found["finding"]) == ("preprocessing" in damage)
+
+
+def test_text_that_cannot_be_written(labels, tmp_path):
+    vectors = system(tmp_path / "a.npz", GUESSED | {"warnings": ["odd \udc80"]})
+    run("score", labels, vectors, options=["--report", tmp_path / "r.html"])
+    assert "odd ?" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("command", ["compare", "evaluate"])
+@pytest.mark.parametrize("other", [{}, {"alignment": "opencv-112x112"}, {"detector": "mtcnn"}])
+def test_faces_that_were_cut_otherwise_are_pointed_out(command, other, labels, tmp_path):
+    abouts = CLEAN, CLEAN | {"preprocessing": SETTINGS | other}
+    systems = (system(tmp_path / f"{n}.npz", about, seed=n) for n, about in enumerate(abouts))
+    warnings = run(command, labels, *systems)["warnings"]
+    assert any("not models alone" in text for text in warnings) == bool(other)
 
 
 def test_the_platform_repeats_none_of_a_files_own_text(labels, tmp_path, capsys):
@@ -113,7 +129,7 @@ def test_a_system_that_hardly_works_gets_no_verdict(
     found = run(command, labels, system(tmp_path / "a.npz", {}, noise), options=options)
     gaps = found.get("systems", [found])[0]["gaps"]
     assert (gaps["works"], gaps["found"] is not None) == (works, works)
-    assert found["finding"].startswith("This system hardly works: it rejects") != works
+    assert found["finding"].startswith("This system hardly works: at this") != works
     assert ("No gap" in found["finding"]) == works
 
 
@@ -144,3 +160,19 @@ def test_a_gap_that_drives_the_threshold_up_is_not_hidden(noise, works):
     found = fairverify.evaluate(vectors, people=PEOPLE, groups=is_crowded)
     assert found.points.fnmr[0] > 0.8 and found.scores.accuracy[0] > 0.75
     assert ("hardly works" in found.finding, "worst off" in found.finding) == (not works, works)
+
+
+@pytest.mark.parametrize("options", [["--intervals"], ["--details"], None])
+def test_failing_one_large_group_is_a_gap(options, labels, tmp_path):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(150, 32))[PEOPLE] + 0.3 * rng.normal(size=(600, 32))
+    vectors[PEOPLE % 2 == 1] *= np.resize([1, -1], 300)[:, None]  # most of b's pairs score lowest
+    fairverify.Embeddings(IDS, vectors).write(path := tmp_path / "a.npz")
+    if options:
+        found = run_json("score", path, "--reference", labels.with_name("reference"), *options)
+        assert found["accuracy"] < 0.75
+    else:
+        found = run("evaluate", labels, path)
+    assert (
+        found.get("systems", [found])[0]["gaps"]["found"] and "b\u201d is wors" in found["finding"]
+    )

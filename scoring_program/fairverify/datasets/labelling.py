@@ -232,7 +232,7 @@ class LabelTable:
         columns = [self.table.category(n, protocol.names_of(n)).tolist() for n in self.labelling.by]
         for name in files:
             path = PurePosixPath(name)
-            parts = (path.with_suffix("") if self.reading.by_image else path.parent).parts
+            parts = (path.parent / path.stem if self.reading.by_image else path.parent).parts
             keys = (name, *("/".join(parts[start:]) for start in range(len(parts))))
             if (row := next((row_of[key] for key in keys if key in row_of), None)) is not None:
                 found[name] = [column[row] for column in columns]

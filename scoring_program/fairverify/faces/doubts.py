@@ -18,11 +18,11 @@ _LOOKED_AT, _FEWEST_LOOKED_AT, _EYES_IN_PLACE = 64, 16, 0.6
 _MANY_FACELESS = 0.1
 
 
-def looks_unaligned(framing: Framing, sample: Sample) -> bool:
+def looks_unaligned(framing: Framing, sample: Sample, trial: FeedingTrial | None) -> bool:
     """With no detector. A model of another size or zoom may have a layout of its own."""
     if framing.detector.kind != "none" or not framing.published:
         return False
-    if (framing.size, framing.zoom) != (112, 1):
+    if (framing.size, framing.zoom) != (112, 1) and (not trial or trial.telling):
         return False
     crops, _ = sample.first(_LOOKED_AT, least=_FEWEST_LOOKED_AT)
     return sum(map(has_eyes_in_place, crops)) < _EYES_IN_PLACE * len(crops)

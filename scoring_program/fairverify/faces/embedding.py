@@ -45,10 +45,11 @@ def _settings(model: FaceModel, framing: Framing, mirror: bool) -> EmbeddingSett
 def _tried(
     model: FaceModel, framing: Framing, sample: Sample, folder: Path, out: Path | None
 ) -> tuple[FaceModel, FeedingTrial | None, list[Doubt]]:
-    trial, is_unaligned = None, looks_unaligned(framing, sample)
+    trial = None
     if feedings := model.feedings:
-        question = [_settings(model, framing, False), feedings.possible, folder.resolve()]
-        trial = kept_trial(out, question, lambda: try_feedings(feedings, sample))
+        question = [_settings(model, framing, False), folder.resolve()]
+        trial = kept_trial(out, question, feedings.possible, lambda: try_feedings(feedings, sample))
+    is_unaligned = looks_unaligned(framing, sample, trial)
     if trial and is_unaligned:
         trial = replace(trial, telling=False)
     model = settled(model, trial)
@@ -113,7 +114,7 @@ def embed_photos(
             note(wrapped(text))
         journal = Journal(out, settings) if out else None
         if journal and journal.done:
-            note(f"Resuming from {journal.folder}.")
+            note(f"Resuming from {journal.folder}{', with its trial' * bool(trial)}.")
         pipeline = Pipeline(model.run, settings.mirror, _ADVICE, workers=workers)
         done = _embed_all(list(photos.paths.values()), crop, pipeline, journal)
     named = zip(photos.paths, done, strict=True)
@@ -129,6 +130,10 @@ def embed_photos(
     about = {key: value for key, value in to_json(run).items() if key in _STORED}
     found = Embeddings(list(kept), vectors, about=about, copy=False)
     if out and journal:
-        found.write(out, force=force)
+        try:
+            found.write(out, force=force)
+        except BaseException:
+            journal.save()
+            raise
         journal.discard()
     return found, run

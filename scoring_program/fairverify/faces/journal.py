@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,11 +15,11 @@ from ..errors import FairverifyError
 from ..inputs.embeddings import array_bytes, read_arrays
 from ..kit.outputs import atomic_file, write_text
 from ..kit.terminal import note
-from ..results.embedding import EmbeddingSettings, FeedingTrial
+from ..results.embedding import EmbeddingSettings, Feeding, FeedingTrial
 from ..results.encoding import to_json
 from .vectors import Photo
 
-_SAVE_SECONDS = 10
+_SAVE_SECONDS, _PIECES = 10, "[!.]*.npz"
 _COLUMNS = ("key", "status", "vector")
 
 
@@ -33,17 +33,23 @@ def journal_folder(out: Path) -> Path:
 
 
 def kept_trial(
-    out: Path | None, question: object, run: Callable[[], FeedingTrial | None]
+    out: Path | None,
+    question: object,
+    possible: Sequence[Feeding],
+    run: Callable[[], FeedingTrial | None],
 ) -> FeedingTrial | None:
-    """A resumed run keeps its choice, though photos were added and the sample would differ."""
+    """A run that has vectors to resume from keeps its choice, though the sample may now differ."""
     if not out:
         return run()
-    key = hashlib.sha256(json.dumps(to_json(question)).encode()).hexdigest()[:16]
-    if (path := journal_folder(out) / f"trial-{key}.json").exists():
+    key = hashlib.sha256(json.dumps(to_json([question, possible])).encode()).hexdigest()[:16]
+    path = journal_folder(out) / f"trial-{key}.json"
+    if path.exists() and any(path.parent.glob(_PIECES)):
         from pydantic import TypeAdapter, ValidationError
 
         with suppress(ValidationError):
-            return TypeAdapter(FeedingTrial).validate_json(path.read_bytes())
+            kept = TypeAdapter(FeedingTrial).validate_json(path.read_bytes())
+            if all(own in possible for own in (kept.best, *kept.close)):
+                return kept
     if trial := run():
         write_text(path, json.dumps(to_json(trial)), force=True)
     return trial
@@ -58,7 +64,7 @@ class Journal:
         self._salt = json.dumps(to_json(settings)).encode()
         self._new: list[Photo] = []
         self._saved = time.monotonic()
-        for path in self.folder.glob("[!.]*.npz"):
+        for path in self.folder.glob(_PIECES):
             try:
                 arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
                 keys, statuses, vectors = (arrays[name] for name in _COLUMNS)

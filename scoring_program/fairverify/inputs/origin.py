@@ -1,6 +1,7 @@
 """Reading what `embed` stored beside the vectors. Anyone may have written it, so it is checked."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
 from ..errors import count, few_quoted
@@ -10,6 +11,8 @@ from ..results.origin import Origin
 
 T = TypeVar("T")
 FROM_EMBED = "When the photos were embedded: "
+_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_DAMAGED = "The record of how the vectors were made is damaged, so doubts may be lost."
 _MOST_WARNINGS, _LONGEST = 20, 1000
 _GUESSED = (
     "How the model is fed was assumed, and not tried. Embed the photos again, which finds it out."
@@ -23,7 +26,7 @@ def _as(kind: type[T], value: object) -> T:
 
 
 def _text(value: object) -> str:
-    return _as(str, value)[:_LONGEST]
+    return _as(str, value)[:_LONGEST].encode(errors="replace").decode()  # no lone surrogate
 
 
 def _texts(value: object) -> list[str]:
@@ -63,14 +66,16 @@ def _settings(stored: Mapping[str, Any]) -> EmbeddingSettings:
 
 
 def _origin(about: Mapping[str, Any], used: Collection[str]) -> Origin:
-    settings, names = _settings(about["preprocessing"]), {*used, *map(without_suffix, used)}
+    settings, names = None, {*used, *map(without_suffix, used)}
+    with suppress(*_FAULTS):  # the doubts count even without them
+        settings = _settings(about["preprocessing"])
     no_face, doubtful = (
         [name for name in _texts(about.get(key, [])) if name in names]
         for key in ("no_face", "doubtful")
     )
     stored, said = _texts(about.get("doubts", [])), _texts(about.get("warnings", []))
     if "doubts" not in about:  # from a release that made no trial, and stored no warning
-        if {"mean", "std"} & set(settings.assumed):
+        if not settings or {"mean", "std"} & set(settings.assumed):
             stored, said = ["guessed"], [_GUESSED]
         if doubtful:
             said.append(
@@ -91,6 +96,6 @@ def read_origin(
     ids = used()
     try:
         origin = _origin(about, ids)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-        return None, ["The record of how the vectors were made is damaged, so its doubts are lost."]
-    return origin, list(origin.warnings)
+    except _FAULTS:
+        return None, [_DAMAGED]
+    return origin, origin.warnings + [_DAMAGED] * (origin.preprocessing is None)

@@ -19,8 +19,8 @@ NEIGHBOURS = 10
 _BLOCK = 1024
 _ARRAYS = ("mean", "matrix", "cohort", "directions", "biases", "levels")
 _NUMBERS = ("cohort_weight", "shift", "dimensions")
-_DECISIVE = ("sha256", "mean", "std", "bgr", "zoom", "size")
-# These move a vector little, and a saved correction must outlive a change of alignment.
+_DECISIVE = ("sha256", "mean", "std", "bgr", "zoom", "size", "framing")
+# These mostly move a vector little, and a saved correction must outlive a change of alignment.
 _LESSER = ("alignment", "detector", "mirror")
 _UNCHECKED = (
     "Only files from `fairverify embed` name their model. Check that these vectors and the "
@@ -31,7 +31,11 @@ _UNCHECKED = (
 def preprocessing_of(embeddings: Embeddings) -> Mapping[str, object]:
     """As `embed` stored it. Other files have none."""
     stored = embeddings.about.get("preprocessing")
-    return stored if isinstance(stored, dict) else {}
+    if not isinstance(stored, dict):
+        return {}
+    doubts = embeddings.about.get("doubts")
+    is_unaligned = isinstance(doubts, list) and "unaligned" in doubts
+    return stored | {"framing": "unaligned"} if is_unaligned else stored
 
 
 def _changed(

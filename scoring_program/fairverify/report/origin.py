@@ -28,7 +28,7 @@ def remarks(origin: Origin | None) -> str:
     if origin is None:
         return ""
     no_face, parts = len(origin.no_face), []
-    if "bgr" in origin.preprocessing.assumed and not origin.doubts:
+    if origin.preprocessing and "bgr" in origin.preprocessing.assumed and not origin.doubts:
         parts.append("the order of the colours was assumed")
     if no_face:
         parts.append(f"no face was found in {count(no_face, 'photo')}")
@@ -52,6 +52,6 @@ def origin_section(origins: Mapping[str, Origin | None]) -> Html:
     lines = [
         tag("p", f"{name}: " * (len(origins) > 1) + describe_settings(own.preprocessing))
         for name, own in origins.items()
-        if own
+        if own and own.preprocessing
     ]
     return join([tag("h2", "How were the vectors made?"), *lines]) if lines else Html()

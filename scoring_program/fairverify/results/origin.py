@@ -8,7 +8,7 @@ from .encoding import Hidden
 
 @dataclass(frozen=True)
 class Origin:
-    preprocessing: EmbeddingSettings
+    preprocessing: EmbeddingSettings | None  # None: that part of the record is damaged
     doubts: list[Doubt]  # with any, the figures may not be the model's own
     no_face: list[str]  # of the images that are scored
     doubtful: int  # how many of those

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import combinations
+
+from ..results.origin import Origin
 
 
 def merged_warnings(by_system: Mapping[str, list[str]]) -> list[str]:
@@ -11,3 +14,18 @@ def merged_warnings(by_system: Mapping[str, list[str]]) -> list[str]:
     return shared + [
         f"{name}: {text}" for name, own in by_system.items() for text in own if text not in shared
     ]
+
+
+def pipeline_warnings(origins: Mapping[str, Origin | None]) -> list[str]:
+    """The crop alone can move a worst-group FNMR by points."""
+    cuts = {
+        name: (own.preprocessing.detector, own.preprocessing.alignment is None)
+        for name, own in origins.items()
+        if own and own.preprocessing
+    }
+    return [
+        f"The faces for {a} and {b} were found or aligned in different ways, so this compares "
+        "whole pipelines, and not models alone."
+        for a, b in combinations(cuts, 2)
+        if cuts[a] != cuts[b]
+    ][:1]

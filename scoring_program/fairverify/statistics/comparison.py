@@ -24,7 +24,7 @@ from ..results.comparison import (
     System,
     Winner,
 )
-from .cautions import merged_warnings
+from .cautions import merged_warnings, pipeline_warnings
 from .choice import choose
 from .clusters import Clusters, divide
 from .concentration import concentration_warnings
@@ -243,6 +243,7 @@ def set_side_by_side(evaluations: Mapping[str, Assessed]) -> Compared:
         verdict = _verdict(differences, list(measured), choice, failing)
         head_to_head = HeadToHead(a, b, differences, verdict)
     warnings = merged_warnings({own.name: own.assessment.warnings for own in systems})
+    warnings += pipeline_warnings({own.name: own.assessment.embedding for own in systems})
     if inference and len(systems) > 1:
         warnings += concentration_warnings([own.placements for own in measured.values()], inference)
     signature = systems[0].assessment.signature

@@ -23,7 +23,7 @@ from ..results.assessment import Assessment
 from ..results.common import NO_SCORES
 from ..results.finding import SmallGroup
 from ..results.study import Failures, GroupFailures, GroupSize, StudiedSystem, Study
-from .cautions import merged_warnings
+from .cautions import merged_warnings, pipeline_warnings
 from .choice import Merits, choose
 from .concentration import miss_warnings, most_missed
 from .finding import Errors, conclude, small_group
@@ -210,6 +210,7 @@ def study(
     merits = {name: own.merits for name, own in outcomes.items() if own.merits}
     warnings = merged_warnings({name: own.warnings for name, own in outcomes.items()})
     warnings += _twin_warnings(systems) + bench.listed.warnings
+    warnings += pipeline_warnings({own.name: own.embedding for own in systems})
     missed = {name: own.most_missed for name, own in outcomes.items()}
     warnings += miss_warnings(missed, images.subjects.words)
     if len(systems) > 1:  # one system's finding names the small groups itself
