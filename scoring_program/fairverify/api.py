@@ -288,7 +288,9 @@ def evaluate_files(
     )
     if not has_models:  # or their vectors bring these along
         passed = listing.warnings + skipped_warnings(roster.skipped)
-        found = replace(found, warnings=passed + found.warnings)
+        openings = [text.partition(". ")[0] for text in passed]
+        others = [text for text in found.warnings if not any(own in text for own in openings)]
+        found = replace(found, warnings=passed + others)
     _warn(found.warnings)
     return Evaluation(found, roster.photos(sources.photos) if shows_photos else {})
 
@@ -417,7 +419,7 @@ def mitigate(
         doubts = training_warnings(choice, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
-    corrected, doubts = fitted.apply(given), embedding_warnings(given) + doubts
+    corrected, doubts = fitted.apply(given), list(dict.fromkeys(embedding_warnings(given) + doubts))
     if target:
         corrected.write(target, force=force)
     if kept:

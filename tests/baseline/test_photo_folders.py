@@ -15,13 +15,13 @@ from support import draw_people, put, run_json
 def test_each_file_is_a_photo_or_is_named(tmp_path):
     photos = ["a/1.JPG", "a/2.HEIC", "a/3.jpg", "thumbnails128/1.png"]
     skipped = ["a/3.heic", "a/4.dng", "a/5", "notes.txt"]
-    aside = [".trash/a/1.jpg", "Thumbnails/1.jpg", "a/@eaDir/1.JPG/small.jpg"]
+    aside = [".trash/a/1.jpg", "a/.trashed-7-1.jpg", "Thumbnails/1.jpg", "a/@eaDir/1.JPG/small.jpg"]
     litter = ["a/Thumbs.db", "a/._1.JPG", ".gitkeep", ".git/HEAD", "__MACOSX/a/1.jpg"]
     for name in (*photos, *skipped, *aside, *litter):
         put(tmp_path / name, "x")
     found = list_folder(tmp_path)
     assert (list(found.photos), list(found.skipped)) == (photos, skipped)
-    assert found.passed_over == [".trash", "Thumbnails", "a/@eaDir"]
+    assert found.passed_over == [".trash", "Thumbnails", "a/.trashed-7-1.jpg", "a/@eaDir"]
     with pytest.warns(FairverifyWarning, match="Passed over.*'a/@eaDir'"):
         assert list(list_photos(tmp_path)) == photos
     assert find_photos(tmp_path, ["Thumbnails/1"]) == [tmp_path / "Thumbnails/1.jpg"]
@@ -66,7 +66,8 @@ def mixed(tmp_path):
 def test_embed_names_what_it_skipped_by_group(mixed, tmp_path):
     model, photos, table = mixed
     columns = ["--labels", table, "--protected", "kind"]
-    run_json("import", "folder", photos, *columns, "--out", tmp_path / "labels")
+    imported = run_json("import", "folder", photos, *columns, "--out", tmp_path / "labels")
+    assert any("5 files skipped" in text for text in imported["warnings"])
     put(photos / "p0/new.jpg", (photos / "p0/0.jpg").read_bytes())
     command = ["embed", model, photos, "--detector", "none", "--out", photos / "e.npz", "--force"]
     found = run_json(*command)
@@ -88,6 +89,18 @@ def test_evaluate_names_them_too(is_stored, mixed, tmp_path):
     warnings = run_json("evaluate", system, *options)["warnings"]
     (said,) = (text for text in warnings if "5 files skipped" in text)
     assert "By group: 3 of 'b', 1 of 'a'." in said
+    assert sum("Passed over" in text for text in warnings) == 1
+
+
+def test_an_unreadable_photo_fails_with_or_without_the_folder(mixed, tmp_path):
+    model, photos, table = mixed
+    put(photos / "p1/broken.jpg", "x")
+    run_json("embed", model, photos, "--detector", "none", "--out", tmp_path / "e.npz")
+    command = ["evaluate", tmp_path / "e.npz", "--labels", table, "--by", "kind", "--fmr", 0.01]
+    (alone,), (beside,) = (
+        run_json(*command, *more)["systems"] for more in ([], ["--images", photos])
+    )
+    assert alone["failures"]["ids"] == ["p1/broken"] and alone["points"] == beside["points"]
 
 
 @pytest.mark.parametrize("name", ["e.npz.partial", "e.npz.partial/0.npz"])

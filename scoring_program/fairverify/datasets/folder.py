@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import FairverifyError, count, few_quoted, quote
 from ..inputs.protocol import Protocol
 from ..kit.outputs import atomic_folder
-from ..kit.photos import list_photos
+from ..kit.photos import list_folder, skipped_warnings
 from ..results.datasets import ImportedPhotos
 from .labels import read_labels, write_annotations
 
@@ -66,8 +66,9 @@ def import_folder(
     out: Path,
 ) -> ImportedPhotos:
     """With no table, the folders above each person's give the attributes, in their order."""
-    warnings: list[str] = []
-    every = list(list_photos(source, warnings))
+    listing = list_folder(source).without([table, out])
+    every = list(listing.photos)
+    warnings = listing.warnings + skipped_warnings(dict.fromkeys(listing.skipped))
     photos = [name for name in every if "/" in name]
     if not photos:
         raise FairverifyError(f"{source}: no folder of images. Keep one for each person there.")

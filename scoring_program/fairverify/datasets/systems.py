@@ -1,6 +1,6 @@
 """What `evaluate` is given: files of embeddings, models, and a folder of photos."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from ..errors import FairverifyError, few_quoted
 from ..inputs.embeddings import Embeddings
 from ..inputs.submission import system_names
 from ..kit.photos import Listing, list_folder, without_suffix
-from .image_ids import rows_by_short_id, short_ids
+from .image_ids import rows_by_short_id, short_ids, top_folder
 
 _NOT_SYSTEMS = {
     ".csv": "For scores of listed pairs, use `fairverify score` or `fairverify compare`.",
@@ -33,6 +33,16 @@ def _unembedded(folder: Path, photos: Sequence[str], stored: Sequence[Embeddings
             f"{few_quoted(stored[0].ids[:1])}. Give the folder that was embedded, or no --images."
         )
     return lost
+
+
+def _unreadable(stored: Collection[Embeddings]) -> list[str]:
+    """`embed` lists the photos that it could not read, so they count without their folder."""
+    known, lost = {short for own in stored for short in short_ids(own.ids)}, set[str]()
+    for own in stored:
+        if isinstance(listed := own.about.get("unreadable"), list) and listed:
+            top = top_folder(own.ids)
+            lost |= {name.removeprefix(top) for name in map(str, listed) if name.startswith(top)}
+    return sorted(lost - known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +72,9 @@ class Systems:
         files, listing = listing.photos, listing.without([*ours, *map(Path, systems)])
         rows_by_short_id(str(folder), list(files))  # it refuses two photos with one id
         photos = {without_suffix(name): path for name, path in files.items()}
-        lost = (
-            _unembedded(folder, list(photos), list(stored.values()))
-            if folder and not models
-            else []
-        )
+        lost = _unreadable(stored.values())
+        if folder:
+            lost = [] if models else _unembedded(folder, list(photos), list(stored.values()))
         return cls(list(named), stored, models, folder, photos, lost, listing)
 
     @property

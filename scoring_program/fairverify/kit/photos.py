@@ -49,7 +49,7 @@ class Listing:
 
     photos: dict[str, Path]
     skipped: dict[str, Path]  # the other files
-    passed_over: list[str]  # hidden and thumbnail folders with photos in them
+    passed_over: list[str]  # hidden photos, and hidden or thumbnail folders with photos in them
     warnings: list[str]
 
     def without(self, ours: Iterable[Path | None]) -> "Listing":
@@ -99,6 +99,8 @@ def list_folder(folder: Path, everywhere: bool = False) -> Listing:
                 waiting.appendleft((path, name + "/"))
             elif entry.is_symlink() and os.path.isdir(path):  # after the folders themselves
                 waiting.append((path, name + "/"))
+            elif name.lower().endswith(SUFFIXES) and entry.name[0] == "." and not everywhere:
+                aside.append(name)  # such as Android's .trashed-NAME
             elif name.lower().endswith(SUFFIXES):
                 photos[tidy(name).strip()] = path
             elif entry.is_symlink() and not os.path.exists(path):
@@ -108,8 +110,8 @@ def list_folder(folder: Path, everywhere: bool = False) -> Listing:
     skipped |= {name: photos.pop(name) for name in _converted(photos)}
     if aside:
         said.append(
-            f"Passed over, as hidden or for thumbnails: {few_quoted(sorted(aside))}. If the "
-            "photos there should count, rename the folder."
+            f"Passed over, as hidden or for thumbnails: {few_quoted(sorted(aside))}. If such "
+            "photos should count, rename them or their folder."
         )
     return Listing(dict(sorted(photos.items())), dict(sorted(skipped.items())), sorted(aside), said)
 

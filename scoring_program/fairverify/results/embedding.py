@@ -117,7 +117,7 @@ class LeftOut:
 
     skipped: list[str]  # files
     skipped_by_group: dict[str, int]
-    passed_over: list[str]  # hidden and thumbnail folders
+    passed_over: list[str]  # hidden photos, and hidden or thumbnail folders
     unlisted: int  # photos that the annotations do not name
 
 
