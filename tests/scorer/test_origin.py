@@ -1,9 +1,12 @@
 """What `embed` doubted reaches every finding, and a system that hardly works gets no verdict."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import fairverify
+from fairverify.statistics.finding import _hardly_works, _serves_a_group
 from support import MARKUP, platform_input, put, run_cli, run_json, sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
@@ -151,15 +154,37 @@ def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp
     assert run(command, labels, poor, worse)["finding"].startswith("Do not choose yet")
 
 
-@pytest.mark.parametrize(("noise", "works"), [(0.5, True), (1.7, False)])
-def test_a_gap_that_drives_the_threshold_up_is_not_hidden(noise, works):
+@pytest.mark.parametrize(
+    ("auc", "fnmr", "has_gap", "fails"),
+    [
+        (0.74, 0.5, True, True),
+        (0.76, 0.79, False, False),
+        (0.99, 0.81, False, True),
+        (0.89, 0.81, True, True),
+        (0.91, 0.81, True, False),
+    ],
+)
+def test_where_hardly_working_begins(auc, fnmr, has_gap, fails):
+    assert (
+        _hardly_works(SimpleNamespace(fnmr=fnmr), SimpleNamespace(accuracy=auc), has_gap) == fails
+    )
+
+
+@pytest.mark.parametrize(
+    ("clear", "fnmr", "serves"), [(True, 0.49, True), (True, 0.51, False), (False, 0.1, False)]
+)
+def test_where_a_group_counts_as_served(clear, fnmr, serves):
+    assert _serves_a_group(None, SimpleNamespace(clear=clear, against_rate=fnmr)) == serves
+
+
+def test_a_gap_that_drives_the_threshold_up_is_not_hidden():
     """One group's strangers match so well that, at their threshold, nearly everyone is missed."""
     rng, is_crowded = np.random.default_rng(0), PEOPLE % 7 == 0
-    vectors = rng.normal(size=(150, 32))[PEOPLE] + noise * rng.normal(size=(600, 32))
+    vectors = rng.normal(size=(150, 32))[PEOPLE] + 0.5 * rng.normal(size=(600, 32))
     vectors[:, 0] += 40 * is_crowded
     found = fairverify.evaluate(vectors, people=PEOPLE, groups=is_crowded)
     assert found.points.fnmr[0] > 0.8 and found.scores.accuracy[0] > 0.75
-    assert ("hardly works" in found.finding, "worst off" in found.finding) == (not works, works)
+    assert "worst off" in found.finding and "first check its preprocessing" in found.finding
 
 
 @pytest.mark.parametrize("options", [["--intervals"], ["--details"], None])
@@ -176,3 +201,16 @@ def test_failing_one_large_group_is_a_gap(options, labels, tmp_path):
     assert (
         found.get("systems", [found])[0]["gaps"]["found"] and "b\u201d is wors" in found["finding"]
     )
+
+
+def test_mitigate_keeps_the_doubts_and_shows_them(labels, tmp_path):
+    vectors, out, report = (
+        system(tmp_path / "a.npz", GUESSED),
+        tmp_path / "b.npz",
+        tmp_path / "r.html",
+    )
+    options = ["--annotations", labels, "--methods", "centre", "--out", out, "--report", report]
+    found = run_json("mitigate", vectors, "--train", vectors, *options)
+    assert sum("It is a guess" in text for text in found["warnings"]) == 1
+    for text in (found["finding"], report.read_text(), run("score", labels, out)["finding"]):
+        assert "since how it was fed is a guess" in text

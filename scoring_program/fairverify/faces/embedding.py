@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FairverifyError
+from ..errors import FairverifyError, count
 from ..inputs.embeddings import Embeddings
 from ..kit.photos import photo_threads
 from ..kit.terminal import note, progress, wrapped
@@ -113,10 +113,10 @@ def embed_photos(
         for text in filter(None, [describe_settings(settings), describe_trial(trial)]):
             note(wrapped(text))
         journal = Journal(out, settings) if out else None
-        if journal and journal.done:
-            note(f"Resuming from {journal.folder}{', with its trial' * bool(trial)}.")
         pipeline = Pipeline(model.run, settings.mirror, _ADVICE, workers=workers)
         done = _embed_all(list(photos.paths.values()), crop, pipeline, journal)
+    if journal and journal.reused:
+        note(f"Resumed with {count(journal.reused, 'vector')} from {journal.folder}.")
     named = zip(photos.paths, done, strict=True)
     kept = {image: photo.vector for image, photo in named if photo.vector is not None}
     if not kept:

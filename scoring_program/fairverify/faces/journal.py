@@ -61,6 +61,7 @@ class Journal:
     def __init__(self, out: Path, settings: EmbeddingSettings) -> None:
         self.folder = journal_folder(out)
         self.done: dict[str, Photo] = {}
+        self.reused = 0
         self._salt = json.dumps(to_json(settings)).encode()
         self._new: list[Photo] = []
         self._saved = time.monotonic()
@@ -83,7 +84,9 @@ class Journal:
         return self.done.get(key) or Photo(str(path), "face", key=key)
 
     def add(self, photo: Photo) -> None:
-        if photo.vector is not None and photo.key not in self.done:
+        if photo.key in self.done:
+            self.reused += 1
+        elif photo.vector is not None:
             self._new.append(photo)
         if time.monotonic() > self._saved + _SAVE_SECONDS:
             self.save()

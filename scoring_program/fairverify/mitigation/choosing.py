@@ -156,7 +156,11 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     reference = _held_out_reference(images, *rows[pairs])
     trials = rank_trials({method: _errors(reference.design, own) for method, own in scores.items()})
     best = trials[0].method
-    shown = {"before": Predictions(scores[NO_CHANGE], []), "after": Predictions(scores[best], [])}
+    origin, told = read_origin(train.about, lambda: train.ids)
+    shown = {
+        name: Predictions(scores[method], [], None, origin, told)
+        for name, method in (("before", NO_CHANGE), ("after", best))
+    }
     compared = compare_systems(shown, reference)
     before, after = compared.side_by_side.systems
     tested = compared.side_by_side.head_to_head
@@ -179,8 +183,6 @@ def training_warnings(
 ) -> list[str]:
     """What may make the correction look better than it is, or not fit `given`."""
     warnings = [] if train is given else choice.correction.doubts(given)
-    if train is not given:
-        warnings += [f"{train.name}: {text}" for text in embedding_warnings(train)]
     warnings += choice.before_and_after.side_by_side.warnings
     if "people" in images.protocol.unknown:
         warnings.append(

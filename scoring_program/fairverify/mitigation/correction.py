@@ -49,6 +49,10 @@ def _changed(
     return [key.replace("sha256", "model") for key in keys if new.get(key) != old.get(key)]
 
 
+def _shown(value: object) -> str:
+    return quote(",".join(map(str, value)) if isinstance(value, list) else value)
+
+
 def nearest_mean(cosines: Array) -> Array:
     nearest = min(NEIGHBOURS, cosines.shape[1])
     return np.partition(cosines, -nearest, axis=1)[:, -nearest:].mean(axis=1)
@@ -119,7 +123,7 @@ class Correction:
         other = preprocessing_of(given)
         if other and self.model and (changed := _changed(other, self.model, _DECISIVE)):
             both = (
-                f"{key} is {quote(other.get(key))}, against {quote(self.model.get(key))}"
+                f"{key} {_shown(other.get(key))}, against {_shown(self.model.get(key))}"
                 for key in changed
             )
             values = "" if "model" in changed else f" ({'; '.join(both)})"

@@ -72,11 +72,11 @@ def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> 
     rest = remarks_by_system({own.name: own.origin for own in candidates})
     sentences = [
         f"Do not choose yet: {_troubles(candidates)}.",
+        SETTLE if has_cause else CHECK_SYSTEM,
         f"As they stand, {choice.best} comes out best: {reason}" * (choice.best not in failing),
         f"There is no verdict on the fairness of {in_series(failing, len(failing))}."
         * bool(failing),
         rest and f"{capitalised(rest)}.",
-        SETTLE if has_cause else CHECK_SYSTEM,
     ]
     return Wording.of(True, sentences)
 

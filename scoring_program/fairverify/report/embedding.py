@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from ..errors import count, in_series
+from ..errors import count, few_quoted, in_series
 from ..results.embedding import (
     Colours,
     Detection,
@@ -111,10 +111,11 @@ def _doubt(doubt: Doubt, run: EmbeddingRun) -> str:
             )
         case "outdone":
             assert run.trial
+            best = run.trial.best
             return (
-                f"The model was not fed as {_named(run.trial.best)}, which tells these people "
-                f"apart clearly better. Embed them again with {as_options(run.trial.best)}, or "
-                "with --preprocess auto alone."
+                f"The model tells people apart clearly better when it is fed {_named(best)} "
+                "than it does as it was fed here. Embed the photos again with "
+                f"{as_options(best)}, or with --preprocess auto alone."
             )
         case "guessed":
             return _guessed(run.trial)
@@ -138,10 +139,11 @@ def describe_run(run: EmbeddingRun) -> str:
     own, text = run.left_out, describe_detection(run.detection)
     others = [
         f"{count(len(own.skipped), 'other file')} skipped" * bool(own.skipped),
-        f"{count(len(own.passed_over), 'folder')} passed over" * bool(own.passed_over),
+        f"{len(own.passed_over):,} hidden or for thumbnails" * bool(own.passed_over),
         f"{count(own.unlisted, 'photo')} not in the annotations" * bool(own.unlisted),
     ]
-    return "\n".join(filter(None, [text, "; ".join(filter(None, others))]))
+    no_face = f"No face: {few_quoted(run.detection.no_face)}." * bool(run.detection.no_face)
+    return "\n".join(filter(None, [text, "; ".join(filter(None, others)), no_face]))
 
 
 def describe_detection(found: Detection) -> str:
@@ -157,5 +159,5 @@ def describe_detection(found: Detection) -> str:
         ]
         for own in found.groups
     ]
-    header = ["Group", "Images", "No face found", "Rate", "Doubtful"]
+    header = ["Group", "Images", "No face, or no photo", "Rate", "Doubtful"]
     return f"{text}\n{Table(header, rows).text()}" if rows else text

@@ -11,7 +11,7 @@ from ..results.finding import Finding, Ratio, ScoreGap
 from ..results.origin import Origin
 from ..results.rates import Rates
 from .formats import number, p_text, ratio_range, share, strict_threshold, times
-from .origin import SETTLE, causes, remarks
+from .origin import SETTLE, causes, doubt_text, remarks
 
 UNTESTED = (
     "These scores alone do not show whether the system is fair: even a fair one scores some "
@@ -263,8 +263,8 @@ class Writer:
             f"This system hardly works: {self.failing()}.",
             "So there is no verdict on its fairness: groups that all fail look alike.",
             cause and f"The likely cause is that {cause}.",
-            rest and f"{capitalised(rest)}.",
             SETTLE if cause else CHECK_SYSTEM,
+            rest and f"{capitalised(rest)}.",
         ]
         return Wording.of(True, sentences)
 
@@ -272,9 +272,8 @@ class Writer:
         found, claim, middle = self.finding, self.claim(), []
         if not found.works:
             return self._no_verdict()
-        if cause := causes(self.origin):
-            doubt = f"These figures may not be the model's own, since {cause}."
-            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure(), SETTLE])
+        if doubt := doubt_text(self.origin):
+            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure()])
         if found.found:
             kind = found.lead or ERROR_OF[found.scores[0].side]
             middle = [self._support(kind), *(self._other(own) for own in ERRORS if own != kind)]

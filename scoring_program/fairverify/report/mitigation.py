@@ -10,6 +10,7 @@ from .comparison import summarize_comparison
 from .finding import Wording, groups_held, quoted
 from .formats import share, share_points, span_of, times
 from .group_rates import every_group_text
+from .origin import doubt_text
 from .table import Cell, Noted, Table
 
 _SHOWN_TRIALS = 6
@@ -34,6 +35,13 @@ def _worst_group(found: Selection) -> str:
 
 
 def mitigation_in_words(found: Selection) -> Wording:
+    words = _outcome(found)
+    if doubt := doubt_text(found.before.assessment.embedding):
+        return Wording(True, doubt, str(words))
+    return words
+
+
+def _outcome(found: Selection) -> Wording:
     if not found.helped:
         return Wording(
             False,

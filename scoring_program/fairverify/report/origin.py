@@ -23,6 +23,14 @@ def causes(origin: Origin | None) -> str:
     return " and ".join(_CAUSES[doubt] for doubt in origin.doubts) if origin else ""
 
 
+def doubt_text(origin: Origin | None) -> str:
+    cause = causes(origin)
+    return cause and (
+        f"These figures may not be the model's own, since {cause}; the warnings say how to settle "
+        "that."
+    )
+
+
 def remarks(origin: Origin | None) -> str:
     """The lesser doubts, as a clause."""
     if origin is None:
