@@ -3,11 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from fairverify.faces.doubts import feeding_doubts, settled
+from fairverify.faces.doubts import feeding_doubts, final_doubts, settled
 from fairverify.faces.feeding import RAW, SIGNED, UNIT
 from fairverify.faces.models import FaceModel, Feedings, Preprocessing
 from fairverify.faces.sample import Sample, sample_order
@@ -102,6 +103,34 @@ def test_the_graph_confirms_a_close_leader_and_never_overrules_one():
 def test_the_users_way_is_obeyed_and_checked(noise, assumed, doubts):
     _, *found = outcome(simulated({RIGHT: 0.7, NEAR: noise}, chooses=False, present=NEAR))
     assert found == [NEAR, assumed, doubts]
+
+
+@pytest.mark.parametrize(("people", "telling"), [(5, False), (16, True)])
+def test_a_few_unknown_people_give_a_choice_but_no_proof(people, telling):
+    trial, fed, _, doubts = outcome(simulated({RIGHT: 0.7}), people, 12, lambda _: 0)
+    assert (fed, trial.telling, doubts) == (RIGHT, telling, ["guessed"] * (not telling))
+    assert trial.separation > 5  # one person's pairs were not taken for strangers
+
+
+def test_a_clear_lead_proves_nothing_where_the_model_hardly_works():
+    trial, *_, doubts = outcome(simulated({RIGHT: 2.6}, chooses=False))
+    assert trial.best == RIGHT and not (trial.telling or trial.close or doubts)
+
+
+def test_a_check_ends_early_only_while_the_users_way_leads():
+    models = (simulated({RIGHT: 0.7, NEAR: 0.7}, False, present=own) for own in (RIGHT, NEAR))
+    fewer, more = sorted(outcome(model)[0].photos for model in models)
+    assert fewer == 32 < more
+
+
+@pytest.mark.parametrize(
+    ("shared", "faceless", "people", "doubts"),
+    [(0, 10, 0, []), (0, 11, 0, ["faceless"]), (1.2, 0, 0, ["alike"]), (1.2, 0, 8, [])],
+)
+def test_doubts_that_show_only_in_all_the_photos(shared, faceless, people, doubts):
+    detection = SimpleNamespace(images=100, no_face=["a"] * faceless)
+    vectors = unit_rows(FACES[:100] + shared)
+    assert final_doubts([], SimpleNamespace(people=people), vectors, detection) == doubts
 
 
 def test_people_take_turns_two_photos_at_a_time():

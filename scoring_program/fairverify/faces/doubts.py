@@ -61,8 +61,7 @@ def feeding_doubts(model: FaceModel, trial: FeedingTrial | None, is_unaligned: b
         return ["outdone"]
     # Whoever gives the scaling and no --bgr has most likely looked that up too.
     keys = FEEDING if feedings.chooses else ("mean", "std")
-    is_unsure = feedings.chooses and trial and trial.close
-    return ["guessed"] if is_unsure or any(key in model.assumed for key in keys) else []
+    return ["guessed"] if any(key in model.assumed for key in keys) else []
 
 
 def final_doubts(
