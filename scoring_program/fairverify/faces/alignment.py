@@ -34,8 +34,12 @@ def align_as_published(photo: Image.Image, landmarks: Array, size: int, zoom: fl
     turn = sum(own.conjugate() * place for own, place in zip(offsets, _PLACES, strict=True))
     a = turn / (sum(abs(own) ** 2 for own in offsets) or 1) * zoom * scale
     b = (sum(_PLACES) / len(_PLACES) * zoom + 56 + 56j) * scale - a * middle
-    matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
-    return Image.fromarray(cv2.warpAffine(np.asarray(photo), matrix, (size, size)))
+    # OpenCV 4's warpAffine, spelled out. OpenCV 5's rounds otherwise, and would move the vectors.
+    steps = np.arange(size)
+    sources = ((steps + 1j * steps[:, None] - b) * (1 / (a or 1))).astype(np.complex64)
+    places = sources.view(np.float32).reshape(size, size, 2)
+    whole, fractions = cv2.convertMaps(places[..., 0], places[..., 1], cv2.CV_16SC2)
+    return Image.fromarray(cv2.remap(np.asarray(photo), whole, fractions, cv2.INTER_LINEAR))
 
 
 def align(photo: Image.Image, landmarks: Array, size: int, zoom: float) -> Image.Image:
