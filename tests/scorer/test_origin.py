@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import fairverify
+from fairverify.metric.design import Design
+from fairverify.metric.scores import measure
 from fairverify.statistics.finding import _hardly_works, _serves_a_group
 from support import MARKUP, platform_input, put, run_cli, run_json, sentences
 
@@ -171,20 +173,48 @@ def test_where_hardly_working_begins(auc, fnmr, has_gap, fails):
 
 
 @pytest.mark.parametrize(
-    ("clear", "fnmr", "serves"), [(True, 0.49, True), (True, 0.51, False), (False, 0.1, False)]
+    ("auc", "small", "serves"), [(0.91, "b", True), (0.89, "b", False), (0.99, "a", False)]
 )
-def test_where_a_group_counts_as_served(clear, fnmr, serves):
-    assert _serves_a_group(None, SimpleNamespace(clear=clear, against_rate=fnmr)) == serves
+def test_where_a_group_counts_as_served(auc, small, serves):
+    assert _serves_a_group(SimpleNamespace(own_aucs={"a": auc, "b": 0.5}), {small}) == serves
 
 
-def test_a_gap_that_drives_the_threshold_up_is_not_hidden():
+def test_each_groups_own_auc_against_a_plain_count():
+    rng = np.random.default_rng(0)
+    positive, group, scores = (
+        rng.random(300) < 0.4,
+        rng.integers(-1, 2, 300),
+        rng.integers(9, size=300),
+    )
+    design = Design.of(positive, group, np.zeros(300, int), ["a", "b", "empty"], ["all"], 1)
+    wins = (np.sign(scores[:, None] - scores) + 1) / 2
+    plain = {
+        name: wins[positive & (group == code)][:, ~positive & (group == code)].mean()
+        for code, name in enumerate("ab")
+    }
+    assert measure(design, scores).own_aucs() == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("command", ["score", "evaluate"])
+def test_noise_that_scores_one_group_higher_serves_nobody(command, labels, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(600, 32))
+    vectors[:, 0] += 4 * (PEOPLE % 2)
+    fairverify.Embeddings(IDS, vectors).write(path := tmp_path / "a.npz")
+    assert run(command, labels, path)["finding"].startswith("This system hardly works")
+
+
+@pytest.mark.parametrize("about", [{}, GUESSED])
+def test_a_gap_that_drives_the_threshold_up_is_not_hidden(about, tmp_path):
     """One group's strangers match so well that, at their threshold, nearly everyone is missed."""
     rng, is_crowded = np.random.default_rng(0), PEOPLE % 7 == 0
     vectors = rng.normal(size=(150, 32))[PEOPLE] + 0.5 * rng.normal(size=(600, 32))
     vectors[:, 0] += 40 * is_crowded
-    found = fairverify.evaluate(vectors, people=PEOPLE, groups=is_crowded)
-    assert found.points.fnmr[0] > 0.8 and found.scores.accuracy[0] > 0.75
-    assert "worst off" in found.finding and "first check its preprocessing" in found.finding
+    ids = [f"{crowded}/{name}" for crowded, name in zip(is_crowded, IDS, strict=True)]
+    fairverify.Embeddings(ids, vectors, about=about).write(tmp_path / "a.npz")
+    found = run_json("evaluate", tmp_path / "a.npz", "--by", "kind")
+    (own,), finding = found["systems"], found["finding"]
+    assert own["points"][0]["fnmr"] > 0.8 and own["scores"]["accuracy"] > 0.75
+    assert "worst off" in finding and "first check its preprocessing" in finding
 
 
 @pytest.mark.parametrize("options", [["--intervals"], ["--details"], None])

@@ -21,6 +21,15 @@ class Measurement:
     sides: tuple[Side, Side]  # positive, negative
     scores: Scores  # a bias is NaN where there are no groups
 
+    def own_aucs(self) -> dict[str, float]:
+        """Each group's positives against its own negatives, so a shift of both changes nothing."""
+        design, found = self.design, {}
+        for code, name in enumerate(design.group_names):
+            positive = design.positive[rows := design.group == code]
+            if positive.any() and not positive.all():
+                found[name] = Placements.of(positive, self.placements.level[rows]).auc()
+        return found
+
 
 def measure(design: Design, pair_scores: Array) -> Measurement:
     placements = Placements.of(design.positive, pair_scores)

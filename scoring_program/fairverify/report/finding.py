@@ -273,7 +273,8 @@ class Writer:
         if not found.works:
             return self._no_verdict()
         if doubt := doubt_text(self.origin):
-            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure()])
+            repair = self.advice() if found.advice == "repair" else ""
+            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure(), repair])
         if found.found:
             kind = found.lead or ERROR_OF[found.scores[0].side]
             middle = [self._support(kind), *(self._other(own) for own in ERRORS if own != kind)]

@@ -26,7 +26,7 @@ from .clusters import Clusters
 from .concentration import concentration_warnings
 from .disparity import disparity_test, is_clear
 from .error_rates import error_rates
-from .finding import BROKEN_AUC, Errors, conclude, small_groups
+from .finding import BROKEN_AUC, SOUND_AUC, Errors, conclude, small_groups
 from .folds import fold_accuracy
 from .inference import Inference
 from .influence import GroupMeans, accuracy_influence
@@ -104,6 +104,7 @@ def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assess
         pairs=len(measured.design.positive),
         sides=PerSide(*(_side_scores(side, measured.design) for side in measured.sides)),
         warnings=warnings + _accuracy_warnings(measured),
+        own_aucs=measured.own_aucs() if scores.accuracy < SOUND_AUC else None,
     )
 
 

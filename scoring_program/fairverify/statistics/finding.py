@@ -24,8 +24,7 @@ from .tallies import Tally
 BROKEN_AUC, _BROKEN_FNMR = 0.75, 0.8
 # One group's false matches can drive the threshold up until everyone is missed. From this AUC on,
 # a clear gap is the likelier cause of the misses, and must not be hidden.
-_SOUND_AUC = 0.9
-_SERVED_FNMR, _VAST_BIAS = 0.5, 0.15
+SOUND_AUC = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +92,16 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
     return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
 
 
-def _serves_a_group(scores: Assessment | None, misses: Ratio | None) -> bool:
+def _serves_a_group(scores: Assessment | None, small: Collection[str]) -> bool:
     """It may work for one group and fail a larger one. That is the widest gap of all."""
-    if misses and misses.clear and misses.against_rate < _SERVED_FNMR:
-        return True
-    ranges = scores.uncertainty.intervals if scores and scores.uncertainty else None
-    return bool(ranges and max(ranges.bias_positive.low, ranges.bias_negative.low) > _VAST_BIAS)
+    aucs = (scores and scores.own_aucs) or {}
+    return any(auc >= SOUND_AUC for group, auc in aucs.items() if group not in small)
 
 
 def _hardly_works(errors: Errors | None, scores: Assessment | None, has_gap: bool) -> bool:
     if scores and scores.accuracy < BROKEN_AUC:
         return True
-    is_explained = has_gap and not (scores and scores.accuracy < _SOUND_AUC)
+    is_explained = has_gap and not (scores and scores.accuracy < SOUND_AUC)
     return bool(errors and errors.fnmr > _BROKEN_FNMR and not is_explained)
 
 
@@ -150,11 +147,10 @@ def conclude(
     widest = PerError.of(widest_of)
     sureness = {kind: own.interval[0] for kind in ERRORS if (own := widest[kind]) and own.clear}
     lead = max(sureness, key=sureness.__getitem__, default=None)
-    has_gap = bool(lead or in_scores)
-    if _hardly_works(errors, scores, has_gap) and not _serves_a_group(scores, widest.fnmr):
+    has_gap, small = bool(lead or in_scores), {own.group for own in too_small}
+    if _hardly_works(errors, scores, has_gap) and not (has_gap and _serves_a_group(scores, small)):
         return _no_verdict(too_small, bool(errors), has_conditions)
     has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
-    small = {own.group for own in too_small}
     return Finding(
         works=True,
         found=has_gap,
