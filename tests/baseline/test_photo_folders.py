@@ -5,7 +5,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from fairverify import FairverifyWarning
+from fairverify import Embeddings, FairverifyWarning
 from fairverify.faces.detection import choose_subject
 from fairverify.kit.photos import find_photos, list_folder, list_photos, open_photo
 from onnx_models import flattener
@@ -101,6 +101,19 @@ def test_an_unreadable_photo_fails_with_or_without_the_folder(mixed, tmp_path):
         run_json(*command, *more)["systems"] for more in ([], ["--images", photos])
     )
     assert alone["failures"]["ids"] == ["p1/broken"] and alone["points"] == beside["points"]
+
+
+@pytest.mark.parametrize("suffix", ["", ".jpg"])
+def test_an_unreadable_photo_counts_once_and_a_stray_file_not_at_all(suffix, tmp_path):
+    people = np.arange(40).repeat(3)
+    ids = [f"{'ab'[person % 2]}/p{person}/{n}{suffix}" for n, person in enumerate(people)]
+    vectors = np.random.default_rng(0).normal(size=(40, 16))[people]
+    about = {"unreadable": [ids[0], f"cover{suffix}"]}
+    Embeddings(ids[1:], vectors[1:], about=about).write(tmp_path / "part.npz")
+    Embeddings(ids, vectors).write(tmp_path / "whole.npz")
+    found = run_json("evaluate", *sorted(tmp_path.glob("*.npz")), "--by", "kind", "--fmr", 0.01)
+    assert sum(own["images"] for own in found["groups"]) == 120
+    assert [len(own["failures"]["ids"]) for own in found["systems"]] == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["e.npz.partial", "e.npz.partial/0.npz"])

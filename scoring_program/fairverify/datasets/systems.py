@@ -8,7 +8,7 @@ from ..errors import FairverifyError, few_quoted
 from ..inputs.embeddings import Embeddings
 from ..inputs.submission import system_names
 from ..kit.photos import Listing, list_folder, without_suffix
-from .image_ids import rows_by_short_id, short_ids, top_folder
+from .image_ids import rows_by_short_id, short_ids, stem, top_folder
 
 _NOT_SYSTEMS = {
     ".csv": "For scores of listed pairs, use `fairverify score` or `fairverify compare`.",
@@ -40,9 +40,11 @@ def _unreadable(stored: Collection[Embeddings]) -> list[str]:
     known, lost = {short for own in stored for short in short_ids(own.ids)}, set[str]()
     for own in stored:
         if isinstance(listed := own.about.get("unreadable"), list) and listed:
-            top = top_folder(own.ids)
-            lost |= {name.removeprefix(top) for name in map(str, listed) if name.startswith(top)}
-    return sorted(lost - known)
+            top, names = top_folder(own.ids), (stem(str(name)) for name in listed)
+            lost |= {name.removeprefix(top) for name in names if name.startswith(top)}
+    # A stray file at another depth is nobody's photo. The finding still counts it as unread.
+    depths = {short.count("/") for short in known}
+    return sorted(short for short in lost - known if short.count("/") in depths)
 
 
 @dataclass(frozen=True, eq=False)
