@@ -70,6 +70,31 @@ def test_a_loser_in_doubt_holds_up_the_choice(command, labels, tmp_path):
     assert "unsure: m.onnx, on CPU" in report.read_text()
 
 
+def test_a_doubt_about_one_system_hides_nothing_about_the_leader(labels, tmp_path):
+    twins = (system(tmp_path / f"{seed}.npz", CLEAN, seed=seed) for seed in (0, 1))
+    unsure = system(tmp_path / "unsure.npz", GUESSED, noise=1.3)
+    finding = run("evaluate", labels, *twins, unsure)["finding"]
+    assert finding.startswith("Do not choose yet") and "not clearly better than" in finding
+
+    rng, people = (
+        np.random.default_rng(0),
+        np.r_[np.arange(400).repeat(4), np.arange(400, 435).repeat(2)],
+    )
+    groups = np.repeat(["a", "b", "c"], [800, 800, 70])
+    centres = rng.normal(size=(435, 32))[people] + np.outer(groups == "b", rng.normal(size=32))
+    ids = [f"{groups[n]}/{person}/{n}" for n, person in enumerate(people)]
+    noises = {"sharp": (0.9, 0.5), "blunt": (0.6, 0.6), "third": (1.2, 1.2)}
+    for name, noise in noises.items():
+        vectors = (
+            centres + rng.normal(size=centres.shape) * np.where(groups == "c", *noise)[:, None]
+        )
+        about = GUESSED if name == "third" else {}
+        fairverify.Embeddings(ids, vectors, about=about).write(tmp_path / f"{name}.npz")
+    finding = run_json("evaluate", *(tmp_path / f"{n}.npz" for n in noises), "--by", "g")["finding"]
+    assert finding.startswith("Do not choose yet") and sentences(finding) <= 5
+    assert "c\u201d, which it clearly harms" in finding and "blunt would be best" in finding
+
+
 @pytest.mark.parametrize(("command", "others"), [("score", 0), ("evaluate", 0), ("compare", 1)])
 def test_photos_with_no_face_are_counted_if_they_are_scored(command, others, labels, tmp_path):
     about = CLEAN | {"no_face": [*IDS[:2], "spare"], "doubtful": IDS[5:6], "skipped": ["a.dng"]}

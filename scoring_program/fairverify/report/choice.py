@@ -65,15 +65,30 @@ def _troubles(candidates: Sequence[Candidate]) -> str:
     return "; ".join(parts)
 
 
+def _standing(choice: Choice) -> str:
+    if own := choice.reversal:
+        return (
+            f"{choice.best} comes out best only by leaving out {quoted(own.group)}, which it "
+            "clearly harms"
+        )
+    rivals = in_series(choice.rivals, len(choice.rivals))
+    return f"{choice.best} comes out best" + f", but is not clearly better than {rivals}" * bool(
+        choice.rivals
+    )
+
+
 def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> Wording:
     """A model that is fed wrongly loses to one that it would beat."""
     failing = [own.name for own in candidates if own.fails]
     has_cause = any(causes(own.origin) for own in candidates)
     rest = remarks_by_system({own.name: own.origin for own in candidates})
+    standing = f"As they stand, {_standing(choice)}: {reason}"
+    if reversal := _reversal(choice):
+        standing = f"{standing.removesuffix('.')}; {reversal[0].lower()}{reversal[1:]}"
     sentences = [
         f"Do not choose yet: {_troubles(candidates)}.",
         SETTLE if has_cause else CHECK_SYSTEM,
-        f"As they stand, {choice.best} comes out best: {reason}" * (choice.best not in failing),
+        standing * (choice.best not in failing),
         f"There is no verdict on the fairness of {in_series(failing, len(failing))}."
         * bool(failing),
         rest and f"{capitalised(rest)}.",
@@ -101,15 +116,7 @@ def choice_in_words(
     if best is None:
         sentences = [f"{choice.best} comes out best: {reason}", UNTESTABLE]
         return Wording.of(False, [*sentences, rest and f"{capitalised(rest)}."])
-    verdict = f"Choose {choice.best}"
-    if choice.reversal:
-        verdict = (
-            f"{choice.best} comes out best only by leaving out {quoted(choice.reversal.group)}, "
-            "which it clearly harms"
-        )
-    elif choice.rivals:
-        rivals = in_series(choice.rivals, len(choice.rivals))
-        verdict = f"{choice.best} comes out best, but is not clearly better than {rivals}"
+    verdict = _standing(choice) if choice.reversal or choice.rivals else f"Choose {choice.best}"
     sentences = [f"{verdict}: {reason}"]
     if clear := [own for own in choice.against if own.clear]:
         sentences.append(f"Clearly worse on that: {_with_margins(clear)}.")
