@@ -394,7 +394,7 @@ def mitigate(
 
     The options are those of `fairverify mitigate`.
     """
-    from .mitigation.choosing import choose_correction, embedding_warnings, training_warnings
+    from .mitigation.choosing import choose_correction, origin_of, training_warnings
     from .mitigation.correction import Correction
     from .mitigation.fitting import parts_named
     from .results.mitigation import Mitigation
@@ -419,13 +419,14 @@ def mitigate(
         doubts = training_warnings(choice, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
-    corrected, doubts = fitted.apply(given), list(dict.fromkeys(embedding_warnings(given) + doubts))
+    origin, told = origin_of(given)
+    corrected, doubts = fitted.apply(given), list(dict.fromkeys(told + doubts))
     if target:
         corrected.write(target, force=force)
     if kept:
         fitted.save(kept, force)
     _warn(doubts)
-    selection = choice.selection if choice else None
+    selection = replace(choice.selection, corrected=origin) if choice else None
     return Mitigated(
         corrected.ids,
         corrected.vectors,

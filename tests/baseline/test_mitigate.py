@@ -7,7 +7,7 @@ import pytest
 import fairverify
 from fairverify.inputs.embeddings import Embeddings
 from fairverify.mitigation.choosing import rank_trials
-from fairverify.mitigation.correction import Correction, memberships
+from fairverify.mitigation.correction import Correction, memberships, preprocessing_of
 from fairverify.mitigation.fitting import PARTS, Training, candidates
 from fairverify.report.formats import share
 from support import put, run_cli, run_json
@@ -241,6 +241,15 @@ def test_training_images_are_known_however_they_are_spelled(ours, theirs, tmp_pa
     Embeddings(list(map(ours.format, range(960))), simulated(0)[:, :1]).write(file, force=True)
     error = run_json("mitigate", file, "--train", file, *options, "--force", status=1)["error"]
     assert "1 number, which is too few" in error
+
+
+def test_faces_that_an_earlier_release_never_looked_at_are_not_taken_for_aligned():
+    about = {"preprocessing": {"detector": "none"}, "doubts": ["unaligned"]}
+    new, earlier = Embeddings(["a"], [[1, 2]], about=about), {"detector": "none"}
+    assert Correction("no change", 2, model=earlier).apply(new).ids == new.ids
+    looked_at = Embeddings(["a"], [[1, 2]], about=about | {"doubts": []})
+    with pytest.raises(fairverify.SubmissionError, match="another framing"):
+        Correction("no change", 2, model=preprocessing_of(looked_at)).apply(new)
 
 
 def test_unaligned_faces_on_one_side_are_refused():

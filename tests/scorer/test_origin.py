@@ -269,3 +269,14 @@ def test_mitigate_keeps_the_doubts_and_shows_them(labels, tmp_path):
     assert sum("It is a guess" in text for text in found["warnings"]) == 1
     for text in (found["finding"], report.read_text(), run("score", labels, out)["finding"]):
         assert "since how it was fed is a guess" in text
+
+
+def test_mitigate_says_which_file_is_in_doubt(labels, tmp_path):
+    clean, unsure = system(tmp_path / "a.npz", CLEAN), system(tmp_path / "unsure.npz", GUESSED)
+    options = ["--annotations", labels, "--methods", "centre", "--out", tmp_path / "b.npz"]
+    options += ["--report", tmp_path / "r.html", "--force"]
+    found = run_json("mitigate", unsure, "--train", clean, *options)
+    assert found["finding"].startswith("The file that was corrected may not hold")
+    assert "It is a guess" in (tmp_path / "r.html").read_text()
+    warnings = run_json("mitigate", clean, "--train", unsure, *options)["warnings"]
+    assert ["unsure.npz: When" in text for text in warnings if "It is a guess" in text] == [True]

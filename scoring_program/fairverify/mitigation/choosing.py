@@ -20,6 +20,7 @@ from ..metric.design import Design
 from ..metric.sampling import deal_people, same_group_pairs
 from ..results.comparison import System
 from ..results.mitigation import FOLDS, NO_CHANGE, MoreMisses, Selection, Trial
+from ..results.origin import Origin
 from ..statistics.comparison import Compared, compare_systems
 from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import Training, candidates
@@ -156,7 +157,7 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     reference = _held_out_reference(images, *rows[pairs])
     trials = rank_trials({method: _errors(reference.design, own) for method, own in scores.items()})
     best = trials[0].method
-    origin, told = read_origin(train.about, lambda: train.ids)
+    origin, told = origin_of(train)
     shown = {
         name: Predictions(scores[method], [], None, origin, told)
         for name, method in (("before", NO_CHANGE), ("after", best))
@@ -174,8 +175,8 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     )
 
 
-def embedding_warnings(embeddings: Embeddings) -> list[str]:
-    return read_origin(embeddings.about, lambda: embeddings.ids)[1]
+def origin_of(embeddings: Embeddings) -> tuple[Origin | None, list[str]]:
+    return read_origin(embeddings.about, lambda: embeddings.ids)
 
 
 def training_warnings(
@@ -183,7 +184,11 @@ def training_warnings(
 ) -> list[str]:
     """What may make the correction look better than it is, or not fit `given`."""
     warnings = [] if train is given else choice.correction.doubts(given)
-    warnings += choice.before_and_after.side_by_side.warnings
+    of_train_alone = set(origin_of(train)[1]) - set(origin_of(given)[1])
+    warnings += [
+        f"{train.name}: {text}" if text in of_train_alone else text
+        for text in choice.before_and_after.side_by_side.warnings
+    ]
     if "people" in images.protocol.unknown:
         warnings.append(
             "The annotations do not say who is in each photo, so one person may be in several "

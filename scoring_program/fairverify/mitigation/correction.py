@@ -34,8 +34,14 @@ def preprocessing_of(embeddings: Embeddings) -> Mapping[str, object]:
     if not isinstance(stored, dict):
         return {}
     doubts = embeddings.about.get("doubts")
-    is_unaligned = isinstance(doubts, list) and "unaligned" in doubts
-    return stored | {"framing": "unaligned"} if is_unaligned else stored
+    if not isinstance(doubts, list):
+        return stored
+    return stored | {"framing": "unaligned" if "unaligned" in doubts else "aligned"}
+
+
+def _setting(own: Mapping[str, object], key: str) -> object:
+    """An earlier release did not look at the faces. Where it had a detector, they are aligned."""
+    return own.get(key, "aligned" if key == "framing" and own.get("detector") != "none" else None)
 
 
 def _changed(
@@ -46,7 +52,10 @@ def _changed(
         new, old = (
             {**own, "sha256": own.get("graph_sha256", own.get("sha256"))} for own in (new, old)
         )
-    return [key.replace("sha256", "model") for key in keys if new.get(key) != old.get(key)]
+    if None in (_setting(new, "framing"), _setting(old, "framing")):
+        keys = [key for key in keys if key != "framing"]
+    changed = (key for key in keys if _setting(new, key) != _setting(old, key))
+    return [key.replace("sha256", "model") for key in changed]
 
 
 def _shown(value: object) -> str:
@@ -123,7 +132,7 @@ class Correction:
         other = preprocessing_of(given)
         if other and self.model and (changed := _changed(other, self.model, _DECISIVE)):
             both = (
-                f"{key} {_shown(other.get(key))}, against {_shown(self.model.get(key))}"
+                f"{key} {_shown(_setting(other, key))}, against {_shown(_setting(self.model, key))}"
                 for key in changed
             )
             values = "" if "model" in changed else f" ({'; '.join(both)})"

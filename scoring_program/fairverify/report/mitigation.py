@@ -10,7 +10,7 @@ from .comparison import summarize_comparison
 from .finding import Wording, groups_held, quoted
 from .formats import share, share_points, span_of, times
 from .group_rates import every_group_text
-from .origin import doubt_text
+from .origin import causes, doubt_text
 from .table import Cell, Noted, Table
 
 _SHOWN_TRIALS = 6
@@ -37,6 +37,12 @@ def _worst_group(found: Selection) -> str:
 def mitigation_in_words(found: Selection) -> Wording:
     words = _outcome(found)
     if doubt := doubt_text(found.before.assessment.embedding):
+        return Wording(True, doubt, str(words))
+    if cause := causes(found.corrected):
+        doubt = (
+            f"The file that was corrected may not hold the model's own vectors, since {cause}; the "
+            "warnings say how to settle that."
+        )
         return Wording(True, doubt, str(words))
     return words
 

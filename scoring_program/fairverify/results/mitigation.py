@@ -6,7 +6,8 @@ from pathlib import Path
 from .choice import Choice
 from .common import PerScore
 from .comparison import Difference, System
-from .encoding import Inline
+from .encoding import Hidden, Inline
+from .origin import Origin
 
 NO_CHANGE = "no change"
 FOLDS = 4  # of the training people, each held out in turn
@@ -41,6 +42,7 @@ class Selection:
     differences: PerScore[Difference] | None  # None: the training people are not known
     choice: Choice | None  # between before and after
     more_misses: list[MoreMisses]  # the largest rise first
+    corrected: Hidden[Origin | None] = None  # of the vectors that are corrected, not trained on
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What `embed` and `mitigate` return: embeddings, with how they came about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +58,8 @@ class Mitigated(Embeddings):
         check_free(Path(path), force)
         title = "Before and after the correction"
         lead, table = mitigation_in_words(selection), before_and_after_table(selection)
-        page = comparison_page(
-            compared.side_by_side, compared.measured, title, lead, table.captioned_html()
-        )
+        shown = replace(compared.side_by_side, warnings=self._mitigation.warnings)
+        page = comparison_page(shown, compared.measured, title, lead, table.captioned_html())
         write_text(Path(path), page, force=force)
 
     def text(self, details: bool = False) -> str:
