@@ -125,6 +125,22 @@ def test_evaluate_takes_the_people_from_its_labels(real, tmp_path):
     assert finding.startswith("These figures may not be the model's own, since it was not fed")
 
 
+def test_a_few_unknown_people_get_the_margin_and_a_stored_warning(real, tmp_path):
+    model, photos, detector = real
+    for path in photos.glob("[0-5]/*.jpg"):
+        for side in (250, 230, 210):
+            name = f"{path.parent.name}-{path.stem}-{side}.png"
+            Image.open(path).resize((side, side)).save(tmp_path / name)
+    command = ["embed", model, tmp_path, "--detector", detector, "--out", tmp_path / "e.npz"]
+    said = " ".join(run_cli(*command).stderr.split())
+    assert "could not show" in said and "the way that led" in said and "standard error" in said
+    run_cli(*command, "--preprocess", "sface", "--force")
+    assert (
+        "too few people to be sure"
+        in fairverify.Embeddings.load(tmp_path / "e.npz").about["warnings"][0]
+    )
+
+
 def test_unaligned_photos_are_blamed_on_the_detector(real, tmp_path):
     model, photos, _ = real
     (warning,) = fairverify.embed(model, photos, detector="none").warnings

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fairverify.faces.doubts import feeding_doubts, final_doubts, settled
+from fairverify.faces.doubts import feeding_doubts, final_doubts, is_questioned, settled
 from fairverify.faces.feeding import RAW, SIGNED, UNIT
 from fairverify.faces.models import FaceModel, Feedings, Preprocessing
 from fairverify.faces.sample import Sample, sample_order
@@ -115,6 +115,20 @@ def test_a_few_unknown_people_give_a_choice_but_no_proof(people, telling):
 def test_a_clear_lead_proves_nothing_where_the_model_hardly_works():
     trial, *_, doubts = outcome(simulated({RIGHT: 2.6}, chooses=False))
     assert trial.best == RIGHT and not (trial.telling or trial.close or doubts)
+
+
+@pytest.mark.parametrize(
+    ("noise", "present", "people", "expected"),
+    [
+        (0.7, USUAL, 5, True),
+        (0.7, RIGHT, 5, False),
+        (0.7, USUAL, 16, False),
+        (2.6, USUAL, 5, False),
+    ],
+)
+def test_a_few_people_can_question_the_users_way(noise, present, people, expected):
+    model = simulated({RIGHT: noise}, chooses=False, present=present)
+    assert is_questioned(model, outcome(model, people, 12, lambda _: 0)[0]) == expected
 
 
 def test_a_check_ends_early_only_while_the_users_way_leads():

@@ -64,6 +64,14 @@ def feeding_doubts(model: FaceModel, trial: FeedingTrial | None, is_unaligned: b
     return ["guessed"] if any(key in model.assumed for key in keys) else []
 
 
+def is_questioned(model: FaceModel, trial: FeedingTrial | None) -> bool:
+    """The user's way clearly lost, in a trial on too few people to prove anything."""
+    if not (trial and model.feedings) or model.feedings.chooses or trial.telling:
+        return False
+    lost = replace(trial, telling=True).beaten(model.feedings.present)
+    return bool(lost and trial.separation >= RECOGNISES)
+
+
 def final_doubts(
     earlier: list[Doubt], trial: FeedingTrial | None, vectors: Array, detection: Detection
 ) -> list[Doubt]:

@@ -13,11 +13,11 @@ from ..inputs.embeddings import Embeddings
 from ..kit.photos import photo_threads
 from ..kit.terminal import note, progress, wrapped
 from ..metric.arrays import Array
-from ..report.embedding import describe_settings, describe_trial, doubt_warnings
+from ..report.embedding import describe_settings, describe_trial, doubt_warnings, questioned
 from ..results.embedding import Doubt, EmbeddingRun, EmbeddingSettings, FeedingTrial
 from ..results.encoding import to_json
 from .cropping import Framing, crop_photo, detection_report
-from .doubts import feeding_doubts, final_doubts, looks_unaligned, settled
+from .doubts import feeding_doubts, final_doubts, is_questioned, looks_unaligned, settled
 from .journal import Journal, kept_trial
 from .models import FaceModel
 from .photo_set import PhotoSet
@@ -53,6 +53,8 @@ def _tried(
     if trial and is_unaligned:
         trial = replace(trial, telling=False)
     model = settled(model, trial)
+    if trial and not is_unaligned and is_questioned(model, trial):
+        model = replace(model, warnings=[questioned(trial), *model.warnings])
     return model, trial, feeding_doubts(model, trial, is_unaligned)
 
 
@@ -110,7 +112,9 @@ def embed_photos(
             sample = Sample(photos.with_people, sure_crop, pool)
             model, trial, doubts = _tried(model, framing, sample, photos.folder, out)
         settings = _settings(model, framing, model.mirrors if mirror is None else mirror)
-        for text in filter(None, [describe_settings(settings), describe_trial(trial)]):
+        for text in filter(
+            None, [describe_settings(settings), describe_trial(trial, settings.fed)]
+        ):
             note(wrapped(text))
         journal = Journal(out, settings) if out else None
         pipeline = Pipeline(model.run, settings.mirror, _ADVICE, workers=workers)

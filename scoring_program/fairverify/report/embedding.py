@@ -1,5 +1,6 @@
 """How a model is fed, and which faces were found, in words."""
 
+from dataclasses import astuple
 from typing import assert_never
 
 from ..errors import count, few_quoted, in_series
@@ -67,22 +68,35 @@ def describe_settings(own: EmbeddingSettings) -> str:
     )
 
 
-def describe_trial(trial: FeedingTrial | None) -> str:
+def describe_trial(trial: FeedingTrial | None, fed: ModelInput) -> str:
     if trial is None:
         return ""
     people = f"{trial.people} people" if trial.people else "people who are not known"
-    if not trial.telling:
-        return f"A trial on {trial.photos} photos of {people} could not show how to feed it."
-    text = (
-        f"On {trial.photos} photos of {people}, the best way to feed it is {_named(trial.best)}, "
-        f"which sets matches {trial.separation:.1f} deviations above strangers."
-    )
+    if trial.telling:
+        text = (
+            f"On {trial.photos} photos of {people}, the best way to feed it is "
+            f"{_named(trial.best)}, which sets matches {trial.separation:.1f} deviations above "
+            "strangers."
+        )
+    else:
+        text = f"A trial on {trial.photos} photos of {people} could not show how to feed it."
+        if (fed.mean, fed.std, fed.bgr) != astuple(trial.best):
+            return text
+        text += f" It is fed in the way that led, {_named(trial.best)}."
     if not (trial.rivals and (rival := trial.rivals[0]).behind is not None):
         return text
     verdict = "clearly worse" if rival.clearly_worse else "too close to call"
     return (
         f"{text} The next, {_named(rival.feeding)}, is {rival.behind:.2f} behind (standard error "
-        f"{rival.error:.2f}), which is {verdict}."
+        f"{rival.error:.2f}){f', which is {verdict}' * trial.telling}."
+    )
+
+
+def questioned(trial: FeedingTrial) -> str:
+    return (
+        f"The model told these photos apart better when it was fed {_named(trial.best)} than as "
+        "it was fed here, though they show too few people to be sure. Look up what it takes, or "
+        "embed more people."
     )
 
 
