@@ -78,6 +78,17 @@ def test_embed_names_what_it_skipped_by_group(mixed, tmp_path):
     assert sorted(found["skipped_by_group"].values()) == [1, 2]
 
 
+def test_a_hidden_photo_that_the_annotations_name_is_not_called_passed_over(mixed, tmp_path):
+    model, photos, _ = mixed
+    for name in (".a.jpg", ".all/1.jpg", ".some/1.jpg", ".some/2.jpg"):
+        put(photos / name, (photos / "p0/0.jpg").read_bytes())
+    put(tmp_path / "protocol.json", '{"protected": ["kind"], "legitimate": []}')
+    table = put(tmp_path / "a.csv", "TEMPLATE_ID,SUBJECT_ID,kind\n.a,1,a\n.all/1,1,a\n.some/1,2,b")
+    options = ["--annotations", table, "--detector", "none", "--out", tmp_path / "e.npz"]
+    found = run_json("embed", model, photos, *options)
+    assert (found["counts"]["face"], found["passed_over"]) == (3, [".cache", ".some"])
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 def test_evaluate_names_them_too(is_stored, mixed, tmp_path):
     system, photos, table = mixed

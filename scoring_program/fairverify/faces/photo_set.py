@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 
 from ..errors import FairverifyError, quote
 from ..inputs.annotations import Annotations
 from ..kit.photos import Listing, list_folder, photos_of, skipped_warnings, without_suffix
+from ..kit.text import tidy
 from ..metric.design import Classes
 from ..results.embedding import LeftOut
 
@@ -21,6 +22,14 @@ def _by_id(listing: Listing) -> dict[str, Path | None]:
                 "Rename or remove one."
             )
     return photos
+
+
+def _less_those_taken(listing: Listing, every: Listing, taken: set[Path | None]) -> Listing:
+    """What is hidden was not passed over if the annotations name all its photos."""
+    names = (PurePosixPath(name) for name, path in every.photos.items() if path not in taken)
+    left = {str(place) for name in names for place in (name, *name.parents)}
+    aside = [own for own in listing.passed_over if tidy(own).strip() in left]
+    return replace(listing, passed_over=aside)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +51,7 @@ class PhotoSet:
             # An id may point into a folder that is otherwise passed over.
             every = list_folder(folder, everywhere=True) if listing.passed_over else listing
             paths = dict(zip(known.ids, photos_of(folder, every.photos, known.ids), strict=True))
+            listing = _less_those_taken(listing, every, set(paths.values()))
             people = dict(zip(known.ids, known.subjects.tolist(), strict=True))
             groups = known.classes(known.protocol.protected)
             skipped = known.groups_near(listing.skipped) if listing.skipped else {}

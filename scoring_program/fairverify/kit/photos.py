@@ -50,7 +50,15 @@ class Listing:
     photos: dict[str, Path]
     skipped: dict[str, Path]  # the other files
     passed_over: list[str]  # hidden photos, and hidden or thumbnail folders with photos in them
-    warnings: list[str]
+    link_warnings: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        aside = (
+            f"Passed over, as hidden or for thumbnails: {few_quoted(self.passed_over)}. If such "
+            "photos should count, rename them or their folder."
+        )
+        return self.link_warnings + [aside] * bool(self.passed_over)
 
     def without(self, ours: Iterable[Path | None]) -> "Listing":
         """A command's own files and folders, such as its labels, do not count as skipped."""
@@ -108,11 +116,6 @@ def list_folder(folder: Path, everywhere: bool = False) -> Listing:
             elif not (entry.name.startswith(".") or entry.name.lower() in _SIDE_FILES):
                 skipped[tidy(name).strip()] = path
     skipped |= {name: photos.pop(name) for name in _converted(photos)}
-    if aside:
-        said.append(
-            f"Passed over, as hidden or for thumbnails: {few_quoted(sorted(aside))}. If such "
-            "photos should count, rename them or their folder."
-        )
     return Listing(dict(sorted(photos.items())), dict(sorted(skipped.items())), sorted(aside), said)
 
 

@@ -24,8 +24,8 @@ def pipeline_warnings(origins: Mapping[str, Origin | None]) -> list[str]:
         if own and own.preprocessing
     }
     return [
-        f"The faces for {a} and {b} were found or aligned in different ways, so this compares "
-        "whole pipelines, and not models alone."
+        f"The faces for {a} and {b} were found or cut out by different methods, so this may "
+        "compare whole pipelines, and not models alone."
         for a, b in combinations(cuts, 2)
         if cuts[a] != cuts[b]
     ][:1]
