@@ -204,6 +204,11 @@ def test_where_a_group_counts_as_served(auc, small, serves):
     assert _serves_a_group(SimpleNamespace(own_aucs={"a": auc, "b": 0.5}), {small}) == serves
 
 
+def test_one_served_group_never_lets_a_failing_system_pass_for_fair(labels, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairverify.statistics.finding._serves_a_group", lambda *_: True)
+    assert not run("score", labels, system(tmp_path / "a.npz", {}, noise=4))["gaps"]["works"]
+
+
 def test_each_groups_own_auc_against_a_plain_count():
     rng = np.random.default_rng(0)
     positive, group, scores = (
