@@ -51,7 +51,8 @@ class PhotoSet:
             # An id may point into a folder that is otherwise passed over.
             every = list_folder(folder, everywhere=True) if listing.passed_over else listing
             paths = dict(zip(known.ids, photos_of(folder, every.photos, known.ids), strict=True))
-            listing = _less_those_taken(listing, every, set(paths.values()))
+            if listing.passed_over:
+                listing = _less_those_taken(listing, every, set(paths.values()))
             people = dict(zip(known.ids, known.subjects.tolist(), strict=True))
             groups = known.classes(known.protocol.protected)
             skipped = known.groups_near(listing.skipped) if listing.skipped else {}

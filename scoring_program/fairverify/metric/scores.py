@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..results.common import PerScore, Scores
-from .arrays import Array
+from .arrays import Array, rows_by_code
 from .cells import Side
 from .design import Design
 from .placements import Placements
@@ -24,8 +24,9 @@ class Measurement:
     def own_aucs(self) -> dict[str, float]:
         """Each group's positives against its own negatives, so a shift of both changes nothing."""
         design, found = self.design, {}
-        for code, name in enumerate(design.group_names):
-            positive = design.positive[rows := design.group == code]
+        members = rows_by_code(design.group, len(design.group_names))
+        for name, rows in zip(design.group_names, members, strict=True):
+            positive = design.positive[rows]
             if positive.any() and not positive.all():
                 found[name] = Placements.of(positive, self.placements.level[rows]).auc()
         return found

@@ -125,7 +125,7 @@ class Assessment:
     worst_group: Inline[WorstGroup | None] = None  # with the rates, where there are groups
     gaps: IfAny[Finding] = None  # with the uncertainty
     embedding: IfAny[Origin] = None  # for vectors from `embed`
-    own_aucs: Hidden[dict[str, float] | None] = None  # by group, where the accuracy is low
+    own_aucs: Hidden[dict[str, float] | None] = None  # with the uncertainty, if accuracy is low
 
     @property
     def scores(self) -> PerScore[float | None]:

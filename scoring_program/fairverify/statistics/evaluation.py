@@ -104,7 +104,6 @@ def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assess
         pairs=len(measured.design.positive),
         sides=PerSide(*(_side_scores(side, measured.design) for side in measured.sides)),
         warnings=warnings + _accuracy_warnings(measured),
-        own_aucs=measured.own_aucs() if scores.accuracy < SOUND_AUC else None,
     )
 
 
@@ -183,6 +182,8 @@ def with_intervals(evaluation: Assessed, seed: int) -> Assessed:
         seed=seed,
     )
     found = replace(found, uncertainty=uncertainty, sides=PerSide(positive.scores, negative.scores))
+    if found.accuracy < SOUND_AUC:  # only then does the finding ask for them
+        found = replace(found, own_aucs=measured.own_aucs())
     return evaluation.updated(found, positive.warnings + negative.warnings)
 
 
