@@ -57,7 +57,7 @@ def feeding_doubts(model: FaceModel, trial: FeedingTrial | None, is_unaligned: b
         return ["unaligned"]
     if not (feedings := model.feedings):
         return []
-    if trial and not feedings.chooses and trial.beaten(feedings.present):
+    if trial and trial.telling and not feedings.chooses and trial.beaten(feedings.present):
         return ["outdone"]
     # Whoever gives the scaling and no --bgr has most likely looked that up too.
     keys = FEEDING if feedings.chooses else ("mean", "std")
@@ -68,8 +68,7 @@ def is_questioned(model: FaceModel, trial: FeedingTrial | None) -> bool:
     """The user's way clearly lost, in a trial on too few people to prove anything."""
     if not (trial and model.feedings) or model.feedings.chooses or trial.telling:
         return False
-    lost = replace(trial, telling=True).beaten(model.feedings.present)
-    return bool(lost and trial.separation >= RECOGNISES)
+    return bool(trial.beaten(model.feedings.present) and trial.separation >= RECOGNISES)
 
 
 def final_doubts(

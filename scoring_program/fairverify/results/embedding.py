@@ -75,7 +75,7 @@ class FeedingTrial:
         return [own.feeding for own in self.rivals if not own.clearly_worse]
 
     def beaten(self, feeding: Feeding) -> Rival | None:
-        worse = (own for own in self.rivals if own.clearly_worse and self.telling)
+        worse = (own for own in self.rivals if own.clearly_worse)
         return next((own for own in worse if own.feeding == feeding), None)
 
 
