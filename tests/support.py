@@ -181,3 +181,13 @@ def require_helper(entry):
         zipped(wheel | {"helper.py": "VALUE = 7\nmain = print"}),
     )
     put(entry / "requirements.txt", "--no-index\n./helper-1-py3-none-any.whl\n")
+
+
+def with_a_small_group(noises):
+    """Simulated systems, people and groups. Each system has a noise for c, and one for the rest."""
+    rng = np.random.default_rng(0)
+    people = np.r_[np.arange(400).repeat(4), np.arange(400, 435).repeat(2)]
+    groups = np.repeat(["a", "b", "c"], [800, 800, 70])
+    centres = rng.normal(size=(435, 32))[people] + np.outer(groups == "b", rng.normal(size=32))
+    spreads = (np.where(groups == "c", *noise)[:, None] for noise in noises)
+    return [centres + rng.normal(size=centres.shape) * own for own in spreads], people, groups

@@ -8,7 +8,7 @@ import pytest
 from all_pairs import crowd, evaluated
 from fairverify import FairverifyError
 from fairverify.statistics.choice import Estimate, Merits, choose
-from support import sentences
+from support import sentences, with_a_small_group
 
 RNG = np.random.default_rng(0)
 SHARED_LUCK = RNG.normal(0, 0.03, 20_000)  # what the people drawn do to every system
@@ -117,16 +117,7 @@ def test_a_third_systems_lead_overall_settles_nothing():
 
 
 def test_harm_to_a_group_that_is_left_out_is_not_hidden():
-    rng, people = (
-        np.random.default_rng(0),
-        np.r_[np.arange(400).repeat(4), np.arange(400, 435).repeat(2)],
-    )
-    groups = np.repeat(["a", "b", "c"], [800, 800, 70])
-    centres = rng.normal(size=(435, 32))[people] + np.outer(groups == "b", rng.normal(size=32))
-    sharp, blunt = (
-        centres + rng.normal(size=centres.shape) * np.where(groups == "c", *noise)[:, None]
-        for noise in ((0.9, 0.5), (0.6, 0.6))
-    )
+    (sharp, blunt), people, groups = with_a_small_group([(0.9, 0.5), (0.6, 0.6)])
     found = evaluated({"sharp": sharp, "blunt": blunt}, people, groups)
     assert found.finding.startswith("sharp comes out best only by leaving out \u201cc")
     assert re.search(

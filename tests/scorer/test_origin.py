@@ -9,7 +9,7 @@ import fairverify
 from fairverify.metric.design import Design
 from fairverify.metric.scores import measure
 from fairverify.statistics.finding import _hardly_works, _serves_a_group
-from support import MARKUP, platform_input, put, run_cli, run_json, sentences
+from support import MARKUP, platform_input, put, run_cli, run_json, sentences, with_a_small_group
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 PEOPLE = np.arange(150).repeat(4)
@@ -76,18 +76,12 @@ def test_a_doubt_about_one_system_hides_nothing_about_the_leader(labels, tmp_pat
     finding = run("evaluate", labels, *twins, unsure)["finding"]
     assert finding.startswith("Do not choose yet") and "not clearly better than" in finding
 
-    rng, people = (
-        np.random.default_rng(0),
-        np.r_[np.arange(400).repeat(4), np.arange(400, 435).repeat(2)],
-    )
-    groups = np.repeat(["a", "b", "c"], [800, 800, 70])
-    centres = rng.normal(size=(435, 32))[people] + np.outer(groups == "b", rng.normal(size=32))
-    ids = [f"{groups[n]}/{person}/{n}" for n, person in enumerate(people)]
+
+def test_a_doubt_about_one_system_hides_no_harm_to_a_small_group(tmp_path):
     noises = {"sharp": (0.9, 0.5), "blunt": (0.6, 0.6), "third": (1.2, 1.2)}
-    for name, noise in noises.items():
-        vectors = (
-            centres + rng.normal(size=centres.shape) * np.where(groups == "c", *noise)[:, None]
-        )
+    systems, people, groups = with_a_small_group(noises.values())
+    ids = [f"{groups[n]}/{person}/{n}" for n, person in enumerate(people)]
+    for name, vectors in zip(noises, systems, strict=True):
         about = GUESSED if name == "third" else {}
         fairverify.Embeddings(ids, vectors, about=about).write(tmp_path / f"{name}.npz")
     finding = run_json("evaluate", *(tmp_path / f"{n}.npz" for n in noises), "--by", "g")["finding"]

@@ -71,10 +71,10 @@ def _standing(choice: Choice) -> str:
             f"{choice.best} comes out best only by leaving out {quoted(own.group)}, which it "
             "clearly harms"
         )
-    rivals = in_series(choice.rivals, len(choice.rivals))
-    return f"{choice.best} comes out best" + f", but is not clearly better than {rivals}" * bool(
-        choice.rivals
-    )
+    if choice.rivals:
+        rivals = in_series(choice.rivals, len(choice.rivals))
+        return f"{choice.best} comes out best, but is not clearly better than {rivals}"
+    return f"{choice.best} comes out best"
 
 
 def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> Wording:
