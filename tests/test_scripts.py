@@ -4,10 +4,14 @@ import os
 import re
 import subprocess
 import sys
+import venv
+from importlib import metadata
 
 import numpy as np
+import pillow_heif
 import pytest
 import torch
+from packaging.requirements import Requirement
 
 import check_installs
 import gpu_steps
@@ -19,24 +23,69 @@ from fairverify_baseline.training import loop
 from install_jobs import Outcome, run
 from support import ROOT, put
 
-# All that gpu-check must do without: the rest of our dependencies, and the network.
-BARE_MACHINE = """
+NO_NETWORK = """
 import socket, sys
-absent = "art captum click facenet_pytorch fairlearn h5py markdown onnx psutil pydantic"
-sys.modules.update(dict.fromkeys(absent.split()))
 socket.socket.connect = lambda *_: sys.exit("The network was used.")
 """
+GPU_CHECK = [ROOT / "scripts/gpu-check", "--device", "cpu"]
 
 
-def test_gpu_check_on_a_bare_machine(tmp_path):
-    put(tmp_path / "sitecustomize.py", BARE_MACHINE)
-    done = subprocess.run(
-        [sys.executable, ROOT / "scripts/gpu-check", "--device", "cpu"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+def listed_packages():
+    page = (ROOT / "docs/installing.md").read_text()
+    return re.split(r", | and ", re.search(r"It needs (torch, .*), but no network", page)[1])
+
+
+def with_requirements(packages):
+    """All that pip would install for them. An extra counts only where a requirement asks for it."""
+    found, waiting = set(), [(name, "") for name in packages]
+    while waiting:
+        if (wanted := waiting.pop()) not in found:
+            found.add(wanted)
+            name, extra = wanted
+            for need in map(Requirement, metadata.requires(name) or ()):
+                if not need.marker or need.marker.evaluate({"extra": extra}):
+                    waiting += [(need.name, own) for own in ("", *need.extras)]
+    return {name for name, _ in found}
+
+
+def machine_with(packages, folder):
+    """Runs a Python that has those packages and what they require, and no other, nor a network."""
+    venv.create(folder / "python", symlinks=True)
+    site = put(folder / "site/sitecustomize.py", NO_NETWORK).parent
+    for package in map(metadata.distribution, with_requirements(packages)):
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            if not (site / top).is_symlink():
+                (site / top).symlink_to(package.locate_file(top))
+    return lambda *words: subprocess.run(
+        [folder / "python/bin/python", *words],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(site)},
         capture_output=True,
         text=True,
     )
+
+
+def test_gpu_check_asks_for_just_what_its_docs_list(tmp_path):
+    done = machine_with([], tmp_path)(*GPU_CHECK)
+    assert done.returncode == 2
+    assert done.stderr.partition("pip install")[2].split() == listed_packages()
+
+
+def test_a_heic_photo_is_not_called_unreadable_for_want_of_its_decoder(tmp_path):
+    photo = tmp_path / "renamed.jpg"
+    pillow_heif.from_bytes("RGB", (64, 64), bytes(3 * 64 * 64)).save(photo)
+    code = (
+        "import sys; sys.path.append(sys.argv[1]);"
+        "from fairverify.kit.photos import open_photo; open_photo(sys.argv[2])"
+    )
+    done = machine_with(listed_packages(), tmp_path)("-c", code, ROOT / "scoring_program", photo)
+    error = done.stderr.splitlines()[-1]
+    assert error.startswith(f"fairverify.errors.FairverifyError: {photo}")
+    assert error.endswith("pip install pillow-heif")
+
+
+def test_gpu_check_on_a_bare_machine(tmp_path):
+    done = machine_with(listed_packages(), tmp_path)(*GPU_CHECK)
     assert done.returncode == 0, done.stdout + done.stderr
     steps = ("train", "gradients", "resume", "predict in fp32", "embed a checkpoint", "every pair")
     for step in (*steps, "speed"):

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -221,9 +221,11 @@ def _eight_bits(image: "Image") -> "Image":
 def _formats() -> list[str]:
     """Those of ours that this Pillow has. AVIF came in 11.2."""
     from PIL import Image
-    from pillow_heif import register_heif_opener
 
-    register_heif_opener()
+    with suppress(ModuleNotFoundError):  # scripts/gpu-check runs without it
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
     Image.init()
     return [name for name in _FORMATS if name in Image.OPEN]
 
@@ -244,6 +246,8 @@ def open_photo(path: Path) -> "Image":
                 )
             image = image.convert("RGB")
     except Exception as problem:  # Pillow's decoders raise many kinds
+        if "HEIF" not in formats:  # callers pass over unreadable photos, and any name can hide one
+            raise FairverifyError(f"{path}: it may be HEIC. Run: pip install pillow-heif") from None
         raise UnreadablePhotoError(
             f"{path}: not a readable image ({type(problem).__name__})."
         ) from None
