@@ -1,5 +1,6 @@
-"""Programs written against a release keep working, and what it stored still opens."""
+"""Programs that follow the current release's docs keep working, and any release's files open."""
 
+import inspect
 import json
 import shutil
 import zipfile
@@ -8,12 +9,14 @@ from pathlib import Path
 import pytest
 
 import fairverify
-import released
-import released_later
+import figures
+import interface
+import runs
+import samples
 from support import put, run_cli, run_json
 
-FIRST, SECOND = RELEASES = [Path(__file__).with_name(name) for name in ("7017a11", "acddaf2")]
-for_each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+FIRST, SECOND, THIRD = (Path(__file__).with_name(n) for n in ("7017a11", "acddaf2", "31a7aa5"))
+CURRENT = THIRD
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
 
@@ -21,12 +24,17 @@ def pinned(name, release=FIRST):
     return json.loads((release / f"{name}.json").read_text())
 
 
-def check_keys(outputs, releases=RELEASES):
-    assert outputs
-    for release in releases:
-        for name, value in outputs.items():
-            promised = pinned("json_keys", release)[name]
-            assert set(promised) - set(released.key_paths(value)) == set(), (release.name, name)
+def check_keys(run, folder):
+    outputs = run(folder)
+    shapes = pinned("json_keys", CURRENT)[run.__name__]
+    lost = {name: interface.missing_keys(outputs[name], shape) for name, shape in shapes.items()}
+    assert {name: keys for name, keys in lost.items() if keys} == {}
+
+
+def check_figures(today, promised):
+    assert promised
+    for name, values in promised.items():
+        assert today[name] == pytest.approx(values, abs=1e-6), name
 
 
 @pytest.fixture
@@ -34,50 +42,56 @@ def stored(tmp_path):
     return shutil.copytree(FIRST, tmp_path / "stored")
 
 
-@for_each_release
-def test_python_names_and_signatures(release):
-    today = released.python_surface()
-    for name, promised in pinned("python", release).items():
-        if promised is None or isinstance(promised[0], str):
-            assert set(promised or ()) <= set(today[name] or ()), name
-            continue
-        by_place = [p for p in promised if p[1] == "POSITIONAL_OR_KEYWORD"]
-        assert today[name][: len(by_place)] == by_place, name
-        assert all(parameter in today[name] for parameter in promised), name
-        added = [p for p in today[name] if p not in promised and not p[1].startswith("VAR")]
-        assert all(default != "required" for _, _, default in added), name
+def test_python_names_and_signatures(tmp_path):
+    owners = runs.python_owners(tmp_path)
+    for name, promised in pinned("python", CURRENT).items():
+        value = interface.python_value(name, owners)
+        if bases := promised.get("bases"):
+            assert set(bases) <= {base.__name__ for base in inspect.getmro(value)}, name
+        if then := promised.get("parameters"):
+            now, star = interface.parameters(value), then.index("*")
+            assert now.index("*") >= star, name
+            assert all(old in ("_", new) for old, new in zip(then[:star], now, strict=False)), name
+            assert set(then[star:]) <= set(now), name
+            assert all("=" in new for new in now[star:] if new not in then), name
 
 
-@for_each_release
-def test_commands_and_options(release):
-    today = released.command_surface()
-    for command, promised in pinned("commands", release).items():
-        for name, now in today[command].items():
-            assert not now["required"] or promised[name]["required"], (command, name)
+def test_commands_and_options():
+    for command, promised in pinned("commands", CURRENT).items():
+        today = interface.command_facts(command)
+        (fewest, most), (needed, room) = promised.pop("arguments"), today.pop("arguments")
+        assert needed <= fewest, command
+        assert room is None or (most is not None and room >= most), command
+        for name, now in today.items():
+            assert "required" not in now or "required" in promised.get(name, {}), (command, name)
         for name, then in promised.items():
-            now = today[command][name]
-            assert set(then["choices"]) <= set(now["choices"] or then["choices"]), (command, name)
-            assert now["repeats"] >= then["repeats"], (command, name)
-            for key in ("flag", "default", "opposite"):
-                assert now[key] == then[key], (command, name)
+            assert name in today, (command, name)
+            now, choices = today[name], then.get("choices", [])
+            assert set(choices) <= set(now.get("choices", choices)), (command, name)
+            assert now.get("flag") == then.get("flag"), (command, name)
+            for key in {"default", "repeats"} & set(then):
+                assert now.get(key) == then[key], (command, name)
 
 
-def test_json_keys(tmp_path):
-    check_keys(released.scoring_outputs(tmp_path))
+@pytest.mark.parametrize("run", runs.WITHOUT_NETWORKS)
+def test_json_keys(run, tmp_path):
+    check_keys(run, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "outputs",
-    [released_later.vector_outputs, released_later.list_outputs, released_later.challenge_outputs],
-)
-def test_json_keys_of_the_second_release(outputs, tmp_path):
-    check_keys(outputs(tmp_path), [SECOND])
+def test_a_stored_split_and_failed_comparisons_give_the_same_figures():
+    check_figures(figures.list_figures(THIRD / "lists"), pinned("values", THIRD)["lists"])
+
+
+def test_a_stored_kit_is_still_ranked_by_its_worst_group(tmp_path):
+    stored, promised = shutil.copytree(THIRD / "challenge", tmp_path / "s"), pinned("values", THIRD)
+    check_figures(figures.ranking_figures(stored), promised["challenge"])
+    # The 2020 rule puts these teams the other way round.
+    (stored / "kit/reference_data/test/phase.json").unlink()
+    assert figures.ranking_figures(stored)["order"] == promised["challenge"]["order"][::-1]
 
 
 def test_the_second_releases_files_give_the_same_figures():
-    today = released_later.stored_scores(SECOND)
-    for name, values in pinned("values", SECOND).items():
-        assert today[name] == pytest.approx(values, abs=1e-6), name
+    check_figures(figures.vector_figures(SECOND), pinned("values", SECOND))
 
 
 def test_a_stored_amended_kit_is_ranked_bundled_and_amended_again(tmp_path):
@@ -93,7 +107,7 @@ def test_a_stored_amended_kit_is_ranked_bundled_and_amended_again(tmp_path):
         "changes nothing" in run_json("amend", kit, stored / "corrections.csv", status=2)["error"]
     )
     image = (test / "images.csv").read_text().splitlines()[9].split(",")[0]
-    put(stored / "more.csv", f"{released_later.CORRECTIONS}withdraw,{image},,,,blurred\n")
+    put(stored / "more.csv", f"{samples.CORRECTIONS}withdraw,{image},,,,blurred\n")
     assert run_json("amend", kit, stored / "more.csv")["erratum"] == 2
     assert len((test / "withdrawn.csv").read_text().split()) == 3
 
@@ -111,7 +125,7 @@ def test_a_record_holds_on_a_processor_that_rounds_cosines_otherwise(tmp_path):
 
 
 def test_signatures(tmp_path):
-    assert released.identities(tmp_path) == pinned("identities")
+    assert figures.identities(tmp_path) == pinned("identities")
 
 
 def test_a_stored_kit_with_its_baseline_and_record(stored, tmp_path):
@@ -138,7 +152,7 @@ def test_a_stored_kit_with_its_baseline_and_record(stored, tmp_path):
 
 
 def test_a_stored_seed_gives_the_same_ids_and_splits(stored, tmp_path):
-    run_cli("build", stored / "labels/annotations.csv", *released.BUILD, "--out", tmp_path / "kit")
+    run_cli("build", stored / "labels/annotations.csv", *samples.BUILD, "--out", tmp_path / "kit")
     key = "kit/private/key.csv"
     assert (tmp_path / key).read_text() == (stored / key).read_text()
 
@@ -151,22 +165,19 @@ def test_stored_audits():
 
 
 def test_a_stored_checkpoint_predicts_the_same(tmp_path):
-    scores = released.checkpoint_scores(tmp_path, pinned("checkpoints")["run/model"])
+    scores = figures.checkpoint_scores(tmp_path, pinned("checkpoints")["run/model"])
     expected = pinned("values")["checkpoint"]
     assert scores == pytest.approx(expected, abs=(max(expected) - min(expected)) / 100)
 
 
-def test_the_commands_that_need_images(tmp_path):
-    for outputs in (released.photo_kit, released.verification_outputs, released.network_outputs):
-        check_keys(outputs(tmp_path))
+def test_the_keys_and_checkpoints_of_the_networks(tmp_path):
+    check_keys(runs.networks, tmp_path)
     layouts = pinned("checkpoints")
-    for name, today in released.checkpoint_layouts(tmp_path).items():
+    for name, today in figures.checkpoint_layouts(tmp_path).items():
         assert today["tensors"] == layouts[name]["tensors"]
-        promised = released.key_paths(layouts[name]["metadata"])
-        assert set(promised) <= set(released.key_paths(today["metadata"]))
-    released.write_checkpoint(
-        tmp_path / "classifier/model.safetensors", layouts["classifier/model"]
-    )
+        promised = interface.key_paths(layouts[name]["metadata"])
+        assert set(promised) <= set(interface.key_paths(today["metadata"]))
+    figures.write_checkpoint(tmp_path / "classifier/model.safetensors", layouts["classifier/model"])
     options = ["--quick", "--no-examples", "--out", tmp_path / "again"]
     skipped = [w for part in ("robustness", "privacy", "explainability") for w in ("--skip", part)]
     assert (
