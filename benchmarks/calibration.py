@@ -12,13 +12,13 @@ from numpy.random import RandomState
 from scipy.special import ndtr
 
 from fairverify import Reference
-from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.demo.simulate import Verifier
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.kit.terminal import progress
 from fairverify.statistics.evaluation import assess_entry, with_intervals
-from harness import Targets, covers, differences, real_annotations
+from harness import Targets, covers, differences, random_pairs, real_annotations
 
 VERIFIER = Verifier(separation=2.8)
 PLANTED = 0.62  # a handicap that gives a bias near 0.05

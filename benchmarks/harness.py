@@ -12,12 +12,13 @@ import pandas as pd
 from numpy.random import RandomState
 
 from fairverify import Reference
-from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.demo.simulate import Verifier
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.template import Template
 from fairverify.kit.pair_files import write_pairs
+from fairverify.metric.arrays import Array, factorize, unordered_key
 from fairverify.statistics.comparison import compare_systems
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -84,6 +85,36 @@ class Targets:
 
 def covers(interval, value):
     return interval[0] - 1e-12 <= value <= interval[1] + 1e-12
+
+
+def _partners(images: Array, key: Array, rng: RandomState) -> Array:
+    """For each of `images`, a random image with the same key."""
+    order = np.argsort(key, kind="stable")
+    sizes = np.bincount(key)
+    starts = np.cumsum(sizes) - sizes
+    return order[starts[key[images]] + rng.randint(0, sizes[key[images]])]
+
+
+def random_pairs(subject: Array, group: Array, pairs: int, rng: RandomState) -> tuple[Array, Array]:
+    """Distinct same-group pairs, half of them positive, with every image equally likely."""
+    usable = np.flatnonzero(group >= 0)
+    subject, group = subject[usable], group[usable]
+    _, person = factorize(subject.astype(np.int64) * (group.max() + 1) + group)
+    chosen = []
+    for positive, wanted in ((True, pairs // 2), (False, pairs - pairs // 2)):
+        keys = np.empty(0, np.int64)
+        for _ in range(40):
+            first = rng.randint(0, len(usable), 2 * wanted)
+            second = _partners(first, person if positive else group, rng)
+            keep = (first != second) & ((subject[first] == subject[second]) == positive)
+            keys = np.sort(np.append(keys, unordered_key(first[keep], second[keep], len(usable))))
+            keys = keys[np.diff(keys, prepend=-1) > 0]
+            if len(keys) >= wanted:
+                break
+        chosen.append(rng.permutation(keys)[:wanted])
+    low, high = np.divmod(rng.permutation(np.concatenate(chosen)), len(usable))
+    swap = rng.random_sample(len(low)) < 0.5
+    return usable[np.where(swap, high, low)], usable[np.where(swap, low, high)]
 
 
 def real_annotations(source=ANNOTATIONS):

@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from fairverify import Reference
-from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.demo.simulate import Verifier
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
@@ -25,7 +25,7 @@ from fairverify.metric.sampling import same_group_pairs
 from fairverify.statistics.evaluation import assess_entry, with_intervals
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.shape import shared_partners, two_colouring
-from harness import ANNOTATIONS, FAIRVERIFY, SHARED, Targets, real_annotations
+from harness import ANNOTATIONS, FAIRVERIFY, SHARED, Targets, random_pairs, real_annotations
 from ranking import MODELS, lfw
 
 DRAWS = 20

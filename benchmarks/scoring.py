@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairverify import Reference
-from fairverify.demo.simulate import Verifier, random_pairs
+from fairverify.demo.simulate import Verifier
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.submission import byte_limit
 from fairverify.inputs.template import Template
@@ -20,6 +20,7 @@ from fairverify.kit.pair_files import write_pairs
 from harness import (
     Targets,
     race,
+    random_pairs,
     run_once,
     score_command,
     write_phase,

@@ -113,7 +113,7 @@ class Check:
             lr=3e-4,
         )
         annotations = write_people(folder, scale.people, photos=4)
-        plan = Plan(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today())
+        plan = Plan(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), reserve=0)
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
     def _train(self, recipe: Recipe, out: Path) -> Training:

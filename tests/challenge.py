@@ -72,7 +72,7 @@ def play(folder: Path, annotations, photos, form, models, python=sys.executable)
     """`models` has a folder with model.py for each team and the baseline. Returns `rank ...`."""
     kit, bundle, downloads = folder / "kit", folder / "bundle.zip", folder / "downloads"
     options = ["--images", photos, "--submit", form, "--start", "2027-01-01", "--seed", 1]
-    run_cli("build", annotations, *options, "--split", "50/25/25", "--out", kit)
+    run_cli("build", annotations, *options, "--split", "50/25/25", "--reserve", 0, "--out", kit)
     test = ["--reference", kit / "reference_data/test"]
     bar = enter(folder, kit, form, "baseline", models["baseline"])
     put(kit / "reference_data/test/baseline.json", run_cli("score", bar, *test, "--json").stdout)

@@ -49,7 +49,7 @@ def photo_kit(tmp_path_factory):
         "--out",
         folder / "labels",
     )
-    options = ["--images", folder / "photos", "--split", "50/25/25", "--seed", 1]
+    options = ["--images", folder / "photos", "--split", "50/25/25", "--reserve", 0, "--seed", 1]
     run_cli("build", folder / "labels/annotations.csv", *options, "--out", folder / "kit")
     return folder / "kit"
 

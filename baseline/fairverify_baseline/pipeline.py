@@ -16,7 +16,7 @@ from fairverify.inputs.template import Template
 from fairverify.kit.journal import settle
 from fairverify.kit.outputs import check_free, sha256_of, write_json
 from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.paths import BASELINE, PHASES, Kit
+from fairverify.kit.paths import BASELINE, PHASES, RESERVE, Kit
 from fairverify.kit.photos import list_photos
 from fairverify.kit.terminal import note
 from fairverify.metric.scores import measure
@@ -49,9 +49,8 @@ _WEAK_BAR = (
 
 def _extra_files(kit: Kit, folder: Path, model: Embedder, device: Device) -> list[Path]:
     """Crops of more faces for a teacher to show."""
-    if kit.photos.resolve().is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(
-        kit.photos.resolve()
-    ):
+    given, owned = folder.resolve(), (kit.photos.resolve(), kit.reserve.resolve())
+    if any(given.is_relative_to(photos) or photos.is_relative_to(given) for photos in owned):
         raise FairverifyError(f"{folder} has the kit's own images. Give photos of other people.")
     cache = crop_cache(kit, model.framing)
     crops = crop_faces(folder, list(list_photos(folder)), cache, model.framing, device)
@@ -186,18 +185,22 @@ def predict(
     return Prediction(out, len(pairs), crops.report())
 
 
+def _scored_splits(kit: Kit) -> list[str]:
+    return [*PHASES, *[RESERVE] * kit.photos_of(RESERVE).is_dir()]
+
+
 def check_bars(kit: Kit, out: Path, force: bool) -> None:
     """Before hours of training: may the kit's baseline.json files be written?"""
-    for phase in PHASES:
+    for phase in _scored_splits(kit):
         bar, own = kit.reference(phase) / BASELINE, out / f"scores_{phase}.json"
         if not (bar.exists() and own.exists() and read_json(bar) == read_json(own)):
             check_free(bar, force)
 
 
 def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Assessment]:
-    """Score the best checkpoint on both phases and, if asked, make that the kit's baseline."""
+    """Score the best checkpoint on each split and, if asked, make that the kit's baseline."""
     model, found = Embedder.load(out), {}
-    for phase in PHASES:
+    for phase in _scored_splits(kit):
         reference = Reference.load_with_groups(kit.reference(phase))
         crops = crop_split(kit, phase, reference.images, model.framing, device)
         vectors = embed_crops(model, crops, device, mirror=True)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import EXAMPLE, run_json
+from support import EXAMPLE, run_cli, run_json
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +15,15 @@ def submission(photo_kit, tmp_path_factory):
     inputs = photo_kit / "images/test", photo_kit / "starting_kit/template_test.csv"
     subprocess.run([sys.executable, EXAMPLE / "predict.py", *inputs, path], check=True)
     return path
+
+
+@pytest.fixture(scope="session")
+def final_kit(photo_kit, tmp_path_factory):
+    """The same people, with a reserve. Tests must not change it."""
+    source, kit = photo_kit.parent, tmp_path_factory.mktemp("final") / "kit"
+    options = ["--images", source / "photos", "--split", "60/15/25", "--reserve", 0.4, "--seed", 1]
+    run_cli("build", source / "labels/annotations.csv", *options, "--out", kit)
+    return kit
 
 
 @pytest.fixture

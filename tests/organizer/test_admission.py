@@ -105,16 +105,20 @@ def test_decisions_are_in_every_output(rank, tmp_path, browse):
     assert "Outage" in compiled(tmp_path / "p")
 
 
-def test_reruns_that_would_change_the_order(tmp_path):
+def test_a_table_is_ranked_by_the_records_reruns(tmp_path):
     record = json.loads((STORED / "record/verification.json").read_text())
     own = record["submission"]["scores"]
     rival = [own["accuracy"] - 1e-5, own["bias_positive"] + 1e-5, own["bias_negative"] + 1e-5]
     table = ["team", *own], ["ours", *own.values()], ["b", *rival]
     rows = "\n".join(",".join(map(str, row)) for row in table)
     record["rerun"]["scores"] = {key: value + 5e-5 for key, value in own.items()}
-    path = put(tmp_path / "v.json", json.dumps(record | {"probe": None}))
+    path = put(tmp_path / "v.json", json.dumps(record | {"probe": None, "agreement": None}))
     found = run_json("rank", put(tmp_path / "b.csv", rows), "--verifications", path)
-    assert "ours from 1 to 2, b from 2 to 1" in str(found["warnings"])
+    assert [found["teams"][0][key] for key in own] == pytest.approx(
+        [v + 5e-5 for v in own.values()]
+    )
+    assert [row["position"] for row in found["teams"]] == [1, None]
+    assert "want of a verification: b." in str(found["warnings"])
     assert "no probe" in found["teams"][0]["notes"][0]
 
 

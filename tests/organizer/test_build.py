@@ -37,7 +37,7 @@ def test_a_kit(tmp_path):
         original[["GENDER", "SKIN_COLOUR"]], on="ORIGINAL_TEMPLATE_ID"
     ).drop_duplicates("SUBJECT_ID")
     shares = pd.crosstab([people.GENDER, people.SKIN_COLOUR], people.SPLIT, normalize="index")
-    assert np.allclose(shares[["train", "dev", "test"]], [0.7, 0.1, 0.2], atol=0.01)
+    assert np.allclose(shares[["train", "dev", "test", "reserve"]], [0.5, 0.1, 0.2, 0.2], atol=0.01)
     for phase in ("dev", "test"):
         images = pd.read_csv(kit / "reference_data" / phase / "images.csv", index_col=0)
         assert (key.SPLIT[images.index] == phase).all()
@@ -90,10 +90,12 @@ def test_images_keep_only_their_pixels(tmp_path):
         "--out",
     ]
     run_cli(*command, tmp_path / "kit")
-    files = list((tmp_path / "kit/images").rglob("*.jpg"))
+    files = list((tmp_path / "kit").rglob("*.jpg"))
     assert len(files) == 60 and len({path.stat().st_mtime for path in files}) == 1
     assert not any(b"secret" in path.read_bytes() for path in files)
-    assert {Image.open(path).size for path in files} == {(48, 48), (40, 60)}
+    assert {Image.open(path).size for path in files} == {(48, 48)}
+    run_cli(*command, tmp_path / "kept", "--keep-sizes")
+    assert {Image.open(p).size for p in tmp_path.glob("kept/**/*.jpg")} == {(48, 48), (40, 60)}
     put(tmp_path / "photos/p1/0.jpg", "not an image")
     assert "p1/0.jpg" in run_cli(*command, tmp_path / "broken", status=2).stderr
     assert not list(tmp_path.glob("*broken*"))

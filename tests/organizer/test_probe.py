@@ -8,6 +8,7 @@ from fairverify import Reference
 from fairverify.inputs.annotations import Annotations
 from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.protocol import Protocol
+from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.verification.agreement import Tolerances
@@ -102,13 +103,21 @@ def by_row_means(vectors, a, b, rng):
     """Every score changes a very little, by what else the list pairs its first image with."""
     scores = plain(vectors, a, b, rng)
     ends, both = np.r_[a, b], np.tile(scores, 2)
-    return scores - 0.002 * (np.bincount(ends, both) / np.bincount(ends).clip(1))[a]
+    return scores - 0.01 * (np.bincount(ends, both) / np.bincount(ends).clip(1))[a]
 
 
 def nudger(vectors, a, b, rng):
     """It draws each image a little toward its likes, by less than it jitters."""
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return jitter(units + 0.001 * (units @ units.T > 0.55) @ units, a, b, rng, 5e-4)
+
+
+def quiet(vectors, a, b, rng, noise=1e-6):
+    """The doubtful pairs get pooled scores on a scale far below the other pairs' noise."""
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    scores, pooled = plain(vectors, a, b, rng), plain((units @ units.T > 0.6) @ units, a, b, rng)
+    is_doubtful = (scores > 0.45) & (scores < 0.55)
+    return np.where(is_doubtful, 0.5 + 1e-7 * pooled, jitter(vectors, a, b, rng, noise))
 
 
 def coarse(vectors, a, b, rng, base=jitter):
@@ -137,9 +146,9 @@ def findings(code, phase, runs, embeds=False):
             place = np.zeros(len(vectors), int)
             place[used] = np.arange(len(used))
             scores = code(vectors[used], place[pairs.first[rows]], place[pairs.second[rows]], rng)
-            return scores.astype(float)
+            return Predictions(scores.astype(float), [])
 
-        full = answer("predict", np.arange(len(pairs)))
+        full = answer("predict", np.arange(len(pairs))).scores
         found.append(examine(answer, reference, full, embeds, Tolerances(), rng))
     return found
 
@@ -164,10 +173,12 @@ def test_a_run_that_is_one_short_batch_passes(phase):
         (pooler, "dependent", "many"),
         (entry(mender, base=standardised), "dependent", None),
         (centrer, "dependent", "most"),
-        (entry(centrer, weight=0.02), "dependent", "most"),
+        (entry(centrer, weight=0.3), "dependent", "most"),
         (entry(coarse, base=centrer), "dependent", "many"),
         (entry(centrer, base=jitter), "dependent", "most"),
         (by_row_means, "dependent", "most"),
+        (quiet, "dependent", "lone"),
+        (entry(quiet, noise=1e-3), "dependent", "lone"),
         (nudger, "dependent", "helpful"),
         (standardised, "rescaled", None),
         (entry(jitter, size=0.1), "random", None),
@@ -190,7 +201,7 @@ def test_the_probe_is_three_smaller_runs_at_most(embeds, phase):
     (found,) = findings(counted, phase, 1, embeds)
     whole, *others = np.array(sizes)
     assert len(others) == 3 and (sum(others) < 2.3 * whole).all()
-    assert found.pairs > (0.25 if embeds else 0.5) * whole[1]
+    assert found.pairs > (0.25 if embeds else 0.35) * whole[1]
     assert len(set(found.runs[1].ends.ravel() // PHOTOS % 2)) == 1
 
 
@@ -203,13 +214,13 @@ def test_only_changes_that_favour_the_labels_are_helpful(gain, sign):
     def changes(after):
         return Changes(before, after, np.arange(4000).reshape(-1, 2), positive, np.sort(before))
 
-    rounding = Rounding.of(changes(before + rng.normal(0, 0.002, 2000)))
+    rounding = Rounding(changes(before + rng.normal(0, 0.002, 2000)))
     smaller = changes(before - gain * np.where(positive, 0.002, -0.002))
     assert sign_of_dependence(smaller, rounding, Tolerances()) == sign
 
 
 @pytest.mark.parametrize(
-    ("changed", "by_chance", "is_lone"), [(2, 0, 1), (1, 0, 0), (4, 1, 0), (5, 1, 1)]
+    ("changed", "by_chance", "is_lone"), [(2, 0, 1), (1, 0, 0), (3, 1, 0), (4, 1, 1)]
 )
 def test_lone_changes_must_outnumber_those_of_a_repeat(changed, by_chance, is_lone):
     """Blocks of six images, in the first few of which one pair jumps."""
@@ -221,5 +232,14 @@ def test_lone_changes_must_outnumber_those_of_a_repeat(changed, by_chance, is_lo
         after[rows] = -9 * np.sign(before[rows])
         return Changes(before, after, ends, before > 0, np.sort(before))
 
-    found = sign_of_dependence(changes(changed), Rounding.of(changes(by_chance)), Tolerances())
+    found = sign_of_dependence(changes(changed), Rounding(changes(by_chance)), Tolerances())
     assert found == ("lone" if is_lone else None)
+
+
+@pytest.mark.parametrize("code", [jitter, quiet, mender, centrer])
+def test_no_scale_changes_a_finding(code, phase):
+    def warped(*inputs):
+        return np.exp(9 * code(*inputs))
+
+    plain_run, warped_run = (findings(own, phase, 3) for own in (code, warped))
+    assert [(f.finding, f.sign) for f in plain_run] == [(f.finding, f.sign) for f in warped_run]

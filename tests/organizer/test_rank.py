@@ -249,7 +249,9 @@ def test_fact_sheets_by_name(rank, tmp_path):
     rows = "".join(f"{team},.9,0,0,\n" for team in ("ann", "bob", "cy"))
     found = rank(HEADER + rows, "--fact-sheets", tmp_path / "sheets")
     assert [r["team"] for r in found["teams"] if "no fact sheet" in r["reasons"]] == ["cy"]
-    assert "cy.md is not filled" in found["warnings"][0] and "nobody.pdf" in found["warnings"][1]
+    assert "cy.md is not filled" in str(found["warnings"]) and "nobody.pdf" in str(
+        found["warnings"]
+    )
 
 
 def test_unclear_tables_are_named(rank):

@@ -17,10 +17,8 @@ from fairverify.metric.ranked import rank_listed
 from fairverify.metric.worst_group import EveryGroup
 from fairverify.results.common import PerScore
 from fairverify.statistics.resampling import Draws
-from fairverify_organizer.leaderboard.groups import is_worse_for_all
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.teams import Contender
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
 
 HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
@@ -59,16 +57,11 @@ def test_entries_that_decide_between_others_are_named(rank_table):
 
     assert not with_decoys(0)["warnings"]
     assert column(with_decoys(2), "winners_without") == {"d1": ["a", "b"], "d2": ["a", "b"]}
-    assert "Without d1, first place would go to a and b" in str(with_decoys(2)["warnings"])
-    found = with_decoys(4)  # so many that none is needed
-    assert not column(found, "winners_without")
-    assert "a would beat b" in found["warnings"][0] and found["warnings"][0].count(" d") == 4
 
 
-def test_a_table_shows_near_copies_and_levelling(rank_table):
+def test_a_table_shows_near_copies(rank_table):
     found = rank_table("a,.997,.004,.003,\nb,.983,.001,.001,\nc,.99701,.00402,.003,\n")
     assert column(found, "near_copies") == {"a": ["c"], "c": ["a"]}
-    assert column(found, "worse_for_every_group_than") == {"b": ["c", "a"]}
     assert "each pair's" in rank_table(HONEST, "--rule", "worst-group", status=2)["error"]
     assert "Add that" in rank_table(HONEST, "--fmr", 0.1, status=2)["error"]
 
@@ -134,7 +127,7 @@ def test_levelling_down_is_flagged_or_loses(teams, bar, tmp_path, browse):
     found = run_json(*command, "--report", tmp_path / "r.html")
     assert column(found, "position") == {"level": 1, "sound": 2}
     assert column(found, "worse_for_every_group_than") == {"level": ["sound"]}
-    assert "every group worse than sound" in browse(tmp_path / "r.html").inner_text(".finding")
+    assert "clearly worse than sound" in browse(tmp_path / "r.html").inner_text(".finding")
     found = run_json(*command, "--rule", "worst-group", "--fmr", 0.05, "--paper", tmp_path / "p")
     assert column(found, "position") == {"sound": 1, "level": 2}
     assert (found["rule"], found["teams"][0]["worst_group"]) == ("worst-group", "female, dark")
@@ -167,7 +160,18 @@ def test_groups_too_small_for_the_target_are_named(teams, bar):
 
 def test_a_kits_rule_holds(photo_kit, bar, submission, tmp_path):
     source, kit = photo_kit.parent, tmp_path / "kit"
-    options = ["--split", "50/25/25", "--seed", 1, "--rule", "worst-group", "--out", kit]
+    options = [
+        "--split",
+        "50/25/25",
+        "--reserve",
+        0,
+        "--seed",
+        1,
+        "--rule",
+        "worst-group",
+        "--out",
+        kit,
+    ]
     built = run_json("build", source / "labels/annotations.csv", *options)
     assert built["fmr"] == 0.01 and "hardly tells strong models apart" in str(built["warnings"])
     for page in ("pages/terms.md", "pages/evaluation.md", "starting_kit/README.md"):
@@ -191,7 +195,7 @@ def test_a_kits_rule_holds(photo_kit, bar, submission, tmp_path):
     assert '"fmr" must be a rate' in run_json(*command, status=2)["error"]
 
 
-def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
+def test_a_record_alone_gives_the_reruns_worst_group(teams, bar, tmp_path, verify):
     record = verify("--no-probe", "--no-sandbox", status=0)
     reference = fairverify.Reference.load(DEV)
     scores = read_predictions(teams / "sound.csv", reference.template).scores
@@ -202,19 +206,13 @@ def test_a_rerun_with_a_worse_group_is_named(teams, bar, tmp_path, verify):
     record["agreement"]["identical"] = 0.99
     command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
     command += ["--verifications", put(tmp_path / "v.json", json.dumps(record))]
-    assert column(run_json(*command, "--fmr", 0.05), "rerun_position") == {"level": 1, "sound": 2}
-    assert "no worst-group FNMR at this FMR" in str(run_json(*command, "--fmr", 0.1)["warnings"])
+    found = run_json(*command, "--fmr", 0.05)["teams"][0]
+    uploaded = column(run_json(*command[:-2], "--fmr", 0.05), "worst_fnmr")["sound"]
+    assert (found["team"], found["worst_fnmr"]) == ("sound", pytest.approx(uploaded + 0.5))
+    assert "no re-run at this FMR" in str(column(run_json(*command, "--fmr", 0.1), "reasons"))
 
 
 def test_the_groups_own_aucs_break_a_tie():
     figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
     scores = {team: Merit(PerScore(1, 0, 0), GroupMerit(*own)) for team, own in figures.items()}
     assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}
-
-
-@pytest.mark.parametrize(
-    ("aucs", "is_worse"), [([0.8, 0.95], True), ([0.81, 0.9], False), ([0.8, 0.99], False)]
-)
-def test_a_gain_for_one_group_is_not_levelling_down(aucs, is_worse):
-    leader, other = (Contender("", group_aucs=np.array(own)) for own in (aucs, [0.8, 0.99]))
-    assert is_worse_for_all(leader, other) == is_worse

@@ -10,28 +10,22 @@ import pytest
 
 from fairverify.inputs.baseline import Baseline
 from fairverify.metric.design import Design
-from fairverify.metric.placements import Placements
 from fairverify.results.common import PerScore
 from fairverify.statistics.influence import GroupMeans
 from fairverify_organizer.leaderboard import tables
 from fairverify_organizer.leaderboard.copies import Sketcher, near_copies
 from fairverify_organizer.leaderboard.folders import find_submissions
-from fairverify_organizer.leaderboard.groups import group_aucs, with_levelling, worst_groups
+from fairverify_organizer.leaderboard.groups import worst_groups
+from fairverify_organizer.leaderboard.measuring import take_rerun
 from fairverify_organizer.leaderboard.receipts import Receipt, out_of_order
 from fairverify_organizer.leaderboard.results import Admitted, BeforeErratum, GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import standings
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
-from fairverify_organizer.leaderboard.what_if import (
-    failure_warnings,
-    winners,
-    with_history,
-    with_pivots,
-    with_reruns,
-)
+from fairverify_organizer.leaderboard.what_if import too_close, winners, with_history, with_pivots
 from fairverify_organizer.verification.records import Record
 from fairverify_organizer.verification.results import WorstFnmr
-from support import DEV, SAMPLE, literal_auc, put, run_cli, run_json
+from support import DEV, SAMPLE, put, run_cli, run_json
 
 BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
 IN_ORDER = {"z": (0.99, 0.01, 0.01), "y": (0.98, 0.02, 0.02), "x": (0.97, 0.03, 0.03)}
@@ -44,12 +38,13 @@ def entries(field):
 
 
 def record(verdict="reproduced", probe="independent", **more):
-    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, **more}
+    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, "reasons": [], **more}
     return Record(**dict.fromkeys(Record.__dataclass_fields__) | known)
 
 
-def ranked(field, bar=BAR, **records):
-    return standings(entries(field), bar, dict.fromkeys(field, record()) | records, RULE, 0)
+def ranked(field, bar=BAR, rule=RULE, **records):
+    given = dict.fromkeys(field, record()) | records
+    return standings(entries(field), bar, {t: own for t, own in given.items() if own}, rule, 0)
 
 
 def column(rows, name):
@@ -71,8 +66,7 @@ def column(rows, name):
 )
 def test_the_prize_goes_to_the_best_team_that_can_have_it(records, expected):
     rows = ranked(IN_ORDER, **records)
-    assert column(rows, "position") == {"z": 1, "y": 2, "x": 3}
-    assert winners(rows) == expected
+    assert [row.team for row in rows if row.position == 1] == winners(rows) == expected
 
 
 def test_a_prize_needs_a_baseline_and_both_biases_below_it():
@@ -101,52 +95,53 @@ def test_worst_group_rates_are_compared_at_ten_decimals():
     assert Rule("dense", 0.001).positions(merits) == {"a": 3, "b": 1, "c": 1}
 
 
-def test_the_prize_and_not_first_place_is_what_others_must_not_decide():
-    rows = ranked({"cheat": (0.9999, 0.0001, 0.0001), **CLOSE}, cheat=None, decoy=None)
-    rows, warnings = with_pivots(rows, RULE)
-    assert warnings == ["Without decoy, the prize would go to a, and not to a and b."]
-    assert column(rows, "winners_without") == {"cheat": None, "a": None, "b": None, "decoy": ["a"]}
-    assert with_pivots(ranked(IN_ORDER), RULE)[1] == []
+def test_an_entry_that_decides_between_others_is_named():
+    rows = with_pivots(ranked(CLOSE), RULE)
+    assert column(rows, "winners_without") == {"a": None, "b": None, "decoy": ["a"]}
+    assert not any(row.winners_without for row in with_pivots(ranked(IN_ORDER), RULE))
 
 
-@pytest.mark.parametrize("failed", [record("differs"), record(probe="dependent")])
-def test_a_failed_entry_that_decides_the_prize_is_pointed_out(failed):
-    (warning,) = failure_warnings(ranked(CLOSE, decoy=failed), RULE)
-    assert "the prize would go to a." in warning
-    assert not failure_warnings(ranked(CLOSE, decoy=None), RULE)
-    assert not failure_warnings(ranked(IN_ORDER, x=failed), RULE)
+@pytest.mark.parametrize("failed", [record("differs"), record(probe="dependent"), None])
+def test_an_entry_that_has_not_passed_decides_nothing(failed):
+    assert sorted(winners(ranked(CLOSE))) == ["a", "b"]
+    assert column(ranked(CLOSE, decoy=failed), "position") == {"a": 1, "b": 2, "decoy": None}
 
 
-@pytest.mark.parametrize("verdict", ["reproduced", "differs"])
-def test_a_reruns_changes_are_added_to_todays_scores(verdict):
+def test_until_an_entry_passes_only_those_that_fail_are_out():
+    rows = ranked(IN_ORDER, z=record("crashed"), y=None, x=None)
+    assert (column(rows, "position"), winners(rows)) == ({"y": 1, "x": 2, "z": None}, [])
+
+
+def test_a_shortlist_needs_no_verification_and_has_no_winner():
+    rows = ranked(IN_ORDER, rule=Rule("dense", is_shortlist=True), z=None, y=record("differs"))
+    assert (column(rows, "position"), winners(rows)) == ({"z": 1, "x": 2, "y": None}, [])
+
+
+@pytest.mark.parametrize(("verdict", "accuracy"), [("reproduced", 0.975), ("differs", 0.99)])
+def test_a_reruns_changes_are_added_to_todays_scores(verdict, accuracy):
     """The record is from before an amendment, when every score was another."""
     then, rerun = PerScore(0.5, 0.2, 0.2), PerScore(0.485, 0.215, 0.7)
-    records = {"z": record(verdict, scores=then, rerun=rerun)}
-    rows, warnings = with_reruns(ranked(IN_ORDER, **records), records, BAR, RULE)
-    if verdict == "differs":
-        assert (column(rows, "rerun_position"), warnings) == ({"z": 1, "y": 2, "x": 3}, [])
-        return
-    assert column(rows, "rerun_position") == {"y": 1, "z": 2, "x": 3}
-    assert "z from 1 to 2, y from 2 to 1." in warnings[0]
-    assert warnings[1:] == ["On its re-run's scores, z would not beat the baseline."]
+    entry = entries(IN_ORDER)[0]
+    take_rerun(entry, record(verdict, scores=then, rerun=rerun), None, RULE)
+    assert entry.scores.accuracy == pytest.approx(accuracy)
 
 
 @pytest.mark.parametrize(
-    ("change", "is_exact", "first", "is_doubted"),
+    ("change", "is_exact", "position"),
     [
-        (WorstFnmr(0.01, 0.15), False, "y", False),
-        (WorstFnmr(0.01, 0.05), False, "z", False),
-        (WorstFnmr(0.001, 0.15), False, "z", True),
-        (None, True, "z", False),
+        (WorstFnmr(0.01, 0.15), False, 2),
+        (WorstFnmr(0.01, 0.05), False, 1),
+        (WorstFnmr(0.001, 0.05), False, None),
+        (None, True, 1),
     ],
 )
-def test_a_rerun_under_the_worst_group_rule(change, is_exact, first, is_doubted):
+def test_a_rerun_under_the_worst_group_rule(change, is_exact, position):
     rule, scores = Rule("dense", 0.01), PerScore(0.9, 0, 0)
     field = [Contender(t, Merit(scores, GroupMerit(own, 1))) for t, own in (("z", 0.1), ("y", 0.2))]
-    records = {"z": record(scores=scores, rerun=scores, worst_change=change, is_exact=is_exact)}
-    rows, warnings = with_reruns(standings(field, BAR, records, rule, 0), records, BAR, rule)
-    assert column(rows, "rerun_position")[first] == 1
-    assert any("has no worst-group FNMR" in text for text in warnings) == is_doubted
+    rerun = record(scores=scores, rerun=scores, worst_change=change, is_exact=is_exact)
+    take_rerun(field[0], rerun, None, rule)
+    rows = standings(field, BAR, {"z": rerun, "y": record()}, rule, 0)
+    assert column(rows, "position")["z"] == position
 
 
 def test_positions_before_an_erratum_follow_the_baseline_of_that_time():
@@ -154,7 +149,7 @@ def test_positions_before_an_erratum_follow_the_baseline_of_that_time():
     for entry, accuracy in zip(field, (0.85, 0.95, None), strict=True):
         entry.earlier = [accuracy and Merit(PerScore(accuracy, 0.1, 0.1))] * 2
     states = [SimpleNamespace(baseline=Baseline(PerScore(bar, 1, 1))) for bar in (0.8, 0.9)]
-    rows = with_history(ranked(IN_ORDER), field, states, RULE)
+    rows = with_history(ranked(IN_ORDER), field, set(IN_ORDER), states, RULE)
     positions = {row.team: [state.position for state in row.before_errata] for row in rows}
     assert positions == {"z": [2, None], "y": [1, 1], "x": [None, None]}
 
@@ -168,6 +163,7 @@ def test_the_chance_of_being_first():
     rows = standings(field, BAR, {}, RULE, 0)
     assert column(rows, "chance_first") == pytest.approx({"z": 0.841, "y": 0.159, "x": 0}, abs=0.02)
     assert column(rows, "rank_interval") == {"z": (1, 2), "y": (1, 2), "x": (3, 3)}
+    assert too_close(rows) == ["z", "y"] and too_close([rows[0], rows[2]]) == []
     assert rows[1].position_shares == pytest.approx([0.159, 0.841, 0], abs=0.02)
     twins = [field[0], replace(field[0], team="twin")]
     assert [row.chance_first for row in standings(twins, BAR, {}, RULE, 0)] == [0.5, 0.5]
@@ -186,16 +182,6 @@ def test_a_bias_that_may_be_all_noise_is_not_held_against_a_team():
     assert standings(field, BAR, {}, RULE, 0)[1].chance_first == pytest.approx(0.25, abs=0.03)
 
 
-def test_the_one_who_gets_the_prize_is_checked_for_levelling_down():
-    field = {"cheat": (0.99, 0, 0), "level": (0.9, 0.001, 0.001), "sound": (0.95, 0.04, 0.04)}
-    rows, _ = with_levelling(ranked(field, cheat=None), entries(field))
-    expected = {"cheat": [], "level": ["cheat", "sound"], "sound": []}
-    assert column(rows, "worse_for_every_group_than") == expected
-    field["sound"] = (0.95, 0.04, 0.06)  # its biases could now explain the gap
-    rows, _ = with_levelling(ranked(field, cheat=None), entries(field))
-    assert column(rows, "worse_for_every_group_than")["level"] == ["cheat"]
-
-
 @pytest.mark.parametrize(("accuracy", "is_copy"), [(0.99901, True), (0.9991, False)])
 def test_near_copies_are_judged_by_what_accuracy_lacks(accuracy, is_copy):
     assert (
@@ -210,20 +196,6 @@ def test_the_groups_that_most_entries_treat_worst():
     found = worst_groups([Contender("", group_means=[np.array(own)]) for own in means], reference)
     assert [(row.group, row.worst_in) for row in found] == [("c", 2), ("b", 1), ("a", 0)]
     assert [row.median_shortfall for row in found] == pytest.approx([0.15, 0.05, 0])
-
-
-def test_a_groups_auc_is_the_mean_of_the_sides_that_it_has():
-    rng = np.random.default_rng(0)
-    group, positive = rng.choice([-1, 0, 1, 3], 80), rng.random(80) < 0.5
-    positive[group == 3], scores = True, rng.integers(0, 9, 80).astype(float)
-    design = Design.of(positive, group, 0 * group, list("abcd"), ["all"], 1)
-    expected = []
-    for own in (group == 0, group == 1):
-        as_positive = literal_auc(scores[own & positive], scores[~positive])
-        expected.append((as_positive + literal_auc(scores[positive], scores[own & ~positive])) / 2)
-    expected.append(literal_auc(scores[group == 3], scores[~positive]))
-    found = group_aucs(design, Placements.of(positive, scores))
-    assert found == pytest.approx(list(map(float, expected)))
 
 
 def test_only_like_pairs_of_both_kinds_show_a_copy():
@@ -244,12 +216,11 @@ def test_only_like_pairs_of_both_kinds_show_a_copy():
         assert not is_copy(np.where(side, rng.normal(size=2000), scores))
 
 
-def test_a_team_without_a_fact_sheet_had_no_position_before_an_erratum_either():
+def test_a_team_that_is_out_had_no_position_before_an_erratum_either():
     field = entries(IN_ORDER)
-    field[0].fact_sheet = False
     for entry in field:
         entry.earlier = [entry.merit]
-    rows = with_history(ranked(IN_ORDER), field, [SimpleNamespace(baseline=BAR)], RULE)
+    rows = with_history(ranked(IN_ORDER), field, {"x", "y"}, [SimpleNamespace(baseline=BAR)], RULE)
     assert [row.before_errata[0].position for row in rows] == [None, 1, 2]
 
 
@@ -274,7 +245,7 @@ def test_the_text_gives_the_figures_that_decide(rule, tmp_path):
     options = ["--rule", rule, *(["--fmr", 0.05] if rule == "worst-group" else [])]
     command = ["rank", tmp_path, "--reference", DEV, *options]
     first, text = run_json(*command)["teams"][0], run_cli(*command).stdout
-    assert ("only the tie-break parts them" in text) == (rule == "worst-group")
+    assert "too small to tell a and b apart" in text
     assert rule == "2020" or f"{first['worst_fnmr']:.3%}" in text
     assert "late entries count" not in text
     assert "late entries count" in run_cli(*command, "--deadline", "none").stdout

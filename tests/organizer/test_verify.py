@@ -29,12 +29,9 @@ pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is
 
 
 def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission, tmp_path):
-    record = verify("--probe", "--team", "ours", status=0)
+    record = verify("--team", "ours", status=0)
     assert record["rerun"]["scores"] == record["submission"]["scores"]
-    assert (record["agreement"]["identical"], record["probe"]["depends_on_other_images"]) == (
-        1,
-        False,
-    )
+    assert (record["agreement"]["identical"], record["probe"]["finding"]) == (1, "independent")
     assert "reproduced" in (tmp_path / "record/summary.txt").read_text()
     teams = tmp_path / "teams"
     for name in ("ours", "copycat"):

@@ -152,9 +152,13 @@ def test_a_stored_kit_with_its_baseline_and_record(stored, tmp_path):
 
 
 def test_a_stored_seed_gives_the_same_ids_and_splits(stored, tmp_path):
-    run_cli("build", stored / "labels/annotations.csv", *samples.BUILD, "--out", tmp_path / "kit")
+    build = ["build", stored / "labels/annotations.csv", *samples.BUILD]
+    run_cli(*build, "--reserve", 0, "--out", tmp_path / "kit")
     key = "kit/private/key.csv"
     assert (tmp_path / key).read_text() == (stored / key).read_text()
+    run_cli(*build, "--out", tmp_path / "reserved")
+    reserved = (tmp_path / "reserved/private/key.csv").read_text()
+    assert reserved.replace("reserve", "train") == (stored / key).read_text() != reserved
 
 
 def test_stored_audits():

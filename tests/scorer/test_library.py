@@ -14,7 +14,7 @@ import pytest
 import fairverify
 from fairverify.results.common import Interval, PerScore
 from fairverify.results.encoding import Hidden, IfAny, Inline, to_json
-from released_later import simulated_vectors
+from samples import simulated_vectors
 from support import DEV, SAMPLE, edit, platform_input, put, run_cli, run_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")

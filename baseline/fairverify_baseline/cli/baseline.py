@@ -250,7 +250,7 @@ def predict(
 @click.option(
     "--keep-baseline",
     is_flag=True,
-    help="Score both phases, but leave the kit's baseline.json files alone.",
+    help="Score the phases and the reserve, but leave the kit's baseline.json files alone.",
 )
 @force_option
 def run(
@@ -263,7 +263,7 @@ def run(
     force: bool,
     **recipe: Any,
 ) -> None:
-    """Crop, train, predict, and write each phase's baseline.json in KIT."""
+    """Crop, train, predict, and write the baseline.json of KIT's phases and reserve."""
     from .. import pipeline
     from ..runtime.devices import Device, processes
 

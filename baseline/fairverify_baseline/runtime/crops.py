@@ -132,4 +132,4 @@ def crop_cache(kit: Kit, framing: Framing) -> Path:
 def crop_split(
     kit: Kit, split: str, images: Annotations, framing: Framing, device: Device
 ) -> Crops:
-    return crop_faces(kit.photos / split, images.ids, crop_cache(kit, framing), framing, device)
+    return crop_faces(kit.photos_of(split), images.ids, crop_cache(kit, framing), framing, device)

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.errors import count, quote
+from fairverify.errors import count, few_quoted, quote
 from fairverify.inputs.documents import read_json, read_yaml
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.corrections import COLUMNS
@@ -19,7 +19,6 @@ from fairverify.kit.pair_files import image_list
 from fairverify.kit.paths import (
     BASELINE,
     IMAGES,
-    PAIRS,
     REFERENCE_FILES,
     TRAINING,
     WITHDRAWN,
@@ -31,6 +30,7 @@ from fairverify.results.assessment import Assessment
 from fairverify.results.common import SCORES
 from fairverify.statistics.evaluation import assess_entry, with_intervals
 
+from ..building.reserve import read_batches
 from .errata import errata_page, manifest_with_errata
 from .labels import Correction, SplitLabels, read_corrections
 from .results import Amended, Amendment, BaselineState, PhaseChange, SplitChange
@@ -62,6 +62,19 @@ def _apply(corrections: list[Correction], splits: list[SplitLabels]) -> None:
         owners[0].apply(correction, str(unused))
     for labels in splits:
         labels.check_people()
+
+
+def _keep_apart(labels: SplitLabels, folder: Path, reference: Reference) -> None:
+    """A move or a merge can put two images of one person into one of the reserve's batches."""
+    if (batch := read_batches(folder, reference)) is None:
+        return
+    dealt = labels.frame[["SUBJECT_ID"]].assign(batch=batch).drop(labels.withdrawn)
+    if seconds := dealt.index[dealt.duplicated()].tolist():
+        labels.withdrawn += seconds
+        labels.warnings.append(
+            f"A batch of the reserve may hold one image of a person, so {few_quoted(seconds)} "
+            "had to be withdrawn too."
+        )
 
 
 def _redo_baseline(
@@ -133,8 +146,7 @@ def _draft_phase(
 
 
 def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool) -> Amended:
-    phases = sorted(path.parent.name for path in kit.references.glob(f"*/{PAIRS}"))
-    if not phases:
+    if not (phases := kit.scored_splits):
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, undecided = read_corrections(source)
     warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
@@ -159,6 +171,7 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
         for labels in changed:
             phase = None
             if labels.split in references:
+                _keep_apart(labels, kit.reference(labels.split), references[labels.split])
                 phase = _draft_phase(kit, draft, labels, references[labels.split], baseline_entries)
             else:
                 shutil.copyfile(kit.training_annotations, log / TRAINING)

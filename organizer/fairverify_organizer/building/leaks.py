@@ -1,4 +1,4 @@
-"""Probes that try to tell the labels from the template alone."""
+"""Probes that try to tell the labels from the template and the photos' files alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +8,18 @@ import numpy as np
 from fairverify import Reference
 from fairverify.inputs.documents import read_json
 from fairverify.kit.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
+from fairverify.kit.photos import find_photos
+from fairverify.kit.terminal import progress
 from fairverify.metric.arrays import Array
 from fairverify.metric.placements import Placements
 
+from .images import photo_size
 from .results import LeakProbe
 from .shape import block_size, shape_auc, shared_partners
 
 TOLERANCE = 0.05
 _SHAPE_TOLERANCE = 0.08  # wider, since it is the best of several guesses, each given some help
+_SIZE_TOLERANCE = 0.1  # the files of one person's photos are a little alike by their content
 _NEVER_CHANCE = 0.6
 _SAMPLED_PAIRS = 20_000
 FIXES = {
@@ -25,13 +29,15 @@ FIXES = {
     "frequency_gap": "the two ids of a pair occur about equally often in one class",
     "shared_partners": "one person's images form a cluster in the list of pairs",
     "list_shape": "the list's shape, or a pair's group, tells the two kinds of pair apart",
+    "photo_pixels": "one person's photos have about one size in pixels",
+    "photo_bytes": "one person's photos have about one size in bytes",
 }
 DESIGN = "blocks"  # in a kit's build.json. Earlier releases named none.
 _MIRRORED = (
     "an earlier release of fairverify made the negative pairs a mirror of the positive ones, and "
     "such a list can give nearly every label away"
 )
-_REBUILD = "Make new ids and pairs with `fairverify build`."
+_REBUILD = "Make new ids, pairs and photos with `fairverify build`, without --keep-sizes."
 IF_BY_GROUP = (
     "Some group has too few people with two photos. Merge it with another, or build with --submit "
     "embeddings."
@@ -50,8 +56,8 @@ def _judged(auc: float, positive: Array, tolerance: float) -> LeakProbe:
     return LeakProbe(auc, leak=bool(abs(auc - 0.5) > max(tolerance, chance)))
 
 
-def probe(positive: Array, values: Array) -> LeakProbe:
-    return _judged(Placements.of(positive, values.astype(float)).auc(), positive, TOLERANCE)
+def probe(positive: Array, values: Array, tolerance: float = TOLERANCE) -> LeakProbe:
+    return _judged(Placements.of(positive, values.astype(float)).auc(), positive, tolerance)
 
 
 def _id_places(ids: list[str]) -> Array:
@@ -97,6 +103,23 @@ def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, Lea
     return probes if shows_pairs else _harmless(probes) | {"id_distance": probes["id_distance"]}
 
 
+def _photo_probes(folder: Path, reference: Reference) -> dict[str, LeakProbe]:
+    """One person's photos often come from one camera. Only a kit's own photos can be found."""
+    pairs, positive, kit = reference.template, reference.design.positive, Kit.around(folder)
+    if not kit or positive.all() or not positive.any():
+        return {}
+    files = find_photos(kit.photos_of(folder.resolve().name), list(pairs.ids))
+    if not any(files):
+        return {}
+    sizes = np.ones((len(files), 3))
+    for row, path in enumerate(progress(files, "Measuring photos")):
+        if path:
+            sizes[row] = *photo_size(path), path.stat().st_size
+    gaps = np.abs(np.log(sizes[pairs.first] / sizes[pairs.second]))
+    guesses = {"photo_pixels": -gaps[:, :2].sum(axis=1), "photo_bytes": -gaps[:, 2]}
+    return {name: probe(positive, guess, _SIZE_TOLERANCE) for name, guess in guesses.items()}
+
+
 def describe_leaks(probes: dict[str, LeakProbe]) -> list[str]:
     return [
         f"{name} has AUC {found.auc:.3f}: {FIXES[name]}"
@@ -133,7 +156,7 @@ class Exposure:
         earlier = earlier_states(folder)
         published = Reference.read(earlier[0]) if earlier else reference
         shows_pairs = not reference.rules.wants_embeddings
-        probes = leak_probes(published, shows_pairs)
+        probes = leak_probes(published, shows_pairs) | _photo_probes(folder, published)
         probes = probes if is_given_out else _harmless(probes)
         leaks = describe_leaks(probes)
         if probes and is_given_out and shows_pairs and _is_mirrored(folder, published):

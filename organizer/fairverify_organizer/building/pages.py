@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 from datetime import date, timedelta
+from pathlib import Path
 
+from fairverify.inputs.documents import read_text
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import PhaseRules
 from fairverify.kit.outputs import write_text
@@ -17,47 +19,23 @@ _PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the f
 
 # The demo's pages mark the passages that depend on the rules, as <!-- name -->...<!-- /name -->.
 _PASSAGE = re.compile(r"<!-- (\w+) -->\n(.*?)<!-- /\1 -->\n", re.S)
-_ON_EMBEDDINGS = {
-    "task": "You get labelled training images and, for each phase, images without labels. Return a "
-    "vector for each image, in a file `embeddings.npz`. We score pairs that you are not shown: a "
-    "pair's score is the cosine of its two vectors, less the two images' offsets if you give any. "
-    "The phase's template lists the ids that are needed.\n",
-    "pairs": "",
-}
-_WHEN_BLIND = {
-    "scores": "The test phase is blind. The platform checks your entry and says that it was "
-    "received; the organizers score it after the deadline.\n"
-}
-
-
-def _by_worst_group(fmr: float) -> dict[str, str]:
-    text = (
-        "Entries are ordered by their **worst-group FNMR**, lowest first. We find the loosest "
-        f"threshold at which no group's own false match rate is above {fmr:g}. The score is the "
-        "highest group's false non-match rate there, and the mean of the groups' own AUCs breaks a "
-        "tie. A group with too few negative pairs to allow three false matches is left out.\n"
-    )
-    own = (
-        "The platform's leaderboard does not show that score. To see it on your own held-out "
-        "people, put your entry in a folder, and run "
-        f"`fairverify rank FOLDER --reference mine --rule worst-group --fmr {fmr:g}`.\n"
-    )
-    lead = (
-        "**One number decides the ranking: the worst-group FNMR**, which the Evaluation page "
-        "defines. The leaderboard's three scores are a guide.\n"
-    )
-    return {"order": f"{text}\n{own}", "prize": f"9. {text}", "lead": lead, "bar": ""}
+_VARIANTS = Path(__file__).with_name("passages")  # what each rule puts in their place
 
 
 def _follow_rules(kit: Kit, rules: PhaseRules) -> None:
-    passages = (_ON_EMBEDDINGS if rules.wants_embeddings else {}) | (
-        _WHEN_BLIND if rules.is_blind else {}
-    )
-    passages |= _by_worst_group(rules.fmr) if rules.fmr else {}
+    variants = {
+        "embeddings": rules.wants_embeddings,
+        "blind": rules.is_blind,
+        "worst_group": rules.fmr,
+        "final": rules.is_shortlist,
+        "levelling": rules.bars_levelling,
+    }
+    texts = (read_text(_VARIANTS / f"{name}.md") for name, holds in variants.items() if holds)
+    passages = dict[str, str](_PASSAGE.findall("".join(texts).format(fmr=rules.fmr)))
     for path in (*kit.pages.glob("*.md"), *kit.starting_kit.glob("*.md")):
         text = _PASSAGE.sub(lambda m: passages.get(m[1], m[2]), path.read_text(encoding="utf-8"))
         write_text(path, re.sub(r"\n{3,}", "\n\n", text), force=True)
-    if rules.wants_embeddings:
+    if rules.wants_embeddings or rules.is_shortlist:
         shutil.rmtree(example := kit.starting_kit / "example_entry")
         (kit.starting_kit / "example_embed_entry").rename(example)
 
@@ -104,7 +82,8 @@ def write_pages(
     write_text(
         kit.pages / "data.md",
         "# Data\n\nNo person is in more than one split. A phase's images are dealt into blocks of "
-        "one size, and every pair within a block is scored.\n\n"
+        "one size, and every pair within a block is scored."
+        f"{' The reserve is for the final, and is never published.' * rules.is_shortlist}\n\n"
         f"| Split | People | Images | Pairs |\n|---|---|---|---|\n{rows}\n"
         f"Protected attributes: {protected}. Legitimate attributes: {legitimate}.\n\n"
         "The starting kit has the templates, and the training labels in `train_annotations.csv`. "

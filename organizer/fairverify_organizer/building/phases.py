@@ -1,6 +1,8 @@
 """Drawing one phase's reference, and what an organizer should be told about it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -32,13 +34,10 @@ _TARGETS = (USUAL_FMR, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
 
 
-def _scorable(
-    images: Annotations, chosen: Array, pairs: int, most: int, rng: np.random.Generator
-) -> Reference:
+def scorable(images: Annotations, draw: Callable[[], Iterable[Array]]) -> Reference:
     index = IdIndex(images.ids)
     for _ in range(_TRIES):
-        ends = choose_pairs(images, chosen, pairs, rng, most)
-        reference = Reference(images, Template(index, *ends))
+        reference = Reference(images, Template(index, *draw()))
         if all(cells.defined for cells in reference.design.sides):
             break
     reference.design.require_defined()
@@ -66,7 +65,7 @@ def draw_phase(
     best: tuple[Reference, dict[str, LeakProbe]] | None = None
     for most, own in product(_MOST_IMAGES, choices):
         try:
-            reference = _scorable(images, own, pairs, most, rng)
+            reference = scorable(images, partial(choose_pairs, images, own, pairs, rng, most))
         except FaultyReferenceError as problem:
             if best:
                 continue
@@ -93,13 +92,13 @@ def with_target(
     fewest = sizes[sizes > 0].min()
     shown = (fmr for fmr in _TARGETS if allowed_matches(fewest, fmr) >= FEWEST_FALSE_MATCHES)
     # The development phase decides nothing, and is often too small for the organizer's target.
-    fmr = (phase == "test" and rules.fmr) or next(shown, _TARGETS[-1])
-    warnings = EveryGroup.of(reference.design, fmr).warnings if phase == "test" else []
-    if phase == "test" and not rules.fmr and fmr > _TARGETS[0]:
+    fmr = (phase != "dev" and rules.fmr) or next(shown, _TARGETS[-1])
+    warnings = EveryGroup.of(reference.design, fmr).warnings if phase != "dev" else []
+    if phase != "dev" and not rules.is_shortlist and not rules.fmr and fmr > _TARGETS[0]:
         warnings.append(
-            f"The smallest group has only {fewest:,} negative test pairs, so the rule's FMR is "
+            f"The smallest group has only {fewest:,} negative {phase} pairs, so the rule's FMR is "
             f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {_TARGETS[0]:g}, "
-            "give the test phase more people with --split, or merge small groups."
+            "give it more people with --split or --reserve, or merge small groups."
         )
     return replace(rules, fmr=fmr), warnings
 

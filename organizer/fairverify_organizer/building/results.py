@@ -32,6 +32,8 @@ class SplitSize:
 class Build:
     kit: Path
     splits: dict[str, SplitSize]
+    left_out: dict[str, int]  # photos, by reason
+    photo_size: tuple[int, int] | None  # None: there are no photos, or each kept its own
     rule: str
     fmr: float | None
     warnings: list[str]

@@ -1,6 +1,7 @@
 """The secret of a kit: its seed, the new ids that follow from it, and the key to the old ones."""
 
 import hashlib
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,20 @@ def renamed(images: Annotations, rng: np.random.Generator) -> tuple[Annotations,
     attributes = {name: Column(c.codes[rows], c.words) for name, c in images.attributes.items()}
     ids = [str(n + 1) for n in range(len(rows))]
     return replace(images, ids=ids, subjects=subjects, attributes=attributes), rows
+
+
+def write_left_out(kit: Kit, images: Annotations, is_kept: Array) -> Counter[str]:
+    """List the images that are in no split's folder, and count them by reason."""
+    person = images.subjects.codes
+    has_kept = np.bincount(person, is_kept)[person] > 0
+    reasons = np.select(
+        [images.classes(images.protocol.protected).codes < 0, has_kept],
+        ["a protected attribute is blank", "enough of that person's photos are in"],
+        "there was no room for that person",
+    )
+    rows = [(images.ids[row], str(reasons[row])) for row in np.flatnonzero(~is_kept)]
+    write_csv(kit.private / "left_out.csv", ["TEMPLATE_ID", "REASON"], rows)
+    return Counter(reason for _, reason in rows)
 
 
 def write_key(

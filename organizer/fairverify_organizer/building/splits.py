@@ -1,4 +1,4 @@
-"""Dividing people between train, dev and test."""
+"""Dividing people between the splits."""
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from fairverify.metric.arrays import Array
 def split_people(
     subject: Array, group: Array, shares: tuple[float, ...], rng: np.random.Generator
 ) -> Array:
-    """Each image's position in `SPLITS`.
+    """Each image's position in `shares`.
 
     Each group is divided on its own, evenly along its people's numbers of images. People with
-    no group can be in no pair, so they all go to train.
+    no group can be in no pair, so they all go to the first.
     """
     people = subject.max() + 1
     votes = np.zeros((people, group.max() + 1), int)
@@ -26,5 +26,7 @@ def split_people(
             counts[1:] = np.maximum(counts[1:], 2)
         counts[0] = max(len(members) - counts[1:].sum(), 0)
         places = np.concatenate([(np.arange(n) + rng.random(n)) / max(n, 1) for n in counts])
-        split[members] = np.repeat(np.arange(3), counts)[np.argsort(places)][: len(members)]
+        split[members] = np.repeat(np.arange(len(counts)), counts)[np.argsort(places)][
+            : len(members)
+        ]
     return split[subject]

@@ -1,5 +1,6 @@
 """What `fairverify build` and `fairverify check` found, as text."""
 
+from fairverify.errors import count
 from fairverify.kit.terminal import text_table, wrapped
 from fairverify.report.formats import times
 from fairverify.results.common import SIDES, SideName
@@ -11,7 +12,7 @@ from .results import Build, Check, GroupCoverage, SideCoverage
 _WHY_NO_LEAK = {
     "nothing": "`split` made this reference for your own use, so it has no one to leak to. Do not "
     "run a challenge on it: `fairverify build` makes lists for that.",
-    "ids": "Participants are given no list of pairs, so only id_distance can leak.",
+    "ids": "Participants are given no list of pairs, so only the ids and the photos can leak.",
 }
 _SMALLEST_GAP = (
     f"The smallest gap is about the least that `score` would find {POWER:.0%} of the time: a shift "
@@ -29,6 +30,12 @@ def describe_build(build: Build) -> str:
         rows.append([name, f"{split.people:,}", f"{split.images:,}", *pairs])
     header = ["Split", "People", "Images", "Pairs", "Complete strata (positive / negative)"]
     parts = [text_table(header, rows)]
+    if build.left_out:
+        reasons = "".join(f"\n- {size:,}: {reason}" for reason, size in build.left_out.items())
+        total = count(sum(build.left_out.values()), "photo")
+        parts.append(f"Left out, {total}. private/left_out.csv lists the annotated ones.{reasons}")
+    if build.photo_size:
+        parts.append("Every photo was scaled and cut to {} by {} pixels.".format(*build.photo_size))
     if build.fmr:
         parts.append(f"The terms rank by the worst-group FNMR at an FMR of {build.fmr:g}.")
     parts.append(
@@ -75,7 +82,7 @@ def describe_check(check: Check, all_strata: bool) -> str:
         parts.append(wrapped(why))
     if check.fix:
         causes = "".join(f"\n- {leak}" for leak in check.leaks)
-        parts.append(f"The template gives labels away:{causes}\n{wrapped(check.fix)}")
+        parts.append(f"What participants get gives labels away:{causes}\n{wrapped(check.fix)}")
     if check.fault:
         parts.append(f"Its bias cannot be scored. {check.fault}")
     return "\n\n".join(parts)

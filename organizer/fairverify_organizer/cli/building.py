@@ -6,15 +6,7 @@ from pathlib import Path
 
 import click
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    Number,
-    emit,
-    json_option,
-)
+from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, Number, emit, json_option
 from fairverify.inputs.protocol import Protocol
 from fairverify.inputs.rules import CHOICES, PhaseRules, check_target
 from fairverify.kit.paths import Kit
@@ -55,6 +47,20 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     default="70/10/20",
     callback=_shares,
     help="Shares of people for train, dev and test.",
+)
+@click.option(
+    "--reserve",
+    type=Number(0, 1),
+    help="Share of all people to keep for the final, out of train's, such as 0.2; or 0 for no "
+    "final.  [default: the test's share, and at most half of train's]",
+)
+@click.option(
+    "--keep-sizes", is_flag=True, help="Leave each photo its size, though sizes can reveal labels."
+)
+@click.option(
+    "--allow-levelling",
+    is_flag=True,
+    help="Leave out of the terms the condition that keeps levelling down from winning.",
 )
 @click.option(
     "--seed",
@@ -104,6 +110,9 @@ def build_command(
     images: Path | None,
     protocol: Path | None,
     split: tuple[float, ...],
+    reserve: float | None,
+    keep_sizes: bool,
+    allow_levelling: bool,
     seed: int | None,
     title: str,
     start: datetime | None,
@@ -115,13 +124,18 @@ def build_command(
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
     check_target(rule, fmr)
+    if keep_sizes and not images:
+        raise click.UsageError("--keep-sizes is about the photos. Add --images.")
+    levelling = "allowed" if allow_levelling else "barred"
     plan = Plan(
         pairs,
         split,
         seed,
         title,
         (start or datetime.now(UTC)).date(),
-        PhaseRules(submit, test_scores, rule, fmr),
+        PhaseRules(submit, test_scores, rule, fmr, levelling=levelling),
+        reserve,
+        keep_sizes,
     )
     report = build_kit(
         annotations,

@@ -1,6 +1,8 @@
-"""`fairverify rank`."""
+"""`fairverify rank` and `fairverify final`."""
 
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,10 +26,19 @@ from fairverify.kit.paths import Kit
 
 from ..leaderboard.admission import Admission, KitPhase
 from ..leaderboard.decisions import read_decisions
+from ..leaderboard.final import Final
 from ..leaderboard.judging import rank
 from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv, write_ranking_paper
 from ..leaderboard.receipts import read_receipts
 from ..leaderboard.times import parse_time
+from .verifying import confinement, limit_options
+
+_decisions_option = click.option(
+    "--decisions", type=FILE, help="Your rulings: a CSV of team,decision,reason[,submission]."
+)
+_fact_sheets_option = click.option(
+    "--fact-sheets", type=FOLDER, help="A folder with a file named after each team that sent one."
+)
 
 
 @click.command("rank")
@@ -64,18 +75,14 @@ from ..leaderboard.times import parse_time
 @click.option(
     "--last-id", type=click.IntRange(min=0), help="Submissions with a higher id are late."
 )
-@click.option(
-    "--decisions", type=FILE, help="Your rulings: a CSV of team,decision,reason[,submission]."
-)
+@_decisions_option
 @click.option(
     "--verifications",
     type=EXISTING,
     multiple=True,
     help="A record from `verify`, or a folder of them. May be repeated.",
 )
-@click.option(
-    "--fact-sheets", type=FOLDER, help="A folder with a file named after each team that sent one."
-)
+@_fact_sheets_option
 @click.option("--csv", type=NEW, help="Also write the ranking as CSV.")
 @click.option("--report", type=NEW, help="Also write it as an HTML page.")
 @paper_option
@@ -145,3 +152,40 @@ def rank_command(
     if paper:
         write_ranking_paper(found, paper)
     emit(found, ranking_text(found), as_json)
+
+
+@click.command("final")
+@click.argument("kit", type=FOLDER)
+@click.argument("entries", type=FOLDER)
+@click.option(
+    "--out", type=NEW, required=True, help="The folder for the results. A stopped final resumes."
+)
+@click.option("--baseline", type=EXISTING, help="An entry.  [default: the kit's trained baseline]")
+@click.option(
+    "--uploads", type=EXISTING, help="The test submissions, which each entry must then reproduce."
+)
+@_fact_sheets_option
+@_decisions_option
+@limit_options
+@json_option
+def final_command(
+    kit: Path,
+    entries: Path,
+    out: Path,
+    baseline: Path | None,
+    uploads: Path | None,
+    fact_sheets: Path | None,
+    decisions: Path | None,
+    as_json: bool,
+    **limits: Any,
+) -> None:
+    """Run the finalists' code on KIT's reserve, and rank it.
+
+    ENTRIES holds a folder or a zip for each team, named after it, with an embed command.
+    """
+    final = Final(Kit(kit), out, confinement(**limits))
+    rulings = read_decisions(decisions) if decisions else []
+    with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
+        ranking = final.hold(entries, baseline, uploads, fact_sheets, rulings, Path(scratch))
+    emit(ranking, f"{ranking_text(ranking)}\n\nThe page is {out / 'ranking.html'}.", as_json)
+    click.get_current_context().exit(2 if ranking.undecided else 0)

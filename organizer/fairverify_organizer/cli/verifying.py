@@ -27,16 +27,12 @@ from fairverify.results.encoding import to_json
 from ..verification.agreement import Tolerances
 from ..verification.summary import describe
 from ..verification.supervision import Limits
-from ..verification.verifying import Request, verify
+from ..verification.verifying import Confinement, Request, verify
 
 SHARE = Number(0, 1)
 
 
-_running_options = option_group(
-    click.argument("entry", type=EXISTING),
-    reference_option,
-    click.option("--images", type=FOLDER, required=True, help="The phase's images."),
-    click.option("--team", help="Make the record count for this team only."),
+limit_options = option_group(
     click.option(
         "--timeout",
         type=Number(0, min_open=True),
@@ -50,6 +46,19 @@ _running_options = option_group(
     click.option(
         "--output-size", type=POSITIVE, default=10_000, help="Megabytes that a step may write."
     ),
+    click.option("--gpu", is_flag=True, help="Pass the GPUs through."),
+    click.option(
+        "--install-env",
+        multiple=True,
+        help="A variable of yours that pip may see, such as HTTPS_PROXY. May be repeated.",
+    ),
+    click.option("--no-sandbox", is_flag=True, help="Run the code unconfined. The record says so."),
+)
+_running_options = option_group(
+    click.argument("entry", type=EXISTING),
+    reference_option,
+    click.option("--images", type=FOLDER, required=True, help="The phase's images."),
+    click.option("--team", help="Make the record count for this team only."),
     click.option(
         "--pair-tolerance",
         type=SHARE,
@@ -60,7 +69,6 @@ _running_options = option_group(
     click.option(
         "--agreement", type=SHARE, default=Tolerances.share, help="Share of pairs that must agree."
     ),
-    click.option("--probe", is_flag=True, hidden=True),  # it is always on, unless:
     click.option(
         "--no-probe",
         is_flag=True,
@@ -69,13 +77,7 @@ _running_options = option_group(
     click.option("--retrain", is_flag=True, help="Run the entry's train command first."),
     click.option("--train-images", type=FOLDER, help="[default: the kit's]"),
     click.option("--train-annotations", type=FILE, help="[default: the kit's]"),
-    click.option("--gpu", is_flag=True, help="Pass the GPUs through."),
-    click.option(
-        "--install-env",
-        multiple=True,
-        help="A variable of yours that pip may see, such as HTTPS_PROXY. May be repeated.",
-    ),
-    click.option("--no-sandbox", is_flag=True, help="Run the code unconfined. The record says so."),
+    limit_options,
     json_option,
 )
 
@@ -88,6 +90,25 @@ def _training(reference: Path, images: Path | None, annotations: Path | None) ->
     return images, annotations
 
 
+def confinement(
+    timeout: float,
+    memory: int,
+    processes: int,
+    output_size: int,
+    gpu: bool,
+    install_env: tuple[str, ...],
+    no_sandbox: bool,
+) -> Confinement:
+    """From `limit_options`."""
+    if os.name != "posix":
+        raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
+    variables = {name: os.environ[name] for name in install_env if name in os.environ}
+    unset = (name for name in install_env if name not in variables)
+    warn(f"{name} is not set, so pip will not get it." for name in unset)
+    limits = Limits(timeout, memory, processes, output_size)
+    return Confinement(limits, gpu, not no_sandbox, variables)
+
+
 def _carry_out(
     submission: Path | None,
     out: Path,
@@ -97,29 +118,15 @@ def _carry_out(
     reference: Path,
     images: Path,
     team: str | None,
-    timeout: float,
-    memory: int,
-    processes: int,
-    output_size: int,
     pair_tolerance: float,
     agreement: float,
-    probe: bool,
     no_probe: bool,
     retrain: bool,
     train_images: Path | None,
     train_annotations: Path | None,
-    gpu: bool,
-    install_env: tuple[str, ...],
-    no_sandbox: bool,
     as_json: bool,
+    **limits: Any,
 ) -> None:
-    if os.name != "posix":
-        raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
-    if probe and no_probe:
-        raise click.UsageError("Give --probe or --no-probe, not both.")
-    variables = {name: os.environ[name] for name in install_env if name in os.environ}
-    unset = (name for name in install_env if name not in variables)
-    warn(f"{name} is not set, so pip will not get it." for name in unset)
     request = Request(
         entry=entry,
         submission=submission,
@@ -127,13 +134,10 @@ def _carry_out(
         images=images,
         out=out,
         team=team,
-        limits=Limits(timeout, memory, processes, output_size),
+        confinement=confinement(**limits),
         tolerances=replace(allowed, pair=pair_tolerance, share=agreement),
         training=_training(reference, train_images, train_annotations) if retrain else None,
         probe=not no_probe,
-        gpu=gpu,
-        sandbox=not no_sandbox,
-        install_variables=variables,
     )
     record = verify(request)
     text = f"{describe(record)}\n\nThe record and the logs are in {out}."

@@ -14,15 +14,7 @@ from fairverify.inputs.documents import read_text
 from fairverify.kit.journal import settle
 from fairverify.kit.outputs import atomic_file, check_free, sha256_of
 from fairverify.kit.pair_files import image_list, pair_list
-from fairverify.kit.paths import (
-    BLIND_TEMPLATE,
-    PACKAGE,
-    PAIRS,
-    REFERENCE_FILES,
-    RULES,
-    WITHDRAWN,
-    Kit,
-)
+from fairverify.kit.paths import BLIND_TEMPLATE, PACKAGE, REFERENCE_FILES, RULES, WITHDRAWN, Kit
 from fairverify.kit.terminal import progress
 from fairverify.kit.zips import extra_folder, is_litter, zip_entry
 
@@ -141,10 +133,11 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
 def _withheld(kit: Path, named: Collection[str]) -> dict[str, Reference]:
     """References that stay off the platform, as for a blind test. They are no less secret."""
     taken = {(kit / name).resolve() for name in named}
+    folders = map(Kit(kit).reference, Kit(kit).scored_splits)
     return {
-        f"{pairs.parent.relative_to(kit).as_posix()}/": Reference.read(pairs.parent)
-        for pairs in sorted(Kit(kit).references.glob(f"*/{PAIRS}"))
-        if pairs.parent.resolve() not in taken
+        f"{folder.relative_to(kit).as_posix()}/": Reference.read(folder)
+        for folder in folders
+        if folder.resolve() not in taken
     }
 
 
@@ -157,6 +150,8 @@ def _pack_parts(
     contents: dict[str, bytes] = {}
     for node, key in progress(manifest.parts, "Packing"):
         source = manifest.path(node[key])
+        if source.resolve().is_relative_to(Kit(manifest.kit).reserve.resolve()):
+            inspector.problems.append(f"{node[key]} is the reserve, which is never bundled.")
         if (source, key) not in names:
             if key == "reference_data":
                 content = _zipped(_for_platform(source, references[node[key]]))

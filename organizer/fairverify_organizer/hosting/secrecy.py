@@ -18,7 +18,7 @@ from fairverify.inputs.ids import IdIndex
 from fairverify.inputs.tables import TableReader, read_table
 from fairverify.kit.outputs import sha256_of
 from fairverify.kit.pair_files import PAIR_COLUMNS
-from fairverify.kit.paths import TRAINING, Kit
+from fairverify.kit.paths import PROTOCOL, RESERVE, TRAINING, Kit
 from fairverify.kit.photos import SUFFIXES
 from fairverify.kit.text import TextError, decode
 from fairverify.kit.zips import ZIP_FAULTS, is_litter
@@ -107,7 +107,7 @@ class Inspector:
             for path in kit.private.rglob("*")
             if path.is_file()
             and path.stat().st_size
-            and path.name != TRAINING  # a public file, as it once was
+            and path.name not in (TRAINING, PROTOCOL)  # copies of public files
         }
         self._seed, self._old_names = b"", set()
         if kit.build_record.exists():
@@ -201,7 +201,9 @@ class Inspector:
             rows = np.array([_find_text(reference.template.index, photo) for photo in photos])
             if (rows >= 0).sum() > _FEW_ROWS:
                 self.pictured.add((name, phase))
-                if _groups_by_person(reference, rows, folders):
+                if PurePosixPath(phase).name == RESERVE:
+                    yield f"{name} has {(rows >= 0).sum():,} of the reserve's photos."
+                elif _groups_by_person(reference, rows, folders):
                     yield f"{name}: its folders sort the images of {phase} by person."
 
     def _annotations(self, name: str, data: bytes) -> Iterator[str]:

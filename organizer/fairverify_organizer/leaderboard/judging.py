@@ -11,33 +11,38 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.errors import first_few, quote
 from fairverify.inputs.baseline import Baseline
-from fairverify.inputs.rules import WORST_GROUP
 from fairverify.inputs.signature import comparable
 from fairverify.kit.paths import Kit, earlier_states
 from fairverify.kit.text import loose_spelling, tidy
 from fairverify.kit.zips import is_litter, unpack
-from fairverify.metric.worst_group import EveryGroup
 
-from ..verification.records import SUMMARY, Record, deciding, read_records
+from ..verification.records import RERUNS, SUMMARY, Record, deciding, read_records
 from .admission import Admission
 from .boards import exported_phase, read_board
 from .copies import near_copies
 from .fact_sheets import credit_sheets
 from .folders import score_folder
-from .groups import with_levelling, worst_groups
-from .measuring import Measurer
+from .groups import worst_groups
+from .measuring import Measurer, take_rerun
 from .receipts import is_submission_list, read_receipts
 from .results import Ranking, Standing
 from .rule import Rule
-from .standings import FALLBACK_ACCURACY, standings
+from .standings import FALLBACK_ACCURACY, in_the_running, standings
 from .teams import Contender
-from .what_if import failure_warnings, winners, with_history, with_pivots, with_reruns
+from .what_if import too_close, winners, with_history, with_pivots
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")
 
 
-def _entries(
+def unzipped(source: Path, scratch: Path) -> Path:
+    """The folder in `scratch` that holds the zip's files."""
+    unpack(source, scratch)
+    inner = [path for path in scratch.iterdir() if not is_litter(path.name)]
+    return inner[0] if len(inner) == 1 and inner[0].is_dir() else scratch
+
+
+def read_entries(
     source: Path, measurer: Measurer | None, admission: Admission, own: set[Path]
 ) -> tuple[list[Contender], list[str]]:
     if source.is_dir():
@@ -60,14 +65,12 @@ def _entries(
     if not zipfile.is_zipfile(source):
         return read_board(source, admission.phase, admission), []
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
-        unpack(source, Path(scratch))
+        top = unzipped(source, Path(scratch))
         files = sorted(path.name for path in Path(scratch).iterdir())
-        inner = [Path(scratch, name) for name in files if not is_litter(name)]
-        top = inner[0] if len(inner) == 1 and inner[0].is_dir() else Path(scratch)
         try:
             if all(name.endswith(").csv") for name in files):  # Codabench's results.zip
                 top = Path(scratch, exported_phase(files, admission.phase, source))
-            entries, warnings = _entries(top, measurer, admission, own)
+            entries, warnings = read_entries(top, measurer, admission, own)
         except FairverifyError as problem:
             raise type(problem)(str(problem).replace(scratch, str(source))) from None
         for entry in entries:
@@ -118,7 +121,6 @@ def _matched(
             fitting = [team for team in fitting if team == folder]
         if len(fitting) == 1:
             found[fitting[0]].append(record)
-            warnings += [f"{record.path}: {doubt}." for doubt in record.doubts]
         elif fitting:
             warnings.append(
                 f"{record.path} fits {' and '.join(fitting)}, so it counts for neither. Name its "
@@ -140,24 +142,74 @@ def _is_stale(baseline: Baseline | None, states: list[Reference]) -> bool:
     return True
 
 
-def _rule_warnings(
-    groups: EveryGroup | None, folder: Path | None, reference: Reference | None
-) -> list[str]:
-    if not (groups and folder and reference):
-        return []
-    warnings = groups.warnings
-    if Kit.around(folder) and reference.rules.rule != WORST_GROUP:
-        warnings.append(
-            "This kit's terms state the 2020 rule, so this is not the order that its participants "
-            "were promised."
-        )
+def _unranked_warnings(rows: list[Standing]) -> list[str]:
+    """Of what a team may yet hand in, and others have."""
+    warnings = []
+    for what in ("fact sheet", "verification"):
+        lacking = [row for row in rows if f"no {what}" in row.reasons]
+        if lacking and not any(row.position for row in lacking):
+            teams = ", ".join(row.team for row in lacking)
+            warnings.append(f"Not ranked, for want of a {what}: {teams}.")
     return warnings
 
 
-def _sheet_warnings(rows: list[Standing]) -> list[str]:
-    teams = [r.team for r in rows if not r.position and "no fact sheet" in r.reasons]
-    text = f"Not ranked, for want of a fact sheet: {', '.join(teams)}. Others have sent theirs."
-    return [text] if teams else []
+def load_states(reference: Path | None, baseline: Baseline | None) -> list[Reference]:
+    """The reference before each amendment, and today."""
+    folders = [*earlier_states(reference), reference] if reference else []
+    states = map(Reference.load_with_groups, folders)
+    return [replace(state, baseline=baseline or state.baseline) for state in states]
+
+
+def conclude(
+    entries: list[Contender],
+    records: dict[str, Record],
+    measurer: Measurer | None,
+    baseline: Baseline | None,
+    rule: Rule,
+    admission: Admission,
+    seed: int,
+) -> Ranking:
+    """The ranking of entries that have been measured."""
+    states = [*measurer.earlier, measurer.reference] if measurer else []
+    current, groups = (measurer.reference, measurer.groups) if measurer else (None, None)
+    warnings = near_copies(entries) + (groups.warnings if groups else [])
+    if is_stale := _is_stale(baseline, states):
+        warnings.append(
+            "The baseline's scores are stale: they are from before an amendment, so who is ranked "
+            "and who can win may be wrong. Score its submission again with `fairverify score "
+            "--json`."
+        )
+    rows = standings(entries, baseline, records, rule, seed)
+    rows = rows if rule.is_shortlist else with_pivots(rows, rule)
+    running = {entry.team for entry in in_the_running(entries, records, rule)}
+    running -= {row.team for row in rows if row.worse_for_every_group_than and not row.position}
+    is_scored_here = any(entry.fingerprint for entry in entries)
+    rows = with_history(rows, entries, running, states[:-1] if is_scored_here else [], rule)
+    why_no_ranges = current.unknowns if current else []
+    warnings += why_no_ranges + _unranked_warnings(rows)
+    warnings += [f"{own.path}: {doubt}." for own in records.values() for doubt in own.doubts]
+    ranked = {row.team for row in rows if row.position}
+    has_people = current and is_scored_here and not why_no_ranges
+    return Ranking(
+        rule=rule.name,
+        fmr=rule.fmr,
+        shortlist=rule.is_shortlist,
+        bars_levelling=rule.bars_levelling,
+        groups_left_out=groups.left_out if groups else [],
+        sealed=all(entry.is_sealed for entry in entries),
+        ties=rule.ties,
+        baseline=baseline.scores if baseline else None,
+        baseline_stale=is_stale,
+        signature=current.signature if current else baseline.signature if baseline else None,
+        people=int(current.people.present.sum()) if current and has_people else None,
+        teams=rows,
+        winners=winners(rows),
+        too_close=too_close(rows) if has_people and not rule.is_shortlist else [],
+        admitted=admission.summary(),
+        groups=worst_groups([e for e in entries if e.team in ranked], current) if current else [],
+        warnings=_doubts(entries, baseline) + warnings,
+        why_no_ranges=why_no_ranges,
+    )
 
 
 def rank(
@@ -173,33 +225,22 @@ def rank(
     fact_sheets: Path | None,
     seed: int,
 ) -> Ranking:
-    folders = [*earlier_states(reference), reference] if reference else []
-    states = list(map(Reference.load_with_groups, folders))
-    if baseline:
-        states = [replace(state, baseline=baseline) for state in states]
+    states = load_states(reference, baseline)
     current = states[-1] if states else None
     baseline = current.baseline if current else baseline
-    is_stale = _is_stale(baseline, states)
-    signature = baseline.signature if baseline else None
-    signature = current.signature if current else signature
     records = read_records(verifications)
     own = {
         path.resolve()
         for record in records
-        for path in (record.path, record.path.with_name(SUMMARY), *record.path.parent.glob("*.log"))
+        for name in (record.path.name, SUMMARY, *RERUNS, "*.log")
+        for path in record.path.parent.glob(name)
     }
     admission.sealed = {record.path.resolve().parent for record in records if record.is_sealed}
     rule = Rule.choose(rule_name, fmr, ties, current)
     measurer = Measurer(states, rule, seed) if states else None
-    entries, warnings = _entries(source, measurer, admission, own)
+    entries, warnings = read_entries(source, measurer, admission, own)
     warnings += admission.close([entry.team for entry in entries])
     warnings += credit_sheets(entries, fact_sheets) if fact_sheets else []
-    if is_stale:
-        warnings.append(
-            "The baseline's scores are stale: they are from before an amendment, so who is ranked "
-            "and who can win may be wrong. Score its submission again with `fairverify score "
-            "--json`."
-        )
     is_scored_here = not any(entry.scores and not entry.fingerprint for entry in entries)
     if rule.fmr and not is_scored_here:
         raise FairverifyError(
@@ -211,33 +252,15 @@ def rank(
             "These scores were not computed here, so nothing shows that they belong to this "
             f"reference's phase{', or follow its amendments' if states[:-1] else ''}."
         )
+    if reference and Kit.around(reference) and rule.name != states[-1].rules.rule:
+        warnings.append(
+            "This kit's terms state the 2020 rule, so this is not the order that its participants "
+            "were promised."
+        )
+    signature = current.signature if current else baseline.signature if baseline else None
     matched, doubts = _matched(entries, records, signature)
-    groups = measurer.groups if measurer else None
-    warnings += _rule_warnings(groups, reference, current) + near_copies(entries)
-    why_no_ranges = current.unknowns if current else []
-    rows = standings(entries, baseline, matched, rule, seed)
-    rows, levelling = with_levelling(rows, entries)
-    rows, pivots = with_pivots(rows, rule)
-    rows, reruns = with_reruns(rows, matched, baseline, rule)
-    rows = with_history(rows, entries, states[:-1] if is_scored_here else [], rule)
-    warnings += why_no_ranges + _sheet_warnings(rows) + levelling + pivots + reruns
-    warnings += failure_warnings(rows, rule)
-    ranked = {row.team: row.worst_fnmr for row in rows if row.position}
-    two_best = list(ranked.values())[:2]
-    return Ranking(
-        rule=rule.name,
-        fmr=rule.fmr,
-        groups_left_out=groups.left_out if groups else [],
-        sealed=all(entry.is_sealed for entry in entries),
-        ties=ties,
-        baseline=baseline.scores if baseline else None,
-        baseline_stale=is_stale,
-        signature=signature,
-        teams=rows,
-        winners=winners(rows),
-        admitted=admission.summary(),
-        groups=worst_groups([e for e in entries if e.team in ranked], current) if current else [],
-        warnings=_doubts(entries, baseline) + warnings + doubts,
-        is_tied_at_the_top=bool(rule.fmr) and len(two_best) == 2 and two_best[0] == two_best[1],
-        why_no_ranges=why_no_ranges,
-    )
+    for entry in entries:
+        if entry.team in matched:
+            take_rerun(entry, matched[entry.team], measurer, rule)
+    ranking = conclude(entries, matched, measurer, baseline, rule, admission, seed)
+    return replace(ranking, warnings=ranking.warnings + warnings + doubts)

@@ -1,5 +1,7 @@
 """All that the ranking keeps of a submission. Its scores themselves are too many to keep."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
@@ -9,13 +11,14 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.ranked import rank_listed
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import EveryGroup
-from fairverify.results.common import Scores
+from fairverify.results.common import PerScore, Scores
 from fairverify.statistics.evaluation import assess_entry
 from fairverify.statistics.inference import Inference
 
 from ..verification.entry import digest_of
+from ..verification.records import Record
 from .copies import Sketcher
-from .groups import group_aucs
+from .levelling import GroupAreas
 from .results import GroupMerit, Merit
 from .rule import Rule
 from .teams import Contender, Sensitivity
@@ -40,31 +43,59 @@ class Measurer:
         worst = groups.worst(pair_scores)
         return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores), worst.group))
 
-    def _rescore(self, entry: Contender, path: Path, earlier: Reference) -> None:
-        try:
-            scores = read_predictions(path, earlier.template).scores
-        except FairverifyError:  # it leaves out pairs that have since been withdrawn
-            entry.earlier.append(None)
-            return
-        entry.earlier.append(self._merit(earlier, measure(earlier.design, scores).scores, scores))
-        entry.fingerprints[earlier.signature] = fingerprint(scores)
-
-    def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:
+    def _measure(self, entry: Contender, predictions: Predictions) -> list[str]:
         reference, scores = self.reference, predictions.scores
         evaluation = assess_entry(predictions, reference, public=True)
         measured = evaluation.measured
         entry.merit = self._merit(reference, measured.scores, scores)
-        if self._inference:
-            entry.sensitivity = Sensitivity.of(measured, self._inference)
-        if self._inference and self.groups:
-            ranked = rank_listed(reference.design, self._inference.present_people, scores)
-            draws = self._inference.draws(self._seed, _DRAWS)
-            (entry.worst_draws,) = draws.worst_fnmr(ranked, [self.groups.fmr])
-        for state in self.earlier:
-            self._rescore(entry, path, state)
-        entry.fingerprint = entry.fingerprints[reference.signature] = fingerprint(scores)
-        entry.sha256 = digest_of(path)
         entry.group_means = [side.group_means for side in measured.sides]
-        entry.group_aucs = group_aucs(reference.design, measured.placements)
-        entry.sketch = self._sketcher.sketch(scores)
-        entry.notes += evaluation.assessment.warnings
+        if inference := self._inference:
+            entry.sensitivity = Sensitivity.of(measured, inference)
+            people = inference.present_people
+            entry.group_areas = GroupAreas.of(reference.design, people, measured.placements)
+            if self.groups:
+                ranked = rank_listed(reference.design, people, scores)
+                draws = inference.draws(self._seed, _DRAWS)
+                (entry.worst_draws,) = draws.worst_fnmr(ranked, [self.groups.fmr])
+        return evaluation.assessment.warnings
+
+    def _history(self, entry: Contender, path: Path) -> dict[str, str]:
+        """Fill in its merit before each amendment. Returns its fingerprints then."""
+        fingerprints = {}
+        for number, state in enumerate(self.earlier):
+            with suppress(FairverifyError):  # it leaves out pairs that have since been withdrawn
+                scores = read_predictions(path, state.template).scores
+                measured = measure(state.design, scores)
+                entry.earlier[number] = self._merit(state, measured.scores, scores)
+                fingerprints[state.signature] = fingerprint(scores)
+        return fingerprints
+
+    def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:
+        entry.notes += self._measure(entry, predictions)
+        entry.earlier = [None] * len(self.earlier)
+        entry.fingerprint, entry.sha256 = fingerprint(predictions.scores), digest_of(path)
+        today = {self.reference.signature: entry.fingerprint}
+        entry.fingerprints = self._history(entry, path) | today
+        entry.sketch = self._sketcher.sketch(predictions.scores)
+
+    def refill(self, entry: Contender, rerun: Path) -> None:
+        """The upload still says which entry it is."""
+        self._measure(entry, read_predictions(rerun, self.reference.template))
+        self._history(entry, rerun)
+
+
+def take_rerun(entry: Contender, record: Record, measurer: Measurer | None, rule: Rule) -> None:
+    """Rank what the code gave. The tolerances leave a team room to improve its upload."""
+    merit, claimed, rerun = entry.merit, record.scores, record.rerun
+    if record.is_exact or record.verdict != "reproduced" or not (merit and claimed and rerun):
+        return
+    if measurer and entry.fingerprint and record.rerun_file:
+        return measurer.refill(entry, record.rerun_file)
+    # A record alone shows what the re-run changed. The labels may have been amended since.
+    scores = PerScore.of(lambda key: merit.scores[key] + (rerun[key] - claimed[key]))
+    by_group = merit.by_group
+    if by_group and rule.fmr:
+        if (change := record.change_at(rule.fmr)) is None:
+            entry.failures.append("its record has no re-run at this FMR: verify it again")
+        by_group = replace(by_group, worst_fnmr=by_group.worst_fnmr + (change or 0))
+    entry.merit = Merit(scores, by_group)

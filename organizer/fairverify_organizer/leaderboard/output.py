@@ -81,7 +81,7 @@ def _drawings(ranking: Ranking) -> dict[str, Drawing]:
 
 def write_ranking_paper(ranking: Ranking, folder: Path) -> None:
     standings = _standings(ranking, "Eligible", lambda row: "yes" if row.eligible else "no", 6)
-    caption = f"The final ranking. {_conclusion(ranking)}"
+    caption = f"The ranking. {_conclusion(ranking)}"
     why = [[row.team, reason] for row in ranking.teams for reason in row.reasons]
     named = {
         "ranking": replace(standings, caption=caption),
@@ -116,13 +116,17 @@ def _finding(ranking: Ranking) -> str:
 
 
 def _rules(ranking: Ranking) -> Html:
-    on_bias = "" if ranking.fmr else ", and both biases below those of the baseline"
+    on_bias = "" if ranking.fmr else " A prize also needs both biases below those of the baseline."
+    counts = "A team's last valid submission counts or, once it is verified, its code's own scores."
+    if ranking.is_final:
+        counts = "Each team's code was run on people whom no team has seen."
     text = (
-        f"{tables.cut_off(ranking)} A team's last valid submission counts. Entries more accurate "
-        f"than the baseline are ordered by {tables.ordered_by(ranking)}. Once fact sheets are in, "
-        "an entry without one is not ranked. A prize also needs a passed verification and "
-        f"independence probe{on_bias}."
+        f"{tables.cut_off(ranking)} {counts} Entries more accurate than the baseline are ordered "
+        f"by {tables.ordered_by(ranking)}. An entry that fails verification is not ranked. Nor is "
+        f"one without a fact sheet, once those are in.{on_bias * (not ranking.shortlist)}"
     )
+    if ranking.bars_levelling:
+        text += " An entry leaves if another is clearly better for some group, and worse for none."
     bar = ranking.baseline
     baseline = ", ".join(f"{key} {number(bar[key], 10)}" for key in SCORES) if bar else "none"
     footer = f"Baseline: {baseline}. Signature: {ranking.signature or 'unknown'}"
@@ -144,7 +148,7 @@ def ranking_page(ranking: Ranking) -> str:
     if (groups := tables.groups(ranking)).rows:
         parts += [tag("h2", "Who is treated worst?"), tag("p", groups.caption), groups.html()]
     return page(
-        "Final ranking",
+        "Shortlist" if ranking.shortlist else "Final ranking",
         tag("p", _finding(ranking), cls="finding"),
         *parts,
         _rules(ranking),

@@ -56,7 +56,7 @@ class Standing:
     notes: list[str]
     worse_for_every_group_than: list[str] = field(default_factory=list)
     winners_without: list[str] | None = None  # where they would be others
-    rerun_position: int | None = None
+    rerun_position: int | None = None  # its position, since a re-run is what is ranked
     before_errata: list[BeforeErratum] = field(default_factory=list)
 
 
@@ -99,16 +99,21 @@ class Ranking:
     format: Literal[1] = 1
     rule: str
     fmr: float | None  # the worst-group rule's target
+    shortlist: bool  # the kit's final decides the prize
+    bars_levelling: bool
     groups_left_out: list[str]
     sealed: bool
     ties: str
     baseline: Scores | None
     baseline_stale: bool
     signature: str | None
+    people: int | None  # in the pairs
     teams: list[Standing]
     winners: list[str]
+    too_close: list[str]  # leaders whom so few people cannot tell apart
+    undecided: list[str] = field(default_factory=list)  # finalists that this machine could not run
     admitted: Inline[Admitted]
     groups: list[GroupTreatment]
     warnings: list[str]
-    is_tied_at_the_top: Hidden[bool]  # by worst-group FNMR, so that the tie-break decides
     why_no_ranges: Hidden[list[str]]  # where the reference allows no inference
+    is_final: Hidden[bool] = False

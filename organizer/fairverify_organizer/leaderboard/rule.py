@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairverify import FairverifyError, Reference
-from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP, check_target
+from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
 from fairverify.kit.paths import RULES
 from fairverify.metric.arrays import Array
 from fairverify.metric.worst_group import USUAL_FMR
@@ -38,23 +38,28 @@ def order_by_worst_group(fnmr: Array, auc: Array) -> Array:
 class Rule:
     ties: str
     fmr: float | None = None  # the worst-group rule's target. None: the 2020 rule
+    is_shortlist: bool = False
+    bars_levelling: bool = False
 
     @classmethod
     def choose(
         cls, name: str | None, fmr: float | None, ties: str, reference: Reference | None
     ) -> "Rule":
         """A rule that participants were told of holds."""
-        if reference and reference.rules.rule == WORST_GROUP:
-            stated = reference.rules.fmr or USUAL_FMR
+        terms = reference.rules if reference else PhaseRules()
+        # A cheat on the test photos must not push honest entries off a shortlist.
+        stage = terms.is_shortlist, terms.bars_levelling and not terms.is_shortlist
+        if terms.rule == WORST_GROUP:
+            stated = terms.fmr or USUAL_FMR
             if name == MEAN_RANK or fmr not in (None, stated):
                 raise FairverifyError(
                     f"This challenge's terms rank by the worst-group FNMR at an FMR of {stated:g}. "
                     "Leave out --rule and --fmr. To try another rule, copy the reference and "
                     f"change the copy's {RULES}."
                 )
-            return cls(ties, stated)
+            return cls(ties, stated, *stage)
         check_target(name, fmr)
-        return cls(ties, fmr or USUAL_FMR) if name == WORST_GROUP else cls(ties)
+        return cls(ties, (fmr or USUAL_FMR) if name == WORST_GROUP else None, *stage)
 
     @property
     def name(self) -> str:

@@ -11,28 +11,21 @@ from fairverify.results.common import NO_SCORES, SCORES, PerScore, Scores
 from ..verification.probe import FINDINGS, PASSING
 from ..verification.records import Record
 from .firmness import resampled_positions
+from .levelling import leavers, outclassed_by
 from .results import Standing
 from .rule import Rule, order
 from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
 FALLBACK_ACCURACY = 0.6
-_VERDICTS = {
-    "differs": "On renamed images, its code gives other scores than it submitted.",
-    "invalid_output": "On renamed images, its code wrote no valid result.",
-    "crashed": "Its code ended with an error.",
-}
+_UNPROBED = "Its record has no probe, so nothing shows that its scores are independent."
 
 
 def is_ranked(scores: Scores, baseline: Baseline | None) -> bool:
     return baseline.beaten(scores).accuracy if baseline else scores.accuracy > FALLBACK_ACCURACY
 
 
-def score_reasons(scores: Scores, baseline: Baseline | None, rule: Rule) -> list[str]:
-    """What in an entry's scores stands in the way of a prize."""
-    if not is_ranked(scores, baseline):
-        bar = "the baseline's" if baseline else FALLBACK_ACCURACY
-        return [f"accuracy is not above {bar}"]
+def _baseline_reasons(scores: Scores, baseline: Baseline | None, rule: Rule) -> list[str]:
     if baseline is None:
         return ["no baseline to compare with"]
     if rule.fmr:  # a bar on the gaps would bring back the reward for levelling down
@@ -41,39 +34,53 @@ def score_reasons(scores: Scores, baseline: Baseline | None, rule: Rule) -> list
     return [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
 
 
-def in_the_running(entries: list[Contender]) -> list[Contender]:
-    """Once a valid entry has a fact sheet, one without is not ranked, and shifts no other."""
-    return [entry for entry in entries if entry.fact_sheet and entry.scores] or entries
-
-
-def _record_reasons(entry: Contender, record: Record | None) -> list[str]:
-    if record is None:
-        return ["no verification"] if entry.scores else []
-    reasons = []
-    if record.verdict != "reproduced":
+def _failures(entry: Contender, record: Record | None) -> list[str]:
+    reasons = list(entry.failures)
+    if record and record.verdict != "reproduced":
         reasons.append(f"verification failed: {record.verdict}")
-        entry.notes += [_VERDICTS[record.verdict]] if record.verdict in _VERDICTS else []
-    elif record.probe is None:
-        entry.notes.append(
-            "Its record has no probe, so nothing shows that its scores are independent."
-        )
-    if record.probe and record.probe not in PASSING:
+    if record and record.probe and record.probe not in PASSING:
         reasons.append(f"failed the independence probe: {FINDINGS[record.probe]}")
     return reasons
+
+
+def in_the_running(
+    entries: list[Contender], records: dict[str, Record], rule: Rule
+) -> list[Contender]:
+    """Those that fail are out. Once an entry has sent a fact sheet, or passed verification, so are
+    those that have not: an entry that cannot win must not decide between others.
+    """
+    sent = [entry for entry in entries if entry.fact_sheet and entry.scores] or entries
+    sound = [entry for entry in sent if not _failures(entry, records.get(entry.team))]
+    return [entry for entry in sound if entry.team in records and not rule.is_shortlist] or sound
+
+
+def _reasons(
+    entry: Contender, record: Record | None, baseline: Baseline | None, rule: Rule
+) -> list[str]:
+    """What stands in the way of a prize."""
+    failures = _failures(entry, record)
+    if entry.scores is None:
+        return list(dict.fromkeys(entry.barred)) + failures or ["no valid submission"]
+    if not is_ranked(entry.scores, baseline):
+        bar = "the baseline's" if baseline else FALLBACK_ACCURACY
+        return [f"accuracy is not above {bar}"]
+    if rule.is_shortlist:
+        return failures or ["the final decides"]
+    reasons = _baseline_reasons(entry.scores, baseline, rule) + failures
+    if rule.bars_levelling and not entry.group_areas:
+        reasons.append("the terms' condition on levelling down needs its submission")
+    return reasons + ["no verification"] * (not record) + ["no fact sheet"] * (not entry.fact_sheet)
 
 
 def _unranked(
     entry: Contender, record: Record | None, baseline: Baseline | None, rule: Rule
 ) -> Standing:
     """All that does not depend on the other entries."""
-    if entry.scores is None:
-        reasons = list(dict.fromkeys(entry.barred)) or ["no valid submission"]
-        reasons += _record_reasons(entry, record)
-    else:
-        reasons = score_reasons(entry.scores, baseline, rule)
-        if is_ranked(entry.scores, baseline):
-            reasons += _record_reasons(entry, record)
-            reasons += [] if entry.fact_sheet else ["no fact sheet"]
+    reasons = _reasons(entry, record, baseline, rule)
+    if record:
+        entry.notes += [f"{reason}." for reason in record.reasons]
+        if record.verdict == "reproduced" and not record.probe:
+            entry.notes.append(_UNPROBED)
     by_group = entry.merit.by_group if entry.merit else None
     return Standing(
         team=entry.team,
@@ -90,6 +97,13 @@ def _unranked(
         reasons=reasons,
         notes=entry.notes,
     )
+
+
+def _outclassed(row: Standing, better: list[str], causes: list[str] | None) -> Standing:
+    if causes:
+        reason = f"clearly worse than {' and '.join(causes)} for some group, and better for none"
+        row = replace(row, eligible=False, reasons=[*row.reasons, reason])
+    return replace(row, worse_for_every_group_than=better)
 
 
 def _with_ranks(rows: list[Standing], ties: str) -> list[Standing]:
@@ -125,9 +139,16 @@ def standings(
 ) -> list[Standing]:
     """The ranked entries in order, and then the others by accuracy."""
     rows = {e.team: _unranked(e, records.get(e.team), baseline, rule) for e in entries}
-    ranked = [e for e in in_the_running(entries) if e.scores and is_ranked(e.scores, baseline)]
+    running = in_the_running(entries, records, rule)
+    ranked = [entry for entry in running if entry.scores and is_ranked(entry.scores, baseline)]
+    better = outclassed_by({entry.team: entry.group_areas for entry in ranked if entry.group_areas})
+    left = leavers(better) if rule.bars_levelling else {}
+    rows |= {team: _outclassed(rows[team], better[team], left.get(team)) for team in better}
+    ranked = [entry for entry in ranked if entry.team not in left]
     places = rule.positions({entry.team: entry.merit for entry in ranked if entry.merit})
-    placed = [replace(rows[team], position=place) for team, place in places.items()]
+    placed = [
+        replace(rows[team], position=place, rerun_position=place) for team, place in places.items()
+    ]
     if placed and not rule.fmr:
         placed = _with_ranks(placed, rule.ties)
     if drawn := resampled_positions(ranked, rule, seed):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from fairverify.errors import quote
+from fairverify.errors import in_series, quote
 from fairverify.report.formats import TITLES, number
 from fairverify.report.table import Row, Table
 from fairverify.results.common import SCORES
@@ -44,24 +44,33 @@ def prize(row: Standing) -> str:
 
 
 def winners(ranking: Ranking) -> str:
+    if ranking.shortlist:
+        return "This is a shortlist, with no winner. `fairverify final` decides the prize."
+    if ranking.undecided:
+        return f"There is no winner until {' and '.join(ranking.undecided)} can be run."
     if not ranking.winners:
         return "No entry meets every condition for a prize yet."
     return f"First among those that can win a prize: {' and '.join(ranking.winners)}."
 
 
 def cautions(ranking: Ranking) -> list[str]:
-    """What a reader must know beside the winner's name. The warnings say more."""
+    """What a reader must know beside the winner's name."""
     found = [
-        f"By its scores, {row.team} serves every group worse than {' and '.join(better)}."
+        f"{row.team} is clearly worse than {' and '.join(better)} for some group, and better for "
+        "none. These terms have no condition against such levelling down."
         for row in ranking.teams
         if (better := row.worse_for_every_group_than)
+        and (row.position == 1 or row.team in ranking.winners)
+        and not (ranking.shortlist or ranking.bars_levelling)
     ]
-    if pivots := [row.team for row in ranking.teams if row.winners_without]:
-        found.append(f"The winner would change without {' or '.join(pivots)}.")
-    if ranking.is_tied_at_the_top:
+    if close := ranking.too_close:
         found.append(
-            "The leaders have the same worst-group FNMR, so only the tie-break parts them."
+            f"With {ranking.people:,} people, the {'reserve' if ranking.is_final else 'phase'} is "
+            f"too small to tell {in_series(close, len(close))} apart."
         )
+    for row in ranking.teams:
+        if others := row.winners_without:
+            found.append(f"Without {row.team}, the lead would go to {' and '.join(others)}.")
     if ranking.groups_left_out:
         groups = " and ".join(map(quote, ranking.groups_left_out))
         found.append(f"The order says nothing of {groups}, with too few pairs for this FMR.")

@@ -8,6 +8,7 @@ from fairverify.results.common import Scores
 from fairverify.statistics.inference import Inference
 from fairverify.statistics.influence import GroupMeans, accuracy_influence
 
+from .levelling import GroupAreas
 from .results import Merit
 
 
@@ -37,10 +38,11 @@ class Contender:
     earlier: list[Merit | None] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present
     barred: list[str] = field(default_factory=list)  # why its submissions were left out
+    failures: list[str] = field(default_factory=list)  # of its code, besides those in its record
     sensitivity: Sensitivity | None = None  # only where inference is possible
     group_means: list[Array] | None = None  # for each side: AUCs under like conditions
     is_sealed: bool = False  # the organizers' own run of its code made the submission
-    group_aucs: Array | None = None
+    group_areas: GroupAreas | None = None  # only where inference is possible
     sketch: Array | None = None
     near_copies: list[str] = field(default_factory=list)  # other teams
     worst_draws: Array | None = None  # only under the worst-group rule

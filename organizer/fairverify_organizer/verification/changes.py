@@ -1,26 +1,26 @@
 """Are the changes between two runs of an entry more than its own rounding?
 
-A change is measured by value, and by the number of the entry's scores that it passes. The second
-is all that the metric sees, and is needed because the scale is the team's to choose: a wide one
-would hide any change, and a steep one would make rounding look like one.
+A change is measured by the number of the entry's scores that it passes, which is all that the
+metric sees. Its size means nothing, since the scale is the team's to choose.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fairverify.metric.arrays import Array
 
-from .agreement import Tolerances, spread
+from .agreement import Tolerances
 
 _CHANCE = 1e-4  # of a false alarm, for each of the tests
 _ROUNDING_QUANTILE, _MARGIN = 0.95, 4  # about 8 standard deviations, if rounding is normal
 # Less than this is never a change: single precision moves a score by a few places in 100,000.
 _FEW_PLACES, _FEW_PLACES_SHARE = 5, 1e-4
-_SAME_VALUE, _SMALL_VALUE = 1e-6, 1e-4  # of the scores' spread
-_STANDS_OUT = 20  # times the rounding
+_STANDS_OUT, _LONE_SHARE = 10, 1e-3  # times its images' usual move, and of all scores
 _PAIRS_FOR_A_LINE = 5
+_NEIGHBOURS = 61  # in order, among which a pair's rounding is measured
 SIGNS = {
     "most": "most pairs changed by more than its own rounding",
     "many": "more pairs moved far than its own rounding explains",
@@ -40,10 +40,6 @@ class Changes:
     ordered: Array  # all the entry's scores, sorted
 
     @cached_property
-    def sizes(self) -> Array:
-        return np.abs(self.after - self.before)
-
-    @cached_property
     def places(self) -> Array:
         """The scores strictly between the two, so that rounding to the next level passes none."""
         low, high = np.minimum(self.before, self.after), np.maximum(self.before, self.after)
@@ -58,6 +54,10 @@ class Changes:
             for own in (self.before, self.after)
         )
         return np.abs(after - before) / 2
+
+    @property
+    def keeps_order(self) -> bool:
+        return not (self.shift >= 1).any()
 
     def moved(self, share: float) -> Array:
         """The pairs that passed more than this share of all the scores."""
@@ -97,44 +97,45 @@ class Rounding:
     """What changes when an entry is given all but the same input, in other batches."""
 
     control: Changes
-    size: float
-    places: float
 
-    @classmethod
-    def of(cls, control: Changes) -> "Rounding":
-        size, places = np.quantile([control.sizes, control.places], _ROUNDING_QUANTILE, axis=1)
-        return cls(control, _MARGIN * float(size), _MARGIN * float(places))
+    def _near(self, changes: Changes, moves: Array, quantile: float = _ROUNDING_QUANTILE) -> Array:
+        """For each pair, the most that rounding explains at its place in the order.
+
+        Noise among the easy pairs costs an entry nothing, and must not excuse the hard ones.
+        """
+        from scipy.ndimage import percentile_filter
+
+        order = np.argsort(self.control.before, kind="stable")
+        usual = percentile_filter(moves[order], 100 * quantile, _NEIGHBOURS)
+        places = np.searchsorted(self.control.before[order], changes.before)
+        return _MARGIN * usual[places.clip(max=len(order) - 1)]
 
     def exceeded_by(self, changes: Changes) -> Array:
-        is_larger = (changes.sizes > self.size) | (changes.places > self.places + _FEW_PLACES)
+        is_larger = changes.places > self._near(changes, self.control.places) + _FEW_PLACES
         return is_larger & changes.moved(_FEW_PLACES_SHARE)
 
     def changed_most(self, changes: Changes, tolerance: float) -> bool:
-        scale = spread(changes.ordered)
         # A smaller run than the control may be one odd batch, like the one that moved most there.
         is_smaller = len(np.unique(changes.ends)) < len(np.unique(self.control.ends))
-        odd_batch = is_smaller * min(2 * self.control.sizes.max(), tolerance * scale)
-        is_changed = (changes.sizes > max(self.size, odd_batch, _SMALL_VALUE * scale)) | (
-            self.exceeded_by(changes) & changes.moved(tolerance)
-        )
+        odd_batch = min(2 * self.control.places.max(), tolerance * len(changes.ordered))
+        least = max(is_smaller * odd_batch, _FEW_PLACES_SHARE * len(changes.ordered))
+        is_changed = changes.places > self._near(changes, self.control.places).clip(least)
         return bool(is_changed.mean() > 0.5) and len(changes.apart(is_changed)) > 1
 
     def far(self, changes: Changes, tolerance: float) -> int:
-        ordered = changes.ordered
-        is_far = (changes.shift > tolerance * len(ordered)) | (
-            changes.sizes > tolerance * spread(ordered)
-        )
-        is_step = (changes.sizes > self.size) & (changes.shift > _FEW_PLACES)
-        return len(changes.apart(is_far & (self.exceeded_by(changes) | is_step)))
+        least = self._near(changes, self.control.shift) + _FEW_PLACES
+        return len(changes.apart(changes.shift > least.clip(tolerance * len(changes.ordered))))
 
     def lone(self, changes: Changes) -> int:
-        """Changed pairs of two images that kept their other scores. No image's rounding does so."""
-        least = max(self.size, _SAME_VALUE * spread(changes.ordered))
-        images = changes.ends.ravel()
-        same = np.bincount(images, np.repeat(changes.sizes <= least, 2))
-        is_steady = (same >= 2) & (2 * same > np.bincount(images))
-        stands_out = self.exceeded_by(changes) & (changes.sizes > _STANDS_OUT * least)
-        return len(changes.apart(stands_out & is_steady[changes.ends].all(axis=1)))
+        """Changed pairs of two images whose other pairs stayed. No image's rounding does so."""
+        # By the median, which a few odd images in the control do not sway.
+        relative = changes.shift / (3 * self._near(changes, self.control.shift, 0.5) + _FEW_PLACES)
+        by_image = pd.Series(np.repeat(relative, 2)).groupby(changes.ends.ravel())
+        usual = by_image.transform("quantile", 0.75, "lower").to_numpy().reshape(-1, 2).max(axis=1)
+        pairs = np.bincount(changes.ends.ravel())[changes.ends].min(axis=1)
+        stands_out = (relative > _STANDS_OUT * usual) & (pairs > 2)
+        is_lone = stands_out & self.exceeded_by(changes) & changes.moved(_LONE_SHARE)
+        return len(changes.apart(is_lone))
 
 
 def _outnumbers(these: int, those: int) -> bool:
@@ -158,7 +159,7 @@ def sign_of_dependence(changes: Changes, rounding: Rounding, allowed: Tolerances
     control, exceeding = rounding.control, rounding.exceeded_by(changes)
     if rounding.changed_most(changes, allowed.pair):
         return "most"
-    if rounding.lone(changes) >= 2 + 3 * rounding.lone(control):
+    if rounding.lone(changes) >= 2 + 2 * rounding.lone(control):
         return "lone"
     moved, by_chance = changes.moved(allowed.pair), control.moved(allowed.pair).mean()
     usual = min(3 * by_chance, by_chance + 0.2)

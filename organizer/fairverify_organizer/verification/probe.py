@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from fairverify import Reference
+from fairverify.inputs.submission import Predictions
 from fairverify.inputs.template import Template
 from fairverify.metric.arrays import Array
 
 from .agreement import Tolerances, pair_agreement
-from .changes import Changes, Rounding, is_random, sign_of_dependence
+from .changes import SIGNS, Changes, Rounding, is_random, sign_of_dependence
 from .results import Probe, ProbeFigures, ProbeFinding
 from .runner import Runner, StepFailedError
 
@@ -26,7 +26,7 @@ FINDINGS: dict[ProbeFinding, str] = {
     "is not shown",
 }
 PASSING = ("independent", "rescaled")
-_LOPSIDED_SHARE = 1 / 4
+_KEPT_SHARE, _LOPSIDED_SHARE = 4 / 5, 1 / 4
 
 
 def _among(pairs: Template, is_kept: Array) -> Array:
@@ -34,14 +34,15 @@ def _among(pairs: Template, is_kept: Array) -> Array:
 
 
 def _halved(pairs: Template, embeds: bool, rng: np.random.Generator) -> Array:
-    """Deal the images to two sides. The pairs across them are half of all, and close no triangle.
+    """Deal most of the images to two sides. The pairs across them close no triangle.
 
     An entry that is given no pairs gets one side's images.
     """
-    side = rng.random(len(pairs.ids)) < 0.5
-    return (
-        _among(pairs, side) if embeds else np.flatnonzero(side[pairs.first] != side[pairs.second])
-    )
+    side, is_kept = rng.random((2, len(pairs.ids))) < [[0.5], [_KEPT_SHARE]]
+    if embeds:
+        return _among(pairs, side)
+    rows = _among(pairs, is_kept)
+    return rows[side[pairs.first[rows]] != side[pairs.second[rows]]]
 
 
 def _lopsided(reference: Reference, rng: np.random.Generator) -> Array:
@@ -68,16 +69,15 @@ class Examination:
     runs: list[Changes]  # against the run on the whole phase
     pairs: int  # in any of them
     sign: str | None = None  # of dependence: a key of `SIGNS`
-    rounding: float | None = None  # the change in a score that was put down to it
 
 
-def _finding(
+def finding_of(
     runs: list[Changes], control: Changes, allowed: Tolerances
 ) -> tuple[ProbeFinding, str | None]:
-    rounding = Rounding.of(control)
-    for changes in runs:
-        if sign := sign_of_dependence(changes, rounding, allowed):
-            return "dependent", sign
+    rounding = Rounding(control)
+    signs = [sign_of_dependence(changes, rounding, allowed) for changes in runs]
+    if plainest := next((sign for sign in SIGNS if sign in signs), None):
+        return "dependent", plainest
     if not is_random(control, allowed):
         return "independent", None
     # In a small phase, the one image that the control lacks can itself move many pairs.
@@ -87,7 +87,7 @@ def _finding(
 
 
 def examine(
-    answer: Callable[[str, Array], Array],
+    answer: Callable[[str, Array], Predictions],
     reference: Reference,
     scores: Array,
     embeds: bool,
@@ -102,7 +102,8 @@ def examine(
 
     def run(name: str, rows: Array, before: Array) -> Changes:
         ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
-        return Changes(before, answer(name, rows), ends, reference.design.positive[rows], ordered)
+        after = answer(name, rows).scores
+        return Changes(before, after, ends, reference.design.positive[rows], ordered)
 
     half, few = (
         rng.permutation(rows if len(rows) else np.arange(1))
@@ -110,49 +111,36 @@ def examine(
     )
     runs = [run("probe", half, scores[half]), run("lopsided", few, scores[few])]
     seen = len(np.union1d(half, few))
-    if not any((changes.shift >= 1).any() for changes in runs):
+    if all(changes.keeps_order for changes in runs):
         return Examination("independent", runs, seen)
     kept = _less_one_image(pairs, half)
     control = run("repeat", half[kept], runs[0].after[kept])
-    finding, sign = _finding(runs, control, allowed)
+    finding, sign = finding_of(runs, control, allowed)
     if finding != "independent":
         fitted = [changes.on_one_scale(changes.before) for changes in runs]
         again = replace(control.on_one_scale(scores[half[kept]]), before=fitted[0].after[kept])
         # The line must explain most of the change, or it would only blur a small cheat.
         is_needed = any(
-            np.median(rest.sizes) < np.median(whole.sizes) / 2
+            np.median(rest.shift) < np.median(whole.shift) / 2
             for rest, whole in zip(fitted, runs, strict=True)
         )
-        if is_needed and _finding(fitted, again, allowed)[0] == "independent":
-            return Examination("rescaled", runs, seen, None, Rounding.of(again).size)
-    return Examination(finding, runs, seen, sign, Rounding.of(control).size)
+        if is_needed and finding_of(fitted, again, allowed)[0] == "independent":
+            return Examination("rescaled", runs, seen)
+    return Examination(finding, runs, seen, sign)
 
 
-def probe(
-    runner: Runner,
-    reference: Reference,
-    photos: dict[int, Path],
-    scores: Array,
-    allowed: Tolerances,
-) -> Probe:
-    sizes, steps = [], len(runner.steps)
-
-    def answer(name: str, rows: Array) -> Array:
-        sizes.append(len(rows))
-        return runner.answer(name, runner.disguise(name, reference.template, rows, photos)).scores
-
-    rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
+def probe(runner: Runner, examination: Callable[[], Examination], allowed: Tolerances) -> Probe:
+    steps = len(runner.steps)
     try:
-        found = examine(answer, reference, scores, runner.entry.embeds, allowed, rng)
+        found = examination()
     except StepFailedError as failure:
-        return Probe(sizes[-1], "failed", depends_on_other_images=None, reason=str(failure))
+        return Probe(0, "failed", reason=str(failure))
     before = np.concatenate([changes.before for changes in found.runs])
     after = np.concatenate([changes.after for changes in found.runs])
     figures = ProbeFigures(
         sign=found.sign,
-        rounding=found.rounding and min(found.rounding, float(np.finfo(float).max)),
         moved=max(int(changes.moved(allowed.pair).sum()) for changes in found.runs),
         seconds=sum(step.outcome.seconds for step in runner.steps[steps:]),
         agreement=pair_agreement(before, after, allowed.pair),
     )
-    return Probe(found.pairs, found.finding, found.finding != "independent", figures)
+    return Probe(found.pairs, found.finding, figures)

@@ -15,6 +15,7 @@ from .probe import FINDINGS, PASSING
 from .results import ProbeFinding, WorstFnmr
 
 RECORD, SUMMARY = "verification.json", "summary.txt"
+RERUNS = ("rerun.npz", "rerun.csv")  # what a verified entry wrote, beside its record
 _TEN_DECIMALS = 0.6e-10
 
 
@@ -53,6 +54,7 @@ class Record:
     signature: str
     finished: str
     verdict: str
+    reasons: list[str]
     probe: ProbeFinding | None
     doubts: list[str]
     is_sealed: bool
@@ -87,6 +89,7 @@ class Record:
                 str(data["reference"]["signature"]),
                 str(data["finished"]),
                 str(data["verdict"]),
+                list(map(str, data.get("reasons", ()))),
                 _finding(data.get("probe")),
                 doubts,
                 bool(data.get("sealed")),
@@ -97,6 +100,10 @@ class Record:
             raise FairverifyError(
                 f"{path} is not a record from `fairverify verify` or `run`. Run that again."
             ) from None
+
+    @property
+    def rerun_file(self) -> Path | None:
+        return next((file for file in map(self.path.with_name, RERUNS) if file.is_file()), None)
 
     def change_at(self, fmr: float) -> float | None:
         """What the re-run did to the worst-group FNMR, if it was measured at this target."""

@@ -35,7 +35,6 @@ class Submitted:
 @dataclass(frozen=True)
 class ProbeFigures:
     sign: str | None  # of dependence: a key of `SIGNS`
-    rounding: float | None
     moved: int
     seconds: float
     agreement: Inline[Agreement]
@@ -45,7 +44,6 @@ class ProbeFigures:
 class Probe:
     pairs: int
     finding: ProbeFinding
-    depends_on_other_images: bool | None
     # It has figures if all its runs ended, and else the reason why one did not.
     figures: Inline[ProbeFigures | None] = None
     reason: IfAny[str] = None

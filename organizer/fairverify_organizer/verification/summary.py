@@ -31,16 +31,13 @@ def _scores(record: Verification) -> list[str]:
 
 
 def _probe(probe: Probe) -> str:
-    outcome = "passed" if probe.finding in PASSING else "FAILED, so it can win no prize"
+    outcome = "passed" if probe.finding in PASSING else "FAILED, so it is not ranked"
     text = f"The probe {outcome}: {FINDINGS[probe.finding]}"
     if not (figures := probe.figures):
         return wrapped(f"{text} ({probe.reason}).")
     text += f" ({SIGNS[figures.sign]})." if figures.sign else "."
     text += f" It looked at {probe.pairs:,} pairs, in {figures.seconds:.1f} s."
-    text += f" The largest change was {figures.agreement.largest_difference:.2g}"
-    if figures.rounding is not None:
-        text += f", and the entry's own rounding explains up to {figures.rounding:.2g}"
-    return wrapped(f"{text}.")
+    return wrapped(f"{text} The largest change was {figures.agreement.largest_difference:.2g}.")
 
 
 def _step(run: StepRun) -> list[str]:

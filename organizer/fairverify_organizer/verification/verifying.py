@@ -3,8 +3,9 @@
 import platform
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,13 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.scores import measure
 from fairverify.metric.worst_group import USUAL_FMR, EveryGroup
 
+from ..building.reserve import read_batches
 from .agreement import Tolerances, disagreements, pair_agreement
 from .containers import Container
+from .dealt import DealtRun, stand_ins
 from .entry import Entry, digest_of
-from .probe import probe
-from .records import RECORD, SUMMARY
+from .probe import examine, probe
+from .records import RECORD, RERUNS, SUMMARY
 from .results import (
     EntryDigest,
     Environment,
@@ -52,20 +55,26 @@ _BRIEF = 10  # seconds; a shorter step may end before its container is found
 
 
 @dataclass(frozen=True)
+class Confinement:
+    limits: Limits
+    gpu: bool
+    sandbox: bool
+    install_variables: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Request:
     entry: Path
     submission: Path | None  # None: a sealed run
     reference: Path
     images: Path
     out: Path
-    team: str | None
-    limits: Limits
-    tolerances: Tolerances
-    training: tuple[Path, Path] | None  # images and annotations, to retrain
-    probe: bool
-    gpu: bool
-    sandbox: bool
-    install_variables: dict[str, str]
+    confinement: Confinement
+    team: str | None = None
+    tolerances: Tolerances = field(default_factory=Tolerances)
+    training: tuple[Path, Path] | None = None  # images and annotations, to retrain
+    probe: bool = True
+    saved: Path | None = None  # where a run on the reserve keeps its batches, to resume
 
 
 def _check_inputs(request: Request, reference: Reference) -> None:
@@ -91,15 +100,16 @@ def _check_inputs(request: Request, reference: Reference) -> None:
 
 
 def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
-    if not request.sandbox:
-        return Sandbox(request.limits, request.gpu)
+    limits, gpu = request.confinement.limits, request.confinement.gpu
+    if not request.confinement.sandbox:
+        return Sandbox(limits, gpu)
     if entry.image:
-        return Container(request.limits, request.gpu, entry.image, scratch)
+        return Container(limits, gpu, entry.image, scratch)
     reference = request.reference.resolve()
     kit = Kit.around(reference)
     secrets = [kit.root if kit else reference, reference, request.images, request.entry]
     secrets += [request.submission or request.out, Path.cwd(), Path.home()]
-    return Bubblewrap(request.limits, request.gpu, secrets, scratch)
+    return Bubblewrap(limits, gpu, secrets, scratch)
 
 
 def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
@@ -110,7 +120,7 @@ def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
         )
     if reference.rules.wants_embeddings and not entry.embeds:
         raise SubmissionError(
-            f"{request.entry} has a predict command, but this challenge gives out no pairs. Ask "
+            f"{request.entry} has a predict command, but it would be given no pairs here. Ask "
             "the team for an embed command."
         )
     return entry
@@ -137,12 +147,13 @@ def _about(path: Path, reference: Reference) -> tuple[Array, Submitted]:
     return scores, Submitted(path.name, digest_of(path), _scored(reference, scores))
 
 
-def _keep(found: Predictions, reference: Reference, out: Path) -> Path:
+def _keep(found: Predictions, reference: Reference, out: Path, names: tuple[str, str]) -> Path:
+    vectors, scores = (out / name for name in names)
     if found.embeddings:
-        found.embeddings.write(out / EMBEDDINGS)
-        return out / EMBEDDINGS
-    write_pairs(out / PREDICTIONS, reference.template, found.scores)
-    return out / PREDICTIONS
+        found.embeddings.write(vectors)
+        return vectors
+    write_pairs(scores, reference.template, found.scores)
+    return scores
 
 
 def _judge(
@@ -153,20 +164,37 @@ def _judge(
     claim: tuple[Array, Submitted] | None,
 ) -> Judgement:
     """Run every step. With no claim to check, what the entry writes becomes its submission."""
+    dealt, kit = None, Kit.around(request.reference)
+    if kit and (batch := read_batches(request.reference, reference)) is not None:
+        dealt = DealtRun(runner, reference, batch, photos, stand_ins(kit))
+
+    def answer(name: str, rows: Array) -> Predictions:
+        return runner.answer(name, runner.disguise(name, reference.template, rows, photos))
+
     try:
         if runner.entry.requirements:
-            runner.install(request.install_variables)
+            runner.install(request.confinement.install_variables)
         if request.training:
             runner.train(*request.training)
-        name, rows = "embed" if runner.entry.embeds else "predict", np.arange(len(reference))
-        result = runner.answer(name, runner.disguise(name, reference.template, rows, photos))
+        if dealt:
+            result = dealt.answer(request.saved or runner.scratch / "batches")
+        else:
+            name = "embed" if runner.entry.embeds else "predict"
+            result = answer(name, np.arange(len(reference)))
     except StepFailedError as failure:
         if failure.verdict in ("crashed", "invalid_output"):
             for path in progress(photos.values(), "Checking the images"):
                 open_photo(path)  # a damaged one is the organizer's fault, and is refused by name
         return Judgement(failure.verdict, [str(failure)], claim[1] if claim else None)
-    claimed, about = claim or _about(_keep(result, reference, runner.logs), reference)
+    output = _keep(result, reference, runner.logs, RERUNS if claim else (EMBEDDINGS, PREDICTIONS))
+    claimed, about = claim or _about(output, reference)
     again, allowed = result.scores, request.tolerances
+    rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
+    examination = (
+        partial(dealt.examine, result, allowed)
+        if dealt
+        else partial(examine, answer, reference, again, runner.entry.embeds, allowed, rng)
+    )
     rerun, agreement = _scored(reference, again), pair_agreement(claimed, again, allowed.pair)
     reasons = disagreements(about.scored.scores, rerun.scores, agreement.share, allowed)
     return Judgement(
@@ -175,7 +203,7 @@ def _judge(
         submission=about,
         rerun=rerun,
         agreement=agreement if claim else None,
-        probe=probe(runner, reference, photos, again, allowed) if request.probe else None,
+        probe=probe(runner, examination, allowed) if request.probe else None,
     )
 
 
@@ -188,7 +216,7 @@ def _record(
     environment = Environment(
         sandbox=sandbox.name,
         image=entry.image if sandbox.has_own_python else None,
-        gpu=request.gpu,
+        gpu=sandbox.gpu,
         fairverify=__version__,
         python=platform.python_version(),
         system=platform.platform(),
@@ -200,7 +228,7 @@ def _record(
         entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
         reference=ReferenceDigest(reference.signature, digest_of(request.reference)),
         environment=environment,
-        limits=request.limits,
+        limits=sandbox.limits,
         enforced={
             name: "nothing" if how == "polling" and is_unseen and name != "output" else how
             for name, how in sandbox.enforced.items()
@@ -233,7 +261,7 @@ def verify(request: Request) -> Verification:
             except KeyboardInterrupt:
                 if not any(out.glob("*.log")):
                     raise
-                for name in (EMBEDDINGS, PREDICTIONS):
+                for name in (EMBEDDINGS, PREDICTIONS, *RERUNS):
                     (out / name).unlink(missing_ok=True)
             else:
                 record = _record(request, runner, reference, found, began)

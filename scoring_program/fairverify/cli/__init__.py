@@ -37,7 +37,8 @@ COMMANDS = {
     "verify": ("fairverify_organizer.cli.verifying", "Re-run a winner's code in a sandbox."),
     "run": ("fairverify_organizer.cli.verifying", "Run a team's code on images it has not seen."),
     "amend": ("fairverify_organizer.cli.building", "Correct the labels of a live challenge."),
-    "rank": ("fairverify_organizer.cli.judging", "Make the final ranking."),
+    "rank": ("fairverify_organizer.cli.judging", "Rank a phase's submissions."),
+    "final": ("fairverify_organizer.cli.judging", "Run the finalists' code on the reserve."),
     "baseline": ("fairverify_baseline.cli.baseline", "Train and run the Siamese baseline."),
     "audit": ("fairverify_audit.cli", "Measure a face model's trustworthiness."),
 }

@@ -1,4 +1,4 @@
-"""Simulated people, pairs and verifiers, for the demo, the tests and the benchmarks.
+"""Simulated people and verifiers, for the demo, the tests and the benchmarks.
 
 `RandomState` is used because its streams never change between numpy releases.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import RandomState
 
-from ..metric.arrays import Array, factorize, unordered_key
+from ..metric.arrays import Array
 from ..metric.design import People
 
 
@@ -32,36 +32,6 @@ def simulate_images(people: int, rng: RandomState) -> dict[str, Array]:
         "GLASSES": chance(np.where(gender == 0, 0.25, 0.1)),
         "BOUNDING_BOX_SIZE": chance(0.92),
     }
-
-
-def _partners(images: Array, key: Array, rng: RandomState) -> Array:
-    """For each of `images`, a random image with the same key."""
-    order = np.argsort(key, kind="stable")
-    sizes = np.bincount(key)
-    starts = np.cumsum(sizes) - sizes
-    return order[starts[key[images]] + rng.randint(0, sizes[key[images]])]
-
-
-def random_pairs(subject: Array, group: Array, pairs: int, rng: RandomState) -> tuple[Array, Array]:
-    """Distinct same-group pairs, half of them positive, with every image equally likely."""
-    usable = np.flatnonzero(group >= 0)
-    subject, group = subject[usable], group[usable]
-    _, person = factorize(subject.astype(np.int64) * (group.max() + 1) + group)
-    chosen = []
-    for positive, wanted in ((True, pairs // 2), (False, pairs - pairs // 2)):
-        keys = np.empty(0, np.int64)
-        for _ in range(40):
-            first = rng.randint(0, len(usable), 2 * wanted)
-            second = _partners(first, person if positive else group, rng)
-            keep = (first != second) & ((subject[first] == subject[second]) == positive)
-            keys = np.sort(np.append(keys, unordered_key(first[keep], second[keep], len(usable))))
-            keys = keys[np.diff(keys, prepend=-1) > 0]
-            if len(keys) >= wanted:
-                break
-        chosen.append(rng.permutation(keys)[:wanted])
-    low, high = np.divmod(rng.permutation(np.concatenate(chosen)), len(usable))
-    swap = rng.random_sample(len(low)) < 0.5
-    return usable[np.where(swap, high, low)], usable[np.where(swap, low, high)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """`phase.json`: what is uploaded, whether the platform may hold the labels, and how to rank."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..errors import FairverifyError, FaultyReferenceError, quote
@@ -12,6 +12,8 @@ CHOICES = {
     "submit": ("pairs", "embeddings"),
     "scores": ("blind", "live"),
     "rule": (MEAN_RANK, WORST_GROUP),
+    "prize": ("here", "final"),
+    "levelling": ("allowed", "barred"),
 }
 
 
@@ -26,6 +28,16 @@ class PhaseRules:
     scores: str = "live"
     rule: str = MEAN_RANK
     fmr: float | None = None  # the worst-group rule's target
+    prize: str = "here"  # final: the kit's reserve decides, and this phase gives a shortlist
+    levelling: str = "allowed"
+
+    @property
+    def is_shortlist(self) -> bool:
+        return self.prize == "final"
+
+    @property
+    def bars_levelling(self) -> bool:
+        return self.levelling == "barred"
 
     @property
     def wants_embeddings(self) -> bool:
@@ -36,7 +48,8 @@ class PhaseRules:
         return self.scores == "blind"
 
     def to_dict(self) -> dict[str, object]:
-        ranking = {"rule": self.rule, "fmr": self.fmr} if self.rule == WORST_GROUP else {}
+        usual = asdict(PhaseRules())
+        ranking = {key: value for key, value in asdict(self).items() if value != usual[key]}
         return {"format": 1, "submit": self.submit, "scores": self.scores, **ranking}
 
     @classmethod

@@ -5,7 +5,9 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 PHASES = ("dev", "test")
-SPLITS = ("train", *PHASES)
+RESERVE = "reserve"  # the people of the final, whom no team ever sees
+SPLITS = ("train", *PHASES, RESERVE)
+BATCHES = "batches.json"  # which of the reserve's images go into each run
 # The files of one phase's reference.
 IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", "baseline.json"
 TRAINING = "train_annotations.csv"
@@ -36,9 +38,9 @@ class Kit:
     @classmethod
     def around(cls, reference: Path) -> "Kit | None":
         """The kit that a reference belongs to, if it lies in one."""
-        parent = reference.resolve().parent
-        kit = cls(parent.parent)
-        return kit if kit.references == parent else None
+        folder = reference.resolve()
+        kit = cls(folder.parent.parent)
+        return kit if folder in (kit.references / folder.name, kit.reserve) else None
 
     @property
     def manifest(self) -> Path:
@@ -57,11 +59,24 @@ class Kit:
         return self.root / "reference_data"
 
     def reference(self, phase: str) -> Path:
-        return self.references / phase
+        return self.reserve if phase == RESERVE else self.references / phase
+
+    @property
+    def reserve(self) -> Path:
+        return self.private / RESERVE
+
+    @property
+    def scored_splits(self) -> list[str]:
+        """Every split that has a reference."""
+        names = sorted(path.parent.name for path in self.references.glob(f"*/{PAIRS}"))
+        return names + [RESERVE] * self.reserve.is_dir()
 
     @property
     def photos(self) -> Path:
         return self.root / "images"
+
+    def photos_of(self, split: str) -> Path:
+        return self.reserve / "images" if split == RESERVE else self.photos / split
 
     @property
     def starting_kit(self) -> Path:

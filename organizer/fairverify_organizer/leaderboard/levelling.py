@@ -1,0 +1,90 @@
+"""The condition against levelling down: is one entry clearly better, and for no group worse?
+
+A group's result is the area under its ROC curve, with the FMR on a log scale. The plain AUC of a
+good model rests on a few hard photos, and so can seldom show that one model is clearly better.
+"""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from fairverify.metric.arrays import Array, rows_by_code
+from fairverify.metric.design import Design, People
+from fairverify.metric.placements import Placements
+from fairverify.metric.worst_group import USUAL_FMR
+from fairverify.statistics.disparity import ALPHA
+from fairverify.statistics.influence import effective_people, person_totals
+from fairverify.statistics.intervals import TINY
+
+
+def _area(
+    placements: Placements, people: People, positives: Array, negatives: Array
+) -> tuple[float, Array]:
+    """The mean of -log(FMR + 0.001) at the positives' scores, and how each person moves it."""
+    levels = len(placements.values)
+    mated, non_mated = placements.level[positives], placements.level[negatives]
+    shares = np.bincount(non_mated, minlength=levels) / len(negatives)
+    fmr = (1 - np.cumsum(shares) + shares / 2)[mated] + USUAL_FMR
+    gains = -np.log(fmr)
+    # A negative pair raises the FMR at every positive one that it outscores.
+    slopes = np.bincount(mated, 1 / fmr, levels) / len(positives)
+    costs = (np.cumsum(slopes) - slopes / 2)[non_mated]
+    influence = person_totals(people, positives, (gains - gains.mean()) / len(gains), True)
+    influence -= person_totals(people, negatives, (costs - costs.mean()) / len(costs), False)
+    return float(gains.mean()), influence
+
+
+@dataclass(frozen=True)
+class GroupAreas:
+    """For each group that has both kinds of pair."""
+
+    area: Array
+    influence: Array  # groups by people
+    people: Array  # the effective number
+
+    @classmethod
+    def of(cls, design: Design, people: People, placements: Placements) -> "GroupAreas":
+        """Each side against all pairs of the other kind, as in the bias scores. On its own pairs
+        alone, a group would show no harm from a threshold that suits it worse.
+        """
+        positives, negatives = np.flatnonzero(design.positive), np.flatnonzero(~design.positive)
+        areas, influences, sizes = [], [], []
+        for rows in rows_by_code(design.group, len(design.group_names)):
+            mated, non_mated = rows[design.positive[rows]], rows[~design.positive[rows]]
+            if len(mated) and len(non_mated):
+                first, first_moves = _area(placements, people, mated, negatives)
+                second, second_moves = _area(placements, people, positives, non_mated)
+                areas.append((first + second) / 2)
+                influences.append((first_moves + second_moves) / 2)
+                sizes.append(effective_people(np.bincount(people.first[mated])))
+        return cls(np.array(areas), np.array(influences, ndmin=2), np.array(sizes))
+
+    def outclasses(self, other: "GroupAreas", rivals: int) -> bool:
+        """The test allows for every group, and for each rival's chance to outclass `other`."""
+        from scipy.special import stdtrit
+
+        level = 1 - ALPHA / max(len(self.area) * rivals, 1)
+        errors = np.linalg.norm(self.influence - other.influence, axis=1)
+        margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + TINY
+        gain = self.area - other.area
+        return bool((gain > margin).any() and not (gain < -margin).any())
+
+
+def outclassed_by(areas: dict[str, GroupAreas]) -> dict[str, list[str]]:
+    better: dict[str, list[str]] = {team: [] for team in areas}
+    for team, rival in permutations(areas, 2):
+        if areas[rival].outclasses(areas[team], len(areas) - 1):
+            better[team].append(rival)
+    return better
+
+
+def leavers(better: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Who leaves the ranking, and for which entries that stay. Entries in a circle all stay."""
+    left: dict[str, list[str]] = {}
+    while True:
+        staying = [team for team, rivals in better.items() if set(rivals) <= set(left)]
+        causes = {team: [r for r in rivals if r in staying] for team, rivals in better.items()}
+        if (leaving := {team: rivals for team, rivals in causes.items() if rivals}) == left:
+            return left
+        left = leaving
