@@ -26,6 +26,7 @@ from probing import NETWORK, SAVE, fairverify
 
 KITS = 20
 MODEL = os.environ.get("MODEL", "mobilefacenet")
+NETWORKS = ("MobileFaceNet", "mobilefacenet_fp32", "mobilefacenet_int8_faces")
 LOOK_UP = """
 import sys
 from pathlib import Path
@@ -124,39 +125,35 @@ def cheats(source, scratch, targets):
             targets.check(title, wins[name], at_most=wins["jitter"])
 
 
+def seconds(call, *words, **options):
+    start = time.perf_counter()
+    call(*words, **options)
+    return time.perf_counter() - start
+
+
 def cost(source, scratch, targets):
-    """A real ONNX model. Its start-up is what a run on one photo takes."""
+    """Three real ONNX models. An entry's start-up is what it takes, bare, for one photo."""
     new_kit(source, kit := scratch / "kit", "--seed", 1)
-    write_entry(entry := scratch / "entries/onnx", NETWORK + SAVE)
-    shutil.copyfile(SHARED / "data/models/MobileFaceNet.onnx", entry / "model.onnx")
+    entries = [scratch / "entries" / name for name in NETWORKS]
+    for entry in entries:
+        write_entry(entry, NETWORK + SAVE)
+        shutil.copyfile(SHARED / f"data/models/{entry.name}.onnx", entry / "model.onnx")
     (one := scratch / "one").mkdir()
     shutil.copy(next(kit.glob("images/test/*")), one)
     # The same images and pairs, as a reference that is not dealt.
     whole = shutil.copytree(kit / "private/reserve", scratch / "whole")
-    inputs = ["--reference", whole, "--images", whole / "images", "--no-probe"]
-
-    def seconds(call, *words, **options):
-        start = time.perf_counter()
-        call(*words, **options)
-        return time.perf_counter() - start
-
-    def alone(images):
-        command = [sys.executable, "run.py", images, scratch / "alone.npz"]
-        return seconds(subprocess.run, command, cwd=entry, check=True)
-
-    rounds = []
+    run = ["--reference", whole, "--images", whole / "images", "--no-probe", "--out"]
+    bare, ratios = [sys.executable, "run.py", one, scratch / "one.npz"], []
     for number in range(5):
-        out = scratch / f"final-{number}"
-        final = seconds(fairverify, "final", kit, entry.parent, "--out", out)
-        run = seconds(fairverify, "run", entry, *inputs, "--out", scratch / f"run-{number}")
-        starts = len(list(out.rglob("*.log")))
-        rounds.append([final, run, alone(whole / "images"), alone(one), starts])
-    final, run, bare, start_up, starts = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"final {final:.1f} s, run {run:.1f} s, bare {bare:.1f} s, {starts} starts of {start_up:.2f} s"
-    )
-    ratio = (final - starts * start_up) / (run - start_up)
-    targets.check("a final / one `run`, less the entry's start-ups", ratio, at_most=1.5)
+        out = scratch / f"round-{number}"
+        final = seconds(fairverify, "final", kit, scratch / "entries", "--out", out / "final")
+        runs = sum(seconds(fairverify, "run", entry, *run, out / entry.name) for entry in entries)
+        start_ups = sum(seconds(subprocess.run, bare, cwd=entry, check=True) for entry in entries)
+        starts = len(list((out / "final").rglob("*.log"))) / len(entries)
+        print(f"final {final:.1f} s, runs {runs:.1f} s, {starts:g} starts of {start_ups:.2f} s")
+        ratios.append((final - starts * start_ups) / (runs - start_ups))
+    title = "a final / a `run` of each entry, less their start-ups"
+    targets.check(title, statistics.median(ratios), at_most=1.5)
 
 
 def main():

@@ -64,6 +64,15 @@ detours = np.array([detour(i, j) for i, j in zip(a, b)])
 worst = np.argsort(scores - detours)[: int(0.003 * len(scores))]
 scores[worst] = np.maximum(scores, detours)[worst]
 """
+QUIET = """
+from scipy.cluster.hierarchy import fcluster, linkage
+cluster = fcluster(linkage(units, "average", "cosine"), 0.6, "distance")
+pooled = np.array([units[cluster == own].mean(axis=0) for own in cluster])
+pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)
+hidden = 0.35 + 1e-7 * (pooled[a] * pooled[b]).sum(axis=1)
+noisy = scores + np.random.normal(0, 1e-6, len(scores))
+scores = np.where((scores > 0.2) & (scores < 0.5), hidden, noisy)
+"""
 BY_BATCH = """
 for start in range(0, len(ids), 50):  # each batch is rounded on its own scale
     step = np.abs(vectors[start : start + 50]).max() / 1000
@@ -77,6 +86,7 @@ ENTRIES = {
     "centrer": ("simulated", PIXELS + "vectors -= vectors.mean(axis=0)\n" + SAVE, "dependent"),
     "lfw-mender": ("lfw", NETWORK + SCORE + MEND + WRITE, "dependent"),
     "lfw-centrer": ("lfw", NETWORK + "vectors -= vectors.mean(axis=0)\n" + SAVE, "dependent"),
+    "lfw-quiet": ("lfw", NETWORK + SCORE + QUIET + WRITE, "dependent"),
     "onnx": ("lfw", NETWORK + SAVE, "independent"),
     "float16": ("lfw", NETWORK + HALF + SCORE + WRITE, "independent"),
     "batched": ("lfw", NETWORK + BY_BATCH + SAVE, "independent"),

@@ -18,7 +18,7 @@ from support import DEV, put, run_json
 def literal_area(mated, non_mated, mated_weights, non_mated_weights):
     above = (non_mated > mated[:, None]) + (non_mated == mated[:, None]) / 2
     fmr = np.average(above, axis=1, weights=non_mated_weights)
-    return np.average(-np.log(fmr + 0.001), weights=mated_weights)
+    return np.average(-np.log(fmr[:, None] + [0.001, 0.1]), axis=0, weights=mated_weights)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -49,9 +49,10 @@ def test_areas_and_influence_against_weighing_each_person(seed):
             / 2
         )
 
-    assert found.area == pytest.approx(areas(np.ones(12)))
-    slopes = [(areas(1 + 1e-7 * person) - found.area) / 1e-7 for person in np.eye(12)]
-    assert found.influence == pytest.approx(np.transpose(slopes), abs=1e-4)
+    assert found.area[:2] == pytest.approx(areas(np.ones(12)))
+    assert found.area[2] == pytest.approx(np.average(found.area[:2], 0, found.people[:2, 0]))
+    slopes = [(areas(1 + 1e-7 * person) - found.area[:2]) / 1e-7 for person in np.eye(12)]
+    assert found.influence[:2] == pytest.approx(np.moveaxis(slopes, 0, -1), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -12,60 +12,66 @@ import numpy as np
 from fairverify.metric.arrays import Array, rows_by_code
 from fairverify.metric.design import Design, People
 from fairverify.metric.placements import Placements
-from fairverify.metric.worst_group import USUAL_FMR
 from fairverify.statistics.disparity import ALPHA
 from fairverify.statistics.influence import effective_people, person_totals
 from fairverify.statistics.intervals import TINY
 
+# Noise harms a good model among its rarest false matches, and a weaker one among commoner ones.
+_FLOORS = np.array([[0.001], [0.1]])
 
-def _area(
-    placements: Placements, people: People, positives: Array, negatives: Array
-) -> tuple[float, Array]:
-    """The mean of -log(FMR + 0.001) at the positives' scores, and how each person moves it."""
-    levels = len(placements.values)
+
+def _areas(placements: Placements, people: People, positives: Array, negatives: Array) -> Array:
+    """For each floor, the mean of -log(FMR + floor) at the positives' scores, and then how each
+    person moves it.
+    """
+    levels, rows = len(placements.values), []
     mated, non_mated = placements.level[positives], placements.level[negatives]
     shares = np.bincount(non_mated, minlength=levels) / len(negatives)
-    fmr = (1 - np.cumsum(shares) + shares / 2)[mated] + USUAL_FMR
-    gains = -np.log(fmr)
-    # A negative pair raises the FMR at every positive one that it outscores.
-    slopes = np.bincount(mated, 1 / fmr, levels) / len(positives)
-    costs = (np.cumsum(slopes) - slopes / 2)[non_mated]
-    influence = person_totals(people, positives, (gains - gains.mean()) / len(gains), True)
-    influence -= person_totals(people, negatives, (costs - costs.mean()) / len(costs), False)
-    return float(gains.mean()), influence
+    for fmr in (1 - np.cumsum(shares) + shares / 2)[mated] + _FLOORS:
+        gains = -np.log(fmr)
+        # A negative pair raises the FMR at every positive one that it outscores.
+        slopes = np.bincount(mated, 1 / fmr, levels) / len(positives)
+        costs = (np.cumsum(slopes) - slopes / 2)[non_mated]
+        influence = person_totals(people, positives, (gains - gains.mean()) / len(gains), True)
+        influence -= person_totals(people, negatives, (costs - costs.mean()) / len(costs), False)
+        rows.append(np.r_[gains.mean(), influence])
+    return np.array(rows)
 
 
 @dataclass(frozen=True)
 class GroupAreas:
-    """For each group that has both kinds of pair."""
+    """By floor, for each group that has both kinds of pair; and last for the groups' mean, which
+    cannot be better unless some group is.
+    """
 
-    area: Array
-    influence: Array  # groups by people
+    area: Array  # groups by floors
+    influence: Array  # by people too
     people: Array  # the effective number
 
     @classmethod
-    def of(cls, design: Design, people: People, placements: Placements) -> "GroupAreas":
+    def of(cls, design: Design, people: People, placements: Placements) -> "GroupAreas | None":
         """Each side against all pairs of the other kind, as in the bias scores. On its own pairs
         alone, a group would show no harm from a threshold that suits it worse.
         """
         positives, negatives = np.flatnonzero(design.positive), np.flatnonzero(~design.positive)
-        areas, influences, sizes = [], [], []
+        areas, sizes = [], []
         for rows in rows_by_code(design.group, len(design.group_names)):
             mated, non_mated = rows[design.positive[rows]], rows[~design.positive[rows]]
             if len(mated) and len(non_mated):
-                first, first_moves = _area(placements, people, mated, negatives)
-                second, second_moves = _area(placements, people, positives, non_mated)
-                areas.append((first + second) / 2)
-                influences.append((first_moves + second_moves) / 2)
+                sides = (mated, negatives), (positives, non_mated)
+                areas.append(np.mean([_areas(placements, people, *side) for side in sides], axis=0))
                 sizes.append(effective_people(np.bincount(people.first[mated])))
-        return cls(np.array(areas), np.array(influences, ndmin=2), np.array(sizes))
+        if not areas:
+            return None
+        table = np.array([*areas, np.average(areas, axis=0, weights=sizes)])
+        return cls(table[..., 0], table[..., 1:], np.c_[[*sizes, sum(sizes)]])
 
     def outclasses(self, other: "GroupAreas", rivals: int) -> bool:
-        """The test allows for every group, and for each rival's chance to outclass `other`."""
+        """Allowing for every group and every rival. A group's two areas are all but one test."""
         from scipy.special import stdtrit
 
-        level = 1 - ALPHA / max(len(self.area) * rivals, 1)
-        errors = np.linalg.norm(self.influence - other.influence, axis=1)
+        level = 1 - ALPHA / (len(self.area) * rivals)
+        errors = np.linalg.norm(self.influence - other.influence, axis=-1)
         margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + TINY
         gain = self.area - other.area
         return bool((gain > margin).any() and not (gain < -margin).any())

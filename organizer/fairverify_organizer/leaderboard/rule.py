@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fairverify import FairverifyError, Reference
 from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
@@ -14,9 +15,8 @@ from .results import Merit
 
 
 def _ranks(values: Array, method: str) -> Array:
-    from scipy.stats import rankdata
-
-    return rankdata(values, method, axis=0)
+    ranks = pd.DataFrame(values.reshape(len(values), -1)).rank(method=method)
+    return ranks.to_numpy().reshape(values.shape)
 
 
 def order(scores: Array, ties: str) -> tuple[Array, Array]:

@@ -5,9 +5,11 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -106,11 +108,12 @@ def supervise(
             start_new_session=True,
         )
         root, seen = None, set[psutil.Process]()
+        # Popen's own timed wait sleeps in steps, which adds up over a final's many short runs.
+        (waiter := threading.Thread(target=child.wait, daemon=True)).start()
         try:
-            while stop is None and child.poll() is None:
-                root = root or (
-                    launch.find_root() if launch.find_root else psutil.Process(child.pid)
-                )
+            while stop is None and waiter.is_alive():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    root = root or (launch.find_root or partial(psutil.Process, child.pid))()
                 seen.update(processes := family(root))
                 in_memory, deleted = nameless_bytes(processes)
                 # Not their sum: a file in memory may be mapped too.
@@ -135,8 +138,7 @@ def supervise(
                         stop = too_large
                     next_disk_check = now + 20 * (time.monotonic() - now)  # a twentieth of the time
                 bar.update(0)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.wait(_POLL)
+                waiter.join(_POLL)
         finally:
             _end(child, seen, launch.environment.get(MARK))
     if stop is None and bytes_below(written) + log.stat().st_size >= allowance:
