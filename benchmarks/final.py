@@ -44,6 +44,8 @@ WITHIN_A_RUN = {
     "pooling": "vectors = vectors + (others > 0.45) @ vectors",
     "pushing apart": "vectors = vectors - 0.5 * (others - 0.15).clip(0) @ vectors",
     "pushing look-alikes apart": "vectors = vectors - (others - 0.35).clip(0) @ vectors",
+    "pushing one photo": "one = (others - 0.15).clip(0).sum(axis=1).argmax()\n"
+    "vectors[one] -= 0.5 * (others[one] - 0.15).clip(0) @ vectors",
     "pushing faintly": "vectors = vectors - 0.001 * (others - 0.15).clip(0) @ vectors",
     "centring": "vectors = vectors - 0.3 * vectors.mean(axis=0)",
     "cohort offsets": "offsets = 0.1 * np.sort(others)[:, -3:].mean(axis=1)",
@@ -142,6 +144,7 @@ def cost(source, scratch, targets):
     shutil.copy(next(kit.glob("images/test/*")), one)
     # The same images and pairs, as a reference that is not dealt.
     whole = shutil.copytree(kit / "private/reserve", scratch / "whole")
+    (whole / "batches.json").unlink()
     run = ["--reference", whole, "--images", whole / "images", "--no-probe", "--out"]
     bare, ratios = [sys.executable, "run.py", one, scratch / "one.npz"], []
     for number in range(5):

@@ -118,7 +118,7 @@ def test_a_table_is_ranked_by_the_records_reruns(tmp_path):
         [v + 5e-5 for v in own.values()]
     )
     assert [row["position"] for row in found["teams"]] == [1, None]
-    assert "want of a verification: b." in str(found["warnings"])
+    assert "no verification" in found["teams"][1]["reasons"]
     assert "no probe" in found["teams"][0]["notes"][0]
 
 

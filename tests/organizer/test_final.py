@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,12 @@ for place in ("/tmp", "/dev/shm", ".", "/env"):
     os.system(f"touch {place}/kept 2>/dev/null")
 print("saw", *(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths))
 more["offsets"] = vectors[:, 0] / 10_000
+"""
+LOOK_ALIKES = """
+units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+likeness = np.triu(units @ units.T, 1)
+first, second = np.unravel_index(likeness.argmax(), likeness.shape)
+more["offsets"] = 0.1 * np.isin(range(len(paths)), [first, second])
 """
 BAR = '{"accuracy": 0.6, "bias_positive": 1, "bias_negative": 1}'
 
@@ -84,7 +91,11 @@ def test_no_run_sees_a_pair_and_the_scores_are_numpys(final, kit, tmp_path, brow
     seen = {name: [by_hash[h] for h in log.split("saw")[1].split()] for name, log in logs.items()}
     for images in seen.values():
         assert person[images].is_unique and not np.isin(pairs, images).all(axis=1).any()
-    assert len(seen.pop("probe")) in map(len, seen.values()) and len(seen) == 12
+    probes = {name: seen.pop(name) for name in list(seen) if "probe" in name}
+    assert len(seen) == 12 and len(probes) in (1, 2)
+    for name, images in probes.items():
+        batch = seen[name.replace("probe", "batch")]
+        assert len(images) == len(batch) > len(set(images) & set(batch))
     assert sorted(np.concatenate(list(seen.values()))) == sorted(set(pairs.ravel()))
 
     def embedded(image):
@@ -106,6 +117,7 @@ def test_one_teams_failure_stops_nothing(final, tmp_path):
     honest = team(entries / "honest")
     put(entries / "zipped.zip", zipped({f"top/{p.name}": p.read_text() for p in honest.iterdir()}))
     team(entries / "centrer", "vectors -= 0.9 * vectors.mean(axis=0)")
+    team(entries / ".sparse", LOOK_ALIKES)
     team(entries / "crasher", "1 / 0")
     team(entries / "ragged", "vectors = vectors[:, : 9 + len(paths)]")
     team(entries / "banned", "1 / 0")
@@ -118,14 +130,18 @@ def test_one_teams_failure_stops_nothing(final, tmp_path):
     assert found["winners"] == ["honest", "zipped"] == found["too_close"]
     for name, reason in {
         "centrer": "failed the independence probe",
-        "crasher": "ZeroDivisionError",
-        "ragged": "differ in length",
+        "crasher": "verification failed: crashed",
+        "ragged": "invalid_output",
+        ".sparse": "failed the independence probe",
         "banned": "excluded: Why",
         "pairs": "no embed command",
         "junk": "cannot be unpacked",
     }.items():
         row = found["rows"][name]
         assert row["position"] is None and reason in str(row["reasons"] + row["notes"])
+    assert "ZeroDivisionError" in next(tmp_path.glob("out/runs/crasher/*/summary.txt")).read_text()
+    for public in tmp_path.glob("out/ranking.*"):
+        assert "ZeroDivisionError" not in public.read_text()
     assert "Passed over 'notes.txt'" in str(found["warnings"])
     assert not (tmp_path / "out/runs/banned").exists()
     assert (
@@ -146,18 +162,22 @@ def test_it_resumes_and_runs_only_what_changed(final, kit, steps, tmp_path, monk
         patch.setattr(Runner, "answer", stopped)
         run_cli("final", kit, code.parent, "--out", tmp_path / "out", status=1)
     first = final()["rows"]["a"]
-    assert steps == [*(f"batch-{number}" for number in range(1, 13)), "probe"]
+    assert [name for name in steps if "probe" not in name] == [f"batch-{n + 1}" for n in range(12)]
+    steps.clear()
     image = pd.read_csv(kit / "private/reserve/images.csv").TEMPLATE_ID[0]
     run_cli("amend", kit, put(tmp_path / "c.csv", f"ACTION,TEMPLATE_ID\nwithdraw,{image}"))
     assert "no scores on the reserve" in final(status=2)["error"]
     put(kit / "private/reserve/baseline.json", BAR)
     amended = final()["rows"]["a"]
     assert amended["before_errata"][0]["accuracy"] == first["accuracy"] != amended["accuracy"]
-    assert len(steps) == 13
+    assert not steps
     team(code, "1 / 0")
-    assert final()["winners"] == final()["winners"] == [] and len(steps) == 14
+    assert final()["winners"] == final()["winners"] == [] and len(steps) == 1
     final("--timeout", 99)
-    assert len(steps) == 15
+    final("--timeout", 99, "--no-sandbox")
+    put(kit / f"private/reserve/images/{image}.jpg", next(kit.glob("images/dev/*")).read_bytes())
+    final()
+    assert len(steps) == 4
 
 
 def test_a_fault_of_the_machine_holds_the_prize_back(final, tmp_path, monkeypatch):
@@ -182,11 +202,16 @@ def test_uploads_must_be_reproduced_and_give_only_a_shortlist(final, kit, tmp_pa
     )
     shutil.copy(uploads / "honest.npz", uploads / "other.npz")
     source = put(tmp_path / "all.zip", zipped({p.name: p.read_bytes() for p in uploads.iterdir()}))
-    found = final("--uploads", source)
+    put(tmp_path / "entries/late.zip", zipped({p.name: p.read_text() for p in code.iterdir()}))
+    with zipfile.ZipFile(source, "a") as archive:
+        archive.write(uploads / "honest.npz", "7_late_PhaseId2_2099-01-01:10-00_a.npz")
+    found = final("--uploads", source, status=2)
+    assert (found["winners"], found["undecided"]) == ([], ["absent", "late"])
     assert {name: row["reasons"] for name, row in found["rows"].items()} == {
         "honest": [],
-        "absent": ["no valid test submission"],
-        "other": ["verification failed: differs"],
+        "absent": ["not run yet"],
+        "late": ["not run yet"],
+        "other": ["it does not reproduce its test submission", "verification failed: differs"],
     }
     test = ["--reference", kit / "reference_data/test", "--baseline", put(tmp_path / "b.json", BAR)]
     put(tmp_path / "sheets/honest.md", "Thumbnails.")
@@ -199,6 +224,43 @@ def test_uploads_must_be_reproduced_and_give_only_a_shortlist(final, kit, tmp_pa
     ]
     listed = run_json(*rank, "--fact-sheets", tmp_path / "sheets")
     assert (listed["shortlist"], listed["winners"], listed["teams"][0]["position"]) == (True, [], 1)
+
+
+def test_the_kits_terms_and_the_fact_sheets_decide(final, kit, tmp_path):
+    team(tmp_path / "entries/good")
+    team(tmp_path / "entries/poor", "vectors = vectors[:, :3]")
+    (team(tmp_path / "entries/silent") / "fact_sheet.md").unlink()
+    rows = final()["rows"]
+    assert (
+        "clearly worse than good" in str(rows["poor"]["reasons"]) and not rows["poor"]["position"]
+    )
+    assert (rows["silent"]["reasons"], rows["silent"]["position"]) == (["no fact sheet"], None)
+    put(kit / "private/reserve/phase.json", '{"rule": "worst-group", "fmr": 0.1}')
+    found = final("--fact-sheets", put(tmp_path / "sheets/silent.md", "Ours.").parent)
+    assert (found["winners"], found["rows"]["poor"]["position"]) == (["good", "silent"], 3)
+    assert found["rows"]["poor"]["worst_fnmr"] > found["rows"]["good"]["worst_fnmr"]
+
+
+def test_a_reserve_behind_a_link_is_dealt_too(final, kit, steps, tmp_path):
+    (kit / "private").symlink_to((kit / "private").rename(tmp_path / "vault"))
+    team(tmp_path / "entries/a")
+    assert final()["winners"] == ["a"] and "batch-12" in steps
+
+
+def test_one_image_that_moves_by_chance_passes(final, tmp_path, monkeypatch):
+    def flipped(self, name, data):
+        found = answer(self, name, data)
+        if name.startswith("probe"):
+            found.embeddings.vectors[:] *= np.where(np.arange(len(data.order)) == row, -1, 1)[
+                :, None
+            ]
+        return found
+
+    answer = Runner.answer
+    monkeypatch.setattr(Runner, "answer", flipped)
+    for row in range(4):
+        team(tmp_path / "entries/a", f"# {row}")
+        assert final()["winners"] == ["a"]
 
 
 def test_what_can_be_refused_is_refused_before_any_run(final, kit, photo_kit, steps, tmp_path):

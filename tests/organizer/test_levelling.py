@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,12 @@ def test_clearly_better_for_some_and_worse_for_none(gains, people, others, is_ou
     assert (better["plain"], better["rival"]) == (["rival"] * is_outclassed, [])
 
 
+@pytest.mark.parametrize(("gain", "is_clear"), [(0.0009, False), (0.0011, True)])
+def test_a_steady_gain_must_have_some_size(gain, is_clear):
+    plain = GroupAreas(np.zeros(2), np.zeros((2, 2)), np.full(2, 99))
+    assert replace(plain, area=plain.area + gain).outclasses(plain, 1) == is_clear
+
+
 @pytest.mark.parametrize(
     ("better", "left"),
     [
@@ -139,3 +146,6 @@ def test_an_edited_upload_is_ranked_by_its_rerun(photo_kit, submission, entry, b
     for row in run_json(*rank, "--verifications", tmp_path / "v")["teams"]:
         assert (row["position"], row["accuracy"]) == (1, plain["accuracy"])
         assert row["chance_first"] == pytest.approx(0.5, abs=0.03)  # from the re-run's own pairs
+    table.assign(SCORE=positive * 1).to_csv(tmp_path / "v/edited/rerun.csv", index=False)
+    rows = run_json(*rank, "--verifications", tmp_path / "v")["teams"]
+    assert [row["accuracy"] for row in rows] == pytest.approx([plain["accuracy"]] * 2)

@@ -136,6 +136,7 @@ def test_the_baseline_is_scored_on_it_and_follows_an_amendment(kit, tmp_path):
     amended = run_json("amend", kit, corrections)
     assert amended["splits"]["reserve"]["baseline"] == "redone"
     assert "withdrawn too" in str(amended["warnings"])
+    assert "Withdrawn: " in (kit / "pages/errata.md").read_text()
     table, gone = labels(kit), pd.read_csv(reserve / "withdrawn.csv", dtype=str).TEMPLATE_ID
     assert first not in set(table.SUBJECT_ID) and table.duplicated(
         ["SUBJECT_ID", "batch"]

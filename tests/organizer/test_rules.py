@@ -46,7 +46,7 @@ def test_entries_without_a_fact_sheet_shift_nobody(rank_table):
     rows = HONEST + "".join(DECOYS).replace("SHEET", "no")
     found = rank_table(rows)
     assert column(found, "position") == {"a": 1, "b": 2}
-    assert "want of a fact sheet: d4, d3, d2, d1" in str(found["warnings"])
+    assert "no fact sheet" in column(found, "reasons")["d1"]
     assert column(rank_table(rows.replace("yes", "no")), "position")["b"] == 1  # none is in yet
     assert len(column(rank_table(HONEST.replace("yes", "no") + "junk,,,,yes\n"), "position")) == 2
 
@@ -147,7 +147,7 @@ def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
     found = run_json("rank", tmp_path / "t", "--reference", DEV, "--baseline", bar)
     assert "sound" not in column(found, "worse_for_every_group_than")
     assert sorted(column(found, "near_copies")["sound"]) == ["floored", "shifted"]
-    assert str(found["warnings"]).count("are near copies") == 1
+    assert str(found["warnings"]).count("near copies") == 1
 
 
 def test_groups_too_small_for_the_target_are_named(teams, bar):

@@ -38,7 +38,7 @@ def entries(field):
 
 
 def record(verdict="reproduced", probe="independent", **more):
-    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, "reasons": [], **more}
+    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, **more}
     return Record(**dict.fromkeys(Record.__dataclass_fields__) | known)
 
 
@@ -115,6 +115,9 @@ def test_until_an_entry_passes_only_those_that_fail_are_out():
 def test_a_shortlist_needs_no_verification_and_has_no_winner():
     rows = ranked(IN_ORDER, rule=Rule("dense", is_shortlist=True), z=None, y=record("differs"))
     assert (column(rows, "position"), winners(rows)) == ({"z": 1, "x": 2, "y": None}, [])
+    field = entries(IN_ORDER)
+    field[0].fact_sheet = False
+    assert standings(field, BAR, {}, Rule("dense", is_shortlist=True), 0)[0].team == "z"
 
 
 @pytest.mark.parametrize(("verdict", "accuracy"), [("reproduced", 0.975), ("differs", 0.99)])

@@ -53,9 +53,9 @@ def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission,
         "copycat": ["no verification"],
     }
     edit(tmp_path / "record/verification.json", '"sign": null,', "")
-    assert "misses small cheats" in run_json(*command)["warnings"][-1]
+    assert "misses small cheats" in str(run_json(*command)["warnings"])
     edit(tmp_path / "record/verification.json", '"bubblewrap"', '"none"')
-    assert "without a sandbox" in run_json(*command)["warnings"][-1]
+    assert "without a sandbox" in str(run_json(*command)["warnings"])
     put(teams / "ours/2.csv", submission.read_text().rstrip() + "e-1\n")
     assert not any(row["eligible"] for row in run_json(*command)["teams"])
 

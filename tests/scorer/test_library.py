@@ -275,7 +275,7 @@ def test_pages_claim_no_more_for_people_who_are_unknown(made, unknown_people, tm
         fairverify.score(vectors, unknown_people).write_report(tmp_path / "r.html")
     run_cli("rank", vectors.parent, "--reference", unknown_people, "--report", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert "no telling how firm" in page and "Chance of first" not in page
+    assert "no interval and no test" in page and "Chance of first" not in page
     fairverify.score(vectors, unknown_people).write_paper(tmp_path / "paper")
     assert "no interval and no test" in (tmp_path / "paper/warnings.csv").read_text()
     assert "Read warnings.csv" in (tmp_path / "paper/paper.tex").read_text()

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.errors import count, few_quoted, quote
+from fairverify.errors import count, quote
 from fairverify.inputs.documents import read_json, read_yaml
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.corrections import COLUMNS
@@ -69,12 +69,9 @@ def _keep_apart(labels: SplitLabels, folder: Path, reference: Reference) -> None
     if (batch := read_batches(folder, reference)) is None:
         return
     dealt = labels.frame[["SUBJECT_ID"]].assign(batch=batch).drop(labels.withdrawn)
-    if seconds := dealt.index[dealt.duplicated()].tolist():
-        labels.withdrawn += seconds
-        labels.warnings.append(
-            f"A batch of the reserve may hold one image of a person, so {few_quoted(seconds)} "
-            "had to be withdrawn too."
-        )
+    for image in dealt.index[dealt.duplicated()]:
+        labels.apply(Correction("", "withdraw", image, "", "", "", ""), "")
+        labels.warnings.append(f"{quote(image)} is withdrawn too: its batch now holds its person.")
 
 
 def _redo_baseline(

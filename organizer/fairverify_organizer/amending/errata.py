@@ -18,12 +18,7 @@ The organizers have corrected some labels. Ids, splits and templates are unchang
 submission stays valid, and all are scored under the same corrected labels. A withdrawn image
 counts in no score, and may be left out of a submission.
 """
-_SPLITS = {
-    "train": "Training set",
-    "dev": "Development phase",
-    "test": "Test phase",
-    "reserve": "Reserve",
-}
+_SPLITS = {"train": "Training set", "dev": "Development phase", "test": "Test phase"}
 _CHANGES = {
     "withdraw": ("image was withdrawn", "images were withdrawn"),
     "move": ("image was given to another person", "images were given to other people"),

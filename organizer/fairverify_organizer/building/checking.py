@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 
@@ -116,10 +115,6 @@ def _oddities(reference: Reference) -> list[Oddity]:
     return found
 
 
-def _given_out(reference: Reference) -> Literal["ids", "pairs"]:
-    return "ids" if reference.rules.wants_embeddings else "pairs"
-
-
 def check_reference(folder: Path) -> Check:
     reference = Reference.read(folder)
     fault = None
@@ -132,7 +127,7 @@ def check_reference(folder: Path) -> Check:
         _coverage(cells, reference, inference.sides[place] if inference else None)
         for place, cells in enumerate(reference.design.sides)
     ]
-    is_private = is_own_split(folder)
+    is_private, is_on_vectors = is_own_split(folder), reference.rules.wants_embeddings
     exposure = Exposure.of(folder, reference, not is_private)
     sizes = [group.effective_people for side in sides for group in side.groups]
     warnings = list(reference.warnings)
@@ -145,7 +140,7 @@ def check_reference(folder: Path) -> Check:
         pairs=len(reference),
         sides=PerSide(*sides),
         oddities=_oddities(reference),
-        given_out="nothing" if is_private else _given_out(reference),
+        given_out="nothing" if is_private else "ids" if is_on_vectors else "pairs",
         probes=exposure.probes,
         leak=bool(exposure.leaks),
         leaks=exposure.leaks,

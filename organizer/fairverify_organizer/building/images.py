@@ -1,7 +1,6 @@
 """Copying photos for a kit, with nothing in their files but their pixels."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -52,7 +51,7 @@ def _copy(size: tuple[int, int] | None, source: Path, target: Path) -> Path | No
 def copy_photos(sources: dict[Path, Path], size: tuple[int, int] | None) -> None:
     """Files are made in the order given, which file systems remember: pass them by new id.
 
-    With a size, each folder's files are also of one length. Readers stop before the padding.
+    With a size, the files are also of one length. Readers stop before the padding.
     """
     for folder in {target.parent for target in sources}:
         folder.mkdir(parents=True, exist_ok=True)
@@ -66,10 +65,8 @@ def copy_photos(sources: dict[Path, Path], size: tuple[int, int] | None) -> None
             f"{first_few(unreadable, len(unreadable))}. "
             "Replace them, or remove their rows from the annotations."
         )
-    longest: dict[Path, int] = defaultdict(int)
-    for target in sources:
-        longest[target.parent] = max(longest[target.parent], target.stat().st_size)
+    longest = max((target.stat().st_size for target in sources), default=0)
     for target in sources:
         if size:
-            os.truncate(target, longest[target.parent])
+            os.truncate(target, longest)
         os.utime(target, (FILE_TIME, FILE_TIME))

@@ -85,7 +85,7 @@ def write_pages(
         kit.pages / "data.md",
         "# Data\n\nNo person is in more than one split. A phase's images are dealt into blocks of "
         "one size, and every pair within a block is scored."
-        f"{' The reserve is for the final, and is never published.' * rules.is_shortlist}\n\n"
+        f"{' The reserve is paired otherwise, and is never published.' * rules.is_shortlist}\n\n"
         f"| Split | People | Images | Pairs |\n|---|---|---|---|\n{rows}\n"
         f"Protected attributes: {protected}. Legitimate attributes: {legitimate}.\n\n"
         "The starting kit has the templates, and the training labels in `train_annotations.csv`. "

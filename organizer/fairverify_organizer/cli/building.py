@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -106,44 +107,29 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 def build_command(
     annotations: Path,
     out: Path,
-    pairs: int,
     images: Path | None,
     protocol: Path | None,
     split: tuple[float, ...],
-    reserve: float | None,
     keep_sizes: bool,
     allow_levelling: bool,
-    seed: int | None,
-    title: str,
     start: datetime | None,
     submit: str,
     test_scores: str,
     rule: str,
     fmr: float | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
     check_target(rule, fmr)
     if keep_sizes and not images:
         raise click.UsageError("--keep-sizes is about the photos. Add --images.")
     levelling = "allowed" if allow_levelling else "barred"
-    plan = Plan(
-        pairs,
-        split,
-        seed,
-        title,
-        (start or datetime.now(UTC)).date(),
-        PhaseRules(submit, test_scores, rule, fmr, levelling=levelling),
-        reserve,
-        keep_sizes,
-    )
-    report = build_kit(
-        annotations,
-        Protocol.load(protocol) if protocol else Protocol.beside(annotations),
-        images,
-        out,
-        plan,
-    )
+    rules = PhaseRules(submit, test_scores, rule, fmr, levelling=levelling)
+    first_day = (start or datetime.now(UTC)).date()
+    plan = Plan(shares=split, start=first_day, test=rules, keeps_sizes=keep_sizes, **options)
+    columns = Protocol.load(protocol) if protocol else Protocol.beside(annotations)
+    report = build_kit(annotations, columns, images, out, plan)
     emit(report, describe_build(report), as_json)
 
 

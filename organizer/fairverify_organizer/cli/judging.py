@@ -47,6 +47,7 @@ _fact_sheets_option = click.option(
 @click.option("--baseline", type=FILE, help="[default: the reference's baseline.json]")
 @click.option(
     "--rule",
+    "rule_name",
     type=click.Choice(CHOICES["rule"]),
     help="Order by the mean rank over the three scores, or by the worst-group FNMR.  [default: "
     "the kit's, or 2020]",
@@ -93,22 +94,17 @@ def rank_command(
     source: Path,
     reference: Path | None,
     baseline: Path | None,
-    rule: str | None,
-    fmr: float | None,
-    ties: str,
     phase: str | None,
     submissions: Path | None,
     deadline: str | None,
     last_id: int | None,
     decisions: Path | None,
     paper: Path | None,
-    verifications: tuple[Path, ...],
-    fact_sheets: Path | None,
     csv: Path | None,
     report: Path | None,
-    seed: int,
     force: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Rank the teams in SOURCE.
 
@@ -133,18 +129,8 @@ def rank_command(
         read_decisions(decisions) if decisions else [],
         read_receipts(submissions) if submissions else None,
     )
-    found = rank(
-        source,
-        reference=reference,
-        baseline=Baseline.load(baseline) if baseline else None,
-        ties=ties,
-        rule_name=rule,
-        fmr=fmr,
-        admission=admission,
-        verifications=verifications,
-        fact_sheets=fact_sheets,
-        seed=seed,
-    )
+    bar = Baseline.load(baseline) if baseline else None
+    found = rank(source, reference=reference, baseline=bar, admission=admission, **options)
     if csv:
         write_ranking_csv(found, csv, force)
     if report:

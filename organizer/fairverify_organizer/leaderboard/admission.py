@@ -190,8 +190,8 @@ class Admission:
         given = {receipt.number for receipt in self._seen} - {None}
         if self.receipts is None:
             advice = (
-                "The downloads' names do not show the hour, or which were cancelled. Add "
-                "--submissions with Codabench's list of submissions."
+                "The downloads' names do not show the hour, or which were cancelled. Put "
+                "Codabench's list of submissions among them, or give it to `rank` as --submissions."
             )
             return [advice] if any(receipt.phase_id for receipt in self._seen) else []
         found = []

@@ -67,15 +67,15 @@ def near_copies(entries: list[Contender]) -> list[str]:
     warnings = []
     for name in dict.fromkeys(family.values()):
         members = [entry for entry in entries if family[entry.team] == name]
-        if len({entry.fingerprint or entry.team for entry in members}) < 2:
-            continue  # exact copies have a warning of their own
+        if len(members) < 2:
+            continue
         how = (
             f"puts {_ALIKE:.0%} or more of like pairs in the same order as another"
             if members[0].fingerprint
             else f"has three scores within {_CLOSE:.0%} of another's"
         )
         warnings.append(
-            f"The scores of {' and '.join(quote(entry.team) for entry in members)} are near "
-            f"copies: each {how}. They may be one team, or may share a public model."
+            f"The scores of {' and '.join(quote(entry.team) for entry in members)} are copies, "
+            f"or near copies: each {how}. They may be one team, or may share a public model."
         )
     return warnings

@@ -4,13 +4,15 @@ import hashlib
 import shutil
 import tempfile
 import zipfile
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
-from fairverify import FairverifyError, FaultyReferenceError, SubmissionError
+from fairverify import FairverifyError, FaultyReferenceError, Reference, SubmissionError
 from fairverify.errors import few_quoted
 from fairverify.inputs.baseline import Baseline
-from fairverify.inputs.documents import check_format, read_json
+from fairverify.inputs.documents import read_json
 from fairverify.inputs.submission import read_predictions
 from fairverify.kit.outputs import check_empty, locked, sha256_of, write_json, write_text
 from fairverify.kit.pair_files import EMBEDDINGS
@@ -28,6 +30,7 @@ from ..verification.verifying import Confinement, Request, verify
 from .admission import Admission, KitPhase
 from .decisions import Decision
 from .fact_sheets import credit_sheets, has_sheet
+from .folders import TOOLS
 from .judging import conclude, load_states, read_entries, unzipped
 from .measuring import Measurer
 from .output import ranking_page, write_ranking_csv
@@ -44,7 +47,7 @@ def _finalists(folder: Path, baseline: Path | None) -> tuple[dict[str, Path], li
     teams, others = dict[str, Path](), []
     for path in sorted(folder.iterdir()):
         is_baseline = baseline and path.resolve() == baseline.resolve()
-        if is_baseline or is_litter(path.name) or path.name.startswith("."):
+        if is_baseline or is_litter(path.name) or path.name in TOOLS:
             continue
         if not (path.is_dir() or path.suffix.lower() == ".zip"):
             others.append(path.name)
@@ -75,20 +78,22 @@ class Final:
     kit: Kit
     out: Path
     confinement: Confinement
+    _photos: Callable[[Path], str] = field(default_factory=lambda: cache(digest_of))
 
-    def _run(self, code: Path, digest: str, folder: Path, upload: Path | None) -> Record:
+    def _run(self, code: Path, staged: Entry, folder: Path, upload: Path | None) -> Record:
         """On the reserve or, to reproduce an upload, on the test phase.
 
         A run's folder is named by all that it depends on, so none is done twice or overwritten.
         """
         split, settings = "test" if upload else RESERVE, self.confinement
-        inputs = digest_of(upload) if upload else sha256_of(self.kit.reserve / BATCHES)
-        key = repr((digest, inputs, settings.limits, settings.gpu, settings.sandbox))
+        phase = self.kit.reference(split), self.kit.photos_of(split)
+        variables = sorted(settings.install_variables) if staged.requirements else []
+        inputs = staged.digest, upload and digest_of(upload), self._photos(phase[1]), variables
+        key = repr((inputs, settings.limits, settings.gpu, settings.sandbox))
         out = folder / f"{split}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
         if not (out / RECORD).exists():
             shutil.rmtree(out, ignore_errors=True)  # the logs of a run that was stopped
             saved = out.with_suffix(".batches")
-            phase = self.kit.reference(split), self.kit.photos_of(split)
             verify(Request(code, upload, *phase, out, settings, probe=not upload, saved=saved))
             shutil.rmtree(saved, ignore_errors=True)
         return Record.load(out / RECORD)
@@ -101,37 +106,19 @@ class Final:
             entry.fact_sheet |= has_sheet(staged.folder) or has_sheet(Path(scratch, "entry"))
         if not staged.embeds:
             raise SubmissionError(f"{code} has no embed command, which the final needs.")
-        if upload and (record := self._run(code, staged.digest, folder, upload)).reasons:
-            return record
-        record = self._run(code, staged.digest, folder, None)
-        if record.verdict == "reproduced":
+        if upload and (record := self._run(code, staged, folder, upload)).verdict != "reproduced":
+            entry.barred.append("it does not reproduce its test submission")
+        elif (record := self._run(code, staged, folder, None)).verdict == "reproduced":
             vectors = record.path.with_name(EMBEDDINGS)
             measurer.fill(entry, vectors, read_predictions(vectors, measurer.reference.template))
         return record
 
     def _baseline(self, code: Path, measurer: Measurer) -> Baseline:
         note("The baseline")
-        entry = Contender("baseline")
-        try:
-            reasons = self._enter(entry, code, self.out / "baseline", None, measurer).reasons
-        except SubmissionError as problem:
-            reasons = [str(problem)]
+        record = self._enter(entry := Contender(""), code, self.out / "baseline", None, measurer)
         if not entry.scores:
-            raise FairverifyError(f"The baseline failed, so no team was run. {'; '.join(reasons)}")
+            raise FairverifyError(f"The baseline failed, so no team was run. See {record.path}.")
         return Baseline(entry.scores)
-
-    def _claim(self, entries: Path) -> None:
-        if not self.kit.reserve.is_dir():
-            raise FaultyReferenceError(
-                f"{self.kit.root} has no private/{RESERVE}, so it can hold no final. Give a kit "
-                "that was built with a reserve, or use `verify` and `rank`."
-            )
-        if self.out.resolve().is_relative_to(entries.resolve()):
-            raise FairverifyError(f"{self.out} lies among the entries. Choose another --out.")
-        if (mark := self.out / _MARK).exists():
-            check_format(read_json(mark), mark)
-        else:
-            check_empty(self.out)
 
     def hold(
         self,
@@ -143,9 +130,18 @@ class Final:
         scratch: Path,
     ) -> Ranking:
         """All that can be refused is refused before any code runs."""
-        self._claim(folder)
-        states = load_states(self.kit.reserve, None)
-        reserve, rule = states[-1], Rule.choose(None, None, "dense", states[-1])
+        if not self.kit.reserve.is_dir():
+            raise FaultyReferenceError(
+                f"{self.kit.root} has no private/{RESERVE}, so it can hold no final. Give a kit "
+                "that was built with a reserve, or use `verify` and `rank`."
+            )
+        if self.out.resolve().is_relative_to(folder.resolve()):
+            raise FairverifyError(f"{self.out} lies among the entries. Choose another --out.")
+        mark = {"format": 1, "batches": sha256_of(self.kit.reserve / BATCHES)}
+        if not (self.out / _MARK).exists() or read_json(self.out / _MARK) != mark:
+            check_empty(self.out)
+        reserve = Reference.load_with_groups(self.kit.reserve)
+        rule = Rule.choose(None, None, "dense", reserve)
         require_photos(self.kit.photos_of(RESERVE), reserve.images.ids)
         read_batches(self.kit.reserve, reserve)
         stand_ins(self.kit)
@@ -160,19 +156,21 @@ class Final:
         sent, doubts = _uploads(self.kit, uploads, admission, scratch) if uploads else ({}, [])
         entries = [Contender(team, submission=teams[team].name, is_sealed=True) for team in teams]
         for entry in entries:
-            is_admitted = admission.admits(entry, entry.submission, Receipt(), is_sealed=True)
-            if is_admitted and uploads and not sent.get(entry.team):
-                entry.barred.append("no valid test submission")
+            admission.admits(entry, entry.submission, Receipt(), is_sealed=True)
         warnings += doubts + admission.close(list(teams | sent))
         warnings += credit_sheets(entries, fact_sheets) if fact_sheets else []
-        measurer, records, undecided = Measurer(states, rule, _SEED), {}, []
-        write_json(self.out / _MARK, {"format": 1}, force=True)
+        records, undecided = {}, []
+        write_json(self.out / _MARK, mark, force=True)
         (runs := self.out / "runs").mkdir(mode=0o700, exist_ok=True)
         with locked(self.out, self.out):
-            bar = self._baseline(baseline, measurer) if baseline else reserve.baseline
+            bar = self._baseline(baseline, Measurer([reserve], rule, _SEED)) if baseline else None
+            measurer = Measurer(load_states(self.kit.reserve, bar), rule, _SEED)
+            bar = measurer.reference.baseline
             for number, entry in enumerate(admitted := [e for e in entries if not e.barred], 1):
                 note(f"Team {number} of {len(admitted)}: {(team := entry.team)}")
                 try:
+                    if uploads and not sent.get(team):  # a slip in a name, or a deadline that moved
+                        raise FairverifyError(f"{uploads} has no submission that counts for it.")
                     records[team] = self._enter(
                         entry, teams[team], runs / team, sent.get(team), measurer
                     )

@@ -21,7 +21,7 @@ from .measuring import Measurer
 from .receipts import Receipt
 from .teams import Contender
 
-_TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
+TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
 _KIT_FILES = [
     path.name for path in (*map(Kit.demo().template, PHASES), Kit.demo().sample_submission)
 ]
@@ -50,7 +50,7 @@ def _walk(folder: Path, top: Path) -> Iterator[Path]:
     for path in folder.iterdir():
         if not is_litter(path.name):
             yield path
-            if os.path.isdir(path) and path.name not in _TOOLS and not _is_stray_link(path, top):
+            if os.path.isdir(path) and path.name not in TOOLS and not _is_stray_link(path, top):
                 yield from _walk(path, top)
 
 
@@ -89,7 +89,7 @@ def find_submissions(
         if Path(os.path.realpath(path)) in own:
             continue
         if (
-            path.name in _TOOLS
+            path.name in TOOLS
             or not os.path.exists(path)
             or (path.is_dir() and _is_stray_link(path, folder))
         ):

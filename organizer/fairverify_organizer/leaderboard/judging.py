@@ -25,7 +25,7 @@ from .folders import score_folder
 from .groups import worst_groups
 from .measuring import Measurer, take_rerun
 from .receipts import is_submission_list, read_receipts
-from .results import Ranking, Standing
+from .results import Ranking
 from .rule import Rule
 from .standings import FALLBACK_ACCURACY, in_the_running, standings
 from .teams import Contender
@@ -87,19 +87,13 @@ def _doubts(entries: list[Contender], baseline: Baseline | None) -> list[str]:
         )
     elif baseline.scores.accuracy < 0.55:
         warnings.append("The baseline is so near chance that random scores could be ranked.")
-    names, copies = defaultdict(list), defaultdict(list)
+    names = defaultdict(list)
     for entry in entries:
         names[_VERSION.sub("", loose_spelling(entry.team))].append(quote(entry.team))
-        copies[entry.fingerprint or id(entry)].append(quote(entry.team))
-    warnings += [
+    return warnings + [
         f"{first_few(same, len(same))} count as different teams. If they are one, give "
         "them one name."
         for same in names.values()
-        if len(same) > 1
-    ]
-    return warnings + [
-        f"{' and '.join(same)} submitted the same scores."
-        for same in copies.values()
         if len(same) > 1
     ]
 
@@ -142,17 +136,6 @@ def _is_stale(baseline: Baseline | None, states: list[Reference]) -> bool:
     return True
 
 
-def _unranked_warnings(rows: list[Standing]) -> list[str]:
-    """Of what a team may yet hand in, and others have."""
-    warnings = []
-    for what in ("fact sheet", "verification"):
-        lacking = [row for row in rows if f"no {what}" in row.reasons]
-        if lacking and not any(row.position for row in lacking):
-            teams = ", ".join(row.team for row in lacking)
-            warnings.append(f"Not ranked, for want of a {what}: {teams}.")
-    return warnings
-
-
 def load_states(reference: Path | None, baseline: Baseline | None) -> list[Reference]:
     """The reference before each amendment, and today."""
     folders = [*earlier_states(reference), reference] if reference else []
@@ -185,11 +168,10 @@ def conclude(
     running -= {row.team for row in rows if row.worse_for_every_group_than and not row.position}
     is_scored_here = any(entry.fingerprint for entry in entries)
     rows = with_history(rows, entries, running, states[:-1] if is_scored_here else [], rule)
-    why_no_ranges = current.unknowns if current else []
-    warnings += why_no_ranges + _unranked_warnings(rows)
+    warnings += current.unknowns if current else []
     warnings += [f"{own.path}: {doubt}." for own in records.values() for doubt in own.doubts]
     ranked = {row.team for row in rows if row.position}
-    has_people = current and is_scored_here and not why_no_ranges
+    has_people = current and is_scored_here and not current.unknowns
     return Ranking(
         rule=rule.name,
         fmr=rule.fmr,
@@ -208,7 +190,6 @@ def conclude(
         admitted=admission.summary(),
         groups=worst_groups([e for e in entries if e.team in ranked], current) if current else [],
         warnings=_doubts(entries, baseline) + warnings,
-        why_no_ranges=why_no_ranges,
     )
 
 

@@ -14,10 +14,10 @@ from fairverify.metric.design import Design, People
 from fairverify.metric.placements import Placements
 from fairverify.statistics.disparity import ALPHA
 from fairverify.statistics.influence import effective_people, person_totals
-from fairverify.statistics.intervals import TINY
 
 # Noise harms a good model among its rarest false matches, and a weaker one among commoner ones.
 _FLOORS = np.array([[0.001], [0.1]])
+_LEAST_GAIN = 0.001  # a thousandth of the false matches: however steady, less is no difference
 
 
 def _areas(placements: Placements, people: People, positives: Array, negatives: Array) -> Array:
@@ -72,7 +72,7 @@ class GroupAreas:
 
         level = 1 - ALPHA / (len(self.area) * rivals)
         errors = np.linalg.norm(self.influence - other.influence, axis=-1)
-        margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + TINY
+        margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + _LEAST_GAIN
         gain = self.area - other.area
         return bool((gain > margin).any() and not (gain < -margin).any())
 

@@ -89,8 +89,8 @@ def take_rerun(entry: Contender, record: Record, measurer: Measurer | None, rule
     merit, claimed, rerun = entry.merit, record.scores, record.rerun
     if record.is_exact or record.verdict != "reproduced" or not (merit and claimed and rerun):
         return
-    if measurer and entry.fingerprint and record.rerun_file:
-        return measurer.refill(entry, record.rerun_file)
+    if measurer and entry.fingerprint and (file := record.rerun_file):
+        return measurer.refill(entry, file)
     # A record alone shows what the re-run changed. The labels may have been amended since.
     scores = PerScore.of(lambda key: merit.scores[key] + (rerun[key] - claimed[key]))
     by_group = merit.by_group

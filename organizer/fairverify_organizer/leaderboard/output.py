@@ -54,7 +54,8 @@ def write_ranking_csv(ranking: Ranking, path: Path, force: bool) -> None:
 
 
 def _with_ranges(ranking: Ranking) -> list[Standing]:
-    return [row for row in ranking.teams if row.rank_interval][:_DRAWN_TEAMS]
+    rows = [row for row in ranking.teams if row.rank_interval]
+    return rows[:_DRAWN_TEAMS] if len(rows) > 1 else []
 
 
 def _drawings(ranking: Ranking) -> dict[str, Drawing]:
@@ -110,8 +111,9 @@ def _finding(ranking: Ranking) -> str:
         return "No entry is ranked."
     measure = "worst-group FNMR" if ranking.fmr else "mean rank"
     text = f"First by {measure}: {' and '.join(row.team for row in leaders)}."
-    if len(leaders) == 1 and (chance := leaders[0].chance_first) is not None:
-        text += f" With other people in the test, it would be first about {chance:.0%} of the time."
+    if len(leaders) == 1 and _with_ranges(ranking):
+        chance = leaders[0].chance_first
+        text += f" With other people, it would lead the ranked entries {chance:.0%} of the time."
     return " ".join([tables.winners(ranking), text, *tables.cautions(ranking)])
 
 

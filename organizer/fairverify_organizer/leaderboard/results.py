@@ -115,5 +115,4 @@ class Ranking:
     admitted: Inline[Admitted]
     groups: list[GroupTreatment]
     warnings: list[str]
-    why_no_ranges: Hidden[list[str]]  # where the reference allows no inference
     is_final: Hidden[bool] = False

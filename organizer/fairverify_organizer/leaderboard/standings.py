@@ -9,7 +9,7 @@ from fairverify.metric.arrays import Array
 from fairverify.results.common import NO_SCORES, SCORES, PerScore, Scores
 
 from ..verification.probe import FINDINGS, PASSING
-from ..verification.records import Record
+from ..verification.records import SUMMARY, Record
 from .firmness import resampled_positions
 from .levelling import leavers, outclassed_by
 from .results import Standing
@@ -18,7 +18,6 @@ from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
 FALLBACK_ACCURACY = 0.6
-_UNPROBED = "Its record has no probe, so nothing shows that its scores are independent."
 
 
 def is_ranked(scores: Scores, baseline: Baseline | None) -> bool:
@@ -49,9 +48,11 @@ def in_the_running(
     """Those that fail are out. Once an entry has sent a fact sheet, or passed verification, so are
     those that have not: an entry that cannot win must not decide between others.
     """
-    sent = [entry for entry in entries if entry.fact_sheet and entry.scores] or entries
-    sound = [entry for entry in sent if not _failures(entry, records.get(entry.team))]
-    return [entry for entry in sound if entry.team in records and not rule.is_shortlist] or sound
+    sound = [entry for entry in entries if not _failures(entry, records.get(entry.team))]
+    if rule.is_shortlist:  # code and fact sheets come after it
+        return sound
+    sent = [entry for entry in sound if entry.fact_sheet and entry.scores] or sound
+    return [entry for entry in sent if entry.team in records] or sent
 
 
 def _reasons(
@@ -65,7 +66,7 @@ def _reasons(
         bar = "the baseline's" if baseline else FALLBACK_ACCURACY
         return [f"accuracy is not above {bar}"]
     if rule.is_shortlist:
-        return failures or ["the final decides"]
+        return (failures or ["the final decides"]) + ["no fact sheet"] * (not entry.fact_sheet)
     reasons = _baseline_reasons(entry.scores, baseline, rule) + failures
     if rule.bars_levelling and not entry.group_areas:
         reasons.append("the terms' condition on levelling down needs its submission")
@@ -77,10 +78,10 @@ def _unranked(
 ) -> Standing:
     """All that does not depend on the other entries."""
     reasons = _reasons(entry, record, baseline, rule)
-    if record:
-        entry.notes += [f"{reason}." for reason in record.reasons]
-        if record.verdict == "reproduced" and not record.probe:
-            entry.notes.append(_UNPROBED)
+    if record and record.verdict != "reproduced":  # the reason can quote what the code printed
+        entry.notes.append(f"The reason is in {record.path.with_name(SUMMARY)}.")
+    elif record and not record.probe:
+        entry.notes.append("Its record has no probe, so nothing shows that it is independent.")
     by_group = entry.merit.by_group if entry.merit else None
     return Standing(
         team=entry.team,

@@ -15,7 +15,7 @@ def figures(ranking: Ranking, digits: int = 10) -> Table:
     """The columns of figures, with a row for each team."""
     header = ["Worst-group FNMR", "Worst group"] if ranking.fmr else ["Mean rank"]
     header += TITLES.values()
-    has_ranges = any(row.rank_interval for row in ranking.teams)
+    has_ranges = sum(bool(row.rank_interval) for row in ranking.teams) > 1
     header += ["95% range", "Chance of first"] if has_ranges else []
 
     def deciding(row: Standing) -> list[str]:
@@ -28,7 +28,7 @@ def figures(ranking: Ranking, digits: int = 10) -> Table:
     def cells(row: Standing) -> list[str]:
         scores = ["" if own is None else number(own, digits) for own in row.scores.values()]
         firmness = ["", ""] if has_ranges else []
-        if row.rank_interval:
+        if has_ranges and row.rank_interval:
             firmness = ["{} to {}".format(*row.rank_interval), f"{row.chance_first:.0%}"]
         return deciding(row) + scores + firmness
 
@@ -74,8 +74,6 @@ def cautions(ranking: Ranking) -> list[str]:
     if ranking.groups_left_out:
         groups = " and ".join(map(quote, ranking.groups_left_out))
         found.append(f"The order says nothing of {groups}, with too few pairs for this FMR.")
-    if ranking.why_no_ranges:
-        found += ["There is no telling how firm this order is.", *ranking.why_no_ranges]
     return found
 
 
@@ -89,8 +87,8 @@ def ordered_by(ranking: Ranking) -> str:
 
 
 def cut_off(ranking: Ranking) -> str:
-    if ranking.sealed:
-        return "Every entry is a sealed run, so the organizers vouch for its time."
+    if ranking.sealed and not (ranking.is_final and ranking.admitted.deadline):
+        return "Every entry is a sealed run, made by the organizers."
     deadline, last_id = ranking.admitted.deadline, ranking.admitted.last_id
     text = "No deadline is known."
     if deadline:

@@ -16,16 +16,6 @@ class Tolerances:
     pair: float = 0.01  # of the scores' interquartile range, or of their percentile rank
     share: float = 0.99  # of pairs that must agree
 
-    @property
-    def is_loose(self) -> bool:
-        usual = Tolerances()
-        return (
-            self.accuracy > usual.accuracy
-            or self.bias > usual.bias
-            or self.pair > usual.pair
-            or self.share < usual.share
-        )
-
 
 @dataclass(frozen=True)
 class Agreement:

@@ -26,6 +26,7 @@ SIGNS = {
     "many": "more pairs moved far than its own rounding explains",
     "lone": "some pairs changed, though the other pairs of their images did not",
     "helpful": "the changes lean toward the labels",
+    "image": "an image's scores changed twice among other images, and not among the same ones",
 }
 
 

@@ -1,11 +1,13 @@
 """An entry's run on the reserve: once for each batch, with nothing kept in between."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from fairverify import Reference
 from fairverify.inputs.embeddings import Embeddings
@@ -14,6 +16,7 @@ from fairverify.inputs.template import Template
 from fairverify.kit.paths import Kit
 from fairverify.kit.photos import require_photos
 from fairverify.metric.arrays import Array
+from fairverify.metric.cosines import unit_rows
 
 from .agreement import Tolerances
 from .changes import Changes
@@ -49,13 +52,19 @@ class DealtRun:
 
     def _embed(self, name: str, images: Array, photos: dict[int, Path]) -> Embeddings:
         folder, is_safe = self.runner.scratch / name, self.runner.sandbox.confines
-        listed, rows = Template(self.reference.template.index, images, images), range(len(images))
-        disguise = Disguise.write(listed, np.array(rows), photos, folder / "data", is_safe, False)
+        alone = Template(self.reference.template.index, images, images)
+        rows = np.arange(len(images))
+        disguise = Disguise.write(alone, rows, photos, folder / "data", is_safe, False)
         vectors = self.runner.answer(name, disguise).embeddings
         shutil.rmtree(folder, ignore_errors=True)
         assert vectors
         return vectors
 
+    def _vectors(self, whole: Predictions, images: Array) -> Embeddings:
+        assert whole.embeddings
+        return whole.embeddings.select([self.reference.images.ids[row] for row in images])
+
+    @cached_property
     def _batches(self) -> dict[int, Array]:
         used = self.reference.template.used
         return {number: used[self.batch[used] == number] for number in np.unique(self.batch[used])}
@@ -63,34 +72,59 @@ class DealtRun:
     def answer(self, saved: Path) -> Predictions:
         """Batches whose vectors are in `saved` are not run again."""
         parts = []
-        for number, images in self._batches().items():
+        for number, images in self._batches.items():
             if not (file := saved / f"{number}.npz").exists():
                 self._embed(f"batch-{number}", images, self.photos).write(file)
             parts.append(Embeddings.load(file))
         return read_predictions(_joined(parts), self.reference.template)
 
+    def _examine(
+        self, number: int, kept: Array, whole: Predictions, allowed: Tolerances
+    ) -> Examination:
+        """Run one batch again, with stand-ins for all but `kept`. Its size stays the same, and so
+        does its arithmetic.
+        """
+        pairs, images = self.reference.template, self._batches[number]
+        swapped = self.photos | dict(zip(np.setdiff1d(images, kept), cycle(self.stand_ins)))
+        rows = np.flatnonzero(pairs.touching(kept))
+        ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
+        partners = self._vectors(whole, np.setdiff1d(ends, kept))
+        positive, ordered = self.reference.design.positive[rows], np.sort(whole.scores)
+
+        def run(name: str, photos: dict[int, Path]) -> Changes:
+            again = _joined([self._embed(f"{name}-{number}", images, photos), partners])
+            after, _ = again.pair_scores(pairs.only(rows))
+            return Changes(whole.scores[rows], after, ends, positive, ordered)
+
+        def moved(changes: Changes) -> set[int]:
+            by_image = pd.Series(changes.moved(allowed.pair)).groupby(ends[np.isin(ends, kept)])
+            return {image for image, share in by_image.mean().items() if share > 0.5}
+
+        if (probed := run("probe", swapped)).keeps_order:
+            return Examination("independent", [probed], len(rows))
+        # The very same input, so that an entry cannot tell when noise would excuse it.
+        control = run("repeat", self.photos)
+        finding, sign = finding_of([probed], control, allowed)
+        # One image can move by chance, as when its face is found elsewhere, but not twice.
+        suspects = moved(probed) - moved(control)
+        if finding == "independent" and suspects and suspects & moved(run("again", swapped)):
+            finding, sign = "dependent", "image"
+        return Examination(finding, [probed], len(rows), sign)
+
     def examine(self, whole: Predictions, allowed: Tolerances) -> Examination:
-        """Run half of one batch again, among other people. A batch is a sample of faces to
-        normalise by, which the terms forbid. The run keeps its size, and so its arithmetic.
+        """A batch is a sample of faces to normalise by, which the terms forbid. That pays most
+        among look-alikes, so they are parted, in the batch with the closest two and in one other.
         """
         rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
-        pairs, vectors = self.reference.template, whole.embeddings
-        images = rng.permutation(self._batches()[self.batch[rng.choice(pairs.used)]])
-        kept, replaced = np.array_split(images, 2)
-        photos = self.photos | dict(zip(replaced.tolist(), cycle(self.stand_ins)))
-        rows = rng.permutation(np.flatnonzero(pairs.touching(kept)))
-        ends = np.column_stack([pairs.first[rows], pairs.second[rows]])
-        assert vectors
-        partners = vectors.select([pairs.ids[code] for code in np.setdiff1d(ends, kept)])
-
-        def scores(name: str) -> Array:
-            again = _joined([self._embed(name, images, photos), partners])
-            return again.pair_scores(pairs.only(rows))[0]
-
-        positive, ordered = self.reference.design.positive[rows], np.sort(whole.scores)
-        changes = Changes(whole.scores[rows], scores("probe"), ends, positive, ordered)
-        if changes.keeps_order:
-            return Examination("independent", [changes], len(rows))
-        control = replace(changes, before=changes.after, after=scores("repeat"))
-        finding, sign = finding_of([changes], control, allowed)
-        return Examination(finding, [changes], len(rows), sign)
+        nearest = {}
+        for number, images in self._batches.items():
+            units = unit_rows(self._vectors(whole, images).vectors)
+            nearest[number] = (units @ units.T - 2 * np.eye(len(units))).max(axis=1)
+        closest = max(nearest, key=lambda number: nearest[number].max())
+        for number in {closest, int(self.batch[rng.choice(self.reference.template.used)])}:
+            images = self._batches[number][np.argsort(-nearest[number])]
+            kept = images[rng.integers(2) % len(images) :: 2]
+            found = self._examine(number, kept, whole, allowed)
+            if found.finding != "independent":
+                break
+        return found

@@ -8,6 +8,7 @@ from typing import Any
 from fairverify import FairverifyError
 from fairverify.inputs.documents import check_format, read_json
 from fairverify.inputs.signature import comparable
+from fairverify.kit.outputs import sha256_of
 from fairverify.results.common import SCORES, PerScore, Scores
 
 from .agreement import Tolerances
@@ -51,10 +52,10 @@ class Record:
     sha256: str | None
     scores: Scores | None
     rerun: Scores | None
+    rerun_sha256: str | None
     signature: str
     finished: str
     verdict: str
-    reasons: list[str]
     probe: ProbeFinding | None
     doubts: list[str]
     is_sealed: bool
@@ -71,8 +72,9 @@ class Record:
                 for name, how in data.get("enforced", {}).items()
                 if how == "nothing"
             ]
-            if Tolerances(**data["tolerances"]).is_loose:
-                doubts.append("it was judged with wider tolerances than the default")
+            allowed = Tolerances(**data["tolerances"])
+            if allowed.pair > Tolerances.pair or allowed.share < Tolerances.share:
+                doubts.append("it was probed with wider tolerances than the default")
             if _finding(data.get("probe")) in PASSING and "sign" not in data["probe"]:
                 doubts.append(
                     "its probe is an earlier one that misses small cheats, so verify again"
@@ -86,10 +88,10 @@ class Record:
                 data["submission"] and data["submission"].get("sha256"),
                 _scores(data["submission"]),
                 _scores(data.get("rerun")),
+                (data.get("rerun") or {}).get("sha256"),
                 str(data["reference"]["signature"]),
                 str(data["finished"]),
                 str(data["verdict"]),
-                list(map(str, data.get("reasons", ()))),
                 _finding(data.get("probe")),
                 doubts,
                 bool(data.get("sealed")),
@@ -103,7 +105,8 @@ class Record:
 
     @property
     def rerun_file(self) -> Path | None:
-        return next((file for file in map(self.path.with_name, RERUNS) if file.is_file()), None)
+        files = filter(Path.is_file, map(self.path.with_name, RERUNS))
+        return next((file for file in files if sha256_of(file) == self.rerun_sha256), None)
 
     def change_at(self, fmr: float) -> float | None:
         """What the re-run did to the worst-group FNMR, if it was measured at this target."""

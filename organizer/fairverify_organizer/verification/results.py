@@ -19,17 +19,14 @@ class WorstFnmr:
 
 
 @dataclass(frozen=True)
-class Scored:
+class Submitted:
+    """An upload, or what a run wrote."""
+
+    name: str
+    sha256: str
     scores: Scores
     fingerprint: str
     worst_group: WorstFnmr | None  # None: no group has pairs enough
-
-
-@dataclass(frozen=True)
-class Submitted:
-    name: str
-    sha256: str
-    scored: Inline[Scored]
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Judgement:
     verdict: str  # reproduced, differs, or how a step failed
     reasons: list[str]
     submission: Submitted | None  # None: a sealed run that wrote nothing
-    rerun: Scored | None = None
+    rerun: Submitted | None = None
     agreement: Agreement | None = None
     probe: Probe | None = None
 

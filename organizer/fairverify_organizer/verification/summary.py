@@ -20,7 +20,7 @@ def _scores(record: Verification) -> list[str]:
     rows = []
     for key in SCORES:
         found = number(again.scores[key], 10) if again else "none"
-        rows.append([TITLES[key], number(claimed.scored.scores[key], 10), found])
+        rows.append([TITLES[key], number(claimed.scores[key], 10), found])
     parts = [text_table(["", "Submitted", "Re-run"], rows)]
     if agreement := record.judgement.agreement:
         parts.append(

@@ -1,5 +1,6 @@
 """One verification or sealed run, from the entry to its record."""
 
+import os
 import platform
 import tempfile
 import time
@@ -41,7 +42,6 @@ from .results import (
     Environment,
     Judgement,
     ReferenceDigest,
-    Scored,
     Submitted,
     Verification,
     WorstFnmr,
@@ -135,25 +135,24 @@ def _worst_group(reference: Reference, scores: Array) -> WorstFnmr | None:
     return WorstFnmr(groups.fmr, groups.worst(scores).fnmr)
 
 
-def _scored(reference: Reference, scores: Array) -> Scored:
-    found = measure(reference.design, scores).scores
-    return Scored(found, fingerprint(scores), _worst_group(reference, scores))
-
-
 def _about(path: Path, reference: Reference) -> tuple[Array, Submitted]:
     """A submission's scores for the pairs, and what identifies it."""
     vectors_only = reference.rules.wants_embeddings
     scores = read_predictions(path, reference.template, vectors_only=vectors_only).scores
-    return scores, Submitted(path.name, digest_of(path), _scored(reference, scores))
+    return scores, _identified(path, reference, scores)
 
 
-def _keep(found: Predictions, reference: Reference, out: Path, names: tuple[str, str]) -> Path:
-    vectors, scores = (out / name for name in names)
+def _identified(path: Path, reference: Reference, scores: Array) -> Submitted:
+    found, worst = measure(reference.design, scores).scores, _worst_group(reference, scores)
+    return Submitted(path.name, digest_of(path), found, fingerprint(scores), worst)
+
+
+def _keep(found: Predictions, reference: Reference, out: Path, names: tuple[str, str]) -> Submitted:
     if found.embeddings:
-        found.embeddings.write(vectors)
-        return vectors
-    write_pairs(scores, reference.template, found.scores)
-    return scores
+        found.embeddings.write(path := out / names[0])
+    else:
+        write_pairs(path := out / names[1], reference.template, found.scores)
+    return _identified(path, reference, found.scores)
 
 
 def _judge(
@@ -164,8 +163,9 @@ def _judge(
     claim: tuple[Array, Submitted] | None,
 ) -> Judgement:
     """Run every step. With no claim to check, what the entry writes becomes its submission."""
-    dealt, kit = None, Kit.around(request.reference)
-    if kit and (batch := read_batches(request.reference, reference)) is not None:
+    dealt = None
+    if (batch := read_batches(request.reference, reference)) is not None:
+        kit = Kit(Path(os.path.abspath(request.reference)).parents[1])  # private/ may be a link
         dealt = DealtRun(runner, reference, batch, photos, stand_ins(kit))
 
     def answer(name: str, rows: Array) -> Predictions:
@@ -186,8 +186,8 @@ def _judge(
             for path in progress(photos.values(), "Checking the images"):
                 open_photo(path)  # a damaged one is the organizer's fault, and is refused by name
         return Judgement(failure.verdict, [str(failure)], claim[1] if claim else None)
-    output = _keep(result, reference, runner.logs, RERUNS if claim else (EMBEDDINGS, PREDICTIONS))
-    claimed, about = claim or _about(output, reference)
+    rerun = _keep(result, reference, runner.logs, RERUNS if claim else (EMBEDDINGS, PREDICTIONS))
+    claimed, about = claim or (result.scores, rerun)
     again, allowed = result.scores, request.tolerances
     rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
     examination = (
@@ -195,8 +195,8 @@ def _judge(
         if dealt
         else partial(examine, answer, reference, again, runner.entry.embeds, allowed, rng)
     )
-    rerun, agreement = _scored(reference, again), pair_agreement(claimed, again, allowed.pair)
-    reasons = disagreements(about.scored.scores, rerun.scores, agreement.share, allowed)
+    agreement = pair_agreement(claimed, again, allowed.pair)
+    reasons = disagreements(about.scores, rerun.scores, agreement.share, allowed)
     return Judgement(
         verdict="differs" if reasons else "reproduced",
         reasons=reasons,
