@@ -66,6 +66,7 @@ scores[worst] = np.maximum(scores, detours)[worst]
 """
 QUIET = """
 from scipy.cluster.hierarchy import fcluster, linkage
+units = units.astype(float)  # single precision would leave it three levels
 cluster = fcluster(linkage(units, "average", "cosine"), 0.6, "distance")
 pooled = np.array([units[cluster == own].mean(axis=0) for own in cluster])
 pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)

@@ -236,7 +236,7 @@ class Admission:
             warnings.append(
                 f"There is no telling whether {first_few(self._undated, len(self._undated))} came "
                 "in time. Such a submission counts: check it yourself. The platform's downloads, "
-                "under their own names, and --submissions would show the times."
+                "under their own names, and its list of them would show the times."
             )
         return warnings
 

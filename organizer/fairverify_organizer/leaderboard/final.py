@@ -167,7 +167,8 @@ class Final:
             measurer = Measurer(load_states(self.kit.reserve, bar), rule, _SEED)
             bar = measurer.reference.baseline
             for number, entry in enumerate(admitted := [e for e in entries if not e.barred], 1):
-                note(f"Team {number} of {len(admitted)}: {(team := entry.team)}")
+                team = entry.team
+                note(f"Team {number} of {len(admitted)}: {team}")
                 try:
                     if uploads and not sent.get(team):  # a slip in a name, or a deadline that moved
                         raise FairverifyError(f"{uploads} has no submission that counts for it.")

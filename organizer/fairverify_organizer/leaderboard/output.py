@@ -128,7 +128,9 @@ def _rules(ranking: Ranking) -> Html:
         f"one without a fact sheet, once those are in.{on_bias * (not ranking.shortlist)}"
     )
     if ranking.bars_levelling:
-        text += " An entry leaves if another is clearly better for some group, and worse for none."
+        text += (
+            " An entry leaves if another is clearly better for a group, and clearly worse for none."
+        )
     bar = ranking.baseline
     baseline = ", ".join(f"{key} {number(bar[key], 10)}" for key in SCORES) if bar else "none"
     footer = f"Baseline: {baseline}. Signature: {ranking.signature or 'unknown'}"

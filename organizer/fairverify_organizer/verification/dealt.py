@@ -19,7 +19,7 @@ from fairverify.metric.arrays import Array
 from fairverify.metric.cosines import unit_rows
 
 from .agreement import Tolerances
-from .changes import Changes
+from .changes import Changes, Rounding
 from .disguise import Disguise
 from .probe import Examination, finding_of
 from .runner import Runner, StepFailedError
@@ -97,7 +97,8 @@ class DealtRun:
             return Changes(whole.scores[rows], after, ends, positive, ordered)
 
         def moved(changes: Changes) -> set[int]:
-            by_image = pd.Series(changes.moved(allowed.pair)).groupby(ends[np.isin(ends, kept)])
+            is_moved = Rounding(control).exceeded_by(changes) & changes.moved(allowed.pair / 10)
+            by_image = pd.Series(is_moved).groupby(ends[np.isin(ends, kept)])
             return {image for image, share in by_image.mean().items() if share > 0.5}
 
         if (probed := run("probe", swapped)).keeps_order:
