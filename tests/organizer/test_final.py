@@ -53,6 +53,13 @@ def team(folder, code=""):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    """The probe draws from the operating system, and can miss a small cheat by chance."""
+    new_rng = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=0: new_rng(seed))
+
+
 @pytest.fixture
 def kit(final_kit, tmp_path):
     kit = shutil.copytree(final_kit, tmp_path / "kit")
