@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 
@@ -127,7 +128,8 @@ def check_reference(folder: Path) -> Check:
         _coverage(cells, reference, inference.sides[place] if inference else None)
         for place, cells in enumerate(reference.design.sides)
     ]
-    is_private, is_on_vectors = is_own_split(folder), reference.rules.wants_embeddings
+    is_private = is_own_split(folder)
+    listed: Literal["ids", "pairs"] = "ids" if reference.rules.wants_embeddings else "pairs"
     exposure = Exposure.of(folder, reference, not is_private)
     sizes = [group.effective_people for side in sides for group in side.groups]
     warnings = list(reference.warnings)
@@ -140,7 +142,7 @@ def check_reference(folder: Path) -> Check:
         pairs=len(reference),
         sides=PerSide(*sides),
         oddities=_oddities(reference),
-        given_out="nothing" if is_private else "ids" if is_on_vectors else "pairs",
+        given_out="nothing" if is_private else listed,
         probes=exposure.probes,
         leak=bool(exposure.leaks),
         leaks=exposure.leaks,

@@ -33,9 +33,7 @@ def _follow_rules(kit: Kit, rules: PhaseRules) -> None:
     texts = (read_text(_VARIANTS / f"{name}.md") for name, holds in variants.items() if holds)
     passages = dict[str, str](_PASSAGE.findall("".join(texts).format(fmr=rules.fmr)))
     for path in (*kit.pages.glob("*.md"), *kit.starting_kit.glob("*.md")):
-        text = _PASSAGE.sub(
-            lambda m: passages.get(m[1], str(m[2])), path.read_text(encoding="utf-8")
-        )
+        text = _PASSAGE.sub(lambda m: passages.get(m[1], str(m[2])), read_text(path))
         write_text(path, re.sub(r"\n{3,}", "\n\n", text), force=True)
     if rules.wants_embeddings or rules.is_shortlist:
         shutil.rmtree(example := kit.starting_kit / "example_entry")

@@ -26,7 +26,6 @@ def split_people(
             counts[1:] = np.maximum(counts[1:], 2)
         counts[0] = max(len(members) - counts[1:].sum(), 0)
         places = np.concatenate([(np.arange(n) + rng.random(n)) / max(n, 1) for n in counts])
-        split[members] = np.repeat(np.arange(len(counts)), counts)[np.argsort(places)][
-            : len(members)
-        ]
+        labels = np.repeat(np.arange(len(counts)), counts)
+        split[members] = labels[np.argsort(places)][: len(members)]
     return split[subject]

@@ -68,7 +68,7 @@ def _uploads(
     folder = unzipped(source, scratch) if zipfile.is_zipfile(source) else source
     if not folder.is_dir():
         raise FairverifyError(f"{source} has no submissions. Give --uploads their folder or zip.")
-    measurer = Measurer(load_states(kit.reference("test"), None)[-1:], Rule("dense"), _SEED)
+    measurer = Measurer([Reference.load_with_groups(kit.reference("test"))], Rule("dense"), _SEED)
     entries, warnings = read_entries(folder, measurer, admission, set())
     return {e.team: folder / e.submission if e.merit else None for e in entries}, warnings
 
@@ -159,7 +159,7 @@ class Final:
             admission.admits(entry, entry.submission, Receipt(), is_sealed=True)
         warnings += doubts + admission.close(list(teams | sent))
         warnings += credit_sheets(entries, fact_sheets) if fact_sheets else []
-        records, undecided = {}, []
+        records, undecided = dict[str, Record](), []
         write_json(self.out / _MARK, mark, force=True)
         (runs := self.out / "runs").mkdir(mode=0o700, exist_ok=True)
         with locked(self.out, self.out):
@@ -182,6 +182,7 @@ class Final:
                     entry.barred.append("not run yet")
                     entry.notes.append(f"{problem} Mend that, or exclude it in --decisions.")
                     undecided.append(team)
+            warnings += [doubt for record in records.values() for doubt in record.doubts]
             ranking = conclude(entries, records, measurer, bar, rule, admission, _SEED)
             ranking = replace(ranking, warnings=ranking.warnings + warnings, is_final=True)
             if undecided:

@@ -115,6 +115,7 @@ def _matched(
             fitting = [team for team in fitting if team == folder]
         if len(fitting) == 1:
             found[fitting[0]].append(record)
+            warnings += record.doubts
         elif fitting:
             warnings.append(
                 f"{record.path} fits {' and '.join(fitting)}, so it counts for neither. Name its "
@@ -153,23 +154,16 @@ def conclude(
     seed: int,
 ) -> Ranking:
     """The ranking of entries that have been measured."""
-    states = [*measurer.earlier, measurer.reference] if measurer else []
     current, groups = (measurer.reference, measurer.groups) if measurer else (None, None)
     warnings = near_copies(entries) + (groups.warnings if groups else [])
-    if is_stale := _is_stale(baseline, states):
-        warnings.append(
-            "The baseline's scores are stale: they are from before an amendment, so who is ranked "
-            "and who can win may be wrong. Score its submission again with `fairverify score "
-            "--json`."
-        )
     rows = standings(entries, baseline, records, rule, seed)
     rows = rows if rule.is_shortlist else with_pivots(rows, rule)
     running = {entry.team for entry in in_the_running(entries, records, rule)}
     running -= {row.team for row in rows if row.worse_for_every_group_than and not row.position}
     is_scored_here = any(entry.fingerprint for entry in entries)
-    rows = with_history(rows, entries, running, states[:-1] if is_scored_here else [], rule)
+    earlier = measurer.earlier if measurer and is_scored_here else []
+    rows = with_history(rows, entries, running, earlier, rule)
     warnings += current.unknowns if current else []
-    warnings += [f"{own.path}: {doubt}." for own in records.values() for doubt in own.doubts]
     ranked = {row.team for row in rows if row.position}
     has_people = current and is_scored_here and not current.unknowns
     return Ranking(
@@ -181,7 +175,6 @@ def conclude(
         sealed=all(entry.is_sealed for entry in entries),
         ties=rule.ties,
         baseline=baseline.scores if baseline else None,
-        baseline_stale=is_stale,
         signature=current.signature if current else baseline.signature if baseline else None,
         people=int(current.people.present.sum()) if current and has_people else None,
         teams=rows,
@@ -209,6 +202,7 @@ def rank(
     states = load_states(reference, baseline)
     current = states[-1] if states else None
     baseline = current.baseline if current else baseline
+    is_stale = _is_stale(baseline, states)  # first, since it refuses another reference's
     records = read_records(verifications)
     own = {
         path.resolve()
@@ -222,6 +216,12 @@ def rank(
     entries, warnings = read_entries(source, measurer, admission, own)
     warnings += admission.close([entry.team for entry in entries])
     warnings += credit_sheets(entries, fact_sheets) if fact_sheets else []
+    if is_stale:
+        warnings.append(
+            "The baseline's scores are stale: they are from before an amendment, so who is ranked "
+            "and who can win may be wrong. Score its submission again with `fairverify score "
+            "--json`."
+        )
     is_scored_here = not any(entry.scores and not entry.fingerprint for entry in entries)
     if rule.fmr and not is_scored_here:
         raise FairverifyError(
@@ -244,4 +244,4 @@ def rank(
         if entry.team in matched:
             take_rerun(entry, matched[entry.team], measurer, rule)
     ranking = conclude(entries, matched, measurer, baseline, rule, admission, seed)
-    return replace(ranking, warnings=ranking.warnings + warnings + doubts)
+    return replace(ranking, baseline_stale=is_stale, warnings=ranking.warnings + warnings + doubts)

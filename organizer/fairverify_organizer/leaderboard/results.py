@@ -105,7 +105,7 @@ class Ranking:
     sealed: bool
     ties: str
     baseline: Scores | None
-    baseline_stale: bool
+    baseline_stale: bool = False
     signature: str | None
     people: int | None  # in the pairs
     teams: list[Standing]

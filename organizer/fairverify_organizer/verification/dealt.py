@@ -96,16 +96,17 @@ class DealtRun:
             after, _ = again.pair_scores(pairs.only(rows))
             return Changes(whole.scores[rows], after, ends, positive, ordered)
 
-        def moved(changes: Changes) -> set[int]:
-            is_moved = Rounding(control).exceeded_by(changes) & changes.moved(allowed.pair / 10)
-            by_image = pd.Series(is_moved).groupby(ends[np.isin(ends, kept)])
-            return {image for image, share in by_image.mean().items() if share > 0.5}
-
         if (probed := run("probe", swapped)).keeps_order:
             return Examination("independent", [probed], len(rows))
         # The very same input, so that an entry cannot tell when noise would excuse it.
         control = run("repeat", self.photos)
         finding, sign = finding_of([probed], control, allowed)
+
+        def moved(changes: Changes) -> set[int]:
+            is_moved = Rounding(control).exceeded_by(changes) & changes.moved(allowed.pair / 10)
+            by_image = pd.Series(is_moved).groupby(ends[np.isin(ends, kept)])
+            return {image for image, share in by_image.mean().items() if share > 0.5}
+
         # One image can move by chance, as when its face is found elsewhere, but not twice.
         suspects = moved(probed) - moved(control)
         if finding == "independent" and suspects and suspects & moved(run("again", swapped)):

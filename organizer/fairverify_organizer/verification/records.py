@@ -93,7 +93,7 @@ class Record:
                 str(data["finished"]),
                 str(data["verdict"]),
                 _finding(data.get("probe")),
-                doubts,
+                [f"{path}: {doubt}." for doubt in doubts],
                 bool(data.get("sealed")),
                 bool(data.get("sealed")) or (data.get("agreement") or {}).get("identical") == 1,
                 _worst_change(data),
