@@ -52,7 +52,10 @@ def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission,
         "ours": [],
         "copycat": ["no verification"],
     }
-    edit(tmp_path / "record/verification.json", '"sign": null,', "")
+    assert "misses small cheats" not in str(run_json(*command)["warnings"])
+    edit(tmp_path / "record/verification.json", '"sign": null,', '"sign": null,"rounding": null,')
+    assert "misses small cheats" in str(run_json(*command)["warnings"])
+    edit(tmp_path / "record/verification.json", '"sign": null,"rounding": null,', "")
     assert "misses small cheats" in str(run_json(*command)["warnings"])
     edit(tmp_path / "record/verification.json", '"bubblewrap"', '"none"')
     assert "without a sandbox" in str(run_json(*command)["warnings"])

@@ -118,15 +118,16 @@ def _finding(ranking: Ranking) -> str:
 
 
 def _rules(ranking: Ranking) -> Html:
-    on_bias = "" if ranking.fmr else " A prize also needs both biases below those of the baseline."
     counts = "A team's last valid submission counts or, once it is verified, its code's own scores."
     if ranking.is_final:
         counts = "Each team's code was run on people whom no team has seen."
     text = (
         f"{tables.cut_off(ranking)} {counts} Entries more accurate than the baseline are ordered "
-        f"by {tables.ordered_by(ranking)}. An entry that fails verification is not ranked. Nor is "
-        f"one without a fact sheet, once those are in.{on_bias * (not ranking.shortlist)}"
+        f"by {tables.ordered_by(ranking)}. An entry that fails verification is not ranked."
     )
+    if not ranking.shortlist:
+        text += " Nor is one that lacks a fact sheet or a verification, once others have theirs."
+        text += "" if ranking.fmr else " A prize also needs both biases below the baseline's."
     if ranking.bars_levelling:
         text += (
             " An entry leaves if another is clearly better for a group, and clearly worse for none."

@@ -75,7 +75,8 @@ class Record:
             allowed = Tolerances(**data["tolerances"])
             if allowed.pair > Tolerances.pair or allowed.share < Tolerances.share:
                 doubts.append("it was probed with wider tolerances than the default")
-            if _finding(data.get("probe")) in PASSING and "sign" not in data["probe"]:
+            probe = data.get("probe") or {}  # only earlier probes wrote the second key
+            if _finding(probe) in PASSING and ("sign" not in probe or "rounding" in probe):
                 doubts.append(
                     "its probe is an earlier one that misses small cheats, so verify again"
                 )
