@@ -45,7 +45,7 @@ def prize(row: Standing) -> str:
 
 def winners(ranking: Ranking) -> str:
     if ranking.shortlist:
-        return "This is a shortlist, with no winner. `fairverify final` decides the prize."
+        return "This is a shortlist, with no winner. The final decides the prize."
     if ranking.undecided:
         return f"There is no winner until {' and '.join(ranking.undecided)} can be run."
     if not ranking.winners:
