@@ -13,11 +13,11 @@ from scipy.special import ndtr
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
-from fairverify.kit.terminal import progress
-from fairverify.statistics.evaluation import assess_entry, with_intervals
+from fairverify.io.ids import IdIndex
+from fairverify.io.template import Template
+from fairverify.io.terminal import progress
+from fairverify.scoring.assessment import assess_entry, with_intervals
+from fairverify.scoring.submission import Predictions
 from harness import Targets, covers, differences, random_pairs, real_annotations
 
 VERIFIER = Verifier(separation=2.8)

@@ -13,8 +13,8 @@ import numpy as np
 
 import fairverify
 from faces import MODELS, cosines, lfw, vectors
-from fairverify.metric.matcher import Matcher
-from fairverify.statistics.pair_list import PairList
+from fairverify.evaluation.drawn_list import PairList
+from fairverify.metrics.matcher import Matcher
 from harness import Targets, covers
 from verdicts import HARMED, deal, population, shares
 
@@ -48,7 +48,7 @@ def with_gap(model, group, side=None):
         def scores_among(self, images):
             return self.scores(*images[np.array(np.triu_indices(len(images), 1))])
 
-    with mock.patch("fairverify.inputs.entrants.Matcher", Planted):
+    with mock.patch("fairverify.evaluation.entrants.Matcher", Planted):
         embeddings = fairverify.Embeddings(lfw().ids, vectors(model), offsets)
         return evaluated(embeddings, group)["systems"][0]
 

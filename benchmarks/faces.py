@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import Reference
-from fairverify.datasets.lfw import import_lfw
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.columns import Column
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import write_pairs
+from fairverify.importing.lfw import import_lfw
+from fairverify.io.annotations import Annotations
+from fairverify.io.columns import Column
+from fairverify.io.ids import IdIndex
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.protocol import Protocol
+from fairverify.io.template import Template
 from harness import SHARED
 
 DATA = Path(os.environ.get("FACE_DATA", SHARED / "data"))

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import fairverify
 from faces import DATA, lfw
-from fairverify.datasets.lfw import import_lfw
+from fairverify.importing.lfw import import_lfw
 from harness import Targets
 
 IMAGENET = {"mean": (123.675, 116.28, 103.53), "std": (58.395, 57.12, 57.375)}

@@ -20,7 +20,7 @@ from PIL import Image
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from fairverify import Embeddings
-from fairverify.metric.cosines import unit_rows
+from fairverify.metrics.cosines import unit_rows
 from harness import SHARED, Targets
 from probing import NETWORK, SAVE, fairverify
 

@@ -13,13 +13,13 @@ from numpy.random import RandomState
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import write_pairs
-from fairverify.metric.arrays import Array, factorize, unordered_key
-from fairverify.statistics.comparison import compare_systems
+from fairverify.evaluation.comparison import compare_systems
+from fairverify.io.annotations import Annotations
+from fairverify.io.ids import IdIndex
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.protocol import Protocol
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array, factorize, unordered_key
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ANNOTATIONS = Path(os.environ.get("ANNOTATIONS", SHARED / "data/fairfacerec/train_annotations.csv"))

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.inputs.submission import read_predictions
-from fairverify.metric.cosines import pair_cosines, unit_rows
-from fairverify.metric.scores import measure
+from fairverify.metrics.cosines import pair_cosines, unit_rows
+from fairverify.metrics.scores import measure
+from fairverify.scoring.submission import read_predictions
 from fairverify_organizer.building.phases import scorable
 from fairverify_organizer.building.reserve import deal, dealt_pairs
 from fairverify_organizer.building.splits import split_people

@@ -9,8 +9,8 @@ import numpy as np
 
 import fairverify
 from faces import MODELS, lfw, vectors
-from fairverify.datasets.split import split_annotations
-from fairverify.inputs.embeddings import Embeddings
+from fairverify.importing.split import split_annotations
+from fairverify.io.embeddings import Embeddings
 from harness import FAIRVERIFY, Targets, real_annotations, run_once
 
 FMR = 0.01

@@ -121,8 +121,8 @@ def explain_seconds(ours, count, size):
 
 def zip_embeddings(folder):
     """All that `baseline predict` does once it has the embeddings."""
-    from fairverify.inputs.template import Template
-    from fairverify.kit.pair_files import write_pairs
+    from fairverify.io.pair_files import write_pairs
+    from fairverify.io.template import Template
     from fairverify_baseline.networks.pairs import pair_scores
 
     template = Template.load(folder / "pairs.csv")

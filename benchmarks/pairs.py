@@ -16,13 +16,13 @@ from sklearn.metrics import roc_auc_score
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
-from fairverify.metric.arrays import unordered_key
-from fairverify.metric.cosines import pair_cosines
-from fairverify.metric.sampling import same_group_pairs
-from fairverify.statistics.evaluation import assess_entry, with_intervals
+from fairverify.io.ids import IdIndex
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import unordered_key
+from fairverify.metrics.cosines import pair_cosines
+from fairverify.metrics.sampling import same_group_pairs
+from fairverify.scoring.assessment import assess_entry, with_intervals
+from fairverify.scoring.submission import Predictions
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.shape import shared_partners, two_colouring
 from harness import ANNOTATIONS, FAIRVERIFY, SHARED, Targets, random_pairs, real_annotations

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.template import Template
-from fairverify.kit.terminal import progress
-from fairverify.metric.cosines import pair_cosines, unit_rows
-from fairverify.metric.sampling import deal_people
-from fairverify.metric.scores import measure
-from fairverify.metric.worst_group import EveryGroup
+from fairverify.io.annotations import Annotations
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.ids import IdIndex
+from fairverify.io.template import Template
+from fairverify.io.terminal import progress
+from fairverify.metrics.cosines import pair_cosines, unit_rows
+from fairverify.metrics.sampling import deal_people
+from fairverify.metrics.scores import measure
+from fairverify.metrics.worst_group import EveryGroup
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule

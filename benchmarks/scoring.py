@@ -13,10 +13,10 @@ import pandas as pd
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.submission import byte_limit
-from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import write_pairs
+from fairverify.io.ids import IdIndex
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.template import Template
+from fairverify.scoring.submission import byte_limit
 from harness import (
     Targets,
     race,

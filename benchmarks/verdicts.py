@@ -12,10 +12,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from faces import DATA, MODELS, column, cosines, lfw, reference_of, same_group_pairs
-from fairverify.inputs.submission import Predictions
-from fairverify.kit.terminal import progress
-from fairverify.results.common import ERROR_OF
-from fairverify.statistics.evaluation import assess_entry, with_intervals, with_rates
+from fairverify.io.terminal import progress
+from fairverify.metrics.shapes import ERROR_OF
+from fairverify.scoring.assessment import assess_entry, with_intervals, with_rates
+from fairverify.scoring.submission import Predictions
 from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule, order
 from fairverify_organizer.leaderboard.standings import standings

@@ -20,7 +20,7 @@ def main() -> int:
         return 2
     from pathlib import Path
 
-    from fairverify.scoring_job import run
+    from fairverify.scoring.job import run
 
     return run(Path(sys.argv[1]), Path(sys.argv[2]))
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import torch
 
-from fairverify.kit.terminal import text_table
+from fairverify.io.terminal import text_table
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import Learner, Recipe, starting_model

@@ -24,9 +24,9 @@ import fairverify
 from failures import FailedError, require
 from fairverify.faces.cropping import DetectorChoice
 from fairverify.faces.models import Preprocessing
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.protocol import Protocol
-from fairverify.kit.paths import Kit
+from fairverify.io.annotations import Annotations
+from fairverify.io.paths import Kit
+from fairverify.io.protocol import Protocol
 from fairverify_baseline import pipeline
 from fairverify_baseline.networks.adapters import export_onnx
 from fairverify_baseline.networks.model import Embedder

@@ -9,10 +9,10 @@ from torch import nn
 
 from fairverify import FairverifyError
 from fairverify.faces.cropping import Framing
-from fairverify.inputs.documents import check_keys
-from fairverify.kit.outputs import PathLike, write_json, write_text
-from fairverify.kit.paths import Kit
-from fairverify.kit.terminal import note
+from fairverify.io.documents import check_keys
+from fairverify.io.outputs import PathLike, write_json, write_text
+from fairverify.io.paths import Kit
+from fairverify.io.terminal import note
 from fairverify_baseline.runtime.devices import Device
 
 from .data.dataset import Dataset

@@ -27,7 +27,7 @@ from fairverify.cli.model_options import (
     precision_option,
     preprocessing_options,
 )
-from fairverify.kit.terminal import note
+from fairverify.io.terminal import note
 
 
 @click.group("audit")
@@ -206,8 +206,8 @@ def verifier(
     """
     from fairverify.faces.models import Preprocessing
     from fairverify.faces.opening import open_model
-    from fairverify.kit.paths import Kit
-    from fairverify.report.embedding import describe_input
+    from fairverify.io.paths import Kit
+    from fairverify.report.provenance import describe_input
     from fairverify_baseline.networks.adapters import as_module
     from fairverify_baseline.pipeline import learnt_faces_from
 
@@ -250,7 +250,7 @@ def aggregate(
     as_json: bool,
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
-    from fairverify.kit.outputs import check_outputs, write_text
+    from fairverify.io.outputs import check_outputs, write_text
 
     from .report.page import audit_page
     from .report.tables import audit_text, write_audit_csv

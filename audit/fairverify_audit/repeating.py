@@ -5,8 +5,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fairverify.kit.outputs import write_json
-from fairverify.kit.terminal import note
+from fairverify.io.outputs import write_json
+from fairverify.io.terminal import note
 from fairverify_baseline.runtime.checkpoints import claim_folder
 from fairverify_baseline.runtime.devices import Device
 

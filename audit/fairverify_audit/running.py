@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from fairverify import FairverifyError
-from fairverify.kit.outputs import check_empty, write_json
-from fairverify.kit.terminal import note
-from fairverify.metric.arrays import Array
+from fairverify.io.outputs import check_empty, write_json
+from fairverify.io.terminal import note
+from fairverify.metrics.arrays import Array
 
 from .metrics import robustness
 from .metrics.explainability import explainability

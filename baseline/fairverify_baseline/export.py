@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from fairverify.kit.outputs import atomic_folder, write_text
-from fairverify.kit.paths import PACKAGE
+from fairverify.io.outputs import atomic_folder, write_text
+from fairverify.io.paths import PACKAGE
 from fairverify.mitigation.correction import Correction
 
 from .runtime.checkpoints import BEST, load_checkpoint

@@ -5,26 +5,26 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
+from fairverify.encoding import to_json
 from fairverify.faces.hub import WEIGHTS, find_model
 from fairverify.faces.models import Preprocessing
 from fairverify.faces.opening import open_model
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.documents import read_json
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
-from fairverify.kit.journal import settle
-from fairverify.kit.outputs import check_free, sha256_of, write_json
-from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.paths import BASELINE, PHASES, RESERVE, Kit
-from fairverify.kit.photos import list_photos
-from fairverify.kit.terminal import note
-from fairverify.metric.scores import measure
-from fairverify.report.embedding import describe_input
-from fairverify.results.assessment import Assessment
-from fairverify.results.common import Scores
-from fairverify.results.encoding import to_json
-from fairverify.statistics.evaluation import assess_entry, with_intervals
+from fairverify.io.annotations import Annotations
+from fairverify.io.documents import read_json
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.journal import settle
+from fairverify.io.outputs import check_free, sha256_of, write_json
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.paths import BASELINE, PHASES, RESERVE, Kit
+from fairverify.io.photos import list_photos
+from fairverify.io.template import Template
+from fairverify.io.terminal import note
+from fairverify.metrics.scores import measure
+from fairverify.metrics.shapes import Scores
+from fairverify.report.provenance import describe_input
+from fairverify.scoring.assessment import assess_entry, with_intervals
+from fairverify.scoring.results import Assessment
+from fairverify.scoring.submission import Predictions
 
 from .networks.adapters import as_module
 from .networks.backbones import EDGEFACE, FACE_INPUTS

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairverify.results.assessment import Assessment
-from fairverify.results.common import Scores
-from fairverify.results.embedding import Detection
-from fairverify.results.encoding import IfAny, Inline
+from fairverify.encoding import IfAny, Inline
+from fairverify.faces.results import Detection
+from fairverify.metrics.shapes import Scores
+from fairverify.scoring.results import Assessment
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,42 @@
 """Score face verification entries for accuracy and causal bias. See docs/python.md."""
 
-from .api import (
-    compare,
-    compare_all,
-    embed,
-    evaluate,
-    mitigate,
-    pack,
-    score,
-    score_arrays,
-    validate,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, SubmissionError
-from .inputs.embeddings import Embeddings
-from .inputs.reference import Reference
-from .kit.version import __version__
-from .views.evaluation import Evaluation
-from .views.result import Result
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .evaluation.api import compare, compare_all, evaluate
+    from .evaluation.view import Evaluation
+    from .faces.api import embed
+    from .io.embeddings import Embeddings
+    from .io.reference import Reference
+    from .mitigation.api import mitigate
+    from .scoring.api import pack, score, score_arrays, validate
+    from .scoring.view import Result
+else:
+    # A room loads on first use: the platform's bundle has only some, and each delays the start.
+    _HOMES = {
+        "evaluation.api": ("compare", "compare_all", "evaluate"),
+        "evaluation.view": ("Evaluation",),
+        "faces.api": ("embed",),
+        "io.embeddings": ("Embeddings",),
+        "io.reference": ("Reference",),
+        "mitigation.api": ("mitigate",),
+        "scoring.api": ("pack", "score", "score_arrays", "validate"),
+        "scoring.view": ("Result",),
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f".{module}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Embeddings",

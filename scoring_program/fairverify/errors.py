@@ -1,5 +1,6 @@
 """The errors whose message is written for the user, and the exit status of each."""
 
+import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
 
@@ -22,8 +23,29 @@ class FaultyReferenceError(FairverifyError):
     """The organizer's reference or template is faulty. The message may quote labels."""
 
 
+class Notice(str):
+    """A warning's text. Its `code` stays the same whenever the wording changes."""
+
+    code: str
+
+    def __new__(cls, code: str, text: str) -> "Notice":
+        notice = super().__new__(cls, text)
+        notice.code = code
+        return notice
+
+    def __reduce__(self) -> tuple[type["Notice"], tuple[str, str]]:
+        return Notice, (self.code, str(self))
+
+    def about(self, name: object) -> "Notice":
+        return Notice(self.code, f"{name}: {self}")
+
+
 class FairverifyWarning(UserWarning):
     """The result stands, but the input looks like a mistake."""
+
+    @property
+    def code(self) -> str:
+        return self.args[0].code
 
 
 def quote(text: object, limit: int = 48) -> str:
@@ -62,3 +84,9 @@ def missing_extra(command: str, problem: ModuleNotFoundError) -> FairverifyError
         f"`fairverify {command}` needs {problem.name}{purpose}. In a clone of fairverify, "
         f'run: pip install ".[{extra}]"'
     )
+
+
+def warn(notices: Iterable[str], depth: int = 2) -> None:
+    """`depth` counts our own frames, so that a warning points to the caller's line."""
+    for notice in notices:
+        warnings.warn(FairverifyWarning(notice), stacklevel=depth + 1)

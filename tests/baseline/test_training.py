@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import fairverify
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.template import Template
+from fairverify.io.annotations import Annotations
+from fairverify.io.ids import IdIndex
+from fairverify.io.template import Template
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.pairs import pair_scores

@@ -13,7 +13,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from fairverify import FairverifyError
-from fairverify.kit.outputs import sha256_of
+from fairverify.io.outputs import sha256_of
 from fairverify_organizer.verification.runner import Runner
 from support import EXAMPLE, put, run_cli, run_json, zipped
 

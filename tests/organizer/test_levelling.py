@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.kit.pair_files import write_pairs
-from fairverify.metric.design import Design, People
-from fairverify.metric.placements import Placements
+from fairverify.io.pair_files import write_pairs
+from fairverify.metrics.design import Design, People
+from fairverify.metrics.placements import Placements
 from fairverify_organizer.leaderboard.levelling import GroupAreas, leavers, outclassed_by
 from support import DEV, put, run_json
 

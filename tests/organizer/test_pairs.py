@@ -11,10 +11,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from fairverify import Reference
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.template import Template
+from fairverify.io.annotations import Annotations
+from fairverify.io.ids import IdIndex
+from fairverify.io.protocol import Protocol
+from fairverify.io.template import Template
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.shape import block_size
 from support import DEV, ROOT, put, run_cli, run_json

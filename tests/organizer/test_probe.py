@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from fairverify import Reference
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
+from fairverify.io.annotations import Annotations
+from fairverify.io.ids import IdIndex
+from fairverify.io.protocol import Protocol
+from fairverify.io.template import Template
+from fairverify.scoring.submission import Predictions
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.verification.agreement import Tolerances
 from fairverify_organizer.verification.changes import Changes, Rounding, sign_of_dependence

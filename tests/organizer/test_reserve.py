@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.protocol import Protocol
+from fairverify.io.annotations import Annotations
+from fairverify.io.protocol import Protocol
 from fairverify_organizer.building.reserve import deal, dealt_pairs
 from support import DEV, TINY, draw_people, edit, put, run_cli, run_json
 

@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.inputs.signature import fingerprint
-from fairverify.inputs.submission import read_predictions
-from fairverify.kit.pair_files import write_pairs
-from fairverify.metric.design import Design, People
-from fairverify.metric.ranked import rank_listed
-from fairverify.metric.worst_group import EveryGroup
-from fairverify.results.common import PerScore
-from fairverify.statistics.resampling import Draws
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.signature import fingerprint
+from fairverify.metrics.design import Design, People
+from fairverify.metrics.ranked import rank_listed
+from fairverify.metrics.shapes import PerScore
+from fairverify.metrics.worst_group import EveryGroup
+from fairverify.scoring.submission import read_predictions
+from fairverify.stats.bootstrap import Draws
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fairverify.inputs.baseline import Baseline
-from fairverify.metric.design import Design
-from fairverify.results.common import PerScore
-from fairverify.statistics.influence import GroupMeans
+from fairverify.io.baseline import Baseline
+from fairverify.metrics.design import Design
+from fairverify.metrics.shapes import PerScore
+from fairverify.stats.influence import GroupMeans
 from fairverify_organizer.leaderboard import tables
 from fairverify_organizer.leaderboard.copies import Sketcher, near_copies
 from fairverify_organizer.leaderboard.folders import find_submissions

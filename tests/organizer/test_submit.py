@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from fairverify.scoring_job import RECEIVED
+from fairverify.scoring.job import RECEIVED
 from fairverify_organizer.hosting import codabench
 from support import WORKED, edit, put, run_cli
 

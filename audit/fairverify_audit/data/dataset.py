@@ -13,10 +13,10 @@ from torch import Tensor
 
 from fairverify import FairverifyError
 from fairverify.errors import count, few_quoted, first_few, quote
-from fairverify.inputs.tables import read_table
-from fairverify.kit.outputs import write_csv
-from fairverify.kit.photos import open_photo
-from fairverify.metric.arrays import Array
+from fairverify.io.outputs import write_csv
+from fairverify.io.photos import open_photo
+from fairverify.io.tables import read_table
+from fairverify.metrics.arrays import Array
 from fairverify_baseline.runtime.crops import as_tensor
 
 from .splitting import SPLITS, split_rows

@@ -11,13 +11,13 @@ import numpy as np
 
 from fairverify import FairverifyError
 from fairverify.errors import count, few_quoted
-from fairverify.inputs.annotations import MISSING_MARKS
-from fairverify.inputs.columns import Column, Table
-from fairverify.inputs.headers import header_key, ids_layout
-from fairverify.inputs.lfwa import read_lfwa
-from fairverify.inputs.tables import TableReader, read_bytes, read_table
-from fairverify.kit.photos import list_photos
-from fairverify.kit.text import TextError, decode, loose_spelling
+from fairverify.io.annotations import MISSING_MARKS
+from fairverify.io.columns import Column, InputTable
+from fairverify.io.headers import header_key, ids_layout
+from fairverify.io.photos import list_photos
+from fairverify.io.tables import TableReader, read_bytes, read_table
+from fairverify.io.text import TextError, decode, loose_spelling
+from fairverify.labels.lfwa import read_lfwa
 
 Value = TypeVar("Value")
 _UTK_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d+")
@@ -91,7 +91,7 @@ def _each_column(
     return columns, faults
 
 
-def _category(table: Table, name: str) -> Column:
+def _category(table: InputTable, name: str) -> Column:
     column = table.category(name)
     for word in column.words:
         if word.lower() in MISSING_MARKS:
@@ -170,7 +170,7 @@ def fairface(root: Path) -> Listing:
     )
 
 
-def _celeba_text(path: Path) -> tuple[Table, int]:
+def _celeba_text(path: Path) -> tuple[InputTable, int]:
     """Line 1 is the number of rows, and the header has no title for the file names."""
     try:
         declared, _, rest = decode(read_bytes(path)).partition("\n")

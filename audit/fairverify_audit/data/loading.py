@@ -9,10 +9,10 @@ import numpy as np
 
 from fairverify import FairverifyError
 from fairverify.errors import count, few_quoted, quote
-from fairverify.inputs.headers import header_key
-from fairverify.kit.outputs import PathLike, sha256_of
-from fairverify.kit.photos import UnreadablePhotoError, list_photos, open_photo
-from fairverify.kit.terminal import progress
+from fairverify.io.headers import header_key
+from fairverify.io.outputs import PathLike, sha256_of
+from fairverify.io.photos import UnreadablePhotoError, list_photos, open_photo
+from fairverify.io.terminal import progress
 
 from .dataset import Dataset, FileImages
 from .layouts import LAYOUTS, Listing

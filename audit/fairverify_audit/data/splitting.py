@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairverify.metric.arrays import Array, factorize
+from fairverify.metrics.arrays import Array, factorize
 
 SPLITS = ("train", "validation", "test")
 

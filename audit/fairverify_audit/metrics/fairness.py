@@ -7,7 +7,7 @@ import numpy as np
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from sklearn.metrics import accuracy_score, precision_score
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 from ..targets.cases import UndefinedError
 

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 from ..targets.cases import Membership
 

@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 from ..scoring.budgets import Budgets
 from ..targets.cases import Cases, UndefinedError, softmax

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fairverify.kit.outputs import atomic_file
+from fairverify.io.outputs import atomic_file
 from fairverify.report.drawing import canvas
 
 from ..metrics.explainability import saliency

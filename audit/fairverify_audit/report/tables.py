@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fairverify.kit.outputs import spreadsheet_text, write_csv
-from fairverify.kit.terminal import text_table, wrapped
+from fairverify.io.outputs import spreadsheet_text, write_csv
+from fairverify.io.terminal import text_table, wrapped
+from fairverify.metrics.shapes import Interval
 from fairverify.report.formats import TITLES, p_text, percent, ratio_range, times, with_range
-from fairverify.results.common import Interval
 
 from ..scoring.catalogue import DIMENSIONS, METRICS, names_in
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.inputs.documents import check_keys, is_number
+from fairverify.io.documents import check_keys, is_number
 
 
 @dataclass(frozen=True)

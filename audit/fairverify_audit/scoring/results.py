@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.inputs.documents import check_format, is_number, read_json
-from fairverify.kit.outputs import PathLike
+from fairverify.io.documents import check_format, is_number, read_json
+from fairverify.io.outputs import PathLike
 
 from .catalogue import DIMENSIONS, METRICS
 from .scores import Config, correlations, score_audit

@@ -8,7 +8,7 @@ from statistics import correlation, fmean, stdev
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.inputs.documents import check_format, check_keys, is_number, read_yaml
+from fairverify.io.documents import check_format, check_keys, is_number, read_yaml
 
 from .budgets import Budgets
 from .catalogue import CHANCE, DIMENSIONS, METRICS, RADIUS, names_in

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array, rank_within
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array, rank_within
 from fairverify_baseline.runtime.devices import Device
 
 from ..scoring.budgets import Budgets

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.backbones import timm_model
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.checkpoints import load_checkpoint, load_into

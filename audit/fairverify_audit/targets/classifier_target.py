@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from torch import nn
 
 from fairverify import FairverifyError
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import weights_digest

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 from fairverify_baseline.runtime.devices import Device
 
 from ..scoring.budgets import Budgets

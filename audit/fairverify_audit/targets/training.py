@@ -12,11 +12,11 @@ import torch
 from torch import nn
 
 from fairverify import FairverifyError
-from fairverify.inputs.documents import check_format, read_json
-from fairverify.kit.outputs import atomic_folder, write_json
-from fairverify.kit.photos import SUFFIXES, list_photos
-from fairverify.kit.terminal import note
-from fairverify.kit.zips import ZIP_FAULTS, unpack
+from fairverify.io.documents import check_format, read_json
+from fairverify.io.outputs import atomic_folder, write_json
+from fairverify.io.photos import SUFFIXES, list_photos
+from fairverify.io.terminal import note
+from fairverify.io.zips import ZIP_FAULTS, unpack
 from fairverify_baseline.runtime.checkpoints import (
     BEST,
     claim_folder,

@@ -13,16 +13,16 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from fairverify import Reference
+from fairverify.encoding import to_json
 from fairverify.faces.cropping import Framing
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.submission import Predictions
-from fairverify.kit.paths import PHASES, Kit
-from fairverify.metric.arrays import Array, rank_within
-from fairverify.metric.placements import Placements
-from fairverify.metric.rates import Curve
-from fairverify.report.finding import in_words
-from fairverify.results.encoding import to_json
-from fairverify.statistics.evaluation import assess_entry, with_intervals, with_rates
+from fairverify.io.annotations import Annotations
+from fairverify.io.paths import PHASES, Kit
+from fairverify.metrics.arrays import Array, rank_within
+from fairverify.metrics.placements import Placements
+from fairverify.metrics.rates import Curve
+from fairverify.scoring.assessment import assess_entry, with_intervals, with_rates
+from fairverify.scoring.sections import in_words
+from fairverify.scoring.submission import Predictions
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.networks.running import embed_crops

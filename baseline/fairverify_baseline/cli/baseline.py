@@ -31,13 +31,13 @@ from fairverify.cli.model_options import (
 )
 from fairverify.faces.cropping import DetectorChoice, Framing
 from fairverify.faces.models import Preprocessing
-from fairverify.inputs.annotations import Annotations
-from fairverify.kit.paths import Kit
-from fairverify.kit.photos import list_photos
-from fairverify.kit.terminal import text_table
-from fairverify.report.embedding import describe_detection
+from fairverify.faces.sections import describe_detection
+from fairverify.io.annotations import Annotations
+from fairverify.io.paths import Kit
+from fairverify.io.photos import list_photos
+from fairverify.io.terminal import text_table
+from fairverify.metrics.shapes import SCORES
 from fairverify.report.formats import TITLES, number, span
-from fairverify.results.common import SCORES
 
 from ..results import Training
 
@@ -166,7 +166,7 @@ def crop(
     as_json: bool,
 ) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
-    from fairverify.kit.outputs import write_csv
+    from fairverify.io.outputs import write_csv
 
     from ..runtime.crops import crop_faces
     from ..runtime.devices import Device

@@ -13,7 +13,7 @@ from fairverify import FairverifyError
 from fairverify.faces.models import FaceModel, Preprocessing
 from fairverify.faces.opening import open_model
 from fairverify.faces.vectors import Network
-from fairverify.kit.outputs import atomic_file, check_free
+from fairverify.io.outputs import atomic_file, check_free
 
 from .model import Embedder
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fairverify import FairverifyError
 from fairverify.faces.cropping import DetectorChoice, Framing
-from fairverify.results.embedding import Feeding
+from fairverify.faces.results import Feeding
 
 from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
 from .backbones import FACE_INPUTS, build_backbone

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fairverify.inputs.template import Template
-from fairverify.metric.arrays import Array
-from fairverify.metric.cosines import pair_cosines
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.cosines import pair_cosines
 
 
 def pair_scores(vectors: Array, template: Template) -> Array:

@@ -14,11 +14,12 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.faces.feeding import AUTO
 from fairverify.faces.models import FEEDING, FaceModel, Feedings, Preprocessing
+from fairverify.faces.results import Feeding
 from fairverify.faces.vectors import Network, Photo, Pipeline
-from fairverify.kit.photos import open_photo
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array
-from fairverify.results.embedding import Feeding, ModelFile, ModelInput
+from fairverify.io.photos import open_photo
+from fairverify.io.provenance import ModelFile, ModelInput
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array
 
 from ..runtime.crops import Crops
 from ..runtime.devices import Device

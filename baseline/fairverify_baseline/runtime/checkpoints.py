@@ -11,10 +11,10 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.encoding import to_json
 from fairverify.errors import quote
-from fairverify.inputs.documents import check_format, read_json
-from fairverify.kit.outputs import atomic_file, check_empty, write_json
-from fairverify.results.encoding import to_json
+from fairverify.io.documents import check_format, read_json
+from fairverify.io.outputs import atomic_file, check_empty, write_json
 
 BEST, LAST = "model.safetensors", "last.safetensors"
 EXPORT_ADVICE = (

@@ -13,13 +13,13 @@ from torch import Tensor
 
 from fairverify import FairverifyError
 from fairverify.faces.cropping import CROPPED, Framing, crop_photo, detection_report
-from fairverify.inputs.annotations import Annotations
-from fairverify.kit.outputs import sha256_of
-from fairverify.kit.paths import Kit
-from fairverify.kit.photos import find_photos, open_photo
-from fairverify.kit.terminal import progress
-from fairverify.metric.design import Classes
-from fairverify.results.embedding import Detection, Status
+from fairverify.faces.results import Detection, Status
+from fairverify.io.annotations import Annotations
+from fairverify.io.outputs import sha256_of
+from fairverify.io.paths import Kit
+from fairverify.io.photos import find_photos, open_photo
+from fairverify.io.terminal import progress
+from fairverify.metrics.design import Classes
 
 from .checkpoints import claim_folder
 from .devices import Device

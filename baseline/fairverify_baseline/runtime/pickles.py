@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import torch
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 # How `torch.save` began a file until PyTorch 1.6, after the two bytes of the pickle protocol.
 _OLD_MAGIC = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairverify.kit.outputs import atomic_file
+from fairverify.io.outputs import atomic_file
 from fairverify.report.drawing import canvas, line_style
 
 

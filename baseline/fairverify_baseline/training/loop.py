@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from fairverify import FairverifyError
 from fairverify.faces.cropping import DetectorChoice
 from fairverify.faces.models import FaceModel
-from fairverify.kit.terminal import note, progress
-from fairverify.results.common import PerScore, Scores
+from fairverify.io.terminal import note, progress
+from fairverify.metrics.shapes import PerScore, Scores
 
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairverify.kit.photos import open_photo
-from fairverify.metric.arrays import Array
+from fairverify.io.photos import open_photo
+from fairverify.metrics.arrays import Array
 
 from ..networks.model import Embedder
 from ..runtime.crops import Crops, as_tensor

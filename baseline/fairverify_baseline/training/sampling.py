@@ -3,8 +3,8 @@
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.inputs.annotations import Annotations
-from fairverify.metric.arrays import Array, factorize, rank_within, unordered_key
+from fairverify.io.annotations import Annotations
+from fairverify.metrics.arrays import Array, factorize, rank_within, unordered_key
 
 _PARTNERS = 8  # candidate pairs kept for each image
 

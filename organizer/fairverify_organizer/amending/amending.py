@@ -10,13 +10,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference
 from fairverify.errors import count, quote
-from fairverify.inputs.documents import read_json, read_yaml
-from fairverify.inputs.submission import read_predictions
-from fairverify.kit.corrections import COLUMNS
-from fairverify.kit.journal import changing
-from fairverify.kit.outputs import write_csv, write_json, write_text
-from fairverify.kit.pair_files import image_list
-from fairverify.kit.paths import (
+from fairverify.io.documents import read_json, read_yaml
+from fairverify.io.journal import changing
+from fairverify.io.outputs import write_csv, write_json, write_text
+from fairverify.io.pair_files import image_list
+from fairverify.io.paths import (
     BASELINE,
     IMAGES,
     REFERENCE_FILES,
@@ -25,10 +23,12 @@ from fairverify.kit.paths import (
     Kit,
     earlier_states,
 )
-from fairverify.metric.scores import measure
-from fairverify.results.assessment import Assessment
-from fairverify.results.common import SCORES
-from fairverify.statistics.evaluation import assess_entry, with_intervals
+from fairverify.labels.corrections import COLUMNS
+from fairverify.metrics.scores import measure
+from fairverify.metrics.shapes import SCORES
+from fairverify.scoring.assessment import assess_entry, with_intervals
+from fairverify.scoring.results import Assessment
+from fairverify.scoring.submission import read_predictions
 
 from ..building.reserve import read_batches
 from .errata import errata_page, manifest_with_errata

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import yaml
 
 from fairverify.errors import count
-from fairverify.inputs.documents import read_text
-from fairverify.kit.paths import Kit
+from fairverify.io.documents import read_text
+from fairverify.io.paths import Kit
 
 from .labels import SplitLabels
 

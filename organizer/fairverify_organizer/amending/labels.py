@@ -8,14 +8,14 @@ import pandas as pd
 
 from fairverify import FairverifyError
 from fairverify.errors import first_few, quote
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.headers import header_key, places_of
-from fairverify.inputs.numbers import integer_spelling
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.tables import open_table, read_table
-from fairverify.kit.corrections import ACTIONS, COLUMNS
-from fairverify.kit.outputs import write_csv
-from fairverify.kit.text import loose_spelling
+from fairverify.io.annotations import Annotations
+from fairverify.io.headers import header_key, places_of
+from fairverify.io.numbers import integer_spelling
+from fairverify.io.outputs import write_csv
+from fairverify.io.protocol import Protocol
+from fairverify.io.tables import open_table, read_table
+from fairverify.io.text import loose_spelling
+from fairverify.labels.corrections import ACTIONS, COLUMNS
 
 _NEEDS = {
     "withdraw": ({"TEMPLATE_ID"},),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from fairverify.results.encoding import Inline
+from fairverify.encoding import Inline
 
 BaselineState: TypeAlias = Literal["redone", "unchanged", "stale"]
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
 from fairverify.errors import count, first_few, quote
-from fairverify.inputs.matching import sort_pairs
-from fairverify.metric.arrays import Array, factorize, rank_within
-from fairverify.metric.cells import Cells
-from fairverify.results.common import PerSide
-from fairverify.statistics.clusters import Clusters
-from fairverify.statistics.disparity import smallest_shifts
-from fairverify.statistics.inference import Inference
-from fairverify.statistics.influence import FEW_PEOPLE, effective_people, person_totals
+from fairverify.metrics.arrays import Array, factorize, rank_within
+from fairverify.metrics.cells import Cells
+from fairverify.metrics.shapes import PerSide
+from fairverify.scoring.matching import sort_pairs
+from fairverify.stats.clusters import Clusters
+from fairverify.stats.disparity import smallest_shifts
+from fairverify.stats.inference import Inference
+from fairverify.stats.influence import FEW_PEOPLE, effective_people, person_totals
 
 from .leaks import Exposure, is_own_split
 from .results import Check, GroupCoverage, Oddity, SideCoverage, SmallestGap, StratumCoverage

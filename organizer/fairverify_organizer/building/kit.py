@@ -10,17 +10,17 @@ import numpy as np
 
 from fairverify import Reference
 from fairverify.errors import FairverifyError, FaultyReferenceError, count
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.rules import PhaseRules
-from fairverify.kit.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
-from fairverify.kit.pair_files import image_list, write_pairs
-from fairverify.kit.paths import IMAGES, PAIRS, RESERVE, RULES, SPLITS, Kit
-from fairverify.kit.photos import list_folder, require_photos
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array
-from fairverify.results.common import PerSide
+from fairverify.io.annotations import Annotations
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
+from fairverify.io.pair_files import image_list, write_pairs
+from fairverify.io.paths import IMAGES, PAIRS, RESERVE, RULES, SPLITS, Kit
+from fairverify.io.photos import list_folder, require_photos
+from fairverify.io.protocol import Protocol
+from fairverify.io.rules import PhaseRules
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.shapes import PerSide
 
 from .images import common_size, copy_photos
 from .leaks import DESIGN

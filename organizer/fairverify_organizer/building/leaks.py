@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import Reference
-from fairverify.inputs.documents import read_json
-from fairverify.kit.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
-from fairverify.kit.photos import find_photos
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array
-from fairverify.metric.placements import Placements
+from fairverify.io.documents import read_json
+from fairverify.io.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
+from fairverify.io.photos import find_photos
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.placements import Placements
 
 from .images import photo_size
 from .results import LeakProbe

@@ -6,11 +6,11 @@ import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
-from fairverify.inputs.documents import read_text
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.rules import PhaseRules
-from fairverify.kit.outputs import write_text
-from fairverify.kit.paths import Kit
+from fairverify.io.documents import read_text
+from fairverify.io.outputs import write_text
+from fairverify.io.paths import Kit
+from fairverify.io.protocol import Protocol
+from fairverify.io.rules import PhaseRules
 
 from .results import SplitSize
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairverify.inputs.annotations import Annotations
-from fairverify.metric.arrays import Array, factorize, rank_within
+from fairverify.io.annotations import Annotations
+from fairverify.metrics.arrays import Array, factorize, rank_within
 
 SMALLEST_BLOCK = 4  # two people with two images each
 _ENOUGH_IMAGES = 30  # of one person; more would only give that person more weight

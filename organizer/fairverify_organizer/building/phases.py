@@ -9,19 +9,19 @@ import numpy as np
 
 from fairverify import Reference
 from fairverify.errors import FaultyReferenceError
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.rules import WORST_GROUP, PhaseRules
-from fairverify.inputs.template import Template
-from fairverify.metric.arrays import Array
-from fairverify.metric.worst_group import (
+from fairverify.io.annotations import Annotations
+from fairverify.io.ids import IdIndex
+from fairverify.io.rules import WORST_GROUP, PhaseRules
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.worst_group import (
     FEWEST_FALSE_MATCHES,
     USUAL_FMR,
     EveryGroup,
     allowed_matches,
     negative_pairs,
 )
-from fairverify.statistics.influence import thin_groups
+from fairverify.stats.influence import thin_groups
 
 from .leaks import IF_BY_GROUP, describe_leaks, leak_probes
 from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.documents import check_format, read_json
-from fairverify.kit.outputs import write_json
-from fairverify.kit.paths import BATCHES, RESERVE
-from fairverify.metric.arrays import Array, rank_within
-from fairverify.metric.sampling import same_group_pairs
+from fairverify.io.annotations import Annotations
+from fairverify.io.documents import check_format, read_json
+from fairverify.io.outputs import write_json
+from fairverify.io.paths import BATCHES, RESERVE
+from fairverify.metrics.arrays import Array, rank_within
+from fairverify.metrics.sampling import same_group_pairs
 
 ENOUGH_PEOPLE = 100
 _BATCHES = 12

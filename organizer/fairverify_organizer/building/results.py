@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fairverify.results.common import PerSide
-from fairverify.results.encoding import Inline
+from fairverify.encoding import Inline
+from fairverify.metrics.shapes import PerSide
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairverify.inputs.annotations import Annotations
-from fairverify.inputs.columns import Column
-from fairverify.kit.outputs import write_csv
-from fairverify.kit.paths import SPLITS, Kit
-from fairverify.metric.arrays import Array
+from fairverify.io.annotations import Annotations
+from fairverify.io.columns import Column
+from fairverify.io.outputs import write_csv
+from fairverify.io.paths import SPLITS, Kit
+from fairverify.metrics.arrays import Array
 
 STRONG_SEED = 2**64
 WEAK_SEED = (

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairverify.inputs.template import Template
-from fairverify.metric.arrays import Array, unordered_key
-from fairverify.metric.placements import Placements
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array, unordered_key
+from fairverify.metrics.placements import Placements
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

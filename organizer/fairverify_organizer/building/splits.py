@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 
 def split_people(

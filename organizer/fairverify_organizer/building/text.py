@@ -1,10 +1,10 @@
 """What `fairverify build` and `fairverify check` found, as text."""
 
 from fairverify.errors import count
-from fairverify.kit.terminal import text_table, wrapped
+from fairverify.io.terminal import text_table, wrapped
+from fairverify.metrics.shapes import SIDES, SideName
 from fairverify.report.formats import times
-from fairverify.results.common import SIDES, SideName
-from fairverify.statistics.disparity import POWER
+from fairverify.stats.disparity import POWER
 
 from .checking import EXAMPLE_RATE
 from .results import Build, Check, GroupCoverage, SideCoverage

@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, Number, emit, json_option
-from fairverify.inputs.protocol import Protocol
-from fairverify.inputs.rules import CHOICES, PhaseRules, check_target
-from fairverify.kit.paths import Kit
-from fairverify.kit.terminal import text_table
+from fairverify.io.paths import Kit
+from fairverify.io.protocol import Protocol
+from fairverify.io.rules import CHOICES, PhaseRules, check_target
+from fairverify.io.terminal import text_table
 
 from ..amending.amending import amend
 from ..building.checking import check_reference

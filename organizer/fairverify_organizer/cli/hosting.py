@@ -19,11 +19,11 @@ from fairverify.cli.common import (
     json_option,
     warn,
 )
-from fairverify.inputs.documents import read_json
-from fairverify.kit.terminal import note, text_table
+from fairverify.io.documents import read_json
+from fairverify.io.terminal import note, text_table
+from fairverify.metrics.shapes import SCORES
 from fairverify.report.formats import TITLES, number
-from fairverify.results.common import SCORES
-from fairverify.scoring_job import RECEIVED
+from fairverify.scoring.job import RECEIVED
 
 from ..hosting.results import Upload
 

@@ -18,11 +18,11 @@ from fairverify.cli.common import (
     paper_option,
     seed_option,
 )
-from fairverify.inputs.baseline import Baseline
-from fairverify.inputs.rules import CHOICES
-from fairverify.kit.journal import settle
-from fairverify.kit.outputs import check_outputs, write_text
-from fairverify.kit.paths import Kit
+from fairverify.io.baseline import Baseline
+from fairverify.io.journal import settle
+from fairverify.io.outputs import check_outputs, write_text
+from fairverify.io.paths import Kit
+from fairverify.io.rules import CHOICES
 
 from ..leaderboard.admission import Admission, KitPhase
 from ..leaderboard.decisions import read_decisions

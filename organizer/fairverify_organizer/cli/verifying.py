@@ -21,8 +21,8 @@ from fairverify.cli.common import (
     reference_option,
     warn,
 )
-from fairverify.kit.paths import Kit
-from fairverify.results.encoding import to_json
+from fairverify.encoding import to_json
+from fairverify.io.paths import Kit
 
 from ..verification.agreement import Tolerances
 from ..verification.summary import describe

@@ -10,13 +10,13 @@ from pathlib import Path
 import yaml
 
 from fairverify import FairverifyError, Reference, SubmissionError
-from fairverify.inputs.documents import read_text
-from fairverify.kit.journal import settle
-from fairverify.kit.outputs import atomic_file, check_free, sha256_of
-from fairverify.kit.pair_files import image_list, pair_list
-from fairverify.kit.paths import BLIND_TEMPLATE, PACKAGE, REFERENCE_FILES, RULES, WITHDRAWN, Kit
-from fairverify.kit.terminal import progress
-from fairverify.kit.zips import extra_folder, is_litter, zip_entry
+from fairverify.io.documents import read_text
+from fairverify.io.journal import settle
+from fairverify.io.outputs import atomic_file, check_free, sha256_of
+from fairverify.io.pair_files import image_list, pair_list
+from fairverify.io.paths import BLIND_TEMPLATE, PACKAGE, REFERENCE_FILES, RULES, WITHDRAWN, Kit
+from fairverify.io.terminal import progress
+from fairverify.io.zips import extra_folder, is_litter, zip_entry
 
 from ..building.leaks import Exposure
 from . import codalab
@@ -25,10 +25,17 @@ from .results import Bundle
 from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
-# Scoring needs none of these, and some need libraries that the platform lacks.
-_NOT_FOR_THE_PLATFORM = tuple(
-    f"fairverify/{name}"
-    for name in ("_kit/", "cli/", "datasets/", "faces/", "mitigation/", "__main__.py")
+# All of the package that scoring needs. Other rooms need libraries that the platform lacks.
+SCORER = (
+    "io",
+    "metrics",
+    "stats",
+    "report",
+    "scoring",
+    "encoding",
+    "errors",
+    "version",
+    "__init__",
 )
 
 
@@ -52,6 +59,11 @@ def _files(folder: Path) -> dict[str, Path]:
     return found
 
 
+def _is_for_scoring(name: str) -> bool:
+    package, _, inner = name.partition("/")
+    return package != "fairverify" or inner.partition("/")[0].removesuffix(".py") in SCORER
+
+
 def _scoring_program(folder: Path) -> dict[str, Path]:
     """The kit's own scorer if it has one, and else the installed one."""
     if folder.is_dir():
@@ -64,9 +76,7 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     else:
         files = {f"fairverify/{name}": path for name, path in _files(PACKAGE).items()}
         files |= {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
-    return {
-        name: path for name, path in files.items() if not name.startswith(_NOT_FOR_THE_PLATFORM)
-    }
+    return {name: path for name, path in files.items() if _is_for_scoring(name)}
 
 
 def _zipped(files: Mapping[str, Path | bytes]) -> bytes:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from fairverify.errors import quote
-from fairverify.inputs.documents import read_text
+from fairverify.io.documents import read_text
 
 from .manifest import DATE, Manifest
 from .schema import Node

@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from fairverify.errors import FairverifyError, quote
-from fairverify.inputs.documents import read_text, read_yaml
-from fairverify.kit.paths import Kit
-from fairverify.results.common import SCORES
+from fairverify.io.documents import read_text, read_yaml
+from fairverify.io.paths import Kit
+from fairverify.metrics.shapes import SCORES
 
 from .schema import Node, shape_problems
 

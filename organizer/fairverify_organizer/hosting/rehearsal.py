@@ -16,9 +16,9 @@ from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.documents import read_yaml
-from fairverify.kit.zips import extra_folder, unpack
-from fairverify.scoring_job import RECEIVED
+from fairverify.io.documents import read_yaml
+from fairverify.io.zips import extra_folder, unpack
+from fairverify.scoring.job import RECEIVED
 
 from .results import Rehearsal
 

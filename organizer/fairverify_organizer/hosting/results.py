@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairverify.results.common import PerScore
-from fairverify.results.encoding import Inline
+from fairverify.encoding import Inline
+from fairverify.metrics.shapes import PerScore
 
 
 @dataclass(frozen=True)

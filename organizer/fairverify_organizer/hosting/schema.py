@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic_core import ErrorDetails
 
 from fairverify.errors import quote
-from fairverify.inputs.documents import unknown_key
+from fairverify.io.documents import unknown_key
 
 Node = dict[str, Any]
 Count = Annotated[int, Field(ge=0, lt=2**31)]

@@ -10,19 +10,19 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from fairverify import FairverifyError, Reference, SubmissionError
-from fairverify.inputs.columns import Column, Table
-from fairverify.inputs.documents import read_json
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.headers import header_key, ids_layout
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.tables import TableReader, read_table
-from fairverify.kit.outputs import sha256_of
-from fairverify.kit.pair_files import PAIR_COLUMNS
-from fairverify.kit.paths import PROTOCOL, RESERVE, TRAINING, Kit
-from fairverify.kit.photos import SUFFIXES
-from fairverify.kit.text import TextError, decode
-from fairverify.kit.zips import ZIP_FAULTS, is_litter
-from fairverify.metric.arrays import Array, unordered_key
+from fairverify.io.columns import Column, InputTable
+from fairverify.io.documents import read_json
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.headers import header_key, ids_layout
+from fairverify.io.ids import IdIndex
+from fairverify.io.outputs import sha256_of
+from fairverify.io.pair_files import PAIR_COLUMNS
+from fairverify.io.paths import PROTOCOL, RESERVE, TRAINING, Kit
+from fairverify.io.photos import SUFFIXES
+from fairverify.io.tables import TableReader, read_table
+from fairverify.io.text import TextError, decode
+from fairverify.io.zips import ZIP_FAULTS, is_litter
+from fairverify.metrics.arrays import Array, unordered_key
 
 from ..building.leaks import probe
 from ..building.results import LeakProbe
@@ -60,7 +60,9 @@ def _find(index: IdIndex, fields: Array) -> Array:
     return np.array([_find_text(index, word) for word in column.words])[column.codes]
 
 
-def _table(data: bytes, required: Sequence[str], index: IdIndex, skip: int = 0) -> Table | None:
+def _table(
+    data: bytes, required: Sequence[str], index: IdIndex, skip: int = 0
+) -> InputTable | None:
     """A table with these id columns: by its header, or because its rows start with such ids.
 
     `skip` is 1 where one other column comes first.

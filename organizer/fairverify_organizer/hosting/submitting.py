@@ -10,18 +10,18 @@ from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.archives import find_submission
-from fairverify.inputs.documents import check_keys
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.headers import predictions_layout
-from fairverify.inputs.submission import clean_zip, read_predictions
-from fairverify.inputs.tables import TableReader
-from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import COLUMNS, EMBEDDINGS
-from fairverify.kit.terminal import note
-from fairverify.kit.zips import zipped_file
-from fairverify.results.common import SCORES, PerScore
-from fairverify.scoring_job import RECEIVED
+from fairverify.io.archives import find_submission
+from fairverify.io.documents import check_keys
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.headers import predictions_layout
+from fairverify.io.pair_files import COLUMNS, EMBEDDINGS
+from fairverify.io.tables import TableReader
+from fairverify.io.template import Template
+from fairverify.io.terminal import note
+from fairverify.io.zips import zipped_file
+from fairverify.metrics.shapes import SCORES, PerScore
+from fairverify.scoring.job import RECEIVED
+from fairverify.scoring.submission import clean_zip, read_predictions
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 from fairverify.errors import count, few_quoted, first_few, quote
-from fairverify.inputs.documents import read_yaml, unknown_key
-from fairverify.kit.paths import Kit
-from fairverify.kit.text import loose_spelling
+from fairverify.io.documents import read_yaml, unknown_key
+from fairverify.io.paths import Kit
+from fairverify.io.text import loose_spelling
 
 from .decisions import Decision
 from .receipts import Receipt, dated, out_of_order

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.inputs.documents import read_json
-from fairverify.inputs.headers import header_key
-from fairverify.inputs.numbers import parse_decimal
-from fairverify.inputs.tables import TableReader, read_bytes
-from fairverify.results.common import SCORES, PerScore, ScoreName
+from fairverify.io.documents import read_json
+from fairverify.io.headers import header_key
+from fairverify.io.numbers import parse_decimal
+from fairverify.io.tables import TableReader, read_bytes
+from fairverify.metrics.shapes import SCORES, PerScore, ScoreName
 
 from .admission import Admission
 from .receipts import Receipt

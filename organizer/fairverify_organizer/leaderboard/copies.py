@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from fairverify.errors import quote
-from fairverify.metric.arrays import Array
-from fairverify.metric.design import Design
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.design import Design
 
 from .teams import Contender
 

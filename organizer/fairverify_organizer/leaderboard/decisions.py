@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.inputs.headers import header_key
-from fairverify.inputs.tables import open_table
+from fairverify.io.headers import header_key
+from fairverify.io.tables import open_table
 
 _KINDS = {"exclude": "exclude", "accept": "accept", "acceptlate": "accept"}
 _COLUMNS = ("team", "decision", "reason")

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from fairverify.kit.paths import Kit
-from fairverify.kit.text import loose_spelling, tidy
-from fairverify.kit.zips import is_litter
+from fairverify.io.paths import Kit
+from fairverify.io.text import loose_spelling, tidy
+from fairverify.io.zips import is_litter
 
 from .teams import Contender
 

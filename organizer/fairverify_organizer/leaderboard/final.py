@@ -11,16 +11,16 @@ from pathlib import Path
 
 from fairverify import FairverifyError, FaultyReferenceError, Reference, SubmissionError
 from fairverify.errors import few_quoted
-from fairverify.inputs.baseline import Baseline
-from fairverify.inputs.documents import read_json
-from fairverify.inputs.submission import read_predictions
-from fairverify.kit.outputs import check_empty, locked, sha256_of, write_json, write_text
-from fairverify.kit.pair_files import EMBEDDINGS
-from fairverify.kit.paths import BATCHES, RESERVE, Kit
-from fairverify.kit.photos import require_photos
-from fairverify.kit.terminal import note
-from fairverify.kit.text import tidy
-from fairverify.kit.zips import is_litter
+from fairverify.io.baseline import Baseline
+from fairverify.io.documents import read_json
+from fairverify.io.outputs import check_empty, locked, sha256_of, write_json, write_text
+from fairverify.io.pair_files import EMBEDDINGS
+from fairverify.io.paths import BATCHES, RESERVE, Kit
+from fairverify.io.photos import require_photos
+from fairverify.io.terminal import note
+from fairverify.io.text import tidy
+from fairverify.io.zips import is_litter
+from fairverify.scoring.submission import read_predictions
 
 from ..building.reserve import read_batches
 from ..verification.dealt import stand_ins

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 from .rule import Rule, order, order_by_worst_group
 from .teams import Contender

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.submission import Predictions, read_predictions
-from fairverify.kit.paths import PHASES, Kit
-from fairverify.kit.terminal import progress
-from fairverify.kit.text import tidy
-from fairverify.kit.zips import is_litter
+from fairverify.io.paths import PHASES, Kit
+from fairverify.io.terminal import progress
+from fairverify.io.text import tidy
+from fairverify.io.zips import is_litter
+from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..verification.records import RECORD
 from .admission import Admission

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference
 from fairverify.errors import first_few, quote
-from fairverify.inputs.baseline import Baseline
-from fairverify.inputs.signature import comparable
-from fairverify.kit.paths import Kit, earlier_states
-from fairverify.kit.text import loose_spelling, tidy
-from fairverify.kit.zips import is_litter, unpack
+from fairverify.io.baseline import Baseline
+from fairverify.io.paths import Kit, earlier_states
+from fairverify.io.signature import comparable
+from fairverify.io.text import loose_spelling, tidy
+from fairverify.io.zips import is_litter, unpack
 
 from ..verification.records import RERUNS, SUMMARY, Record, deciding, read_records
 from .admission import Admission

@@ -9,11 +9,11 @@ from itertools import permutations
 
 import numpy as np
 
-from fairverify.metric.arrays import Array, rows_by_code
-from fairverify.metric.design import Design, People
-from fairverify.metric.placements import Placements
-from fairverify.statistics.disparity import ALPHA
-from fairverify.statistics.influence import effective_people, person_totals
+from fairverify.metrics.arrays import Array, rows_by_code
+from fairverify.metrics.design import Design, People
+from fairverify.metrics.placements import Placements
+from fairverify.stats.disparity import ALPHA
+from fairverify.stats.influence import effective_people, person_totals
 
 # Noise harms a good model among its rarest false matches, and a weaker one among commoner ones.
 _FLOORS = np.array([[0.001], [0.1]])

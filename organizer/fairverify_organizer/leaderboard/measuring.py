@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.inputs.signature import fingerprint
-from fairverify.inputs.submission import Predictions, read_predictions
-from fairverify.metric.arrays import Array
-from fairverify.metric.ranked import rank_listed
-from fairverify.metric.scores import measure
-from fairverify.metric.worst_group import EveryGroup
-from fairverify.results.common import PerScore, Scores
-from fairverify.statistics.evaluation import assess_entry
-from fairverify.statistics.inference import Inference
+from fairverify.io.signature import fingerprint
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.ranked import rank_listed
+from fairverify.metrics.scores import measure
+from fairverify.metrics.shapes import PerScore, Scores
+from fairverify.metrics.worst_group import EveryGroup
+from fairverify.scoring.assessment import assess_entry
+from fairverify.scoring.submission import Predictions, read_predictions
+from fairverify.stats.inference import Inference
 
 from ..verification.entry import digest_of
 from ..verification.records import Record

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fairverify.kit.terminal import wrapped
+from fairverify.encoding import to_json
+from fairverify.io.terminal import wrapped
+from fairverify.metrics.shapes import BIAS_OF, SCORES
 from fairverify.report.formats import number
 from fairverify.report.latex import Drawing, write_paper, write_rows
 from fairverify.report.markup import Html, join, page, tag, warning_notes
 from fairverify.report.table import Cell, Noted, Row, Table
-from fairverify.results.common import BIAS_OF, SCORES
-from fairverify.results.encoding import to_json
 
 from . import tables
 from .results import Ranking, Standing
@@ -59,7 +59,7 @@ def _with_ranges(ranking: Ranking) -> list[Standing]:
 
 
 def _drawings(ranking: Ranking) -> dict[str, Drawing]:
-    from fairverify.report.figures import Marker, draw_trade_off
+    from fairverify.scoring.figures import Marker, draw_trade_off
 
     from .figures import RANGES, draw_ranges, draw_worst_groups
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.inputs.tables import open_table, read_table
-from fairverify.kit.text import loose_spelling
+from fairverify.io.tables import open_table, read_table
+from fairverify.io.text import loose_spelling
 
 from .times import is_bare_date, parse_time, show_time
 

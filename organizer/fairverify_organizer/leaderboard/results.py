@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fairverify.results.common import PerScore, Scores, SideName
-from fairverify.results.encoding import Hidden, Inline
+from fairverify.encoding import Hidden, Inline
+from fairverify.metrics.shapes import PerScore, Scores, SideName
 
 from ..verification.results import ProbeFinding
 

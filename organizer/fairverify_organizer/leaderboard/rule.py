@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fairverify import FairverifyError, Reference
-from fairverify.inputs.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
-from fairverify.kit.paths import RULES
-from fairverify.metric.arrays import Array
-from fairverify.metric.worst_group import USUAL_FMR
+from fairverify.io.paths import RULES
+from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.worst_group import USUAL_FMR
 
 from .results import Merit
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairverify.inputs.baseline import Baseline
-from fairverify.metric.arrays import Array
-from fairverify.results.common import NO_SCORES, SCORES, PerScore, Scores
+from fairverify.io.baseline import Baseline
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.shapes import NO_SCORES, SCORES, PerScore, Scores
 
 from ..verification.probe import FINDINGS, PASSING
 from ..verification.records import SUMMARY, Record

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from fairverify.errors import in_series, quote
+from fairverify.metrics.shapes import SCORES
 from fairverify.report.formats import TITLES, number
 from fairverify.report.table import Row, Table
-from fairverify.results.common import SCORES
 
 from .results import Ranking, Standing
 from .times import show_time

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from fairverify.metric.arrays import Array
-from fairverify.metric.scores import Measurement
-from fairverify.results.common import Scores
-from fairverify.statistics.inference import Inference
-from fairverify.statistics.influence import GroupMeans, accuracy_influence
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.scores import Measurement
+from fairverify.metrics.shapes import Scores
+from fairverify.stats.inference import Inference
+from fairverify.stats.influence import GroupMeans, accuracy_influence
 
 from .levelling import GroupAreas
 from .results import Merit

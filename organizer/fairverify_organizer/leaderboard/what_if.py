@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fairverify import Reference
-from fairverify.results.common import NO_SCORES
+from fairverify.metrics.shapes import NO_SCORES
 
 from .results import BeforeErratum, Standing
 from .rule import Rule

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairverify.metric.arrays import Array
-from fairverify.metric.placements import Placements
-from fairverify.results.common import SCORES, Scores
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.placements import Placements
+from fairverify.metrics.shapes import SCORES, Scores
 
 
 @dataclass(frozen=True)

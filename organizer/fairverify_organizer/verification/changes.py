@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairverify.metric.arrays import Array
+from fairverify.metrics.arrays import Array
 
 from .agreement import Tolerances
 

@@ -13,7 +13,7 @@ import psutil
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.kit.terminal import note
+from fairverify.io.terminal import note
 
 from .sandboxes import WITHOUT, Sandbox, Step, write_own_etc
 from .supervision import TEMPORARY, Launch, Limits

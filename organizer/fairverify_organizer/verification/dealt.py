@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fairverify import Reference
-from fairverify.inputs.embeddings import Embeddings
-from fairverify.inputs.submission import Predictions, read_predictions
-from fairverify.inputs.template import Template
-from fairverify.kit.paths import Kit
-from fairverify.kit.photos import require_photos
-from fairverify.metric.arrays import Array
-from fairverify.metric.cosines import unit_rows
+from fairverify.io.embeddings import Embeddings
+from fairverify.io.paths import Kit
+from fairverify.io.photos import require_photos
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.cosines import unit_rows
+from fairverify.scoring.submission import Predictions, read_predictions
 
 from .agreement import Tolerances
 from .changes import Changes, Rounding

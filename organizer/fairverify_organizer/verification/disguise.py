@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import SubmissionError
-from fairverify.inputs.ids import IdIndex
-from fairverify.inputs.submission import Predictions, read_predictions
-from fairverify.inputs.template import Template
-from fairverify.kit.pair_files import write_pairs
-from fairverify.kit.terminal import progress
-from fairverify.metric.arrays import Array, factorize
+from fairverify.io.ids import IdIndex
+from fairverify.io.pair_files import write_pairs
+from fairverify.io.template import Template
+from fairverify.io.terminal import progress
+from fairverify.metrics.arrays import Array, factorize
+from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..building.images import FILE_TIME
 

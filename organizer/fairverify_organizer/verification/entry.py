@@ -11,9 +11,9 @@ from typing import Any
 
 from fairverify import SubmissionError
 from fairverify.errors import quote
-from fairverify.inputs.documents import check_format, check_keys, read_yaml
-from fairverify.kit.outputs import sha256_of
-from fairverify.kit.zips import is_litter, unpack
+from fairverify.io.documents import check_format, check_keys, read_yaml
+from fairverify.io.outputs import sha256_of
+from fairverify.io.zips import is_litter, unpack
 
 _KEYS = ("format", "predict", "embed", "train", "requirements", "image")
 _PLACEHOLDERS = {

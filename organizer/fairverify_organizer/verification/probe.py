@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairverify import Reference
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
-from fairverify.metric.arrays import Array
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.scoring.submission import Predictions
 
 from .agreement import Tolerances, pair_agreement
 from .changes import SIGNS, Changes, Rounding, is_random, sign_of_dependence

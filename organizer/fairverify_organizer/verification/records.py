@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.inputs.documents import check_format, read_json
-from fairverify.inputs.signature import comparable
-from fairverify.kit.outputs import sha256_of
-from fairverify.results.common import SCORES, PerScore, Scores
+from fairverify.io.documents import check_format, read_json
+from fairverify.io.outputs import sha256_of
+from fairverify.io.signature import comparable
+from fairverify.metrics.shapes import SCORES, PerScore, Scores
 
 from .agreement import Tolerances
 from .probe import FINDINGS, PASSING

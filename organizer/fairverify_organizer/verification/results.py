@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from fairverify.results.common import Scores
-from fairverify.results.encoding import IfAny, Inline
+from fairverify.encoding import IfAny, Inline
+from fairverify.metrics.shapes import Scores
 
 from .agreement import Agreement, Tolerances
 from .supervision import Limits, Outcome

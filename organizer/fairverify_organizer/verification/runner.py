@@ -15,12 +15,12 @@ import psutil
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.inputs.submission import Predictions
-from fairverify.inputs.template import Template
-from fairverify.kit.outputs import write_text
-from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS
-from fairverify.kit.terminal import note
-from fairverify.metric.arrays import Array
+from fairverify.io.outputs import write_text
+from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS
+from fairverify.io.template import Template
+from fairverify.io.terminal import note
+from fairverify.metrics.arrays import Array
+from fairverify.scoring.submission import Predictions
 
 from .disguise import Disguise
 from .entry import Entry, fill

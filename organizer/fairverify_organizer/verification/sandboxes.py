@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairverify import FairverifyError
-from fairverify.kit.outputs import write_text
+from fairverify.io.outputs import write_text
 
 from .control_groups import MemoryGroup
 from .supervision import MARK, TEMPORARY, Launch, Limits

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 
 from fairverify.errors import few_quoted
-from fairverify.kit.terminal import text_table, wrapped
+from fairverify.io.terminal import text_table, wrapped
+from fairverify.metrics.shapes import SCORES
 from fairverify.report.formats import TITLES, number
-from fairverify.results.common import SCORES
 
 from .changes import SIGNS
 from .probe import FINDINGS, PASSING

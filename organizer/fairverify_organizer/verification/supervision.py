@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from fairverify.kit.terminal import progress
+from fairverify.io.terminal import progress
 
 from .usage import bytes_below, capped_bytes, family, nameless_bytes, resident_bytes, total
 

@@ -18,17 +18,17 @@ from fairverify import (
     SubmissionError,
     __version__,
 )
-from fairverify.inputs.signature import fingerprint
-from fairverify.inputs.submission import Predictions, read_predictions
-from fairverify.inputs.tables import read_table
-from fairverify.kit.outputs import atomic_folder, check_empty, write_json, write_text
-from fairverify.kit.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
-from fairverify.kit.paths import Kit
-from fairverify.kit.photos import open_photo, require_photos
-from fairverify.kit.terminal import note, printable, progress
-from fairverify.metric.arrays import Array
-from fairverify.metric.scores import measure
-from fairverify.metric.worst_group import USUAL_FMR, EveryGroup
+from fairverify.io.outputs import atomic_folder, check_empty, write_json, write_text
+from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
+from fairverify.io.paths import Kit
+from fairverify.io.photos import open_photo, require_photos
+from fairverify.io.signature import fingerprint
+from fairverify.io.tables import read_table
+from fairverify.io.terminal import note, printable, progress
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.scores import measure
+from fairverify.metrics.worst_group import USUAL_FMR, EveryGroup
+from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..building.reserve import read_batches
 from .agreement import Tolerances, disagreements, pair_agreement

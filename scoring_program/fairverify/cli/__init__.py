@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from ..errors import FairverifyError, FairverifyWarning, missing_extra
-from ..kit.terminal import note
-from ..kit.version import __version__
+from ..io.terminal import note
+from ..version import __version__
 
 # name: (module, summary)
 COMMANDS = {

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from ..kit.terminal import note, printable
-from ..results.encoding import to_json
+from ..encoding import to_json
+from ..io.terminal import note, printable
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

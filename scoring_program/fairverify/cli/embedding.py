@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .. import api
+from ..faces.api import embed
 from .common import (
     FILE,
     FOLDER,
@@ -35,5 +35,5 @@ def embed_command(model: str, images: Path, out: Path, as_json: bool, **options:
     MODEL is an ONNX file, a baseline's checkpoint, a file of face weights, or OWNER/MODEL[/FILE]
     on the Hugging Face hub. An image's id is its path below IMAGES, less the extension.
     """
-    found = api.embed(model, images, out=out, **options)
+    found = embed(model, images, out=out, **options)
     show(found.to_dict(), f"{found}\nWrote {out}.", as_json)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from .. import api
 from ..errors import count
-from ..inputs.template import Template
+from ..io.template import Template
+from ..scoring.api import check, pack
 from .common import EXISTING, NEW, force_option, json_option, show
 
 template_option = click.option(
@@ -34,7 +34,7 @@ def _contents(template: Template) -> str:
 def validate_command(submission: Path, template: Path, as_json: bool) -> None:
     """Check SUBMISSION (a zip, a folder, a CSV or an .npz) as the platform will."""
     wanted = Template.load(template)
-    report = {"valid": True, **_sizes(wanted), "warnings": api.check(submission, wanted).warnings}
+    report = {"valid": True, **_sizes(wanted), "warnings": check(submission, wanted).warnings}
     show(report, f"{submission} is valid: {_contents(wanted)}.", as_json)
 
 
@@ -47,5 +47,5 @@ def validate_command(submission: Path, template: Path, as_json: bool) -> None:
 def pack_command(predictions: Path, template: Path, out: Path, force: bool, as_json: bool) -> None:
     """Check PREDICTIONS and write a clean zip, with every score unchanged."""
     wanted = Template.load(template)
-    api.pack(predictions, wanted, out, force=force)
+    pack(predictions, wanted, out, force=force)
     show({"out": str(out), **_sizes(wanted)}, f"Wrote {out}: {_contents(wanted)}.", as_json)

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from .. import api
-from ..inputs.entrants import METRICS
-from ..kit.outputs import check_outputs
+from ..evaluation.api import evaluate_files
+from ..evaluation.entrants import METRICS
+from ..io.outputs import check_outputs
 from .common import (
     FILE,
     FOLDER,
@@ -84,7 +84,7 @@ def evaluate_command(
     """
     check_outputs([report], [paper], force)
     shows_photos = bool(report) and not no_photos
-    found = api.evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
+    found = evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
     if report:
         found.write_report(report, force=force)
     if paper:

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from ..errors import FairverifyError
-from ..inputs.documents import is_number
-from ..inputs.numbers import may_group_thousands, parse_decimal
-from ..kit.terminal import note
+from ..io.documents import is_number
+from ..io.numbers import may_group_thousands, parse_decimal
+from ..io.terminal import note
 from .common import note_written, show
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}

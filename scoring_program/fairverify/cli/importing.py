@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from ..datasets.folder import Arrangement, import_folder
-from ..datasets.layouts import LAYOUTS, agedb
-from ..datasets.lfw import import_lfw
-from ..datasets.source import Hints
-from ..datasets.trials import Sources, import_list
-from ..datasets.vectors import import_vectors
-from ..inputs.protocol import Protocol
-from ..report.imports import list_text, photos_text, vectors_text
-from ..results.failures import Treatment
+from ..importing.folder import Arrangement, import_folder
+from ..importing.layouts import LAYOUTS, agedb
+from ..importing.lfw import import_lfw
+from ..importing.sections import list_text, photos_text, vectors_text
+from ..importing.source import Hints
+from ..importing.trials import Sources, import_list
+from ..importing.vectors import import_vectors
+from ..io.failures import Treatment
+from ..io.protocol import Protocol
 from .common import (
     EXISTING,
     FILE,

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from .. import api
-from ..kit.outputs import check_outputs
+from ..io.outputs import check_outputs
+from ..mitigation.api import mitigate
 from ..mitigation.fitting import PARTS
 from .common import (
     FILE,
@@ -63,7 +63,7 @@ def mitigate_command(
             "--report is about fitting a correction, and --correction is fitted."
         )
     check_outputs([out, save, report], force=force)
-    found = api.mitigate(
+    found = mitigate(
         npz,
         train=train,
         annotations=annotations,

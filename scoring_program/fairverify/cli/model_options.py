@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from ..faces.models import DEVICES, PREPROCESS, SIZES, ZOOMS
-from ..inputs.documents import is_number
-from ..inputs.numbers import parse_decimal
+from ..io.documents import is_number
+from ..io.numbers import parse_decimal
 from .common import POSITIVE, Number, option_group
 
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto")

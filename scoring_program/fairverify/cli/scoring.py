@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from .. import api
-from ..kit.outputs import check_outputs
-from ..kit.paths import Kit
-from ..kit.terminal import note
-from ..results.common import SCORES
+from ..evaluation.api import compare_all
+from ..io.outputs import check_outputs
+from ..io.paths import Kit
+from ..io.terminal import note
+from ..metrics.shapes import SCORES
+from ..scoring.api import score
 from .common import (
     EXISTING,
     RATE,
@@ -88,7 +89,7 @@ def score_command(
     """
     check_outputs([report], [paper], force)
     is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in require)
-    result = api.score(
+    result = score(
         submission,
         reference,
         intervals=intervals,
@@ -139,7 +140,7 @@ def compare_command(
         raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
     check_outputs([report], [paper], force)
     systems = dict(zip(name, paths, strict=True)) if name else paths
-    found = api.compare_all(systems, reference, fmr=fmr)
+    found = compare_all(systems, reference, fmr=fmr)
     if report:
         found.write_report(report, force=force)
     if paper:

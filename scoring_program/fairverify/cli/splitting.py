@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from ..datasets.split import USUAL_PAIRS, split_annotations
-from ..kit.terminal import text_table
+from ..importing.split import USUAL_PAIRS, split_annotations
+from ..io.terminal import text_table
 from .common import FILE, NEW, Number, emit, json_option, seed_option
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from .. import api
 from ..errors import FairverifyError
-from ..kit.corrections import start_corrections
-from ..kit.outputs import check_outputs, write_text
-from ..kit.photos import find_photos, require_photos
-from ..kit.terminal import note
-from ..report.suspects import contact_sheet, describe_suspects, pictured
+from ..io.outputs import check_outputs, write_text
+from ..io.photos import find_photos, require_photos
+from ..io.terminal import note
+from ..labels.corrections import start_corrections
+from ..labels.sections import contact_sheet, describe_suspects, pictured
+from ..labels.suspects import suspects
 from .common import (
     EXISTING,
     FOLDER,
@@ -49,7 +49,7 @@ def suspects_command(
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
     sheet = report or Path("suspects.html")
     check_outputs([sheet if images else None, corrections], force=force)
-    found = api.suspects(submissions, reference, top)
+    found = suspects(submissions, reference, top)
     if images:
         ids = pictured(found)
         paths = find_photos(images, ids)

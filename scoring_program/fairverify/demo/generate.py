@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.random import RandomState
 
-from ..inputs.protocol import Protocol
-from ..inputs.reference import Reference
-from ..kit.outputs import write_csv, write_json
-from ..kit.pair_files import PAIR_COLUMNS, write_pairs
-from ..kit.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
-from ..metric.arrays import Array, rank_within
-from ..metric.scores import measure
-from ..results.encoding import to_json
+from ..encoding import to_json
+from ..io.outputs import write_csv, write_json
+from ..io.pair_files import PAIR_COLUMNS, write_pairs
+from ..io.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
+from ..io.protocol import Protocol
+from ..io.reference import Reference
+from ..metrics.arrays import Array, rank_within
+from ..metrics.scores import measure
 from .simulate import Verifier, simulate_images
 
 _BLOCK, _RUN = 8, 6  # images to a block, and of one person together

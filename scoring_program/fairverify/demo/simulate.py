@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import RandomState
 
-from ..metric.arrays import Array
-from ..metric.design import People
+from ..metrics.arrays import Array
+from ..metrics.design import People
 
 
 def simulate_images(people: int, rng: RandomState) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..metric.arrays import Array
+from ..metrics.arrays import Array
 
 # Eyes, nose and mouth corners in a 112 px crop: the layout that ArcFace models are trained on.
 LANDMARKS = np.array(

@@ -12,12 +12,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import count, few_quoted
-from ..kit.photos import UnreadablePhotoError, open_photo
-from ..metric.design import Classes
-from ..results.embedding import Detection, GroupDetection, Status
+from ..io.photos import UnreadablePhotoError, open_photo
+from ..metrics.design import Classes
 from .alignment import align, align_as_published, centre_crop, fit_aligned
 from .detection import Detector
 from .hub import PinnedFile, find_model
+from .results import Detection, GroupDetection, Status
 
 YUNET = PinnedFile(
     "opencv/face_detection_yunet",

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from PIL import Image
 
-from ..metric.arrays import Array
+from ..metrics.arrays import Array
 
 _MOST_ROLL = np.radians(45)
 _EQUAL_CLAIM = 0.75

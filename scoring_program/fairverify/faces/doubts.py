@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..metric.arrays import Array
-from ..results.embedding import Detection, Doubt, FeedingTrial
+from ..io.provenance import Caveat
+from ..metrics.arrays import Array
 from .alignment import has_eyes_in_place
 from .cropping import Framing
 from .models import FEEDING, FaceModel
+from .results import Detection, FeedingTrial
 from .sample import Sample
 from .separation import RECOGNISES
 
@@ -51,7 +52,9 @@ def typical_cosine(vectors: Array) -> float:
     return float(np.median((vectors[others[1:]] * vectors[others[:-1]]).sum(axis=1)))
 
 
-def feeding_doubts(model: FaceModel, trial: FeedingTrial | None, is_unaligned: bool) -> list[Doubt]:
+def feeding_doubts(
+    model: FaceModel, trial: FeedingTrial | None, is_unaligned: bool
+) -> list[Caveat]:
     """Of a model that is `settled`. On faces that are out of place, a trial proves nothing."""
     if is_unaligned:
         return ["unaligned"]
@@ -72,8 +75,8 @@ def is_questioned(model: FaceModel, trial: FeedingTrial | None) -> bool:
 
 
 def final_doubts(
-    earlier: list[Doubt], trial: FeedingTrial | None, vectors: Array, detection: Detection
-) -> list[Doubt]:
+    earlier: list[Caveat], trial: FeedingTrial | None, vectors: Array, detection: Detection
+) -> list[Caveat]:
     if len(detection.no_face) > _MANY_FACELESS * detection.images:
         return ["faceless", *earlier]
     # Some models' cosines are all high. With the people known, the trial has seen that it works.

@@ -8,20 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
+from ..encoding import to_json
 from ..errors import FairverifyError, count
-from ..inputs.embeddings import Embeddings
-from ..kit.photos import photo_threads
-from ..kit.terminal import note, progress, wrapped
-from ..metric.arrays import Array
-from ..report.embedding import describe_settings, describe_trial, doubt_warnings, questioned
-from ..results.embedding import Doubt, EmbeddingRun, EmbeddingSettings, FeedingTrial
-from ..results.encoding import to_json
+from ..io.embeddings import Embeddings
+from ..io.photos import photo_threads
+from ..io.provenance import Caveat, EmbeddingSettings
+from ..io.terminal import note, progress, wrapped
+from ..metrics.arrays import Array
+from ..report.provenance import describe_settings
 from .cropping import Framing, crop_photo, detection_report
 from .doubts import feeding_doubts, final_doubts, is_questioned, looks_unaligned, settled
 from .journal import Journal, kept_trial
 from .models import FaceModel
 from .photo_set import PhotoSet
+from .results import EmbeddingRun, FeedingTrial
 from .sample import Sample
+from .sections import caveat_warnings, describe_trial, questioned
 from .trial import try_feedings
 from .vectors import Photo, Pipeline
 
@@ -44,7 +46,7 @@ def _settings(model: FaceModel, framing: Framing, mirror: bool) -> EmbeddingSett
 
 def _tried(
     model: FaceModel, framing: Framing, sample: Sample, folder: Path, out: Path | None
-) -> tuple[FaceModel, FeedingTrial | None, list[Doubt]]:
+) -> tuple[FaceModel, FeedingTrial | None, list[Caveat]]:
     trial = None
     if feedings := model.feedings:
         question = [_settings(model, framing, False), folder.resolve()]
@@ -129,7 +131,7 @@ def embed_photos(
     detection = detection_report(list(photos.paths), [own.status for own in done], photos.groups)
     doubts = final_doubts(doubts, trial, vectors, detection)
     run = EmbeddingRun(out, vectors.shape[1], settings, trial, doubts, detection, photos.left_out)
-    warnings = doubt_warnings(run) + model.warnings + detection.warnings + photos.warnings
+    warnings = caveat_warnings(run) + model.warnings + detection.warnings + photos.warnings
     run = replace(run, detection=replace(detection, warnings=warnings))
     about = {key: value for key, value in to_json(run).items() if key in _STORED}
     found = Embeddings(list(kept), vectors, about=about, copy=False)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ..results.embedding import Colours, Feeding
+from ..io.provenance import Colours
+from .results import Feeding
 
 AUTO = "auto"
 

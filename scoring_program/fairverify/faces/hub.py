@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FairverifyError, FairverifyWarning, first_few, quote
-from ..kit.outputs import sha256_of
+from ..io.outputs import sha256_of
 
 # In order of preference: the first needs no torch, and the second is no pickle.
 WEIGHTS = (".safetensors", ".pt", ".pth")

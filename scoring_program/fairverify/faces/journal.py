@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..encoding import to_json
 from ..errors import FairverifyError
-from ..inputs.embeddings import array_bytes, read_arrays
-from ..kit.outputs import atomic_file, write_text
-from ..kit.terminal import note
-from ..results.embedding import EmbeddingSettings, Feeding, FeedingTrial
-from ..results.encoding import to_json
+from ..io.npz import array_bytes, read_arrays
+from ..io.outputs import atomic_file, write_text
+from ..io.provenance import EmbeddingSettings
+from ..io.terminal import note
+from .results import Feeding, FeedingTrial
 from .vectors import Photo
 
 _SAVE_SECONDS, _PIECES = 10, "[!.]*.npz"

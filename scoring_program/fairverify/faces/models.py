@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import FairverifyError, quote
-from ..inputs.arguments import flag, real, whole
-from ..inputs.documents import is_number
-from ..results.embedding import Colours, Feeding, ModelFile, ModelInput
+from ..io.arguments import flag, real, whole
+from ..io.documents import is_number
+from ..io.provenance import Colours, ModelFile, ModelInput
 from .cropping import DetectorChoice, Framing
 from .feeding import AUTO, PRESETS, SCALINGS, Scaling
+from .results import Feeding
 from .vectors import Network
 
 SIZES, ZOOMS = (32, 1024), (0.2, 2)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import FairverifyError, quote
-from ..kit.outputs import sha256_of
-from ..results.embedding import ModelFile
+from ..io.outputs import sha256_of
+from ..io.provenance import ModelFile
 from .feeding import RAW, UNIT, VGGFACE2, Scaling
 from .hub import fetch_beside
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import FairverifyError, quote
-from ..inputs.documents import check_format
-from ..metric.arrays import Array
-from ..results.embedding import Feeding, ModelFile, ModelInput
+from ..io.documents import check_format
+from ..io.provenance import ModelFile, ModelInput
+from ..metrics.arrays import Array
 from .cropping import DetectorChoice
 from .feeding import AUTO, RAW, SIGNED
 from .models import SETTINGS, FaceModel, Feedings, Preprocessing
 from .onnx_files import shown_scalings, whole_model
+from .results import Feeding
 from .sessions import open_session
 from .vectors import Network
 

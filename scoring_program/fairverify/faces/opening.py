@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 
 from ..errors import FairverifyError, quote
-from ..kit.outputs import sha256_of
-from ..results.embedding import ModelFile
+from ..io.outputs import sha256_of
+from ..io.provenance import ModelFile
 from .hub import find_model
 from .models import DEVICES, FaceModel, Preprocessing
 from .onnx_models import onnx_model

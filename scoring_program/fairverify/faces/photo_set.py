@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from ..errors import FairverifyError, quote
-from ..inputs.annotations import Annotations
-from ..kit.photos import Listing, list_folder, photos_of, skipped_warnings, without_suffix
-from ..kit.text import tidy
-from ..metric.design import Classes
-from ..results.embedding import LeftOut
+from ..io.annotations import Annotations
+from ..io.photos import Listing, list_folder, photos_of, skipped_warnings, without_suffix
+from ..io.text import tidy
+from ..metrics.design import Classes
+from .results import LeftOut
 
 
 def _by_id(listing: Listing) -> dict[str, Path | None]:

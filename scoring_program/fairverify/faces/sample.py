@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..metric.arrays import Array, rank_within
+from ..metrics.arrays import Array, rank_within
 
 _MOST_OPENED = 512  # so that a folder with few faces is not searched twice
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..metric.arrays import Array
+from ..metrics.arrays import Array
 
 VIEWS = 3
 RECOGNISES = 2.0  # a separation under this is hardly face recognition

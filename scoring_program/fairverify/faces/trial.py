@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..kit.terminal import progress
-from ..metric.arrays import Array
-from ..metric.cosines import unit_rows
-from ..results.embedding import Feeding, FeedingTrial, Rival
+from ..io.terminal import progress
+from ..metrics.arrays import Array
+from ..metrics.cosines import unit_rows
 from .feeding import Scaling
 from .models import Feedings
+from .results import Feeding, FeedingTrial, Rival
 from .sample import Sample
 from .separation import RECOGNISES, Pairing, margin, views_of
 

@@ -8,10 +8,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from ..errors import FairverifyError
-from ..kit.photos import photo_threads
-from ..metric.arrays import Array
-from ..metric.cosines import unit_rows
-from ..results.embedding import Status
+from ..io.photos import photo_threads
+from ..metrics.arrays import Array
+from ..metrics.cosines import unit_rows
+from .results import Status
 
 T = TypeVar("T")
 # From a batch of square crops, as RGB bytes with the channels last, to a row of numbers for each.

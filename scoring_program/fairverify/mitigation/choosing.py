@@ -6,24 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import FairverifyError, FaultyReferenceError, count
-from ..inputs.annotations import Annotations
-from ..inputs.embeddings import Embeddings
-from ..inputs.ids import IdIndex
-from ..inputs.origin import read_origin
-from ..inputs.reference import Reference
-from ..inputs.submission import Predictions
-from ..inputs.template import Template
-from ..kit.terminal import progress
-from ..metric.arrays import Array, rank_within
-from ..metric.cosines import pair_cosines, unit_rows
-from ..metric.design import Design
-from ..metric.sampling import deal_people, same_group_pairs
-from ..results.comparison import System
-from ..results.mitigation import FOLDS, NO_CHANGE, MoreMisses, Selection, Trial
-from ..results.origin import Origin
-from ..statistics.comparison import Compared, compare_systems
+from ..evaluation.comparison import Compared, compare_systems
+from ..evaluation.comparison_results import System
+from ..io.annotations import Annotations
+from ..io.embeddings import Embeddings
+from ..io.ids import IdIndex
+from ..io.provenance import Provenance, read_provenance
+from ..io.reference import Reference
+from ..io.template import Template
+from ..io.terminal import progress
+from ..metrics.arrays import Array, rank_within
+from ..metrics.cosines import pair_cosines, unit_rows
+from ..metrics.design import Design
+from ..metrics.sampling import deal_people, same_group_pairs
+from ..scoring.submission import Predictions
 from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import Training, candidates
+from .results import FOLDS, NO_CHANGE, MoreMisses, Selection, Trial
 
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
 _LEAST_NUMBERS = 2
@@ -175,8 +174,8 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     )
 
 
-def origin_of(embeddings: Embeddings) -> tuple[Origin | None, list[str]]:
-    return read_origin(embeddings.about, lambda: embeddings.ids)
+def origin_of(embeddings: Embeddings) -> tuple[Provenance | None, list[str]]:
+    return read_provenance(embeddings.about, lambda: embeddings.ids)
 
 
 def training_warnings(

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import FairverifyError, in_series, quote
-from ..inputs.documents import is_number
-from ..inputs.embeddings import Embeddings, array_bytes, read_about, read_arrays
-from ..kit.outputs import atomic_file
-from ..kit.terminal import progress
-from ..metric.arrays import Array
-from ..metric.cosines import unit_rows
+from ..io.documents import is_number
+from ..io.embeddings import Embeddings
+from ..io.npz import array_bytes, read_about, read_arrays
+from ..io.outputs import atomic_file
+from ..io.terminal import progress
+from ..metrics.arrays import Array
+from ..metrics.cosines import unit_rows
 
 NEIGHBOURS = 10
 _BLOCK = 1024

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import FairverifyError
-from ..inputs.documents import check_keys
-from ..metric.arrays import Array
-from ..metric.cosines import pair_cosines
-from ..metric.sampling import same_group_pairs
-from ..results.mitigation import NO_CHANGE
+from ..io.documents import check_keys
+from ..metrics.arrays import Array
+from ..metrics.cosines import pair_cosines
+from ..metrics.sampling import same_group_pairs
 from .correction import Correction, memberships, nearest_mean
+from .results import NO_CHANGE
 
 PARTS = ("centre", "whiten", "cohort", "clusters", "groups")
 _COHORT, _COHORT_WEIGHTS = 3000, (0.25, 0.5)

@@ -1,1 +1,1 @@
-"""Self-contained HTML pages: the shared look, and the report on one submission."""
+"""One document model, its three renderers, and shared wording. It decides nothing."""

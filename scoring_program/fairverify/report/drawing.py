@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from ..kit.terminal import printable
+from ..io.terminal import printable
 from .markup import Html, image
 
 # Okabe and Ito's palette, for all common kinds of colour blindness. Dashes repeat its message.

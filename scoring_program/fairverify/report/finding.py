@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from ..errors import count, in_series
-from ..results.assessment import Assessment
-from ..results.choice import EveryGroupPoint
-from ..results.common import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
-from ..results.failures import FailedComparisons
-from ..results.finding import Finding, Ratio, ScoreGap
-from ..results.origin import Origin
-from ..results.rates import Rates
+from ..io.failures import FailedComparisons
+from ..io.provenance import Provenance
+from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
+from ..stats.error_rates import Rates
+from ..stats.finding import Finding, ScoreGap
+from ..stats.gaps import Ratio
+from ..stats.worst_group import EveryGroupPoint
 from .formats import number, p_text, ratio_range, share, strict_threshold, times
-from .origin import SETTLE, causes, doubt_text, remarks
+from .provenance import SETTLE, causes, caveat_text, remarks
 
 UNTESTED = (
     "These scores alone do not show whether the system is fair: even a fair one scores some "
@@ -117,7 +117,7 @@ class Writer:
     least: int = 0  # a public page names no group with fewer pairs
     bias: PerScore[Interval] | None = None  # the scores' intervals
     accuracy: float | None = None
-    origin: Origin | None = None
+    origin: Provenance | None = None
     failed: Sequence[FailedComparisons] = ()
 
     def _who(self, gap: ScoreGap) -> str:
@@ -295,7 +295,7 @@ class Writer:
         found, claim, middle = self.finding, self.claim(), []
         if not found.works:
             return self._no_verdict()
-        if doubt := doubt_text(self.origin):
+        if doubt := caveat_text(self.origin):
             repair = self.advice() if found.advice == "repair" else ""
             return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure(), repair])
         if found.found:
@@ -313,27 +313,3 @@ class Writer:
             ]
         sentences = [capitalised(claim), *middle, self._unsure(self._unproven()), self.advice()]
         return Wording.of(bool(found.found), sentences)
-
-
-def writer_for(found: Assessment, least: int = 0) -> Writer | None:
-    if found.gaps is None:
-        return None
-    fnmr = 1 - found.rates.shared_threshold.tar if found.rates else None
-    bias = found.uncertainty.intervals if found.uncertainty else None
-    return Writer(
-        found.gaps,
-        found.every_group,
-        fnmr,
-        False,
-        least,
-        bias,
-        found.accuracy,
-        found.embedding,
-        found.failed or (),
-    )
-
-
-def in_words(found: Assessment, least: int = 0) -> Wording | None:
-    """Groups with fewer than `least` pairs are not named. None: nothing was tested."""
-    writer = writer_for(found, least)
-    return writer.wording() if writer else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from ..results.common import Interval, PerScore
+from ..metrics.shapes import Interval, PerScore
 from .table import Noted
 
 TITLES = PerScore("Accuracy (AUC-ROC)", "Bias (positive pairs)", "Bias (negative pairs)")

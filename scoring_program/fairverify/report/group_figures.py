@@ -1,22 +1,17 @@
 """The pictures that a report opens with, and the heat map of false matches between groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from ..results.choice import Choice, EveryGroupPoint
-from ..results.common import ERRORS, ErrorName, PerError
+from ..metrics.shapes import ERRORS, ErrorName, PerError
 from .drawing import COLOURS, label, log_ticks, round_percent
-from .finding import groups_held
 from .formats import share
 from .group_rates import RATE_TITLES, GroupRow
 
-_GREY = "#4f5b6b"
-_WRITTEN_CELLS = 10  # groups. With more, a cell has no room for its figure
+GREY = "#4f5b6b"
 
 
 def _draw_kind(
@@ -41,12 +36,12 @@ def _draw_kind(
                 (4, 4),
                 textcoords="offset points",
                 size=8,
-                color=_GREY,
+                color=GREY,
                 bbox={"color": "white", "pad": 0, "lw": 0},
                 annotation_clip=False,
             )
     if overall > left:
-        axes.axvline(overall, color=_GREY, lw=0.8, ls="--")
+        axes.axvline(overall, color=GREY, lw=0.8, ls="--")
     axes.set(xscale="log" if left else "linear", xlim=(left, right * 1.1))
     axes.set_title(RATE_TITLES[kind], size=9)
     if left:
@@ -65,61 +60,3 @@ def draw_group_rates(
         _draw_kind(axes, rows, kind, overall[kind], named[kind])
     panels[0].set_yticks(range(len(rows)), [label(row.group) for row in rows])
     panels[0].set_ylim(len(rows) - 0.5, -0.7)
-
-
-def draw_choice(
-    figure: Figure, choice: Choice, points: Mapping[str, EveryGroupPoint], caveat: str = ""
-) -> None:
-    """With a `caveat` on the leader, no bar is coloured as a winner's or a loser's."""
-    axes, names = figure.subplots(), [choice.best, *(own.name for own in choice.against)]
-    worse = {own.name for own in choice.against if own.clear and not caveat}
-    for place, name in enumerate(names):
-        rate, interval = points[name].worst_fnmr or 0, points[name].worst_fnmr_interval
-        colour = COLOURS[3] if name in worse else "#8793a3" if place or caveat else COLOURS[2]
-        axes.barh(place, rate, 0.6, color=colour, alpha=0.75)
-        if interval:
-            axes.plot(interval, [place] * 2, "|-", color="black", lw=1)
-        text = share(rate) + (
-            ", clearly worse" if name in worse else "" if place else f", {caveat or 'lowest'}"
-        )
-        end = interval.high if interval else rate
-        axes.annotate(text, (end, place), (6, 0), textcoords="offset points", va="center")
-    axes.set_yticks(range(len(names)), [label(name, 24) for name in names])
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, axes.get_xlim()[1] * 1.3))
-    axes.set_title("True matches rejected in the worst-served group")
-    axes.set_xlabel(
-        f"With {groups_held(points[choice.best])} held to an FMR of {share(choice.target)}"
-    )
-    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= min(axes.get_xlim()[1], 1)])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-
-
-def draw_cross(
-    figure: Figure, cross: Mapping[str, Mapping[str, float | None]], limits: tuple[float, float]
-) -> None:
-    """`limits` are the ends of the scale of colours, which all the systems share."""
-    names, axes = list(cross), figure.subplots()
-    rates = np.array([[cross[a][b] or np.nan for b in names] for a in names], float)
-    norm = LogNorm(*limits)
-    mesh = axes.pcolormesh(rates, cmap="YlOrBr", norm=norm, edgecolors="white", linewidth=0.5)
-    for row, a in enumerate(names if len(names) <= _WRITTEN_CELLS else ()):
-        for column, b in enumerate(names):
-            rate = cross[a][b]
-            text = (
-                ""
-                if rate is None
-                else np.format_float_positional(float(f"{100 * rate:.2g}"), trim="-")
-            )
-            colour = "white" if rate and norm(rate) > 0.65 else "black"
-            size = min(9, 52 / len(names))
-            axes.text(
-                column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=size
-            )
-    ticks, size = np.arange(len(names)) + 0.5, min(9, 200 / len(names))
-    axes.set_yticks(ticks, [label(name, 24) for name in names], size=size)
-    axes.set_xticks(ticks, [label(n, 24) for n in names], rotation=40, ha="right", size=size)
-    axes.set(ylim=(len(names), 0), title="Strangers accepted (FMR), in %")
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    bar = figure.colorbar(mesh, shrink=0.8)
-    log_ticks(bar.ax.yaxis, round_percent, sparse=True)

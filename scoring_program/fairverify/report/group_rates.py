@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..results.choice import EveryGroupPoint
-from ..results.common import ERRORS, Interval, PerError
-from ..results.rates import Rates
+from ..metrics.shapes import ERRORS, Interval, PerError
+from ..stats.error_rates import Rates
+from ..stats.worst_group import EveryGroupPoint
 from .finding import groups_held, quoted
 from .formats import share, span_of, strict_threshold, with_range
 from .table import Cell, Noted, Table

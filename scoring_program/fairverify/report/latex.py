@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..kit.outputs import atomic_folder, spreadsheet_text, write_csv, write_text
+from ..io.outputs import atomic_folder, spreadsheet_text, write_csv, write_text
 from .table import Cell, Row, Table
 
 _COMMANDS = {

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..errors import in_series
-from ..results.choice import Choice
-from ..results.common import PerError
-from ..results.finding import Finding
-from .choice import Candidate
-from .finding import Wording, quoted
+from ..metrics.shapes import PerError
+from ..stats.finding import Finding
+from .finding import Wording
 from .formats import share
 from .group_rates import GroupRow, worst_served
 from .latex import Drawing
@@ -59,24 +56,3 @@ def rates_drawing(
     )
     draw = partial(draw_group_rates, rows=shown, overall=overall, named=named)
     return Drawing(caption, draw, (7.5, 0.9 + 0.38 * len(shown)), alt)
-
-
-def choice_drawing(choice: Choice, candidates: Sequence[Candidate]) -> Drawing:
-    from .group_figures import draw_choice
-
-    points = {own.name: own.every_group for own in candidates}
-    caption = "Shorter is better."
-    if left_out := points[choice.best].left_out:
-        names = in_series(map(quoted, left_out), len(left_out))
-        caption += f" Left out, with too few pairs: {names}."
-    if choice.against[0].interval:
-        caption += (
-            " The lines are 95% intervals. Two systems can differ clearly though their lines "
-            "overlap, since they are compared on the same people."
-        )
-    alt = "; ".join(f"{name}: {share(own.worst_fnmr)}" for name, own in points.items())
-    caveat = "with a harmed group left out" if choice.reversal else ""
-    if choice.failures_dropped:
-        caveat = "with its failures left out"
-    draw = partial(draw_choice, choice=choice, points=points, caveat=caveat)
-    return Drawing(caption, draw, (7.5, 1.0 + 0.4 * len(points)), f"Worst-group FNMR. {alt}")

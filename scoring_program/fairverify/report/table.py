@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..kit.terminal import text_table, wrapped
+from ..io.terminal import text_table, wrapped
 from . import markup
 from .markup import Html, join, small, tag
 

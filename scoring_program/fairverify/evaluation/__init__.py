@@ -1,0 +1,1 @@
+"""`evaluate` and `compare`: measuring systems, and choosing among them."""

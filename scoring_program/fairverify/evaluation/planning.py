@@ -1,0 +1,170 @@
+"""Before any sweep: which targets these images can show, and whether the work is within limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import FairverifyError, count, quote
+from ..io.annotations import Annotations
+from ..metrics.design import Classes
+from ..metrics.population import Population, positive_pairs
+from ..metrics.tail import MOST_MATCHES
+from ..metrics.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
+from ..stats.error_rates import NEAR_TARGET
+from ..stats.worst_group import usual_target
+from .results import Point
+
+MOST_IMAGES, MOST_POSITIVES = 1_000_000, 50_000_000
+MOST_GROUPS, MOST_CONDITIONS = 200, 1000
+_POWERS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+
+
+def _require_within_limits(population: Population) -> None:
+    positives = positive_pairs(population.photos)
+    if (images := len(population.person)) > MOST_IMAGES:
+        problem = (
+            f"There are {images:,} images, over the limit of {MOST_IMAGES:,}. Use fewer people."
+        )
+    elif (groups := len(population.group_names)) > MOST_GROUPS:
+        problem = (
+            f"There are {groups:,} groups, over the limit of {MOST_GROUPS}. Name fewer columns in "
+            "--by, or merge their values."
+        )
+    elif not positives:
+        problem = (
+            "No person has two images, so no match can be missed. Check which column or folder "
+            "is the person."
+        )
+    elif not population.negatives:
+        problem = (
+            "All the images show one person, so no match can be false. Check which column or "
+            "folder is the person."
+        )
+    elif positives > MOST_POSITIVES:
+        problem = (
+            f"There are {positives:,} same-person pairs, over the limit of {MOST_POSITIVES:,}. One "
+            f"person has {population.photos.max():,} images. Keep fewer of each."
+        )
+    else:
+        return
+    raise FairverifyError(problem)
+
+
+def _default_targets(population: Population) -> list[float]:
+    first = usual_target(population.group_negatives) or usual_target([population.negatives])
+    stricter = [power for power in _POWERS if first and power < first]
+    return [first or _POWERS[0], *(t for t in stricter if can_show(population.negatives, t))]
+
+
+def _can_choose(population: Population, target: float) -> bool:
+    groups = zip(population.group_negatives, population.group_photos, strict=True)
+    return any(can_show(pairs, target) and positive_pairs(photos) for pairs, photos in groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    population: Population
+    conditions: Classes
+    targets: list[float]  # of the every-group thresholds. A choice is made at the first
+    points: list[float | None]  # each one's target, or None for `threshold`
+    threshold: float | None
+    by_distance: bool
+    warnings: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        images: Annotations,
+        fmr: Sequence[float],
+        threshold: float | None,
+        by_distance: bool,
+        systems: int,
+    ) -> "Plan":
+        groups = images.classes(images.protocol.protected)
+        if len(set(groups.labels)) < len(groups.labels):
+            raise FairverifyError(
+                "Two groups would have one name. Take the commas out of the values."
+            )
+        population = Population(images.subjects.codes, groups.codes, groups.labels)
+        _require_within_limits(population)
+        conditions = images.classes(images.protocol.legitimate)
+        if len(conditions.labels) > MOST_CONDITIONS:
+            raise FairverifyError(
+                f"--given has {len(conditions.labels):,} combinations of values, over the limit of "
+                f"{MOST_CONDITIONS:,}. Put numbers, such as ages, into a few bands."
+            )
+        if by_distance and threshold is not None and threshold < 0:
+            raise FairverifyError("--threshold is a distance here, so it cannot be negative.")
+        targets, negatives = list(fmr) or _default_targets(population), population.negatives
+        if threshold is not None and not fmr:
+            targets = [next(t for t in (*targets, _POWERS[-1]) if t * negatives <= MOST_MATCHES)]
+        if max(targets) * negatives > MOST_MATCHES:
+            enough = next(power for power in _POWERS if power * negatives <= MOST_MATCHES)
+            raise FairverifyError(
+                f"An FMR of {max(targets):g} allows {max(targets) * negatives:,.0f} false matches "
+                f"here, over the limit of {MOST_MATCHES:,}. Give --fmr {enough:g}, or lower."
+            )
+        if systems > 1 and not _can_choose(population, targets[0]):
+            raise FairverifyError(
+                f"To choose at an FMR of {targets[0]:g}, a group needs "
+                f"{FEWEST_FALSE_MATCHES / targets[0]:,.0f} negative pairs and a positive one. The "
+                f"largest has {max(population.group_negatives, default=0):,} negative pairs. Give "
+                "a higher --fmr first, or add people."
+            )
+        warnings = [
+            f"An FMR of {target:g} allows under {FEWEST_FALSE_MATCHES} false matches among these "
+            f"{negatives:,} negative pairs, so its figures are mostly luck."
+            for target in targets
+            if not can_show(negatives, target)
+        ]
+        if not fmr and targets[0] > USUAL_FMR:
+            warnings.append(
+                f"These pairs are too few for the usual FMR of {USUAL_FMR:g}, so the target is "
+                f"{targets[0]:g}, at which there are fewer misses. In a gate, give --fmr."
+            )
+        if len(groups.labels) == 1:
+            warnings.append(
+                f"There is only one group, {quote(groups.labels[0])}. Check --by and --labels."
+            )
+        if ungrouped := int((groups.codes < 0).sum()):
+            warnings.append(
+                f"{count(ungrouped, 'image')} in no group: counted in overall rates only."
+            )
+        if threshold is not None and systems > 1:
+            warnings.append(
+                "Each model has a scale of its own, so one threshold may suit one and not another. "
+                f"The choice is made at an FMR of {targets[0]:g}."
+            )
+        points: list[float | None] = [*targets] if threshold is None else [*fmr, None]
+        return cls(population, conditions, targets, points, threshold, by_distance, warnings)
+
+    @property
+    def main(self) -> int:
+        """The point that the finding is about: the deployed threshold, or else the first."""
+        return 0 if self.threshold is None else len(self.points) - 1
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.by_distance else 1
+
+    @property
+    def score_threshold(self) -> float | None:
+        return None if self.threshold is None else self.sign * self.threshold
+
+    def point_warnings(self, points: Sequence[Point]) -> list[str]:
+        found = []
+        for point in points:
+            if point.target is None and (point.fmr, point.fnmr) in ((0, 1), (1, 0)):
+                found.append(
+                    f"The threshold {point.threshold:g} {'accepts' if point.fmr else 'rejects'} "
+                    "every pair. Check it, and --metric."
+                )
+            elif (
+                point.target
+                and can_show(self.population.negatives, point.target)
+                and point.fmr < NEAR_TARGET * point.target
+            ):
+                found.append(
+                    f"No threshold gives an FMR near {point.target:g}, since scores are tied or "
+                    f"images failed. The nearest one below it gives {point.fmr:.3g}."
+                )
+        return found

@@ -1,0 +1,1 @@
+"""From the field's files to references and embeddings; and `split`."""

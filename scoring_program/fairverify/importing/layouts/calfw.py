@@ -1,0 +1,93 @@
+"""CALFW's and CPLFW's lists. A pair takes two lines, each with a photo and the same number.
+
+The number is 0 for two people. For one person it is the fold in CALFW, and 1 in CPLFW.
+"""
+
+import numpy as np
+
+from ...io.columns import Column
+from ...io.photos import without_suffix
+from ...metrics.arrays import Array
+from ..pair_list import PairList, numbered
+from ..results import ReadAs
+from ..source import Fit, Layout, Source
+
+_FOLDS = 10
+
+
+def _person(photo: str) -> str:
+    return without_suffix(photo).rpartition("/")[2].rpartition("_")[0]
+
+
+def _fits(source: Source) -> Fit:
+    if not source.is_text or len((sheet := source.sheet).names) != 2:
+        return Fit.NO
+    photos, numbers = (sheet.cells(name)[:1000] for name in sheet.names)
+    has_shape = sheet.kinds[sheet.names[1]] in ("label", "whole") and not sheet.named(
+        sheet.names[0]
+    )
+    if not has_shape or 2 * sum(map(bool, map(_person, photos))) <= len(photos):
+        return Fit.NO
+    pairs = zip(photos[::2], photos[1::2], numbers[::2], numbers[1::2], strict=False)
+    agrees = [m == n and (_person(a) == _person(b)) == (n != "0") for a, b, m, n in pairs]
+    return Fit.PROVEN if agrees and np.mean(agrees) > 0.9 else Fit.COULD
+
+
+def _folds(number: Array) -> tuple[Column | None, str | None]:
+    """The pairs of each kind are dealt to the folds in equal runs, as FaceX-Zoo does."""
+    is_same, fold = number > 0, np.empty(len(number), int)
+    folds = int(number.max()) if number.max() > 1 else _FOLDS
+    for kind in (is_same, ~is_same):
+        if not kind.any() or kind.sum() % folds:
+            return None, None
+        fold[kind] = np.arange(kind.sum()) * folds // kind.sum()
+    if number.max() > 1 and (fold[is_same] != number[is_same] - 1).any():
+        return None, None
+    return numbered(fold), "equal runs of each kind of pair"
+
+
+def _read(source: Source) -> PairList | None:
+    if not _fits(source):
+        return None
+    sheet = source.sheet
+    photo, mark = sheet.names
+    table = sheet.read(sheet.names)
+    photos, number = table.ids(photo).map(lambda name: name.replace("\\", "/")), table.numbers(mark)
+    if len(table) % 2:
+        sheet.reader.fail(
+            f"it has {len(table):,} rows, and a pair takes two. Restore the lost one."
+        )
+    if len(odd := 2 * np.flatnonzero(number[::2] != number[1::2]) + 1):
+        table.refuse(odd, mark, f"{mark} differs from the line above", "Give a pair one number.")
+    if not all(map(_person, photos.words)):
+        odd = np.flatnonzero([not _person(name) for name in photos.tolist()])
+        table.refuse(odd, photo, f"{photo} is not like NAME_NUMBER.jpg", "Correct it.")
+    samples, (fold, how) = Column(photos.codes.reshape(-1, 2).T, photos.words), _folds(number[::2])
+    pairs = PairList(
+        PairList.in_file(source.path, len(table) // 2),
+        table.lines[::2],
+        samples,
+        ReadAs(
+            header=sheet.header_line,
+            samples=f"{photo}, on two lines",
+            person="each name up to its last '_'",
+            label=f"{mark}, where 0 is two people",
+            folds=how,
+        ),
+        number[::2] > 0,
+        fold,
+        samples.map(_person),
+        rows_per_pair=2,
+    )
+    if fold is None:
+        pairs.warnings.append(f"{source.path} cannot be dealt into equal folds, so it gets none.")
+    return pairs.below(sheet.reader.skipped)
+
+
+LAYOUT = Layout(
+    "calfw",
+    "CALFW",
+    "two lines for each pair, each with NAME_NUMBER.jpg and a number",
+    _fits,
+    _read,
+)

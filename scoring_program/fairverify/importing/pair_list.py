@@ -1,0 +1,236 @@
+"""The one form that every layout is read into. Text is held as codes, so that long lists fit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ..errors import FairverifyError, count, first_few, quote
+from ..io.columns import Column
+from ..metrics.arrays import Array
+from .results import ReadAs
+from .sheet import title_warning
+
+
+def coded(texts: Sequence[str]) -> Column:
+    codes, words = pd.factorize(np.array(texts, object))
+    return Column(codes.astype(np.int32), words.tolist())
+
+
+def _shared(columns: Sequence[Column]) -> tuple[list[Array], list[str]]:
+    """Each one's codes, among the words of them all."""
+    every = coded([word for column in columns for word in column.words])
+    places = np.split(every.codes, np.cumsum([len(column.words) for column in columns]))
+    return [own[column.codes] for own, column in zip(places, columns, strict=False)], every.words
+
+
+def sides(first: Column, second: Column) -> Column:
+    """A value for both sides of each pair: its codes have two rows."""
+    codes, words = _shared([first, second])
+    return Column(np.stack(codes), words)
+
+
+def with_slash(first: Column, second: Column) -> Column:
+    size = len(second.words)
+    codes, keys = pd.factorize((first.codes.astype(np.int64) * size + second.codes).ravel())
+    words = [f"{first.words[key // size]}/{second.words[key % size]}" for key in keys.tolist()]
+    return Column(codes.astype(np.int32).reshape(first.codes.shape), words).merged()
+
+
+def _only(column: Column, kept: Array) -> Column:
+    """The words stay, so that what is known of each sample keeps its place."""
+    return Column(column.codes[..., kept], column.words)
+
+
+def _end_to_end(columns: Sequence[Column]) -> Column:
+    codes, words = _shared(columns)
+    return Column(np.concatenate(codes, axis=-1), words)
+
+
+def nameless(prefix: str, numbers: Array) -> Column:
+    """For a list that names no samples. Each pair gets two of its own."""
+    words = [f"{prefix}/{number}{end}" for end in "ab" for number in numbers.tolist()]
+    return Column(np.arange(len(words), dtype=np.int32).reshape(2, -1), words)
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """What the pairs must bear out, where nothing names a column and only its cells fit."""
+
+    opening: str  # of the refusal, before its reason
+    fix: str
+    preview: str
+    label: str | None = None  # the column, whose labels the people must agree with
+    scores: tuple[str, ...] = ()  # the systems that must tell people apart
+    layout: bool = False  # with no people, the scores must bear the labels out
+
+
+@dataclass
+class PairList:
+    file: Column
+    lines: Array
+    samples: Column  # see `sides`, as for the people and the attributes
+    read_as: ReadAs
+    label: Array | None = None
+    fold: Column | None = None
+    people: Column | None = None
+    scores: dict[str, Array] = field(default_factory=dict)  # NaN: the comparison failed
+    attributes: dict[str, Column] = field(default_factory=dict)
+    layout: str = ""
+    group: str | None = None  # the attribute that is protected unless the user names others
+    aliases: dict[str, str] = field(default_factory=dict)
+    distances: dict[str, bool] = field(default_factory=dict)  # False: only its name says so
+    shares_ids: bool = True  # False: the two sides are numbered apart, so no pair is a self pair
+    has_ids: bool = True  # False: the samples' names are ours, and show nothing
+    photos: dict[str, bytes] = field(default_factory=dict)  # that the list itself holds
+    doubts: list[Caveat] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    rows_per_pair: int = 1
+    rows: int = 0  # that are used, where the pairs do not tell
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @staticmethod
+    def in_file(path: object, pairs: int) -> Column:
+        return Column(np.zeros(pairs, np.int8), [str(path)])
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def name(self) -> str:
+        return self.file.words[0]
+
+    def below(self, titles: Sequence[str]) -> "PairList":
+        """With the lines above its rows counted."""
+        warnings = [title_warning(self.name, title) for title in titles[:1]]
+        left_out = self.left_out + Counter({"title above the rows": len(titles)})
+        return replace(self, left_out=left_out, warnings=self.warnings + warnings)
+
+    def leave_out(self, lost: Array, reason: str) -> "PairList":
+        if not lost.any():
+            return self
+        if lost.all():
+            raise FairverifyError(
+                f"{self.name}: every row is left out ({reason}). Give another list."
+            )
+        kept, rows = ~lost, int(lost.sum()) * self.rows_per_pair
+        return replace(
+            self,
+            file=_only(self.file, kept),
+            lines=self.lines[kept],
+            samples=_only(self.samples, kept),
+            label=None if self.label is None else self.label[kept],
+            fold=self.fold and _only(self.fold, kept),
+            people=self.people and _only(self.people, kept),
+            scores={name: own[kept] for name, own in self.scores.items()},
+            attributes={name: _only(own, kept) for name, own in self.attributes.items()},
+            rows=self.rows and self.rows - rows,
+            left_out=self.left_out + Counter({reason: rows}),
+        )
+
+    def same(self, people: Sequence[str]) -> Array:
+        """Which pairs are of one person, given each sample's."""
+        first, second = coded(people).codes[self.samples.codes]
+        return first == second
+
+    def _last(self, values: Column) -> Array:
+        """Each sample's code, on the last row that has the sample."""
+        codes = np.empty(len(self.samples.words), np.int32)
+        codes[self.samples.codes] = values.codes
+        return codes
+
+    def by_sample(self, values: Column) -> list[str]:
+        return Column(self._last(values), values.words).tolist()
+
+    def differing(self, values: Column) -> Array:
+        """The rows on which a sample has another value than `by_sample` gives."""
+        return np.flatnonzero((self._last(values)[self.samples.codes] != values.codes).any(axis=0))
+
+    @property
+    def rows_used(self) -> int:
+        return self.rows or len(self) * self.rows_per_pair
+
+    def refuse(self, places: Array, problem: str, fix: str) -> NoReturn:
+        file = self.file.codes[places[0]]
+        places, names = places[self.file.codes[places] == file], self.samples.words
+        cited = (
+            f"line {self.lines[at]} "
+            f"({', '.join(quote(names[n]) for n in self.samples.codes[:, at])})"
+            for at in places
+        )
+        raise FairverifyError(
+            f"{self.file.words[file]}: {problem} on {count(len(places), 'row')}: "
+            f"{first_few(cited, len(places))}. {fix}"
+        )
+
+    def _contents(self) -> set[str]:
+        return {
+            *(["labels"] if self.label is not None else []),
+            *(["columns of people"] if self.people else []),
+            *(["distances"] if self.distances else []),
+            *(f"the scores {quote(name)}" for name in self.scores),
+            *(f"the column {quote(name)}" for name in self.attributes),
+        }
+
+    @staticmethod
+    def join(lists: Sequence["PairList"]) -> "PairList":
+        first, *others = lists
+        for other in others:
+            if odd := sorted(first._contents() ^ other._contents()):
+                has, lacks = (first, other) if odd[0] in first._contents() else (other, first)
+                fix = ", or choose the scores that they share with --score" * ("scores" in odd[0])
+                raise FairverifyError(
+                    f"{has.name} has {odd[0]}, and {lacks.name} has not. Import them apart{fix}."
+                )
+        if not others:
+            return first
+        folds, people = (
+            [own.fold for own in lists if own.fold],
+            [own.people for own in lists if own.people],
+        )
+        labels = [own.label for own in lists if own.label is not None]
+        has_folds = len(folds) == len(lists)
+        return replace(
+            first,
+            file=_end_to_end([own.file for own in lists]),
+            lines=np.concatenate([own.lines for own in lists]),
+            samples=_end_to_end([own.samples for own in lists]),
+            read_as=replace(first.read_as, folds=first.read_as.folds if has_folds else None),
+            label=np.concatenate(labels) if labels else None,
+            fold=_end_to_end(folds) if has_folds else None,
+            people=_end_to_end(people) if people else None,
+            scores={n: np.concatenate([own.scores[n] for own in lists]) for n in first.scores},
+            attributes={
+                n: _end_to_end([own.attributes[n] for own in lists]) for n in first.attributes
+            },
+            photos={name: data for own in lists for name, data in own.photos.items()},
+            doubts=[doubt for own in lists for doubt in own.doubts],
+            warnings=list(dict.fromkeys(text for own in lists for text in own.warnings)),
+            rows=sum(own.rows_used for own in lists),
+            left_out=sum((own.left_out for own in lists), Counter()),
+        )
+
+
+def numbered(numbers: Array) -> Column:
+    return Column(numbers.astype(np.int32), [str(n + 1) for n in range(int(numbers.max()) + 1)])
+
+
+def with_runs_as_folds(pairs: PairList) -> PairList:
+    """LFW's order: each fold is a run of same-person pairs, and then an equal run of others."""
+    if (label := pairs.label) is None or pairs.fold:
+        return pairs
+    starts = np.flatnonzero(np.append(True, label[1:] != label[:-1]))
+    size = len(label) // len(starts)
+    is_regular = label[0] and len(starts) >= 4 and len(starts) % 2 == 0 and size >= 10
+    if (
+        not is_regular
+        or (starts != np.arange(len(starts)) * size).any()
+        or len(label) != size * len(starts)
+    ):
+        return pairs
+    how = f"the order of the rows, which is {size:,} of one person and {size:,} of two, in turn"
+    fold = numbered(np.arange(len(label)) // (2 * size))
+    return replace(pairs, fold=fold, read_as=replace(pairs.read_as, folds=how))

@@ -1,0 +1,74 @@
+"""A reference for a participant's own use: held-out people, under the ids that they have."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..encoding import to_json
+from ..errors import FaultyReferenceError, count
+from ..io.annotations import Annotations
+from ..io.ids import IdIndex
+from ..io.outputs import atomic_folder, check_empty, write_json
+from ..io.pair_files import write_pairs
+from ..io.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
+from ..io.reference import Reference
+from ..io.template import Template
+from ..io.terminal import progress
+from ..metrics.arrays import Array
+from ..metrics.sampling import USUAL_PAIRS as USUAL_PAIRS
+from ..metrics.sampling import deal_people, same_group_pairs
+from ..stats.influence import thin_groups
+from .results import FoldSize, HeldOut, Split
+
+
+def _write_fold(
+    folder: Path, images: Annotations, held: Array, pairs: int, rng: np.random.Generator
+) -> tuple[FoldSize, list[str]]:
+    group = np.where(held, images.classes(images.protocol.protected).codes, -1)
+    template = Template(
+        IdIndex(images.ids), *same_group_pairs(images.subjects.codes, group, pairs, rng)
+    )
+    reference = Reference(images, template)
+    try:
+        reference.design.require_defined()
+    except FaultyReferenceError as problem:
+        raise FaultyReferenceError(
+            f"The held-out people cannot be scored. {problem} Holding out more people, or more "
+            "--pairs, may also help."
+        ) from None
+    images.write(folder / IMAGES, template.used)
+    write_pairs(folder / PAIRS, template)
+    if not held.all():
+        images.write(folder / TRAINING, np.flatnonzero(~held))
+    size = FoldSize(
+        people=len(np.unique(images.subjects.codes[template.used])),
+        images=len(template.used),
+        pairs=len(template),
+        training_images=int((~held).sum()),
+    )
+    return size, thin_groups("validation", reference.design, reference.people)
+
+
+def split_annotations(
+    source: Path, out: Path, folds: int | None, share: float, pairs: int, seed: int
+) -> Split:
+    check_empty(out)
+    images, rng = Annotations.load(source), np.random.default_rng(seed)
+    place = deal_people(images.subjects.codes, images.classes(images.protocol.protected).codes, rng)
+    if folds:
+        parts = {f"fold-{n + 1}": (place * folds).astype(int) == n for n in range(folds)}
+    else:
+        parts = {"": place < share}
+    rows, warnings = [], list(images.warnings)
+    if unknown := int((images.classes(images.protocol.protected).codes < 0).sum()):
+        warnings.append(
+            f"{count(unknown, 'image')} with a blank protected attribute: in no group, and so in "
+            "no pair."
+        )
+    with atomic_folder(out) as draft:
+        for name, held in progress(parts.items(), "Pairing"):
+            size, said = _write_fold(draft / name, images, held, pairs, rng)
+            write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **to_json(size)})
+            rows.append(HeldOut(str(out / name), size))
+            warnings += [f"{name}: {text}" if name else text for text in said]
+    return Split(str(out), rows, warnings)

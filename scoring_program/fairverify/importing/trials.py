@@ -1,0 +1,275 @@
+"""From a list of pairs, with or without scores, to a reference and predictions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import FairverifyError, FaultyReferenceError, count, few_quoted
+from ..io.annotations import Annotations
+from ..io.failures import FailedComparisons, FailureRecord, failure_warning
+from ..io.ids import IdIndex
+from ..io.outputs import atomic_folder, check_empty, write_csv, write_json
+from ..io.pair_files import PREDICTIONS, write_pairs
+from ..io.paths import FAILED, IMAGES, PAIRS, POOLING
+from ..io.protocol import Protocol
+from ..io.reference import Reference
+from ..io.signature import fingerprint
+from ..io.template import Template
+from ..io.terminal import progress
+from ..labels.tables import write_annotations
+from ..metrics.arrays import Array
+from ..metrics.shapes import PerSide
+from .attributes import Attributes
+from .lists import read_lists, with_labels, with_scores
+from .pair_list import PairList, coded, with_slash
+from .people import find_people, readings_of
+from .results import Account, Census, ImportedList
+from .sample_files import photo_ids, read_members, read_owners
+from .scored import as_rejections, failures, oriented, require_borne_out
+from .source import Hints
+
+_PHOTOS = "images"
+_FEW_CLASHES = 0.1  # of the rows. With more, samples are numbered within each person
+
+
+@dataclass(frozen=True)
+class Sources:
+    lists: Sequence[Path]
+    hints: Hints
+    subjects: Path | None = None
+    key: str | None = None
+    labels: Path | None = None
+    scores: Sequence[Path] = ()
+    samples: Path | None = None
+    person_depth: int | None = None
+    templates: Path | None = None
+    images: Path | None = None
+
+
+def _read(sources: Sources, protocol: Protocol, scored: bool) -> PairList:
+    hints = replace(
+        sources.hints,
+        scores=sources.hints.scores if scored else (),
+        attributes=protocol.attributes,
+        needs_scores=scored and not sources.scores,
+    )
+    pairs = with_scores(read_lists(sources.lists, hints), sources.scores, hints)
+    if sources.labels:
+        pairs = with_labels(pairs, sources.labels)
+    if pairs.people and len(clashes := pairs.differing(pairs.people)):
+        if pairs.shares_ids and len(clashes) < _FEW_CLASHES * len(pairs):
+            fix = "Correct it or, if each person numbers their samples, give --columns with A+B."
+            pairs.refuse(clashes, "a sample has another person than elsewhere", fix)
+        pairs = replace(pairs, samples=with_slash(pairs.people, pairs.samples))
+    return pairs
+
+
+class _Import:
+    """A list, and all that is known of its samples. Each step may leave some pairs out."""
+
+    def __init__(self, sources: Sources, protocol: Protocol, scored: bool) -> None:
+        self.sources, pairs = sources, _read(sources, protocol, scored)
+        if not protocol.protected:
+            if sources.subjects or protocol.legitimate:
+                raise FairverifyError("Say which columns define the groups, with --protected.")
+            protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
+        owners = read_owners(sources.samples) if sources.samples else None
+        readings = readings_of(pairs, owners, sources.person_depth)
+        self.attributes = known = Attributes.of(
+            pairs, protocol, readings, sources.subjects, sources.key
+        )
+        self.people = find_people(
+            pairs,
+            readings,
+            known.table,
+            *map(known.columns, (protocol.protected, protocol.legitimate)),
+        )
+        unknown = {"people": not self.people.are_known, "groups": not protocol.protected}
+        self.protocol = replace(protocol, unknown=tuple(what for what in unknown if unknown[what]))
+        self.warnings = self.people.warnings + known.warnings(
+            self.people, pairs.samples.words, protocol.protected
+        )
+        self.pairs, self.ids = pairs, pairs.samples.words
+        self.members = read_members(sources.templates, self.ids) if sources.templates else None
+
+    @property
+    def positive(self) -> Array:
+        return self.pairs.same(self.people.names)
+
+    @property
+    def templates(self) -> str | None:
+        if self.members is None:
+            return None
+        lengths = "their own lengths" if self.protocol.pooling == "raw" else "length 1"
+        return (
+            f"{count(len(self.members), 'image')} in {self.sources.templates}, pooled at {lengths}"
+        )
+
+    def check_scores(self) -> None:
+        distances = self.sources.hints.distances
+        self.pairs, aucs = oriented(self.pairs, self.positive, distances)
+        require_borne_out(self.pairs, aucs, self.people.are_known, distances)
+
+    def drop_self_pairs(self) -> None:
+        """They would flatter a system. But some lists name people, and not samples."""
+        first, second = self.pairs.samples.codes
+        if not self.pairs.shares_ids or not (is_self := first == second).any():
+            return
+        are_files = self.pairs.label is None and re.search(r"\.[a-z]{3,4}$", self.ids[0], re.I)
+        if (is_self == self.positive).all():
+            if are_files:
+                raise FairverifyError(
+                    f"{self.pairs.name}: with the people taken from {self.people.how}, every pair "
+                    "of one person is a file with itself. Give each sample's person with "
+                    "--samples."
+                )
+            self.warnings.append(
+                "Every pair of one person has the same id twice, so the ids were taken to name "
+                "people. If they name samples, those pairs compare a sample with itself, and "
+                "prove nothing."
+            )
+            return
+        self.warnings.append(
+            f"{count(int(is_self.sum()), 'pair')} of a sample with itself left out."
+        )
+        self.pairs = self.pairs.leave_out(is_self, "a sample with itself")
+
+    def drop_absent(self) -> PerSide[int]:
+        """The pairs that lack a photo."""
+        if not (folder := self.sources.images):
+            return PerSide(0, 0)
+        names, members = self.pairs.samples.words, self.members
+        if members is None:
+            self.ids = photo_ids(names, folder)
+            has_photo = np.array(list(map(bool, self.ids)))
+        else:
+            members = members.assign(IMAGE=photo_ids(members.IMAGE.tolist(), folder))
+            if lost := int((members.IMAGE == "").sum()):
+                self.warnings.append(
+                    f"{count(lost, 'image')} of the templates are not in {folder}."
+                )
+            self.members = members = members[members.IMAGE != ""]
+            has_photo = pd.Index(names).isin(members.TEMPLATE_ID)
+        (first, second), positive = has_photo[self.pairs.samples.codes], self.positive
+        is_absent = ~(first & second)
+        absent = PerSide(int((positive & is_absent).sum()), int((~positive & is_absent).sum()))
+        text = (
+            f"{absent.positive:,} positive and {absent.negative:,} negative pairs, of "
+            f"{len(is_absent):,}, have a photo that is not in {folder}: "
+            f"{few_quoted([names[n] for n in np.flatnonzero(~has_photo)])}."
+        )
+        if is_absent.all():
+            raise FairverifyError(f"{text} Give the benchmark's own folder of photos.")
+        if is_absent.any():
+            self.warnings.append(
+                f"{text} They are left out, so figures will differ from published ones."
+            )
+        self.pairs = self.pairs.leave_out(is_absent, "no photo")
+        return absent
+
+    def settle_failures(self) -> list[FailedComparisons]:
+        """All the systems keep the same pairs, so one's failure drops the pair for all."""
+        pairs, given, names = self.pairs, self.sources.hints.failed, self.protocol.protected
+        if given and not pairs.scores:
+            self.warnings.append("--failed changes nothing here, since no scores are imported.")
+        has_failed = np.any([np.isnan(own) for own in pairs.scores.values()], axis=0)
+        if not has_failed.any():
+            return []
+        columns = {name: coded(self.attributes.values[name]).sorted() for name in names}
+        images = Annotations(self.ids, coded(self.people.names), columns, self.protocol, [])
+        found = failures(pairs, self.positive, images.classes(names), given or "reject")
+        if given == "drop":
+            self.pairs = pairs.leave_out(has_failed, "failed comparison")
+        else:
+            self.pairs = replace(
+                pairs, scores={n: as_rejections(own) for n, own in pairs.scores.items()}
+            )
+        self.warnings += map(failure_warning, found)
+        return found
+
+    def write_reference(self, folder: Path) -> tuple[Census, Reference]:
+        pairs, ids, known = self.pairs, self.ids, self.attributes
+        template = Template(IdIndex(ids), *pairs.samples.codes)
+        used = sorted(template.used.tolist(), key=ids.__getitem__)
+        columns = [ids, self.people.names, *known.values.values()]
+        rows = [[column[sample] for column in columns] for sample in used]
+        census, doubts = write_annotations(folder / IMAGES, rows, self.protocol, quiet=known.table)
+        folds = np.array(pairs.fold.words, object)[pairs.fold.codes] if pairs.fold else None
+        write_pairs(folder / PAIRS, template, folds=folds)
+        if (members := self.members) is not None:
+            members = members[members.TEMPLATE_ID.isin([ids[sample] for sample in used])]
+            write_csv(folder / POOLING, list(members), members.itertuples(index=False))
+        try:
+            reference = Reference.load(folder)
+        except FaultyReferenceError as problem:
+            reason = str(problem).replace(str(folder), str(self.sources.lists[0]))
+            if lost := ", ".join(f"{why}: {size:,}" for why, size in pairs.left_out.items()):
+                reason += f" That is after some rows were left out ({lost})."
+            raise FairverifyError(
+                reason.replace(
+                    "its images have the same SUBJECT_ID", "both samples show one person"
+                )
+            ) from None
+        self.warnings += doubts + reference.limits
+        return census, reference
+
+
+def _system_files(out: Path, names: Sequence[str]) -> dict[str, Path]:
+    if len(names) == 1:
+        return {names[0]: out / PREDICTIONS}
+    stems = [re.sub(r"[^\w-]+", "_", name).strip("_")[:80] or "score" for name in names]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
+    return {
+        name: out / "predictions" / f"{stem}.csv" for name, stem in zip(names, stems, strict=True)
+    }
+
+
+def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -> ImportedList:
+    check_empty(out)
+    steps = progress(None, "Importing", total=3)
+    work = _Import(sources, protocol, scored)
+    work.drop_self_pairs()
+    work.check_scores()
+    absent, failed, pairs = work.drop_absent(), work.settle_failures(), work.pairs
+    steps.update()
+    with steps, atomic_folder(out) as draft:
+        census, reference = work.write_reference(draft / "reference")
+        steps.update()
+        for name, path in _system_files(draft, list(pairs.scores)).items():
+            write_pairs(path, reference.template, pairs.scores[name])
+        if failed:
+            prints = [fingerprint(pairs.scores[own.system]) for own in failed]
+            write_json(draft / "reference" / FAILED, FailureRecord(failed, prints))
+        for name, data in pairs.photos.items():
+            (path := draft / _PHOTOS / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+    systems = {name: str(path) for name, path in _system_files(out, list(pairs.scores)).items()}
+    table, people = work.attributes.table, work.people
+    return ImportedList(
+        reference=str(out / "reference"),
+        predictions=next(iter(systems.values()), None),
+        systems=systems or None,
+        layout=pairs.layout,
+        people_from=people.how,
+        unknown=work.protocol.unknown,
+        pairs=len(pairs),
+        folds=0 if reference.folds is None else len(np.unique(reference.folds)),
+        absent_pairs=absent,
+        census=census,
+        warnings=pairs.warnings + work.warnings,
+        account=Account.of(pairs.rows_used, pairs.left_out, "row"),
+        read_as=replace(
+            pairs.read_as,
+            person=people.how if people.are_known else None,
+            key=f"{table.key} of {table.path}" if table else None,
+            attributes=work.attributes.sources,
+            templates=work.templates,
+        ),
+        failed=failed or None,
+        image_folder=str(out / _PHOTOS) if pairs.photos else None,
+    )

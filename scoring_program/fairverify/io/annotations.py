@@ -1,0 +1,145 @@
+"""`images.csv`: who is in each image, and the image's attributes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from ..errors import SHOWN, FaultyReferenceError, quote
+from ..metrics.arrays import Array, factorize
+from ..metrics.design import Classes
+from .columns import Column, InputTable
+from .outputs import write_csv, write_json
+from .paths import PROTOCOL
+from .protocol import Protocol
+from .tables import read_table
+from .text import loose_spelling
+
+MISSING_MARKS = {
+    *("na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "nil", "none", "?", "-", "--"),
+    *("unknown", "unk", "not known", "not stated", "not given", "not specified", "unspecified"),
+    *("not available", "not reported", "not recorded", "not disclosed", "undisclosed"),
+    *("missing", "undefined", "undetermined", "unlabelled", "unlabeled", "no data"),
+    *("prefer not to say", "prefer not to answer", "declined", "refused", "don't know"),
+}
+
+
+@dataclass(frozen=True)
+class Annotations:
+    ids: list[str]
+    subjects: Column
+    attributes: dict[str, Column]
+    protocol: Protocol
+    warnings: list[str]
+
+    @classmethod
+    def load(cls, path: Path, protocol: Protocol | None = None) -> "Annotations":
+        """By default, under the protocol beside the file."""
+        protocol = protocol or Protocol.beside(path)
+        required = ["TEMPLATE_ID", "SUBJECT_ID"]
+        table = read_table(path, required, protocol.attributes, error=FaultyReferenceError)
+        if absent := [name for name in protocol.attributes if name not in table]:
+            raise FaultyReferenceError(
+                f"{path}: no column {', '.join(absent)}. Add it, or list the columns you have "
+                'under "protected" and "legitimate" in a protocol.json beside this file.'
+            )
+        ids = table.unique("TEMPLATE_ID")
+        subjects = table.ids("SUBJECT_ID").whole_numbers().sorted()
+        attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
+        warnings = stray_warnings(table, {"SUBJECT_ID": subjects, **attributes}, protocol)
+        return cls(ids, subjects, attributes, protocol, warnings + twin_warnings(table, subjects))
+
+    def write(self, path: Path, rows: Array) -> None:
+        """These rows as a table, with the protocol beside it."""
+        columns = [
+            Column(column.codes[rows], column.words).tolist()
+            for column in (self.subjects, *self.attributes.values())
+        ]
+        header = ["TEMPLATE_ID", "SUBJECT_ID", *self.attributes]
+        write_csv(path, header, zip([self.ids[row] for row in rows], *columns, strict=True))
+        write_json(path.with_name(PROTOCOL), self.protocol.to_dict(), force=True)
+
+    def classes(self, names: Sequence[str]) -> Classes:
+        """Number the combinations of the named attributes. No names give one class."""
+        codes = np.zeros(len(self.ids), np.int64)
+        known = np.ones(len(self.ids), bool)
+        for name in names:
+            known[self.attributes[name].rows_of("")] = False
+        codes = codes[known]
+        tuples: list[tuple[str, ...]] = [()]
+        for name in names:
+            column = self.attributes[name]
+            size = len(column.words)
+            keys, codes = factorize(codes.astype(np.int64) * size + column.codes[known])
+            words = self._labels(name)
+            tuples = [(*tuples[key // size], words[key % size]) for key in keys.tolist()]
+        full = np.full(len(self.ids), -1, np.int32)
+        full[known] = codes
+        return Classes(full, [", ".join(values) or "all" for values in tuples])
+
+    def groups_near(self, files: Iterable[str]) -> dict[str, str | None]:
+        """The group of the image with each file's name, or else of all those in its folder."""
+        groups, near = self.classes(self.protocol.protected), defaultdict(set)
+        for image, code in zip(self.ids, groups.codes.tolist(), strict=True):
+            path = PurePosixPath(image.replace("\\", "/"))
+            for key in (path, path.parent / path.stem, *list(path.parents)[:-1]):
+                near[key].add(groups.labels[code] if code >= 0 else None)
+
+        def group_of(path: PurePosixPath) -> str | None:
+            keys = (path, path.parent / path.stem, *path.parents)
+            found = next((near[key] for key in keys if key in near), set())
+            return next(iter(found)) if len(found) == 1 else None
+
+        return {name: group_of(PurePosixPath(name)) for name in files}
+
+    def _labels(self, name: str) -> list[str]:
+        words = self.attributes[name].words
+        labels = [self.protocol.label(name, word) for word in words]
+        if len(set(labels)) < len(labels):  # two codes with one name are still two values
+            return [f"{label} ({word})" for label, word in zip(labels, words, strict=True)]
+        return labels
+
+
+def stray_warnings(table: InputTable, columns: dict[str, Column], protocol: Protocol) -> list[str]:
+    return [
+        f"{table.name}: {name} has the value {quote(word)} (first on line "
+        f"{table.lines[column.rows_of(word)[0]]}), which counts as a value of its own. "
+        "If it means unknown, leave the field blank."
+        for name, column in columns.items()
+        for word in _strays(column)
+        if word not in protocol.names_of(name)
+    ]
+
+
+def _strays(column: Column) -> list[str]:
+    """Marks for a missing value, and the odd word in a column of numeric codes."""
+    is_code = np.array([word.isascii() and word.isdigit() for word in column.words])
+    coded = is_code[column.codes].mean() > 0.9
+    return [
+        word
+        for word, numeric in zip(column.words, is_code, strict=True)
+        if loose_spelling(word.replace("_", " ")) in MISSING_MARKS
+        or (coded and word and not numeric)
+    ][:SHOWN]
+
+
+def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:
+    fix = 'Use one spelling or, for two values, list both under "names" in protocol.json.'
+    column = table.category(name, protocol.names_of(name), fix)
+    if column.words == [""]:
+        fix = "Fill it in, or take it out of protocol.json."
+        table.refuse(column.rows_of(""), name, f"{name} is blank", fix)
+    return column
+
+
+def twin_warnings(table: InputTable, subjects: Column, name: str = "SUBJECT_ID") -> list[str]:
+    # Generated ids can differ in case alone, so this is a doubt and not an error.
+    if not (twins := subjects.spelled_twice()):
+        return []
+    line = table.lines[subjects.rows_of(twins[0])[0]]
+    return [
+        f"{table.name}: {name} {quote(twins[0])} (line {line}) and {quote(twins[1])} count as "
+        "two people. If they are one, use one spelling."
+    ]

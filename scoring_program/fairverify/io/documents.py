@@ -1,0 +1,142 @@
+"""Small JSON and YAML files that people edit by hand."""
+
+import difflib
+import json
+import math
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from ..errors import FairverifyError, quote
+from .tables import read_bytes
+from .text import TextError, decode
+
+DOCUMENT_BYTES = 16 << 20
+YAML_SIZE = 1 << 18  # characters, with every alias written out
+
+
+def read_text(path: Path, error: type[FairverifyError] = FairverifyError) -> str:
+    data = read_bytes(path, error, DOCUMENT_BYTES + 1)
+    if len(data) > DOCUMENT_BYTES:
+        raise error(f"{path}: it is over {DOCUMENT_BYTES:,} bytes. Is it the right file?")
+    try:
+        text = decode(data)
+    except TextError:
+        raise error(f"{path}: it is not plain text. Save it as UTF-8 text.") from None
+    return text if text.endswith("\n") else text + "\n"
+
+
+def _mapping(value: Any, path: Path, error: type[FairverifyError]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise error(f"{path}: it must hold keys with their values, as the documentation shows.")
+    return value
+
+
+def read_json(path: Path, error: type[FairverifyError] = FairverifyError) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in seen:
+                raise error(f"{path}: the key {quote(key)} occurs twice. Keep one.")
+            seen[key] = value
+        return seen
+
+    try:
+        value = json.loads(read_text(path, error), object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as problem:
+        raise error(
+            f"{path}: line {problem.lineno} is not valid JSON ({problem.msg}). "
+            "Use straight double quotes, no comments, and no comma after the last item."
+        ) from None
+    except (RecursionError, ValueError):
+        raise error(f"{path}: it is not ordinary JSON. Is it the right file?") from None
+    return _mapping(value, path, error)
+
+
+def read_yaml(path: Path, error: type[FairverifyError] = FairverifyError) -> dict[str, Any]:
+    import yaml
+
+    too_large = error(
+        f"{path}: it is over {YAML_SIZE:,} characters long, once its aliases (*name) are written "
+        "out. Keep only the settings."
+    )
+
+    class Loader(yaml.SafeLoader):
+        def construct_document(self, node: Any) -> Any:
+            waiting, size = [node], 0
+            while waiting:
+                part = waiting.pop()
+                if isinstance(part, tuple):  # a key and its value
+                    waiting += part
+                    continue
+                if (size := size + 1 + len(part.value)) > 2 * YAML_SIZE:
+                    raise too_large
+                if isinstance(part.value, list):
+                    waiting += part.value
+                elif part.tag.endswith(":int") and len(part.value) > 100:
+                    raise error(f"{path}: line {part.start_mark.line + 1} has too long a number.")
+            return super().construct_document(node)
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            seen = set()
+            for key, _ in node.value:
+                if str(key.value) in seen:
+                    line = key.start_mark.line + 1
+                    raise error(f"{path}: line {line} repeats {quote(key.value)}. Keep one.")
+                seen.add(str(key.value))
+            return super().construct_mapping(node, deep)
+
+    # YAML 1.1 takes 1e-3 for text.
+    Loader.add_implicit_resolver(
+        "tag:yaml.org,2002:float",
+        re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"),
+        list("-+0123456789"),
+    )
+    if len(text := read_text(path, error)) > YAML_SIZE:
+        raise too_large
+    try:
+        value = yaml.load(text, Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as problem:
+        mark = getattr(problem, "problem_mark", None)
+        raise error(
+            f"{path}: {f'line {mark.line + 1}' if mark else 'it'} is not valid YAML "
+            f"({str(getattr(problem, 'problem', problem))[:200]}). Indent with spaces, and put "
+            "quotes "
+            "around a value that holds a colon or starts with a brace."
+        ) from None
+    return _mapping(value, path, error)
+
+
+def unknown_key(key: object, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(str(key).lower(), list(known), 1)
+    fix = f"Did you mean {close[0]!r}?" if close else f"Use only: {', '.join(known)}."
+    return f"unknown key {quote(key)}. {fix}"
+
+
+def check_keys(
+    keys: Iterable[Any],
+    known: Collection[str],
+    where: object,
+    error: type[FairverifyError] = FairverifyError,
+) -> None:
+    """A misspelt key must not fall back to a default in silence."""
+    for key in keys:
+        if key not in known:
+            raise error(f"{where}: {unknown_key(key, known)}")
+
+
+def check_format(
+    document: dict[str, Any], where: object, error: type[FairverifyError] = FairverifyError
+) -> None:
+    """Every stored format is at version 1, which is also what an absent `format` means."""
+    version = document.get("format", 1)
+    if isinstance(version, bool) or version != 1:
+        raise error(
+            f"{where}: format {repr(version)[:48]} is unknown; this release reads format 1. "
+            "Upgrade fairverify if a newer release wrote the file."
+        )
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value)

@@ -1,0 +1,281 @@
+"""`embeddings.npz`: a vector for each id, and the pair scores that follow from them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import InitVar, dataclass, field
+from numbers import Integral
+from pathlib import Path, PurePath
+from typing import IO, Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ..errors import SubmissionError, count, few_quoted, quote
+from ..metrics.arrays import Array
+from ..metrics.cosines import pair_cosines, pool_by_media, pooled, unit_rows
+from .npz import HOW_TO_SAVE, array_bytes, read_about, read_vector_arrays
+from .numbers import integer_spelling
+from .outputs import PathLike, atomic_file
+from .pair_files import EMBEDDINGS
+from .photos import without_suffix
+from .template import Template
+from .text import tidy
+from .zips import zipped_file
+
+MOST_IDS, MOST_NUMBERS = 5_000_000, 16_384
+_CHECKED_VALUES = 1 << 20  # at a time, so that checking takes no copy of all the vectors
+KEYS = ("ids", "embeddings", "offsets", "fairverify")
+CONVERT = "Convert it with `fairverify import embeddings`, and give the .npz that it writes."
+_OWN_LENGTHS = (
+    "These vectors differ in length, and were pooled at length 1. Papers on IJB pool them at their "
+    "own lengths: for that, import the list with --pooling raw."
+)
+_SAME_LENGTHS = (
+    "The reference pools vectors at their own lengths, but these all have one length, so the "
+    "figures are those of unit vectors. Save them before they are normalised."
+)
+
+
+def _id_texts(given: Any) -> list[str] | None:
+    """None unless they are one list of texts, paths or integers."""
+    if isinstance(given, str | bytes | Set | Mapping) or not hasattr(given, "__len__"):
+        return None
+    if getattr(given, "ndim", 1) != 1 or len(given) > MOST_IDS:
+        return None
+    texts = []
+    for value in given.tolist() if hasattr(given, "tolist") else given:
+        if isinstance(value, bytes):
+            value = value.decode("utf-8", "surrogateescape")
+        if isinstance(value, bool) or not isinstance(value, str | Integral | PurePath):
+            return None
+        texts.append(tidy(str(value)).strip().replace("\\", "/"))
+    return texts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Embeddings:
+    """A vector for each image: `Embeddings(ids, vectors)`, from any lists, arrays or CPU tensors.
+
+    They meet the same checks as a file does. `offsets` are taken off each image's scores.
+    """
+
+    ids: list[str]
+    vectors: Array
+    offsets: Array | None = None
+    about: dict[str, Any] = field(default_factory=dict)  # the file's JSON: how they were made
+    name: str = "Embeddings(...)"
+    warnings: list[str] = field(default_factory=list)
+    # A caller may fill the same array with the next model's vectors. Our own need no copy.
+    copy: InitVar[bool] = True
+
+    def __post_init__(self, copy: bool) -> None:
+        if (ids := _id_texts(self.ids)) is None:
+            kind = getattr(self.ids, "dtype", f"a {type(self.ids).__name__}")
+            shape = f" of shape {self.ids.shape}" if hasattr(self.ids, "shape") else ""
+            self.refuse(
+                f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
+                f"{kind}{shape}."
+            )
+        vectors = self._numbers("embeddings", self.vectors, copy)
+        if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
+            self.refuse(
+                f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
+                f"is {vectors.dtype} of shape {vectors.shape}."
+            )
+        if not 1 <= vectors.shape[1] <= MOST_NUMBERS:
+            self.refuse(
+                f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}."
+            )
+        offsets = None if self.offsets is None else self._numbers("offsets", self.offsets, copy)
+        if offsets is not None and (
+            offsets.shape != (len(ids),) or offsets.dtype.kind not in "fiu"
+        ):
+            self.refuse(
+                f"offsets must be one number for each of the {len(ids):,} ids, but is "
+                f"{offsets.dtype} of shape {offsets.shape}."
+            )
+        object.__setattr__(self, "ids", ids)
+        object.__setattr__(self, "vectors", vectors)
+        object.__setattr__(self, "offsets", offsets)
+
+    def _numbers(self, what: str, given: Any, copy: bool) -> Array:
+        if isinstance(given, pd.DataFrame):
+            strays = given.select_dtypes(exclude="floating").columns
+            if 0 < len(strays) < len(given.columns):
+                self.refuse(
+                    f"the column {quote(strays[0])} is not of floats, as the others are. If it is "
+                    "an index or a label, drop it."
+                )
+        try:
+            values = np.asarray(given)
+            if values.dtype == object:  # such as a Series with a vector in each cell
+                return np.array(values.tolist())
+            return values.copy() if copy else values
+        except (TypeError, ValueError, RuntimeError) as problem:
+            self.refuse(
+                f"{what} cannot be made an array ({quote(problem, 120)}). Give rows of one length; "
+                "for a tensor, write x.detach().float().cpu()."
+            )
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise SubmissionError(f"{self.name}: {problem}")
+
+    def __repr__(self) -> str:
+        images, numbers = self.vectors.shape
+        return f"<Embeddings of {count(images, 'image')}, with {numbers:,} numbers each>"
+
+    @staticmethod
+    def load(source: PathLike | IO[bytes], name: str = "") -> "Embeddings":
+        """Read an `.npz`, or the `.zip` that `write` makes."""
+        name = name or str(source)
+
+        def refuse(problem: str) -> NoReturn:
+            raise SubmissionError(f"{name}: {problem}")
+
+        arrays, others = read_vector_arrays(source, name, KEYS)
+        if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
+            held = [*arrays, *others]
+            listed = few_quoted(held) or "nothing"
+            fix = HOW_TO_SAVE + f" Or c{CONVERT[1:]}" * str(source).lower().endswith(".npz")
+            refuse(f"no array {' or '.join(absent)}; it holds {listed}. {fix}")
+        if close := [key for key in others if key.lower().rstrip("s") == "offset"]:
+            refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
+        ids: Any = arrays["ids"]
+        about = read_about(arrays, name, SubmissionError)
+        return Embeddings(ids, arrays["embeddings"], arrays.get("offsets"), about, name, copy=False)
+
+    def to_bytes(self) -> bytes:
+        arrays = {"ids": np.array(self.ids, str), "embeddings": self.vectors}
+        offsets = {} if self.offsets is None else {"offsets": self.offsets}
+        return array_bytes(arrays | offsets, self.about)
+
+    def write(self, path: PathLike, *, force: bool = False) -> None:
+        """An `.npz` or, for a name that ends in .zip, a submission that is ready to upload."""
+        data, is_zip = self.to_bytes(), Path(path).suffix.lower() == ".zip"
+        with atomic_file(Path(path), force=force) as draft:
+            draft.write_bytes(zipped_file(EMBEDDINGS, data) if is_zip else data)
+
+    def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
+        """The row of each wanted id, or -1. An id may have or lack its photo's extension."""
+        names = [name.replace("\\", "/") for name in wanted]
+        repeated = {name for name, times in Counter(self.ids).items() if times > 1}
+        stems = [without_suffix(name) for name in self.ids]
+        readings = [(self.ids, names, "")]
+        if len(set(short := list(map(without_suffix, names)))) == len(names):
+            readings += [(self.ids, short, ""), (stems, short, "")]
+            # `embed` may have been given a folder above the one that the ids start from.
+            folders = {s.removesuffix(short[0]) for s in stems if s.endswith("/" + short[0])}
+            if len(folders) == 1:
+                folder = folders.pop()
+                readings.append((stems, [folder + name for name in short], folder))
+        if all(integer_spelling(name) == name for name in names):
+            readings.append(([integer_spelling(name) or name for name in self.ids], names, ""))
+        best = np.full(len(names), -1)
+        for have, want, folder in readings:
+            index = pd.Series(np.arange(len(have)), pd.Index(have, dtype=object))
+            twice = index.index.duplicated(keep=False)
+            rows = index[~index.index.duplicated()].reindex(want, fill_value=-1).to_numpy()
+            if (rows >= 0).all():
+                if len(clashes := rows[twice[rows]]):
+                    shown = sorted(self.ids[row] for row in clashes)
+                    how = "repeated" if repeated & set(shown) else "repeated in another spelling"
+                    self.refuse(
+                        f"{count(len(shown), 'id')} {how}: "
+                        f"{few_quoted(shown)}. Keep one row for each."
+                    )
+                return rows, [f"The ids were found below {quote(folder)}."] if folder else []
+            best = rows if (rows >= 0).sum() > (best >= 0).sum() else best
+        return best, []
+
+    def _usable_rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
+        """Each must have a usable vector. What is wrong with other rows is ignored."""
+
+        def listed(bad: Any) -> str:
+            # Sorted, since the order of a reference's images can follow its people.
+            names = sorted(wanted[place] for place in np.flatnonzero(bad).tolist())
+            return f"{count(len(names), 'id')}: {few_quoted(names)}"
+
+        rows, warnings = self._rows(wanted)
+        if (rows < 0).any():
+            example = f" Its own ids look like {quote(self.ids[0], 80)}." if self.ids else ""
+            self.refuse(
+                f"of the {len(wanted):,} images needed, it has no row for {listed(rows < 0)}."
+                f"{example} Embed every image of this phase, under its own id."
+            )
+        finite, zero = np.empty((2, len(rows)), bool)
+        step = _CHECKED_VALUES // self.vectors.shape[1]
+        for block in (slice(start, start + step) for start in range(0, len(rows), step)):
+            vectors = self.vectors[rows[block]]
+            finite[block], zero[block] = np.isfinite(vectors).all(axis=1), ~vectors.any(axis=1)
+        if self.offsets is not None:
+            finite &= np.abs(self.offsets[rows].astype(float)) < 1e300
+        if not finite.all():
+            self.refuse(
+                f"NaN or infinite values for {listed(~finite)}. Embed them again. Where no face "
+                "is found, embed the middle of the photo, or use `fairverify evaluate`, which "
+                "counts failures."
+            )
+        if zero.any():
+            self.refuse(
+                f"a vector of zeros, which has no cosine, for {listed(zero)}. Where no face is "
+                "found, embed the middle of the photo."
+            )
+        return rows, warnings
+
+    def select(self, wanted: Sequence[str]) -> "Embeddings":
+        """Exactly these ids, each with a usable vector."""
+        rows, warnings = self._usable_rows(wanted)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return Embeddings(
+            list(wanted), self.vectors[rows], offsets, self.about, self.name, warnings, copy=False
+        )
+
+    def _pooled(
+        self, template: Template, pooling: pd.DataFrame
+    ) -> tuple[Array, Array | None, list[str]]:
+        """A vector and an offset for each template; and warnings."""
+        members = pooling[pooling.template.isin(used := template.used)]
+        image, names = pd.factorize(members.image)
+        rows, warnings = self._usable_rows(names.tolist())
+        weights = pool_by_media(
+            np.searchsorted(used, members.template), members.media.to_numpy(), image
+        )
+        vectors = pooled(weights, self.vectors, rows, template.pools_raw)
+        if not (vectors.any(axis=1).all() and np.isfinite(vectors).all()):
+            self.refuse(
+                "the vectors of a template add up to zero, or overflow. Embed its images again."
+            )
+        lengths = np.linalg.norm(self.vectors[rows[:: len(rows) // 1000 + 1]].astype(float), axis=1)
+        if (np.ptp(lengths) < 0.01 * lengths.max()) == template.pools_raw:
+            warnings.append(_SAME_LENGTHS if template.pools_raw else _OWN_LENGTHS)
+        return vectors, None if self.offsets is None else weights @ self.offsets[rows], warnings
+
+    def lies_among(self, wanted: Sequence[str]) -> bool:
+        """Is each of its images one of these, however their ids are spelled?"""
+        if set(map(without_suffix, self.ids)) <= set(map(without_suffix, wanted)):
+            return True
+        return len(set(self._rows(wanted)[0].tolist()) - {-1}) == len(self.ids)
+
+    def used_by(self, template: Template) -> list[str]:
+        """Its own ids for the images that `pair_scores` took."""
+        wanted = [template.ids[code] for code in template.used]
+        if (pooling := template.pooling) is not None:
+            wanted = pooling.image[pooling.template.isin(template.used)].unique().tolist()
+        return [self.ids[row] for row in self._rows(wanted)[0]]
+
+    def pair_scores(self, template: Template) -> tuple[Array, list[str]]:
+        """The cosine of each pair, less both images' offsets; and warnings."""
+        used, pooling = template.used, template.pooling
+        if pooling is None:
+            own = self.select([template.ids[code] for code in used])
+            vectors, offsets, warnings = own.vectors, own.offsets, own.warnings
+        else:
+            vectors, offsets, warnings = self._pooled(template, pooling)
+        place = np.zeros(len(template.ids), np.int32)
+        place[used] = np.arange(len(used))
+        first, second = place.take(template.first), place.take(template.second)
+        scores = pair_cosines(unit_rows(vectors), first, second)
+        if offsets is not None:
+            offsets = offsets.astype(float)
+            scores -= offsets.take(first) + offsets.take(second)
+        return scores, warnings

@@ -1,0 +1,93 @@
+"""`failed.json`: the comparisons that failed when a scored list was imported.
+
+Scores must be finite, so without this record nothing after the import would know of them.
+"""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from ..encoding import Hidden
+from ..errors import FaultyReferenceError, count, first_few, quote
+from ..metrics.arrays import Array
+from .documents import check_format, read_json
+from .signature import fingerprint
+
+Treatment: TypeAlias = Literal["reject", "drop"]
+
+
+@dataclass(frozen=True)
+class GroupFailed:
+    group: str | None  # None: the pairs that are mixed, or in no group
+    pairs: int
+    failed: int
+    positive: int  # of those that failed
+
+    @property
+    def rate(self) -> float:
+        return self.failed / self.pairs
+
+
+@dataclass(frozen=True)
+class FailedComparisons:
+    system: str
+    treatment: Treatment
+    pairs: int
+    failed: int
+    groups: list[GroupFailed]
+    is_own: Hidden[bool] = True  # False: another system's, whose dropped pairs this one lacks too
+
+
+@dataclass(frozen=True)
+class FailureRecord:
+    systems: list[FailedComparisons]
+    fingerprints: list[str]  # of each one's scores, as they were written
+    format: int = 1
+
+    @classmethod
+    def load(cls, path: Path) -> "FailureRecord":
+        given = read_json(path, FaultyReferenceError)
+        check_format(given, path, FaultyReferenceError)
+
+        def group(row: Any) -> GroupFailed:
+            name, *counts = (row[own.name] for own in fields(GroupFailed))
+            if (found := GroupFailed(name and str(name), *map(int, counts))).pairs < 1:
+                raise ValueError
+            return found
+
+        def system(row: Any) -> FailedComparisons:
+            treatment: Any = {"reject": "reject", "drop": "drop"}[row["treatment"]]
+            groups = list(map(group, row["groups"]))
+            pairs, failed = sum(own.pairs for own in groups), sum(own.failed for own in groups)
+            return FailedComparisons(str(row["system"]), treatment, pairs, failed, groups)
+
+        try:
+            rows = list(zip(given["systems"], given["fingerprints"], strict=True))
+            return cls([system(row) for row, _ in rows], [str(own) for _, own in rows])
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise FaultyReferenceError(f"{path}: it is damaged. Import the list again.") from None
+
+    def behind(self, scores: Array) -> list[FailedComparisons]:
+        """Those of the system with these scores. Dropped pairs are missing for any other too."""
+        own = fingerprint(scores)
+        found = [
+            row for row, known in zip(self.systems, self.fingerprints, strict=True) if known == own
+        ]
+        return found[:1] or [
+            replace(row, is_own=False) for row in self.systems if row.treatment == "drop"
+        ]
+
+
+def failure_warning(found: FailedComparisons) -> str:
+    groups = sorted((own for own in found.groups if own.group), key=lambda own: -own.rate)
+    rates = (
+        f"{own.failed:,} of {own.pairs:,} ({own.rate:.1%}) in {quote(own.group)}" for own in groups
+    )
+    effect = "They count as rejections, which raises a group's FNMR and lowers its FMR."
+    if found.treatment == "drop":
+        effect = "Those pairs are left out, so no figure shows whom the system fails to see."
+    return (
+        f"{count(found.failed, 'comparison')} of {found.pairs:,} failed for {quote(found.system)}"
+        + f": {first_few(rates, len(groups))}" * bool(groups)
+        + f". {effect}"
+    )

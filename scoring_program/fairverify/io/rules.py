@@ -1,0 +1,76 @@
+"""`phase.json`: what is uploaded, whether the platform may hold the labels, and how to rank."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..errors import FairverifyError, FaultyReferenceError, quote
+from .documents import check_format, check_keys, is_number, read_json
+from .paths import RULES
+
+MEAN_RANK, WORST_GROUP = "2020", "worst-group"
+CHOICES = {
+    "submit": ("pairs", "embeddings"),
+    "scores": ("blind", "live"),
+    "rule": (MEAN_RANK, WORST_GROUP),
+    "prize": ("here", "final"),
+    "levelling": ("allowed", "barred"),
+}
+
+
+def check_target(rule: str | None, fmr: float | None) -> None:
+    if fmr and rule != WORST_GROUP:
+        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")
+
+
+@dataclass(frozen=True)
+class PhaseRules:
+    submit: str = "pairs"
+    scores: str = "live"
+    rule: str = MEAN_RANK
+    fmr: float | None = None  # the worst-group rule's target
+    prize: str = "here"  # final: the kit's reserve decides, and this phase gives a shortlist
+    levelling: str = "allowed"
+
+    @property
+    def is_shortlist(self) -> bool:
+        return self.prize == "final"
+
+    @property
+    def bars_levelling(self) -> bool:
+        return self.levelling == "barred"
+
+    @property
+    def wants_embeddings(self) -> bool:
+        return self.submit == "embeddings"
+
+    @property
+    def is_blind(self) -> bool:
+        return self.scores == "blind"
+
+    def to_dict(self) -> dict[str, object]:
+        usual = asdict(PhaseRules())
+        ranking = {key: value for key, value in asdict(self).items() if value != usual[key]}
+        return {"format": 1, "submit": self.submit, "scores": self.scores, **ranking}
+
+    @classmethod
+    def of(cls, reference: Path) -> "PhaseRules":
+        found = sorted(path for path in reference.glob("*") if path.name.lower() == RULES)
+        if not found:
+            return cls()
+        path = found[-1]
+        given = read_json(path, FaultyReferenceError)
+        check_format(given, path, FaultyReferenceError)
+        check_keys(given, ("format", "fmr", *CHOICES), path, FaultyReferenceError)
+        given.pop("format", None)
+        fmr, given = given.pop("fmr", None), {key: str(value) for key, value in given.items()}
+        is_rate = is_number(fmr) and 0 < fmr < 1
+        if fmr is not None and not (is_rate and given.get("rule") == WORST_GROUP):
+            raise FaultyReferenceError(
+                f'{path}: "fmr" must be a rate such as 0.001, beside "rule": "{WORST_GROUP}".'
+            )
+        for key, value in given.items():
+            if value not in CHOICES[key]:
+                raise FaultyReferenceError(
+                    f'{path}: "{key}" is {quote(value)}. Write {" or ".join(CHOICES[key])}.'
+                )
+        return cls(**given, fmr=fmr)

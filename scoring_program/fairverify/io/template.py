@@ -1,0 +1,95 @@
+"""The pairs to be scored, with no labels: all that a participant has."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import FaultyReferenceError, quote
+from ..metrics.arrays import Array
+from .columns import Column, InputTable
+from .headers import places_of
+from .ids import IdIndex
+from .outputs import PathLike
+from .pair_files import PAIR_COLUMNS
+from .photos import list_photos, without_suffix
+from .tables import open_table, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """Pairs of images, as positions in `index`."""
+
+    index: IdIndex
+    first: Array
+    second: Array
+    # Where an id stands for several images: rows of `template` (a position), `image`, `media`.
+    pooling: pd.DataFrame | None = None
+    # Positions of the images whose pairs were taken out. A submission may still have those.
+    withdrawn: Array | None = None
+    # A challenge on embeddings publishes no pairs. Each of its images is paired with itself here.
+    images_only: bool = field(default=False, kw_only=True)
+    pools_raw: bool = field(default=False, kw_only=True)  # vectors keep their own lengths
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @property
+    def ids(self) -> Sequence[str]:
+        return self.index.ids
+
+    @property
+    def used(self) -> Array:
+        """The positions of the ids that are in a pair."""
+        paired = np.zeros(len(self.ids), bool)
+        paired[self.first] = paired[self.second] = True
+        return np.flatnonzero(paired)
+
+    def touching(self, images: Array | list[int]) -> Array:
+        """Which pairs hold any of these images."""
+        return np.isin(self.first, images) | np.isin(self.second, images)
+
+    def only(self, rows: Array) -> "Template":
+        return replace(self, first=self.first[rows], second=self.second[rows])
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Template":
+        """A table of pairs; or of images, as a column TEMPLATE_ID or a folder of photos."""
+        if os.path.isdir(path):
+            ids = sorted(set(map(without_suffix, list_photos(Path(path)))))
+            if not ids:
+                raise FaultyReferenceError(f"{path} has no photos. Give the phase's template.")
+            return cls.of_images(ids)
+        try:
+            return cls.of(read_table(Path(path), PAIR_COLUMNS, error=FaultyReferenceError))
+        except FaultyReferenceError as not_pairs:
+            try:
+                reader = open_table(Path(path), ["TEMPLATE_ID"], error=FaultyReferenceError)
+            except FaultyReferenceError:
+                raise not_pairs from None
+            if places_of(PAIR_COLUMNS[1], reader.header.titles):
+                raise
+        return cls.of_images(reader.read().unique("TEMPLATE_ID"))
+
+    @classmethod
+    def of_images(cls, ids: list[str]) -> "Template":
+        return cls(IdIndex(ids), np.arange(len(ids)), np.arange(len(ids)), images_only=True)
+
+    def withdrawing(self, ids: Sequence[str]) -> "Template":
+        """The same pairs, for a submission that may also have pairs with these other images."""
+        index = IdIndex([*self.ids, *(name for name in ids if name not in self.index)])
+        return replace(self, index=index, withdrawn=np.array(list(map(index.find_text, ids)), int))
+
+    @classmethod
+    def of(cls, table: InputTable) -> "Template":
+        ids = Column.of(*(table.fields[name] for name in PAIR_COLUMNS))
+        if "" in ids.words or "+" in "".join(ids.words):
+            for name in PAIR_COLUMNS:
+                table.ids(name)
+        return cls(IdIndex(ids.words), *np.split(ids.codes, 2))
+
+    def describe(self, row: int) -> str:
+        return f"{quote(self.ids[self.first[row]])}, {quote(self.ids[self.second[row]])}"

@@ -1,0 +1,1 @@
+"""Who is in each image, and in which group; and the labels that may be wrong."""

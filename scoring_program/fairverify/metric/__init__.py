@@ -1,1 +1,0 @@
-"""From arrays to scores. Nothing here reads, writes or prints."""

@@ -1,0 +1,1 @@
+"""Validating, packing and scoring a submission, and the platform's job."""

@@ -1,0 +1,134 @@
+"""Where a bias comes from: by attribute, with and without adjustment, and by stratum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..io.reference import Reference
+from ..metrics.arrays import Array
+from ..metrics.cells import Cells, Side
+from ..metrics.placements import Placements
+from ..metrics.scores import Measurement
+from ..metrics.shapes import Interval, PerSide
+from ..stats.clusters import Clusters
+from ..stats.disparity import disparity_test
+from ..stats.inference import Inference
+from ..stats.influence import GroupMeans
+from ..stats.intervals import bias_uncertainty
+
+
+@dataclass(frozen=True)
+class TestedBias:
+    bias: float | None
+    interval: Interval | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class MeanAuc:
+    auc: float | None
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Condition:
+    attribute: str
+    condition: str
+    auc: float
+    pairs: int
+    groups: list[MeanAuc]  # in the order of the side's groups
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """What one stratum adds to the gap between the worst group and the best."""
+
+    stratum: str
+    contribution: float
+    pairs_best: int
+    pairs_worst: int
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    unadjusted: TestedBias
+    by_protected: dict[str, TestedBias]
+    by_condition: list[Condition]
+    top_strata: list[Contribution]
+
+
+_TOP_STRATA = 5
+
+
+def _bias(cells: Cells, placements: Placements, inference: Inference) -> TestedBias:
+    if not cells.defined:
+        return TestedBias(None, None, None)
+    side = Side.measure(cells, placements)
+    clusters = Clusters(cells, inference.people)
+    found = bias_uncertainty(GroupMeans.of(side, placements, clusters), side.discrimination)
+    verdict, _ = disparity_test(clusters, placements)
+    return TestedBias(side.bias, found.interval, verdict.p_value)
+
+
+def _top_strata(side: Side, reference: Reference) -> list[Contribution]:
+    """The bias is the sum, over the complete strata, of these contributions."""
+    cells = side.cells
+    best = cells.grid[:, side.discrimination.argmin()]
+    worst = cells.grid[:, side.discrimination.argmax()]
+    shares = (side.auc[best] - side.auc[worst]) / len(best)
+    return [
+        Contribution(
+            stratum=reference.design.stratum_names[cells.stratum[best[x]]],
+            contribution=float(shares[x]),
+            pairs_best=int(cells.size[best[x]]),
+            pairs_worst=int(cells.size[worst[x]]),
+        )
+        for x in np.argsort(-shares, kind="stable")[:_TOP_STRATA]
+        if shares[x] > 0
+    ]
+
+
+def _mean(total: float, pairs: int) -> MeanAuc:
+    return MeanAuc(total / pairs if pairs else None, pairs)
+
+
+def _conditions(
+    cells: Cells, placements: Placements, attributes: dict[str, tuple[Array, list[str]]]
+) -> list[Condition]:
+    """AUC under each value of each legitimate attribute, overall and for each group."""
+    shares = placements.shares(cells.rows, cells.positive)
+    group, width = cells.group.take(cells.cell), len(cells.groups)
+    rows = []
+    for attribute, (codes, names) in attributes.items():
+        key = codes.take(cells.rows).astype(np.int64) * width + group
+        sums = np.bincount(key, shares, len(names) * width).reshape(-1, width).tolist()
+        sizes = np.bincount(key, minlength=len(names) * width).reshape(-1, width).tolist()
+        for name, totals, counts in zip(names, sums, sizes, strict=True):
+            if pairs := sum(counts):
+                groups = list(map(_mean, totals, counts))
+                rows.append(Condition(attribute, name, sum(totals) / pairs, pairs, groups))
+    return rows
+
+
+def breakdown(measured: Measurement, inference: Inference) -> PerSide[Breakdown]:
+    reference, placements = inference.reference, measured.placements
+    images, design = reference.images, reference.design
+    pairs = reference.template.first, reference.template.second
+    protocol = images.protocol
+    stratum, _ = images.classes(protocol.legitimate).pair_strata(*pairs)
+    conditions = {name: images.classes([name]).pair_strata(*pairs) for name in protocol.legitimate}
+    alone = {name: images.classes([name]).pair_groups(*pairs) for name in protocol.protected}
+
+    def bias(side: Side, group: Array, stratum: Array) -> TestedBias:
+        cells = Cells.of(side.cells.positive, design.positive, group, stratum, design.min_cell)
+        return _bias(cells, placements, inference)
+
+    def of_side(side: Side) -> Breakdown:
+        return Breakdown(
+            unadjusted=bias(side, design.group, np.minimum(stratum, 0)),
+            by_protected={name: bias(side, group, stratum) for name, group in alone.items()},
+            by_condition=_conditions(side.cells, placements, conditions),
+            top_strata=_top_strata(side, reference),
+        )
+
+    return PerSide(*map(of_side, measured.sides))

@@ -1,0 +1,212 @@
+"""From a participant's file to one score per template pair, or a refusal that says why.
+
+Only the template is known here, so no message can reveal a label.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..errors import SubmissionError, count, few_quoted, quote
+from ..io.archives import find_submission
+from ..io.columns import InputTable
+from ..io.embeddings import CONVERT, Embeddings
+from ..io.headers import places_of, predictions_layout
+from ..io.outputs import PathLike
+from ..io.pair_files import COLUMNS, EMBEDDINGS, PAIR_COLUMNS, SCORE, zipped_pairs
+from ..io.provenance import Provenance, read_provenance
+from ..io.saved_vectors import holds_vectors
+from ..io.tables import TableReader
+from ..io.template import Template
+from ..io.text import tidy
+from ..io.zips import zipped_file
+from ..metrics.arrays import Array
+from .matching import SHEET_ROWS, match_pairs
+
+Submission: TypeAlias = PathLike | pd.DataFrame | Embeddings
+_FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Finite scores in the template's order."""
+
+    scores: Array
+    warnings: list[str]
+    embeddings: Embeddings | None = None  # what the scores were made from, if vectors
+    origin: Provenance | None = None  # if `embed` made those
+    doubts: list[str] = field(default_factory=list)  # the warnings that came with them
+
+
+def byte_limit(template: Template) -> int:
+    """Room for UTF-16, quotes, an index column, and ids and scores in numpy's long form."""
+    return (1 << 20) + len(template) * (192 + 4 * template.index.fields.itemsize)
+
+
+def _row_limit(template: Template) -> int:
+    return 2 * len(template) + SHEET_ROWS // 4
+
+
+def _from_text(data: bytes, name: str, template: Template) -> tuple[InputTable, list[str]]:
+    reader = TableReader(
+        data,
+        name,
+        COLUMNS,
+        error=SubmissionError,
+        layout=predictions_layout(template.index.__contains__),
+        max_lines=3 * len(template) + SHEET_ROWS + 1,
+    )
+    warnings = []
+    if reader.header.is_guessed and reader.skipped:
+        warnings.append(
+            f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
+            "skipped, and the rows were read as two ids and a score."
+        )
+    return reader.read(numeric=[SCORE], max_rows=_row_limit(template) + 1), warnings
+
+
+def _from_frame(frame: pd.DataFrame) -> InputTable:
+    fields = {}
+    for name in COLUMNS:
+        places = places_of(name, list(frame.columns))
+        if len(places) != 1:
+            raise SubmissionError(
+                f"The DataFrame needs exactly one column each of {', '.join(COLUMNS)}."
+            )
+        column = frame.iloc[:, places[0]]
+        if name == SCORE and column.dtype == float and np.isfinite(column).all():
+            fields[name] = column.to_numpy()
+        else:  # as text, it takes the same checks as a file
+            fields[name] = np.array([tidy(str(v)).encode() for v in column.tolist()], object)
+    return InputTable("The DataFrame", np.arange(len(frame)), fields, SubmissionError, "row")
+
+
+def _refuse(table: InputTable, problems: Sequence[str]) -> NoReturn:
+    raise SubmissionError(f"{table.name} was refused." + "".join(f"\n- {p}" for p in problems))
+
+
+def _checked_scores(table: InputTable, template: Template) -> Array:
+    if not len(table):
+        _refuse(table, ["It has no rows. Write one for each pair of the template."])
+    if len(table) > _row_limit(template):
+        problem = (
+            f"It has over {_row_limit(template):,} rows, but the template has "
+            f"{count(len(template), 'pair')}. Write each pair of this phase's template once."
+        )
+        _refuse(table, [problem])
+    if template.withdrawn is not None:
+        ends = [template.index.find(table.fields[name]) for name in PAIR_COLUMNS]
+        table = table.only(np.flatnonzero(~np.isin(ends, template.withdrawn).any(axis=0)))
+    scores, unclear = table.decimals(SCORE)
+    problems = []
+    if len(bad := np.flatnonzero(~np.isfinite(scores))):
+        problems.append(
+            f"{count(len(bad), 'row')} without a finite number as SCORE: {table.cite(bad, SCORE)}. "
+            "Write a plain number such as 0.5 for every pair; for a tensor or an array, write "
+            "float(x)."
+        )
+    elif len(unclear):
+        problems.append(
+            f"The comma on {table.cite(unclear[:1], SCORE)} could be a decimal mark or a "
+            "thousands separator. Use decimal points throughout, and no separators."
+        )
+    rows, mismatches = match_pairs(table, template)
+    if problems or mismatches:
+        _refuse(table, problems + mismatches)
+    return scores[rows]
+
+
+def _score_warnings(scores: Array) -> list[str]:
+    sample = scores[:: max(len(scores) // 2000, 1)]
+    if len(np.unique(sample)) > _FEW_VALUES:
+        return []
+    distinct = len(np.unique(scores))
+    if distinct == 1:
+        return ["Every score is the same. That gives accuracy 0.5 and no bias, and cannot win."]
+    if distinct <= min(_FEW_VALUES, len(scores) // 4):
+        return [
+            f"The scores take only {distinct} distinct values. Ties cost accuracy: "
+            "submit unrounded similarities, not decisions."
+        ]
+    return []
+
+
+def _from_vectors(embeddings: Embeddings, template: Template) -> Predictions:
+    scores, warnings = embeddings.pair_scores(template)
+    doubts = [] if template.images_only else _score_warnings(scores)
+    origin, told = read_provenance(embeddings.about, lambda: embeddings.used_by(template))
+    if origin and origin.no_face:
+        told.append(
+            f"No face was found in {count(len(origin.no_face), 'image')}, so the middle of each "
+            f"was scored: {few_quoted(origin.no_face)}."
+        )
+    return Predictions(scores, warnings + doubts, embeddings, origin, told)
+
+
+def read_predictions(
+    submission: Submission, template: Template, name: str = "", *, vectors_only: bool = False
+) -> Predictions:
+    """Read and check a submission. `name` stands for its path in messages."""
+    try:
+        return _read(submission, template, name, vectors_only)
+    except SubmissionError:
+        if isinstance(submission, str | os.PathLike) and holds_vectors(Path(submission)):
+            raise SubmissionError(f"{name or submission}: it holds vectors. {CONVERT}") from None
+        raise
+
+
+def _read(submission: Submission, template: Template, name: str, vectors_only: bool) -> Predictions:
+    not_vectors = (
+        f"this challenge takes {EMBEDDINGS}, with a vector for each image, and no scores for "
+        "pairs. `fairverify embed` writes one."
+    )
+    if isinstance(submission, Embeddings):
+        return _from_vectors(submission, template)
+    if isinstance(submission, str | os.PathLike):
+        vectors_only |= template.images_only
+        found = find_submission(Path(submission), byte_limit(template), name, vectors_only)
+        if isinstance(found, Embeddings):
+            return _from_vectors(found, template)
+        if vectors_only:
+            raise SubmissionError(f"{found[1]}: {not_vectors}")
+        table, warnings = _from_text(*found, template)
+    elif not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
+        raise TypeError(
+            "A submission is a path, a DataFrame or fairverify.Embeddings(ids, vectors), not "
+            f"{type(submission).__name__}."
+        )
+    elif template.images_only:
+        raise SubmissionError(f"The DataFrame: {not_vectors}")
+    else:
+        table, warnings = _from_frame(submission), []
+    scores = _checked_scores(table, template)
+    return Predictions(scores, warnings + _score_warnings(scores))
+
+
+def clean_zip(predictions: Predictions, template: Template) -> bytes:
+    """What to upload: the checked scores, or the vectors of this phase's images alone."""
+    if predictions.embeddings is None or template.pooling is not None:
+        return zipped_pairs(template, predictions.scores)
+    own = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
+    return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes())
+
+
+def system_names(submissions: Sequence[Submission]) -> list[str]:
+    """The shortest names that tell some submissions apart."""
+    paths = [
+        Path(own) if isinstance(own, str | os.PathLike) else Path(f"System {number}")
+        for number, own in enumerate(submissions, 1)
+    ]
+    for names in (
+        [path.resolve().stem for path in paths],
+        [path.resolve().parent.name for path in paths],
+        list(map(str, paths)),
+    ):
+        if len(set(names)) == len(paths):
+            return names
+    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]

@@ -1,0 +1,1 @@
+"""How sure the figures are, and what follows. People, not pairs, are the sample."""

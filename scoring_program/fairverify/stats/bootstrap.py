@@ -1,0 +1,131 @@
+"""The errors, had other people been sampled. Thresholds are found anew in each draw.
+
+Each person is drawn a Poisson number of times. A positive pair counts that often, and a negative
+pair counts the product for its two people. Systems share the draws, so differences are paired.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..metrics.arrays import Array
+from ..metrics.ranked import RankedPairs, RankedSystem, ShortTailError
+from ..metrics.worst_group import allowed_matches
+
+DRAWS = 1000
+_HEAVIEST = 15  # so that a product of two weights fits a byte. Poisson passes it once in 10**13
+_STEP = 256  # pairs at a time, so that their sum fits two bytes
+_PEOPLE_STEP = 2048
+_STRAY_DRAWS = 0.005  # the share of draws that may run past the end of a tail
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    weights: Array  # people by draws
+    _negatives: dict[str | None, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, people: int, seed: int, draws: int = DRAWS) -> "Draws":
+        rng, weights = np.random.default_rng(seed), np.empty((draws, people), np.uint8)
+        for row in weights:
+            row[:] = rng.poisson(1, people).clip(max=_HEAVIEST)
+        return cls(np.ascontiguousarray(weights.T))
+
+    def __len__(self) -> int:
+        return self.weights.shape[1]
+
+    def _total(self, load: Array, power: int = 1) -> Array:
+        """For each draw, the sum over people of (weight * load) ** power."""
+        people, total = np.flatnonzero(load), np.zeros(len(self))
+        for start in range(0, len(people), _PEOPLE_STEP):
+            own = people[start : start + _PEOPLE_STEP]
+            weights = self.weights[own]
+            total += load[own].astype(float) ** power @ (
+                weights * weights if power > 1 else weights
+            )
+        return total
+
+    def _pair_weights(self, pairs: RankedPairs, start: int) -> Array:
+        rows = slice(start, start + _STEP)
+        weights = self.weights.take(pairs.first[rows], axis=0)
+        weights *= self.weights.take(pairs.second[rows], axis=0)
+        return weights
+
+    def negatives(self, pairs: RankedPairs) -> Array:
+        """They are the same for every system."""
+        if pairs.name not in self._negatives:
+            if pairs.photos is not None:
+                total = (self._total(pairs.photos) ** 2 - self._total(pairs.photos, 2)) / 2
+            else:
+                total = np.zeros(len(self))
+                for start in range(0, pairs.negatives, _STEP):
+                    total += self._pair_weights(pairs, start).sum(axis=0, dtype=np.uint16)
+            self._negatives[pairs.name] = total
+        return self._negatives[pairs.name]
+
+    def _raise_cuts(self, pairs: RankedPairs, targets: Sequence[float], cuts: Array) -> None:
+        """Raise `cuts`, targets by draws, to where these pairs meet each target."""
+        # What is left of the false matches that each draw allows.
+        left = np.stack([allowed_matches(self.negatives(pairs), target) for target in targets])
+        is_open = np.ones(cuts.shape, bool)
+        for start in range(0, len(pairs.impostor), _STEP):
+            is_open &= cuts < pairs.impostor[start]
+            if not is_open.any():
+                return
+            weights = self._pair_weights(pairs, start)
+            used = weights.sum(axis=0, dtype=np.uint16)
+            if (is_passed := is_open & (used > left)).any():
+                passed = np.nonzero(is_passed)
+                running = weights[:, passed[1]].cumsum(axis=0, dtype=np.uint16)
+                found = pairs.impostor[start + (running > left[passed]).argmax(axis=0)]
+                cuts[passed] = np.maximum(cuts[passed], found)
+                is_open[passed] = False
+            left -= used
+
+    def cuts(
+        self, system: RankedSystem, counted: Sequence[Sequence[RankedPairs]], targets: list[float]
+    ) -> Array:
+        """Targets by draws: the lowest cut at which each of `counted[target]` meets the target."""
+        cuts = np.full((len(targets), len(self)), -np.inf)
+        every = list(dict.fromkeys(pairs for own in counted for pairs in own))
+        # Once the groups with the highest cuts are done, the others can stop early.
+        for pairs in sorted(every, key=lambda own: -own.cut(max(targets))):
+            places = [place for place, own in enumerate(counted) if pairs in own]
+            raised = cuts[places]
+            self._raise_cuts(pairs, [targets[place] for place in places], raised)
+            cuts[places] = raised
+        if system.is_whole:
+            return cuts
+        strays = np.isinf(cuts[[bool(own) for own in counted]]).mean(axis=1)
+        if (strays > _STRAY_DRAWS).any():
+            raise ShortTailError
+        return np.maximum(cuts, system.everyone.impostor[-1])
+
+    def fnmr(self, pairs: RankedPairs, cuts: Array) -> Array:
+        """For each draw, at its own cut. It is 0 where the draw has no positive pair."""
+        missed = np.searchsorted(pairs.genuine, cuts, "right")
+        least, most = int(missed.min()), int(missed.max())
+        misses = self._total(np.bincount(pairs.owner[:least]))
+        for start in range(least, most, _STEP):
+            weights = self.weights.take(pairs.owner[start : start + _STEP], axis=0)
+            misses += weights.sum(axis=0, dtype=np.uint16) * (missed >= start + len(weights))
+            if len(ends := np.flatnonzero((missed > start) & (missed < start + len(weights)))):
+                is_missed = np.arange(start, start + len(weights))[:, None] < missed[ends]
+                misses[ends] += (weights[:, ends] * is_missed).sum(axis=0)
+        return misses / self._total(np.bincount(pairs.owner)).clip(1)
+
+    def worst_fnmr(self, system: RankedSystem, targets: list[float]) -> Array:
+        """Targets by draws. It is 0 at a target for which no group counts."""
+        counted = [system.counted(target) for target in targets]
+        found = np.zeros((len(targets), len(self)))
+        for worst, cuts, groups in zip(
+            found, self.cuts(system, counted, targets), counted, strict=True
+        ):
+            for pairs in groups:
+                np.maximum(worst, self.fnmr(pairs, cuts), out=worst)
+        return found
+
+    def overall_fnmr(self, system: RankedSystem, target: float) -> Array:
+        (cuts,) = self.cuts(system, [[system.everyone]], [target])
+        return self.fnmr(system.everyone, cuts)

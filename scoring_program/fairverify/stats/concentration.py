@@ -1,0 +1,73 @@
+"""Whether a few people hold most of a system's errors."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..errors import count, first_few, in_series, quote
+from ..metrics.arrays import Array
+from ..metrics.placements import Placements
+from ..metrics.ranked import RankedPairs
+from .inference import Inference
+from .influence import person_totals
+
+_FEW_PEOPLE, _FEW_PAIRS = 10, 0.05
+
+
+def loss_shares(placements: Placements) -> Array:
+    """Each pair's share of 1 - AUC. The shares of each side sum to 1, unless there is no loss."""
+    loss = np.zeros(len(placements.level))
+    for side in (True, False):
+        rows = np.flatnonzero(placements.positive == side)
+        lost = 1 - placements.shares(rows, side)
+        loss[rows] = lost / (lost.sum() or 1)
+    return loss
+
+
+def _few_who_hold(carried: Array, pairs: Array) -> Array:
+    """From each person's share of the errors and of the pairs: the few who hold half, if few do."""
+    order = np.argsort(-carried, kind="stable")
+    few = order[: np.searchsorted(np.cumsum(carried[order]), 0.5, "right") + 1]
+    return few if len(few) <= _FEW_PEOPLE and pairs[few].sum() <= _FEW_PAIRS else few[:0]
+
+
+def concentration_warnings(systems: Sequence[Placements], inference: Inference) -> list[str]:
+    """Several systems' shares are averaged."""
+    loss, found = sum(map(loss_shares, systems), np.zeros(1)) / len(systems), []
+    words = inference.reference.images.subjects.words
+    for side, title in ((True, "same-person"), (False, "different-people")):
+        rows = np.flatnonzero(systems[0].positive == side)
+        carried, pairs = (
+            person_totals(inference.people, rows, values, side) / (1 if side else 2)
+            for values in (loss[rows], np.full(len(rows), 1 / len(rows)))
+        )
+        if len(few := _few_who_hold(carried, pairs)):
+            names = first_few((quote(words[p]) for p in few), len(few))
+            found.append(
+                f"{carried[few].sum():.0%} of the AUC lost on {title} pairs comes from "
+                f"{count(len(few), 'person', 'people')} with {pairs[few].sum():.1%} of those "
+                f"pairs: {names}. The scores rest on them, and wrong labels are a common cause. "
+                "`fairverify suspects` shows which images to check."
+            )
+    return found
+
+
+def most_missed(everyone: RankedPairs, cut: float) -> list[int]:
+    """The few people who have half the misses, if few do. Those for want of a face do not count."""
+    missed = everyone.owner[everyone.misses(-np.inf) : everyone.misses(cut)]
+    if len(missed) < _FEW_PEOPLE:
+        return []
+    return _few_who_hold(
+        *(np.bincount(own) / len(own) for own in (missed, everyone.owner))
+    ).tolist()
+
+
+def miss_warnings(by_system: Mapping[str, list[int]], words: Sequence[str]) -> list[str]:
+    people = list(dict.fromkeys(person for own in by_system.values() for person in own))
+    systems = [name for name, own in by_system.items() if own]
+    whose = f" of {in_series(systems, len(systems))}" if len(by_system) > 1 else ""
+    text = (
+        f"A few people have over half the misses{whose}, so check their labels: "
+        f"{first_few((quote(words[person]) for person in people), len(people))}."
+    )
+    return [text] if people else []

@@ -1,0 +1,111 @@
+"""The draws and the tallies behind the intervals, against loops over people and pairs."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from all_pairs import AllPairs, crowd
+from fairverify.metrics.every_pair import every_pair
+from fairverify.metrics.matcher import Matcher
+from fairverify.metrics.population import Population
+from fairverify.metrics.ranked import ShortTailError
+from fairverify.metrics.sweep import sweep_on_cpu
+from fairverify.metrics.tail import find_tail
+from fairverify.stats.bootstrap import Draws
+from fairverify.stats.tallies import tally_by_person, tally_matches, tally_misses
+
+TARGETS = [0.02, 0.002]
+
+
+def both(seed, room=50, people=50):
+    """A system as the product ranks it, and its whole matrix."""
+    vectors, person, groups = crowd(seed, people)
+    names, group = np.unique(groups, return_inverse=True)
+    population, works = Population(person, group, list(names)), np.ones(len(person), bool)
+    matcher = Matcher.of(vectors, np.arange(len(vectors)), None, False)
+    tail = find_tail(matcher, population, works, TARGETS, None, room, sweep_on_cpu, float)
+    return every_pair(matcher, population, works, tail).ranked, AllPairs(vectors, person, groups)
+
+
+def literal_fnmr(plain, times, parts, target):
+    """Each pair is written out as often as its people were drawn."""
+    first, second = (times[plain.people[end]].astype(int) for end in (plain.first, plain.second))
+    cut, rates = -np.inf, []
+    for part in parts:
+        rows = part & ~plain.same
+        scores = np.sort(np.repeat(plain.scores[rows], (first * second)[rows]))[::-1]
+        cut = max([cut, *scores[int(round(target * len(scores), 9)) :][:1]])
+    for part in parts:
+        scores = np.repeat(plain.scores[part & plain.same], first[part & plain.same])
+        rates.append(np.mean(scores <= cut) if len(scores) else 0)
+    return max(rates)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_draw_has_thresholds_of_its_own(seed):
+    (ranked, plain), draws = both(seed), Draws.of(50, seed, 20)
+    for target, drawn in zip(TARGETS, draws.worst_fnmr(ranked, TARGETS), strict=True):
+        groups = [plain.between(own.name, own.name) for own in ranked.counted(target)]
+        overall = draws.overall_fnmr(ranked, target)
+        for found, parts in ((drawn, groups), (overall, [True])):
+            expected = [literal_fnmr(plain, times, parts, target) for times in draws.weights.T]
+            assert found == pytest.approx(expected) and np.ptp(expected) > 0
+
+
+def test_draws_that_run_past_the_tail_ask_for_more():
+    ranked, _ = both(0, room=1, people=200)
+    with pytest.raises(ShortTailError):
+        Draws.of(200, 0, 50).overall_fnmr(ranked, 0.05)
+
+
+def test_the_variance_of_false_matches_counts_each_couple_once():
+    ranked, plain = both(1)
+    cut = ranked.everyone.cut(0.02)
+    found = tally_matches(ranked.groups, cut)
+    for place, name in enumerate(found.names):
+        rows = plain.between(name, name) & ~plain.same
+        a, b, wrong = (
+            *(plain.people[e[rows]] for e in (plain.first, plain.second)),
+            plain.scores[rows] > cut,
+        )
+        residuals, people = wrong - wrong.mean(), sorted({*a, *b})
+        own = {one: (a == one) | (b == one) for one in people}
+        narrow = sum(residuals[own[i] & own[j]].sum() ** 2 for i, j in combinations(people, 2))
+        wide = sum(residuals[one].sum() ** 2 / (1 - one.mean()) for one in own.values())
+        assert (found.errors[place], found.pairs[place]) == (wrong.sum(), rows.sum())
+        assert found.narrow[place] == pytest.approx(narrow)
+        assert found.variance[place] == pytest.approx(max(wide - narrow, narrow))
+
+
+def test_the_variance_of_misses():
+    ranked, plain = both(2)
+    cut = ranked.everyone.cut(0.02)
+    owner, wrong = plain.people[plain.first[plain.same]], plain.scores[plain.same] <= cut
+    own = [owner == one for one in set(owner)]
+    variance = sum((wrong - wrong.mean())[one].sum() ** 2 / (1 - one.mean()) for one in own)
+    assert tally_misses([ranked.everyone], cut).variance == pytest.approx([variance])
+
+
+def test_independent_trials_get_about_clopper_and_pearsons_interval():
+    person = np.arange(2000)
+    (found,) = tally_by_person(["a"], [(person, person[:40])]).intervals()
+    assert found == pytest.approx(binomtest(40, 2000).proportion_ci(), 0.002)
+
+
+def test_copies_of_a_photo_add_no_certainty():
+    person = np.arange(200)
+    once, often = (
+        tally_by_person(["a"], [(person.repeat(n), person[:9].repeat(n))]).intervals()[0]
+        for n in (1, 10)
+    )
+    assert often == pytest.approx(once)
+
+
+def test_a_group_with_no_errors_borrows_the_others_clumps():
+    person = np.arange(100).repeat(10)
+    _, clean = tally_by_person(
+        ["a", "b"], [(person, person[:50]), (person, person[:0])]
+    ).intervals()
+    assert clean == (0, pytest.approx(binomtest(0, 100).proportion_ci().high, 0.1))
