@@ -6,8 +6,10 @@ A record becomes an object with a key for each field. Three marks on a field's t
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum, auto
-from os import PathLike, fspath
+from os import PathLike
 from typing import Annotated, Any, TypeAlias, TypeVar
+
+from .errors import Notice
 
 T = TypeVar("T")
 
@@ -26,18 +28,28 @@ Inline: TypeAlias = Annotated[T, _Mark.INLINE]
 Hidden: TypeAlias = Annotated[T, _Mark.HIDDEN]
 
 
+def _with_codes(entries: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Warnings stay text, and their codes follow in a list of their own."""
+    document = {}
+    for key, value in entries.items():
+        document[key] = to_json(value)
+        if key == "warnings" and isinstance(value, list) and "warning_codes" not in entries:
+            document["warning_codes"] = [getattr(notice, "code", "") for notice in value]
+    return document
+
+
 def to_json(value: object) -> Any:
     """New dicts, lists and plain values, which share nothing with the result."""
     if is_dataclass(value):
-        document: dict[str, object] = {}
+        entries: dict[str, object] = {}
         for field in fields(value):
-            own, marks = getattr(value, field.name), getattr(field.type, "__metadata__", ())
-            if _Mark.HIDDEN in marks or (marks and own is None):
+            content, marks = getattr(value, field.name), getattr(field.type, "__metadata__", ())
+            if _Mark.HIDDEN in marks or (marks and content is None):
                 continue
-            document |= to_json(own) if _Mark.INLINE in marks else {field.name: to_json(own)}
-        return document
+            entries |= to_json(content) if _Mark.INLINE in marks else {field.name: content}
+        return _with_codes(entries)
     if isinstance(value, Mapping):
-        return {key: to_json(own) for key, own in value.items()}
+        return _with_codes(value)
     if isinstance(value, list | tuple):
         return list(map(to_json, value))
-    return fspath(value) if isinstance(value, PathLike) else value
+    return str(value) if isinstance(value, PathLike | Notice) else value
