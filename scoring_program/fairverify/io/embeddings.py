@@ -12,7 +12,8 @@ import pandas as pd
 
 from ..errors import SubmissionError, count, few_quoted, quote
 from ..metrics.arrays import Array
-from ..metrics.cosines import pair_cosines, pool_by_media, pooled, unit_rows
+from ..metrics.cosines import pool_by_media, pooled
+from ..metrics.matcher import Matcher
 from .npz import HOW_TO_SAVE, array_bytes, read_about, read_vector_arrays
 from .numbers import integer_spelling
 from .outputs import PathLike, atomic_file
@@ -274,8 +275,5 @@ class Embeddings:
         place = np.zeros(len(template.ids), np.int32)
         place[used] = np.arange(len(used))
         first, second = place.take(template.first), place.take(template.second)
-        scores = pair_cosines(unit_rows(vectors), first, second)
-        if offsets is not None:
-            offsets = offsets.astype(float)
-            scores -= offsets.take(first) + offsets.take(second)
-        return scores, warnings
+        matcher = Matcher.of(vectors, np.arange(len(vectors)), offsets, False)
+        return matcher.scores(first, second), warnings
