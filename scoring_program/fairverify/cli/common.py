@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import click
 
 from ..encoding import to_json
 from ..io.terminal import note, printable
+from ..report.result import Reported
+from .gates import Requirement, judge
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -97,3 +99,38 @@ def emit(result: object, text: str, as_json: bool) -> None:
     document = to_json(result)
     warn(document.get("warnings", ()))
     show(document, text, as_json)
+
+
+def present(
+    result: Reported,
+    as_json: bool,
+    *,
+    details: bool = False,
+    report: Path | None = None,
+    paper: Path | None = None,
+    force: bool = False,
+    require: Sequence[Requirement] = (),
+    written: Sequence[Path | None] = (),
+    warns: bool = False,
+) -> None:
+    """How a command ends: write the page and the paper, print, and exit with 1 at an unmet gate.
+
+    `written` are its other outputs. `warns` is for a function that issues no warnings itself.
+    """
+    if report:
+        result.write_report(report, force=force)
+    if paper:
+        result.write_paper(paper)
+    figures = result.to_dict()
+    if warns:
+        warn(figures.get("warnings", ()))
+    if not as_json:
+        click.echo(printable(result.text(details)))
+    note_written(*written, report, paper)  # first, so that a misspelt key costs none of the work
+    verdicts = [judge(wanted, figures) for wanted in require]
+    if as_json:
+        print_json(figures | ({"requirements": verdicts} if verdicts else {}))
+    for verdict in verdicts:
+        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
+    if not all(verdict.met for verdict in verdicts):
+        click.get_current_context().exit(1)

@@ -18,10 +18,11 @@ from .common import (
     force_option,
     json_option,
     paper_option,
+    present,
     report_option,
     seed_option,
 )
-from .gates import Requirement, require_option, show_gated
+from .gates import Requirement, require_option
 from .model_options import embedding_options
 
 
@@ -85,8 +86,6 @@ def evaluate_command(
     check_outputs([report], [paper], force)
     shows_photos = bool(report) and not no_photos
     found = evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
-    if report:
-        found.write_report(report, force=force)
-    if paper:
-        found.write_paper(paper)
-    show_gated(found.to_dict(), found.text(details), as_json, require, [report, paper])
+    present(
+        found, as_json, details=details, report=report, paper=paper, force=force, require=require
+    )

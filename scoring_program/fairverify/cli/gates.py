@@ -3,9 +3,8 @@
 import difflib
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,8 +12,6 @@ import click
 from ..errors import FairverifyError
 from ..io.documents import is_number
 from ..io.numbers import may_group_thousands, parse_decimal
-from ..io.terminal import note
-from .common import note_written, show
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _EVERY = "*"
@@ -105,23 +102,23 @@ class Requirement:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateOutcome:
     require: str
     value: float | None
     met: bool
     reason: str
 
 
-def judge(wanted: Requirement, document: dict[str, Any]) -> Verdict:
+def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     """Of several figures, the one that does worst decides. One that is undefined meets nothing."""
     figures = wanted.figures(document)
     defined = {key: value for key, value in figures if value is not None}
     if len(defined) < len(figures):
         key = next(key for key, value in figures if value is None)
-        return Verdict(wanted.text, None, False, f"{key} is undefined.")
+        return GateOutcome(wanted.text, None, False, f"{key} is undefined.")
     key = (max if "<" in wanted.sign else min)(defined, key=defined.__getitem__)
     is_met = _TESTS[wanted.sign](defined[key], wanted.bound)
-    return Verdict(wanted.text, defined[key], is_met, f"{key} is {defined[key]!r}.")
+    return GateOutcome(wanted.text, defined[key], is_met, f"{key} is {defined[key]!r}.")
 
 
 def require_option(examples: str) -> Callable[[Any], Any]:
@@ -132,25 +129,3 @@ def require_option(examples: str) -> Callable[[Any], Any]:
         help=f"Exit with 1 unless a figure of the JSON meets this, such as {examples}. May be "
         "repeated.",
     )
-
-
-def show_gated(
-    document: dict[str, Any],
-    text: str,
-    as_json: bool,
-    requirements: Sequence[Requirement],
-    written: Sequence[Path | None],
-) -> None:
-    try:
-        verdicts = [judge(wanted, document) for wanted in requirements]
-    except FairverifyError:  # a misspelt key must not cost the work that was done
-        if not as_json:
-            show(document, text, as_json)
-        note_written(*written)
-        raise
-    show(document | ({"requirements": verdicts} if verdicts else {}), text, as_json)
-    note_written(*written)
-    for verdict in verdicts:
-        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
-    if not all(verdict.met for verdict in verdicts):
-        click.get_current_context().exit(1)

@@ -19,12 +19,13 @@ from .common import (
     force_option,
     json_option,
     paper_option,
+    present,
     reference_option,
     report_option,
     seed_option,
     warn,
 )
-from .gates import Requirement, require_option, show_gated
+from .gates import Requirement, require_option
 
 
 def _last_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
@@ -102,7 +103,7 @@ def score_command(
         result.write_report(report, subtitle=subtitle or submission.name, force=force)
     if paper:
         result.write_paper(paper, name=submission.stem)
-    show_gated(result.to_dict(), result.text(details), as_json, require, [report, paper])
+    present(result, as_json, details=details, require=require, written=[report, paper])
 
 
 @click.command("compare")
@@ -141,11 +142,9 @@ def compare_command(
     check_outputs([report], [paper], force)
     systems = dict(zip(name, paths, strict=True)) if name else paths
     found = compare_all(systems, reference, fmr=fmr)
-    if report:
-        found.write_report(report, force=force)
-    if paper:
-        found.write_paper(paper)
-    show_gated(found.to_dict(), found.text(details), as_json, require, [report, paper])
+    present(
+        found, as_json, details=details, report=report, paper=paper, force=force, require=require
+    )
 
 
 @click.command("demo")

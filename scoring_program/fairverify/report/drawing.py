@@ -6,18 +6,20 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import Any, TypedDict
-
-import matplotlib
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, NullLocator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ..io.terminal import printable
+from .document import Chart
 from .markup import Html, image
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, for all common kinds of colour blindness. Dashes repeat its message.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
+GREY = "#4f5b6b"
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
     "font.size": 9,
@@ -58,7 +60,7 @@ def round_percent(rate: float) -> str:
     return f"{Decimal(f'{100 * rate:g}'):f}%"
 
 
-def log_ticks(axis: Axis, form: Callable[[float], str], sparse: bool = False) -> None:
+def log_ticks(axis: "Axis", form: Callable[[float], str], sparse: bool = False) -> None:
     """Plain numbers at round values, and few enough to read on a phone."""
     low, high = axis.get_view_interval()
     span = high / low * (4 if sparse else 1)
@@ -66,19 +68,28 @@ def log_ticks(axis: Axis, form: Callable[[float], str], sparse: bool = False) ->
     ticks = [
         s * 10.0**power for power in range(-12, 5) for s in steps if low <= s * 10.0**power <= high
     ]
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_ticklabels([form(tick) for tick in ticks])
-    axis.set_minor_locator(NullLocator())
+    axis.set_ticks(ticks, [form(tick) for tick in ticks])
+    axis.set_ticks([], minor=True)
 
 
 @contextmanager
-def canvas(width: float, height: float) -> Iterator[Figure]:
+def canvas(width: float, height: float) -> Iterator["Figure"]:
+    import matplotlib
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure(figsize=(width, height), layout="constrained")
 
 
-def as_image(figure: Figure, alt: str, caption: str = "", cls: str = "") -> Html:
+def save_chart(chart: Chart, target: Path | io.BytesIO, kind: Literal["svg", "pdf"]) -> None:
+    undated = {"Date": None, "Creator": None} if kind == "svg" else {"CreationDate": None}
+    with canvas(*chart.size) as figure:
+        chart.draw(figure)
+        figure.savefig(target, format=kind, metadata=undated)
+
+
+def as_image(figure: "Figure", alt: str, caption: str = "", cls: str = "") -> Html:
     """Call this inside the figure's `canvas`."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})

@@ -12,6 +12,7 @@ from ..stats.error_rates import Rates
 from ..stats.finding import Finding, ScoreGap
 from ..stats.gaps import Ratio
 from ..stats.worst_group import EveryGroupPoint
+from .document import Wording as Wording
 from .formats import number, p_text, ratio_range, share, strict_threshold, times
 from .provenance import SETTLE, causes, caveat_text, remarks
 
@@ -23,21 +24,6 @@ UNTESTABLE = "Without the people there is no test, so these figures show neither
 CHECK_SYSTEM = "Check the preprocessing, the detector, the metric, the threshold and the labels."
 ERROR_NAMES = PerError(fmr="false matches", fnmr="misses")
 _PAIRS = PerSide(positive="same-person pairs", negative="different-people pairs")
-
-
-@dataclass(frozen=True)
-class Wording:
-    gap: bool
-    headline: str
-    detail: str
-
-    @classmethod
-    def of(cls, gap: bool, sentences: list[str]) -> "Wording":
-        headline, *others = filter(None, sentences)
-        return cls(gap, headline, " ".join(others))
-
-    def __str__(self) -> str:
-        return f"{self.headline} {self.detail}".strip()
 
 
 def threshold_text(rates: Rates) -> str:

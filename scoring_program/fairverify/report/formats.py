@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from ..metrics.shapes import Interval, PerScore
-from .table import Noted
+from .document import Noted
 
 TITLES = PerScore("Accuracy (AUC-ROC)", "Bias (positive pairs)", "Bias (negative pairs)")
 _NEXT_TO_NOTHING = 1e-3

@@ -2,26 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from ..io.terminal import text_table, wrapped
 from . import markup
+from .document import Cell as Cell
+from .document import Noted as Noted
+from .document import Row as Row
 from .markup import Html, join, small, tag
-
-
-@dataclass(frozen=True)
-class Noted:
-    """A value with its interval or its counts: in brackets in text, and below it on a page."""
-
-    value: str
-    note: str
-
-    def __str__(self) -> str:
-        return f"{self.value} ({self.note})" if self.note else self.value
-
-
-Cell: TypeAlias = str | Noted
-Row: TypeAlias = dict[str, str | float | None]  # of a CSV or a DataFrame, with all its digits
 
 
 def _content(cell: Cell) -> Html:
