@@ -3,12 +3,15 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 import fairverify
+from fairverify.cli import COMMANDS
 from support import DEV, ROOT, SAMPLE, put
 
 
@@ -36,6 +39,41 @@ def test_from_git(tmp_path):
     assert where.stdout.startswith(str(target))
     demo = run(sys.executable, "-m", "fairverify", "demo", "--json", cwd=target)
     assert json.loads(demo.stdout)["accuracy"] == fairverify.score(SAMPLE, DEV).accuracy
+
+
+def test_the_scorer_names_none_of_the_packages_that_build_on_it():
+    files = list((ROOT / "scoring_program").rglob("*.py"))
+    others = re.compile(r"fairverify_(organizer|baseline|audit)")
+    assert files and not [path for path in files if others.search(path.read_text("utf-8"))]
+
+
+def test_each_command_of_theirs_is_a_declared_entry_point():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    theirs = {name for name, (module, _) in COMMANDS.items() if not module}
+    assert set(project["entry-points"]["fairverify.commands"]) == theirs
+
+
+def test_a_copy_that_is_not_installed_says_so(cli, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [])
+    assert "pip install" in cli("build", "--help", status=2).stderr
+    cli("score", "--help")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_gives_128_plus_its_number(name, tmp_path):
+    program = f"""
+import signal
+from fairverify import cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it,
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # and nohup this one
+cli.load_plugin = lambda *_: signal.raise_signal(signal.{name})
+cli.main()
+"""
+    status = 128 + getattr(signal, name)
+    assert (
+        "Aborted" in run(sys.executable, "-c", program, "run", cwd=tmp_path, status=status).stderr
+    )
 
 
 def test_the_tests_keep_out_of_the_home_folder(tmp_path, monkeypatch):

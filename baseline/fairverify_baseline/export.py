@@ -1,7 +1,7 @@
 """The trained baseline as an entry that `fairverify verify` and `fairverify run` can run."""
 
 import shutil
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 
 import yaml
@@ -44,6 +44,11 @@ def export_entry(model: Path, out: Path, embeds: bool, correction: Path | None) 
             shutil.copytree(
                 package, entry / package.name, ignore=shutil.ignore_patterns("_kit", "__pycache__")
             )
+        # With the entry points by which that code finds the baseline.
+        installed = distribution("fairverify")
+        record = entry / f"fairverify-{installed.version}.dist-info"
+        for name in ("METADATA", "entry_points.txt"):
+            write_text(record / name, installed.read_text(name) or "")
         pins = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in needs)
         write_text(entry / "requirements.txt", pins)
         settings = {

@@ -58,7 +58,7 @@ def test_a_killed_run_resumes_to_the_same_weights(photo_kit, tmp_path, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "step", dying)
-        run_cli(*command, tmp_path / "cut", status=1)
+        run_cli(*command, tmp_path / "cut", status=130)
     assert "seed was 0" in run_cli(*command, tmp_path / "cut", "--seed", 1, status=2).stderr
     resumed = run_cli(*command, tmp_path / "cut", "--json")
     assert "at step 2" in resumed.stderr
@@ -213,10 +213,12 @@ def test_fast_paths_agree_with_plain_ones(trained):
 
     rng = np.random.default_rng(0)
     vectors, (a, b) = rng.standard_normal((50, 512), np.float32), rng.integers(50, size=(2, 700))
-    found = pair_scores(vectors, Template(IdIndex(list(map(str, range(50)))), a, b))
-    assert found == pytest.approx(
-        [vectors[i] @ vectors[j] for i, j in zip(a, b, strict=True)], abs=1e-3
-    )
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors[7] = 0  # an unreadable image
+    scores = pair_scores(vectors, Template(IdIndex(list(map(str, range(50)))), a, b))
+    wanted, is_lost = (vectors[a] * vectors[b]).sum(axis=1), (a == 7) | (b == 7)
+    wanted[is_lost] = np.median(wanted[~is_lost])
+    assert scores == pytest.approx(wanted, abs=1e-6)
 
 
 @pytest.mark.parametrize(

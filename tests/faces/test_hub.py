@@ -106,15 +106,6 @@ def test_the_default_detector(embed, hub, shared, tmp_path):
     assert embed("m.onnx")["preprocessing"] == first["preprocessing"]
 
 
-def test_the_detector_as_an_earlier_release_cached_it(embed, shared, tmp_path):
-    folder = tmp_path / "cache/hub/models--opencv--face_detection_yunet"
-    put(folder / "refs/main", MAIN)
-    file = put(folder / "snapshots" / MAIN / YUNET, b"a later one")
-    assert ADDRESS in embed("m.onnx", status=2, offline=True)["error"]
-    put(file, (shared / "data/models" / YUNET).read_bytes())
-    assert embed("m.onnx", offline=True)["preprocessing"]["detector"] == "yunet-8f2383e4dd3c"
-
-
 def test_without_the_detector_it_says_which_file_to_get(embed, hub):
     for offline, reason in ((True, "Offline"), (False, "it answered 403")):
         error = embed("m.onnx", status=2, offline=offline)["error"]

@@ -1,61 +1,68 @@
 """The `fairverify` command. Subcommands load on use, so that scoring never imports torch."""
 
 import importlib
+import json
 import shutil
 import signal
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from ..errors import FairverifyError, FairverifyWarning, missing_extra
 from ..io.terminal import note
+from ..plugins import load_plugin
 from ..version import __version__
 
-# name: (module, summary)
+# name: (its module in this folder, or None for an entry point of pyproject.toml; its summary)
 COMMANDS = {
-    "demo": ("fairverify.cli.scoring", "Score a simulated entry in a simulated challenge."),
-    "evaluate": ("fairverify.cli.evaluating", "Measure models by group, and choose among them."),
-    "embed": ("fairverify.cli.embedding", "Turn a folder of photos into embeddings."),
-    "validate": ("fairverify.cli.entering", "Check a submission against a phase's template."),
-    "pack": ("fairverify.cli.entering", "Check predictions and write the zip to upload."),
-    "score": ("fairverify.cli.scoring", "Report a submission's accuracy and bias."),
-    "compare": ("fairverify.cli.scoring", "Set systems side by side, for a report or a paper."),
-    "mitigate": ("fairverify.cli.mitigating", "Lower the bias of embeddings."),
-    "suspects": ("fairverify.cli.suspects", "List the labels most likely to be wrong."),
-    "submit": ("fairverify_organizer.cli.hosting", "Upload a submission to Codabench and wait."),
-    "import": ("fairverify.cli.importing", "Convert a benchmark's files, or a folder."),
-    "split": ("fairverify.cli.splitting", "Hold out people, to validate on your own."),
-    "build": ("fairverify_organizer.cli.building", "Make a challenge kit from annotations."),
-    "check": ("fairverify_organizer.cli.building", "Look for leaks and faults in a reference."),
-    "bundle": ("fairverify_organizer.cli.hosting", "Zip a kit for Codabench or CodaLab."),
-    "rehearse": (
-        "fairverify_organizer.cli.hosting",
-        "Run a bundle's scorer as the platform would.",
-    ),
-    "verify": ("fairverify_organizer.cli.verifying", "Re-run a winner's code in a sandbox."),
-    "run": ("fairverify_organizer.cli.verifying", "Run a team's code on images it has not seen."),
-    "amend": ("fairverify_organizer.cli.building", "Correct the labels of a live challenge."),
-    "rank": ("fairverify_organizer.cli.judging", "Rank a phase's submissions."),
-    "final": ("fairverify_organizer.cli.judging", "Run the finalists' code on the reserve."),
-    "baseline": ("fairverify_baseline.cli.baseline", "Train and run the Siamese baseline."),
-    "audit": ("fairverify_audit.cli", "Measure a face model's trustworthiness."),
+    "demo": ("scoring", "Score a simulated entry in a simulated challenge."),
+    "evaluate": ("evaluating", "Measure models by group, and choose among them."),
+    "embed": ("embedding", "Turn a folder of photos into embeddings."),
+    "validate": ("entering", "Check a submission against a phase's template."),
+    "pack": ("entering", "Check predictions and write the zip to upload."),
+    "score": ("scoring", "Report a submission's accuracy and bias."),
+    "compare": ("scoring", "Set systems side by side, for a report or a paper."),
+    "mitigate": ("mitigating", "Lower the bias of embeddings."),
+    "suspects": ("suspects", "List the labels most likely to be wrong."),
+    "submit": (None, "Upload a submission to Codabench and wait."),
+    "import": ("importing", "Convert a benchmark's files, or a folder."),
+    "split": ("splitting", "Hold out people, to validate on your own."),
+    "build": (None, "Make a challenge kit from annotations."),
+    "check": (None, "Look for leaks and faults in a reference."),
+    "bundle": (None, "Zip a kit for Codabench or CodaLab."),
+    "rehearse": (None, "Run a bundle's scorer as the platform would."),
+    "verify": (None, "Re-run a winner's code in a sandbox."),
+    "run": (None, "Run a team's code on images it has not seen."),
+    "amend": (None, "Correct the labels of a live challenge."),
+    "rank": (None, "Rank a phase's submissions."),
+    "final": (None, "Run the finalists' code on the reserve."),
+    "baseline": (None, "Train and run the Siamese baseline."),
+    "audit": (None, "Measure a face model's trustworthiness."),
 }
 _EXTRAS = ("baseline", "audit")  # `api.embed` names its own
 
 
 class _Root(click.Group):
+    stopped_by: int = signal.SIGINT
+
+    def stop(self, number: int, _frame: object) -> None:
+        """Like Ctrl-C, so that drafts and child processes go too."""
+        self.stopped_by = number
+        raise KeyboardInterrupt
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(COMMANDS[cmd_name][0]), f"{cmd_name}_command"
-        )
-        return command
+        ctx.meta["command"] = cmd_name
+        if module := COMMANDS[cmd_name][0]:
+            return getattr(importlib.import_module(f".{module}", __name__), f"{cmd_name}_command")
+        return load_plugin("commands", cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -67,6 +74,12 @@ class _Root(click.Group):
                 warnings.simplefilter("always", FairverifyWarning)
                 warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
                 return super().invoke(ctx)
+        except (KeyboardInterrupt, click.Abort) as stop:
+            if isinstance(stop.__context__, EOFError):  # a prompt got no answer: that is no signal
+                raise
+            with suppress(OSError):  # after a hang-up there is no terminal
+                note("\nAborted!")
+            ctx.exit(128 + self.stopped_by)
         except FairverifyError as problem:
             failure = problem
         except BrokenPipeError:
@@ -89,14 +102,9 @@ class _Root(click.Group):
             failure = missing_extra(ctx.meta["command"], problem)
         note(f"Error: {failure}")
         if ctx.meta.get("json"):
-            from .common import print_json
-
-            print_json({"error": str(failure), "exit_code": failure.exit_code})
+            report = {"error": str(failure), "exit_code": failure.exit_code}
+            click.echo(json.dumps(report, indent=2))
         ctx.exit(failure.exit_code)
-
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        ctx.meta["command"] = args[0]
-        return super().resolve_command(ctx, args)
 
 
 @click.group(
@@ -111,7 +119,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a group's name may not fit the terminal's encoding
             stream.reconfigure(errors="backslashreplace")
-    for name in ("SIGTERM", "SIGHUP"):  # like Ctrl-C, so that drafts and child processes go too
+    for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+            signal.signal(getattr(signal, name), root.stop)
     root(prog_name="fairverify")

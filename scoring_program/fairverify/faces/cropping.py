@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from PIL import Image, ImageOps
 from ..errors import count, few_quoted
 from ..io.photos import UnreadablePhotoError, open_photo
 from ..metrics.design import Classes
+from ..plugins import load_plugin
 from .alignment import align, align_as_published, centre_crop, fit_aligned
 from .detection import Detector
 from .hub import PinnedFile, find_model
@@ -52,10 +52,7 @@ class DetectorChoice:
             from .yunet import YuNet
 
             return YuNet(self.model, is_quick)
-        if self.kind == "mtcnn":
-            # By name, since the baseline builds on this package, and only it may need torch.
-            return import_module("fairverify_baseline.networks.mtcnn").Mtcnn(device)
-        return None
+        return load_plugin("faces", "mtcnn")(device) if self.kind == "mtcnn" else None
 
 
 class Framing(NamedTuple):

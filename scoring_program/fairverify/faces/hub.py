@@ -38,14 +38,10 @@ class PinnedFile:
         """Once it is in the cache, the hub is not asked. `advice` says how to give it by hand."""
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        # Under "main", as earlier releases fetched it, the very same bytes will do.
-        is_damaged = False
-        for revision in (self.revision, "main"):
-            cached = try_to_load_from_cache(self.repository, self.file, revision=revision)
-            if isinstance(cached, str):
-                if sha256_of(Path(cached)) == self.sha256:
-                    return Path(cached)
-                is_damaged |= revision == self.revision
+        cached = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
+        if isinstance(cached, str) and sha256_of(Path(cached)) == self.sha256:
+            return Path(cached)
+        is_damaged = isinstance(cached, str)
         address = f"{_HUB}/{self.repository}/resolve/{self.revision}/{self.file}"
         by_hand = f"Get it from {address} (SHA-256 {self.sha256}), and {advice}."
         try:

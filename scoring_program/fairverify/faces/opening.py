@@ -1,11 +1,11 @@
 """From a model's name to the model, whatever its kind."""
 
-from importlib import import_module
 from pathlib import Path
 
 from ..errors import FairverifyError, quote
 from ..io.outputs import sha256_of
 from ..io.provenance import ModelFile
+from ..plugins import load_plugin
 from .hub import find_model
 from .models import DEVICES, FaceModel, Preprocessing
 from .onnx_models import onnx_model
@@ -24,6 +24,4 @@ def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceMode
     file = ModelFile(Path(name).name if Path(name).exists() else name, sha256_of(weights))
     if path.suffix.lower() == ".onnx":
         return onnx_model(name, path, file, told, device)
-    # By name, since the baseline builds on this package, and only it may need torch.
-    running = import_module("fairverify_baseline.networks.running")
-    return running.torch_model(path, file, told, device)
+    return load_plugin("faces", "torch_model")(path, file, told, device)

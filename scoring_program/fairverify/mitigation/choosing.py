@@ -16,7 +16,7 @@ from ..io.reference import Reference
 from ..io.template import Template
 from ..io.terminal import progress
 from ..metrics.arrays import Array, rank_within
-from ..metrics.cosines import pair_cosines, unit_rows
+from ..metrics.cosines import unit_rows
 from ..metrics.design import Design
 from ..metrics.sampling import deal_people, same_group_pairs
 from ..scoring.submission import Predictions
@@ -114,7 +114,7 @@ def _cross_validate(
         for correction in candidates(data.only(fold != number), parts, seed):
             if correction.cohort is None and correction.levels is None:  # a new change of vectors
                 moved = correction.moved(held.units)
-                cosines = pair_cosines(moved, first, second)
+                cosines = replace(held, units=moved).cosines(first, second)
             offsets = correction.offsets(moved)
             scores[correction.method].append(cosines - offsets[first] - offsets[second])
     return np.hstack(pairs), {method: np.concatenate(own) for method, own in scores.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import FairverifyError
 from ..io.documents import check_keys
 from ..metrics.arrays import Array
-from ..metrics.cosines import pair_cosines
+from ..metrics.matcher import Matcher
 from ..metrics.sampling import same_group_pairs
 from .correction import Correction, memberships, nearest_mean
 from .results import NO_CHANGE
@@ -34,6 +34,9 @@ class Training:
 
     def only(self, rows: Array) -> "Training":
         return Training(self.units[rows], self.subject[rows], self.group[rows])
+
+    def cosines(self, first: Array, second: Array) -> Array:
+        return Matcher.of(self.units, np.arange(len(self.units)), None, False).scores(first, second)
 
 
 def parts_named(methods: str | Sequence[str] | None) -> set[str]:
@@ -103,7 +106,7 @@ class _Strangers:
         first, second = same_group_pairs(data.subject, home, _PAIRS, rng)
         apart = data.subject[first] != data.subject[second]
         self.first, self.second, self.home = first[apart], second[apart], home[first[apart]]
-        self.cosines = pair_cosines(data.units, self.first, self.second)
+        self.cosines = data.cosines(self.first, self.second)
         self.shares = memberships(data.units, self.directions, self.biases).mean(axis=0)
 
     def levelled(self, before: Correction, offsets: Array) -> Correction:
