@@ -1,7 +1,6 @@
 """Embeddings as people save them: an array and a list of ids, a table, or a path and numbers."""
 
 import shlex
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,11 +10,11 @@ import numpy as np
 
 from ..errors import FairverifyError, SubmissionError, count, few_quoted, quote
 from ..io.embeddings import Embeddings
-from ..io.npz import ARRAY_BYTES, read_arrays
+from ..io.npz import ARRAY_BYTES, read_vector_arrays
 from ..io.outputs import check_free
 from ..io.tables import read_bytes
 from ..io.terminal import progress
-from ..io.zips import is_litter
+from ..io.zips import is_litter, is_zip
 from ..labels.image_ids import short_ids
 from .results import Account, ImportedVectors, ReadAs
 from .sheet import title_warning
@@ -32,8 +31,8 @@ def _read_ids(path: Path, key: str | None) -> tuple[list[str], str]:
 
 
 def _from_npz(path: Path, key: str | None, vector: str | None) -> Vectors:
-    names = read_arrays(path, str(path), (), FairverifyError)[1]
-    arrays = read_arrays(path, str(path), names, FairverifyError)[0]
+    arrays, others = read_vector_arrays(path, str(path), None, FairverifyError)
+    names = [*arrays, *others]
     tables = [name for name, own in arrays.items() if own.ndim == 2 and own.dtype.kind in "fiu"]
     if len(tables := [name for name in tables if vector in (None, name)]) > 1:
         options = " or ".join(f"--vector {shlex.quote(name)}" for name in tables)
@@ -66,7 +65,7 @@ def _from_npz(path: Path, key: str | None, vector: str | None) -> Vectors:
 
 
 def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: bool) -> Vectors:
-    if zipfile.is_zipfile(path):
+    if is_zip(path):
         return _from_npz(path, key, vector)
     if (data := read_bytes(path)).startswith(b"\x80"):
         raise FairverifyError(

@@ -1,26 +1,37 @@
-"""Finding a table's separator and header, and naming the columns of one that has none."""
+"""The one search for a table's separator and header, and for names where it has none."""
 
 import csv
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..errors import few_quoted
-from .numbers import parse_decimal
+from .numbers import is_decimal
 from .pair_files import COLUMNS, PAIR_COLUMNS, SCORE
 
 HEADER_LINES = 50
 SEPARATORS = ",;\t| "
 _SEARCHED_CHARACTERS = 100_000  # of a line; the csv module refuses a longer field
+_FILE = re.compile(r"^[^\s#]*([/\\]\S*\d|\w\.[a-z]{3,4}$)", re.I)
+_NO_VALUE = ("", "nan", "na", "none", "null", "fail", "failed", "fta", "fte", "error")
 
 # Names the columns from the first row of a file that has no header; None if it is not data.
 Layout: TypeAlias = Callable[[list[str]], Sequence[str] | None]
+IsTitle: TypeAlias = Callable[[str], object]  # true of the words that such a header usually has
 
 
 class HeaderError(Exception):
     """No header was found. The caller adds the file's name."""
+
+
+@dataclass(frozen=True)
+class Header:
+    titles: list[str]
+    separator: str
+    lines_above: int
+    is_guessed: bool = False  # if so, its line is the first row
 
 
 def header_key(name: str) -> str:
@@ -32,54 +43,147 @@ def places_of(name: str, titles: Sequence[object]) -> list[int]:
     return [i for i, title in enumerate(titles) if header_key(str(title)) == header_key(name)]
 
 
+def is_no_value(cell: str) -> bool:
+    """As programs write a number that they do not have."""
+    return header_key(cell) in _NO_VALUE
+
+
 def split_line(line: str, separator: str) -> list[str]:
     text = line.strip() if separator == " " else line
     rows = csv.reader([text[:_SEARCHED_CHARACTERS]], delimiter=separator, skipinitialspace=True)
     return [field.strip() for field in next(rows, [])]
 
 
-@dataclass(frozen=True)
-class Header:
-    titles: list[str]
-    separator: str
-    lines_above: int
-    is_guessed: bool = False  # if so, its line is the first row
-
-
-def trimmed(fields: list[str]) -> list[str]:
-    while fields and not fields[-1]:  # trailing separators
-        fields.pop()
-    return fields
+def _trimmed(cells: list[str]) -> list[str]:
+    """Less the blanks that trailing separators leave."""
+    return cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
 
 
 def find_header(
-    lines: Sequence[str], required: Sequence[str], layout: Layout | None, separators: str = ""
+    lines: Sequence[str],
+    required: Sequence[str] = (),
+    known: Iterable[Sequence[str]] = (),
+    layout: Layout | None = None,
+    separators: str = SEPARATORS,
+    is_title: IsTitle = lambda _: False,
 ) -> Header:
-    """The first line that names the required columns, or else the first that `layout` knows."""
+    """The first line that names the `required` columns, or all those of a `known` header.
 
-    def absent(header: Header) -> list[str]:
-        return [name for name in required if not places_of(name, header.titles)]
+    Failing that, a table that requires columns starts at the first row that `layout` can name,
+    and any other at the first line that is like those below it.
+    """
 
-    candidates = []
-    for at, line in enumerate(lines):
-        for separator in separators or SEPARATORS:
-            if titles := trimmed(split_line(line, separator)):
-                candidates.append(Header(titles, separator, at))
-                if not absent(candidates[-1]):
-                    return candidates[-1]
-    if not candidates:
+    def candidates() -> Iterator[Header]:
+        for at, line in enumerate(lines):
+            for separator in separators:
+                if titles := _trimmed(split_line(line, separator)):
+                    yield Header(titles, separator, at)
+
+    def absent(header: Header, names: Sequence[str] = required) -> list[str]:
+        return [name for name in names if not places_of(name, header.titles)]
+
+    top = header_key("".join(lines))  # a quick way to rule a header out
+    for names in (required, *known):
+        if names and all(header_key(name) in top for name in names):
+            for header in candidates():
+                if not absent(header, names):
+                    return header
+    if not required:
+        return _by_likeness(lines, separators, is_title)
+    if not (rows := list(candidates())):
         raise HeaderError(
             f"it is empty. Write a header, {','.join(required)}, and the rows below it."
         )
-    for row in candidates:
-        if layout and (names := layout(row.titles)):
-            return Header(list(names), row.separator, row.lines_above, is_guessed=True)
-    nearest = min(candidates, key=lambda header: (len(absent(header)), len(header.titles) == 1))
+    for row in rows:
+        if layout and (titles := layout(row.titles)):
+            return Header(list(titles), row.separator, row.lines_above, is_guessed=True)
+    nearest = min(rows, key=lambda header: (len(absent(header)), len(header.titles) == 1))
     raise HeaderError(
         f"no column {', '.join(absent(nearest))}. Line {nearest.lines_above + 1} has "
         f"{few_quoted(nearest.titles)}. "
         f"Check the names, or start the file with a header that names {', '.join(required)}."
     )
+
+
+def _by_likeness(lines: Sequence[str], separators: str, is_title: IsTitle) -> Header:
+    """The header is the last full line above the rows. With none, the columns are numbered."""
+    filled = {at: line for at, line in enumerate(lines) if line.strip(f"{SEPARATORS}\n")}
+    if not filled:
+        raise HeaderError("it is empty. Is it the right file?")
+    width, separator = _usual_shape(list(filled.values()), separators)
+    places, rows = list(filled), [split_line(line, separator) for line in filled.values()]
+    # Short lines above a header in usual words are titles, whatever they are like.
+    full = next(at for at, cells in enumerate(rows) if len(_trimmed(cells)) >= width)
+    cells, *below = rows[full:]
+    is_usual = below and any(map(is_title, cells)) and not _is_row(cells, below, is_title)
+    header, start = None, full if is_usual else 0
+    while start < len(rows) - 1:
+        cells, *below = rows[start:]
+        cells = cells[1:] if cells[0] == "#" and separator == " " and cells[1:] else cells
+        size = len(_trimmed(cells))
+        is_count = size == 1 < width - 1 and cells[0].isdigit()
+        if not is_count and _is_row(cells, below, is_title):
+            break
+        if size >= width or (size == width - 1 > 1 and any(map(is_title, cells))):
+            header = Header(cells[:size], separator, places[start])
+        start += 1
+    # Between spaces, a longer line with no usual title is a sentence.
+    if header and (
+        separator != " " or len(header.titles) <= width or any(map(is_title, header.titles[1:]))
+    ):
+        return header
+    return Header([f"column {n + 1}" for n in range(width)], separator, places[start], True)
+
+
+def _usual_shape(lines: Sequence[str], separators: str) -> tuple[int, str]:
+    """The width and the separator of most lines."""
+    votes = Counter(
+        (len(_trimmed(split_line(line, mark))), mark) for mark in separators for line in lines
+    )
+
+    def merit(shape: tuple[int, str]) -> tuple[bool, bool, bool, int, int]:
+        # Decimal commas, or commas in names, give fewer fields than the true separator does.
+        is_usual = shape[0] > 1 and 4 * votes[shape] > len(lines)
+        return is_usual, shape[1] == "\t", shape[1] != " ", votes[shape], shape[0]
+
+    return max(votes, key=merit)
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+
+
+def _is_numbering(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """pandas titles the columns that have no name 0, 1 and so on."""
+    places = [at for at, cell in enumerate(cells) if is_decimal(cell)]
+    under = [row[at] for row in below for at in places if at < len(row)]
+    if not under or [cells[at] for at in places] != list(map(str, range(len(places)))):
+        return False
+    if len(places) < sum(map(bool, cells)):  # 0 and 1 alone may be a score and a label
+        return len(places) > 2 and not all(map(str.isdigit, under))
+    return not (all(map(str.isdigit, under)) if len(places) > 1 else any(map(is_decimal, under)))
+
+
+def _is_row(cells: Sequence[str], below: Sequence[Sequence[str]], is_title: IsTitle) -> bool:
+    """Or else it is a header or a title. A damaged row is still a row, even on the first line."""
+    seen, filled = {cell for row in below for cell in row}, [cell for cell in cells if cell]
+    if _is_numbering(cells, below):
+        return False
+    first = cells[0].replace(" ", "") if len(cells) == len(below[0]) == 1 else cells[0]
+    if _FILE.search(first) and any(_FILE.search(row[0]) for row in below):
+        return True
+    columns = zip(cells, *(row for row in below if len(row) == len(cells)), strict=True)
+    if any(len(column) > 1 and all(map(is_decimal, column)) for column in columns):
+        return True
+    has_title = any(is_title(cell) and cell not in seen for cell in filled)
+    if has_title and not any(map(is_decimal, filled)):
+        return False
+    patterns = set(map(_pattern, seen)) - {"a"}
+    alike = sum(
+        cell in seen or _pattern(cell) in patterns or is_decimal(cell) or is_no_value(cell)
+        for cell in filled
+    )
+    return 2 * alike >= len(filled)
 
 
 def ids_layout(
@@ -105,9 +209,6 @@ def ids_layout(
 def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
     """Two ids and a score. A wrong guess gives no wrong score: the pairs must still match."""
 
-    def is_number(field: str) -> bool:
-        return not math.isnan(parse_decimal(field))
-
     def layout(row: list[str]) -> Sequence[str] | None:
         match row:
             case ["0", "1", "2"] if not (is_id("0") and is_id("1")):
@@ -121,12 +222,12 @@ def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
                 return ["index", *COLUMNS]
             # A whole number in front is more likely the index of a file with no scores at all.
             case [score, a, b] if (
-                is_number(score) and not score.isdigit() and is_id(a) and is_id(b)
+                is_decimal(score) and not score.isdigit() and is_id(a) and is_id(b)
             ):
                 return [SCORE, *PAIR_COLUMNS]
             case [a, b, _, *_] if is_id(a) and is_id(b):
                 return COLUMNS
-            case [_, _, score] if is_number(score) and not is_id(score):
+            case [_, _, score] if is_decimal(score) and not is_id(score):
                 return COLUMNS
         return None
 

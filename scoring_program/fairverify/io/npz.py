@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import sys
 import zipfile
 from collections.abc import Sequence
@@ -16,11 +17,16 @@ from ..metrics.arrays import Array
 from .documents import check_format
 from .outputs import PathLike
 from .pair_files import EMBEDDINGS
-from .zips import ZIP_FAULTS, require_readable, zip_entry
+from .zips import check_size, open_archive, zip_entry
 
 ARRAY_BYTES = 1 << 30
 FILE_BYTES = ARRAY_BYTES + (256 << 20)
 HOW_TO_SAVE = "Save it with numpy.savez(path, ids=..., embeddings=...)."
+_SHRINK = "Keep only this phase's images, or store the vectors as float16."
+_DAMAGED = (
+    "it is corrupt, cut short, or not an .npz at all (a pickle is never loaded). Save it again "
+    "with numpy.savez."
+)
 
 
 def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Array:
@@ -53,31 +59,43 @@ def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Ar
 
 
 def read_arrays(
-    source: PathLike | IO[bytes], name: str, keys: Sequence[str], error: type[FairverifyError]
+    source: PathLike | IO[bytes],
+    name: str,
+    keys: Sequence[str] | None,
+    error: type[FairverifyError],
 ) -> tuple[dict[str, Array], list[str]]:
-    """Those of `keys` that an `.npz` has, and the names of its other arrays."""
-    try:
-        with zipfile.ZipFile(source) as archive:
-            arrays, others = {}, []
-            for info in archive.infolist():
-                if (key := info.filename.removesuffix(".npy")) not in keys:
-                    others.append(key)
-                    continue
-                if key in arrays:
-                    raise error(f"{name}: it has two arrays named {key}. Save it again.")
-                require_readable(info, name, error)
-                with archive.open(info) as member:
-                    arrays[key] = read_array(member, f"{name}: {key}", error)
-            return arrays, others
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as problem:
-        raise FairverifyError(
-            f"{name}: cannot be read ({problem.strerror}). Check the path."
-        ) from None
-    except ZIP_FAULTS:
-        raise error(
-            f"{name}: it is corrupt, cut short, or not an .npz at all (a pickle is never "
-            "loaded). Save it again with numpy.savez."
-        ) from None
+    """Those of `keys` that an `.npz` has (None: all its arrays), and the names of the rest."""
+    arrays, others = {}, []
+    with open_archive(source, name, error, damaged=_DAMAGED) as archive:
+        for file in archive.files:
+            key = file.name.removesuffix(".npy")
+            if key in arrays:
+                raise error(f"{name}: it has two arrays named {key}. Save it again.")
+            if key != file.name if keys is None else key in keys:
+                with file.open() as stream:
+                    arrays[key] = read_array(stream, f"{name}: {key}", error)
+            else:
+                others.append(key)
+    return arrays, others
+
+
+def read_vector_arrays(
+    source: PathLike | IO[bytes],
+    name: str,
+    keys: Sequence[str] | None,
+    error: type[FairverifyError] = SubmissionError,
+) -> tuple[dict[str, Array], list[str]]:
+    """As `read_arrays`, from an `.npz`, or from a zip or a folder that holds `embeddings.npz`."""
+    if str(source).lower().endswith(".npz") and os.path.isfile(str(source)):
+        return read_arrays(source, name, keys, error)
+    with open_archive(source, name, error, damaged=_DAMAGED) as archive:
+        if file := archive.named(EMBEDDINGS):
+            with archive.seekable(file, FILE_BYTES, _SHRINK) as stream:
+                return read_arrays(stream, name, keys, error)
+        wanted = [f"{key}.npy" for key in keys or ()]
+        size = sum(file.size for file in archive.files if file.name in wanted)
+        check_size(size, FILE_BYTES, name, _SHRINK, error)
+    return read_arrays(source, name, keys, error)
 
 
 def read_about(arrays: dict[str, Array], name: str, error: type[FairverifyError]) -> dict[str, Any]:
@@ -103,25 +121,3 @@ def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
             with archive.open(info, "w", force_zip64=True) as member:
                 npy.write_array(member, values, allow_pickle=False)
     return buffer.getvalue()
-
-
-def _unzipped(source: PathLike | IO[bytes], name: str) -> io.BytesIO:
-    try:
-        with zipfile.ZipFile(source) as archive:
-            require_readable(archive.getinfo(EMBEDDINGS), name, SubmissionError)
-            if archive.getinfo(EMBEDDINGS).file_size > FILE_BYTES:
-                raise SubmissionError(f"{name}: it holds over {FILE_BYTES:,} bytes. Split it.")
-            with archive.open(EMBEDDINGS) as member:
-                return io.BytesIO(member.read(FILE_BYTES))
-    except ZIP_FAULTS:
-        raise SubmissionError(f"{name}: it is corrupt or cut short. Make it again.") from None
-
-
-def read_vector_arrays(
-    source: PathLike | IO[bytes], name: str, keys: Sequence[str]
-) -> tuple[dict[str, Array], list[str]]:
-    """As `read_arrays`, from an `.npz` or from a zip that holds one."""
-    arrays, others = read_arrays(source, name, keys, SubmissionError)
-    if not arrays and others == [EMBEDDINGS] and str(source).lower().endswith(".zip"):
-        return read_arrays(_unzipped(source, name), name, keys, SubmissionError)
-    return arrays, others

@@ -22,6 +22,10 @@ def parse_decimal(text: str) -> float:
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
 
 
+def is_decimal(text: str) -> bool:
+    return not math.isnan(parse_decimal(text))
+
+
 def integer_spelling(text: str) -> str | None:
     """`123` for `123`, `123.0` or `1.23e+02`. None for anything else, `007` included."""
     if not (match := _INTEGER.fullmatch(text)):

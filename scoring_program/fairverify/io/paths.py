@@ -1,5 +1,6 @@
 """Where things are in a kit."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,9 @@ class Kit:
     @classmethod
     def around(cls, reference: Path) -> "Kit | None":
         """The kit that a reference belongs to, if it lies in one."""
+        given = Path(os.path.abspath(reference))
+        if given == cls(given.parent.parent).reserve:  # private/ may be a link to a safer disk
+            return cls(given.parent.parent.resolve())
         folder = reference.resolve()
         kit = cls(folder.parent.parent)
         return kit if folder in (kit.references / folder.name, kit.reserve) else None

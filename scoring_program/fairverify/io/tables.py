@@ -21,7 +21,6 @@ from ..errors import SHOWN, FairverifyError, count, first_few
 from .columns import SHORT, InputTable
 from .headers import (
     HEADER_LINES,
-    Header,
     HeaderError,
     Layout,
     find_header,
@@ -59,10 +58,9 @@ class TableReader:
         error: type[FairverifyError] = FairverifyError,
         layout: Layout | None = None,
         max_lines: int | None = None,
-        separators: str = "",
-        find: Callable[[list[str]], Header] | None = None,
+        **search: Any,
     ) -> None:
-        """`find` is another way to the header, from the first lines."""
+        """`layout` and any other options are those of `find_header`."""
         self.name, self.required, self._error = name, required, error
         try:
             self._data = decode(data).encode()
@@ -70,12 +68,10 @@ class TableReader:
             self._lines = int(line_ends) + (not self._data.endswith(b"\n"))
             self._check_size(max_lines)
             head = [line.decode() for line in islice(io.BytesIO(self._data), 2 * HEADER_LINES)]
-            top = head[:HEADER_LINES]
-            self.header = header = (
-                find(top) if find else find_header(top, required, layout, separators)
-            )
+            header = find_header(head[:HEADER_LINES], required, layout=layout, **search)
         except (TextError, HeaderError) as problem:
             raise error(f"{name}: {problem}") from None
+        self.header = header
         self.skipped = [
             line.strip() for line in head[: header.lines_above] if line.strip(" \t\n,;|")
         ]

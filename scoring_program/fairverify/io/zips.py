@@ -1,19 +1,28 @@
-"""Checking and extracting a zip that somebody else made, and writing one that repeats."""
+"""The one reader of zips that somebody else made, and a writer of zips that repeat."""
 
 import contextlib
 import errno
 import io
+import math
+import os
 import shutil
 import stat
 import struct
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
-from ..errors import FairverifyError, quote
+from ..errors import FairverifyError, few_quoted, quote
+from .outputs import PathLike
 
 MAX_BYTES = 20 << 30
 MAX_FILES = 500_000
+_LIST_BYTES, _LONG_LIST_BYTES = 4 << 20, 256 << 20  # of a zip's list of files
+_TRUSTED_BYTES = 64 << 20
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # bits of a member's flags
 # Everything that the zipfile module raises for a damaged archive.
 ZIP_FAULTS = (
@@ -30,29 +39,168 @@ ZIP_FAULTS = (
 
 def is_litter(name: str) -> bool:
     """Copies and side files that operating systems and Jupyter add on their own."""
-    parts = PurePosixPath(name.replace("\\", "/")).parts
     return any(
         part in ("__MACOSX", ".ipynb_checkpoints", ".DS_Store") or part.startswith("._")
-        for part in parts
+        for part in name.replace("\\", "/").split("/")
     )
 
 
-def require_readable(info: zipfile.ZipInfo, where: object, error: type[FairverifyError]) -> None:
-    if info.flag_bits & _ENCRYPTED:
-        raise error(f"{where}: the zip is encrypted. Zip it again without a password.")
-    # zipfile cannot bound the memory that bzip2 or LZMA data expands to.
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise error(
-            f"{where}: unsupported compression method. Zip it again with Deflate, the usual one."
-        )
+def open_file(path: PathLike, where: str) -> IO[bytes]:
+    try:
+        return open(path, "rb")
+    except OSError as problem:
+        raise FairverifyError(
+            f"{where}: cannot be read ({problem.strerror}). Check the path."
+        ) from None
 
 
-def member_name(info: zipfile.ZipInfo) -> str:
-    """`zip` and macOS write UTF-8 names without the flag that says so."""
-    with contextlib.suppress(UnicodeError):
-        if not info.flag_bits & _UTF8:
-            return info.filename.encode("cp437").decode()
-    return info.filename
+def is_zip(path: Path) -> bool:
+    """By its name or its first bytes, so that a damaged zip is refused as a zip."""
+    if not path.is_file():
+        return False
+    with open_file(path, str(path)) as stream:
+        start = stream.read(4)
+    return start in (b"PK\x03\x04", b"PK\x05\x06") or path.suffix.lower() in (".zip", ".npz")
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str  # with / between its folders, and after the name of a folder
+    size: int  # as declared, which is binding: zipfile never yields more
+    mode: int
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def base_name(self) -> str:
+        return self.name.rpartition("/")[2].lower()
+
+
+@dataclass(frozen=True)
+class Archive:
+    """What `open_archive` yields."""
+
+    where: str
+    error: type[FairverifyError]
+    members: list[Member]
+    is_folder: bool
+
+    @property
+    def files(self) -> list[Member]:
+        """The members that are neither folders nor litter."""
+        return [file for file in self.members if file.base_name and not is_litter(file.name)]
+
+    def named(self, name: str) -> Member | None:
+        """The file of this name, in any folder and any case."""
+        files = [file for file in self.files if file.base_name == name]
+        if len(files) > 1:
+            listed = few_quoted([file.name for file in files])
+            raise self.error(
+                f"{self.where}: {len(files)} files are named {name}: {listed}. Keep one."
+            )
+        return files[0] if files else None
+
+    def read(self, file: Member, limit: int, fix: str = "Make it smaller.") -> bytes:
+        check_size(file.size, limit, f"{self.where}/{file.base_name}", fix, self.error)
+        if file.size > _TRUSTED_BYTES and not self.is_folder:
+            with file.open() as stream:  # a false size fails the checksum before it takes memory
+                while stream.read(1 << 20):
+                    pass
+        with file.open() as stream:
+            return stream.read(file.size + 1)  # with no size, zipfile would inflate all there is
+
+    def seekable(self, file: Member, limit: int, fix: str) -> IO[bytes]:
+        """For a zip in a zip. Only what must be inflated is held in memory, up to `limit`."""
+        return file.open() if self.is_folder else io.BytesIO(self.read(file, limit, fix))
+
+
+def check_size(size: int, limit: int, where: str, fix: str, error: type[FairverifyError]) -> None:
+    if size > limit:
+        raise error(f"{where}: {size:,} bytes is over the limit of {limit:,}. {fix}")
+
+
+@dataclass
+class _BoundedReads:
+    """zipfile loads the whole list of files in one read. This refuses one that fills memory."""
+
+    stream: IO[bytes]
+    limit: float
+    refusal: FairverifyError
+
+    def read(self, size: int = -1) -> bytes:
+        if size > self.limit:
+            raise self.refusal
+        return self.stream.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+def _zipped_members(
+    stream: IO[bytes], where: str, error: type[FairverifyError], list_bytes: int
+) -> Iterator[Member]:
+    too_many = error(f"{where}: the zip lists too many files. Zip only what is needed.")
+    bounded: Any = _BoundedReads(stream, list_bytes, too_many)
+    archive = zipfile.ZipFile(bounded)
+    bounded.limit = math.inf
+
+    def open_member(info: zipfile.ZipInfo) -> IO[bytes]:
+        if info.flag_bits & _ENCRYPTED:
+            raise error(f"{where}: the zip is encrypted. Zip it again without a password.")
+        # zipfile cannot bound the memory that bzip2 or LZMA data expands to.
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise error(
+                f"{where}: unsupported compression method. Zip it again with Deflate, the usual "
+                "one."
+            )
+        return archive.open(info)
+
+    for info in archive.infolist():
+        name = info.filename.replace("\\", "/")
+        if not info.flag_bits & _UTF8:  # `zip` and macOS write UTF-8 names without that flag
+            with contextlib.suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        yield Member(name, info.file_size, info.external_attr >> 16, partial(open_member, info))
+
+
+def _unzipped_members(folder: Path, where: str, error: type[FairverifyError]) -> Iterator[Member]:
+    def open_member(path: Path) -> IO[bytes]:
+        if path.is_symlink() or not path.is_file():
+            raise error(f"{where}/{path.name}: this is a link or a device. Submit the file itself.")
+        return open_file(path, f"{where}/{path.name}")
+
+    for path in sorted(Path(top, name) for top, _, names in os.walk(folder) for name in names):
+        name, status = path.relative_to(folder).as_posix().replace("\\", "/"), path.lstat()
+        yield Member(name, status.st_size, status.st_mode, partial(open_member, path))
+
+
+@contextlib.contextmanager
+def open_archive(
+    source: PathLike | IO[bytes],
+    where: str,
+    error: type[FairverifyError] = FairverifyError,
+    *,
+    many_files: bool = False,
+    damaged: str = "the zip is corrupt or cut short, or is not a zip at all. Make it again.",
+) -> Iterator[Archive]:
+    """A zip, or the folder that it was unzipped to. Damage that the block meets is an `error` too.
+
+    `many_files` is for a zip of photos or of code. `damaged` may quote the `{problem}`.
+    """
+    with contextlib.ExitStack() as opened:
+        try:
+            if isinstance(source, str | os.PathLike):
+                if os.path.isdir(source):
+                    members = _unzipped_members(Path(source), where, error)
+                    yield Archive(where, error, list(members), is_folder=True)
+                    return
+                source = opened.enter_context(open_file(source, where))
+            list_bytes = _LONG_LIST_BYTES if many_files else _LIST_BYTES
+            members = _zipped_members(source, where, error, list_bytes)
+            yield Archive(where, error, list(members), is_folder=False)
+        except ZIP_FAULTS as problem:
+            if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise  # not the zip's fault
+            raise error(f"{where}: {damaged.format(problem=problem)}") from None
 
 
 def extra_folder(folder: Path, wanted: str) -> str:
@@ -69,45 +217,35 @@ def extra_folder(folder: Path, wanted: str) -> str:
 
 
 def unpack(
-    archive: Path,
+    source: Path,
     folder: Path,
     error: type[FairverifyError] = FairverifyError,
     max_bytes: int = MAX_BYTES,
     where: str = "",
 ) -> None:
     """Write plain files below `folder` only. Links and paths that leave it are refused."""
-    where = where or str(archive)
-    try:
-        with zipfile.ZipFile(archive) as source:
-            members = source.infolist()
-            # zipfile never yields more than a member declares, so the declared sizes are binding.
-            if len(members) > MAX_FILES or sum(info.file_size for info in members) > max_bytes:
+    where, damaged = where or str(source), "cannot be unpacked ({problem}). Zip it again."
+    with open_archive(source, where, error, many_files=True, damaged=damaged) as archive:
+        members = archive.members
+        if len(members) > MAX_FILES or sum(member.size for member in members) > max_bytes:
+            raise error(
+                f"{where}: it unpacks to over {max_bytes:,} bytes or {MAX_FILES:,} files. "
+                "Make it smaller."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        for member in members:
+            name, has_drive = PurePosixPath(member.name), member.name[1:2] == ":"
+            if name.is_absolute() or ".." in name.parts or has_drive or stat.S_ISLNK(member.mode):
                 raise error(
-                    f"{where}: it unpacks to over {max_bytes:,} bytes or {MAX_FILES:,} files. "
-                    "Make it smaller."
+                    f"{where}: {quote(member.name)} is a link or points outside the zip. "
+                    "Zip plain files only."
                 )
-            folder.mkdir(parents=True, exist_ok=True)
-            for info in members:
-                name = PurePosixPath(member_name(info).replace("\\", "/"))
-                mode, has_drive = info.external_attr >> 16, info.filename[1:2] == ":"
-                if name.is_absolute() or ".." in name.parts or has_drive or stat.S_ISLNK(mode):
-                    raise error(
-                        f"{where}: {quote(info.filename)} is a link or points outside the zip. "
-                        "Zip plain files only."
-                    )
-                require_readable(info, where, error)
-                target = folder / name
-                if info.filename.endswith(("/", "\\")):
-                    target.mkdir(parents=True, exist_ok=True)
-                    continue
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with source.open(info) as member, target.open("wb") as file:
-                    shutil.copyfileobj(member, file)
-                target.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
-    except ZIP_FAULTS as problem:
-        if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            raise  # not the zip's fault
-        raise error(f"{where}: cannot be unpacked ({problem}). Zip it again.") from None
+            target = folder / name
+            (target.parent if member.base_name else target).mkdir(parents=True, exist_ok=True)
+            if member.base_name:
+                with member.open() as stream, target.open("wb") as file:
+                    shutil.copyfileobj(stream, file)
+                target.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
 
 
 def zip_entry(name: str) -> zipfile.ZipInfo:
