@@ -13,7 +13,7 @@ import numpy as np
 
 import fairverify
 from faces import MODELS, cosines, lfw, vectors
-from fairverify.evaluation.drawn_list import PairList
+from fairverify.evaluation.drawn_list import DrawnList
 from fairverify.metrics.matcher import Matcher
 from harness import Targets, covers
 from verdicts import HARMED, deal, population, shares
@@ -73,13 +73,13 @@ def gaps_of(model, group):
 
 
 def gaps(models, rng):
-    group, drawn, draw = deal(lfw().subjects.codes, rng), [], PairList.draw
+    group, drawn, draw = deal(lfw().subjects.codes, rng), [], DrawnList.draw
 
     def once(images, seed):  # the list depends on the groups alone
         drawn[:] = drawn or [draw(images, seed)]
         return drawn[0]
 
-    with mock.patch.object(PairList, "draw", once):
+    with mock.patch.object(DrawnList, "draw", once):
         for model in models:
             yield from ((f"{model}: {name}", value) for name, value in gaps_of(model, group))
 
@@ -97,7 +97,7 @@ def equals(model, rng):
     """Two copies of a model, each with noise of its own, on the real groups."""
     units, group = vectors(model), real_groups()
     noise = rng.normal(0, NOISE / np.sqrt(units.shape[1]), (2, *units.shape))
-    with mock.patch.object(PairList, "draw", return_value=PairList(None, [], [])):  # unused here
+    with mock.patch.object(DrawnList, "draw", return_value=DrawnList(None, [], [])):  # unused here
         choice = evaluated({"a": units + noise[0], "b": units + noise[1]}, group)["choice"]
     by_worst, overall = (own["against"][0]["clear"] for own in (choice, choice["overall"]))
     yield "false alarms of the choice, by either measure", by_worst or overall

@@ -20,6 +20,7 @@ from fairverify.io.pair_files import write_pairs
 from fairverify.io.protocol import Protocol
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import Array, factorize, unordered_key
+from fairverify.metrics.matcher import Matcher
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ANNOTATIONS = Path(os.environ.get("ANNOTATIONS", SHARED / "data/fairfacerec/train_annotations.csv"))
@@ -81,6 +82,10 @@ class Targets:
 
     def finish(self):
         sys.exit(1 if self.missed else 0)
+
+
+def pair_cosines(vectors, first, second):
+    return Matcher.of(vectors, np.arange(len(vectors)), None, False).scores(first, second)
 
 
 def covers(interval, value):
@@ -174,4 +179,4 @@ def score_command(folder, *options, file="predictions.csv"):
 def differences(first, second, reference):
     """Of each score, between two systems' predictions."""
     compared = compare_systems({"A": first, "B": second}, reference)
-    return compared.side_by_side.head_to_head.differences
+    return compared.side_by_side.comparisons[0].differences

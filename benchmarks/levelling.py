@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.metrics.cosines import pair_cosines, unit_rows
+from fairverify.metrics.cosines import unit_rows
 from fairverify.metrics.scores import measure
 from fairverify.scoring.submission import read_predictions
 from fairverify_organizer.building.phases import scorable
@@ -22,7 +22,7 @@ from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import standings
 from fairverify_organizer.leaderboard.teams import Contender
-from harness import SHARED, Targets
+from harness import SHARED, Targets, pair_cosines
 from probing import fairverify
 from ranking import MODELS, lfw
 

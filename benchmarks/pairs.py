@@ -19,13 +19,20 @@ from fairverify.demo.simulate import Verifier
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import unordered_key
-from fairverify.metrics.cosines import pair_cosines
 from fairverify.metrics.sampling import same_group_pairs
 from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.submission import Predictions
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.shape import shared_partners, two_colouring
-from harness import ANNOTATIONS, FAIRVERIFY, SHARED, Targets, random_pairs, real_annotations
+from harness import (
+    ANNOTATIONS,
+    FAIRVERIFY,
+    SHARED,
+    Targets,
+    pair_cosines,
+    random_pairs,
+    real_annotations,
+)
 from ranking import MODELS, lfw
 
 DRAWS = 20

@@ -17,14 +17,14 @@ from fairverify.io.embeddings import Embeddings
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
 from fairverify.io.terminal import progress
-from fairverify.metrics.cosines import pair_cosines, unit_rows
+from fairverify.metrics.cosines import unit_rows
 from fairverify.metrics.sampling import deal_people
 from fairverify.metrics.scores import measure
 from fairverify.metrics.worst_group import EveryGroup
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
-from harness import FAIRVERIFY, SHARED
+from harness import FAIRVERIFY, SHARED, pair_cosines
 
 TRIES = 200
 MODELS = ("edgeface_xs", "mobilefacenet", "mobilefacenet_casia")

@@ -7,7 +7,7 @@ from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, Su
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .evaluation.api import compare, compare_all, evaluate
+    from .evaluation.api import compare_all, evaluate
     from .evaluation.view import Evaluation
     from .faces.api import embed
     from .io.embeddings import Embeddings
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 else:
     # A room loads on first use: the platform's bundle has only some, and each delays the start.
     _HOMES = {
-        "evaluation.api": ("compare", "compare_all", "evaluate"),
+        "evaluation.api": ("compare_all", "evaluate"),
         "evaluation.view": ("Evaluation",),
         "faces.api": ("embed",),
         "io.embeddings": ("Embeddings",),
@@ -48,7 +48,6 @@ __all__ = [
     "Result",
     "SubmissionError",
     "__version__",
-    "compare",
     "compare_all",
     "embed",
     "evaluate",

@@ -20,16 +20,13 @@ def test_near_a_perfect_auc_the_ranks_tell_systems_apart(positive, reference, fa
     worse = good + harmed * (-0.8 if positive else 0.8)
     side, other = ("positive", "negative") if positive else ("negative", "positive")
     for first, second, winner in ((good, worse, "A"), (worse, good, "B")):
-        found = compared(reference, first=first, second=second).head_to_head
+        found = compared(reference, first=first, second=second).comparisons[0]
         row = found.differences[f"bias_{side}"]
         assert (row.better, row.basis) == (winner, "ranks")
         assert row.interval.low < 0 < row.interval.high
         assert 0.6 < max(row.shift_range.a, row.shift_range.b) < 1  # 0.8 was planted
         assert 0.05 < np.ptp(row.shift_range.interval) < 0.6
         assert found.differences[f"bias_{other}"].better is None
-        assert found.verdict.endswith(
-            f"treats groups more alike on {side} pairs. Any other difference could be chance."
-        )
 
 
 def test_with_three_systems_the_intervals_hold_for_all_nine_differences(reference, fair):
@@ -43,12 +40,11 @@ def test_with_three_systems_the_intervals_hold_for_all_nine_differences(referenc
         ("a", "c", None),
         ("b", "c", "B"),
     ]
-    assert three.head_to_head is None
 
 
 def test_a_warning_about_one_system_carries_its_name(reference, fair):
     found = compared(reference, right=fair, upside_down=-fair)
-    named = [text for text in found.warnings if "under 0.5" in text]
+    named = [notice for notice in found.warnings if notice.code == "below-chance"]
     assert len(named) == 1 and named[0].startswith("upside_down: ")
 
 
@@ -56,8 +52,8 @@ def test_a_system_that_is_worse_in_all_leaves_nothing_to_chance(reference, fair)
     design = reference.design
     good = fair + design.positive  # so that the worse one still works
     worse = good + (design.group == 0) * np.where(design.positive, -2, 2)
-    found = compared(reference, a=good, b=worse).head_to_head
+    found = compared(reference, a=good, b=worse).comparisons[0]
     assert [row.basis for row in found.differences.values()] == ["score"] * 3
-    assert found.verdict.endswith("is less biased on negative pairs.")
-    same = compared(reference, a=fair, b=fair).head_to_head.differences
+    assert [row.better for row in found.differences.values()] == ["A"] * 3
+    same = compared(reference, a=fair, b=fair).comparisons[0].differences
     assert {(row.better, row.basis) for row in same.values()} == {(None, None)}

@@ -13,10 +13,11 @@ from fairverify.io.pair_files import write_pairs
 from fairverify.io.signature import fingerprint
 from fairverify.metrics.design import Design, People
 from fairverify.metrics.ranked import rank_listed
+from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import PerScore
 from fairverify.metrics.worst_group import EveryGroup
 from fairverify.scoring.submission import read_predictions
-from fairverify.stats.bootstrap import Draws
+from fairverify.stats.bootstrap import Bootstrap
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
@@ -101,7 +102,8 @@ def test_the_worst_group_against_every_threshold(seed):
     own = [group == g for g in range(3) if g not in small]
     aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in own]
     assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
-    draws, ranked = Draws.of(40, seed, 3), rank_listed(design, People(first, second, 40), scores)
+    draws = Bootstrap.of(40, seed, 3)
+    ranked = rank_listed(measure(design, scores), People(first, second, 40))
     weights = draws.weights.T.astype(int)
     for weight, found in zip(weights, draws.worst_fnmr(ranked, [fmr])[0], strict=True):
         assert found == pytest.approx(

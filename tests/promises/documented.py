@@ -73,7 +73,7 @@ UNSHOWN_CHOICES = {"binary", "folders"}
 
 _SHOWS = "to_dict write_report write_paper warnings error_rates"
 MEMBERS = {
-    "fairverify": """evaluate score compare_all compare embed mitigate validate pack score_arrays
+    "fairverify": """evaluate score compare_all embed mitigate validate pack score_arrays
         Reference Embeddings Result Evaluation
         FairverifyError SubmissionError FaultyReferenceError FairverifyWarning""",
     "fairverify.Reference": "load",
@@ -158,8 +158,7 @@ _CHOICE = {
     "choice.overall.against[]": "name difference interval clear",
 }
 _COMPARISON = {
-    "": "systems choice comparisons level signature warnings a b verdict differences",
-    **{f"differences.{score}": "difference interval better basis" for score in _THREE.split()},
+    "": "systems choice comparisons level signature warnings",
     **_CHOICE,
 }
 _COUNTS = "false_matches false_non_matches fmr fnmr fmr_interval fnmr_interval"
@@ -313,7 +312,6 @@ KEYS = {
     "(audit_classifier)": {"": _AUDIT},
     "(audit_verifier)": {"": _VERIFIER},
     "(aggregate)": {"": "correlations", "audits[]": _AUDIT},
-    "(compare)": {"": _COMPARISON[""]},
     "(score).to_dict()": {"": _SCORE[""]},
     "(compare_all).to_dict()": {"": _COMPARISON[""]},
     "(evaluate).to_dict()": {"": _EVALUATION},

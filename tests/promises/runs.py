@@ -179,7 +179,6 @@ def python_owners(folder):
         "fairverify_audit": fairverify_audit,
         "(load)": reference,
         "(score)": fairverify.score(ours, reference),
-        "(compare)": fairverify.compare(ours, fair, reference),
         "(compare_all)": fairverify.compare_all(systems, reference),
         "(evaluate)": fairverify.evaluate(systems, people=labels.SUBJECT_ID, groups=labels.kind),
         "(embed)": fairverify.embed(model, samples.plain_photos(photos), detector="none"),
@@ -191,7 +190,7 @@ def python_owners(folder):
 def library(folder):
     """A DataFrame's columns and index count as its keys."""
     owners = python_owners(folder)
-    found = {"(compare)": owners["(compare)"], "(score).scores": owners["(score)"].scores}
+    found = {"(score).scores": owners["(score)"].scores}
     for name in ("(score)", "(compare_all)", "(evaluate)", "(embed)", "(mitigate)"):
         found[f"{name}.to_dict()"] = owners[name].to_dict()
     for name in ("(score)", "(compare_all)", "(evaluate)"):

@@ -11,9 +11,10 @@ import pytest
 import fairverify
 import figures
 import interface
+import retired
 import runs
 import samples
-from support import put, run_cli, run_json
+from support import ROOT, put, run_cli, run_json
 
 FIRST, SECOND, THIRD = (Path(__file__).with_name(n) for n in ("7017a11", "acddaf2", "31a7aa5"))
 CURRENT = THIRD
@@ -27,8 +28,9 @@ def pinned(name, release=FIRST):
 def check_keys(run, folder):
     outputs = run(folder)
     shapes = pinned("json_keys", CURRENT)[run.__name__]
-    lost = {name: interface.missing_keys(outputs[name], shape) for name, shape in shapes.items()}
-    assert {name: keys for name, keys in lost.items() if keys} == {}
+    for name in shapes.keys() - retired.NAMES:
+        lost = interface.missing_keys(outputs[name], shapes[name])
+        assert set(lost) == set(retired.KEYS.get(name, ())), name
 
 
 def check_figures(today, promised):
@@ -45,6 +47,9 @@ def stored(tmp_path):
 def test_python_names_and_signatures(tmp_path):
     owners = runs.python_owners(tmp_path)
     for name, promised in pinned("python", CURRENT).items():
+        if name in retired.NAMES:
+            assert not hasattr(fairverify, name.rpartition(".")[2])
+            continue
         value = interface.python_value(name, owners)
         if bases := promised.get("bases"):
             assert set(bases) <= {base.__name__ for base in inspect.getmro(value)}, name
@@ -54,6 +59,12 @@ def test_python_names_and_signatures(tmp_path):
             assert all(old in ("_", new) for old, new in zip(then[:star], now, strict=False)), name
             assert set(then[star:]) <= set(now), name
             assert all("=" in new for new in now[star:] if new not in then), name
+
+
+def test_all_that_was_retired_has_an_upgrade_step():
+    steps = (ROOT / "CHANGELOG.md").read_text()
+    for dropped in (retired.NAMES, *retired.KEYS.values()):
+        assert [words for words in dropped.values() if words not in steps] == []
 
 
 def test_commands_and_options():

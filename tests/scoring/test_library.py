@@ -179,7 +179,6 @@ def test_any_number_of_systems(made, arrays, tmp_path):
         own.write(file)
     held = made / "held"
     expected = run_json("compare", *files, "--reference", held, "--fmr", 0.05)
-    assert fairverify.compare(*files[:2], held, more=files[2:], fmr=0.05) == expected
     assert fairverify.compare_all(files, held, fmr=0.05).to_dict() == expected
     found = fairverify.compare_all(systems, held, fmr=0.05)
     assert found.to_dict() == expected and len(expected["comparisons"]) == 3
@@ -219,7 +218,7 @@ def test_a_list_with_no_groups_is_scored_but_is_no_challenge(tmp_path):
         assert result.to_dict() == run_json("score", file, "--reference", folder)
     assert result.scores == {"accuracy": 1, "bias_positive": None, "bias_negative": None}
     assert "undefined" in result._repr_html_() and len(result.error_rates) == 1
-    assert fairverify.compare(own, own, folder)["comparisons"] == []
+    assert fairverify.compare_all([own, own], folder).to_dict()["comparisons"] == []
     assert (
         "bias needs two" in run_json("rank", file.parent, "--reference", folder, status=2)["error"]
     )

@@ -13,17 +13,21 @@ from fairverify.metrics.population import Population
 from fairverify.metrics.ranked import ShortTailError
 from fairverify.metrics.sweep import sweep_on_cpu
 from fairverify.metrics.tail import find_tail
-from fairverify.stats.bootstrap import Draws
-from fairverify.stats.tallies import tally_by_person, tally_matches, tally_misses
+from fairverify.stats.bootstrap import Bootstrap
+from fairverify.stats.tallies import Tally, count_by_person, tally
 
 TARGETS = [0.02, 0.002]
+
+
+def tally_by_person(names, trials):
+    return Tally.of(names, [count_by_person(*group) for group in trials])
 
 
 def both(seed, room=50, people=50):
     """A system as the product ranks it, and its whole matrix."""
     vectors, person, groups = crowd(seed, people)
     names, group = np.unique(groups, return_inverse=True)
-    population, works = Population(person, group, list(names)), np.ones(len(person), bool)
+    population, works = Population(person, group, list(names), None), np.ones(len(person), bool)
     matcher = Matcher.of(vectors, np.arange(len(vectors)), None, False)
     tail = find_tail(matcher, population, works, TARGETS, None, room, sweep_on_cpu, float)
     return every_pair(matcher, population, works, tail).ranked, AllPairs(vectors, person, groups)
@@ -45,7 +49,7 @@ def literal_fnmr(plain, times, parts, target):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_each_draw_has_thresholds_of_its_own(seed):
-    (ranked, plain), draws = both(seed), Draws.of(50, seed, 20)
+    (ranked, plain), draws = both(seed), Bootstrap.of(50, seed, 20)
     for target, drawn in zip(TARGETS, draws.worst_fnmr(ranked, TARGETS), strict=True):
         groups = [plain.between(own.name, own.name) for own in ranked.counted(target)]
         overall = draws.overall_fnmr(ranked, target)
@@ -57,13 +61,13 @@ def test_each_draw_has_thresholds_of_its_own(seed):
 def test_draws_that_run_past_the_tail_ask_for_more():
     ranked, _ = both(0, room=1, people=200)
     with pytest.raises(ShortTailError):
-        Draws.of(200, 0, 50).overall_fnmr(ranked, 0.05)
+        Bootstrap.of(200, 0, 50).overall_fnmr(ranked, 0.05)
 
 
 def test_the_variance_of_false_matches_counts_each_couple_once():
     ranked, plain = both(1)
     cut = ranked.everyone.cut(0.02)
-    found = tally_matches(ranked.groups, cut)
+    found = tally(ranked.groups, "fmr", cut)
     for place, name in enumerate(found.names):
         rows = plain.between(name, name) & ~plain.same
         a, b, wrong = (
@@ -85,7 +89,7 @@ def test_the_variance_of_misses():
     owner, wrong = plain.people[plain.first[plain.same]], plain.scores[plain.same] <= cut
     own = [owner == one for one in set(owner)]
     variance = sum((wrong - wrong.mean())[one].sum() ** 2 / (1 - one.mean()) for one in own)
-    assert tally_misses([ranked.everyone], cut).variance == pytest.approx([variance])
+    assert tally([ranked.everyone], "fnmr", cut).variance == pytest.approx([variance])
 
 
 def test_independent_trials_get_about_clopper_and_pearsons_interval():
@@ -103,7 +107,7 @@ def test_copies_of_a_photo_add_no_certainty():
     assert often == pytest.approx(once)
 
 
-def test_a_group_with_no_errors_borrows_the_others_clumps():
+def test_a_group_with_no_errors_borrows_the_others_design_effect():
     person = np.arange(100).repeat(10)
     _, clean = tally_by_person(
         ["a", "b"], [(person, person[:50]), (person, person[:0])]

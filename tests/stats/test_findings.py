@@ -8,13 +8,14 @@ import pytest
 from scipy.stats import binomtest
 
 from all_pairs import AllPairs, crowd, evaluated
-from fairverify.metrics.shapes import PerError, PerSide
+from fairverify.metrics.ranked import ByStratum
+from fairverify.metrics.shapes import PerError
 from fairverify.report.finding import Writer
 from fairverify.scoring.assessment import assess_entry, with_details
 from fairverify.scoring.sections import in_words
 from fairverify.scoring.submission import Predictions
-from fairverify.stats.finding import Errors, SmallGroup, conclude, small_group
-from fairverify.stats.gaps import ByStratum, GroupRate, Ratios, adjusted_ratio
+from fairverify.stats.finding import Errors, ScoreGap, ScoreTests, SmallGroup, conclude, small_group
+from fairverify.stats.gaps import GroupRate, Ratios, adjusted_ratio
 from fairverify.stats.tallies import Tally
 from fairverify.stats.worst_group import EveryGroupPoint
 from support import sentences
@@ -39,33 +40,22 @@ def words(found, **options):
     return str(Writer(found, STRICTER, 0.02, **options).wording())
 
 
-@pytest.fixture(scope="module")
-def scores_with(reference, fair):
-    """A fair system, but for these groups' tests of their negative scores: (p, is it worse)."""
-    real = with_details(assess_entry(Predictions(fair, []), reference), 0).assessment
-    like = real.sides.negative.groups[0]
-
-    def run(**tests):
-        groups = [
-            replace(like, group=name, test=replace(like.test, p_value=p, worse=worse))
-            for name, (p, worse) in tests.items()
-        ]
-        sides = replace(real.sides.positive, groups=[]), replace(real.sides.negative, groups=groups)
-        return replace(real, sides=PerSide(*sides))
-
-    return run
+def scores_with(**tests):
+    """These groups' tests of their negative scores: (p, is it worse)."""
+    gaps = [ScoreGap("negative", name, worse, p, 1000) for name, (p, worse) in tests.items()]
+    return ScoreTests(0.99, gaps, {})
 
 
 def test_a_ratio_is_that_of_an_exact_binomial_test():
     ratio = Ratios.of(tally(a=(30, 1000), b=(20, 4000)), 1).widest()
     exact = binomtest(30, 50, 0.2, "greater")
-    ends = np.array(binomtest(30, 50).proportion_ci())
+    ends = np.array(binomtest(30, 50).proportion_ci(0.95 ** (1 / 4)))  # one of four families
     assert (ratio.group, ratio.against, ratio.times) == ("a", "b", pytest.approx(6))
-    assert ratio.p_value == pytest.approx(2 * exact.pvalue, 1e-5)
+    assert ratio.p_value == pytest.approx(1 - (1 - 2 * exact.pvalue) ** 4, 1e-5)
     assert ratio.interval == pytest.approx(4 * ends / (1 - ends), 1e-5)
 
 
-def test_errors_that_come_in_clumps_show_less():
+def test_errors_that_come_several_to_a_person_show_less():
     plain = tally(a=(30, 1000), b=(20, 4000))
     clumped = replace(tally(a=(300, 10_000), b=(200, 40_000)), variance=100 * plain.variance)
     clumped = replace(clumped, narrow=clumped.variance)
@@ -87,11 +77,11 @@ def test_the_p_value_agrees_with_the_interval():
     assert 0.1 < np.mean(clear) < 0.9
 
 
-def test_the_correction_covers_groups_errors_scores_and_systems(scores_with):
+def test_the_correction_covers_groups_errors_scores_and_systems():
     gap = {"a": (45, 1000)}
     alone = 2 * binomtest(45, 65, 0.5, "greater").pvalue
     for options, tests in (
-        ({}, 3 * 2),
+        ({}, 3 * 4),
         ({"scores": scores_with()}, 3 * 4),
         ({"scores": scores_with(), "systems": 3}, 3 * 4 * 3),
     ):
@@ -189,17 +179,17 @@ def test_what_to_do(options, advice):
 @pytest.mark.parametrize(
     ("tests", "named"),
     [
-        ({"a": (0.001, False), "b": (0.012, True)}, "\u201cb\u201d is worse off"),
-        ({"a": (0.001, False), "b": (0.013, True)}, "\u201ca\u201d is better off"),
+        ({"a": (0.001, False), "b": (0.05, True)}, "\u201cb\u201d is worse off"),
+        ({"a": (0.001, False), "b": (0.051, True)}, "\u201ca\u201d is better off"),
         ({"a": (0.003, True), "b": (0.001, True)}, "\u201cb\u201d is worse off"),
-        ({"a": (None, True), "b": (0.013, True)}, "No gap between groups was shown"),
+        ({"b": (0.051, True)}, "No gap between groups was shown"),
     ],
 )
-def test_in_the_scores_a_harmed_group_comes_before_a_favoured_one(tests, named, scores_with):
+def test_in_the_scores_a_harmed_group_comes_before_a_favoured_one(tests, named):
     assert words(finding(scores=scores_with(**tests))).startswith(named)
 
 
-def test_a_gap_in_the_scores_comes_with_that_groups_errors(scores_with):
+def test_a_gap_in_the_scores_comes_with_that_groups_errors():
     found = finding({"a": (30, 1000), "b": (25, 1000)}, scores=scores_with(b=(1e-4, True)))
     assert (found.fmr.group, found.fmr.against) == ("b", "c")
     assert "(2.5% against 2%" in words(found) and "which alone could be chance" in words(found)

@@ -9,14 +9,12 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 import fairverify
-from fairverify.metrics.cells import Cells
-from fairverify.metrics.design import Design, People
+from fairverify.metrics.design import Design
 from fairverify.metrics.placements import Placements
 from fairverify.metrics.rates import Curve, fairness_summaries
 from fairverify.metrics.scores import measure
 from fairverify.scoring.folds import fold_accuracy
-from fairverify.stats.clusters import Clusters
-from fairverify.stats.ratios import ErrorBounds, ErrorCounts
+from fairverify.stats.tallies import Tally, count_by_person
 from support import DEV, SAMPLE, put
 
 
@@ -80,12 +78,9 @@ def test_summaries_on_paper():
 @pytest.mark.parametrize("copies", [1, 50])
 def test_rate_intervals_count_people(copies):
     # Fifty copies of each person's one trial carry nothing new.
-    person = np.repeat(np.arange(2000), copies)
-    cells = Cells.of(True, person >= 0, person % 2, person * 0, 1)
-    clusters, wrong = Clusters(cells, People(person, person, 2000)), person < 140
-    bounds = ErrorBounds.of(clusters, wrong, ErrorCounts.of(clusters, wrong))
-    exact = list(binomtest(70, 1000).proportion_ci(method="exact"))
-    assert np.ravel(bounds.rate_intervals()) == pytest.approx(exact * 2, rel=0.002)
+    person = np.repeat(np.arange(1000), copies)
+    (interval,) = Tally.of(["a"], [count_by_person(person, person[person < 70])]).intervals()
+    assert interval == pytest.approx(binomtest(70, 1000).proportion_ci(method="exact"), rel=0.002)
 
 
 def test_ratios_on_paper(demo):

@@ -10,11 +10,13 @@ from fairverify.evaluation.comparison import bias_difference_interval
 from fairverify.metrics.cells import Cells
 from fairverify.metrics.design import People
 from fairverify.metrics.placements import Placements
-from fairverify.stats.clusters import CellSums, Clusters
-from fairverify.stats.disparity import disparity_test, error_test, smallest_shifts
+from fairverify.metrics.ranked import ByStratum
+from fairverify.stats.clusters import Clusters
+from fairverify.stats.disparity import disparity_test, smallest_shifts
 from fairverify.stats.influence import GroupMeans
 from fairverify.stats.intervals import accuracy_interval, bias_uncertainty, noise_floor
-from fairverify.stats.ratios import ErrorBounds, ErrorCounts
+from fairverify.stats.ratios import ErrorShares
+from fairverify.stats.tallies import Tally, count_by_person
 
 
 def independent(sizes):
@@ -56,20 +58,22 @@ def literal_error_p(wrong, own):
 
 @pytest.mark.parametrize(("sizes", "tests"), [((900, 300), 1), ((900, 500, 300, 40), 4)])
 @pytest.mark.parametrize("seed", range(3))
-def test_p_values_are_corrected_for_the_groups_and_for_both_tests(sizes, tests, seed):
+def test_p_values_are_corrected_for_the_groups_both_tests_and_the_whole_family(sizes, tests, seed):
     (clusters, group), rng = independent(sizes), np.random.default_rng(seed)
-    scores = rng.normal(size=len(group)) * np.where(group == 0, 1.15, 1) - 0.12 * (group == 1)
+    scores = rng.normal(size=len(group)) * np.where(group == 0, 1.3, 1) - 0.2 * (group == 1)
     values = -stats.norm.ppf((stats.rankdata(scores) - 0.5) / len(scores))
     is_tail, members = values > stats.norm.ppf(0.98), [group == g for g in range(len(sizes))]
-    by_tail = [sidak(literal_error_p(is_tail, own), tests) for own in members]
-    by_shift = [sidak(literal_shift_p(values, own), tests) for own in members]
-    assert error_test(clusters, is_tail).group_p_values == pytest.approx(by_tail)
+    by_tail = [literal_error_p(is_tail, own) for own in members]
+    by_shift = [literal_shift_p(values, own) for own in members]
     placements = Placements.of(np.append(group >= 0, False), np.append(scores, -9))
-    verdict, shifts = disparity_test(clusters, placements)
-    expected = [sidak(min(both), 2) for both in zip(by_tail, by_shift, strict=True)]
-    assert verdict.group_p_values == pytest.approx(expected)
-    assert verdict.p_value == pytest.approx(min(expected))
-    assert shifts == pytest.approx([values[own].mean() - values[~own].mean() for own in members])
+    verdict = disparity_test(clusters, placements, systems=1 + seed)
+    families = 4 * (1 + seed)
+    expected = [
+        sidak(min(two), 2 * tests * families) for two in zip(by_tail, by_shift, strict=True)
+    ]
+    assert verdict.p_values == pytest.approx(expected)
+    shifts = [values[own].mean() - values[~own].mean() for own in members]
+    assert verdict.shifts == pytest.approx(shifts)
     for place, own in enumerate(members):
         surer = is_tail if by_tail[place] < by_shift[place] else values
         assert verdict.worse[place] == (surer[own].mean() > surer[~own].mean())
@@ -77,25 +81,28 @@ def test_p_values_are_corrected_for_the_groups_and_for_both_tests(sizes, tests, 
 
 def test_a_group_of_one_person_is_not_tested_and_does_not_count_in_the_correction():
     clusters, group = independent((500, 300, 1))
-    wrong = np.random.default_rng(0).random(len(group)) < 0.05
-    expected = [literal_error_p(wrong, group == g) for g in (0, 1)]
-    assert error_test(clusters, wrong).group_p_values == pytest.approx([*expected, None])
-    assert error_test(independent((500, 1))[0], wrong[:501]).p_value is None
+    scores = np.random.default_rng(0).normal(size=len(group)) + 0.2 * group
+    values = -stats.norm.ppf((stats.rankdata(scores) - 0.5) / len(scores))
+    placements = Placements.of(np.append(group >= 0, False), np.append(scores, -9))
+    expected = [sidak(literal_shift_p(values, group == g), 2 * 4) for g in (0, 1)]
+    assert disparity_test(clusters, placements).p_values == pytest.approx([*expected, None])
+    assert disparity_test(independent((500, 1))[0], placements).p_values == [None, None]
 
 
 def test_the_smallest_shift_is_that_of_a_two_sample_test():
-    needed = stats.norm.isf(0.05 / 2 / 2 / 3) + stats.norm.ppf(0.8)  # two tests of three groups
+    level = 1 - 0.95 ** (1 / (2 * 3 * 4))  # two tests of three groups, in four families
+    needed = stats.norm.isf(level / 2) + stats.norm.ppf(0.8)
     expected = [needed * np.sqrt(1 / size + 1 / (1000 - size)) for size in (600, 300, 100)]
     assert smallest_shifts(independent((600, 300, 100))[0]) == pytest.approx(expected)
 
 
 def bounds(sizes, errors, copies=1):
-    _, group = independent(sizes)
-    wrong = np.concatenate([np.arange(n) < k for n, k in zip(sizes, errors, strict=True)])
-    person = np.arange(len(group)).repeat(copies)
-    cells = Cells.of(True, person >= 0, group[person], 0 * person, 1)
-    clusters = Clusters(cells, People(person, person, len(group)))
-    return ErrorBounds.of(clusters, wrong[person], ErrorCounts.of(clusters, wrong[person]))
+    counts = [
+        count_by_person(np.arange(n).repeat(copies), np.arange(k).repeat(copies))
+        for n, k in zip(sizes, errors, strict=True)
+    ]
+    tally = Tally.of(list(map(str, sizes)), counts)
+    return ErrorShares.of(list(map(ByStratum, tally.errors[:, None], tally.pairs[:, None]))), tally
 
 
 @pytest.mark.parametrize("copies", [1, 8])
@@ -106,19 +113,21 @@ def test_the_hidden_gap_is_the_most_that_any_group_could_have(copies):
         (share.high / size) / ((1 - share.high) / (sizes.sum() - size))
         for share, size in zip(shares, sizes, strict=True)
     ]
-    found = bounds(sizes, errors, copies)
+    ratios, tally = bounds(sizes, errors, copies)
     assert max(most) > 2 * min(most)
-    assert found.largest_hidden() == pytest.approx(max(most), rel=0.005)
+    assert ratios.largest_hidden(tally.design_effects()) == pytest.approx(max(most), rel=0.005)
     expected = np.array(shares) / (sizes / sizes.sum())[:, None]
-    assert np.array(found.ratio_intervals()) == pytest.approx(expected, rel=0.005)
+    assert np.array(ratios.intervals(tally.design_effects())) == pytest.approx(expected, rel=0.005)
 
 
 def test_errors_that_are_all_in_one_group_or_in_none_bound_nothing():
-    assert bounds((500, 500), (9, 0)).largest_hidden() is None
-    none = bounds((500, 500), (0, 0), copies=3)
-    assert (none.largest_hidden(), none.ratio_intervals()) == (None, [None, None])
-    assert none.rate_intervals()[0] == pytest.approx(stats.binomtest(0, 500).proportion_ci())
-    assert bounds((5, 500), (5, 3)).rate_intervals()[0].high == 1
+    ratios, tally = bounds((500, 500), (9, 0))
+    assert ratios.largest_hidden(tally.design_effects()) is None
+    ratios, tally = bounds((500, 500), (0, 0), copies=3)
+    effects = tally.design_effects()
+    assert (ratios.largest_hidden(effects), ratios.intervals(effects)) == (None, [None, None])
+    assert tally.intervals()[0] == pytest.approx(stats.binomtest(0, 500).proportion_ci())
+    assert bounds((5, 500), (5, 3))[1].intervals()[0].high == 1
 
 
 def group_means(rng, mean, people=(40, 12, 25, 60), base=0):
@@ -226,9 +235,5 @@ def test_the_correlation_between_one_persons_pairs():
 
 
 def test_groups_that_differ_only_in_their_conditions_get_their_conditions_rates():
-    sizes, errors = np.array([100, 300, 400, 40]), [10, 30, 200, 20]
-    cell = np.arange(4).repeat(sizes)
-    wrong = np.concatenate([np.arange(n) < k for n, k in zip(sizes, errors, strict=True)])
-    counts = ErrorCounts.of(CellSums(Cells.of(True, cell >= 0, cell % 2, cell // 2, 1)), wrong)
-    assert counts.ratios() == pytest.approx([1, 1])
-    assert counts.fitted == pytest.approx([0.1, 0.1, 0.5, 0.5])
+    errors, pairs = np.array([[10, 200, 7], [30, 20, 0]]), np.array([[100, 400, 7], [300, 40, 0]])
+    assert ErrorShares.of(list(map(ByStratum, errors, pairs))).ratios() == pytest.approx([1, 1])

@@ -161,27 +161,23 @@ def test_few_people_get_a_warning(worked):
 
 def test_compare(reference, cli, tmp_path):
     frame = pd.read_csv(SAMPLE)
-    same = fairverify.compare(frame, frame.assign(SCORE=frame.SCORE * 2), reference)
-    assert "cannot tell" in same["verdict"]
-    for row in same["differences"].values():
-        assert row["interval"] == pytest.approx([0, 0], abs=1e-8)
+    same = fairverify.compare_all([frame, frame.assign(SCORE=frame.SCORE * 2)], reference).to_dict()
+    for row in same["comparisons"][0]["differences"].values():
+        assert row["interval"] == pytest.approx([0, 0], abs=1e-8) and row["better"] is None
     harmed = (reference.design.group == 3) & reference.design.positive
     frame.assign(SCORE=frame.SCORE - harmed).to_csv(tmp_path / "worse.csv")
     found = json.loads(
         cli("compare", tmp_path / "worse.csv", SAMPLE, "--reference", DEV, "--json").stdout
     )
+    differences = found["comparisons"][0]["differences"]
+    a, b = (system["bias_positive"] for system in found["systems"])
+    assert differences["bias_positive"]["difference"] == a - b > 0
+    assert differences["accuracy"]["better"] == differences["bias_positive"]["better"] == "B"
     assert (
-        found["differences"]["bias_positive"]["difference"]
-        == found["a"]["bias_positive"] - found["b"]["bias_positive"]
-        > 0
-    )
-    assert found["verdict"].startswith(
-        "B has fewer misses in its worst group, has fewer misses overall, is more accurate and is "
-        "less biased on positive pairs."
+        found["choice"]["against"][0]["clear"] and found["choice"]["overall"]["against"][0]["clear"]
     )
     other_way = cli("compare", SAMPLE, tmp_path / "worse.csv", "--reference", DEV, "--details")
     assert other_way.stdout.startswith("Choose sample_submission")
-    assert "A has fewer misses" in other_way.stdout
 
 
 def test_a_system_with_no_errors_is_not_shown_to_be_fair():

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_uppercase
 from typing import Any
 
 from ..errors import FairverifyError, FairverifyWarning, SubmissionError, warn
@@ -18,7 +17,7 @@ from ..io.photos import skipped_warnings
 from ..io.reference import Reference
 from ..io.terminal import progress
 from ..labels.labelling import Labelling
-from ..metrics.gpu_sweep import pick_sweep
+from ..metrics import gpu_sweep
 from ..scoring.api import reference_of
 from ..scoring.submission import Submission, read_predictions, system_names
 from .arrays import check_labelled
@@ -30,24 +29,6 @@ from .roster import Roster
 from .study import study
 from .systems import Systems
 from .view import Evaluation
-
-
-def _compare(
-    systems: Mapping[str, Submission], reference: PathLike | Reference, fmr: float | None
-) -> Comparison:
-
-    fmr, reference = rate("fmr", fmr), reference_of(reference)
-    entries = {}
-    for name, submission in progress(systems.items(), "Reading"):
-        try:
-            predictions = read_predictions(submission, reference.template)
-        except SubmissionError as problem:
-            if isinstance(submission, str | os.PathLike):  # the message names its file
-                raise
-            raise SubmissionError(f"{name}: {problem}") from None
-        # Many systems' vectors would fill the memory, and only their scores are needed.
-        entries[name] = replace(predictions, embeddings=None)
-    return Comparison(with_twin_warnings(compare_systems(entries, reference, fmr)))
 
 
 def compare_all(
@@ -65,25 +46,20 @@ def compare_all(
         raise TypeError(f"systems is a list or a dict, not {type(systems).__name__}.")
     if len(named) < 2:
         raise FairverifyError("A comparison needs two systems or more. For one, use `score`.")
-    found = _compare(named, reference, fmr)
-    warn(found.warnings)
-    return found
-
-
-def compare(
-    a: Submission,
-    b: Submission,
-    reference: PathLike | Reference,
-    *,
-    more: Sequence[Submission] = (),
-    fmr: float | None = None,
-) -> dict[str, Any]:
-    """What `fairverify compare --json` prints, for systems named A, B, C and so on."""
-    if not isinstance(more, list | tuple):
-        raise TypeError(f"more is a list of submissions, not {type(more).__name__}.")
-    systems = [a, b, *more]
-    names = [*ascii_uppercase, *map(str, range(27, len(systems) + 1))][: len(systems)]
-    return _compare(dict(zip(names, systems, strict=True)), reference, fmr).to_dict()
+    fmr, reference = rate("fmr", fmr), reference_of(reference)
+    entries = {}
+    for name, submission in progress(named.items(), "Reading"):
+        try:
+            predictions = read_predictions(submission, reference.template)
+        except SubmissionError as problem:
+            if isinstance(submission, str | os.PathLike):  # the message names its file
+                raise
+            raise SubmissionError(f"{name}: {problem}") from None
+        # Many systems' vectors would fill the memory, and only their scores are needed.
+        entries[name] = replace(predictions, embeddings=None)
+    comparison = Comparison(with_twin_warnings(compare_systems(entries, reference, fmr)))
+    warn(comparison.warnings)
+    return comparison
 
 
 def evaluate(
@@ -104,14 +80,13 @@ def evaluate(
     of NaN is a photo with no face. `people`, `groups` and `given` (the conditions) have a row for
     each image, in the same order; the last two may have several columns, and None for unknown.
     """
-
     targets, threshold = rates("fmr", fmr), real("threshold", threshold)
     seed, by_distance = whole("seed", seed, least=0), is_distance(metric)
     images, entrants = check_labelled(embeddings, people, groups, given)
     plan = Plan.of(images, targets, threshold, by_distance, len(entrants))
-    found = study(images, plan, entrants, pick_sweep(device, len(images.ids)), seed)
-    warn(found.warnings)
-    return Evaluation(found)
+    studied = study(images, plan, entrants, gpu_sweep.pick_sweep(device, len(images.ids)), seed)
+    warn(studied.warnings)
+    return Evaluation(studied)
 
 
 def evaluate_files(
@@ -136,7 +111,6 @@ def evaluate_files(
 
     All that can be refused is checked before any model runs.
     """
-
     labelling = Labelling(labels, by, given, key, person)
     sources = Systems.open(
         systems, images, [labels, labels and labels.with_name(PROTOCOL), *outputs]
@@ -145,25 +119,27 @@ def evaluate_files(
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
     listing, has_models = sources.listing, bool(sources.models)
     roster = Roster.of(sources.ids, labelling, has_models, sources.unembedded, listing.skipped)
-    entrants = {name: roster.stored(own) for name, own in sources.stored.items()}
+    entrants = {name: roster.stored(vectors) for name, vectors in sources.stored.items()}
     plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
-    sweep = pick_sweep("auto" if sources.models and device == "cuda" else device, len(roster.short))
+    sweep = gpu_sweep.pick_sweep(
+        "auto" if sources.models and device == "cuda" else device, len(roster.short)
+    )
     for name, model in sources.models.items():
         assert images
         people = roster.people(list(sources.photos))
         photos = PhotoSet(images, dict(sources.photos), people, None, roster.skipped, listing)
         with warnings.catch_warnings(record=True, action="always") as said:
             vectors = embed_photo_set(model, photos, None, device=device, **embedding)
-        told = [str(own.message) for own in said or () if own.category is FairverifyWarning]
+        told = [w.message.args[0] for w in said or () if isinstance(w.message, FairverifyWarning)]
         vectors = replace(vectors, name=model, warnings=told, copy=False)
         entrants[name] = roster.embedded(vectors, list(sources.photos))
-    found = study(
+    studied = study(
         roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
     )
     if not has_models:  # or their vectors bring these along
         passed = listing.warnings + skipped_warnings(roster.skipped)
         openings = [text.partition(". ")[0] for text in passed]
-        others = [text for text in found.warnings if not any(own in text for own in openings)]
-        found = replace(found, warnings=passed + others)
-    warn(found.warnings)
-    return Evaluation(found, roster.photos(sources.photos) if shows_photos else {})
+        others = [text for text in studied.warnings if not any(start in text for start in openings)]
+        studied = replace(studied, warnings=passed + others)
+    warn(studied.warnings)
+    return Evaluation(studied, roster.photos(sources.photos) if shows_photos else {})

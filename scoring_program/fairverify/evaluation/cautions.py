@@ -1,31 +1,48 @@
 """Several systems' warnings, as one list."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
+from typing import Any
 
+from ..errors import Notice
 from ..io.provenance import Provenance
 
 
 def merged_warnings(by_system: Mapping[str, list[str]]) -> list[str]:
     """What is said of all the systems is said once, and the rest under each one's name."""
-    said = Counter(text for own in by_system.values() for text in dict.fromkeys(own))
-    shared = [text for text in said if said[text] == len(by_system)]
+    said = Counter(notice for notices in by_system.values() for notice in dict.fromkeys(notices))
+    shared = [notice for notice in said if said[notice] == len(by_system)]
     return shared + [
-        f"{name}: {text}" for name, own in by_system.items() for text in own if text not in shared
+        Notice(getattr(notice, "code", ""), notice).about(name)
+        for name, notices in by_system.items()
+        for notice in notices
+        if notice not in shared
     ]
 
 
-def pipeline_warnings(origins: Mapping[str, Provenance | None]) -> list[str]:
-    """The crop alone can move a worst-group FNMR by points."""
-    cuts = {
-        name: (own.preprocessing.detector, own.preprocessing.alignment is None)
-        for name, own in origins.items()
-        if own and own.preprocessing
-    }
+def twin_warnings(
+    systems: Mapping[str, Any], are_alike: Callable[[Any, Any], bool], how: str
+) -> list[str]:
     return [
-        f"The faces for {a} and {b} were found or cut out by different methods, so this may "
-        "compare whole pipelines, and not models alone."
-        for a, b in combinations(cuts, 2)
-        if cuts[a] != cuts[b]
-    ][:1]
+        Notice("same-system-twice", f"{a} and {b} {how}, so they may be one system given twice.")
+        for a, b in combinations(systems, 2)
+        if are_alike(systems[a], systems[b])
+    ]
+
+
+def pipeline_warnings(systems: Mapping[str, Provenance | None]) -> list[str]:
+    """The crop alone can move a worst-group FNMR by points."""
+    crops = {
+        name: (made.preprocessing.detector, made.preprocessing.alignment is None)
+        for name, made in systems.items()
+        if made and made.preprocessing
+    }
+    for a, b in combinations(crops, 2):
+        if crops[a] != crops[b]:
+            text = (
+                f"The faces for {a} and {b} were found or cut out by different methods, so this "
+                "may compare whole pipelines, and not models alone."
+            )
+            return [Notice("different-crops", text)]
+    return []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ..encoding import IfAny, Inline
-from ..metrics.shapes import Interval, PerScore, Scores
+from ..metrics.shapes import Interval, PerScore
 from ..scoring.results import Assessment
 from ..stats.choice import Choice
 
@@ -43,22 +43,18 @@ class Pairing:
     a: str
     b: str
     differences: PerScore[Difference]
-
-
-@dataclass(frozen=True)
-class HeadToHead:
-    a: Scores
-    b: Scores
-    differences: PerScore[Difference]
-    verdict: str
+    verdict = ""
 
 
 @dataclass(frozen=True)
 class SideBySide:
-    head_to_head: Inline[HeadToHead | None]  # for two systems, where inference is possible
     systems: list[System]
     comparisons: list[Pairing]  # none without inference
     level: float
     signature: str
     warnings: list[str]
     choice: Choice | None  # None: no group has pairs enough
+
+    @property
+    def head_to_head(self) -> Pairing | None:
+        return self.comparisons[0] if len(self.comparisons) == 1 else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..errors import Notice
 from ..io.annotations import Annotations
 from ..io.ids import IdIndex
 from ..io.reference import Reference
@@ -13,7 +14,6 @@ from ..metrics.matcher import Matcher
 from ..metrics.sampling import USUAL_PAIRS, deal_people, same_group_pairs
 from ..metrics.scores import measure
 from ..scoring.assessment import Assessed, assess, with_intervals
-from ..scoring.results import Assessment
 from ..stats.inference import Inference
 
 
@@ -22,13 +22,13 @@ def _is_defined(reference: Reference) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class PairList:
+class DrawnList:
     inference: Inference | None  # None: there are not two groups to compare
     given: list[str]  # the conditions that could be adjusted for
     warnings: list[str]
 
     @classmethod
-    def draw(cls, images: Annotations, seed: int) -> "PairList":
+    def draw(cls, images: Annotations, seed: int) -> "DrawnList":
         rng, subject = np.random.default_rng(seed), images.subjects.codes
         group = images.classes(images.protocol.protected).codes
         deal_people(subject, group, rng)  # as `split` does, so that a seed gives the same list
@@ -43,12 +43,12 @@ class PairList:
             f"No combination of {', '.join(given)} has pairs of every group, so nothing is "
             "adjusted for them, the bias scores included. Give fewer conditions, or merge groups."
         )
-        return cls(Inference.of(pooled), [], [warning])
+        return cls(Inference.of(pooled), [], [Notice("conditions-not-adjusted", warning)])
 
     def __len__(self) -> int:
         return len(self.inference.reference) if self.inference else 0
 
-    def assess(self, matcher: Matcher, works: Array, seed: int) -> Assessment | None:
+    def assess(self, matcher: Matcher, works: Array, seed: int, systems: int) -> Assessed | None:
         if self.inference is None:
             return None
         reference = self.inference.reference
@@ -57,5 +57,5 @@ class PairList:
         failed = ~(works[first] & works[second])
         scores[failed] = np.nextafter(scores.min(), -np.inf)
         measured = measure(reference.design, scores, bool(failed.any()))
-        found = Assessed(measured, self.inference, assess(measured, "", []))
-        return with_intervals(found, seed).assessment
+        assessed = Assessed(measured, self.inference, assess(measured, "", []), systems)
+        return with_intervals(assessed, seed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import FairverifyError, count, first_few, quote
+from ..errors import FairverifyError, Notice, count, first_few, quote
 from ..io.annotations import Annotations
 from ..io.columns import Column
 from ..io.embeddings import Embeddings
@@ -71,14 +71,16 @@ class Entrant:
         listed = self.embeddings.about.get("no_face")
         if not (isinstance(listed, list) and listed):
             return np.zeros(len(self.rows), bool)
-        ids, own = set(map(str, listed)), self.embeddings.ids
-        return np.array([own[row] in ids or without_suffix(own[row]) in ids for row in self.rows])
+        faceless, ids = set(map(str, listed)), [self.embeddings.ids[row] for row in self.rows]
+        return np.array([name in faceless or without_suffix(name) in faceless for name in ids])
 
-    def origin(self) -> tuple[Provenance | None, list[str]]:
+    def provenance(self) -> tuple[Provenance | None, list[str]]:
         """How the vectors were made, and each warning that came with them."""
         source, rows = self.embeddings, self.rows[self.rows >= 0]
-        origin, told = read_provenance(source.about, lambda: [source.ids[row] for row in rows])
-        return origin, told + [text for text in source.warnings if FROM_EMBED + text not in told]
+        provenance, told = read_provenance(source.about, lambda: [source.ids[row] for row in rows])
+        return provenance, told + [
+            text for text in source.warnings if FROM_EMBED + text not in told
+        ]
 
     def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[str]]:
         """The matcher, which images it can match, and warnings."""
@@ -101,14 +103,15 @@ class Entrant:
                 f"some numbers are NaN, infinite or huge for {self._listed(faulty)}. Embed them "
                 "again. For a photo with no face, make the whole row NaN."
             )
-        is_zero, warnings = (highest == 0) & (lowest == 0), []
+        is_zero, warnings = (highest == 0) & (lowest == 0), list[str]()
         if not by_distance:
             works &= ~is_zero
         elif len(zeros := np.flatnonzero(works & is_zero)):
-            warnings.append(
+            text = (
                 f"The vector is all zeros for {self._listed(zeros)}. That counts as a point like "
                 "any other. If it means that no face was found, make those rows NaN."
             )
+            warnings.append(Notice("zero-vectors", text))
         if works.sum() < 2:
             source.refuse("it has under two usable vectors. Check the model and the detector.")
         rows = np.where(works, rows, rows[works.argmax()])  # never scored, but it must be a number

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import FairverifyError, count, quote
+from ..errors import FairverifyError, Notice, count, quote
 from ..io.annotations import Annotations
-from ..metrics.design import Classes
 from ..metrics.population import Population, positive_pairs
+from ..metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
 from ..metrics.tail import MOST_MATCHES
-from ..metrics.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
 from ..stats.error_rates import NEAR_TARGET
 from ..stats.worst_group import usual_target
 from .results import Point
@@ -60,10 +59,39 @@ def _can_choose(population: Population, target: float) -> bool:
     return any(can_show(pairs, target) and positive_pairs(photos) for pairs, photos in groups)
 
 
+def _target_warnings(population: Population, targets: list[float], is_given: bool) -> list[str]:
+    warnings: list[str] = [
+        Notice(
+            "target-too-strict",
+            f"An FMR of {target:g} allows under {FEWEST_FALSE_MATCHES} false matches among these "
+            f"{population.negatives:,} negative pairs, so its figures are mostly luck.",
+        )
+        for target in targets
+        if not can_show(population.negatives, target)
+    ]
+    if not is_given and targets[0] > USUAL_FMR:
+        text = (
+            f"These pairs are too few for the usual FMR of {USUAL_FMR:g}, so the target is "
+            f"{targets[0]:g}, at which there are fewer misses. In a gate, give --fmr."
+        )
+        warnings.append(Notice("target-loosened", text))
+    return warnings
+
+
+def _group_warnings(population: Population) -> list[str]:
+    names, warnings = population.group_names, list[str]()
+    if len(names) == 1:
+        text = f"There is only one group, {quote(names[0])}. Check --by and --labels."
+        warnings.append(Notice("one-group", text))
+    if ungrouped := int((population.group < 0).sum()):
+        text = f"{count(ungrouped, 'image')} in no group: counted in overall rates only."
+        warnings.append(Notice("images-in-no-group", text))
+    return warnings
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     population: Population
-    conditions: Classes
     targets: list[float]  # of the every-group thresholds. A choice is made at the first
     points: list[float | None]  # each one's target, or None for `threshold`
     threshold: float | None
@@ -84,9 +112,9 @@ class Plan:
             raise FairverifyError(
                 "Two groups would have one name. Take the commas out of the values."
             )
-        population = Population(images.subjects.codes, groups.codes, groups.labels)
-        _require_within_limits(population)
         conditions = images.classes(images.protocol.legitimate)
+        population = Population(images.subjects.codes, groups.codes, groups.labels, conditions)
+        _require_within_limits(population)
         if len(conditions.labels) > MOST_CONDITIONS:
             raise FairverifyError(
                 f"--given has {len(conditions.labels):,} combinations of values, over the limit of "
@@ -110,32 +138,15 @@ class Plan:
                 f"largest has {max(population.group_negatives, default=0):,} negative pairs. Give "
                 "a higher --fmr first, or add people."
             )
-        warnings = [
-            f"An FMR of {target:g} allows under {FEWEST_FALSE_MATCHES} false matches among these "
-            f"{negatives:,} negative pairs, so its figures are mostly luck."
-            for target in targets
-            if not can_show(negatives, target)
-        ]
-        if not fmr and targets[0] > USUAL_FMR:
-            warnings.append(
-                f"These pairs are too few for the usual FMR of {USUAL_FMR:g}, so the target is "
-                f"{targets[0]:g}, at which there are fewer misses. In a gate, give --fmr."
-            )
-        if len(groups.labels) == 1:
-            warnings.append(
-                f"There is only one group, {quote(groups.labels[0])}. Check --by and --labels."
-            )
-        if ungrouped := int((groups.codes < 0).sum()):
-            warnings.append(
-                f"{count(ungrouped, 'image')} in no group: counted in overall rates only."
-            )
+        warnings = _target_warnings(population, targets, bool(fmr)) + _group_warnings(population)
         if threshold is not None and systems > 1:
-            warnings.append(
+            text = (
                 "Each model has a scale of its own, so one threshold may suit one and not another. "
                 f"The choice is made at an FMR of {targets[0]:g}."
             )
+            warnings.append(Notice("one-threshold-for-several", text))
         points: list[float | None] = [*targets] if threshold is None else [*fmr, None]
-        return cls(population, conditions, targets, points, threshold, by_distance, warnings)
+        return cls(population, targets, points, threshold, by_distance, warnings)
 
     @property
     def main(self) -> int:
@@ -151,20 +162,22 @@ class Plan:
         return None if self.threshold is None else self.sign * self.threshold
 
     def point_warnings(self, points: Sequence[Point]) -> list[str]:
-        found = []
+        warnings = list[str]()
         for point in points:
             if point.target is None and (point.fmr, point.fnmr) in ((0, 1), (1, 0)):
-                found.append(
+                text = (
                     f"The threshold {point.threshold:g} {'accepts' if point.fmr else 'rejects'} "
                     "every pair. Check it, and --metric."
                 )
+                warnings.append(Notice("threshold-out-of-range", text))
             elif (
                 point.target
                 and can_show(self.population.negatives, point.target)
                 and point.fmr < NEAR_TARGET * point.target
             ):
-                found.append(
+                text = (
                     f"No threshold gives an FMR near {point.target:g}, since scores are tied or "
                     f"images failed. The nearest one below it gives {point.fmr:.3g}."
                 )
-        return found
+                warnings.append(Notice("target-not-reached", text))
+        return warnings

@@ -5,44 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..metrics.arrays import Array, rows_by_code, unordered_key
-from ..metrics.design import Classes
 from ..metrics.every_pair import EveryPair
 from ..metrics.identification import search
 from ..metrics.rates import gini, highest_over_geomean, highest_over_lowest
-from ..metrics.shapes import ErrorName, PerError
-from ..metrics.tail import Pairs
-from ..stats.gaps import ByStratum
-from ..stats.tallies import Tally, tally_by_person, tally_matches, tally_misses
+from ..metrics.shapes import PerError
+from ..metrics.tail import ScoredPairs
+from ..stats.tallies import Tally, count_by_person, tally
 from .results import GroupPoint, GroupSearches, Identification, Point, WorstPairs, WrongPair
 
 _SHOWN_PAIRS, _SEARCHED_PAIRS = 8, 100_000
 
 
-def tallies_at(pairs: EveryPair, cut: float) -> PerError[Tally]:
-    groups = pairs.ranked.groups
-    return PerError(tally_matches(groups, cut), tally_misses(groups, cut))
-
-
-def errors_by_stratum(
-    pairs: EveryPair, cut: float, conditions: Classes, kind: ErrorName, group: str
-) -> ByStratum:
-    population, size = pairs.population, len(conditions.labels)
-    is_own = (population.group == population.group_names.index(group)) & (conditions.codes >= 0)
-
-    def counted(listed: Pairs) -> Array:
-        own = listed.only(is_own[listed.first] & is_own[listed.second])
-        keys = unordered_key(conditions.codes[own.first], conditions.codes[own.second], size)
-        return np.bincount(keys, minlength=size**2)
-
-    if kind == "fnmr":
-        return ByStratum(counted(pairs.misses(cut)), counted(pairs.genuine))
-    images = np.bincount(conditions.codes[is_own], minlength=size)
-    every = np.triu(np.outer(images, images), 1) + np.diag(images * (images - 1) // 2)
-    return ByStratum(counted(pairs.false_matches(cut)), every.ravel() - counted(pairs.genuine))
-
-
 def _cross(pairs: EveryPair, cut: float) -> dict[str, dict[str, float | None]]:
-    population, matches = pairs.population, pairs.false_matches(cut)
+    population, matches = pairs.population, pairs.errors("fmr", cut)
     names, size = population.group_names, len(population.group_names) + 1
     code = population.group.astype(np.int32) + 1  # 0 is no group
     cells = np.bincount(code[matches.first] * size + code[matches.second], minlength=size**2)
@@ -56,8 +31,8 @@ def _cross(pairs: EveryPair, cut: float) -> dict[str, dict[str, float | None]]:
     }
 
 
-def _counts(tally: Tally) -> list[int]:
-    return tally.errors.astype(int).tolist()
+def _counts(groups: Tally) -> list[int]:
+    return groups.errors.astype(int).tolist()
 
 
 def point_at(
@@ -69,12 +44,12 @@ def point_at(
     return Point(
         target=target,
         threshold=threshold,
-        false_matches=everyone.matches(cut),
-        false_non_matches=everyone.misses(cut),
-        fmr=everyone.matches(cut) / everyone.negatives,
-        fnmr=everyone.misses(cut) / len(everyone.genuine),
-        fmr_interval=tally_matches([everyone], cut).intervals()[0],
-        fnmr_interval=tally_misses([everyone], cut).intervals()[0],
+        false_matches=everyone.false_matches(cut),
+        false_non_matches=everyone.false_non_matches(cut),
+        fmr=everyone.rate("fmr", cut) or 0.0,
+        fnmr=everyone.rate("fnmr", cut) or 0.0,
+        fmr_interval=tally([everyone], "fmr", cut).intervals()[0],
+        fnmr_interval=tally([everyone], "fnmr", cut).intervals()[0],
         highest_over_lowest=PerError.of(lambda kind: highest_over_lowest(*counts[kind])),
         highest_over_geomean=PerError.of(lambda kind: highest_over_geomean(*counts[kind])),
         gini=PerError.of(lambda kind: gini(*counts[kind])),
@@ -84,12 +59,14 @@ def point_at(
 
 
 def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identification:
-    population, found = pairs.population, search(pairs, cut)
-    names, person = population.group_names, population.person[found.images]
-    members = rows_by_code(population.group[found.images], len(names))
+    population, searches = pairs.population, search(pairs, cut)
+    names, person = population.group_names, population.person[searches.images]
+    members = rows_by_code(population.group[searches.images], len(names))
     fpir, fnir = (
-        tally_by_person(names, [(person[rows], person[rows[wrong[rows]]]) for rows in members])
-        for wrong in (found.false_positive, found.false_negative)
+        Tally.of(
+            names, [count_by_person(person[rows], person[rows[wrong[rows]]]) for rows in members]
+        )
+        for wrong in (searches.false_positive, searches.false_negative)
     )
     counts = map(len, members), _counts(fpir), _counts(fnir)
     rates = fpir.rates, fnir.rates, fpir.intervals(), fnir.intervals()
@@ -97,9 +74,9 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
         target=point.target,
         threshold=point.threshold,
         enrolled=len(population.photos),
-        searches=len(found.images),
-        fpir=float(found.false_positive.mean()),
-        fnir=float(found.false_negative.mean()),
+        searches=len(searches.images),
+        fpir=float(searches.false_positive.mean()),
+        fnir=float(searches.false_negative.mean()),
         groups=list(map(GroupSearches, names, *counts, *rates)),
     )
 
@@ -110,7 +87,7 @@ def worst_pairs(
     """One for each person or couple, since one wrong label would otherwise fill the list."""
     person = pairs.population.person
 
-    def distinct(wrong: Pairs) -> list[WrongPair]:
+    def distinct(wrong: ScoredPairs) -> list[WrongPair]:
         wrong = wrong.only(np.flatnonzero(np.isfinite(wrong.scores))[:_SEARCHED_PAIRS])
         couple: Array = unordered_key(person[wrong.first], person[wrong.second], len(people))
         shown = wrong.only(np.sort(np.unique(couple, return_index=True)[1])[:_SHOWN_PAIRS])
@@ -120,4 +97,4 @@ def worst_pairs(
             for a, b, s in zip(shown.first, shown.second, sign * shown.scores, strict=True)
         ]
 
-    return WorstPairs(distinct(pairs.false_matches(cut)), distinct(pairs.misses(cut)))
+    return WorstPairs(distinct(pairs.errors("fmr", cut)), distinct(pairs.errors("fnmr", cut)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from ..encoding import Hidden
-from ..errors import FaultyReferenceError, count, first_few, quote
+from ..errors import FaultyReferenceError, Notice, count, first_few, quote
 from ..metrics.arrays import Array
 from .documents import check_format, read_json
 from .signature import fingerprint
@@ -50,44 +50,51 @@ class FailureRecord:
         check_format(given, path, FaultyReferenceError)
 
         def group(row: Any) -> GroupFailed:
-            name, *counts = (row[own.name] for own in fields(GroupFailed))
-            if (found := GroupFailed(name and str(name), *map(int, counts))).pairs < 1:
+            name, *counts = (row[field.name] for field in fields(GroupFailed))
+            if (counted := GroupFailed(name and str(name), *map(int, counts))).pairs < 1:
                 raise ValueError
-            return found
+            return counted
 
         def system(row: Any) -> FailedComparisons:
             treatment: Any = {"reject": "reject", "drop": "drop"}[row["treatment"]]
             groups = list(map(group, row["groups"]))
-            pairs, failed = sum(own.pairs for own in groups), sum(own.failed for own in groups)
+            pairs, failed = sum(one.pairs for one in groups), sum(one.failed for one in groups)
             return FailedComparisons(str(row["system"]), treatment, pairs, failed, groups)
 
         try:
             rows = list(zip(given["systems"], given["fingerprints"], strict=True))
-            return cls([system(row) for row, _ in rows], [str(own) for _, own in rows])
+            return cls([system(row) for row, _ in rows], [str(digest) for _, digest in rows])
         except (LookupError, TypeError, ValueError, OverflowError):
             raise FaultyReferenceError(f"{path}: it is damaged. Import the list again.") from None
 
     def behind(self, scores: Array) -> list[FailedComparisons]:
         """Those of the system with these scores. Dropped pairs are missing for any other too."""
-        own = fingerprint(scores)
-        found = [
-            row for row, known in zip(self.systems, self.fingerprints, strict=True) if known == own
+        digest = fingerprint(scores)
+        matches = [
+            row
+            for row, known in zip(self.systems, self.fingerprints, strict=True)
+            if known == digest
         ]
-        return found[:1] or [
+        return matches[:1] or [
             replace(row, is_own=False) for row in self.systems if row.treatment == "drop"
         ]
 
 
-def failure_warning(found: FailedComparisons) -> str:
-    groups = sorted((own for own in found.groups if own.group), key=lambda own: -own.rate)
+def failure_warning(system: FailedComparisons) -> str:
+    groups = sorted(
+        (group for group in system.groups if group.group), key=lambda group: -group.rate
+    )
     rates = (
-        f"{own.failed:,} of {own.pairs:,} ({own.rate:.1%}) in {quote(own.group)}" for own in groups
+        f"{group.failed:,} of {group.pairs:,} ({group.rate:.1%}) in {quote(group.group)}"
+        for group in groups
     )
     effect = "They count as rejections, which raises a group's FNMR and lowers its FMR."
-    if found.treatment == "drop":
+    if system.treatment == "drop":
         effect = "Those pairs are left out, so no figure shows whom the system fails to see."
-    return (
-        f"{count(found.failed, 'comparison')} of {found.pairs:,} failed for {quote(found.system)}"
+    failed = f"{count(system.failed, 'comparison')} of {system.pairs:,}"
+    return Notice(
+        "failed-comparisons",
+        f"{failed} failed for {quote(system.system)}"
         + f": {first_few(rates, len(groups))}" * bool(groups)
-        + f". {effect}"
+        + f". {effect}",
     )

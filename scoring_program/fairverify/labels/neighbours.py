@@ -27,16 +27,18 @@ def unlisted_pairs(vectors: Embeddings, reference: Reference) -> tuple[Array, Ar
         cosines = units[rows] @ units.T
         cosines[person[rows, None] == person] = -2
         nearest[rows], closeness[rows] = cosines.argmax(axis=1), cosines.max(axis=1)
-    found, couples = [], set[frozenset[int]]()
+    candidates, couples = [], set[frozenset[int]]()
     for row in np.argsort(-closeness, kind="stable"):
         if len(couples) == _COUPLES:
             break
-        found.append((row, nearest[row]))
+        candidates.append((row, nearest[row]))
         if (couple := frozenset(person[[row, nearest[row]]].tolist())) not in couples:
             couples.add(couple)
-            own, other = (np.flatnonzero(person == person[end])[:_IMAGES_EACH] for end in found[-1])
-            found += [(a, b) for a in own for b in other]
-    first, second = used[np.array(found).T]
+            members, other = (
+                np.flatnonzero(person == person[end])[:_IMAGES_EACH] for end in candidates[-1]
+            )
+            candidates += [(a, b) for a in members for b in other]
+    first, second = used[np.array(candidates).T]
     keys, places = np.unique(unordered_key(first, second, len(pairs.ids)), return_index=True)
     new = places[~np.isin(keys, unordered_key(pairs.first, pairs.second, len(pairs.ids)))]
     return first[new], second[new]

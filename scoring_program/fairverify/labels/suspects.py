@@ -1,6 +1,6 @@
 """The images and people most likely to be labelled wrongly. See docs/corrections.md.
 
-Scores of any scale are first turned into a likeness: 0 for a typical pair of strangers, and 1
+Scores of any scale are first turned into a likeness: 0 for a typical non-mated pair, and 1
 for a typical pair of one person. Several submissions are averaged on that scale.
 """
 
@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, FaultyReferenceError, warn
+from ..errors import FairverifyError, FaultyReferenceError, Notice, warn
 from ..io.reference import Reference
 from ..io.terminal import progress
 from ..metrics.arrays import Array
@@ -79,23 +79,23 @@ class Suspects:
     warnings: list[str]
 
 
-_UNLIKE = 0.5  # below this, a pair looks more like strangers than like one person
-_ALIKE = 0.65  # stricter, as there are far more pairs of strangers to pass it by chance
+_UNLIKE = 0.5  # below this, a pair looks more non-mated than mated
+_ALIKE = 0.65  # stricter, as there are far more non-mated pairs to pass it by chance
 _DUPLICATE_SPREADS = 2.5  # how far above the typical pair of one person a duplicate lies
 
 
 def _likeness(name: str, scores: Array, positive: Array) -> Array:
     """`positive` is about the first of the scores, which set the scale for all."""
-    strangers, same = (
+    others, same = (
         np.quantile(scores[: len(positive)][positive == side], 0.5, method="lower")
         for side in (False, True)
     )
-    if same <= strangers:
+    if same <= others:
         raise FairverifyError(
             f"{name}: its same-person pairs score no higher than its other pairs, so it cannot "
             "point to wrong labels. Leave it out or, if the scores are distances, negate them."
         )
-    return (scores - strangers) / (same - strangers)
+    return (scores - others) / (same - others)
 
 
 def _both_ways(reference: Reference, likeness: Array, chosen: Array) -> pd.DataFrame:
@@ -114,24 +114,24 @@ def _wrong_photos(
     reference: Reference, likeness: Array, loss: Array, top: int
 ) -> dict[int, WrongPhoto]:
     images, template, positive = reference.images, reference.template, reference.design.positive
-    own = _both_ways(reference, likeness, positive & (template.first != template.second))
+    mated = _both_ways(reference, likeness, positive & (template.first != template.second))
     matches = _both_ways(reference, likeness, ~positive & (likeness > _ALIKE))
     match = matches.sort_values("likeness", kind="stable").groupby("image").last()
-    typical = own.groupby("image").likeness.median()
+    typical = mated.groupby("image").likeness.median()
     # Of two photos that disagree, the one that matches someone else is the likelier to be wrong.
-    doubt = (1 - typical[typical < _UNLIKE]).add(match.likeness - _ALIKE, fill_value=0)
-    doubt = doubt[typical.reindex(doubt.index) < _UNLIKE]
-    pairs_of = own.groupby("image")
-    found: dict[int, WrongPhoto] = {}
-    for image in doubt.sort_values(ascending=False, kind="stable").index:
+    suspicion = (1 - typical[typical < _UNLIKE]).add(match.likeness - _ALIKE, fill_value=0)
+    suspicion = suspicion[typical.reindex(suspicion.index) < _UNLIKE]
+    pairs_of = mated.groupby("image")
+    leads: dict[int, WrongPhoto] = {}
+    for image in suspicion.sort_values(ascending=False, kind="stable").index:
         pairs = pairs_of.get_group(image)
-        unexplained = pairs.likeness[~pairs.other.isin(list(found))]
+        unexplained = pairs.likeness[~pairs.other.isin(list(leads))]
         if len(unexplained) and unexplained.median() >= _UNLIKE:
             continue  # it only looked wrong beside a photo that is listed already
-        if unexplained.empty and any(found[other].pairs > 1 for other in pairs.other):
+        if unexplained.empty and any(leads[other].pairs > 1 for other in pairs.other):
             continue
         twin = match.other.get(image)
-        found[image] = WrongPhoto(
+        leads[image] = WrongPhoto(
             id=images.ids[image],
             person=images.subjects.words[images.subjects.codes[image]],
             likeness=float(typical[image]),
@@ -140,9 +140,9 @@ def _wrong_photos(
             looks_like=None if twin is None else images.ids[twin],
             share_of_loss=float(loss[template.touching([image]) & positive].sum()),
         )
-        if len(found) == top:
+        if len(leads) == top:
             break
-    return found
+    return leads
 
 
 def _doubled_people(
@@ -155,19 +155,19 @@ def _doubled_people(
     table = couples.agg(["mean", "size"])
     # One pair alone may be two look-alikes, so a couple with more pairs comes first.
     weight = (table["mean"] * table["size"] / (table["size"] + 0.5))[table["mean"] > _ALIKE]
-    found = []
+    leads = []
     for couple in weight.nlargest(top).index:
-        own = rows[(np.minimum(*ends) == couple[0]) & (np.maximum(*ends) == couple[1])]
-        listed = own[own < len(loss)]
+        between = rows[(np.minimum(*ends) == couple[0]) & (np.maximum(*ends) == couple[1])]
+        listed = between[between < len(loss)]
         person = DoubledPerson(
             people=(images.subjects.words[couple[0]], images.subjects.words[couple[1]]),
-            likeness=float(likeness[own].mean()),
-            pairs=len(own),
-            ids=_ids(reference, own[likeness[own].argmax()]),
+            likeness=float(likeness[between].mean()),
+            pairs=len(between),
+            ids=_ids(reference, between[likeness[between].argmax()]),
             share_of_loss=float(loss[listed].sum()),
         )
-        found.append((person, listed))
-    return found
+        leads.append((person, listed))
+    return leads
 
 
 def _ids(reference: Reference, row: int) -> tuple[str, str]:
@@ -208,7 +208,7 @@ def _widened(
     wider = replace(
         pairs, first=np.append(pairs.first, first), second=np.append(pairs.second, second)
     )
-    scores = {name: own.pair_scores(wider)[0] for name, own in zip(entries, vectors, strict=True)}
+    scores = {name: one.pair_scores(wider)[0] for name, one in zip(entries, vectors, strict=True)}
     return Reference(reference.images, wider), scores
 
 
@@ -216,12 +216,12 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
     """At most `top` of each kind."""
     positive, rows = reference.design.positive, np.arange(len(reference))
     wider, scores = _widened(entries, reference)
-    likeness = np.mean([_likeness(name, own, positive) for name, own in scores.items()], axis=0)
+    likeness = np.mean([_likeness(name, wide, positive) for name, wide in scores.items()], axis=0)
     measured = {name: measure(reference.design, entry.scores) for name, entry in entries.items()}
-    loss = np.mean([loss_shares(found.placements) for found in measured.values()], axis=0)
+    loss = np.mean([loss_shares(system.placements) for system in measured.values()], axis=0)
     photos = _wrong_photos(reference, likeness[rows], loss, top)
-    are_strangers = ~wider.design.positive & ~wider.template.touching(list(photos))
-    people = _doubled_people(wider, likeness, loss, are_strangers, top)
+    is_non_mated = ~wider.design.positive & ~wider.template.touching(list(photos))
+    people = _doubled_people(wider, likeness, loss, is_non_mated, top)
     duplicates = _near_duplicates(wider, likeness, top)
     dropped: dict[Removal, Array] = {
         "images": reference.template.touching(list(photos)),
@@ -231,11 +231,17 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
     dropped["all"] = np.logical_or.reduce(list(dropped.values()))
 
     def witness(name: str) -> Witness:
-        own, before = entries[name].scores, measured[name].scores
-        effects = {kind: _without(reference, own, before, gone) for kind, gone in dropped.items()}
+        listed, before = entries[name].scores, measured[name].scores
+        effects = {
+            kind: _without(reference, listed, before, gone) for kind, gone in dropped.items()
+        }
         return Witness(name, before, effects)
 
-    warnings = [f"{name}: {text}" for name, entry in entries.items() for text in entry.warnings]
+    warnings = [
+        Notice(getattr(notice, "code", ""), notice).about(name)
+        for name, entry in entries.items()
+        for notice in entry.warnings
+    ]
     return Suspects(
         images=list(photos.values()),
         people=[person for person, _ in people],
@@ -258,6 +264,6 @@ def suspects(submissions: Sequence[Path], reference: Path, top: int) -> Suspects
         str(path): read_predictions(path, truth.template)
         for path in progress(submissions, "Reading")
     }
-    found = find_suspects(entries, truth, top)
-    warn(found.warnings)
-    return found
+    leads = find_suspects(entries, truth, top)
+    warn(leads.warnings)
+    return leads

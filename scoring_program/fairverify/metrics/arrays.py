@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
+def divide(top: Array, bottom: Array) -> Array:
+    """0 where there is nothing to divide by."""
+    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
+
+
 def factorize(keys: Array) -> tuple[Array, Array]:
     """Number non-negative integer keys from 0. Returns the sorted distinct keys and the codes."""
     size = int(keys.max(initial=0)) + 1
@@ -43,6 +48,6 @@ def unordered_key(first: Array, second: Array, size: int) -> Array:
 def rows_by_code(codes: Array, size: int) -> list[Array]:
     """The rows of each code below `size`, in their order. A code of -1 is in none."""
     rows = np.flatnonzero(codes >= 0)
-    own = codes[rows].astype(np.min_scalar_type(size))  # small integers are sorted by counting
-    ends = np.cumsum(np.bincount(own, minlength=size))
-    return np.split(rows[np.argsort(own, kind="stable")], ends)[:-1]
+    small = codes[rows].astype(np.min_scalar_type(size))  # small integers are sorted by counting
+    ends = np.cumsum(np.bincount(small, minlength=size))
+    return np.split(rows[np.argsort(small, kind="stable")], ends)[:-1]

@@ -1,4 +1,4 @@
-"""From vectors to pair scores, in blocks, so that memory does not grow with the pairs."""
+"""Vectors of length 1, and the pooling of a template's images into one vector."""
 
 from typing import Any
 
@@ -6,9 +6,6 @@ import numpy as np
 
 from .arrays import Array
 
-# A block's vectors, and the tile of images that it draws on, stay in the processor's caches.
-_BLOCK_VALUES = 1 << 16
-_TILE_VALUES = 1 << 20
 _BLOCK_TEMPLATES = 256
 
 
@@ -19,20 +16,6 @@ def unit_rows(vectors: Array) -> Array:
     rows /= np.maximum(rows.max(axis=1), -rows.min(axis=1))[:, None]
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
     return rows.astype(float, copy=False)
-
-
-def pair_cosines(units: Array, first: Array, second: Array) -> Array:
-    step, tile = (max(size // units.shape[1], 1) for size in (_BLOCK_VALUES, _TILE_VALUES))
-    order = np.argsort((second // tile).astype(np.int64) * len(units) + first)
-    first, second = first[order], second[order]
-    found = np.empty((len(order), 1, 1), units.dtype)
-    for start in range(0, len(order), step):
-        rows = slice(start, start + step)
-        a, b = units.take(first[rows], axis=0), units.take(second[rows], axis=0)
-        np.matmul(a[:, None, :], b[:, :, None], out=found[rows])
-    scores = np.empty(len(order))
-    scores[order] = found.ravel()
-    return scores
 
 
 def pool_by_media(template: Array, media: Array, image: Array) -> Any:
@@ -46,10 +29,10 @@ def pool_by_media(template: Array, media: Array, image: Array) -> Any:
 
 def pooled(weights: Any, vectors: Array, rows: Array, is_raw: bool) -> Array:
     """`weights` times `vectors[rows]`, which are made of length 1 unless `is_raw`."""
-    found = np.empty((weights.shape[0], vectors.shape[1]))
-    for start in range(0, len(found), _BLOCK_TEMPLATES):
+    sums = np.empty((weights.shape[0], vectors.shape[1]))
+    for start in range(0, len(sums), _BLOCK_TEMPLATES):
         block = weights[start : start + _BLOCK_TEMPLATES]
-        own = vectors[rows[images := np.unique(block.indices)]]
-        own = own.astype(float) if is_raw else unit_rows(own)
-        found[start : start + _BLOCK_TEMPLATES] = block[:, images] @ own
-    return found
+        members = vectors[rows[images := np.unique(block.indices)]]
+        members = members.astype(float) if is_raw else unit_rows(members)
+        sums[start : start + _BLOCK_TEMPLATES] = block[:, images] @ members
+    return sums

@@ -60,6 +60,7 @@ class People:
 class Design:
     positive: Array
     group: Array  # for each pair; -1 if it is mixed or has a blank
+    stratum: Array  # for each pair; -1 if it has a blank
     sides: tuple[Cells, Cells]  # positive, negative
     group_names: list[str]
     stratum_names: Sequence[str]
@@ -78,7 +79,7 @@ class Design:
         first, second = (
             Cells.of(side, positive, group, stratum, min_cell) for side in (True, False)
         )
-        return cls(positive, group, (first, second), group_names, stratum_names, min_cell)
+        return cls(positive, group, stratum, (first, second), group_names, stratum_names, min_cell)
 
     def require_both_kinds(self) -> None:
         for cells in self.sides:
@@ -92,6 +93,9 @@ class Design:
         self.require_both_kinds()
         for cells in self.sides:
             cells.require_defined(self.group_names, self.min_cell)
+
+    def negatives_by_group(self) -> Array:
+        return np.bincount(self.group[~self.positive] + 1, minlength=len(self.group_names) + 1)[1:]
 
     def names(self, cells: Cells) -> list[str]:
         return [self.group_names[code] for code in cells.groups]

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, positions_within, rows_by_code
+from .arrays import Array, positions_within, rows_by_code, unordered_key
+from .design import People
 from .matcher import DECIMALS, Matcher
 from .population import Population, negative_pairs
-from .ranked import RankedPairs, RankedSystem
-from .tail import Pairs, Tail
+from .ranked import ByStratum, RankedPairs, RankedSystem
+from .shapes import ErrorName
+from .tail import ScoredPairs, Tail
 
 _SAFELY_BELOW = 0.01  # a score that has only single precision
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
@@ -22,22 +24,16 @@ _CLEARANCE = 10.0**-DECIMALS
 @dataclass(frozen=True, eq=False)
 class EveryPair:
     population: Population
-    genuine: Pairs  # lowest first
-    impostor: Pairs  # the tail, highest first
+    mated: ScoredPairs  # lowest first
+    non_mated: ScoredPairs  # the tail, highest first
     ranked: RankedSystem
 
-    def false_matches(self, cut: float) -> Pairs:
-        return self.impostor.only(slice(self.ranked.everyone.matches(cut)))
-
-    def misses(self, cut: float) -> Pairs:
-        return self.genuine.only(slice(self.ranked.everyone.misses(cut)))
+    def errors(self, kind: ErrorName, cut: float) -> ScoredPairs:
+        errors, _ = self.ranked.everyone.counts(kind, cut)
+        return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
 
 
-def cut_below(threshold: float) -> float:
-    return float(np.nextafter(threshold, -np.inf))
-
-
-def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> Pairs:
+def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> ScoredPairs:
     images, photos = (
         np.argsort(population.person, kind="stable").astype(np.int32),
         population.photos,
@@ -50,40 +46,62 @@ def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> P
     scores[few] = matcher.scores(first[few], second[few])
     image_ends, pair_ends = np.cumsum(photos), np.cumsum(sizes)
     for person in np.flatnonzero(photos >= _MANY_PHOTOS):
-        own = images[image_ends[person] - photos[person] : image_ends[person]]
-        scores[pair_ends[person] - sizes[person] : pair_ends[person]] = matcher.scores_among(own)
+        members = images[image_ends[person] - photos[person] : image_ends[person]]
+        scores[pair_ends[person] - sizes[person] : pair_ends[person]] = matcher.scores_among(
+            members
+        )
     scores[~(works[first] & works[second])] = -np.inf
-    return Pairs(first, second, scores).only(np.argsort(scores))
+    return ScoredPairs(first, second, scores).only(np.argsort(scores))
 
 
-def _ranked(population: Population, genuine: Pairs, tail: Pairs) -> list[RankedPairs]:
+def _ranked(population: Population, mated: ScoredPairs, tail: ScoredPairs) -> list[RankedPairs]:
     """Everyone's, and then each group's."""
     # Every kept pair holds its people twice, overall and in its group.
     person = population.person.astype(np.min_scalar_type(len(population.photos)))
     size = len(population.group_names)
 
-    def of(name: str | None, same: Pairs, others: Pairs, photos: Array) -> RankedPairs:
-        positives = same.scores, person[same.first]
-        negatives = others.scores, person[others.first], person[others.second]
-        return RankedPairs(name, *positives, *negatives, negative_pairs(photos), photos)
+    def of(name: str, same: ScoredPairs, others: ScoredPairs, photos: Array) -> RankedPairs:
+        people = People(person[others.first], person[others.second], len(photos))
+        scores = same.scores, others.scores
+        return RankedPairs(
+            name, *scores, negative_pairs(photos), person[same.first], people, photos
+        )
 
     by_group = (
-        rows_by_code(population.pair_groups(own.first, own.second), size) for own in (genuine, tail)
+        rows_by_code(population.pair_groups(side.first, side.second), size)
+        for side in (mated, tail)
     )
     groups = zip(population.group_names, population.group_photos, *by_group, strict=True)
     return [
-        of(None, genuine, tail, population.photos),
-        *(of(name, genuine.only(a), tail.only(b), photos) for name, photos, a, b in groups),
+        of("", mated, tail, population.photos),
+        *(of(name, mated.only(a), tail.only(b), photos) for name, photos, a, b in groups),
     ]
+
+
+def _by_stratum(
+    population: Population, group: str, mated: ScoredPairs, wrong: ScoredPairs
+) -> list[Array]:
+    """A group's errors, its mated pairs and all its pairs, under each two conditions."""
+    codes, size = population.conditions.codes, len(population.conditions.labels)
+    is_member = (population.group == population.group_names.index(group)) & (codes >= 0)
+
+    def counted(listed: ScoredPairs) -> Array:
+        inside = listed.only(is_member[listed.first] & is_member[listed.second])
+        strata = unordered_key(codes[inside.first], codes[inside.second], size)
+        return np.bincount(strata, minlength=size**2)
+
+    images = np.bincount(codes[is_member], minlength=size)
+    every = np.triu(np.outer(images, images), 1) + np.diag(images * (images - 1) // 2)
+    return [counted(wrong), counted(mated), every.ravel()]
 
 
 def every_pair(matcher: Matcher, population: Population, works: Array, swept: Tail) -> EveryPair:
     """`works` is false for the images that failed."""
-    tail, genuine = swept.pairs, _positive_pairs(matcher, population, works)
+    tail, mated = swept.pairs, _positive_pairs(matcher, population, works)
 
     def above(cut: float) -> float:
         if cut == -np.inf:  # so many images failed that all the others may be accepted
-            scores = np.concatenate([tail.scores, genuine.scores])
+            scores = np.concatenate([tail.scores, mated.scores])
             lowest = float(scores[np.isfinite(scores)].min())
             score = lowest - _SAFELY_BELOW * max(abs(lowest), 1)
         else:
@@ -91,7 +109,13 @@ def every_pair(matcher: Matcher, population: Population, works: Array, swept: Ta
             score = max(score, float(np.nextafter(cut, np.inf)))
         return -score if matcher.is_distance else score
 
-    everyone, *groups = _ranked(population, genuine, tail)
-    return EveryPair(
-        population, genuine, tail, RankedSystem(everyone, groups, above, swept.is_whole)
-    )
+    def by_stratum(group: RankedPairs, kind: ErrorName, cut: float) -> ByStratum:
+        errors, same, every = _by_stratum(population, group.name, mated, pairs.errors(kind, cut))
+        return ByStratum(errors, every - same if kind == "fmr" else same)
+
+    everyone, *groups = _ranked(population, mated, tail)
+    working = 1 - population.images_by_group(~works) / population.images_by_group()
+    compared = dict(zip(population.group_names, (working**2).tolist(), strict=True))
+    ranked = RankedSystem(everyone, groups, above, by_stratum, -np.inf, compared, swept.is_whole)
+    pairs = EveryPair(population, mated, tail, ranked)
+    return pairs

@@ -24,7 +24,7 @@ def fold_accuracies(positive: Array, scores: Array, fold: Array) -> Array:
     The threshold lies midway between two neighbouring scores. Of several best, it is the lowest.
     """
     placements = Placements.of(positive, scores)
-    levels, found = len(placements.values), []
+    levels, accuracies = len(placements.values), []
     for code in np.unique(fold):
         held = fold == code
         level = placements.level[~held]
@@ -34,8 +34,8 @@ def fold_accuracies(positive: Array, scores: Array, fold: Array) -> Array:
         rejected = int(np.append(0, np.cumsum(gain[seen])).argmax())
         ends = np.concatenate([[-np.inf], placements.values[seen], [np.inf]])
         threshold = ends[rejected] / 2 + ends[rejected + 1] / 2
-        found.append(((scores[held] >= threshold) == positive[held]).mean())
-    return np.array(found)
+        accuracies.append(((scores[held] >= threshold) == positive[held]).mean())
+    return np.array(accuracies)
 
 
 def accuracy_spread(by_group: Iterable[float | None]) -> Spread:

@@ -26,7 +26,7 @@ def sweep_in_torch(device: str, rough: Rough, floor: float, side: int = _SIDE) -
             tile = left @ vectors[across].T
         rows, columns = torch.nonzero(tile >= float(np.float32(floor)), as_tuple=True)
         first, second, products = (
-            own.cpu().numpy() for own in (rows, columns, tile[rows, columns])
+            tensor.cpu().numpy() for tensor in (rows, columns, tile[rows, columns])
         )
         yield Hits(first + down.start, second + across.start, products, share)
 

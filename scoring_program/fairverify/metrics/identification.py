@@ -19,7 +19,7 @@ def search(pairs: EveryPair, cut: float) -> Searches:
     is_enrolled = np.zeros(len(person), bool)
     is_enrolled[np.unique(person, return_index=True)[1]] = True
     searchers, outcomes = np.flatnonzero(~is_enrolled), []
-    for first, second, _ in (pairs.false_matches(cut), pairs.misses(cut)):
+    for first, second, _ in (pairs.errors("fmr", cut), pairs.errors("fnmr", cut)):
         is_wrong = np.zeros(len(person), bool)
         is_wrong[first[is_enrolled[second]]] = is_wrong[second[is_enrolled[first]]] = True
         outcomes.append(is_wrong[searchers])

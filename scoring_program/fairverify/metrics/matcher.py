@@ -15,6 +15,7 @@ from .cosines import unit_rows
 
 DECIMALS = 12  # of a cosine. Pairs that differ by rounding alone are then tied
 _ROUNDING = 2.0**-24  # of single precision
+# A block's vectors, and the tile of images that it draws on, stay in the processor's caches.
 _BLOCK_VALUES = 1 << 16
 _TILE_VALUES = 1 << 19
 
@@ -30,8 +31,8 @@ class Rough:
 
     def left(self, rows: slice | Array) -> Array:
         """These rows, for the left of a product with `vectors`."""
-        own = self.vectors[rows]
-        return np.hstack([own[:, :-2], own[:, :-3:-1]]) if self.has_offsets else own
+        block = self.vectors[rows]
+        return np.hstack([block[:, :-2], block[:, :-3:-1]]) if self.has_offsets else block
 
     def scores(self, products: Array) -> Array:
         values = np.asarray(products, float)
@@ -86,7 +87,7 @@ class Matcher:
         sums = np.empty(len(order))
         for start in range(0, len(order), step):
             rows = order[start : start + step]
-            a, b = (self._of(end[rows]).astype(float) for end in (first, second))
+            a, b = (self._of(end[rows]).astype(float, copy=False) for end in (first, second))
             if self.is_distance:
                 a = b = a - b
             sums[rows] = (a[:, None, :] @ b[:, :, None]).ravel()
@@ -94,18 +95,18 @@ class Matcher:
 
     def scores_among(self, images: Array) -> Array:
         """Of all pairs of these images, in the order of `numpy.triu_indices`."""
-        own = self._of(images).astype(float)
+        block = self._of(images).astype(float)
         if self.is_distance:
             from scipy.spatial.distance import pdist
 
-            return -pdist(own)
+            return -pdist(block)
         first, second = np.triu_indices(len(images), 1)
-        return self._from_dots((own @ own.T)[first, second], images[first], images[second])
+        return self._from_dots((block @ block.T)[first, second], images[first], images[second])
 
     def rough(self, images: Array) -> Rough:
         numbers, offsets, unit = self.vectors.shape[1], self.offsets, None
         has_offsets = self.is_distance or offsets is not None
-        found = np.ones((len(images), numbers + 2 * has_offsets), np.float32)
+        singles = np.ones((len(images), numbers + 2 * has_offsets), np.float32)
         step, largest_offset = max(_BLOCK_VALUES // numbers, 1), 0.0
         parts = [slice(start, start + step) for start in range(0, len(images), step)]
         if self.is_distance:
@@ -115,17 +116,17 @@ class Matcher:
             away = [np.linalg.norm(self._of(images[p]) - centre, axis=1).max() for p in parts]
             unit = float(max(away)) or 1.0
         for part in parts:
-            own = self._of(images[part])
+            block = self._of(images[part])
             if unit is None:
-                own = own / self._lengths[images[part], None]
+                block = block / self._lengths[images[part], None]
                 taken = None if offsets is None else offsets[images[part]]
             else:
-                own = (own - centre) / unit
-                taken = np.einsum("ij,ij->i", own, own) / 2
-            found[part, :numbers] = own
+                block = (block - centre) / unit
+                taken = np.einsum("ij,ij->i", block, block) / 2
+            singles[part, :numbers] = block
             if taken is not None:
-                found[part, -2] = -taken
+                singles[part, -2] = -taken
                 largest_offset = max(largest_offset, float(np.abs(taken).max()))
         # The bound for any order of summation, with room for the rounding of the inputs.
         error = (numbers + 8) * _ROUNDING * (1 + 2 * largest_offset)
-        return Rough(found, has_offsets, error, unit)
+        return Rough(singles, has_offsets, error, unit)

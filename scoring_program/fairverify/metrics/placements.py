@@ -16,6 +16,7 @@ class Placements:
     positives: Array  # how many pairs of each class each level holds
     negatives: Array
     positive: Array  # for each pair
+    order: Array  # the pairs, from the lowest score up
     has_failures: bool = False  # the lowest level holds the pairs that got no score
 
     @classmethod
@@ -30,7 +31,7 @@ class Placements:
         seen = np.cumsum(positive.take(order), dtype=np.int32).take(ends)
         positives = np.diff(seen, prepend=np.int32(0))
         sizes = np.diff(ends, prepend=np.int32(-1))
-        return cls(level, values, positives, sizes - positives, positive)
+        return cls(level, values, positives, sizes - positives, positive, order)
 
     def opponents(self, positive: bool) -> int:
         """The size of the other class."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array, rows_by_code
+from .design import Classes
 
 
 def positive_pairs(photos: Array) -> int:
@@ -22,6 +23,7 @@ class Population:
     person: Array  # for each image, in order of id
     group: Array  # -1: in none
     group_names: list[str]
+    conditions: Classes
 
     @cached_property
     def photos(self) -> Array:
@@ -48,6 +50,9 @@ class Population:
         photos = np.array(self.group_photos, float).reshape(-1, len(self.photos))
         pairs = np.outer(photos.sum(axis=1), photos.sum(axis=1)) - photos @ photos.T
         return pairs - np.diag(np.diag(pairs)) / 2
+
+    def images_by_group(self, chosen: Array | slice = slice(None)) -> Array:
+        return np.bincount(self.group[chosen] + 1, minlength=len(self.group_names) + 1)[1:]
 
     def pair_groups(self, first: Array, second: Array) -> Array:
         codes = self.group.astype(np.min_scalar_type(-1 - len(self.group_names)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Array
 from .placements import Placements
-from .worst_group import FEWEST_FALSE_MATCHES
+from .ranked import FEWEST_FALSE_MATCHES
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def gini(errors: Array, pairs: Array) -> float | None:
     return float(np.abs(rates[:, None] - rates).sum() / (2 * size * (size - 1) * rates.mean()))
 
 
-def fairness_summaries(fmr: tuple[Array, Array], fnmr: tuple[Array, Array]) -> FairnessSummaries:
+def fairness_summaries(fmr: Array, fnmr: Array) -> FairnessSummaries:
     """FDR, inequity rate and GARBE (arXiv 2203.05051) at alpha 0.5, and NIST's max/geomean.
 
-    Each kind of error comes as the groups' errors and their pairs.
+    Each kind of error has two rows: the groups' errors, and their pairs.
     """
     fdr = inequity_rate = garbe = None
     if min(len(_rates(*fmr)), len(_rates(*fnmr))) >= 2:

@@ -57,11 +57,11 @@ def same_group_pairs(
     if not len(rows):
         return rows, rows
     rows = rows[np.lexsort((subject[rows], group[rows]))]
-    _, own_group = np.unique(group[rows], return_inverse=True)
-    _, person = np.unique(own_group * (subject.max() + 1) + subject[rows], return_inverse=True)
-    person_end, group_end = (np.cumsum(np.bincount(c))[c] for c in (person, own_group))
+    _, group_code = np.unique(group[rows], return_inverse=True)
+    _, person = np.unique(group_code * (subject.max() + 1) + subject[rows], return_inverse=True)
+    person_end, group_end = (np.cumsum(np.bincount(c))[c] for c in (person, group_code))
     following = np.arange(len(rows)) + 1
     positives = _draw(following, person_end - following, person, most // 2, rng)
-    negatives = _draw(person_end, group_end - person_end, own_group, most - len(positives[0]), rng)
+    negatives = _draw(person_end, group_end - person_end, group_code, most - len(positives[0]), rng)
     first, second = (rows[np.concatenate(ends)] for ends in zip(positives, negatives, strict=True))
     return first, second

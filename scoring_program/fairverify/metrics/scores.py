@@ -23,13 +23,13 @@ class Measurement:
 
     def own_aucs(self) -> dict[str, float]:
         """Each group's positives against its own negatives, so a shift of both changes nothing."""
-        design, found = self.design, {}
+        design, aucs = self.design, {}
         members = rows_by_code(design.group, len(design.group_names))
         for name, rows in zip(design.group_names, members, strict=True):
             positive = design.positive[rows]
             if positive.any() and not positive.all():
-                found[name] = Placements.of(positive, self.placements.level[rows]).auc()
-        return found
+                aucs[name] = Placements.of(positive, self.placements.level[rows]).auc()
+        return aucs
 
 
 def measure(design: Design, pair_scores: Array, has_failures: bool = False) -> Measurement:

@@ -27,14 +27,14 @@ Sweep: TypeAlias = Callable[[Rough, float], Iterator[Hits]]
 
 def tiles(size: int, rows: int, columns: int) -> list[tuple[slice, slice, float]]:
     """They cover the upper triangle. Each comes with its share of the work."""
-    found = [
+    blocks = [
         (slice(top, min(top + rows, size)), slice(left, min(left + columns, size)))
         for top in range(0, size, rows)
         for left in range(top, size, columns)
     ]
-    areas = [(down.stop - down.start) * (across.stop - across.start) for down, across in found]
+    areas = [(down.stop - down.start) * (across.stop - across.start) for down, across in blocks]
     total = sum(areas)
-    return [(*tile, area / total) for tile, area in zip(found, areas, strict=True)]
+    return [(*tile, area / total) for tile, area in zip(blocks, areas, strict=True)]
 
 
 def sweep_on_cpu(rough: Rough, floor: float) -> Iterator[Hits]:
@@ -53,8 +53,8 @@ def sweep_on_cpu(rough: Rough, floor: float) -> Iterator[Hits]:
 def sampled_products(rough: Rough, person: Array) -> Array:
     """Of the negative pairs among some images drawn by lot, highest first."""
     rows = np.random.default_rng(0).permutation(len(person))[:_SAMPLE]
-    are_strangers = np.triu(person[rows, None] != person[rows], 1)
-    return np.sort((rough.left(rows) @ rough.vectors[rows].T)[are_strangers])[::-1]
+    is_non_mated = np.triu(person[rows, None] != person[rows], 1)
+    return np.sort((rough.left(rows) @ rough.vectors[rows].T)[is_non_mated])[::-1]
 
 
 def floor_for(sample: Array, share: float) -> float:

@@ -13,22 +13,21 @@ from ..errors import FairverifyError
 from .arrays import Array, rows_by_code
 from .matcher import Matcher, Rough
 from .population import Population, negative_pairs
-from .ranked import ShortTailError
+from .ranked import ShortTailError, allowed_matches, can_show
 from .sweep import Sweep, floor_for, sampled_products
-from .worst_group import allowed_matches, can_show
 
 MOST_MATCHES = 50_000_000  # the false matches that a threshold may allow
 _MOST_KEPT = 2 * MOST_MATCHES
 _SPARE_PAIRS = 2000
 
 
-class Pairs(NamedTuple):
+class ScoredPairs(NamedTuple):
     first: Array  # images
     second: Array
     scores: Array
 
-    def only(self, rows: Array | slice) -> "Pairs":
-        return Pairs(self.first[rows], self.second[rows], self.scores[rows])
+    def only(self, rows: Array | slice) -> "ScoredPairs":
+        return ScoredPairs(self.first[rows], self.second[rows], self.scores[rows])
 
     def reorder(self, order: Array) -> None:
         """In place, since a long tail is most of the memory in use."""
@@ -37,7 +36,7 @@ class Pairs(NamedTuple):
 
 
 class Tail(NamedTuple):
-    pairs: Pairs  # highest first
+    pairs: ScoredPairs  # highest first
     is_whole: bool  # it has every negative pair that has a score
 
 
@@ -51,7 +50,7 @@ def _refuse_long_tail() -> NoReturn:
 
 def _swept(
     rough: Rough, person: Array, floor: float, sweep: Sweep, advance: Callable[[float], object]
-) -> Pairs:
+) -> ScoredPairs:
     parts, kept = [], 0
     for hits in sweep(rough, floor):
         is_kept = (hits.first < hits.second) & (person[hits.first] != person[hits.second])
@@ -61,24 +60,24 @@ def _swept(
             _refuse_long_tail()
         advance(hits.share)
     first, second, products = map(np.concatenate, zip(*parts, strict=True))
-    return Pairs(first, second, rough.scores(products))
+    return ScoredPairs(first, second, rough.scores(products))
 
 
 def _floor(
-    rough: Rough, person: Array, wanted: float, threshold: float | None, strangers: int
+    rough: Rough, person: Array, wanted: float, threshold: float | None, negatives: int
 ) -> float:
     """A product below which no pair is needed."""
     sample = sampled_products(rough, person)
-    floor = floor_for(sample, wanted / max(strangers, 1))
+    floor = floor_for(sample, wanted / max(negatives, 1))
     if threshold is not None:
         floor = min(floor, float(rough.products(threshold)))
     floor -= 4 * rough.error
-    if len(sample) and np.mean(sample >= floor) * strangers > _MOST_KEPT:
+    if len(sample) and np.mean(sample >= floor) * negatives > _MOST_KEPT:
         _refuse_long_tail()
     return floor
 
 
-def _rough_cuts(tail: Pairs, population: Population, targets: Sequence[float]) -> list[float]:
+def _rough_cuts(tail: ScoredPairs, population: Population, targets: Sequence[float]) -> list[float]:
     """Of each operating point, and of each every-group threshold that exists."""
 
     def cuts(scores: Array, negatives: int) -> Array:
@@ -91,15 +90,15 @@ def _rough_cuts(tail: Pairs, population: Population, targets: Sequence[float]) -
     sizes = population.group_negatives
     members = rows_by_code(population.pair_groups(tail.first, tail.second), len(sizes))
     by_group = [cuts(tail.scores[rows], size) for rows, size in zip(members, sizes, strict=True)]
-    found = cuts(tail.scores, population.negatives).tolist()
+    wanted = cuts(tail.scores, population.negatives).tolist()
     for place, target in enumerate(targets):
-        counted = [own for own, n in zip(by_group, sizes, strict=True) if can_show(n, target)]
+        counted = [row for row, n in zip(by_group, sizes, strict=True) if can_show(n, target)]
         if counted:
-            found.append(max(own[place] for own in counted))
-    return found
+            wanted.append(max(row[place] for row in counted))
+    return wanted
 
 
-def _settle(tail: Pairs, cuts: list[float], rough: Rough, matcher: Matcher) -> None:
+def _settle(tail: ScoredPairs, cuts: list[float], rough: Rough, matcher: Matcher) -> None:
     """Give the pairs near each cut their exact scores. The true cut is then one of them."""
     is_near = np.zeros(len(tail.scores), bool)
     for low, high in map(rough.around, cuts):
@@ -132,13 +131,13 @@ def find_tail(
     """
     images = np.flatnonzero(works).astype(np.int32)
     rough, person = matcher.rough(images), population.person[images]
-    strangers = negative_pairs(np.bincount(person))
+    negatives = negative_pairs(np.bincount(person))
     wanted = room * (max(targets) * population.negatives + _SPARE_PAIRS)
-    floor = _floor(rough, person, wanted, threshold, strangers)
+    floor = _floor(rough, person, wanted, threshold, negatives)
     tail = _swept(rough, person, floor, sweep, advance)
     for end in tail.first, tail.second:
         end[:] = images[end]
-    is_whole = len(tail.scores) == strangers
+    is_whole = len(tail.scores) == negatives
     cuts = _rough_cuts(tail, population, targets)
     if not is_whole and rough.products(min(cuts)) < floor + 3 * rough.error:
         raise ShortTailError

@@ -5,38 +5,45 @@ The worst-group FNMR is the highest group's FNMR there. Both kinds of error are 
 and, unlike a gap, it does not fall when the better-served groups are served worse.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import FaultyReferenceError, quote
+from ..errors import FaultyReferenceError, Notice, few_quoted
 from .arrays import Array
 from .design import Design
 from .placements import Placements
+from .ranked import FEWEST_FALSE_MATCHES as FEWEST_FALSE_MATCHES
+from .ranked import USUAL_FMR as USUAL_FMR
+from .ranked import RankedScores, can_show
+from .ranked import allowed_matches as allowed_matches
 
-USUAL_FMR = 1e-3
-FEWEST_FALSE_MATCHES = 3  # a group whose pairs allow fewer at the target is left out
-
-
-def allowed_matches(negatives: Array | float, fmr: float) -> Array:
-    """The most false matches among so many pairs. 0.29 * 100 is just under 29, and must give 29."""
-    return np.floor(np.multiply(negatives, fmr) * (1 + 1e-15) + 1e-9)
+negative_pairs = Design.negatives_by_group
 
 
-def can_show(negatives: int, fmr: float) -> bool:
-    return bool(allowed_matches(negatives, fmr) >= FEWEST_FALSE_MATCHES)
-
-
-def negative_pairs(design: Design) -> Array:
-    """For each group."""
-    own = design.group[~design.positive & (design.group >= 0)]
-    return np.bincount(own, minlength=len(design.group_names))
-
-
-@dataclass(frozen=True)
-class WorstGroup:
+class WorstGroup(NamedTuple):
     fnmr: float
-    group: str | None  # None: no group has a miss
+    group: str | None  # None: no group has a false non-match
+    cut: float  # of the every-group threshold
+    set_by: str  # the group whose false matches set it
+
+
+def worst_group(groups: Sequence[RankedScores], fmr: float) -> WorstGroup:
+    binding = max(groups, key=lambda group: group.cut(fmr))
+    cut = binding.cut(fmr)
+    rates = [group.rate("fnmr", cut) or 0.0 for group in groups]
+    worst = groups[rates.index(max(rates))].name if any(rates) else None
+    return WorstGroup(max(rates), worst, cut, binding.name)
+
+
+def left_out_warnings(left_out: Sequence[str], fmr: float) -> list[str]:
+    text = (
+        f"The worst-group FNMR leaves out {few_quoted(left_out)}: at an FMR of {fmr:g}, a group "
+        f"needs {FEWEST_FALSE_MATCHES / fmr:,.0f} negative pairs."
+    )
+    return [Notice("groups-left-out", text)] if left_out else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +58,7 @@ class EveryGroup:
 
     @classmethod
     def of(cls, design: Design, fmr: float) -> "EveryGroup":
-        sizes = negative_pairs(design)
+        sizes = design.negatives_by_group()
         enough = [can_show(size, fmr) for size in sizes]
         codes = np.flatnonzero(enough)
         positives, negatives = (
@@ -70,20 +77,7 @@ class EveryGroup:
 
     @property
     def warnings(self) -> list[str]:
-        text = (
-            f"The worst-group FNMR leaves out {', '.join(map(quote, self.left_out))}, and so says "
-            f"nothing of how they are treated. At an FMR of {self.fmr:g}, a group needs "
-            f"{FEWEST_FALSE_MATCHES / self.fmr:,.0f} negative pairs. A higher --fmr needs fewer."
-        )
-        return [text] if self.left_out else []
-
-    def highest_rejected(self, scores: Array) -> float:
-        """Any score above this is accepted."""
-        places = (-1 - int(allowed_matches(len(rows), self.fmr)) for rows in self.negatives)
-        return max(
-            float(np.partition(scores[rows], place)[place])
-            for rows, place in zip(self.negatives, places, strict=True)
-        )
+        return left_out_warnings(self.left_out, self.fmr)
 
     def mean_auc(self, scores: Array) -> float:
         """Of each group on its own pairs. Unlike the overall AUC, no shift of a group raises it."""
@@ -97,11 +91,8 @@ class EveryGroup:
         return float(np.mean(aucs))
 
     def worst(self, scores: Array) -> WorstGroup:
-        cut = self.highest_rejected(scores)
-        rates = {
-            name: float(np.mean(scores[rows] <= cut))
-            for name, rows in zip(self.names, self.positives, strict=True)
-            if len(rows)
-        }
-        name = max(rates, key=rates.__getitem__)
-        return WorstGroup(rates[name], name if rates[name] else None)
+        groups = [
+            RankedScores(name, np.sort(scores[same]), np.sort(scores[others])[::-1], len(others))
+            for name, same, others in zip(self.names, self.positives, self.negatives, strict=True)
+        ]
+        return worst_group(groups, self.fmr)

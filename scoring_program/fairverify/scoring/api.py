@@ -52,19 +52,19 @@ def score(
     if seed is not None:  # numpy takes None for a new seed each time
         seed = whole("seed", seed, least=0)
     reference = reference_of(reference)
-    evaluation = assess_entry(read_predictions(submission, reference.template), reference)
+    assessed = assess_entry(read_predictions(submission, reference.template), reference)
     # Without inference, the rates are most of what there is to say.
-    if details or fmr is not None or threshold is not None or evaluation.inference is None:
-        evaluation = with_details(evaluation, seed, fmr, threshold)
+    if details or fmr is not None or threshold is not None or assessed.inference is None:
+        assessed = with_details(assessed, seed, fmr, threshold)
     elif intervals:
-        evaluation = with_intervals(evaluation, seed)
-    warn(evaluation.assessment.warnings)
+        assessed = with_intervals(assessed, seed)
+    warn(assessed.assessment.warnings)
     why_no_report = (
         f"A report needs to know the {' and the '.join(reference.images.protocol.unknown)}, and "
         "this reference does not. --details and --paper give the figures that can be had without "
         "them."
     )
-    return Result(evaluation, seed, why_no_report, details)
+    return Result(assessed, seed, why_no_report, details)
 
 
 def score_arrays(

@@ -2,25 +2,38 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import Notice
 from ..io.failures import failure_warning
 from ..io.reference import Reference
 from ..metrics.cells import Side
 from ..metrics.design import Design
 from ..metrics.scores import Measurement, measure
 from ..metrics.shapes import Interval, PerBias, PerScore, PerSide
+from ..metrics.worst_group import left_out_warnings
 from ..stats.clusters import Clusters
 from ..stats.concentration import concentration_warnings
-from ..stats.disparity import disparity_test, is_clear
-from ..stats.error_rates import error_rates
-from ..stats.finding import BROKEN_AUC, SOUND_AUC, Errors, conclude, small_groups
+from ..stats.disparity import disparity_test
+from ..stats.error_rates import ListedErrors
+from ..stats.finding import (
+    BROKEN_AUC,
+    SOUND_AUC,
+    Errors,
+    Finding,
+    ScoreGap,
+    ScoreTests,
+    conclude,
+    small_groups,
+)
 from ..stats.inference import Inference
 from ..stats.influence import GroupMeans, accuracy_influence
 from ..stats.intervals import accuracy_interval, bias_uncertainty, noise_floor
-from ..stats.listed_worst import ListedWorst
-from ..stats.worst_group import left_out_warnings, overlooked_warnings
+from ..stats.performance import Performance
+from ..stats.significance import is_clear
+from ..stats.worst_group import overlooked_warnings
 from .breakdown import breakdown
 from .folds import fold_accuracy
 from .results import (
@@ -31,7 +44,7 @@ from .results import (
     GroupTest,
     SideScores,
     Uncertainty,
-    WorstGroup,
+    WorstGroupRates,
 )
 from .submission import Predictions
 
@@ -45,18 +58,19 @@ class Assessed:
     measured: Measurement
     inference: Inference | None
     assessment: Assessment
-    errors: Errors | None = None  # with the rates
-    worst_group: ListedWorst | None = None  # with the rates, where a group can show the target
     systems: int = 1  # how many are looked at together
+    score_tests: ScoreTests | None = None  # with the intervals
+    performance: Performance | None = None  # with the rates
 
-    def updated(self, assessment: Assessment, warnings: list[str]) -> "Assessed":
-        """The finding always follows from the figures beside it."""
-        gaps = None
-        if self.inference and assessment.uncertainty:
-            small, has_conditions = small_groups(self.inference), assessment.has_conditions
-            gaps = conclude(self.errors, assessment, small, has_conditions, self.systems)
-        assessment = replace(assessment, warnings=assessment.warnings + warnings, gaps=gaps)
-        return replace(self, assessment=assessment)
+    def updated(self, warnings: list[str], **fields: Any) -> "Assessed":
+        warnings = self.assessment.warnings + warnings
+        return replace(self, assessment=replace(self.assessment, warnings=warnings, **fields))
+
+    def finding(self, errors: Errors | None) -> Finding | None:
+        if not (self.inference and self.score_tests):
+            return None
+        small, has_conditions = small_groups(self.inference), self.assessment.has_conditions
+        return conclude(errors, self.score_tests, small, has_conditions, self.systems)
 
 
 def _side_scores(side: Side, design: Design) -> SideScores:
@@ -74,23 +88,26 @@ def _side_scores(side: Side, design: Design) -> SideScores:
 
 
 def _accuracy_warnings(measured: Measurement) -> list[str]:
-    accuracy, warnings = measured.scores.accuracy, []
+    accuracy, warnings = measured.scores.accuracy, list[str]()
     if accuracy < 0.5:
-        warnings.append(
+        text = (
             "Accuracy is under 0.5, so the scores may be distances, or random. Higher "
             "must mean the same person: if yours are distances, negate them."
         )
+        warnings.append(Notice("below-chance", text))
     if abs(accuracy - 0.5) < _NEAR_CHANCE and len(measured.placements.values) > 1:
-        warnings.append(
+        text = (
             f"Accuracy is {accuracy:.3f}, which is near chance, so a low bias means nothing. "
             "Check that each score or vector belongs to its id. `build` renames images; "
             "`fairverify split` keeps their ids."
         )
+        warnings.append(Notice("near-chance", text))
     elif 0.5 + _NEAR_CHANCE <= accuracy < BROKEN_AUC:
-        warnings.append(
+        text = (
             f"Accuracy is {accuracy:.3f}, so the system hardly works overall, and a low bias "
             "does not show that it is fair."
         )
+        warnings.append(Notice("hardly-works", text))
     return warnings
 
 
@@ -118,128 +135,121 @@ def assess_entry(
     failed = (
         reference.failures.behind(predictions.scores) if reference.failures and not public else []
     )
-    has_rejections = any(own.treatment == "reject" for own in failed)
+    has_rejections = any(system.treatment == "reject" for system in failed)
     measured = measure(reference.design, predictions.scores, has_rejections)
-    warnings = predictions.warnings + ([] if public else predictions.doubts + reference.warnings)
-    found = assess(measured, reference.signature, warnings)
-    found = replace(found, embedding=None if public else predictions.origin)
-    if failed:
-        found = replace(
-            found, failed=failed, warnings=[*map(failure_warning, failed), *found.warnings]
-        )
+    warnings = [*map(failure_warning, failed), *predictions.warnings]
+    warnings += [] if public else predictions.doubts + reference.warnings
+    baseline, folds = None, None if public else reference.folds
     if bar := reference.baseline:
         beaten, is_comparable = bar.beaten(measured.scores), bar.fits(reference.signature)
-        found = replace(found, baseline=AgainstBaseline(bar.scores, beaten, is_comparable))
-    if reference.folds is not None and not public:
-        found = replace(found, folds=fold_accuracy(measured, reference.folds))
-    return Assessed(measured, Inference.of(reference), found)
+        baseline = AgainstBaseline(bar.scores, beaten, is_comparable)
+    assessment = replace(
+        assess(measured, reference.signature, warnings),
+        baseline=baseline,
+        folds=None if folds is None else fold_accuracy(measured, folds),
+        embedding=None if public else predictions.origin,
+        failed=failed or None,
+    )
+    return Assessed(measured, Inference.of(reference), assessment)
 
 
-@dataclass(frozen=True)
-class _TestedSide:
+class _TestedSide(NamedTuple):
     scores: SideScores
     interval: Interval
-    p_value: float | None
     noise_floor: float | None
+    gaps: list[ScoreGap]
     warnings: list[str]
 
+    @property
+    def p_value(self) -> float | None:
+        return min((gap.p_value for gap in self.gaps), default=None)
 
-def _test_side(evaluation: Assessed, side: Side, clusters: Clusters, seed: int) -> _TestedSide:
-    placements, untested = evaluation.measured.placements, evaluation.assessment.sides
-    means = GroupMeans.of(side, placements, clusters)
+
+def _test_side(assessed: Assessed, side: Side, clusters: Clusters, seed: int) -> _TestedSide:
+    placements, name = assessed.measured.placements, side.cells.name
+    untested, means = assessed.assessment.sides[name], GroupMeans.of(side, placements, clusters)
     bias = bias_uncertainty(means, side.discrimination)
-    verdict, shifts = disparity_test(clusters, placements)
-    gaps, name = side.discrimination - side.discrimination.min(), side.cells.name
-    groups = []
-    for place, group in enumerate(untested[name].groups):
-        p_value, is_worse = verdict.group_p_values[place], verdict.worse[place]
+    disparity = disparity_test(clusters, placements, assessed.systems)
+    groups, gaps = [], []
+    for place, group in enumerate(untested.groups):
+        p_value, is_worse = disparity.p_values[place], disparity.worse[place]
         test = GroupTest(
             interval=bias.discrimination[place],
-            gap=float(gaps[place]),
+            gap=float(side.discrimination[place] - side.discrimination.min()),
             gap_interval=bias.gap[place],
             effective_people=float(means.people[place]),
-            shift=float(shifts[place]),
+            shift=disparity.shifts[place],
             worse=is_worse,
             p_value=p_value,
             is_harmed=is_worse and is_clear(p_value),
         )
         groups.append(replace(group, test=test))
-    return _TestedSide(
-        replace(untested[name], groups=groups),
-        bias.interval,
-        verdict.p_value,
-        noise_floor(means, np.random.default_rng(seed)),
-        means.warnings([group.group for group in groups], name),
-    )
+        if p_value is not None:
+            gaps.append(ScoreGap(name, group.group, is_worse, p_value, group.pairs))
+    floor = noise_floor(means, np.random.default_rng(seed))
+    warnings = means.warnings([group.group for group in groups], name)
+    return _TestedSide(replace(untested, groups=groups), bias.interval, floor, gaps, warnings)
 
 
-def with_intervals(evaluation: Assessed, seed: int) -> Assessed:
+def with_intervals(assessed: Assessed, seed: int) -> Assessed:
     """Add intervals, tests and noise floors, if they can be had and are not there yet."""
-    measured, inference, found = evaluation.measured, evaluation.inference, evaluation.assessment
-    if inference is None or found.uncertainty:
-        return evaluation
-    influence = accuracy_influence(measured.placements, inference.people)
-    accuracy = accuracy_interval(found.accuracy, influence[inference.people.present])
+    measured, inference = assessed.measured, assessed.inference
+    if inference is None or assessed.score_tests:
+        return assessed
+    accuracy = measured.scores.accuracy
+    influence = accuracy_influence(measured.placements, inference.people)[inference.people.present]
     positive, negative = (
-        _test_side(evaluation, side, clusters, seed)
+        _test_side(assessed, side, clusters, seed)
         for side, clusters in zip(measured.sides, inference.sides, strict=True)
     )
+    intervals = accuracy_interval(accuracy, influence), positive.interval, negative.interval
     uncertainty = Uncertainty(
-        intervals=PerScore(accuracy, positive.interval, negative.interval),
+        intervals=PerScore(*intervals),
         p_value=PerBias(positive.p_value, negative.p_value),
         noise_floor=PerBias(positive.noise_floor, negative.noise_floor),
         seed=seed,
     )
-    found = replace(found, uncertainty=uncertainty, sides=PerSide(positive.scores, negative.scores))
-    if found.accuracy < SOUND_AUC:  # only then does the finding ask for them
-        found = replace(found, own_aucs=measured.own_aucs())
-    return evaluation.updated(found, positive.warnings + negative.warnings)
+    own_aucs = measured.own_aucs() if accuracy < SOUND_AUC else {}
+    tests = ScoreTests(accuracy, negative.gaps + positive.gaps, own_aucs)
+    assessed = replace(assessed, score_tests=tests)
+    return assessed.updated(
+        positive.warnings + negative.warnings,
+        uncertainty=uncertainty,
+        sides=PerSide(positive.scores, negative.scores),
+        gaps=assessed.finding(None),
+    )
 
 
-def with_breakdown(evaluation: Assessed) -> Assessed:
-    if evaluation.inference is None:
-        return evaluation
-    found = breakdown(evaluation.measured, evaluation.inference)
-    return evaluation.updated(replace(evaluation.assessment, breakdown=found), [])
+def with_breakdown(assessed: Assessed) -> Assessed:
+    if assessed.inference is None:
+        return assessed
+    return assessed.updated([], breakdown=breakdown(assessed.measured, assessed.inference))
 
 
 def with_rates(
-    evaluation: Assessed, fmr: float | None = None, threshold: float | None = None, seed: int = 0
+    assessed: Assessed, fmr: float | None = None, threshold: float | None = None, seed: int = 0
 ) -> Assessed:
-    measured, inference, found = evaluation.measured, evaluation.inference, evaluation.assessment
-    rates, tallies, by_stratum, warnings = error_rates(measured, inference, fmr, threshold)
-    found, worst_group = replace(found, rates=rates), None
-    if found.has_groups:
-        worst_group = ListedWorst.of(
-            measured, inference, rates.shared_threshold.threshold, fmr, seed
-        )
-        points = [worst_group.point] if worst_group else []
-        worst = worst_group.point.worst_fnmr if worst_group else None
-        found = replace(found, worst_group=WorstGroup(worst, points))
+    """Add the error rates and the worst group, and let the finding rest on them too."""
+    listed = ListedErrors.of(assessed.measured, assessed.inference, fmr, threshold, seed)
+    performance, warnings, worst = listed.performance, listed.warnings, None
+    if assessed.assessment.has_groups:
+        points = performance.every_group
+        worst = WorstGroupRates(points[0].worst_fnmr if points else None, points)
         for point in points:
-            warnings += left_out_warnings(point) + overlooked_warnings(point)
-    fnmr = 1 - rates.shared_threshold.tar
-    misses = {own.group: own.errors.fnmr.errors for own in rates.groups}
-    lost = [row for own in found.failed or () if own.treatment == "reject" for row in own.groups]
-    mostly_failed = [
-        row.group for row in lost if row.group and 2 * row.positive > misses.get(row.group, 0)
-    ]
-    compared = {row.group: 1 - row.rate for row in lost if row.group}
-    errors = (
-        Errors(tallies, fnmr, found.every_group, by_stratum, mostly_failed, compared)
-        if tallies
-        else None
+            warnings += left_out_warnings(point.left_out, point.target) + overlooked_warnings(point)
+    can_test = assessed.inference and listed.tells_pairs_apart
+    finding = assessed.finding(performance.errors() if can_test else None)
+    return replace(assessed, performance=performance).updated(
+        warnings, rates=listed.rates(finding), worst_group=worst, gaps=finding
     )
-    return replace(evaluation, errors=errors, worst_group=worst_group).updated(found, warnings)
 
 
 def with_details(
-    evaluation: Assessed, seed: int, fmr: float | None = None, threshold: float | None = None
+    assessed: Assessed, seed: int, fmr: float | None = None, threshold: float | None = None
 ) -> Assessed:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
-    rated = with_rates(with_intervals(evaluation, seed), fmr, threshold, seed)
-    detailed = with_breakdown(rated)
+    detailed = with_breakdown(with_rates(with_intervals(assessed, seed), fmr, threshold, seed))
     if detailed.inference is None:
         return detailed
-    warnings = concentration_warnings([detailed.measured.placements], detailed.inference)
-    return detailed.updated(detailed.assessment, warnings)
+    placements = detailed.measured.placements
+    return detailed.updated(concentration_warnings([placements], detailed.inference))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..encoding import Hidden
 from ..io.reference import Reference
 from ..metrics.arrays import Array
 from ..metrics.cells import Cells, Side
@@ -11,7 +12,6 @@ from ..metrics.placements import Placements
 from ..metrics.scores import Measurement
 from ..metrics.shapes import Interval, PerSide
 from ..stats.clusters import Clusters
-from ..stats.disparity import disparity_test
 from ..stats.inference import Inference
 from ..stats.influence import GroupMeans
 from ..stats.intervals import bias_uncertainty
@@ -21,7 +21,7 @@ from ..stats.intervals import bias_uncertainty
 class TestedBias:
     bias: float | None
     interval: Interval | None
-    p_value: float | None
+    p_value: Hidden[float | None] = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,10 @@ _TOP_STRATA = 5
 
 def _bias(cells: Cells, placements: Placements, inference: Inference) -> TestedBias:
     if not cells.defined:
-        return TestedBias(None, None, None)
+        return TestedBias(None, None)
     side = Side.measure(cells, placements)
-    clusters = Clusters(cells, inference.people)
-    found = bias_uncertainty(GroupMeans.of(side, placements, clusters), side.discrimination)
-    verdict, _ = disparity_test(clusters, placements)
-    return TestedBias(side.bias, found.interval, verdict.p_value)
+    means = GroupMeans.of(side, placements, Clusters(cells, inference.people))
+    return TestedBias(side.bias, bias_uncertainty(means, side.discrimination).interval)
 
 
 def _top_strata(side: Side, reference: Reference) -> list[Contribution]:
@@ -115,7 +113,6 @@ def breakdown(measured: Measurement, inference: Inference) -> PerSide[Breakdown]
     images, design = reference.images, reference.design
     pairs = reference.template.first, reference.template.second
     protocol = images.protocol
-    stratum, _ = images.classes(protocol.legitimate).pair_strata(*pairs)
     conditions = {name: images.classes([name]).pair_strata(*pairs) for name in protocol.legitimate}
     alone = {name: images.classes([name]).pair_groups(*pairs) for name in protocol.protected}
 
@@ -125,8 +122,8 @@ def breakdown(measured: Measurement, inference: Inference) -> PerSide[Breakdown]
 
     def of_side(side: Side) -> Breakdown:
         return Breakdown(
-            unadjusted=bias(side, design.group, np.minimum(stratum, 0)),
-            by_protected={name: bias(side, group, stratum) for name, group in alone.items()},
+            unadjusted=bias(side, design.group, np.minimum(design.stratum, 0)),
+            by_protected={name: bias(side, group, design.stratum) for name, group in alone.items()},
             by_condition=_conditions(side.cells, placements, conditions),
             top_strata=_top_strata(side, reference),
         )

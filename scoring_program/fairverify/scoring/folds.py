@@ -20,7 +20,11 @@ class FoldAccuracy:
 @dataclass(frozen=True)
 class GroupFolds:
     group: str
-    own: Inline[FoldAccuracy]
+    folds: Inline[FoldAccuracy]
+
+    @property
+    def own(self) -> FoldAccuracy:
+        return self.folds
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,12 @@ def fold_accuracy(measured: Measurement, folds: Array) -> Folds:
         positive, fold = design.positive[rows], folds[rows]
         if positive.all() or not positive.any() or fold.min() == fold.max():
             return FoldAccuracy(0, None, None)
-        found = fold_accuracies(positive, scores[rows], fold)
-        return FoldAccuracy(len(found), float(found.mean()), float(found.std()))
+        accuracies = fold_accuracies(positive, scores[rows], fold)
+        return FoldAccuracy(len(accuracies), float(accuracies.mean()), float(accuracies.std()))
 
     groups = [
         GroupFolds(design.group_names[code], among(design.group == code))
         for code in np.unique(design.group[design.group >= 0])
     ]
-    spread = accuracy_spread(group.own.accuracy for group in groups)
+    spread = accuracy_spread(group.folds.accuracy for group in groups)
     return Folds(among(np.ones(len(folds), bool)), groups, spread)

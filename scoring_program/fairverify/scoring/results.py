@@ -64,7 +64,7 @@ class Uncertainty:
 
 
 @dataclass(frozen=True)
-class WorstGroup:
+class WorstGroupRates:
     worst_fnmr: float | None
     every_group: list[EveryGroupPoint]  # one, or none if no target can be shown
 
@@ -85,11 +85,10 @@ class Assessment:
     uncertainty: Inline[Uncertainty | None] = None
     rates: IfAny[Rates] = None
     breakdown: IfAny[PerSide[Breakdown]] = None
-    worst_group: Inline[WorstGroup | None] = None  # with the rates, where there are groups
+    worst_group: Inline[WorstGroupRates | None] = None  # with the rates, where there are groups
     gaps: IfAny[Finding] = None  # with the uncertainty
     embedding: IfAny[Provenance] = None  # for vectors from `embed`
     failed: IfAny[list[FailedComparisons]] = None  # for an imported list that had any
-    own_aucs: Hidden[dict[str, float] | None] = None  # with the uncertainty, if accuracy is low
 
     @property
     def scores(self) -> PerScore[float | None]:

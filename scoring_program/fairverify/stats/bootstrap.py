@@ -1,4 +1,4 @@
-"""The errors, had other people been sampled. Thresholds are found anew in each draw.
+"""The bootstrap: the errors, had other people been sampled. Each draw has its own thresholds.
 
 Each person is drawn a Poisson number of times. A positive pair counts that often, and a negative
 pair counts the product for its two people. Systems share the draws, so differences are paired.
@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..metrics.arrays import Array
-from ..metrics.ranked import RankedPairs, RankedSystem, ShortTailError
-from ..metrics.worst_group import allowed_matches
+from ..metrics.ranked import RankedPairs, RankedSystem, ShortTailError, allowed_matches
 
 DRAWS = 1000
 _HEAVIEST = 15  # so that a product of two weights fits a byte. Poisson passes it once in 10**13
@@ -21,12 +20,12 @@ _STRAY_DRAWS = 0.005  # the share of draws that may run past the end of a tail
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class Bootstrap:
     weights: Array  # people by draws
-    _negatives: dict[str | None, Array] = field(default_factory=dict)
+    _negatives: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, people: int, seed: int, draws: int = DRAWS) -> "Draws":
+    def of(cls, people: int, seed: int, draws: int = DRAWS) -> "Bootstrap":
         rng, weights = np.random.default_rng(seed), np.empty((draws, people), np.uint8)
         for row in weights:
             row[:] = rng.poisson(1, people).clip(max=_HEAVIEST)
@@ -39,17 +38,17 @@ class Draws:
         """For each draw, the sum over people of (weight * load) ** power."""
         people, total = np.flatnonzero(load), np.zeros(len(self))
         for start in range(0, len(people), _PEOPLE_STEP):
-            own = people[start : start + _PEOPLE_STEP]
-            weights = self.weights[own]
-            total += load[own].astype(float) ** power @ (
+            block = people[start : start + _PEOPLE_STEP]
+            weights = self.weights[block]
+            total += load[block].astype(float) ** power @ (
                 weights * weights if power > 1 else weights
             )
         return total
 
     def _pair_weights(self, pairs: RankedPairs, start: int) -> Array:
         rows = slice(start, start + _STEP)
-        weights = self.weights.take(pairs.first[rows], axis=0)
-        weights *= self.weights.take(pairs.second[rows], axis=0)
+        weights = self.weights.take(pairs.people.first[rows], axis=0)
+        weights *= self.weights.take(pairs.people.second[rows], axis=0)
         return weights
 
     def negatives(self, pairs: RankedPairs) -> Array:
@@ -69,8 +68,8 @@ class Draws:
         # What is left of the false matches that each draw allows.
         left = np.stack([allowed_matches(self.negatives(pairs), target) for target in targets])
         is_open = np.ones(cuts.shape, bool)
-        for start in range(0, len(pairs.impostor), _STEP):
-            is_open &= cuts < pairs.impostor[start]
+        for start in range(0, len(pairs.non_mated), _STEP):
+            is_open &= cuts < pairs.non_mated[start]
             if not is_open.any():
                 return
             weights = self._pair_weights(pairs, start)
@@ -78,8 +77,8 @@ class Draws:
             if (is_passed := is_open & (used > left)).any():
                 passed = np.nonzero(is_passed)
                 running = weights[:, passed[1]].cumsum(axis=0, dtype=np.uint16)
-                found = pairs.impostor[start + (running > left[passed]).argmax(axis=0)]
-                cuts[passed] = np.maximum(cuts[passed], found)
+                reached = pairs.non_mated[start + (running > left[passed]).argmax(axis=0)]
+                cuts[passed] = np.maximum(cuts[passed], reached)
                 is_open[passed] = False
             left -= used
 
@@ -88,43 +87,43 @@ class Draws:
     ) -> Array:
         """Targets by draws: the lowest cut at which each of `counted[target]` meets the target."""
         cuts = np.full((len(targets), len(self)), -np.inf)
-        every = list(dict.fromkeys(pairs for own in counted for pairs in own))
+        every = list(dict.fromkeys(pairs for groups in counted for pairs in groups))
         # Once the groups with the highest cuts are done, the others can stop early.
-        for pairs in sorted(every, key=lambda own: -own.cut(max(targets))):
-            places = [place for place, own in enumerate(counted) if pairs in own]
+        for pairs in sorted(every, key=lambda group: -group.cut(max(targets))):
+            places = [place for place, groups in enumerate(counted) if pairs in groups]
             raised = cuts[places]
             self._raise_cuts(pairs, [targets[place] for place in places], raised)
             cuts[places] = raised
         if system.is_whole:
             return cuts
-        strays = np.isinf(cuts[[bool(own) for own in counted]]).mean(axis=1)
+        strays = np.isinf(cuts[list(map(bool, counted))]).mean(axis=1)
         if (strays > _STRAY_DRAWS).any():
             raise ShortTailError
-        return np.maximum(cuts, system.everyone.impostor[-1])
+        return np.maximum(cuts, system.everyone.non_mated[-1])
 
     def fnmr(self, pairs: RankedPairs, cuts: Array) -> Array:
         """For each draw, at its own cut. It is 0 where the draw has no positive pair."""
-        missed = np.searchsorted(pairs.genuine, cuts, "right")
+        missed = np.searchsorted(pairs.mated, cuts, "right")
         least, most = int(missed.min()), int(missed.max())
-        misses = self._total(np.bincount(pairs.owner[:least]))
+        misses = self._total(np.bincount(pairs.person[:least]))
         for start in range(least, most, _STEP):
-            weights = self.weights.take(pairs.owner[start : start + _STEP], axis=0)
+            weights = self.weights.take(pairs.person[start : start + _STEP], axis=0)
             misses += weights.sum(axis=0, dtype=np.uint16) * (missed >= start + len(weights))
             if len(ends := np.flatnonzero((missed > start) & (missed < start + len(weights)))):
                 is_missed = np.arange(start, start + len(weights))[:, None] < missed[ends]
                 misses[ends] += (weights[:, ends] * is_missed).sum(axis=0)
-        return misses / self._total(np.bincount(pairs.owner)).clip(1)
+        return misses / self._total(np.bincount(pairs.person)).clip(1)
 
     def worst_fnmr(self, system: RankedSystem, targets: list[float]) -> Array:
         """Targets by draws. It is 0 at a target for which no group counts."""
         counted = [system.counted(target) for target in targets]
-        found = np.zeros((len(targets), len(self)))
+        rates = np.zeros((len(targets), len(self)))
         for worst, cuts, groups in zip(
-            found, self.cuts(system, counted, targets), counted, strict=True
+            rates, self.cuts(system, counted, targets), counted, strict=True
         ):
             for pairs in groups:
                 np.maximum(worst, self.fnmr(pairs, cuts), out=worst)
-        return found
+        return rates
 
     def overall_fnmr(self, system: RankedSystem, target: float) -> Array:
         (cuts,) = self.cuts(system, [[system.everyone]], [target])

@@ -10,12 +10,9 @@ import numpy as np
 
 from ..encoding import IfAny
 from ..metrics.arrays import Array
-from ..metrics.ranked import RankedPairs, RankedSystem
 from ..metrics.shapes import Interval
-from .bootstrap import Draws
-from .disparity import ALPHA
 from .intervals import TINY, Z
-from .worst_group import EveryGroupPoint
+from .significance import ALPHA
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class Choice:
 
 class Estimate(NamedTuple):
     value: float
-    drawn: Array | None  # None: the people are not known
+    draws: Array | None  # None: the people are not known
 
 
 class Merits(NamedTuple):
@@ -66,38 +63,15 @@ class Merits(NamedTuple):
 
     worst: Estimate
     overall: Estimate
-    if_counted: Mapping[str, float]  # the worst, were each group that is left out counted too
-    overlooked: Sequence[str]  # those of them that are clearly worse off
-
-    @classmethod
-    def of(
-        cls,
-        system: RankedSystem,
-        point: EveryGroupPoint,
-        worst_drawn: Array | None,
-        draws: Draws | None,
-    ) -> "Merits":
-        target = point.target
-        counted = system.counted(target)
-
-        def worst(groups: list[RankedPairs]) -> float:
-            cut = max(own.cut(target) for own in groups)
-            return max(own.fnmr(cut) or 0.0 for own in groups)
-
-        overall = system.everyone.fnmr(system.everyone.cut(target)) or 0.0
-        return cls(
-            Estimate(worst(counted), worst_drawn),
-            Estimate(overall, draws.overall_fnmr(system, target) if draws else None),
-            {own.name or "": worst([*counted, own]) for own in system.groups if own not in counted},
-            [own.group for own in point.overlooked],
-        )
+    if_counted: Mapping[str, float]  # the worst, were each group counted
+    overlooked: Sequence[str]  # the groups left out that are clearly worse off
 
 
-def _against(name: str, own: Estimate, best: Estimate, alpha: float) -> Against:
-    difference = own.value - best.value
-    if own.drawn is None or best.drawn is None:
+def _against(name: str, other: Estimate, best: Estimate, alpha: float) -> Against:
+    difference = other.value - best.value
+    if other.draws is None or best.draws is None:
         return Against(name, difference, None, False)
-    ends = np.quantile(own.drawn - best.drawn, [ALPHA / 2, 1 - ALPHA / 2]) - difference
+    ends = np.quantile(other.draws - best.draws, [ALPHA / 2, 1 - ALPHA / 2]) - difference
     # The draws are too few to read far tails from, so the 95% ends are stretched as a normal's.
     stretch = NormalDist().inv_cdf(1 - alpha / 2) / Z
     low, high = difference + stretch * np.array([min(ends[0], 0), max(ends[1], 0)])
@@ -109,13 +83,13 @@ def _against(name: str, own: Estimate, best: Estimate, alpha: float) -> Against:
 def _contest(estimates: Mapping[str, Estimate], order: list[str], alpha: float) -> Contest:
     best, *others = order
     against = [_against(name, estimates[name], estimates[best], alpha) for name in others]
-    return Contest(best, against, {name: own.value for name, own in estimates.items()})
+    return Contest(best, against, {name: estimate.value for name, estimate in estimates.items()})
 
 
 def _reversal(systems: Mapping[str, Merits], best: str) -> Reversal | None:
     """A small group's luck must not decide, but neither may a clear harm to it be passed over."""
     for group in systems[best].overlooked:
-        rates = {name: own.if_counted[group] for name, own in systems.items()}
+        rates = {name: merits.if_counted[group] for name, merits in systems.items()}
         if rates[other := min(rates, key=rates.__getitem__)] < rates[best]:
             return Reversal(group, other, rates)
     return None
@@ -124,12 +98,12 @@ def _reversal(systems: Mapping[str, Merits], best: str) -> Reversal | None:
 def choose(systems: Mapping[str, Merits], target: float) -> Choice:
     """Any system could have come out best, so the intervals allow for every two, in both FNMRs."""
     alpha = ALPHA / (2 * math.comb(len(systems), 2))
-    worst = {name: own.worst for name, own in systems.items()}
-    overall = {name: own.overall for name, own in systems.items()}
+    worst = {name: merits.worst for name, merits in systems.items()}
+    overall = {name: merits.overall for name, merits in systems.items()}
     by_worst = sorted(systems, key=lambda name: (worst[name].value, overall[name].value))
     by_overall = sorted(by_worst, key=lambda name: overall[name].value)
     first, second = _contest(worst, by_worst, alpha), _contest(overall, by_overall, alpha)
-    beaten = [own.name for own in second.against if own.clear and second.best == first.best]
-    rivals = [own.name for own in first.against if not own.clear and own.name not in beaten]
+    beaten = [row.name for row in second.against if row.clear and second.best == first.best]
+    rivals = [row.name for row in first.against if not row.clear and row.name not in beaten]
     reversal = _reversal(systems, first.best)
     return Choice(first.best, target, first.against, second, rivals, 1 - alpha, reversal)

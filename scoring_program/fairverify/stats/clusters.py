@@ -7,26 +7,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..metrics.arrays import Array, factorize, unordered_key
+from ..metrics.arrays import Array, divide, factorize, unordered_key
 from ..metrics.cells import Cells
 from ..metrics.design import People
 
 LEAST_PEOPLE = 1.5  # one person shows nothing of how people vary
 # Past this many pairs, a person has no more say in the estimate of the correlation.
 _MOST_LINKS = 20
-_MOST_LEVERAGE = 0.99
+MOST_LEVERAGE = 0.99
 
 
-def divide(top: Array, bottom: Array) -> Array:
-    """0 where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
+def effective_people(load: Array) -> float:
+    """How many people of equal weight would carry the same information (Kish's formula)."""
+    return float(load.sum() ** 2 / (load**2).sum()) if load.any() else 0.0
 
 
 @dataclass(frozen=True, eq=False)
-class CellSums:
+class Clusters:
     """The pairs in one side's cells. Every array of values has one for each of `cells.rows`."""
 
     cells: Cells
+    people: People
 
     @cached_property
     def group(self) -> Array:
@@ -58,13 +59,6 @@ class CellSums:
         """For each pair, the weighted mean of its stratum."""
         total, mass = (self.in_stratum(self.by_cell(v)) for v in (values * weight, weight))
         return self.for_pairs(divide(total, mass))
-
-
-@dataclass(frozen=True, eq=False)
-class Clusters(CellSums):
-    """Those pairs, with their people."""
-
-    people: People
 
     @cached_property
     def _members(self) -> tuple[Array, Array]:
@@ -111,11 +105,6 @@ class Clusters(CellSums):
         wide, narrow = (combine(self.by_cell(residuals * sums)) for sums in self._linked(residuals))
         return np.maximum(np.maximum(wide, narrow), 0)
 
-    def narrow_variance(self, residuals: Array) -> Array:
-        """For each group, were only the pairs of the very same people correlated."""
-        same = np.bincount(self._couple, residuals).take(self._couple)
-        return np.maximum(self.by_group(self.by_cell(residuals * same)), 0)
-
     def leverage(self, weight: Array) -> Array:
         """For each pair, the share of its stratum's weight that its heavier person holds.
 
@@ -125,24 +114,18 @@ class Clusters(CellSums):
         codes = self._member_in_cell
         held = np.bincount(codes.ravel(), np.tile(weight, len(codes))).take(codes).max(axis=0)
         share = divide(held, self.for_pairs(self.in_stratum(self.by_cell(weight))))
-        return np.minimum(share, _MOST_LEVERAGE)
+        return np.minimum(share, MOST_LEVERAGE)
 
     @cached_property
     def plain_leverage(self) -> Array:
         return self.leverage(np.ones(len(self._cell)))
 
     def effective_people(self, weight: Array) -> Array:
-        """For each group, how many people of equal weight would tell as much (Kish's formula)."""
+        """For each group."""
         groups, ends = self._members
         load = np.bincount(ends.ravel(), np.tile(weight, len(ends)), len(groups))
-        total, squares = (np.bincount(groups, v, len(self.cells.groups)) for v in (load, load**2))
-        return divide(total**2, squares)
-
-    def most_linked(self) -> Array:
-        """For each group, the most pairs that can share a person with one of its pairs."""
-        (groups, ends), most = self._members, np.zeros(len(self.cells.groups))
-        np.maximum.at(most, groups, np.bincount(ends.ravel(), minlength=len(groups)))
-        return len(ends) * most
+        by_group = np.split(load, np.cumsum(self.people_by_group()))[:-1]
+        return np.array(list(map(effective_people, by_group)))
 
     def people_by_group(self) -> Array:
         return np.bincount(self._members[0], minlength=len(self.cells.groups))

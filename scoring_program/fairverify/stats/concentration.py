@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..errors import count, first_few, in_series, quote
+from ..errors import Notice, count, first_few, in_series, quote
 from ..metrics.arrays import Array
 from ..metrics.placements import Placements
 from ..metrics.ranked import RankedPairs
@@ -33,7 +33,7 @@ def _few_who_hold(carried: Array, pairs: Array) -> Array:
 
 def concentration_warnings(systems: Sequence[Placements], inference: Inference) -> list[str]:
     """Several systems' shares are averaged."""
-    loss, found = sum(map(loss_shares, systems), np.zeros(1)) / len(systems), []
+    loss, warnings = sum(map(loss_shares, systems), np.zeros(1)) / len(systems), list[str]()
     words = inference.reference.images.subjects.words
     for side, title in ((True, "same-person"), (False, "different-people")):
         rows = np.flatnonzero(systems[0].positive == side)
@@ -43,31 +43,31 @@ def concentration_warnings(systems: Sequence[Placements], inference: Inference) 
         )
         if len(few := _few_who_hold(carried, pairs)):
             names = first_few((quote(words[p]) for p in few), len(few))
-            found.append(
+            text = (
                 f"{carried[few].sum():.0%} of the AUC lost on {title} pairs comes from "
                 f"{count(len(few), 'person', 'people')} with {pairs[few].sum():.1%} of those "
                 f"pairs: {names}. The scores rest on them, and wrong labels are a common cause. "
                 "`fairverify suspects` shows which images to check."
             )
-    return found
+            warnings.append(Notice("few-people-hold-the-loss", text))
+    return warnings
 
 
 def most_missed(everyone: RankedPairs, cut: float) -> list[int]:
-    """The few people who have half the misses, if few do. Those for want of a face do not count."""
-    missed = everyone.owner[everyone.misses(-np.inf) : everyone.misses(cut)]
+    """The few people who have half the false non-matches, if few do. Failed photos do not count."""
+    missed = everyone.person[everyone.false_non_matches(-np.inf) : everyone.false_non_matches(cut)]
     if len(missed) < _FEW_PEOPLE:
         return []
-    return _few_who_hold(
-        *(np.bincount(own) / len(own) for own in (missed, everyone.owner))
-    ).tolist()
+    shares = (np.bincount(people) / len(people) for people in (missed, everyone.person))
+    return _few_who_hold(*shares).tolist()
 
 
 def miss_warnings(by_system: Mapping[str, list[int]], words: Sequence[str]) -> list[str]:
-    people = list(dict.fromkeys(person for own in by_system.values() for person in own))
-    systems = [name for name, own in by_system.items() if own]
+    people = list(dict.fromkeys(person for few in by_system.values() for person in few))
+    systems = [name for name, few in by_system.items() if few]
     whose = f" of {in_series(systems, len(systems))}" if len(by_system) > 1 else ""
     text = (
         f"A few people have over half the misses{whose}, so check their labels: "
         f"{first_few((quote(words[person]) for person in people), len(people))}."
     )
-    return [text] if people else []
+    return [Notice("few-people-hold-the-misses", text)] if people else []

@@ -1,23 +1,23 @@
 """Tests of "under the same conditions, no group differs". See docs/uncertainty.md.
 
-Each group is set against the others in its strata. The evidence is summed over people, and the
-smallest p-value is corrected for the number of groups.
+Each group is set against the others in its strata. The evidence is summed over people.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from statistics import NormalDist
-from typing import TypeGuard
+from typing import NamedTuple
 
 import numpy as np
 
-from ..metrics.arrays import Array
+from ..metrics.arrays import Array, divide
 from ..metrics.cells import Cells
 from ..metrics.placements import Placements
-from .clusters import LEAST_PEOPLE, CellSums, Clusters, divide
+from .clusters import LEAST_PEOPLE, Clusters
+from .significance import ALPHA as ALPHA
+from .significance import FAMILIES, level_of_each, sidak
+from .significance import POWER as POWER
 
-ALPHA = 0.05
-POWER = 0.8
-# A group's own variance is blended with all groups', which counts as this many of its people.
+# A group's variance is blended with all groups', which counts as this many of its people.
 _BORROWED_PEOPLE = 10
 # Between two pairs that share a person, as measured on real face models, by side.
 _TYPICAL_CORRELATION = {"positive": 0.4, "negative": 0.05}
@@ -26,14 +26,18 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Verdict:
-    p_value: float | None
-    group_p_values: list[float | None]  # each is corrected for the number of groups
+class Disparity:
+    """For each group of one side."""
+
+    p_values: list[float | None]
     worse: list[bool]  # than the other groups, whether or not by chance
+    shifts: list[float]  # of its scores towards errors, in standard deviations
 
 
-def is_clear(p_value: float | None) -> TypeGuard[float]:
-    return p_value is not None and p_value <= ALPHA
+class _Test(NamedTuple):
+    tail: Array  # each group's one-sided chance, before any correction
+    worse: Array
+    testable: Array
 
 
 def normal_scores(placements: Placements, rows: Array, positive: bool) -> Array:
@@ -50,9 +54,10 @@ def normal_scores(placements: Placements, rows: Array, positive: bool) -> Array:
     return -values if positive else values
 
 
-def tests_in_family(groups: int) -> int:
-    """With two groups, each against the other is the same test."""
-    return groups if groups > 2 else 1
+def _tests_made(testable: Array, systems: int) -> int:
+    """Two for each group, in every family. With two groups, each against the other is one test."""
+    groups = int(testable.sum())
+    return 2 * (groups if groups > 2 else 1) * FAMILIES * systems
 
 
 class Contrasts:
@@ -80,36 +85,24 @@ class Contrasts:
         residuals = self.weight * (values - clusters.stratum_means(values, self.weight))
         excess = clusters.by_group(clusters.by_cell(residuals))
         restored = residuals / np.sqrt(1 - clusters.leverage(self.weight))
-        own, plain = clusters.variance(
+        spread, plain = clusters.variance(
             restored, lambda parts: np.stack([self.combine(parts), clusters.by_group(parts)])
         )
-        return excess, own, float(plain.sum())
-
-    def verdict(self, tail: Array, worse: Array) -> Verdict:
-        """From each group's one-sided tail, by Sidak's correction."""
-        if self.testable.sum() < 2:
-            return Verdict(None, [None] * len(tail), worse.tolist())
-        tests = tests_in_family(int(self.testable.sum()))
-        with np.errstate(divide="ignore"):
-            corrected = -np.expm1(tests * np.log1p(-np.minimum(2 * tail, 1)))
-        by_group = [
-            p if ok else None for p, ok in zip(corrected.tolist(), self.testable, strict=True)
-        ]
-        return Verdict(float(corrected[self.testable].min()), by_group, worse.tolist())
+        return excess, spread, float(plain.sum())
 
 
-def _shift_test(clusters: Clusters, values: Array) -> tuple[Verdict, Array]:
+def _shift_test(clusters: Clusters, values: Array) -> tuple[_Test, Array]:
     """Do a group's scores lie nearer to errors? Also by how much, in standard deviations."""
     from scipy.special import ndtr
 
     contrasts = Contrasts(clusters, clusters.weights(clusters.correlation(values)))
-    excess, own, total = contrasts.measure(values)
+    excess, spread, total = contrasts.measure(values)
     pooled = contrasts.information * total / max(contrasts.weight.sum(), _ROUNDING)
     # A contrast is as poorly known as the smaller of its two parts.
     people = contrasts.people * (1 - divide(contrasts.people, contrasts.people.sum()))
-    variance = (people * own + _BORROWED_PEOPLE * pooled) / (people + _BORROWED_PEOPLE)
+    variance = (people * spread + _BORROWED_PEOPLE * pooled) / (people + _BORROWED_PEOPLE)
     z = divide(excess, np.sqrt(variance) * (variance > _ROUNDING))
-    return contrasts.verdict(ndtr(-np.abs(z)), z > 0), divide(excess, contrasts.information)
+    return _Test(ndtr(-np.abs(z)), z > 0, contrasts.testable), divide(excess, contrasts.information)
 
 
 def smallest_shifts(clusters: Clusters) -> list[float | None]:
@@ -117,86 +110,87 @@ def smallest_shifts(clusters: Clusters) -> list[float | None]:
     from scipy.special import ndtri
 
     contrasts = Contrasts(clusters, clusters.weights(_TYPICAL_CORRELATION[clusters.cells.name]))
-    tests = tests_in_family(int(contrasts.testable.sum()))
-    needed = ndtri(1 - ALPHA / 4 / tests) + ndtri(POWER)
+    needed = ndtri(1 - level_of_each(_tests_made(contrasts.testable, 1)) / 2) + ndtri(POWER)
     return [
         float(needed / np.sqrt(information)) if testable else None
         for information, testable in zip(contrasts.information, contrasts.testable, strict=True)
     ]
 
 
-def as_binomial(clusters: CellSums, errors: Array, share: Array) -> tuple[Array, Array]:
+def as_binomial(
+    group: Array, stratum: Array, errors: Array, mass: Array, groups: int
+) -> tuple[Array, Array]:
     """One binomial for each group's errors, with the mean and variance that all strata give.
 
-    Takes each cell's errors and its share of its stratum. Returns the trials and their chance.
+    Each array has a value for each cell. Returns each group's trials, and their chance.
     """
-    due = clusters.in_stratum(errors) * share
-    expected = clusters.by_group(due)
-    chance = divide(clusters.by_group(due * share), expected)
-    return np.maximum(divide(expected, chance), clusters.by_group(errors)), chance
+    share = divide(mass, np.bincount(stratum, mass).take(stratum))
+    due = np.bincount(stratum, errors).take(stratum) * share
+    expected, seen = (np.bincount(group, counts, groups) for counts in (due, errors))
+    chance = divide(np.bincount(group, due * share, groups), expected)
+    return np.maximum(divide(expected, chance), seen), chance
 
 
-def error_test(clusters: Clusters, wrong: Array) -> Verdict:
-    """Does a group get more than its share of the errors?
+def _tail_test(clusters: Clusters, in_tail: Array) -> _Test:
+    """Does a group get more than its share of the worst scores?
 
-    Errors are few and come in clumps, so a normal tail would be wrong. They are counted in units
-    of a clump, and the tail is a binomial's.
+    They are few and come several to a person, so a normal tail would be wrong. They are counted in
+    units of the design effect, and the tail is a binomial's.
     """
     from scipy.special import betainc
 
-    values = wrong.astype(float)
+    values = in_tail.astype(float)
     contrasts = Contrasts(clusters, clusters.weights(clusters.correlation(values)))
-    excess, own, total = contrasts.measure(values)
+    excess, spread, total = contrasts.measure(values)
     errors = clusters.by_cell(contrasts.weight * values)
-    trials, chance = as_binomial(clusters, errors, contrasts.share)
-    unclumped = np.maximum(contrasts.combine(errors), trials * chance * (1 - chance))
+    cells, mass = clusters.cells, clusters.by_cell(contrasts.weight)
+    trials, chance = as_binomial(cells.group, cells.stratum, errors, mass, len(excess))
+    independent = np.maximum(contrasts.combine(errors), trials * chance * (1 - chance))
     # A group that happened to draw none of the troublesome people looks steadier than it is.
-    clump = np.maximum(divide(own, unclumped), total / max(errors.sum(), _ROUNDING))
-    seen, trials = divide(clusters.by_group(errors), clump), divide(trials, clump)
+    effect = np.maximum(divide(spread, independent), total / max(errors.sum(), _ROUNDING))
+    seen, trials = divide(clusters.by_group(errors), effect), divide(trials, effect)
     above = betainc(seen + 0.5, trials - seen + 0.5, chance)
     below = betainc(trials - seen + 0.5, seen + 0.5, 1 - chance)
-    tail = np.where((trials > 0) & (clump > _ROUNDING), np.minimum(above, below), 0.5)
-    return contrasts.verdict(tail, excess > 0)
+    tail = np.where((trials > 0) & (effect > _ROUNDING), np.minimum(above, below), 0.5)
+    return _Test(tail, excess > 0, contrasts.testable)
 
 
-def _without_failures(clusters: Clusters, placements: Placements) -> tuple[Verdict, Array]:
-    """Strangers who got no score rank lowest, so all groups but theirs would seem nearer errors."""
+def _without_failures(clusters: Clusters, placements: Placements, systems: int) -> Disparity:
+    """Pairs that got no score rank lowest, so all groups but theirs would seem nearer errors."""
     cells, size = clusters.cells, len(clusters.cells.groups)
     group, stratum = np.full((2, len(placements.level)), -1)
     group[cells.rows], stratum[cells.rows] = clusters.group, cells.stratum[cells.cell]
     group[placements.level == 0] = -1
     rest = Cells.of(False, placements.positive, group, stratum, 1)
     p_values, worse, shifts = np.full(size, None), np.zeros(size, bool), np.zeros(size)
-    overall = None
     if rest.defined:
         scored = replace(
             placements, negatives=np.append(0, placements.negatives[1:]), has_failures=False
         )
-        verdict, shifts[rest.groups] = disparity_test(Clusters(rest, clusters.people), scored)
-        p_values[rest.groups], worse[rest.groups] = verdict.group_p_values, verdict.worse
-        overall = verdict.p_value
-    return Verdict(overall, p_values.tolist(), worse.tolist()), shifts
+        tested, places = (
+            disparity_test(Clusters(rest, clusters.people), scored, systems),
+            rest.groups,
+        )
+        p_values[places], worse[places], shifts[places] = astuple(tested)
+    return Disparity(p_values.tolist(), worse.tolist(), shifts.tolist())
 
 
-def disparity_test(clusters: Clusters, placements: Placements) -> tuple[Verdict, Array]:
-    """The verdict on one side, and each group's shift.
+def disparity_test(clusters: Clusters, placements: Placements, systems: int = 1) -> Disparity:
+    """Its p-values allow for every test of so many `systems`.
 
     Two things are tested, since a group's scores can be worse in two ways. All of them can lie
     nearer to errors. Or only their tail can be longer, which is how real face models make more
-    false matches for some groups.
+    false matches for some groups. The surer of the two speaks for the group.
     """
     if placements.has_failures and not clusters.cells.positive:
-        return _without_failures(clusters, placements)
+        return _without_failures(clusters, placements, systems)
     values = normal_scores(placements, clusters.cells.rows, clusters.cells.positive)
-    level, shifts = _shift_test(clusters, values)
-    tail = error_test(clusters, values > _TAIL)
-    p_values: list[float | None] = []
-    worse = []
-    for group in range(len(shifts)):
-        both = [(test.group_p_values[group], test.worse[group]) for test in (level, tail)]
-        found = [(p_value, is_worse) for p_value, is_worse in both if p_value is not None]
-        least, is_worse = min(found, default=(None, False))
-        p_values.append(None if least is None else least * (2 - least))  # Sidak, for two tests
-        worse.append(is_worse)
-    overall = min((p for p in p_values if p is not None), default=None)
-    return Verdict(overall, p_values, worse), shifts
+    (level, shifts), tail = _shift_test(clusters, values), _tail_test(clusters, values > _TAIL)
+    chances = np.array([np.where(test.testable, test.tail, np.inf) for test in (level, tail)])
+    testable = level.testable | tail.testable
+    testable &= testable.sum() > 1
+    p_values = sidak(2 * chances.min(axis=0), _tests_made(testable, systems))
+    worse = np.where(chances.argmin(axis=0), tail.worse, level.worse) & testable
+    return Disparity(
+        np.where(testable, p_values, np.array(None)).tolist(), worse.tolist(), shifts.tolist()
+    )

@@ -1,26 +1,24 @@
 """From one family of tests to a finding: is there a gap, whose is it, and what is to be done?
 
 The family has a set of tests for each kind of error, in which every two groups' rates are
-compared, and a set for each side's scores. With several systems it has all of theirs.
+compared, and a set for each side's scores. With several systems it has all of theirs. Every
+p-value that is reported anywhere is one of these.
 """
 
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from ..encoding import Hidden
-from ..metrics.shapes import ERROR_OF, ERRORS, SIDES, ErrorName, PerError, SideName
-from ..metrics.worst_group import FEWEST_FALSE_MATCHES, can_show
-from .disparity import is_clear
-from .gaps import ByStratum, GroupRate, Ratio, Ratios, adjusted_ratio, corrected, unproven
+from ..metrics.ranked import FEWEST_FALSE_MATCHES, ByStratum, can_show
+from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, PerError, SideName
+from .gaps import GroupRate, Ratio, Ratios, adjusted_ratio, unproven
 from .inference import Inference
 from .influence import FEW_PEOPLE
+from .significance import is_clear
 from .tallies import Tally
 from .worst_group import EveryGroupPoint
-
-if TYPE_CHECKING:
-    from ..scoring.results import Assessment
 
 Advice: TypeAlias = Literal[
     "repair",  # it misses most true matches
@@ -35,7 +33,7 @@ Advice: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class ScoreGap:
-    """A group whose scores clearly differ from the other groups', under like conditions."""
+    """A group whose scores may differ from the other groups', under like conditions."""
 
     side: SideName
     group: str
@@ -60,12 +58,13 @@ class Finding:
     fnmr: Ratio | None
     unproven: PerError[GroupRate | None]  # a rate that is the highest, though not clearly high
     bound: PerError[float | None]  # on any two groups' ratio, the small groups apart
-    scores: list[ScoreGap]  # the harmed groups first, and the surest of those first
+    scores: list[ScoreGap]  # the clear ones: the harmed groups first, and the surest of those first
     too_small: list[SmallGroup]
     lead: Hidden[ErrorName | None]  # the kind of error with the surer gap, if either is clear
     advice: Hidden[Advice]
     has_errors: Hidden[bool]  # they were counted
     has_conditions: Hidden[bool]
+    p_values: Hidden[PerError[dict[str, float]]]  # of each group's rate, where it was tested
 
     @property
     def ratios(self) -> PerError[Ratio | None]:
@@ -92,6 +91,15 @@ class Errors:
     compared: Mapping[str, float] = field(default_factory=dict)  # the share of pairs with a score
 
 
+@dataclass(frozen=True)
+class ScoreTests:
+    """What the scores as a whole show, at no threshold."""
+
+    accuracy: float
+    groups: list[ScoreGap]  # all that could be tested
+    own_aucs: Mapping[str, float]  # each group's, on its own pairs. Needed only under SOUND_AUC
+
+
 def small_group(
     name: str, people: int, paired: int, negatives: int = 0, target: float | None = None
 ) -> SmallGroup | None:
@@ -111,25 +119,14 @@ def small_groups(inference: Inference) -> list[SmallGroup]:
     """Of a list. More people would not give a list more pairs, so only they are counted."""
     names = inference.reference.design.names
     paired, met = (
-        dict(zip(names(own.cells), own.people_by_group().tolist(), strict=True))
-        for own in inference.sides
+        dict(zip(names(side.cells), side.people_by_group().tolist(), strict=True))
+        for side in inference.sides
     )
     groups = (
         small_group(name, max(paired.get(name, 0), met.get(name, 0)), paired.get(name, 0))
         for name in paired | met
     )
     return [group for group in groups if group]
-
-
-def _score_gaps(found: "Assessment", families: int) -> list[ScoreGap]:
-    gaps = [
-        ScoreGap(side, own.group, own.test.worse, corrected(own.test.p_value, families), own.pairs)
-        for side in reversed(SIDES)
-        for own in found.sides[side].groups
-        if own.test and own.test.p_value is not None
-    ]
-    clear = (gap for gap in gaps if is_clear(gap.p_value))
-    return sorted(clear, key=lambda gap: (not gap.worse, gap.p_value))
 
 
 def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
@@ -148,83 +145,77 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
 
 def _is_from_failures(ratio: Ratio, compared: Mapping[str, float]) -> bool:
     """A group whose comparisons fail has fewer false matches, and that harms no other group."""
-    own, other = (compared.get(group, 1.0) for group in (ratio.group, ratio.against))
-    return other < own and ratio.interval[0] * other <= own
+    higher, lower = (compared.get(group, 1.0) for group in (ratio.group, ratio.against))
+    return lower < higher and ratio.interval[0] * lower <= higher
 
 
-def _serves_a_group(scores: "Assessment | None", small: Collection[str]) -> bool:
+def _serves_a_group(scores: ScoreTests | None, small: Collection[str]) -> bool:
     """It may work for one group and fail a larger one. That is the widest gap of all."""
-    aucs = (scores and scores.own_aucs) or {}
+    aucs = scores.own_aucs if scores else {}
     return any(auc >= SOUND_AUC for group, auc in aucs.items() if group not in small)
 
 
-def _hardly_works(errors: Errors | None, scores: "Assessment | None", has_gap: bool) -> bool:
+def _hardly_works(errors: Errors | None, scores: ScoreTests | None, has_gap: bool) -> bool:
     if scores and scores.accuracy < BROKEN_AUC:
         return True
     is_explained = has_gap and not (scores and scores.accuracy < SOUND_AUC)
     return bool(errors and errors.fnmr > _BROKEN_FNMR and not is_explained)
 
 
-def _no_verdict(too_small: list[SmallGroup], has_errors: bool, has_conditions: bool) -> Finding:
-    return Finding(
-        works=False,
-        found=None,
-        tested=False,
-        fmr=None,
-        fnmr=None,
-        unproven=PerError(None, None),
-        bound=PerError(None, None),
-        scores=[],
-        too_small=too_small,
-        lead=None,
-        advice="repair",
-        has_errors=has_errors,
-        has_conditions=has_conditions,
-    )
+def _widest(
+    ratios: Ratios, errors: Errors, kind: ErrorName, suspect: str | None, has_conditions: bool
+) -> Ratio | None:
+    if not (ratio := ratios.widest(suspect)):
+        return None
+    if kind == "fmr" and _is_from_failures(ratio, errors.compared):
+        ratio = replace(ratio, clear=False)
+    if not has_conditions:
+        return ratio
+    both = (errors.by_stratum(kind, group) for group in (ratio.group, ratio.against))
+    return replace(ratio, adjusted_times=adjusted_ratio(*both))
 
 
 def conclude(
     errors: Errors | None,
-    scores: "Assessment | None",
+    scores: ScoreTests | None,
     too_small: list[SmallGroup],
     has_conditions: bool,
     systems: int = 1,
 ) -> Finding:
-    """`scores` has the tests of the groups' scores, if there are any."""
-    tests = scores.uncertainty if scores else None
-    families = systems * (len(ERRORS) * bool(errors) + len(SIDES) * bool(tests))
-    ratios = PerError.of(lambda kind: Ratios.of(errors.tallies[kind], families) if errors else None)
-    in_scores = _score_gaps(scores, families) if scores and tests else []
+    clear = [gap for gap in scores.groups if is_clear(gap.p_value)] if scores else []
+    in_scores = sorted(clear, key=lambda gap: (not gap.worse, gap.p_value))
     suspects = {ERROR_OF[gap.side]: gap.group for gap in reversed(in_scores) if gap.worse}
-
-    def widest_of(kind: ErrorName) -> Ratio | None:
-        found = own.widest(suspects.get(kind)) if (own := ratios[kind]) else None
-        if found and errors and kind == "fmr" and _is_from_failures(found, errors.compared):
-            found = replace(found, clear=False)
-        if not (found and errors and has_conditions):
-            return found
-        both = (errors.by_stratum(kind, group) for group in (found.group, found.against))
-        return replace(found, adjusted_times=adjusted_ratio(*both))
-
-    widest = PerError.of(widest_of)
-    sureness = {kind: own.interval[0] for kind in ERRORS if (own := widest[kind]) and own.clear}
+    ratios, widest = dict[ErrorName, Ratios](), dict[ErrorName, Ratio]()
+    for kind in ERRORS:
+        if errors and (tested := Ratios.of(errors.tallies[kind], systems)):
+            ratios[kind] = tested
+            if ratio := _widest(tested, errors, kind, suspects.get(kind), has_conditions):
+                widest[kind] = ratio
+    sureness = {kind: ratio.interval[0] for kind, ratio in widest.items() if ratio.clear}
     lead = max(sureness, key=sureness.__getitem__, default=None)
-    has_gap, small = bool(lead or in_scores), {own.group for own in too_small}
-    if _hardly_works(errors, scores, has_gap) and not (has_gap and _serves_a_group(scores, small)):
-        return _no_verdict(too_small, bool(errors), has_conditions)
-    has_score_test = bool(tests) and any(tests and tests.p_value[s] is not None for s in SIDES)
+    has_gap, small = bool(lead or in_scores), {group.group for group in too_small}
+    works = not _hardly_works(errors, scores, has_gap) or (
+        has_gap and _serves_a_group(scores, small)
+    )
+    if not works:  # so the groups are not compared
+        ratios, widest, in_scores, lead = {}, {}, [], None
     return Finding(
-        works=True,
-        found=has_gap,
-        tested=any(ratios.values()) or has_score_test,
-        fmr=widest.fmr,
-        fnmr=widest.fnmr,
-        unproven=PerError.of(lambda k: unproven(errors.tallies[k], widest[k]) if errors else None),
-        bound=PerError.of(lambda kind: own.bound(small) if (own := ratios[kind]) else None),
+        works=works,
+        found=has_gap if works else None,
+        tested=works and bool(ratios or (scores and scores.groups)),
+        fmr=widest.get("fmr"),
+        fnmr=widest.get("fnmr"),
+        unproven=PerError.of(
+            lambda kind: (
+                unproven(errors.tallies[kind], widest.get(kind)) if works and errors else None
+            )
+        ),
+        bound=PerError.of(lambda kind: ratios[kind].bound(small) if kind in ratios else None),
         scores=in_scores,
         too_small=too_small,
         lead=lead,
-        advice=_advice(errors, lead, widest[lead] if lead else None),
+        advice=_advice(errors, lead, widest[lead] if lead else None) if works else "repair",
         has_errors=bool(errors),
         has_conditions=has_conditions,
+        p_values=PerError.of(lambda kind: ratios[kind].p_values() if kind in ratios else {}),
     )

@@ -6,13 +6,13 @@ share one tail and one level, so the first excludes 1 just when the second is cl
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ..metrics.arrays import Array
-from .clusters import LEAST_PEOPLE, divide
-from .disparity import ALPHA
+from ..metrics.arrays import Array, divide
+from ..metrics.ranked import ByStratum
+from .clusters import LEAST_PEOPLE
+from .significance import FAMILIES, level_of_each, sidak
 from .tallies import Tally
 
 
@@ -41,22 +41,10 @@ _NO_BOUND, _NO_END = 1000, 100_000  # times. A larger bound, or end of an interv
 _STRIKING, _FEWEST_ERRORS = 3, 3  # times the other groups' rate, and errors
 
 
-def corrected(p_value: float, tests: int) -> float:
-    """Sidak's correction."""
-    return -math.expm1(tests * math.log1p(-p_value)) if p_value < 1 else 1.0
-
-
-class ByStratum(NamedTuple):
-    """One group's errors and pairs, under each combination of conditions."""
-
-    errors: Array
-    pairs: Array
-
-
-def adjusted_ratio(own: ByStratum, other: ByStratum) -> float | None:
+def adjusted_ratio(group: ByStratum, other: ByStratum) -> float | None:
     """Mantel and Haenszel's. None: the other group has no errors under conditions they share."""
-    both = (own.pairs + other.pairs).astype(float)
-    top, bottom = (a.errors @ divide(b.pairs, both) for a, b in ((own, other), (other, own)))
+    both = (group.pairs + other.pairs).astype(float)
+    top, bottom = (a.errors @ divide(b.pairs, both) for a, b in ((group, other), (other, group)))
     return float(top / bottom) if bottom else None
 
 
@@ -68,31 +56,43 @@ class Ratios:
     rates: Array
     low: Array
     high: Array
-    p_value: Array  # before the correction
-    tests: int
+    p_value: Array
     untested: set[str]  # the groups whose pairs rest on about one person
 
     @classmethod
-    def of(cls, tally: Tally, families: int) -> "Ratios | None":
-        """`families` counts the sets of tests, this among them, that share one level."""
+    def of(cls, tally: Tally, systems: int) -> "Ratios | None":
+        """They allow for every test of so many `systems`."""
         from scipy.special import betainc, betaincinv
 
         kept = np.flatnonzero(tally.people >= LEAST_PEOPLE)
         if len(kept) < 2:
             return None
-        tests = families * math.comb(len(kept), 2)
-        alpha = -math.expm1(math.log1p(-ALPHA) / tests)
-        clump = tally.clumps(alpha)[kept]
-        events, trials = tally.errors[kept] / clump, tally.pairs[kept] / clump
-        own, other, even = events[:, None], events, trials[:, None] / trials
-        share = np.where(own > 0, betaincinv(own, other + 1, alpha / 2), 0)
-        tail = np.where(own > 0, betainc(own, other + 1, even / (1 + even)), 1)
+        tests = FAMILIES * systems * math.comb(len(kept), 2)
+        alpha = level_of_each(tests)
+        effect = tally.design_effects(alpha)[kept]
+        events, trials = tally.errors[kept] / effect, tally.pairs[kept] / effect
+        row, column, even = events[:, None], events, trials[:, None] / trials
+        share = np.where(row > 0, betaincinv(row, column + 1, alpha / 2), 0)
+        tail = np.where(row > 0, betainc(row, column + 1, even / (1 + even)), 1)
         with np.errstate(divide="ignore", over="ignore"):
             low = share / (1 - share) / even
             high = 1 / low.T
         names, rates = [tally.names[place] for place in kept], divide(tally.errors, tally.pairs)
-        p_value, untested = np.minimum(2 * tail, 1), set(tally.names) - set(names)
-        return cls(names, rates[kept], low, high, p_value, tests, untested)
+        p_value, untested = sidak(2 * tail, tests), set(tally.names) - set(names)
+        return cls(names, rates[kept], low, high, p_value, untested)
+
+    @property
+    def _low_if_higher(self) -> Array:
+        return np.where(self.rates[:, None] > self.rates, self.low, -1)
+
+    def p_values(self) -> dict[str, float]:
+        """Of each group against the one that it is surest to exceed, or 1 if it exceeds none."""
+        return {
+            name: float(p_values[low.argmax()]) if low.max() >= 0 else 1.0
+            for name, low, p_values in zip(
+                self.names, self._low_if_higher, self.p_value, strict=True
+            )
+        }
 
     def widest(self, suspect: str | None = None) -> Ratio | None:
         """The highest rate that is clearly above another's, against the group it is surest to beat.
@@ -100,17 +100,12 @@ class Ratios:
         The highest rate of all may be a small group's luck, and so may the lowest. With no clear
         gap, it is the `suspect`'s, or else the highest. None: the rates are all equal.
         """
-        is_higher = self.rates[:, None] > self.rates
+        low = self._low_if_higher
+        is_higher, is_clear = low.max(axis=1) >= 0, low.max(axis=1) > 1
         if not is_higher.any():
             return None
-        low = np.where(is_higher, self.low, -1)
-        is_clear = low.max(axis=1) > 1
         row = int(np.argmax(self.rates * is_clear if is_clear.any() else self.rates))
-        if (
-            not is_clear.any()
-            and suspect in self.names
-            and is_higher[self.names.index(suspect)].any()
-        ):
+        if not is_clear.any() and suspect in self.names and is_higher[self.names.index(suspect)]:
             row = self.names.index(suspect)
         column = int(low[row].argmax())
         rate, lower, high = self.rates[row], self.rates[column], self.high[row, column]
@@ -121,7 +116,7 @@ class Ratios:
             against_rate=float(lower),
             times=float(rate / lower) if lower else None,
             interval=(float(low[row, column]), float(high) if high < _NO_END else None),
-            p_value=corrected(float(self.p_value[row, column]), self.tests),
+            p_value=float(self.p_value[row, column]),
             clear=bool(is_clear[row]),
         )
 
@@ -143,7 +138,7 @@ def unproven(tally: Tally, named: Ratio | None) -> GroupRate | None:
     if named and named.clear:
         is_notable = rates[top] > named.rate
     else:
-        errors, pairs = (own.sum() - own[top] for own in (tally.errors, tally.pairs))
+        errors, pairs = (counts.sum() - counts[top] for counts in (tally.errors, tally.pairs))
         is_far_above = pairs > 0 and rates[top] * pairs >= _STRIKING * errors
         is_notable = is_far_above and tally.errors[top] >= _FEWEST_ERRORS
     return GroupRate(tally.names[top], float(rates[top])) if is_notable else None

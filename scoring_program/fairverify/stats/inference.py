@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ..io.reference import Reference
-from ..metrics.arrays import factorize
+from ..metrics.arrays import Array, factorize
 from ..metrics.design import People
+from ..metrics.ranked import rank_listed
 from ..metrics.scores import Measurement
-from .bootstrap import DRAWS, Draws
+from .bootstrap import DRAWS, Bootstrap
 from .clusters import Clusters
 from .influence import GroupMeans
 
@@ -20,14 +21,16 @@ class Inference:
 
     reference: Reference
     sides: list[Clusters]  # positive, negative. They do their work on first use
-    _draws: dict[tuple[int, int], Draws] = field(default_factory=dict)
+    _bootstraps: dict[tuple[int, int], Bootstrap] = field(default_factory=dict)
 
     @classmethod
     def of(cls, reference: Reference) -> "Inference | None":
         """None where the people or the groups are unknown. `reference.unknowns` says so."""
         if reference.unknowns:
             return None
-        return cls(reference, [Clusters(own, reference.people) for own in reference.design.sides])
+        return cls(
+            reference, [Clusters(cells, reference.people) for cells in reference.design.sides]
+        )
 
     @property
     def people(self) -> People:
@@ -44,8 +47,12 @@ class Inference:
         first, second = np.split(codes, 2)
         return People(first, second, len(present))
 
-    def draws(self, seed: int, number: int = DRAWS) -> Draws:
-        """Of `present_people`. All the systems share them."""
-        if (seed, number) not in self._draws:
-            self._draws[seed, number] = Draws.of(self.present_people.size, seed, number)
-        return self._draws[seed, number]
+    def bootstrap(self, seed: int, draws: int = DRAWS) -> Bootstrap:
+        """Of `present_people`. All the systems share it."""
+        if (seed, draws) not in self._bootstraps:
+            self._bootstraps[seed, draws] = Bootstrap.of(self.present_people.size, seed, draws)
+        return self._bootstraps[seed, draws]
+
+    def worst_fnmr_draws(self, measured: Measurement, fmr: float, seed: int, draws: int) -> Array:
+        ranked = rank_listed(measured, self.present_people)
+        return self.bootstrap(seed, draws).worst_fnmr(ranked, [fmr])[0]

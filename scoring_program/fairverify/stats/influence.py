@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import first_few, quote
+from ..errors import Notice, first_few, quote
 from ..metrics.arrays import Array
 from ..metrics.cells import Side
 from ..metrics.design import Design, People
 from ..metrics.placements import Placements
 from .clusters import LEAST_PEOPLE, Clusters
+from .clusters import effective_people as effective_people
 
 FEW_PEOPLE = 20
 
@@ -23,11 +24,6 @@ def person_totals(people: People, rows: Array, values: Array, positive: bool) ->
     """Sum the values of pairs of one class by person. A negative pair counts for both of its."""
     total = np.bincount(people.first.take(rows), values, people.size)
     return total if positive else total + np.bincount(people.second.take(rows), values, people.size)
-
-
-def effective_people(load: Array) -> float:
-    """How many people of equal weight would carry the same information (Kish's formula)."""
-    return float(load.sum() ** 2 / (load**2).sum())
 
 
 @dataclass(frozen=True)
@@ -59,13 +55,13 @@ class GroupMeans:
             at = np.flatnonzero(member == group)
             rows, cell = cells.rows.take(at), cells.cell.take(at)
             weight = 1 / (len(table) * cells.size.take(cell))
-            own = weight * residuals.take(at)
+            weighted = weight * residuals.take(at)
             # The other class is a sample too: each of its pairs is placed against this group.
             mass = np.bincount(placements.level.take(rows), weight, len(placements.values))
             below = (np.cumsum(mass) - mass / 2).take(other_levels)
             background = ((1 - below if cells.positive else below) - mean[group]) / len(others)
             influence.append(
-                person_totals(people, rows, own, cells.positive)
+                person_totals(people, rows, weighted, cells.positive)
                 + person_totals(people, others, background, not cells.positive)
             )
             effective.append(effective_people(person_totals(people, rows, weight, cells.positive)))
@@ -82,32 +78,35 @@ class GroupMeans:
             for name, size in zip(names, self.people, strict=True)
             if size < FEW_PEOPLE
         ]
-        if not few:
-            return []
-        return [
+        text = (
             f"Too few people to trust the interval of the bias on {side} pairs. These groups rest "
             f"on fewer than {FEW_PEOPLE} effective people: {first_few(few, len(few))}."
-        ]
+        )
+        return [Notice("few-effective-people", text)] if few else []
 
 
 def thin_groups(phase: str, design: Design, people: People) -> list[str]:
     """Warnings for whoever has just drawn these pairs."""
-    warnings, thin = [], []
+    warnings, thin = list[str](), []
     for code, group in enumerate(design.group_names):
         warnings += [
-            f"The {phase} phase has no {cells.name} pairs of the group {group!r}, so that "
-            "bias leaves it out. Merge it with another."
+            Notice(
+                "group-without-pairs",
+                f"The {phase} phase has no {cells.name} pairs of the group {group!r}, so that "
+                "bias leaves it out. Merge it with another.",
+            )
             for cells in design.sides
             if code not in cells.groups
         ]
-        own = design.group == code
-        if 0 < (size := len(np.union1d(people.first[own], people.second[own]))) < FEW_PEOPLE:
+        inside = design.group == code
+        if 0 < (size := len(np.union1d(people.first[inside], people.second[inside]))) < FEW_PEOPLE:
             thin.append(f"{quote(group)} ({size})")
     if thin:
-        warnings.append(
+        text = (
             f"The {phase} phase's bias will be noisy. These groups have fewer than {FEW_PEOPLE} "
             f"people: {first_few(thin, len(thin))}."
         )
+        warnings.append(Notice("small-groups", text))
     return warnings
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from ..metrics.arrays import Array
 from ..metrics.shapes import Interval
 from .influence import GroupMeans
+from .significance import ALPHA, level_of_each
 
-LEVEL = 0.95
+LEVEL = 1 - ALPHA
 DRAWS = 9_999
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 # Differences this small are rounding. It also keeps 0 / 0 away when every score is tied.
@@ -35,9 +36,9 @@ def guard_variance(means: GroupMeans) -> Array:
     and steadier than it is. So a variance below what the groups' pooled spread implies is raised
     to that.
     """
-    own = (means.influence**2).sum(axis=0)
-    pooled = (own * means.people).mean() / means.people
-    return np.maximum(pooled - own, 0)
+    variance = (means.influence**2).sum(axis=0)
+    pooled = (variance * means.people).mean() / means.people
+    return np.maximum(pooled - variance, 0)
 
 
 def covariance_of(means: GroupMeans) -> Array:
@@ -59,8 +60,8 @@ def _margins(means: GroupMeans, covariance: Array) -> Array:
     wobble = variance**2 / np.maximum(means.people - 1, 1)
     freedom = (variance[:, None] + variance) ** 2 / (wobble[:, None] + wobble)
     distinct, place = np.unique(freedom.round(1).ravel(), return_inverse=True)
-    each = LEVEL ** (1 / math.comb(len(variance), 2))
-    margin = stdtrit(distinct, (1 + each) / 2).take(place).reshape(freedom.shape)
+    alpha = level_of_each(math.comb(len(variance), 2))
+    margin = stdtrit(distinct, 1 - alpha / 2).take(place).reshape(freedom.shape)
     np.fill_diagonal(margin, 0)
     return margin * difference_errors(covariance)
 

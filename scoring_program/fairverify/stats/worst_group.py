@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..encoding import Hidden
-from ..errors import few_quoted, quote
+from ..errors import Notice, quote
 from ..metrics.arrays import Array
-from ..metrics.ranked import RankedSystem
+from ..metrics.ranked import USUAL_FMR, RankedPairs, RankedSystem, can_show
 from ..metrics.shapes import ERRORS, ErrorName, Interval, PerError
-from ..metrics.worst_group import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
-from .disparity import ALPHA
-from .tallies import tally_matches, tally_misses
+from ..metrics.worst_group import WorstGroup, worst_group
+from .significance import ALPHA
+from .tallies import tally
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Overlooked:
 
 @dataclass(frozen=True)
 class EveryGroupPoint:
-    """At the loosest threshold that holds each group's own FMR to the target.
+    """At the loosest threshold that holds each group's FMR to the target.
 
     The figures are None where no group has pairs enough.
     """
 
     target: float
     threshold: float | None
-    worst_group: str | None  # None also where no group has a miss
+    worst_group: str | None  # None also where no group has a false non-match
     worst_fnmr: float | None
     worst_fnmr_interval: Interval | None
     fnmr: float | None  # overall
@@ -59,65 +59,59 @@ def usual_target(negatives: Sequence[int], strictest: float = USUAL_FMR) -> floa
 def _overlooked(
     system: RankedSystem, cut: float, limits: PerError[float], left_out: list[str]
 ) -> list[Overlooked]:
-    found = []
+    harms = []
     for kind in ERRORS if left_out else ():
-        tally = (tally_matches if kind == "fmr" else tally_misses)(system.groups, cut)
-        found += [
+        errors = tally(system.groups, kind, cut)
+        harms += [
             Overlooked(name, kind, rate)
-            for name, rate, ends in zip(tally.names, tally.rates, tally.intervals(), strict=True)
+            for name, rate, ends in zip(errors.names, errors.rates, errors.intervals(), strict=True)
             if name in left_out and rate and ends and ends.low > limits[kind]
         ]
-    return sorted(found, key=lambda own: -own.rate)
+    return sorted(harms, key=lambda harm: -harm.rate)
+
+
+def _interval(counted: list[RankedPairs], worst: WorstGroup, draws: Array) -> Interval:
+    """Draws cannot show an error that was never seen, so with few errors they are too sure."""
+    bounds = zip(counted, tally(counted, "fnmr", worst.cut).intervals(), strict=True)
+    exact = [ends for group, ends in bounds if ends and worst.group in (None, group.name)]
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    return Interval(min(low, exact[0].low), max(high, *(ends.high for ends in exact)))
 
 
 def every_group_point(
-    system: RankedSystem, target: float, drawn: Array | None, shared_cut: float
+    system: RankedSystem, target: float, draws: Array | None, operating_cut: float
 ) -> EveryGroupPoint:
-    """`drawn` is the worst-group FNMR in each draw, if the people are known."""
+    """`draws` has the worst-group FNMR of each of the bootstrap's, if the people are known."""
     counted = system.counted(target)
-    left_out = [own.name or "" for own in system.groups if own not in counted]
-    if not any(len(own.genuine) for own in counted):
+    left_out = [group.name for group in system.groups if group not in counted]
+    if not any(len(group.mated) for group in counted):
         return EveryGroupPoint(target, None, None, None, None, None, left_out)
-    binding = max(counted, key=lambda own: own.cut(target))
-    cut = binding.cut(target)
-    tally = tally_misses(counted, cut)
-    worst = int(np.argmax([rate or 0 for rate in tally.rates]))
-    rate, interval, overlooked = tally.rates[worst] or 0.0, None, []
-    if drawn is not None:
-        # Draws cannot show a miss that was never seen, so with few misses they are too sure.
-        bounds = tally.intervals()
-        ends = [own for own in ([bounds[worst]] if rate else bounds) if own]
-        low, high = np.quantile(drawn, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-        interval = Interval(min(low, ends[0].low), max(high, *(own.high for own in ends)))
-        overlooked = _overlooked(system, cut, PerError(target, rate), left_out)
+    worst, interval, overlooked = worst_group(counted, target), None, []
+    if draws is not None:
+        interval = _interval(counted, worst, draws)
+        overlooked = _overlooked(system, worst.cut, PerError(target, worst.fnmr), left_out)
     return EveryGroupPoint(
         target=target,
-        threshold=system.threshold(cut),
-        worst_group=tally.names[worst] if rate else None,
-        worst_fnmr=rate,
+        threshold=system.threshold(worst.cut),
+        worst_group=worst.group,
+        worst_fnmr=worst.fnmr,
         worst_fnmr_interval=interval,
-        fnmr=system.everyone.fnmr(cut),
+        fnmr=system.everyone.rate("fnmr", worst.cut),
         left_out=left_out,
-        set_by=binding.name,
-        group_fnmr={own.name or "": own.fnmr(cut) for own in system.groups},
+        set_by=worst.set_by,
+        group_fnmr={group.name: group.rate("fnmr", worst.cut) for group in system.groups},
         overlooked=overlooked,
-        is_stricter=cut > shared_cut,
+        is_stricter=worst.cut > operating_cut,
     )
-
-
-def left_out_warnings(point: EveryGroupPoint) -> list[str]:
-    names = few_quoted(point.left_out)
-    text = (
-        f"The worst-group FNMR leaves out {names}: at an FMR of {point.target:g}, a group needs "
-        f"{FEWEST_FALSE_MATCHES / point.target:,.0f} negative pairs."
-    )
-    return [text] if point.left_out else []
 
 
 def overlooked_warnings(point: EveryGroupPoint) -> list[str]:
     """For those who read only the figure, such as a gate."""
     return [
-        f"The worst-group FNMR hides a harm: it leaves out {quote(own.group)}, whose "
-        f"{own.error.upper()} at that threshold is {100 * own.rate:.3g}%."
-        for own in point.overlooked[:1]
+        Notice(
+            "harm-overlooked",
+            f"The worst-group FNMR hides a harm: it leaves out {quote(harm.group)}, whose "
+            f"{harm.error.upper()} at that threshold is {100 * harm.rate:.3g}%.",
+        )
+        for harm in point.overlooked[:1]
     ]

@@ -1,0 +1,15 @@
+"""What the current release documents, and today's code has dropped on purpose.
+
+Each entry gives the words by which CHANGELOG.md names it in an upgrade step.
+"""
+
+_TWO_SYSTEMS = "`a`, `b`, `differences` or `verdict`"
+_TWO_SYSTEM_KEYS = dict.fromkeys((".a", ".b", ".verdict", ".differences"), _TWO_SYSTEMS)
+_DIFFERENCES = {
+    f"differences.{score}.{key}": _TWO_SYSTEMS
+    for score in ("accuracy", "bias_positive", "bias_negative")
+    for key in ("difference", "interval", "better", "basis")
+}
+
+NAMES = {"fairverify.compare": "`fairverify.compare`", "(compare)": "`fairverify.compare`"}
+KEYS = {"compare": _TWO_SYSTEM_KEYS | _DIFFERENCES, "(compare_all).to_dict()": _TWO_SYSTEM_KEYS}
