@@ -1,6 +1,5 @@
 """`embeddings.npz`: a vector for each id, and the pair scores that follow from them."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import InitVar, dataclass, field
 from numbers import Integral
@@ -10,15 +9,14 @@ from typing import IO, Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from ..errors import SubmissionError, count, few_quoted, quote
+from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..metrics.arrays import Array
 from ..metrics.cosines import pool_by_media, pooled
 from ..metrics.matcher import Matcher
+from .ids import best_match, strict_matches, without_suffix
 from .npz import HOW_TO_SAVE, array_bytes, read_about, read_vector_arrays
-from .numbers import integer_spelling
 from .outputs import PathLike, atomic_file
 from .pair_files import EMBEDDINGS
-from .photos import without_suffix
 from .template import Template
 from .text import tidy
 from .zips import zipped_file
@@ -27,13 +25,15 @@ MOST_IDS, MOST_NUMBERS = 5_000_000, 16_384
 _CHECKED_VALUES = 1 << 20  # at a time, so that checking takes no copy of all the vectors
 KEYS = ("ids", "embeddings", "offsets", "fairverify")
 CONVERT = "Convert it with `fairverify import embeddings`, and give the .npz that it writes."
-_OWN_LENGTHS = (
+_UNEQUAL_LENGTHS = Notice(
+    "pooled-at-unit-length",
     "These vectors differ in length, and were pooled at length 1. Papers on IJB pool them at their "
-    "own lengths: for that, import the list with --pooling raw."
+    "own lengths: for that, import the list with --pooling raw.",
 )
-_SAME_LENGTHS = (
+_SAME_LENGTHS = Notice(
+    "pooled-vectors-normalised",
     "The reference pools vectors at their own lengths, but these all have one length, so the "
-    "figures are those of unit vectors. Save them before they are normalised."
+    "figures are those of unit vectors. Save them before they are normalised.",
 )
 
 
@@ -157,36 +157,28 @@ class Embeddings:
             draft.write_bytes(zipped_file(EMBEDDINGS, data) if is_zip else data)
 
     def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
-        """The row of each wanted id, or -1. An id may have or lack its photo's extension."""
-        names = [name.replace("\\", "/") for name in wanted]
-        repeated = {name for name, times in Counter(self.ids).items() if times > 1}
-        stems = [without_suffix(name) for name in self.ids]
-        readings = [(self.ids, names, "")]
-        if len(set(short := list(map(without_suffix, names)))) == len(names):
-            readings += [(self.ids, short, ""), (stems, short, "")]
+        """The row of each wanted id, or -1; and warnings."""
+        codes, distinct = pd.factorize(np.array([n.replace("\\", "/") for n in wanted], object))
+        names, warnings = distinct.tolist(), list[str]()
+        match = best_match(strict_matches(names, self.ids))
+        if match.size < len(names):
             # `embed` may have been given a folder above the one that the ids start from.
-            folders = {s.removesuffix(short[0]) for s in stems if s.endswith("/" + short[0])}
-            if len(folders) == 1:
-                folder = folders.pop()
-                readings.append((stems, [folder + name for name in short], folder))
-        if all(integer_spelling(name) == name for name in names):
-            readings.append(([integer_spelling(name) or name for name in self.ids], names, ""))
-        best = np.full(len(names), -1)
-        for have, want, folder in readings:
-            index = pd.Series(np.arange(len(have)), pd.Index(have, dtype=object))
-            twice = index.index.duplicated(keep=False)
-            rows = index[~index.index.duplicated()].reindex(want, fill_value=-1).to_numpy()
-            if (rows >= 0).all():
-                if len(clashes := rows[twice[rows]]):
-                    shown = sorted(self.ids[row] for row in clashes)
-                    how = "repeated" if repeated & set(shown) else "repeated in another spelling"
-                    self.refuse(
-                        f"{count(len(shown), 'id')} {how}: "
-                        f"{few_quoted(shown)}. Keep one row for each."
-                    )
-                return rows, [f"The ids were found below {quote(folder)}."] if folder else []
-            best = rows if (rows >= 0).sum() > (best >= 0).sum() else best
-        return best, []
+            first, stems = without_suffix(names[0]), map(without_suffix, self.ids)
+            folders = {stem.removesuffix(first) for stem in stems if stem.endswith("/" + first)}
+            if len(folders) == 1 and (folder := folders.pop()):
+                below = best_match(strict_matches([folder + name for name in names], self.ids))
+                match = max(match, below, key=lambda way: way.size)
+                text = f"The ids were found below {quote(folder)}."
+                warnings = [Notice("ids-below-folder", text)] * (match is below)
+        if match.size == len(names) and (is_twice := match.rivals >= 0).any():
+            pairs = zip(match.rows[is_twice], match.rivals[is_twice], strict=True)
+            twice = sorted((self.ids[row], self.ids[rival]) for row, rival in pairs)
+            how = "repeated" if any(a == b for a, b in twice) else "repeated in another spelling"
+            self.refuse(
+                f"{count(len(twice), 'id')} {how}: {few_quoted([name for name, _ in twice])}. Keep "
+                "one row for each."
+            )
+        return np.where(match.shared, -1, match.rows)[codes], warnings
 
     def _usable_rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
         """Each must have a usable vector. What is wrong with other rows is ignored."""
@@ -248,7 +240,7 @@ class Embeddings:
             )
         lengths = np.linalg.norm(self.vectors[rows[:: len(rows) // 1000 + 1]].astype(float), axis=1)
         if (np.ptp(lengths) < 0.01 * lengths.max()) == template.pools_raw:
-            warnings.append(_SAME_LENGTHS if template.pools_raw else _OWN_LENGTHS)
+            warnings.append(_SAME_LENGTHS if template.pools_raw else _UNEQUAL_LENGTHS)
         return vectors, None if self.offsets is None else weights @ self.offsets[rows], warnings
 
     def lies_among(self, wanted: Sequence[str]) -> bool:
@@ -268,8 +260,9 @@ class Embeddings:
         """The cosine of each pair, less both images' offsets; and warnings."""
         used, pooling = template.used, template.pooling
         if pooling is None:
-            own = self.select([template.ids[code] for code in used])
-            vectors, offsets, warnings = own.vectors, own.offsets, own.warnings
+            rows, warnings = self._usable_rows([template.ids[code] for code in used])
+            vectors = self.vectors[rows]
+            offsets = None if self.offsets is None else self.offsets[rows]
         else:
             vectors, offsets, warnings = self._pooled(template, pooling)
         place = np.zeros(len(template.ids), np.int32)

@@ -1,6 +1,10 @@
-"""Looking up ids. Ids are text; only an all-integer set also answers to `123.0` or `1.23e+02`."""
+"""Matching ids. They are text, with or without a photo's extension.
 
-from collections.abc import Sequence
+Only an all-integer set also answers to `123.0` or `1.23e+02`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +14,76 @@ from ..metrics.arrays import Array
 from .columns import SHORT, Column, lookup_keys
 from .numbers import integer_spelling
 
+HEIF = (".heic", ".heif", ".hif")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif"),
+    *(".tif", ".tiff", ".pgm", ".ppm", ".gif", *HEIF),
+)
+
+
+def is_photo(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def without_suffix(name: str) -> str:
+    """An image's id: its name, less the extension if that is a photo's."""
+    return name.rpartition(".")[0] if is_photo(name) else name
+
+
+@dataclass(frozen=True, eq=False)
+class IdMatch:
+    """For each of some distinct ids, the place of a known id that fits it, or -1."""
+
+    rows: Array
+    rivals: Array  # the place of a second one that fits, or -1
+
+    @classmethod
+    def of(cls, wanted: Sequence[str], known: Sequence[str]) -> "IdMatch":
+        def rows(places: range) -> Array:  # of equal ids, the one that comes last
+            place_of = {known[place]: place for place in places}
+            return np.array([place_of.get(name, -1) for name in wanted], int)
+
+        last = rows(places := range(len(known)))
+        first = last if len(set(known)) == len(known) else rows(places[::-1])
+        return cls(first, np.where(first == last, -1, last))
+
+    @property
+    def size(self) -> int:
+        return int((self.rows >= 0).sum())
+
+    @property
+    def shared(self) -> Array:
+        """Which of the ids have the same place as another."""
+        return (self.rows >= 0) & (np.bincount(self.rows + 1)[self.rows + 1] > 1)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool((self.rivals >= 0).any() or self.shared.any())
+
+
+def best_match(matches: Iterator[IdMatch]) -> IdMatch:
+    """From the strictest on. One spelling serves all the ids, so that no id alone is a guess.
+
+    A looser one must fit more ids. If it is ambiguous, it must fit over twice as many.
+    """
+    best = next(matches)
+    while best.size < len(best.rows) and (looser := next(matches, None)):
+        best = looser if looser.size > best.size * (1 + looser.is_ambiguous) else best
+    return best
+
+
+def strict_matches(wanted: Sequence[str], known: Sequence[str]) -> Iterator[IdMatch]:
+    """Under each spelling that leaves the folders as they are."""
+    yield IdMatch.of(wanted, known)
+    yield IdMatch.of(stems := list(map(without_suffix, wanted)), known)
+    yield IdMatch.of(wanted, known_stems := list(map(without_suffix, known)))
+    yield IdMatch.of(stems, known_stems)
+    if all(integer_spelling(name) == name for name in wanted):
+        yield IdMatch.of(wanted, [integer_spelling(name) or name for name in known])
+
 
 class IdIndex:
-    """Distinct ids, and the position of each."""
+    """Distinct ids, and the position of each. It looks up the millions of a list of pairs."""
 
     def __init__(self, ids: Sequence[str]) -> None:
         self.ids = ids

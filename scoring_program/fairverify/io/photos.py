@@ -12,18 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import FairverifyError, FairverifyWarning, count, few_quoted, first_few, quote
+from .ids import HEIF
+from .ids import SUFFIXES as SUFFIXES
+from .ids import without_suffix as without_suffix
 from .text import tidy
 from .zips import is_litter
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_HEIF = (".heic", ".heif", ".hif")
-SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif"),
-    *(".tif", ".tiff", ".pgm", ".ppm", ".gif"),
-    *_HEIF,
-)
 # Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF", "HEIF")
 # Where galleries and file servers keep small copies and deleted files, besides hidden folders.
@@ -36,11 +33,6 @@ _SIDE_FILES = ("thumbs.db", "desktop.ini")
 
 class UnreadablePhotoError(FairverifyError):
     pass
-
-
-def without_suffix(name: str) -> str:
-    """An image's id: its name, less the extension if that is a photo's."""
-    return name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
 
 
 @dataclass(frozen=True)
@@ -94,8 +86,8 @@ def _files_in(path: Path) -> int:
 
 def _converted(photos: Mapping[str, Path]) -> list[str]:
     """People convert a phone's photos in place. The original is then no second photo."""
-    others = {without_suffix(name) for name in photos if not name.lower().endswith(_HEIF)}
-    return [n for n in photos if n.lower().endswith(_HEIF) and without_suffix(n) in others]
+    others = {without_suffix(name) for name in photos if not name.lower().endswith(HEIF)}
+    return [n for n in photos if n.lower().endswith(HEIF) and without_suffix(n) in others]
 
 
 def list_folder(folder: Path, everywhere: bool = False) -> Listing:
