@@ -72,14 +72,15 @@ def test_the_choice(tmp_path):
 
 
 def test_the_order_of_a_pairs_two_images_changes_nothing(tmp_path):
-    vectors, people, groups = crowd(0, 120, shares=(0.5, 0.42, 0.08))
+    drawn = crowd(1, 150, 32, shares=(0.5, 0.44, 0.06))
+    vectors, people, groups = (column[np.argsort(drawn[1], kind="stable")] for column in drawn)
     # One person of the small group, who is last in every pair, resembles all of its others.
     small = np.flatnonzero(groups == "c")
     vectors[people == people[small[-1]]] = 3 * vectors[small].mean(axis=0)
     results = []
     for swapped in (False, True):
         listed(folder := tmp_path / str(swapped), people, groups, swapped=swapped)
-        results.append(scored(vectors, folder, fmr=0.002).to_dict())
+        results.append(scored(vectors, folder, fmr=0.001).to_dict())
     assert results[0]["every_group"][0]["left_out"] == ["c"]
     assert results[0] == results[1]
 

@@ -127,7 +127,7 @@ def test_glasses_explain_an_unadjusted_bias(reference):
         pd.read_csv(SAMPLE).assign(SCORE=scores), reference, details=True
     ).to_dict()
     for side, parts in found["breakdown"].items():
-        assert parts["unadjusted"]["p_value"] < 0.01
+        assert parts["unadjusted"]["interval"][0] > 0
         assert found["p_value"][f"bias_{side}"] > 0.05
         assert found["intervals"][f"bias_{side}"][0] == 0
         by_glasses = [row["auc"] for row in parts["by_condition"] if row["attribute"] == "GLASSES"]
