@@ -97,9 +97,9 @@ WAYS = {
 def converted(*words):
     Path("e.npz").unlink(missing_ok=True)
     imported("embeddings", *words, out="e.npz")
-    found = fairverify.Embeddings.load("e.npz")
-    assert np.array_equal(found.vectors, VECTORS)
-    return found.ids
+    loaded = fairverify.Embeddings.load("e.npz")
+    assert np.array_equal(loaded.vectors, VECTORS)
+    return loaded.ids
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -169,10 +169,11 @@ def test_what_is_refused(words, message):
 
 
 def test_a_row_with_no_vector_is_kept_and_named():
-    found = imported(
+    summary = imported(
         "embeddings", table(FRAME.set_axis(IDS).reindex([*IDS, "lost.jpg"])), out="e.npz"
     )
-    assert found["used"] == 37 and "'lost.jpg'" in found["warnings"][0]
+    assert summary["used"] == 37 and "'lost.jpg'" in summary["warnings"][0]
+    assert summary["warning_codes"] == ["no-usable-vector"]
     assert "--force" in run_cli("import", "embeddings", "v.csv", "--out", "e.npz", status=2).stderr
 
 

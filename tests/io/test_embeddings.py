@@ -165,11 +165,11 @@ def test_withdrawn_images_count_in_no_score(phase, tmp_path):
         saved(tmp_path / "all.npz", arrays),
         saved(tmp_path / "rest.npz", rest),
     ):
-        found = fairverify.score(submission, reference)
-        assert found.scores == pytest.approx(
+        scored = fairverify.score(submission, reference)
+        assert scored.scores == pytest.approx(
             literal_scores(slow_rows(arrays, without=(0, 22))), abs=1e-12
         )
-        assert found.signature != before
+        assert scored.signature != before
     put(reference / "withdrawn.csv", "TEMPLATE_ID\n")
     assert fairverify.score(table, reference).signature == before
     put(reference / "withdrawn.csv", "TEMPLATE_ID\n100\n999\n")
@@ -189,7 +189,7 @@ def test_templates_are_pooled_by_media(tmp_path):
         "--out",
         tmp_path / "o",
     ]
-    found = run_json(
+    imported = run_json(
         "import", "pairs", put(tmp_path / "ijbc_template_pair_label.txt", listed), *options
     )
     vectors = rng.normal(size=(4, 1, 1, 6)) + rng.normal(size=(4, 2, 4, 6))
@@ -203,7 +203,7 @@ def test_templates_are_pooled_by_media(tmp_path):
     assert read_predictions(tmp_path / "e.npz", reference.template).scores == pytest.approx(
         expected, abs=1e-12
     )
-    scored = run_json("score", tmp_path / "e.npz", "--reference", found["reference"])
+    scored = run_json("score", tmp_path / "e.npz", "--reference", imported["reference"])
     assert scored["bias_positive"] is None and "intervals" not in scored
 
 
@@ -242,9 +242,9 @@ def test_one_person_under_two_ids_is_found_beyond_the_listed_pairs(tmp_path):
     def double(vectors, *_):
         vectors[-6:] = vectors[:6]  # in another group, so that no listed pair joins them
 
-    found = run_json("suspects", *simulated(tmp_path, [30, 30, 30], double))
-    assert [row["people"] for row in found["people"]] == [["0", "89"]]
-    assert [row["same_person"] for row in found["duplicates"][:6]] == [False] * 6
+    suspects = run_json("suspects", *simulated(tmp_path, [30, 30, 30], double))
+    assert [row["people"] for row in suspects["people"]] == [["0", "89"]]
+    assert [row["same_person"] for row in suspects["duplicates"][:6]] == [False] * 6
 
 
 def npy_with(header):
@@ -277,19 +277,19 @@ def test_a_damaged_array_is_refused(key, header, phase, tmp_path):
 @pytest.mark.parametrize(
     ("change", "is_valid"),
     [
-        (lambda own, whole: own, True),
-        (lambda own, whole: own | {"notes.txt": "x", "metadata": ""}, True),
-        (lambda own, whole: {"embeddings.npy": "a stray file", "embeddings.npz": whole}, True),
-        (lambda own, whole: own | {"offset.npy": own["embeddings.npy"]}, False),
-        (lambda own, whole: {"embeddings.npy": own["embeddings.npy"]}, False),
-        (lambda own, whole: {f"inner/{name}": data for name, data in own.items()}, False),
+        (lambda parts, whole: parts, True),
+        (lambda parts, whole: parts | {"notes.txt": "x", "metadata": ""}, True),
+        (lambda parts, whole: {"embeddings.npy": "a stray file", "embeddings.npz": whole}, True),
+        (lambda parts, whole: parts | {"offset.npy": parts["embeddings.npy"]}, False),
+        (lambda parts, whole: {"embeddings.npy": parts["embeddings.npy"]}, False),
+        (lambda parts, whole: {f"inner/{name}": data for name, data in parts.items()}, False),
     ],
 )
 def test_the_platform_agrees_on_an_npz_renamed_zip(change, is_valid, phase, tmp_path):
     reference, path = phase[0], saved(tmp_path / "e.npz", phase[1])
     with zipfile.ZipFile(path) as archive:
-        own = {name: archive.read(name) for name in archive.namelist()}
-    members, status = change(own, path.read_bytes()), int(not is_valid)
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    members, status = change(parts, path.read_bytes()), int(not is_valid)
     upload = put(tmp_path / "upload.zip", zipped(members))
     run_json("validate", upload, "--template", reference / "pairs.csv", status=status)
     assert run(platform_input(tmp_path / "in", reference, members), tmp_path) == status

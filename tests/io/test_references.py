@@ -60,16 +60,16 @@ def test_the_signature_follows_content_not_form(worked):
 
 def test_standing_against_the_baseline(worked, cli):
     command = ["score", worked / "predictions.csv", "--reference", worked / "reference"]
-    own = json.loads(cli(*command, "--json").stdout)
+    scores = json.loads(cli(*command, "--json").stdout)
     put(
         worked / "reference/baseline.json",
-        json.dumps(own | {"accuracy": 0.8, "bias_positive": 0.1}),
+        json.dumps(scores | {"accuracy": 0.8, "bias_positive": 0.1}),
     )
     standing = json.loads(cli(*command, "--json").stdout)["baseline"]
     assert standing["beaten"] == {"accuracy": True, "bias_positive": False, "bias_negative": False}
     assert "not better" in cli(*command).stdout
     edit(worked / "reference/baseline.json", "ref:", "ref:0")
-    assert "another reference" in cli(*command).stderr
+    assert "stale-baseline" in json.loads(cli(*command, "--json").stdout)["warning_codes"]
 
 
 def test_na_is_a_value_with_a_warning(worked):

@@ -183,17 +183,18 @@ def test_a_pair_in_both_directions_keeps_both_scores(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "code"),
     [
-        (lambda s: s * 0, "Every score is the same"),
-        (lambda s: (s > 1) * 1, "only 2 distinct"),
-        (lambda s: -s, "distances"),
+        (lambda s: s * 0, "constant-scores"),
+        (lambda s: (s > 1) * 1, "few-distinct-scores"),
+        (lambda s: -s, "below-chance"),
     ],
 )
-def test_doubtful_scores_are_scored_with_a_warning(change, message):
+def test_doubtful_scores_are_scored_with_a_warning(change, code):
     frame = pd.read_csv(SAMPLE)
-    with pytest.warns(fairverify.FairverifyWarning, match=message):
+    with pytest.warns(fairverify.FairverifyWarning) as caught:
         assert 0 < fairverify.score(frame.assign(SCORE=change(frame.SCORE)), DEV).accuracy < 1
+    assert code in [warning.message.code for warning in caught]
 
 
 def damaged(data, rng):
@@ -213,12 +214,12 @@ def oracle(data, kind):
         data = archive.read(archive.infolist()[0])
     text = data.decode("utf-16" if kind == "utf-16" else "cp1252", "replace")
     separator, *columns = FUZZED[kind]
-    found = {}
+    scores = {}
     for row in csv.reader(io.StringIO(text, newline=None), delimiter=separator):
         with contextlib.suppress(ValueError, IndexError):
             a, b, score = (float(row[i].strip(' \t"\x1a').replace(",", ".")) for i in columns)
-            found[min(a, b), max(a, b)] = score
-    return [found.get((a, b)) for a, b, _ in ROWS]
+            scores[min(a, b), max(a, b)] = score
+    return [scores.get((a, b)) for a, b, _ in ROWS]
 
 
 # The separator, and the places of the two ids and the score.

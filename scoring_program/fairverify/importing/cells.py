@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..io.headers import header_key
-from ..io.numbers import integer_spelling, parse_decimal
+from ..io.headers import header_key, is_no_value
+from ..io.numbers import integer_spelling, is_decimal
 
 Kind: TypeAlias = Literal["label", "counter", "decimal", "whole", "text"]
 Role: TypeAlias = Literal["score", "label", "fold", "counter", "decision"]
@@ -18,7 +18,6 @@ _OTHER = (
     *("impostor", "imposter", "mismatch", "nonmatch", "nonmated"),
 )
 _LABELS = dict.fromkeys(_SAME, True) | dict.fromkeys(_OTHER, False)
-_NO_SCORE = ("", "nan", "na", "none", "null", "fail", "failed", "fta", "fte", "error")
 _NAMES: dict[Role, str] = {  # of columns, less their case and punctuation
     "counter": r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)",
     "decision": r".*(predict|verified).*|pred.*|ypred|dec|decision|accept(ed)?|returncode|status",
@@ -31,6 +30,7 @@ _NAMES: dict[Role, str] = {  # of columns, less their case and punctuation
 }
 _DISTANCE = re.compile(r".*(dist|distances?)|euclidean|l2")
 _FEWEST_COUNTED = 5
+is_no_score, is_number = is_no_value, is_decimal
 
 
 def label_of(word: str) -> bool | None:
@@ -43,10 +43,6 @@ def is_nan(word: str) -> bool:
     return word.casefold().lstrip("+-") == "nan"
 
 
-def is_no_score(word: str) -> bool:
-    return header_key(word) in _NO_SCORE
-
-
 def role_named(title: str) -> Role | None:
     """What a header says that its column holds, if it is a name in common use."""
     key = header_key(title)
@@ -57,27 +53,19 @@ def names_a_distance(title: str) -> bool:
     return bool(_DISTANCE.fullmatch(header_key(title)))
 
 
-def is_number(word: str) -> bool:
-    return bool(np.isfinite(parse_decimal(word)))
-
-
 def is_number_or_nan(word: str) -> bool:
-    return is_nan(word) or is_number(word)
+    return is_nan(word) or is_decimal(word)
 
 
 def kind_of(cells: Sequence[str], lines: Sequence[int]) -> Kind:
     """Of most cells, so that a stray one is refused with its line, and changes nothing else."""
-    filled = [
-        (cell, line) for cell, line in zip(cells, lines, strict=True) if not is_no_score(cell)
-    ]
-    words = {cell for cell, _ in filled}
-    if len(words) <= 8 and 10 * sum(label_of(cell) is not None for cell, _ in filled) > 9 * len(
-        filled
-    ):
+    filled = {line: cell for cell, line in zip(cells, lines, strict=True) if not is_no_value(cell)}
+    words = list(filled.values())
+    if len(set(words)) <= 8 and 10 * list(map(label_of, words)).count(None) < len(words):
         return "label"
-    if 2 * sum(is_number(cell) for cell, _ in filled) <= len(filled):
+    if 2 * len(numbers := list(filter(is_decimal, words))) <= len(words):
         return "text"
-    if any(is_number(word) and not word.isdigit() for word in words):
+    if not all(map(str.isdigit, numbers)):
         return "decimal"
-    steps = np.diff([float(cell) - line for cell, line in filled if cell.isdecimal()])
+    steps = np.diff([float(cell) - line for line, cell in filled.items() if cell.isdecimal()])
     return "counter" if len(steps) + 1 >= _FEWEST_COUNTED and (steps == 0).mean() > 0.8 else "whole"

@@ -1,12 +1,10 @@
 """A list as columns of cells, before anything is known of what they hold."""
 
-from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
 
 from ..errors import Notice, quote
-from ..io.headers import SEPARATORS, split_line
+from ..io.headers import split_line
 from ..io.user_table import UserTable
 from .cells import Kind, Role, kind_of, role_named
 
@@ -22,14 +20,7 @@ def title_warning(path: object, title: str) -> Notice:
 class Sheet(UserTable):
     """A table whose header may be in a list's usual words, with a sample of its cells."""
 
-    def __init__(
-        self,
-        path: Path,
-        data: bytes | None = None,
-        headers: Iterable[Sequence[str]] = (),
-        separators: str = SEPARATORS,
-    ) -> None:
-        super().__init__(path, data, headers, separators, role_named)
+    is_title = staticmethod(role_named)
 
     @cached_property
     def sample(self) -> dict[int, list[str]]:

@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import mode
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,29 +25,32 @@ _STEM = re.compile(r"(.*?)\d+\W?")  # of columns named 0, e0 or fc7_0
 _GAP = re.compile(r"[\s,\[\]]+")
 _MIXED = re.compile(rb"[^\n,\"]*[^\s,] \[?-?\d*\.\d+,")  # a space after the path, and then commas
 _OUTSIZED = 8  # times the largest of the other columns
+_Row: TypeAlias = tuple[int, str, Sequence[str]]  # a line's number, its id, and its numbers
 
 
 @dataclass(frozen=True)
-class Vectors:
+class VectorFile:
     values: Array
     ids: list[str] | None
     read_as: ReadAs
     titles: Sequence[str] = ()  # the lines above the rows
 
 
+def unclear(path: Path, what: str, option: str, choices: Iterable[str]) -> str:
+    options = " or ".join(f"{option} {shlex.quote(choice)}" for choice in choices)
+    return f"{path}: it is unclear {what}. Give {options}."
+
+
 def _ask(sheet: Sheet, what: str, option: str, columns: Iterable[str]) -> FairverifyError:
-    options = " or ".join(f"{option} {shlex.quote(sheet.option(name))}" for name in columns)
-    return FairverifyError(f"{sheet.path}: it is unclear {what}. Give {options}. {sheet.preview()}")
+    question = unclear(sheet.path, what, option, map(sheet.option, columns))
+    return FairverifyError(f"{question} {sheet.preview()}")
 
 
 def _listed(cell: str) -> list[str]:
     """The numbers of a cell that holds a list of them, or none."""
     parts = list(filter(None, _GAP.split(cell)))
-    return (
-        parts
-        if cell.startswith("[") or (len(parts) > 2 and all(map(is_number_or_nan, parts)))
-        else []
-    )
+    is_list = cell.startswith("[") or (len(parts) > 2 and all(map(is_number_or_nan, parts)))
+    return parts if is_list else []
 
 
 def _id_column(sheet: Sheet, columns: Sequence[str], may_lack: bool = False) -> str | None:
@@ -63,16 +67,17 @@ def _id_column(sheet: Sheet, columns: Sequence[str], may_lack: bool = False) -> 
 def _has_columns(sheet: Sheet) -> bool:
     """Or else the spaces or commas lie within the names."""
     texts = [name for name in sheet.names if sheet.kinds[name] == "text"]
-    if sheet.has_header or sheet.reader.header.separator != " ":
-        top = (line for _, line in islice(sheet.reader.lines(), 50))
-        return sheet.has_header or len(texts) < 2 or not all(", " in line for line in top)
+    if sheet.reader.header.separator != " ":
+        top = islice(sheet.reader.lines(), 50)
+        return len(texts) < 2 or not all(", " in line for _, line in top)
     first = sheet.cells(sheet.names[0])
-    is_path = bool(first) and all(without_suffix(own) != own for own in first)
+    is_path = bool(first) and all(without_suffix(cell) != cell for cell in first)
     return is_path or (len(texts) == 1 and _id_column(sheet, texts, True) is not None)
 
 
 def read_id_list(path: Path, data: bytes, key: str | None) -> tuple[list[str], str]:
-    if not _has_columns(sheet := Sheet(path, data)) and not key:
+    sheet = Sheet(path, data)
+    if not (key or sheet.has_header or _has_columns(sheet)):
         sheet = Sheet(path, data, separators="\t")
     only = sheet.names[0] if len(sheet.names) == 1 else None
     if not (column := sheet.column(key) if key else only or _id_column(sheet, sheet.names)):
@@ -90,139 +95,117 @@ def _inner(values: Array) -> slice:
     return slice(int(inner[0]), int(inner[-1]) + 1)
 
 
-def _require_one_scale(sheet: Sheet, values: Array, first: int) -> None:
+def _require_one_scale(path: Path, values: Array, first: int) -> None:
     """A label or a quality at one end would outweigh the whole vector. `first` counts from 1."""
     sizes = np.sqrt(np.square(np.nan_to_num(values[:1000], posinf=0, neginf=0)).mean(axis=0))
-    low, high = (
-        int(len(sizes) > 4 and own > _OUTSIZED * sizes[1:-1].max()) for own in sizes[[0, -1]]
-    )
-    if low or high:
-        last = first + len(sizes) - 1
+    if len(sizes) > 4 and (is_outsized := sizes[[0, -1]] > _OUTSIZED * sizes[1:-1].max()).any():
+        (low, high), last = is_outsized, first + len(sizes) - 1
         raise FairverifyError(
-            f"{sheet.path}: column {first if low else last} is far larger than the others. If it "
-            f"is no part of the vector, give --vector {first + low}:{last - high}; if it is, "
+            f"{path}: column {first if low else last} is far larger than the others. If it is no "
+            f"part of the vector, give --vector {first + low}:{last - high}; if it is, "
             f"--vector {first}:{last}."
         )
 
 
-def _candidates(sheet: Sheet, key: str | None) -> list[list[str]]:
+def _candidates(sheet: Sheet, key: str | None) -> Iterator[list[str]]:
     """Each set of columns that could be the vector: a list in a cell, like titles, or decimals."""
-    others = [name for name in sheet.names if name != key]
-    found = [[n] for n in others if any(map(_listed, sheet.cells(n)[:20]))]
     by_stem: dict[str, list[str]] = {}
     for name, title in zip(sheet.names, sheet.titles, strict=True):
+        if name != key and any(map(_listed, sheet.cells(name)[:20])):
+            yield [name]
         is_numeric = name != key and sheet.kinds[name] not in ("text", "counter")
         if is_numeric and (match := _STEM.fullmatch(title)):  # with no header, all have one stem
             by_stem.setdefault(match[1], []).append(name)
     for names in by_stem.values():
         values = np.array([list(map(parse_decimal, sheet.cells(name))) for name in names]).T
         if len(inner := names[_inner(values)]) > 1:
-            found.append(inner)
-    return found
+            yield inner
 
 
 def _vector_columns(sheet: Sheet, key: str | None, vector: str | None) -> list[str]:
     if vector and ":" in vector and not sheet.titled(vector):
-        first, last = (sheet.names.index(sheet.column(own)) for own in vector.split(":", 1))
-        found = [sheet.names[first : last + 1]] * (first < last)
+        first, last = (sheet.names.index(sheet.column(end)) for end in vector.split(":", 1))
+        runs = [sheet.names[first : last + 1]] * (first < last)
     else:
-        found = [
-            own for own in _candidates(sheet, key) if not vector or sheet.column(vector) in own
-        ]
-    if len(found) > 1:
-        raise _ask(sheet, "which columns hold the vector", "--vector", (own[0] for own in found))
-    if not found:
-        raise FairverifyError(
-            f"{sheet.path}: no columns of numbers are surely a vector. If it has one in each row, "
-            f"give its first and last column with --vector FIRST:LAST. {sheet.preview()}"
+        runs = [run for run in _candidates(sheet, key) if not vector or sheet.column(vector) in run]
+    if len(runs) > 1:
+        raise _ask(sheet, "which columns hold the vector", "--vector", (run[0] for run in runs))
+    if not runs:
+        sheet.reader.fail(
+            "no columns of numbers are surely a vector. If it has one in each row, give its first "
+            f"and last column with --vector FIRST:LAST. {sheet.preview()}"
         )
-    return found[0]
+    return runs[0]
 
 
-def _numbers(path: Path, rows: Iterable[tuple[int, Sequence[str]]], size: int) -> Array:
-    """A row that is all blank has no vector."""
-    found = []
-    for line, cells in progress(rows, "Reading", unit=" rows"):
+def _parsed(sheet: Sheet, rows: Iterable[_Row], size: int) -> tuple[list[str], Array]:
+    """The ids and the vectors. A row that is all blank has no vector."""
+    ids, vectors = [], []
+    for line, name, cells in progress(rows, "Reading", unit=" rows"):
         if len(cells) != size:
-            raise FairverifyError(
-                f"{path}: line {line} has {count(len(cells), 'number')}, and the others have "
-                f"{size:,}. Save every vector whole, and {size:,} times nan where there is none."
+            sheet.reader.fail(
+                f"line {line} has {count(len(cells), 'number')}, and the others have {size:,}. "
+                f"Save every vector whole, and {size:,} times nan where there is none."
             )
         try:
-            found.append(np.array(cells, float))
+            vectors.append(np.array(cells, float))
         except ValueError:
-            if any(cells) and (odd := [own for own in cells if not is_number_or_nan(own)]):
-                raise FairverifyError(
-                    f"{path}: line {line} has {quote(odd[0])} in place of a number. Correct it."
-                ) from None
-            found.append(np.array(list(map(parse_decimal, cells))))
-        if 4 * size * len(found) > ARRAY_BYTES:
+            if any(cells) and (odd := [cell for cell in cells if not is_number_or_nan(cell)]):
+                sheet.reader.fail(
+                    f"line {line} has {quote(odd[0])} in place of a number. Correct it."
+                )
+            vectors.append(np.array(list(map(parse_decimal, cells))))
+        ids.append(name)
+        if 4 * size * len(ids) > ARRAY_BYTES:
             break  # the caller refuses it for its size
-    return np.array(found)
+    return ids, np.array(vectors)
 
 
-def _split_line(text: str) -> tuple[str, list[str]]:
+def _line_rows(sheet: Sheet) -> Iterator[_Row]:
     """The path may have spaces, so the vector starts at the first two numbers in a row."""
-    cells = re.sub(r"[\[\]]|(?<=\d),(?= |-?\d*\.)", " ", text).split()
-    starts = (n for n in range(1, len(cells)) if all(map(is_number_or_nan, cells[n : n + 2])))
-    start = next(starts, len(cells))
-    return " ".join(cells[:start]), cells[start:]
+    for line, text in sheet.reader.lines():
+        cells = re.sub(r"[\[\]]|(?<=\d),(?= |-?\d*\.)", " ", text).split()
+        starts = (n for n in range(1, len(cells)) if all(map(is_number_or_nan, cells[n : n + 2])))
+        start = next(starts, len(cells))
+        if text.strip():
+            yield line, " ".join(cells[:start]), cells[start:]
 
 
-def _from_lines(sheet: Sheet) -> Vectors:
-    top = (
-        len(_split_line(text)[1]) for _, text in islice(sheet.reader.lines(), 50) if text.strip()
-    )
-    size, ids = Counter(top).most_common(1)[0][0], []
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for line, text in sheet.reader.lines():
-            if text.strip():
-                name, cells = _split_line(text)
-                ids.append(name)
-                yield line, cells
-
-    if size < 2:
+def _from_lines(sheet: Sheet) -> VectorFile:
+    if (size := mode(len(cells) for _, _, cells in islice(_line_rows(sheet), 50))) < 2:
         sheet.reader.fail(
             f"its lines have no vectors. Write a path and its numbers on each. {sheet.preview()}"
         )
-    values = _numbers(sheet.path, rows(), size)
+    ids, values = _parsed(sheet, _line_rows(sheet), size)
     inner = _inner(values)
-    _require_one_scale(sheet, values[:, inner], inner.start + 2)
+    _require_one_scale(sheet.path, values[:, inner], inner.start + 2)
     unused = [f"column {at + 2}" for at in (*range(inner.start), *range(inner.stop, size))]
     read_as = ReadAs(key="the start of each line", vector="the numbers after it", unused=unused)
-    return Vectors(values[:, inner], ids, read_as, sheet.reader.skipped)
+    return VectorFile(values[:, inner], ids, read_as, sheet.reader.skipped)
 
 
-def _from_table(sheet: Sheet, key: str | None, vector: str | None, may_lack_ids: bool) -> Vectors:
+def _from_table(sheet: Sheet, key: str | None, vector: str | None, has_ids: bool) -> VectorFile:
     if not sheet.sample:
         sheet.read(sheet.names[:1])  # it names the rows at fault
     key = key and sheet.column(key)
     columns = _vector_columns(sheet, key, vector)
     others = [name for name in sheet.names if name not in columns]
-    key = key or _id_column(sheet, others, may_lack_ids)
-    places, ids, size = [sheet.names.index(name) for name in columns], [], len(columns)
-
+    key = key or _id_column(sheet, others, may_lack=has_ids)
+    places, size = [sheet.names.index(name) for name in columns], len(columns)
     if size == 1:
-        size = Counter(len(_listed(own)) for own in sheet.cells(columns[0]) if own).most_common(1)[
-            0
-        ][0]
+        size = mode(len(_listed(cell)) for cell in sheet.cells(columns[0]) if cell)
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        at = sheet.names.index(key) if key else None
+    def rows() -> Iterator[_Row]:
+        at = sheet.names.index(key or columns[0])
         for line, row in sheet.reader.rows():
-            if at is not None:
-                ids.append(row[at].strip())
-                if not ids[-1]:
-                    sheet.reader.fail(
-                        f"{key} is blank on line {line}. Fill it in, or remove the row."
-                    )
-            cells = [row[place] for place in places]
-            yield line, cells if len(cells) > 1 else _listed(cells[0]) or [cells[0]] * size
+            name, cells = row[at].strip() if key else "", [row[place] for place in places]
+            if key and not name:
+                sheet.reader.fail(f"{key} is blank on line {line}. Fill it in, or remove the row.")
+            yield line, name, cells if len(cells) > 1 else _listed(cells[0]) or cells * size
 
-    values = _numbers(sheet.path, rows(), size)
+    ids, values = _parsed(sheet, rows(), size)
     if len(places) > 1 and ":" not in (vector or ""):
-        _require_one_scale(sheet, values, places[0] + 1)
+        _require_one_scale(sheet.path, values, places[0] + 1)
     if all(map(integer_spelling, ids)):
         ids = [str(integer_spelling(name)) for name in ids]
     read_as = ReadAs(
@@ -231,12 +214,13 @@ def _from_table(sheet: Sheet, key: str | None, vector: str | None, may_lack_ids:
         vector=f"columns {places[0] + 1} to {places[-1] + 1}" if len(places) > 1 else columns[0],
         unused=[name for name in others if name != key],
     )
-    return Vectors(values, ids if key else None, read_as, sheet.reader.skipped)
+    return VectorFile(values, ids if key else None, read_as, sheet.reader.skipped)
 
 
 def read_vector_text(
-    path: Path, data: bytes, key: str | None, vector: str | None, may_lack_ids: bool
-) -> Vectors:
+    path: Path, data: bytes, key: str | None, vector: str | None, has_ids: bool
+) -> VectorFile:
+    """`has_ids`: another file lists them, so this one need not."""
     if re.match(rb'\s*(\{|\[\s*[{"])', data):
         raise FairverifyError(
             f"{path} is JSON, which is not read. Save it with numpy.savez(path, ids=..., "
@@ -253,4 +237,4 @@ def read_vector_text(
     is_spaced = sheet.reader.header.separator == " " and not sheet.has_header
     if is_spaced and not key and not vector and sheet.kinds[sheet.names[0]] == "text":
         return _from_lines(sheet)
-    return _from_table(sheet, key, vector, may_lack_ids)
+    return _from_table(sheet, key, vector, has_ids)

@@ -1,14 +1,14 @@
 """Embeddings as people save them: an array and a list of ids, a table, or a path and numbers."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..errors import FairverifyError, SubmissionError, count, few_quoted, quote
+from ..errors import FairverifyError, Notice, SubmissionError, count, few_quoted, quote
 from ..io.embeddings import Embeddings
 from ..io.npz import ARRAY_BYTES, read_vector_arrays
 from ..io.outputs import check_free
@@ -16,55 +16,60 @@ from ..io.tables import read_bytes
 from ..io.terminal import progress
 from ..io.zips import is_litter, is_zip
 from ..labels.image_ids import short_ids
+from ..metrics.arrays import Array
 from .results import Account, ImportedVectors, ReadAs
 from .sheet import title_warning
 from .source import NPY, read_npy
-from .vector_tables import Vectors, read_id_list, read_vector_text
+from .vector_tables import VectorFile, read_id_list, read_vector_text, unclear
+
+
+def _could_be_ids(values: Array) -> bool:
+    return values.ndim == 1 and values.dtype.kind in "USiu"
+
+
+def _as_ids(path: Path, values: Any) -> list[str]:
+    return Embeddings(values, np.ones((len(values), 1)), name=str(path)).ids
 
 
 def _read_ids(path: Path, key: str | None) -> tuple[list[str], str]:
-    if (data := read_bytes(path)).startswith(NPY):
-        if (ids := read_npy(path, data)).ndim != 1 or ids.dtype.kind not in "USiu":
-            raise FairverifyError(f"{path}: it must hold one text or whole number for each vector.")
-        return Embeddings(ids, np.ones((len(ids), 1))).ids, str(path)  # type: ignore[arg-type]
-    return read_id_list(path, data, key)
+    if not (data := read_bytes(path)).startswith(NPY):
+        return read_id_list(path, data, key)
+    if not _could_be_ids(ids := read_npy(path, data)):
+        raise FairverifyError(f"{path}: it must hold one text or whole number for each vector.")
+    return _as_ids(path, ids), str(path)
 
 
-def _from_npz(path: Path, key: str | None, vector: str | None) -> Vectors:
+def _from_npz(path: Path, key: str | None, vector: str | None) -> VectorFile:
     arrays, others = read_vector_arrays(path, str(path), None, FairverifyError)
     names = [*arrays, *others]
-    tables = [name for name, own in arrays.items() if own.ndim == 2 and own.dtype.kind in "fiu"]
-    if len(tables := [name for name in tables if vector in (None, name)]) > 1:
-        options = " or ".join(f"--vector {shlex.quote(name)}" for name in tables)
-        raise FairverifyError(f"{path}: it is unclear which array has the vectors. Give {options}.")
+    tables = [
+        name
+        for name, array in arrays.items()
+        if vector in (None, name) and array.ndim == 2 and array.dtype.kind in "fiu"
+    ]
+    if len(tables) > 1:
+        raise FairverifyError(unclear(path, "which array has the vectors", "--vector", tables))
     if not tables or "offsets" in arrays:
         raise FairverifyError(
             f"{path}: it holds {few_quoted(names)}. Save the vectors and their ids alone, with "
             "numpy.savez(path, ids=..., embeddings=...)."
         )
     values = arrays[tables[0]]
-    lists = [
-        n for n, own in arrays.items() if own.shape == values.shape[:1] and own.dtype.kind in "USiu"
-    ]
-    unique = [
-        name for name in lists if name == key or (not key and len(set(arrays[name])) == len(values))
-    ]
-    if key and not unique:
+    lists = [n for n, array in arrays.items() if _could_be_ids(array) and len(array) == len(values)]
+    keys = [n for n in lists if (n == key if key else len(set(arrays[n])) == len(values))]
+    if key and not keys:
         raise FairverifyError(
             f"{path}: no array {quote(key)} with an id for each vector. It holds "
             f"{few_quoted(names)}."
         )
-    if len(unique) > 1:
-        options = " or ".join(f"--key {shlex.quote(name)}" for name in unique)
-        raise FairverifyError(f"{path}: it is unclear which array has the ids. Give {options}.")
-    ids = Embeddings(arrays[unique[0]], values, name=str(path), copy=False).ids if unique else None  # type: ignore[arg-type]
-    unused = [name for name in names if name not in (*tables, *unique)]
-    return Vectors(
-        values, ids, ReadAs(key=unique[0] if unique else None, vector=tables[0], unused=unused)
-    )
+    if len(keys) > 1:
+        raise FairverifyError(unclear(path, "which array has the ids", "--key", keys))
+    key, unused = next(iter(keys), None), [name for name in names if name not in (*tables, *keys)]
+    ids = _as_ids(path, arrays[key]) if key else None
+    return VectorFile(values, ids, ReadAs(key=key, vector=tables[0], unused=unused))
 
 
-def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: bool) -> Vectors:
+def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: bool) -> VectorFile:
     if is_zip(path):
         return _from_npz(path, key, vector)
     if (data := read_bytes(path)).startswith(b"\x80"):
@@ -80,30 +85,29 @@ def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: b
             "each image."
         )
     if values.ndim == 1:
-        return Vectors(values[None], [name], ReadAs(key="each file's name", vector="each file"))
-    return Vectors(values, None, ReadAs(vector="each row of the array"))
+        return VectorFile(values[None], [name], ReadAs(key="each file's name", vector="each file"))
+    return VectorFile(values, None, ReadAs(vector="each row of the array"))
 
 
 def _files(sources: Sequence[Path]) -> tuple[dict[Path, str], int]:
     """Each with the id that it has if it holds one vector; and how many files are no arrays."""
     files, others = dict[Path, str](), 0
     for source in sources:
-        below = [
-            own for own in sorted(source.rglob("*")) if own.is_file() and not is_litter(own.name)
-        ]
-        arrays = [own for own in below if own.suffix.lower() == ".npy"]
+        below = sorted(filter(Path.is_file, source.rglob("*")))
+        below = [path for path in below if not is_litter(str(path.relative_to(source)))]
+        arrays = [path for path in below if path.suffix.lower() == ".npy"]
         if source.is_dir() and not arrays:
             raise FairverifyError(f"{source}: it holds no .npy file. Give the files of vectors.")
-        files |= {own: own.relative_to(source).with_suffix("").as_posix() for own in arrays}
+        files |= {path: path.relative_to(source).with_suffix("").as_posix() for path in arrays}
         files |= {} if arrays else {source: source.with_suffix("").as_posix()}
         others += len(below) - len(arrays)
     return files, others
 
 
-def _require_same_order(path: Path, given: Sequence[str], own: Sequence[str]) -> None:
+def _require_same_order(path: Path, given: Sequence[str], named: Sequence[str]) -> None:
     """A list of ids may rename the rows, but not shuffle the names that they have."""
-    given, own = short_ids(given), short_ids(own)
-    if moved := set(given) & {a for a, b in zip(own, given, strict=False) if a != b}:
+    given, named = short_ids(given), short_ids(named)
+    if moved := set(given) & {a for a, b in zip(named, given, strict=False) if a != b}:
         raise FairverifyError(
             f"{path} has the vectors' own ids in another order, such as {quote(min(moved), 100)}. "
             "Leave out --ids."
@@ -141,8 +145,8 @@ def import_vectors(
                 f"{path} does not say which image each vector is of. Give a list of them, in its "
                 "order, with --ids."
             )
-    values = np.concatenate([own.values for own in parts.values()]) if rest else first.values
-    named = [name for own in parts.values() for name in own.ids or ()]
+    values = np.concatenate([part.values for part in parts.values()]) if rest else first.values
+    named = [name for part in parts.values() for name in part.ids or ()]
     ids, how = _read_ids(ids_file, key) if ids_file else (named, first.read_as.key)
     if ids_file:
         _require_same_order(ids_file, ids, named)
@@ -159,28 +163,25 @@ def import_vectors(
             "one for each, in their order."
         )
     try:
-        found = Embeddings(ids, values, name=str(name), copy=False)
+        embeddings = Embeddings(ids, values, name=str(name), copy=False)
     except SubmissionError as problem:
         raise FairverifyError(str(problem)) from None
-    if twice := [own for own, times in Counter(found.ids).items() if times > 1]:
+    if twice := [image for image, times in Counter(embeddings.ids).items() if times > 1]:
         raise FairverifyError(
             f"{ids_file or name}: {count(len(twice), 'id')} repeated: {few_quoted(twice)}. Give "
             "each image an id of its own, such as its path, and not its person's."
         )
-    titles = [(path, title) for path, own in parts.items() for title in own.titles]
-    warnings = [title_warning(*own) for own in titles[:1]]
-    if empty := [
-        ids[row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1) | ~values.any(axis=1))
-    ]:
-        warnings.append(
+    titles = [(path, title) for path, part in parts.items() for title in part.titles]
+    warnings: list[str] = [title_warning(path, title) for path, title in titles[:1]]
+    is_empty = ~np.isfinite(values).all(axis=1) | ~values.any(axis=1)
+    if empty := [ids[row] for row in np.flatnonzero(is_empty)]:
+        text = (
             f"No usable vector for {count(len(empty), 'image')}: {few_quoted(empty)}. `evaluate` "
             "counts them as failed, and `score` refuses a list that needs them."
         )
-    found.write(out, force=force)
-    left_out = {
-        "title above the rows": len(titles),
-        "no .npy file": others,
-    }
+        warnings.append(Notice("no-usable-vector", text))
+    embeddings.write(out, force=force)
+    left_out = {"title above the rows": len(titles), "no .npy file": others}
     account = Account.of(len(ids), left_out, "row")
     return ImportedVectors(
         str(out), len(ids), values.shape[1], warnings, account, replace(first.read_as, key=how)

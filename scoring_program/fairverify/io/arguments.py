@@ -53,4 +53,4 @@ def optional_path(name: str, value: object) -> Path | None:
 def rates(name: str, value: object) -> list[float]:
     """One, several or none, without repeats."""
     values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return list(dict.fromkeys(own for given in values if (own := rate(name, given))))
+    return list(dict.fromkeys(share for given in values if (share := rate(name, given))))

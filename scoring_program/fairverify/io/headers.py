@@ -10,6 +10,7 @@ from typing import TypeAlias
 from ..errors import few_quoted
 from .numbers import is_decimal
 from .pair_files import COLUMNS, PAIR_COLUMNS, SCORE
+from .text import TextError
 
 HEADER_LINES = 50
 SEPARATORS = ",;\t| "
@@ -20,10 +21,6 @@ _NO_VALUE = ("", "nan", "na", "none", "null", "fail", "failed", "fta", "fte", "e
 # Names the columns from the first row of a file that has no header; None if it is not data.
 Layout: TypeAlias = Callable[[list[str]], Sequence[str] | None]
 IsTitle: TypeAlias = Callable[[str], object]  # true of the words that such a header usually has
-
-
-class HeaderError(Exception):
-    """No header was found. The caller adds the file's name."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def find_header(
     known: Iterable[Sequence[str]] = (),
     layout: Layout | None = None,
     separators: str = SEPARATORS,
-    is_title: IsTitle = lambda _: False,
+    is_title: IsTitle | None = None,
 ) -> Header:
     """The first line that names the `required` columns, or all those of a `known` header.
 
@@ -89,16 +86,16 @@ def find_header(
                 if not absent(header, names):
                     return header
     if not required:
-        return _by_likeness(lines, separators, is_title)
+        return _by_likeness(lines, separators, is_title or (lambda _: False))
     if not (rows := list(candidates())):
-        raise HeaderError(
+        raise TextError(
             f"it is empty. Write a header, {','.join(required)}, and the rows below it."
         )
     for row in rows:
         if layout and (titles := layout(row.titles)):
             return Header(list(titles), row.separator, row.lines_above, is_guessed=True)
     nearest = min(rows, key=lambda header: (len(absent(header)), len(header.titles) == 1))
-    raise HeaderError(
+    raise TextError(
         f"no column {', '.join(absent(nearest))}. Line {nearest.lines_above + 1} has "
         f"{few_quoted(nearest.titles)}. "
         f"Check the names, or start the file with a header that names {', '.join(required)}."
@@ -109,7 +106,7 @@ def _by_likeness(lines: Sequence[str], separators: str, is_title: IsTitle) -> He
     """The header is the last full line above the rows. With none, the columns are numbered."""
     filled = {at: line for at, line in enumerate(lines) if line.strip(f"{SEPARATORS}\n")}
     if not filled:
-        raise HeaderError("it is empty. Is it the right file?")
+        raise TextError("it is empty. Is it the right file?")
     width, separator = _usual_shape(list(filled.values()), separators)
     places, rows = list(filled), [split_line(line, separator) for line in filled.values()]
     # Short lines above a header in usual words are titles, whatever they are like.

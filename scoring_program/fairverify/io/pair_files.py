@@ -4,11 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..metrics.arrays import Array
 from .outputs import atomic_file
 from .zips import zipped_file
 
@@ -19,19 +19,19 @@ COLUMNS = (*PAIR_COLUMNS, SCORE)
 _BLOCK_ROWS = 1 << 18
 
 
-class Pairs(Protocol):
+class IndexedPairs(Protocol):
     """Pairs of images, as positions in `ids`."""
 
     @property
     def ids(self) -> Sequence[str]: ...
     @property
-    def first(self) -> NDArray[Any]: ...
+    def first(self) -> Array: ...
     @property
-    def second(self) -> NDArray[Any]: ...
+    def second(self) -> Array: ...
 
 
 def _pair_lines(
-    pairs: Pairs, scores: NDArray[Any] | None, folds: NDArray[Any] | None = None
+    pairs: IndexedPairs, scores: Array | None, folds: Array | None = None
 ) -> Iterator[bytes]:
     """In blocks, so that memory does not grow with the pairs."""
     ids = np.array(pairs.ids, object)
@@ -41,32 +41,28 @@ def _pair_lines(
     yield ",".join([*PAIR_COLUMNS, *given]).encode() + b"\n"
     for start in range(0, len(pairs.first), _BLOCK_ROWS):
         rows, text = slice(start, start + _BLOCK_ROWS), io.StringIO()
-        columns = [
-            ids[pairs.first[rows]],
-            ids[pairs.second[rows]],
-            *(own[rows] for own in given.values()),
-        ]
-        csv.writer(text, lineterminator="\n").writerows(
-            zip(*(own.tolist() for own in columns), strict=True)
-        )
+        columns = [ids[pairs.first[rows]], ids[pairs.second[rows]]]
+        columns += [values[rows] for values in given.values()]
+        lists = (column.tolist() for column in columns)
+        csv.writer(text, lineterminator="\n").writerows(zip(*lists, strict=True))
         yield text.getvalue().encode()
 
 
-def pair_list(pairs: Pairs, scores: NDArray[Any] | None = None) -> bytes:
+def pair_list(pairs: IndexedPairs, scores: Array | None = None) -> bytes:
     return b"".join(_pair_lines(pairs, scores))
 
 
-def zipped_pairs(pairs: Pairs, scores: NDArray[Any] | None) -> bytes:
+def zipped_pairs(pairs: IndexedPairs, scores: Array | None) -> bytes:
     return zipped_file(PREDICTIONS, pair_list(pairs, scores))
 
 
 def write_pairs(
     path: Path,
-    pairs: Pairs,
-    scores: NDArray[Any] | None = None,
+    pairs: IndexedPairs,
+    scores: Array | None = None,
     *,
     force: bool = False,
-    folds: NDArray[Any] | None = None,
+    folds: Array | None = None,
 ) -> None:
     """Write a CSV or, for a name that ends in .zip, a submission that is ready to upload."""
     is_zip = path.suffix.lower() == ".zip"

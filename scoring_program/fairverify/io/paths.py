@@ -1,7 +1,6 @@
 """Where things are in a kit."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -19,17 +18,38 @@ REFERENCE_FILES = (IMAGES, PAIRS, PROTOCOL, BASELINE, WITHDRAWN, POOLING, RULES)
 BLIND_TEMPLATE = "template.csv"  # what the platform gets in place of a blind phase's labels
 
 
+def files_in(folder: Path) -> dict[str, Path]:
+    """By their names in lower case: a file named Phase.JSON must not be ignored on Linux alone."""
+    return {path.name.lower(): path for path in sorted(folder.glob("*"))}
+
+
 def earlier_states(reference: Path) -> list[Path]:
     """The reference as it was before each amendment, oldest first."""
-    found = [path for path in reference.glob("earlier/*") if path.name.isdecimal()]
-    return sorted(found, key=lambda path: int(path.name))
+    states = [path for path in reference.glob("earlier/*") if path.name.isdecimal()]
+    return sorted(states, key=lambda path: int(path.name))
 
 
-@dataclass(frozen=True)
 class Kit:
     """The folder that `fairverify build` writes."""
 
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.manifest = root / "competition.yaml"
+        self.pages = root / "pages"
+        self.errata = self.pages / "errata.md"
+        self.scoring_program = root / "scoring_program"
+        self.references = root / "reference_data"
+        self.photos = root / "images"
+        self.starting_kit = root / "starting_kit"
+        self.training_annotations = self.starting_kit / TRAINING
+        self.sample_submission = self.starting_kit / "sample_submission.zip"
+        self.fact_sheet = self.starting_kit / "fact_sheet.md"
+        self.private = root / "private"  # for the organizer alone: it is never bundled
+        self.reserve = self.private / RESERVE
+        self.key = self.private / "key.csv"
+        self.build_record = self.private / "build.json"
+        self.amendments = self.private / "amendments"
+        self.baseline_run = self.private / "baseline"
 
     @classmethod
     def demo(cls) -> "Kit":
@@ -47,84 +67,19 @@ class Kit:
         return kit if folder in (kit.references / folder.name, kit.reserve) else None
 
     @property
-    def manifest(self) -> Path:
-        return self.root / "competition.yaml"
-
-    @property
-    def pages(self) -> Path:
-        return self.root / "pages"
-
-    @property
-    def scoring_program(self) -> Path:
-        return self.root / "scoring_program"
-
-    @property
-    def references(self) -> Path:
-        return self.root / "reference_data"
-
-    def reference(self, phase: str) -> Path:
-        return self.reserve if phase == RESERVE else self.references / phase
-
-    @property
-    def reserve(self) -> Path:
-        return self.private / RESERVE
-
-    @property
     def scored_splits(self) -> list[str]:
         """Every split that has a reference."""
         names = sorted(path.parent.name for path in self.references.glob(f"*/{PAIRS}"))
         return names + [RESERVE] * self.reserve.is_dir()
 
-    @property
-    def photos(self) -> Path:
-        return self.root / "images"
+    def reference(self, phase: str) -> Path:
+        return self.reserve if phase == RESERVE else self.references / phase
 
     def photos_of(self, split: str) -> Path:
         return self.reserve / "images" if split == RESERVE else self.photos / split
 
-    @property
-    def starting_kit(self) -> Path:
-        return self.root / "starting_kit"
-
     def template(self, phase: str) -> Path:
         return self.starting_kit / f"template_{phase}.csv"
 
-    @property
-    def training_annotations(self) -> Path:
-        return self.starting_kit / TRAINING
-
-    @property
-    def sample_submission(self) -> Path:
-        return self.starting_kit / "sample_submission.zip"
-
-    @property
-    def fact_sheet(self) -> Path:
-        return self.starting_kit / "fact_sheet.md"
-
-    @property
-    def private(self) -> Path:
-        """For the organizer alone: it is never bundled."""
-        return self.root / "private"
-
-    @property
-    def key(self) -> Path:
-        return self.private / "key.csv"
-
-    @property
-    def build_record(self) -> Path:
-        return self.private / "build.json"
-
-    @property
-    def amendments(self) -> Path:
-        return self.private / "amendments"
-
-    @property
-    def errata(self) -> Path:
-        return self.pages / "errata.md"
-
     def baseline_entry(self, phase: str) -> Path:
         return self.baseline_run / f"submission_{phase}.zip"
-
-    @property
-    def baseline_run(self) -> Path:
-        return self.private / "baseline"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FaultyReferenceError, count, first_few, quote
+from ..errors import FaultyReferenceError, Notice, count, few_quoted, quote
 from ..metrics.arrays import Array
 from ..metrics.design import Design, People
 from .annotations import Annotations
@@ -19,18 +19,28 @@ from .ids import IdIndex
 from .journal import settle
 from .outputs import PathLike
 from .pair_files import FOLD, PAIR_COLUMNS
-from .paths import BASELINE, FAILED, IMAGES, PAIRS, POOLING, WITHDRAWN, Kit
+from .paths import BASELINE, FAILED, IMAGES, PAIRS, POOLING, WITHDRAWN, Kit, files_in
 from .rules import PhaseRules
 from .signature import reference_signature
 from .tables import open_table, read_table
 from .template import Template
 
 _UNKNOWN = {
-    "people": "The source does not say who is in each pair. So the figures have no interval and no "
-    "test, and nothing shows whether a gap between groups is more than chance.",
-    "groups": "The source has no groups, so these figures say nothing about bias. Where "
-    "the people are known, import it with --subjects and --protected.",
+    "people": Notice(
+        "people-unknown",
+        "The source does not say who is in each pair. So the figures have no interval and no "
+        "test, and nothing shows whether a gap between groups is more than chance.",
+    ),
+    "groups": Notice(
+        "groups-unknown",
+        "The source has no groups, so these figures say nothing about bias. Where the people are "
+        "known, import it with --subjects and --protected.",
+    ),
 }
+_STALE_BASELINE = Notice(
+    "stale-baseline",
+    f"{BASELINE} was scored on another reference or under other rules. Score the baseline again.",
+)
 
 
 def _folds(table: InputTable) -> Array | None:
@@ -73,7 +83,7 @@ def _read_pooling(path: Path, template: Template) -> pd.DataFrame:
     table = read_table(path, ["TEMPLATE_ID", "IMAGE", "MEDIA"], error=FaultyReferenceError)
     codes = _known_ids(table, template.index)
     if len(empty := np.setdiff1d(template.used, codes)):
-        listed = first_few((quote(template.ids[code]) for code in empty), len(empty))
+        listed = few_quoted([template.ids[code] for code in empty])
         raise FaultyReferenceError(f"{path}: no image for {listed}. Add a row for each.")
     images, media = table.filled("IMAGE").tolist(), table.filled("MEDIA").codes
     return pd.DataFrame({"template": codes, "image": images, "media": media.astype(np.int64)})
@@ -124,7 +134,7 @@ class Reference:
     def read(cls, folder: Path) -> "Reference":
         """Like `load`, but accepts a reference on which the bias is undefined."""
         settle(Kit.around(folder))
-        files = {path.name.lower(): path for path in sorted(folder.glob("*"))}
+        files = files_in(folder)
         if absent := [name for name in (IMAGES, PAIRS) if name not in files]:
             inner = sorted(folder.glob(f"*/{PAIRS}")) + sorted(folder.glob(f"*/*/{PAIRS}"))
             example = f", such as {inner[0].parent}" if inner else ""
@@ -167,13 +177,8 @@ class Reference:
 
     @property
     def warnings(self) -> list[str]:
-        found = [*self.images.warnings, *self.limits]
-        if self.baseline and not self.baseline.fits(self.signature):
-            found.append(
-                f"{BASELINE} was scored on another reference or under other rules. Score the "
-                "baseline again."
-            )
-        return found
+        is_stale = self.baseline is not None and not self.baseline.fits(self.signature)
+        return [*self.images.warnings, *self.limits, *[_STALE_BASELINE] * is_stale]
 
     @property
     def unknowns(self) -> list[str]:
@@ -187,18 +192,19 @@ class Reference:
 
     def one_sided_groups(self) -> list[str]:
         """A group that drops out of a bias can make a system look far fairer than it is."""
-        design, found = self.design, []
+        design, warnings = self.design, list[str]()
         codes = self.images.classes(self.images.protocol.protected).codes
         present = np.unique(codes[self.template.used])
         for cells in design.sides:
             if len(lost := np.setdiff1d(present[present >= 0], cells.groups)):
-                names = first_few((quote(design.group_names[code]) for code in lost), len(lost))
-                found.append(
+                names = few_quoted([design.group_names[code] for code in lost])
+                text = (
                     f"No {cells.name} pairs within {names}, so bias_{cells.name} leaves "
                     f"{'that group' if len(lost) == 1 else 'those groups'} out, and may be too "
                     "low. Add such pairs, with known conditions."
                 )
-        return found
+                warnings.append(Notice("group-without-pairs", text))
+        return warnings
 
     @cached_property
     def people(self) -> People:

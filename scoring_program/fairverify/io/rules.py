@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import FairverifyError, FaultyReferenceError, quote
 from .documents import check_format, check_keys, is_number, read_json
-from .paths import RULES
+from .paths import RULES, files_in
 
 MEAN_RANK, WORST_GROUP = "2020", "worst-group"
 CHOICES = {
@@ -54,10 +54,8 @@ class PhaseRules:
 
     @classmethod
     def of(cls, reference: Path) -> "PhaseRules":
-        found = sorted(path for path in reference.glob("*") if path.name.lower() == RULES)
-        if not found:
+        if not (path := files_in(reference).get(RULES)):
             return cls()
-        path = found[-1]
         given = read_json(path, FaultyReferenceError)
         check_format(given, path, FaultyReferenceError)
         check_keys(given, ("format", "fmr", *CHOICES), path, FaultyReferenceError)

@@ -21,8 +21,6 @@ from ..errors import SHOWN, FairverifyError, count, first_few
 from .columns import SHORT, InputTable
 from .headers import (
     HEADER_LINES,
-    HeaderError,
-    Layout,
     find_header,
     header_key,
     places_of,
@@ -56,11 +54,10 @@ class TableReader:
         required: Sequence[str],
         *,
         error: type[FairverifyError] = FairverifyError,
-        layout: Layout | None = None,
         max_lines: int | None = None,
         **search: Any,
     ) -> None:
-        """`layout` and any other options are those of `find_header`."""
+        """`search` holds the other arguments of `find_header`."""
         self.name, self.required, self._error = name, required, error
         try:
             self._data = decode(data).encode()
@@ -68,8 +65,8 @@ class TableReader:
             self._lines = int(line_ends) + (not self._data.endswith(b"\n"))
             self._check_size(max_lines)
             head = [line.decode() for line in islice(io.BytesIO(self._data), 2 * HEADER_LINES)]
-            header = find_header(head[:HEADER_LINES], required, layout=layout, **search)
-        except (TextError, HeaderError) as problem:
+            header = find_header(head[:HEADER_LINES], required, **search)
+        except TextError as problem:
             raise error(f"{name}: {problem}") from None
         self.header = header
         self.skipped = [
@@ -93,11 +90,6 @@ class TableReader:
                 self.fail(f"line {line} is over {LINE_BYTES:,} bytes long. Write one row per line.")
             start = end + 1
 
-    def others(self) -> list[str]:
-        """The named columns apart from the required ones."""
-        taken = {"", *map(header_key, self.required)}
-        return [title for title in self.header.titles if header_key(title) not in taken]
-
     def read(
         self,
         optional: Sequence[str] | None = (),
@@ -105,24 +97,23 @@ class TableReader:
         numeric: Collection[str] = (),
         max_rows: int | None = None,
     ) -> InputTable:
-        """The required columns, and the optional ones that exist (None: every named column).
-
-        Listing a column as `numeric` only makes `Table.numbers` fast.
-        """
+        """The required columns, and the optional ones that exist (None: every named column)."""
+        if optional is None:
+            taken = {"", *map(header_key, self.required)}
+            optional = [title for title in self.header.titles if header_key(title) not in taken]
         places = {}
-        for name in [*self.required, *(self.others() if optional is None else optional)]:
-            found = places_of(name, self.header.titles)
-            if len(found) > 1:
-                self.fail(f"the header has {len(found)} columns named {name}. Keep one.")
-            if found:
-                places[name] = found[0]
-        table = self._regular(places, numeric)
-        return self._irregular(places, max_rows) if table is None else table
+        for name in (*self.required, *optional):
+            if len(matches := places_of(name, self.header.titles)) > 1:
+                self.fail(f"the header has {len(matches)} columns named {name}. Keep one.")
+            if matches:
+                places[name] = matches[0]
+        return self.read_places(places, numeric, max_rows)
 
-    def read_places(self, places: Mapping[str, int], numeric: Collection[str] = ()) -> InputTable:
-        """Columns by position, under the names given. A `numeric` one may hold NaN."""
-        table = self._regular(places, numeric, keeps_nan=True)
-        return self._irregular(places, None) if table is None else table
+    def read_places(
+        self, places: Mapping[str, int], numeric: Collection[str] = (), max_rows: int | None = None
+    ) -> InputTable:
+        """Columns by position, under the names given. `numeric` ones are only read faster."""
+        return self._regular(places, numeric) or self._irregular(places, max_rows)
 
     def lines(self, step: int = 1) -> Iterator[tuple[int, str]]:
         """Every `step`th line below the header, with its number."""
@@ -138,26 +129,21 @@ class TableReader:
         stream.seek(self._start)
         return stream
 
-    def _blank_at_end(self) -> int:
-        end = self._data[-LINE_BYTES:]
-        return max(len(end) - len(end.rstrip(b"\n")) - 1, 0)
-
     def _text_width(self, place: int) -> int:
         """Room for a column's values, with some to spare, to judge by its first rows."""
         fields = (row[place] for row in self._sample if place < len(row))
         longest = max((len(field.encode()) for field in fields), default=0)
         return SHORT.itemsize if longest < SHORT.itemsize else min(2 * longest + 16, FIELD_BYTES)
 
-    def _regular(
-        self, places: Mapping[str, int], numeric: Collection[str], keeps_nan: bool = False
-    ) -> InputTable | None:
-        """None unless every line is one plain row, with finite numbers and values that fit."""
+    def _regular(self, places: Mapping[str, int], numeric: Collection[str]) -> InputTable | None:
+        """None unless every line is one plain row, with no infinity, and values that fit."""
         kinds = ["S1"] * len(self.header.titles)
         for name, place in places.items():
             kinds[place] = "f8" if name in numeric else f"S{self._text_width(place)}"
         record = np.dtype([(str(place), kind) for place, kind in enumerate(kinds)])
-        rows = self.lines_below
-        if rows <= self._blank_at_end() or rows * record.itemsize > _MOST_PADDING * len(self._data):
+        end = self._data[-LINE_BYTES:]
+        rows = self.lines_below - max(len(end) - len(end.rstrip(b"\n")) - 1, 0)  # less blank ones
+        if rows <= 0 or rows * record.itemsize > _MOST_PADDING * len(self._data):
             return None
         try:
             records = np.loadtxt(
@@ -172,13 +158,12 @@ class TableReader:
         except ValueError:
             return None
         # Blank lines above the end, or a value that runs over several, would shift line numbers.
-        if len(records) != rows - self._blank_at_end():
+        if len(records) != rows:
             return None
-        rows = len(records)
         fields = {name: np.ascontiguousarray(records[str(at)]) for name, at in places.items()}
         for name, column in fields.items():
             if name in numeric:
-                is_plain = not np.isinf(column).any() if keeps_nan else np.isfinite(column).all()
+                is_plain = not np.isinf(column).any()
             else:
                 letters = column.view(np.uint8).reshape(rows, -1)
                 may_be_cut, has_quotes = letters[:, -1].any(), (letters == ord('"')).any()
@@ -254,17 +239,13 @@ def open_table(
     required: Sequence[str],
     *,
     error: type[FairverifyError] = FairverifyError,
-    layout: Layout | None = None,
+    **search: Any,
 ) -> TableReader:
-    return TableReader(read_bytes(path, error), str(path), required, error=error, layout=layout)
+    return TableReader(read_bytes(path, error), str(path), required, error=error, **search)
 
 
 def read_table(
-    path: Path,
-    required: Sequence[str],
-    optional: Sequence[str] | None = (),
-    *,
-    error: type[FairverifyError] = FairverifyError,
-    layout: Layout | None = None,
+    path: Path, required: Sequence[str], optional: Sequence[str] | None = (), **options: Any
 ) -> InputTable:
-    return open_table(path, required, error=error, layout=layout).read(optional)
+    """`options` are those of `open_table`."""
+    return open_table(path, required, **options).read(optional)

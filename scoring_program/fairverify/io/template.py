@@ -16,7 +16,7 @@ from .ids import IdIndex
 from .outputs import PathLike
 from .pair_files import PAIR_COLUMNS
 from .photos import list_photos, without_suffix
-from .tables import open_table, read_table
+from .tables import open_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +62,16 @@ class Template:
             ids = sorted(set(map(without_suffix, list_photos(Path(path)))))
             if not ids:
                 raise FaultyReferenceError(f"{path} has no photos. Give the phase's template.")
-            return cls.of_images(ids)
-        try:
-            return cls.of(read_table(Path(path), PAIR_COLUMNS, error=FaultyReferenceError))
-        except FaultyReferenceError as not_pairs:
-            try:
-                reader = open_table(Path(path), ["TEMPLATE_ID"], error=FaultyReferenceError)
-            except FaultyReferenceError:
-                raise not_pairs from None
-            if places_of(PAIR_COLUMNS[1], reader.header.titles):
-                raise
-        return cls.of_images(reader.read().unique("TEMPLATE_ID"))
-
-    @classmethod
-    def of_images(cls, ids: list[str]) -> "Template":
+        else:
+            reader = open_table(
+                Path(path), PAIR_COLUMNS, error=FaultyReferenceError, known=[["TEMPLATE_ID"]]
+            )
+            first, second = (places_of(name, reader.header.titles) for name in PAIR_COLUMNS)
+            if second and not first:
+                reader.fail(f"no column {PAIR_COLUMNS[0]}. Check the names in its header.")
+            if second:
+                return cls.of(reader.read())
+            ids = reader.read(["TEMPLATE_ID"]).unique("TEMPLATE_ID")
         return cls(IdIndex(ids), np.arange(len(ids)), np.arange(len(ids)), images_only=True)
 
     def withdrawing(self, ids: Sequence[str]) -> "Template":

@@ -3,17 +3,6 @@
 import json
 import unicodedata
 
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a zip",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x1f\x8b": "a gzip archive",
-    b"\xfd7zXZ": "an xz archive",
-    b"7z\xbc\xaf": "a 7-Zip archive",
-    b"Rar!\x1a": "a RAR archive",
-    b"\x93NUMPY": "a NumPy array",
-    b"PAR1\x15": "a Parquet file",
-    b"%PDF-": "a PDF",
-}
 # Marks that nobody can see go, and no-break spaces become plain ones. A byte that was not UTF-8
 # arrives as a lone surrogate, and is read as Windows-1252.
 _REPLACEMENTS = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f") | {
@@ -23,7 +12,7 @@ _REPLACEMENTS = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f") 
 
 
 class TextError(Exception):
-    """The bytes are not text. The caller adds the file's name."""
+    """The bytes are not text, or have no header. The caller adds the file's name."""
 
 
 def tidy(text: str) -> str:
@@ -32,15 +21,15 @@ def tidy(text: str) -> str:
 
 def decode(data: bytes) -> str:
     """A whole file's text, with LF for every line ending."""
-    for magic, kind in _NOT_TEXT.items():
-        if data.startswith(magic):
-            raise TextError(f"this is {kind}, not CSV text. Save or export the table as CSV.")
     try:
         text = data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeError:
         raise TextError("its text is damaged. Save it as UTF-8 CSV.") from None
     if "\0" in text:
-        raise TextError("it holds binary data (a zero byte), not CSV text. Save it as CSV.")
+        raise TextError(
+            "it holds binary data (a zero byte), as a workbook or an archive does, and not CSV "
+            "text. Save or export the table as CSV."
+        )
     if "\r" in text:  # Python's csv module writes CR CR LF on Windows
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return tidy(text).rstrip("\x1a")  # the end-of-file mark that Windows' `copy` appends

@@ -15,8 +15,10 @@ class UserTable:
     """A column goes by its title or, if that is blank, a number or repeated, as "column 4".
 
     `headers` are sets of names to look for first, the likeliest first. A name that is a number is
-    a position, and is not looked for. The other options are those of `find_header`.
+    a position, and is not looked for.
     """
+
+    is_title: IsTitle | None = None
 
     def __init__(
         self,
@@ -24,13 +26,12 @@ class UserTable:
         data: bytes | None = None,
         headers: Iterable[Sequence[str]] = (),
         separators: str = SEPARATORS,
-        is_title: IsTitle = lambda _: False,
     ) -> None:
         known = [[name for name in names if not name.isdecimal()] for names in headers]
         data = read_bytes(path) if data is None else data
         self.path = path
         self.reader = TableReader(
-            data, str(path), (), known=known, separators=separators, is_title=is_title
+            data, str(path), (), known=known, separators=separators, is_title=self.is_title
         )
         self.titles, self.has_header = self.reader.header.titles, not self.reader.header.is_guessed
         times = Counter(map(header_key, self.titles))

@@ -12,7 +12,7 @@ from typing import NoReturn, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import SubmissionError, count, few_quoted, quote
+from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..io.archives import find_submission
 from ..io.columns import InputTable
 from ..io.embeddings import CONVERT, Embeddings
@@ -53,20 +53,16 @@ def _row_limit(template: Template) -> int:
 
 
 def _from_text(data: bytes, name: str, template: Template) -> tuple[InputTable, list[str]]:
-    reader = TableReader(
-        data,
-        name,
-        COLUMNS,
-        error=SubmissionError,
-        layout=predictions_layout(template.index.__contains__),
-        max_lines=3 * len(template) + SHEET_ROWS + 1,
-    )
-    warnings = []
+    layout = predictions_layout(template.index.__contains__)
+    most = 3 * len(template) + SHEET_ROWS + 1
+    reader = TableReader(data, name, COLUMNS, error=SubmissionError, layout=layout, max_lines=most)
+    warnings: list[str] = []
     if reader.header.is_guessed and reader.skipped:
-        warnings.append(
+        text = (
             f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
             "skipped, and the rows were read as two ids and a score."
         )
+        warnings.append(Notice("title-skipped", text))
     return reader.read(numeric=[SCORE], max_rows=_row_limit(template) + 1), warnings
 
 
@@ -127,25 +123,28 @@ def _score_warnings(scores: Array) -> list[str]:
         return []
     distinct = len(np.unique(scores))
     if distinct == 1:
-        return ["Every score is the same. That gives accuracy 0.5 and no bias, and cannot win."]
+        text = "Every score is the same. That gives accuracy 0.5 and no bias, and cannot win."
+        return [Notice("constant-scores", text)]
     if distinct <= min(_FEW_VALUES, len(scores) // 4):
-        return [
+        text = (
             f"The scores take only {distinct} distinct values. Ties cost accuracy: "
             "submit unrounded similarities, not decisions."
-        ]
+        )
+        return [Notice("few-distinct-scores", text)]
     return []
 
 
 def _from_vectors(embeddings: Embeddings, template: Template) -> Predictions:
     scores, warnings = embeddings.pair_scores(template)
-    doubts = [] if template.images_only else _score_warnings(scores)
-    origin, told = read_provenance(embeddings.about, lambda: embeddings.used_by(template))
-    if origin and origin.no_face:
-        told.append(
-            f"No face was found in {count(len(origin.no_face), 'image')}, so the middle of each "
-            f"was scored: {few_quoted(origin.no_face)}."
+    ties = [] if template.images_only else _score_warnings(scores)
+    provenance, caveats = read_provenance(embeddings.about, lambda: embeddings.used_by(template))
+    if provenance and provenance.no_face:
+        text = (
+            f"No face was found in {count(len(provenance.no_face), 'image')}, so the middle of "
+            f"each was scored: {few_quoted(provenance.no_face)}."
         )
-    return Predictions(scores, warnings + doubts, embeddings, origin, told)
+        caveats.append(Notice("no-face", text))
+    return Predictions(scores, warnings + ties, embeddings, provenance, caveats)
 
 
 def read_predictions(
@@ -169,12 +168,12 @@ def _read(submission: Submission, template: Template, name: str, vectors_only: b
         return _from_vectors(submission, template)
     if isinstance(submission, str | os.PathLike):
         vectors_only |= template.images_only
-        found = find_submission(Path(submission), byte_limit(template), name, vectors_only)
-        if isinstance(found, Embeddings):
-            return _from_vectors(found, template)
+        content = find_submission(Path(submission), byte_limit(template), name, vectors_only)
+        if isinstance(content, Embeddings):
+            return _from_vectors(content, template)
         if vectors_only:
-            raise SubmissionError(f"{found[1]}: {not_vectors}")
-        table, warnings = _from_text(*found, template)
+            raise SubmissionError(f"{content[1]}: {not_vectors}")
+        table, warnings = _from_text(*content, template)
     elif not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
         raise TypeError(
             "A submission is a path, a DataFrame or fairverify.Embeddings(ids, vectors), not "
@@ -192,15 +191,15 @@ def clean_zip(predictions: Predictions, template: Template) -> bytes:
     """What to upload: the checked scores, or the vectors of this phase's images alone."""
     if predictions.embeddings is None or template.pooling is not None:
         return zipped_pairs(template, predictions.scores)
-    own = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
-    return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes())
+    used = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
+    return zipped_file(EMBEDDINGS, replace(used, about={}).to_bytes())
 
 
 def system_names(submissions: Sequence[Submission]) -> list[str]:
     """The shortest names that tell some submissions apart."""
     paths = [
-        Path(own) if isinstance(own, str | os.PathLike) else Path(f"System {number}")
-        for number, own in enumerate(submissions, 1)
+        Path(given) if isinstance(given, str | os.PathLike) else Path(f"System {number}")
+        for number, given in enumerate(submissions, 1)
     ]
     for names in (
         [path.resolve().stem for path in paths],
