@@ -21,10 +21,10 @@ from support import platform_input, put, run_json, zipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
-PEOPLE = np.arange(24).repeat(4)
-IDS = [f"p{person}/{n % 4}.jpg" for n, person in enumerate(PEOPLE)]
+PEOPLE = np.arange(48).repeat(3)
+IDS = [f"p{person}/{n % 3}.jpg" for n, person in enumerate(PEOPLE)]
 RNG = np.random.default_rng(0)
-VECTORS = (RNG.normal(size=(24, 8))[PEOPLE] + 0.7 * RNG.normal(size=(len(IDS), 8))).round(4)
+VECTORS = (RNG.normal(size=(48, 8))[PEOPLE] + 0.7 * RNG.normal(size=(len(IDS), 8))).round(4)
 IMAGES = pd.DataFrame(
     {
         "TEMPLATE_ID": IDS,
@@ -91,7 +91,7 @@ REFUSED = {
     "encrypted": changed(ONE, 8, 1),
     "Deflate": zipped({"embeddings.npz": NPZ}, zipfile.ZIP_BZIP2),
     "over the limit": changed(ONE, 24, 1 << 31),
-    "corrupt": changed(ONE, 24, 1 << 27),
+    "corrupt": changed(ONE, 24, 100),
     "cut short": ONE[:-30],
     "too many files": zipped({f"{n}{'x' * 60000}": "" for n in range(80)}),
 }

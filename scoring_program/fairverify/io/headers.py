@@ -175,10 +175,15 @@ def _is_row(cells: Sequence[str], below: Sequence[Sequence[str]], is_title: IsTi
     has_title = any(is_title(cell) and cell not in seen for cell in filled)
     if has_title and not any(map(is_decimal, filled)):
         return False
-    patterns = set(map(_pattern, seen)) - {"a"}
+    # Each in its own column: titles such as e0 and e1 are like the people p0 and p1.
+    patterns = {(at, _pattern(cell)) for row in below for at, cell in enumerate(row)}
     alike = sum(
-        cell in seen or _pattern(cell) in patterns or is_decimal(cell) or is_no_value(cell)
-        for cell in filled
+        (_pattern(cell) != "a" and (at, _pattern(cell)) in patterns)
+        or cell in seen
+        or is_decimal(cell)
+        or is_no_value(cell)
+        for at, cell in enumerate(cells)
+        if cell
     )
     return 2 * alike >= len(filled)
 
