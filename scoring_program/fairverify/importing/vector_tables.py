@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ..errors import FairverifyError, count, quote
+from ..io.ids import without_suffix
 from ..io.npz import ARRAY_BYTES
 from ..io.numbers import integer_spelling, parse_decimal
-from ..io.photos import without_suffix
 from ..io.terminal import progress
 from ..metrics.arrays import Array
 from .cells import is_number_or_nan

@@ -11,11 +11,11 @@ import pandas as pd
 from ..errors import FaultyReferenceError, quote
 from ..metrics.arrays import Array
 from .columns import Column, InputTable
+from .folders import ids_below
 from .headers import places_of
 from .ids import IdIndex
 from .outputs import PathLike
 from .pair_files import PAIR_COLUMNS
-from .photos import list_photos, without_suffix
 from .tables import open_table
 
 
@@ -59,7 +59,7 @@ class Template:
     def load(cls, path: PathLike) -> "Template":
         """A table of pairs; or of images, as a column TEMPLATE_ID or a folder of photos."""
         if os.path.isdir(path):
-            ids = sorted(set(map(without_suffix, list_photos(Path(path)))))
+            ids = ids_below(Path(path))
             if not ids:
                 raise FaultyReferenceError(f"{path} has no photos. Give the phase's template.")
         else:

@@ -136,10 +136,10 @@ class _BoundedReads:
 
 
 def _zipped_members(
-    stream: IO[bytes], where: str, error: type[FairverifyError], list_bytes: int
+    stream: IO[bytes], where: str, error: type[FairverifyError], many_files: bool, any_method: bool
 ) -> Iterator[Member]:
     too_many = error(f"{where}: the zip lists too many files. Zip only what is needed.")
-    bounded: Any = _BoundedReads(stream, list_bytes, too_many)
+    bounded: Any = _BoundedReads(stream, _LONG_LIST_BYTES if many_files else _LIST_BYTES, too_many)
     archive = zipfile.ZipFile(bounded)
     bounded.limit = math.inf
 
@@ -147,7 +147,7 @@ def _zipped_members(
         if info.flag_bits & _ENCRYPTED:
             raise error(f"{where}: the zip is encrypted. Zip it again without a password.")
         # zipfile cannot bound the memory that bzip2 or LZMA data expands to.
-        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if not any_method and info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise error(
                 f"{where}: unsupported compression method. Zip it again with Deflate, the usual "
                 "one."
@@ -180,11 +180,13 @@ def open_archive(
     error: type[FairverifyError] = FairverifyError,
     *,
     many_files: bool = False,
+    any_method: bool = False,
     damaged: str = "the zip is corrupt or cut short, or is not a zip at all. Make it again.",
 ) -> Iterator[Archive]:
     """A zip, or the folder that it was unzipped to. Damage that the block meets is an `error` too.
 
-    `many_files` is for a zip of photos or of code. `damaged` may quote the `{problem}`.
+    `many_files` is for a zip of photos or of code. `any_method` allows bzip2 and LZMA, so it is
+    for the user's own files alone. `damaged` may quote the `{problem}`.
     """
     with contextlib.ExitStack() as opened:
         try:
@@ -194,8 +196,7 @@ def open_archive(
                     yield Archive(where, error, list(members), is_folder=True)
                     return
                 source = opened.enter_context(open_file(source, where))
-            list_bytes = _LONG_LIST_BYTES if many_files else _LIST_BYTES
-            members = _zipped_members(source, where, error, list_bytes)
+            members = _zipped_members(source, where, error, many_files, any_method)
             yield Archive(where, error, list(members), is_folder=False)
         except ZIP_FAULTS as problem:
             if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
