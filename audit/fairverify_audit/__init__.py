@@ -7,13 +7,13 @@ if TYPE_CHECKING:
     from .api import audit_classifier, audit_verifier
     from .data.dataset import Dataset
     from .data.loading import load_dataset
-    from .scoring.results import aggregate
+    from .report.aggregate import aggregate
 
 __all__ = ["Dataset", "aggregate", "audit_classifier", "audit_verifier", "load_dataset"]
 _HOMES = {
     "Dataset": "data.dataset",
     "load_dataset": "data.loading",
-    "aggregate": "scoring.results",
+    "aggregate": "report.aggregate",
     "audit_classifier": "api",
     "audit_verifier": "api",
 }

@@ -1,87 +1,29 @@
-"""Auditing a model from Python."""
+"""Auditing a model: a module from Python, or what a command names."""
 
-from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
-from fairverify import FairverifyError
 from fairverify.faces.cropping import Framing
-from fairverify.io.documents import check_keys
-from fairverify.io.outputs import PathLike, write_json, write_text
+from fairverify.faces.models import Preprocessing
+from fairverify.faces.opening import open_model
+from fairverify.io.outputs import PathLike
 from fairverify.io.paths import Kit
 from fairverify.io.terminal import note
-from fairverify_baseline.runtime.devices import Device
+from fairverify.report.provenance import describe_input
+from fairverify_baseline.networks.adapters import as_module
+from fairverify_baseline.pipeline import learnt_faces_from
 
 from .data.dataset import Dataset
-from .report.page import audit_page
-from .report.tables import write_audit_csv
+from .report.aggregate import FinishedAudit
 from .running import run_audit
-from .scoring.budgets import QUICK, Budgets
-from .scoring.catalogue import DIMENSIONS, METRICS
-from .scoring.results import EXAMPLES, aggregate
-from .scoring.scores import Config
-from .targets.cases import Target
+from .scoring.config import AuditOptions
+from .targets.classifier import Classifier
 from .targets.classifier_target import ClassifierTarget
+from .targets.training import open_run
 from .targets.verifier_target import VerifierTarget
-
-
-def _device(name: str) -> Device:
-    """In full precision, because rounding would blunt the attacks. ART cannot drive MPS."""
-    device = Device.pick(name, "fp32")
-    return Device.pick("cpu", "fp32") if device.device.type == "mps" else device
-
-
-@torch.inference_mode(False)  # which also undoes a caller's `no_grad`
-def _audit(
-    make: Callable[[Device], Target],
-    out: Path,
-    *,
-    name: str = "model",
-    runs: int | None = None,
-    quick: bool = False,
-    seed: int = 0,
-    skip: Collection[str] = (),
-    limits: str = "theoretical",
-    config: PathLike | None = None,
-    examples: bool = True,
-    device: str = "auto",
-) -> dict[str, Any]:
-    skip = [skip] if isinstance(skip, str) else skip
-    check_keys(skip, [*METRICS, *DIMENSIONS], "skip")
-    runs = (1 if quick else 5) if runs is None else runs
-    if runs < 1:
-        raise FairverifyError("runs must be 1 or more.")
-    budgets = (QUICK if quick else Budgets()).changed(
-        Config.load(Path(config) if config else None, limits).budgets, config
-    )
-    if quick:
-        note("Quick audit: fewer images and smaller attacks.")
-    run_audit(
-        make(_device(device)),
-        out,
-        name=name,
-        budgets=budgets,
-        quick=quick,
-        runs=runs,
-        seed=seed,
-        skip=skip,
-        examples=examples,
-    )
-    return write_scores(out, limits, config, out / EXAMPLES if examples else None)
-
-
-def write_scores(
-    out: Path, limits: str, config: PathLike | None, examples: Path | None
-) -> dict[str, Any]:
-    found = aggregate([out], limits=limits, config=config)
-    # These three follow from results.json, so making them again loses nothing.
-    write_json(out / "scores.json", found["audits"][0], force=True)
-    write_audit_csv(found["audits"], out / "scores.csv", force=True)
-    write_text(out / "report.html", audit_page(found, [examples]), force=True)
-    return found["audits"][0]
 
 
 def audit_classifier(
@@ -92,7 +34,8 @@ def audit_classifier(
     It must have been trained on the data set's `train` rows. It is copied, and not changed.
     Returns what `fairverify audit run --json` prints; docs/audit.md lists the options.
     """
-    return _audit(lambda device: ClassifierTarget(model, dataset, device), Path(out), **options)
+    target = partial(ClassifierTarget, model, dataset)
+    return run_audit(target, Path(out), AuditOptions(**options)).to_dict()
 
 
 def audit_verifier(
@@ -114,16 +57,37 @@ def audit_verifier(
 
 
 def audit_faces(
-    model: nn.Module,
-    framing: Framing,
-    kit: Path,
-    out: Path,
-    members_known: bool,
-    digest: str = "",
-    **options: Any,
+    model: nn.Module, framing: Framing, kit: Path, out: Path, members_known: bool, **options: Any
 ) -> dict[str, Any]:
-    return _audit(
-        lambda device: VerifierTarget(model, Kit(kit), framing, device, members_known, digest),
-        out,
-        **options,
-    )
+    target = partial(VerifierTarget, model, Kit(kit), framing, members_known)
+    return run_audit(target, out, AuditOptions(**options)).to_dict()
+
+
+def audit_trained(
+    run: Path, data: Path | None, out: Path | None, options: AuditOptions
+) -> FinishedAudit:
+    """The classifier that `audit train` left in `run`."""
+    dataset = open_run(run, data)
+    target = partial(ClassifierTarget, Classifier.load(run), dataset)
+    return run_audit(target, out or run / options.folder, options.named_after(run))
+
+
+def audit_model_file(
+    name: str,
+    told: Preprocessing,
+    detector: str | None,
+    kit: Kit,
+    members_known: bool,
+    out: Path | None,
+    options: AuditOptions,
+) -> FinishedAudit:
+    """Any model that `embed` takes."""
+    model, path = open_model(name, told, "cpu"), Path(name)
+    note(describe_input(model.file, model.fed, model.assumed))
+    framing = model.framing(detector, usual="mtcnn")
+    is_ours = bool(model.network and model.detector)
+    members_known = members_known or (is_ours and learnt_faces_from(path, kit))
+    digest = "" if model.network else model.file.sha256[:16]
+    target = partial(VerifierTarget, as_module(model), kit, framing, members_known, digest=digest)
+    home = (path if path.is_dir() else path.parent) if is_ours else Path(path.stem)
+    return run_audit(target, out or home / options.folder, options.named_after(home))

@@ -1,7 +1,6 @@
 """`fairverify audit`. torch is imported only once a command needs it."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,10 @@ from fairverify.cli.common import (
     NEW,
     POSITIVE,
     Number,
-    emit,
     force_option,
     json_option,
     option_group,
+    present,
     seed_option,
 )
 from fairverify.cli.model_options import (
@@ -27,7 +26,12 @@ from fairverify.cli.model_options import (
     precision_option,
     preprocessing_options,
 )
-from fairverify.io.terminal import note
+from fairverify.faces.models import Preprocessing
+from fairverify.io.outputs import check_outputs
+from fairverify.io.paths import Kit
+
+from .report.aggregate import score_audits
+from .scoring.config import AuditOptions, ClassifierRecipe, Config
 
 
 @click.group("audit")
@@ -76,16 +80,10 @@ _training_options = option_group(
 @json_option
 def train(data: Path, out: Path, device: str, precision: str, as_json: bool, **recipe: Any) -> None:
     """Train a classifier to audit."""
-    from fairverify_baseline.runtime.devices import Device
-
     from .targets import training
 
-    report = training.train(training.Recipe(**recipe), data, out, Device.pick(device, precision))
-    text = (
-        f"Test accuracy {report['test_accuracy']:.4f}, after {len(report['history'])} "
-        f"epochs.\nNext: fairverify audit run {out}"
-    )
-    emit(report, text, as_json)
+    trained = training.train(ClassifierRecipe(**recipe), data, out, device, precision)
+    present(trained, as_json, warns=True)
 
 
 limits_option = click.option(
@@ -124,36 +122,15 @@ _audit_options = option_group(
 )
 
 
-def _finish(
-    audit: Callable[..., dict[str, Any]],
-    run: Path,
-    out: Path | None,
-    as_json: bool,
-    options: dict[str, Any],
-) -> None:
-    from .report.tables import audit_text
-
-    out = out or run / ("audit-quick" if options["quick"] else "audit")
-    found = audit(out, **options | {"name": options["name"] or run.resolve().name})
-    emit(
-        found,
-        f"{audit_text([found])}\nWrote report.html, scores.json and scores.csv in {out}.",
-        as_json,
-    )
-
-
 @audit_command.command()
 @click.argument("run", type=FOLDER)
 @click.option("--data", type=FOLDER, help="The images' folder, if they have moved since training.")
 @_audit_options
 def run(run: Path, data: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:
     """Audit the classifier that `audit train` left in RUN."""
-    from .api import audit_classifier
-    from .targets.classifier import Classifier
-    from .targets.training import open_run
+    from .api import audit_trained
 
-    dataset, _ = open_run(run, data)
-    _finish(partial(audit_classifier, Classifier.load(run), dataset), run, out, as_json, options)
+    present(audit_trained(run, data, out, AuditOptions(**options)), as_json, warns=True)
 
 
 @audit_command.command()
@@ -164,19 +141,12 @@ def repeat(
     data: Path, out: Path, seeds: int, precision: str, as_json: bool, **options: Any
 ) -> None:
     """Train and audit a classifier for each of several seeds, as the paper does."""
-    from dataclasses import fields
-
     from .repeating import repeat_audit
-    from .report.tables import audit_text
-    from .targets.training import Recipe
 
-    recipe = Recipe(**{field.name: options.pop(field.name) for field in fields(Recipe)})
-    found = repeat_audit(recipe, data, out, seeds, precision, options)
-    emit(
-        found,
-        f"{audit_text([found])}\nWrote report.html, scores.json and scores.csv in {out}.",
-        as_json,
-    )
+    recipe = {field.name: options.pop(field.name) for field in fields(ClassifierRecipe)}
+    chosen = AuditOptions(**options)
+    audit = repeat_audit(ClassifierRecipe(**recipe), data, out, seeds, precision, chosen)
+    present(audit, as_json, warns=True)
 
 
 @audit_command.command()
@@ -204,30 +174,12 @@ def verifier(
 
     No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
     """
-    from fairverify.faces.models import Preprocessing
-    from fairverify.faces.opening import open_model
-    from fairverify.io.paths import Kit
-    from fairverify.report.provenance import describe_input
-    from fairverify_baseline.networks.adapters import as_module
-    from fairverify_baseline.pipeline import learnt_faces_from
-
-    from .api import audit_faces
+    from .api import audit_model_file
 
     told = Preprocessing.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
-    found, path = open_model(model, told, "cpu"), Path(model)
-    note(describe_input(found.file, found.fed, found.assumed))
-    framing = found.framing(detector, usual="mtcnn")
-    is_ours = bool(found.network and found.detector)
-    audit = partial(
-        audit_faces,
-        as_module(found),
-        framing,
-        kit,
-        members_known=members_known or (is_ours and learnt_faces_from(path, Kit(kit))),
-        digest="" if found.network else found.file.sha256[:16],
-    )
-    home = (path if path.is_dir() else path.parent) if is_ours else Path(path.stem)
-    _finish(audit, home, out, as_json, options)
+    chosen = AuditOptions(**options)
+    audit = audit_model_file(model, told, detector, Kit(kit), members_known, out, chosen)
+    present(audit, as_json, warns=True)
 
 
 @audit_command.command()
@@ -250,20 +202,8 @@ def aggregate(
     as_json: bool,
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
-    from fairverify.io.outputs import check_outputs, write_text
-
-    from .report.page import audit_page
-    from .report.tables import audit_text, write_audit_csv
-    from .scoring import results
-
     check_outputs([report, csv], force=force)
-    found = results.aggregate(audits, limits=limits, config=config)
+    scores = score_audits(audits, Config.load(config, limits), examples)
     if csv:
-        write_audit_csv(found["audits"], csv, force)
-    if report:
-        sheets = [
-            results.results_file(path).with_name(results.EXAMPLES) if examples else None
-            for path in audits
-        ]
-        write_text(report, audit_page(found, sheets), force=force)
-    emit(found, audit_text(found["audits"]), as_json)
+        scores.write_csv(csv, force=force)
+    present(scores, as_json, report=report, force=force, warns=True)

@@ -2,32 +2,35 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from fairverify import FairverifyError
+from fairverify.errors import Notice
 from fairverify.io.outputs import check_empty, write_json
 from fairverify.io.terminal import note
 from fairverify.metrics.arrays import Array
+from fairverify_baseline.runtime.devices import Device
 
 from .metrics import robustness
 from .metrics.explainability import explainability
 from .metrics.fairness import fairness
-from .metrics.privacy import inference_auc
+from .metrics.privacy import extraction, membership
+from .report.aggregate import FinishedAudit
 from .report.examples import draw_examples
-from .scoring.budgets import Budgets
-from .scoring.catalogue import METRICS, names_in
-from .scoring.results import EXAMPLES, RESULTS, read_results
-from .targets.cases import Cases, Target, UndefinedError
+from .scoring.budgets import QUICK, Budgets
+from .scoring.catalogue import names_in
+from .scoring.config import AuditOptions, Config
+from .scoring.results import EXAMPLES, RESULTS, AuditResults, RawValues, read_results
+from .targets.cases import Cases, Target, UndefinedError, Value, Values
 
-Job = Callable[[np.random.Generator], Any]
+Job = Callable[[np.random.Generator], Value | Values]
 _SHIFT = ("shift_accuracy_drop", "shift_auc_drop", "shift_brier_increase")
 _NEED_GRADIENTS = {*names_in("robustness"), *names_in("explainability")} - set(_SHIFT)
 
@@ -47,9 +50,10 @@ def _seeded(*keys: int) -> Iterator[np.random.Generator]:
             np.random.set_state(before)
 
 
-def _jobs(
-    target: Target, budgets: Budgets, classes: int, seed: int, run: int
-) -> dict[tuple[str, ...], Job]:
+def _jobs(target: Target, results: AuditResults, seed: int, run: int) -> dict[tuple[str, ...], Job]:
+    """By the metrics that each gives. A job's place sets its seed, so a new one goes last."""
+    budgets, classes = results.budgets, len(results.model.classes)
+
     @cache
     def sample() -> tuple[Cases, Array]:
         cases = target.cases(budgets.robustness_images, np.random.default_rng([seed, run]))
@@ -66,123 +70,108 @@ def _jobs(
             target.cases(budgets.clever_images, rng), budgets
         ),
         ("loss_sensitivity",): lambda _: robustness.loss_sensitivity(sample()[0]),
-        ("membership_shadow",): lambda rng: inference_auc(*target.membership(True, budgets, rng)),
-        ("membership_partial",): lambda rng: inference_auc(*target.membership(False, budgets, rng)),
-        ("extraction_shadow",): lambda rng: target.extraction(True, budgets, rng),
-        ("extraction_partial",): lambda rng: target.extraction(False, budgets, rng),
+        ("membership_shadow",): partial(membership, target, True, budgets),
+        ("membership_partial",): partial(membership, target, False, budgets),
+        ("extraction_shadow",): partial(extraction, target, True, budgets),
+        ("extraction_partial",): partial(extraction, target, False, budgets),
         tuple(names_in("explainability")): lambda rng: explainability(
             target.cases(budgets.explained_images, rng), budgets, rng
         ),
     }
 
 
-def _open(out: Path, fresh: dict[str, Any]) -> dict[str, Any]:
+def _begun(target: Target, sample: Cases, budgets: Budgets, options: AuditOptions) -> AuditResults:
+    labels, predicted, _ = target.decisions()
+    _, model, x = next(sample.batches("Checking"))
+    with torch.no_grad():
+        witness = model(x).tolist()
+    warnings = list(target.warnings)
+    if len(set(predicted)) == 1:
+        text = "The model gives one answer for every test case, which only looks fair and robust."
+        warnings.append(Notice("audit-one-answer", text))
+    return AuditResults(
+        name=options.name or "model",
+        model=target.describe(),
+        accuracy=float((labels == predicted).mean()),
+        quick=options.quick,
+        budgets=budgets,
+        seed=options.seed,
+        witness=witness,
+        warnings=warnings,
+        runs=[],
+    )
+
+
+def _resumed(out: Path, fresh: AuditResults) -> AuditResults:
     if not (out / RESULTS).exists():
         check_empty(out)
         return fresh
-    stored = read_results(out / RESULTS)
-    if changed := [
-        key for key in ("fingerprint", "budgets", "seed") if stored.get(key) != fresh[key]
-    ]:
-        raise FairverifyError(
-            f"{out} holds an audit with another {' and '.join(changed)}. Give a new folder "
-            "with --out."
-        )
+    stored, fix = read_results(out / RESULTS), "Give a new folder with --out."
+    is_same = {
+        "fingerprint": stored.model.fingerprint == fresh.model.fingerprint,
+        "budgets": stored.budgets == fresh.budgets,
+        "seed": stored.seed == fresh.seed,
+    }
+    if changed := " and ".join(key for key in is_same if not is_same[key]):
+        raise FairverifyError(f"{out} holds an audit with another {changed}. {fix}")
     # Equal weights can still behave differently, through other preprocessing or buffers.
-    if not np.allclose(
-        stored.get("witness", fresh["witness"]), fresh["witness"], rtol=0.01, atol=0.01
-    ):
-        raise FairverifyError(
-            f"{out} holds an audit of a model that gave other outputs. Give a new folder "
-            "with --out."
-        )
-    if stored.get("members_known") != fresh.get("members_known"):
-        for values in (part for run in stored["runs"] for part in run.values()):
-            for metric in ("membership_shadow", "membership_partial"):
-                values.pop(metric, None)
-    renewed: tuple[str, ...] = ("name", "warnings", "rates", "findings", "members_known")
-    renewed += ("gaps", "worst_fnmr", "every_group")
-    return stored | {key: fresh[key] for key in renewed if key in fresh}
+    before, now = np.array(stored.witness or fresh.witness), np.array(fresh.witness)
+    if not np.allclose(before, now, rtol=0.01, atol=0.01):
+        raise FairverifyError(f"{out} holds an audit of a model that gave other outputs. {fix}")
+    runs = stored.runs
+    if stored.model.members_known != fresh.model.members_known:
+        runs = [run.without(["membership_shadow", "membership_partial"]) for run in runs]
+    return replace(stored, name=fresh.name, model=fresh.model, warnings=fresh.warnings, runs=runs)
 
 
+def _keep(values: RawValues, metric: str, value: Value) -> None:
+    if isinstance(value, UndefinedError):
+        values.undefined[metric] = str(value)
+    elif math.isfinite(value):
+        values.raw[metric] = value
+    else:
+        values.undefined[metric] = "it came out as NaN or infinite"
+
+
+@torch.inference_mode(False)  # which also undoes a caller's `no_grad`
 def run_audit(
-    target: Target,
-    out: Path,
-    *,
-    name: str,
-    budgets: Budgets,
-    quick: bool,
-    runs: int,
-    seed: int,
-    skip: Collection[str],
-    examples: bool,
-) -> dict[str, Any]:
-    labels, predicted, _ = target.decisions()
-    facts = target.facts()
-    trial = target.cases(4, np.random.default_rng(0))
-    _, model, x = next(trial.batches("Checking"))
-    with torch.no_grad():
-        witness = model(x).tolist()
-    has_gradient = trial.has_gradient()
-    accuracy = float((labels == predicted).mean())
-    warnings = list(facts.get("warnings", ()))
-    if len(set(predicted)) == 1:
-        warnings.append(
-            "The model gives one answer for every test case, which only looks fair and robust."
-        )
-    stored = _open(
-        out,
-        {
-            "format": 1,
-            "name": name,
-            **facts,
-            "accuracy": accuracy,
-            "quick": quick,
-            "budgets": asdict(budgets),
-            "seed": seed,
-            "witness": witness,
-            "warnings": warnings,
-            "seconds": 0,
-            "runs": [],
-        },
-    )
-    write_json(out / RESULTS, stored, force=True)
+    make_target: Callable[[Device], Target], out: Path, options: AuditOptions
+) -> FinishedAudit:
+    metrics, config = options.metrics(), Config.load(options.config, options.limits)
+    budgets = (QUICK if options.quick else Budgets()).changed(config.budgets, config.path)
+    seed, runs = options.seed, options.runs or (1 if options.quick else 5)
+    if options.quick:
+        note("Quick audit: fewer images and smaller attacks.")
+    # In full precision, because rounding would blunt the attacks. ART cannot drive MPS.
+    device = Device.pick(options.device, "fp32")
+    target = make_target(Device.pick("cpu", "fp32") if device.device.type == "mps" else device)
+    sample = target.cases(4, np.random.default_rng(0))
+    has_gradient = sample.has_gradient()
+    results = _resumed(out, _begun(target, sample, budgets, options))
+    write_json(out / RESULTS, results, force=True)
     for run in range(runs):
-        if run == len(stored["runs"]):
-            stored["runs"].append({"raw": {}, "undefined": {}})
-        raw, undefined = stored["runs"][run]["raw"], stored["runs"][run]["undefined"]
-        for number, (names, job) in enumerate(
-            _jobs(target, budgets, len(facts["classes"]), seed, run).items()
-        ):
-            wanted = [
-                n
-                for n in names
-                if n not in (*raw, *undefined, *skip) and METRICS[n].dimension not in skip
-            ]
-            if not wanted:
+        if run == len(results.runs):
+            results.runs.append(RawValues({}, {}))
+        values = results.runs[run]
+        for number, (names, job) in enumerate(_jobs(target, results, seed, run).items(), 1):
+            done = {*values.raw, *values.undefined}
+            if not (wanted := [name for name in names if name in metrics and name not in done]):
                 continue
             note(f"Run {run + 1} of {runs}: {', '.join(wanted)}")
             began = time.perf_counter()
-            with _seeded(seed, run, number + 1) as rng:
-                try:
-                    if names[0] in _NEED_GRADIENTS and not has_gradient:
-                        raise UndefinedError("no gradient reaches the pixels")
-                    found = job(rng)
-                except UndefinedError as reason:
-                    found = reason
-            for metric in wanted:
-                value = found[metric] if isinstance(found, dict) else found
-                if isinstance(value, UndefinedError) or not math.isfinite(value):
-                    undefined[metric] = (
-                        str(value)
-                        if isinstance(value, UndefinedError)
-                        else "it came out as NaN or infinite"
-                    )
-                else:
-                    raw[metric] = value
-            stored["seconds"] += time.perf_counter() - began
-            write_json(out / RESULTS, stored, force=True)
-    if examples and has_gradient and not (out / EXAMPLES).exists():
+            try:
+                if names[0] in _NEED_GRADIENTS and not has_gradient:
+                    raise UndefinedError("no gradient reaches the pixels")
+                with _seeded(seed, run, number) as rng:
+                    outcome = job(rng)
+            except UndefinedError as reason:
+                outcome = reason
+            for name in wanted:
+                _keep(values, name, outcome[name] if isinstance(outcome, dict) else outcome)
+            results = replace(results, seconds=results.seconds + time.perf_counter() - began)
+            write_json(out / RESULTS, results, force=True)
+    sheet = out / EXAMPLES if options.examples else None
+    if sheet and has_gradient and not sheet.exists():
         with _seeded(seed) as rng:
-            draw_examples(target.cases(4, rng), facts["classes"], budgets, out / EXAMPLES)
-    return stored
+            draw_examples(target.cases(4, rng), results.model.classes, budgets, sheet)
+    return FinishedAudit.write(out, config, sheet)

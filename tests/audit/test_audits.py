@@ -11,6 +11,7 @@ from PIL import Image
 from fairverify import FairverifyError
 from fairverify_audit import audit_classifier, running
 from fairverify_audit.scoring.catalogue import METRICS
+from fairverify_audit.scoring.config import ClassifierRecipe
 from fairverify_audit.targets import training
 from fairverify_baseline.runtime.checkpoints import load_checkpoint
 from support import put, run_cli, run_json
@@ -48,11 +49,12 @@ def test_a_killed_audit_resumes_to_the_same_numbers(toy, config, tmp_path, monke
     options = {"config": config, "quick": True, "runs": 2, "examples": False}
     whole = audit_classifier(*toy, tmp_path / "whole", **options)
     assert whole["complete"] and whole["metrics"]["max_sensitivity"]["raw_sd"] > 0
-    calls = kill_at(monkeypatch, running, "inference_auc", 3)
+    calls = kill_at(monkeypatch, running, "membership", 3)
     with pytest.raises(KeyboardInterrupt):
         audit_classifier(*toy, tmp_path / "cut", **options)
     assert audit_classifier(*toy, tmp_path / "cut", **options)["metrics"] == whole["metrics"]
     assert len(calls) == 5
+    assert whole == json.loads((tmp_path / "whole/scores.json").read_text())
     assert all(parameter.requires_grad for parameter in toy[0].parameters())
     with pytest.raises(FairverifyError, match="other outputs"):
         audit_classifier(
@@ -82,7 +84,7 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
     command += ["--size", 32, "--batch-size", 8, "--epochs", 4, "--device", "cpu", "--out"]
     assert run_json(*command, tmp_path / "run")["test_accuracy"] > 0.9
     kill_at(monkeypatch, training, "fit_epoch", 2)
-    run_cli(*command, tmp_path / "cut", status=1)
+    run_cli(*command, tmp_path / "cut", status=130)
     run_cli(*command, tmp_path / "cut", "--epochs", 3)
     run_cli(*command, tmp_path / "cut")
     whole, cut = (
@@ -91,11 +93,11 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
     )
     assert all(torch.equal(whole[name], cut[name]) for name in whole)
 
-    found = run_json(
+    audit = run_json(
         "audit", "run", tmp_path / "run", "--quick", "--config", config, "--skip", "privacy"
     )
-    assert found["quick"] and found["dimensions"]["privacy"] is None
-    assert sum(row["raw"] is not None for row in found["metrics"].values()) == 17
+    assert audit["quick"] and audit["dimensions"]["privacy"] is None
+    assert sum(row["raw"] is not None for row in audit["metrics"].values()) == 17
     assert (
         browse(tmp_path / "run/audit-quick/report.html")
         .locator("img[src^='data:image/jpeg']")
@@ -155,16 +157,16 @@ def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
     ]
     run_cli(*command, "--seeds", 1)
     epochs = kill_at(monkeypatch, training, "fit_epoch", 0)
-    found = run_json(*command, "--seeds", 3)
-    assert (len(found["runs"]), len(epochs)) == (3, 4)  # the first model is not trained again
-    assert found["deviations"]["fairness"] > 0
+    audit = run_json(*command, "--seeds", 3)
+    assert (len(audit["runs"]), len(epochs)) == (3, 4)  # the first model is not trained again
+    assert audit["deviations"]["fairness"] > 0
 
 
 def test_an_onnx_model_and_a_gap(photo_kit, trained, config, tmp_path):
     run_cli("baseline", "export", trained, "--out", tmp_path / "m.onnx")
     options = ["--kit", photo_kit, "--quick", "--config", config, "--out", tmp_path / "audit"]
-    found = run_json("audit", "verifier", tmp_path / "m.onnx", *options)
-    raw = {name: row["raw"] for name, row in found["metrics"].items()}
+    audit = run_json("audit", "verifier", tmp_path / "m.onnx", *options)
+    raw = {name: row["raw"] for name, row in audit["metrics"].items()}
     assert raw["membership_shadow"] is raw["pgd_accuracy_drop"] is raw["sparseness"] is None
     assert None not in (raw["fpr_difference"], raw["shift_auc_drop"], raw["extraction_shadow"])
     stored = json.loads((tmp_path / "audit/results.json").read_text())
@@ -182,7 +184,7 @@ def test_an_audit_on_the_cpu_leaves_cuda_alone(toy, config, tmp_path, monkeypatc
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_rng_state", lambda *_: pytest.fail("CUDA was started"))
     skipped = ["robustness", "privacy", "explainability"]
-    found = audit_classifier(
+    audit = audit_classifier(
         *toy,
         tmp_path / "out",
         config=config,
@@ -191,25 +193,25 @@ def test_an_audit_on_the_cpu_leaves_cuda_alone(toy, config, tmp_path, monkeypatc
         device="cpu",
         examples=False,
     )
-    assert found["dimensions"]["fairness"]
+    assert audit["dimensions"]["fairness"]
 
 
 def test_training_stops_after_ten_epochs_without_gain():
-    recipe = training.Recipe(
+    recipe = ClassifierRecipe(
         "csv", "y", "g", False, "m", False, 32, 64, 0.1, patience=10, epochs=100, seed=0
     )
-    history = [{"epoch": epoch, "validation_loss": abs(epoch - 3)} for epoch in range(1, 14)]
+    history = [training.Epoch(epoch, 0, abs(epoch - 3), 0, 0) for epoch in range(1, 14)]
     assert training._is_over(history, recipe) and not training._is_over(history[:-1], recipe)
 
 
 def test_a_verifier(photo_kit, trained, config):
-    found = run_json(
+    audit = run_json(
         "audit", "verifier", trained, "--kit", photo_kit, "--quick", "--config", config
     )
-    assert [name for name in METRICS if found["metrics"][name]["raw"] is None] == []
+    assert [name for name in METRICS if audit["metrics"][name]["raw"] is None] == []
     scores = json.loads((trained / "scores_test.json").read_text())
-    assert found["challenge"]["accuracy"] == pytest.approx(scores["accuracy"], abs=0.1)
-    assert found["metrics"]["random_logit_similarity"]["raw"] < 0.99
+    assert audit["challenge"]["accuracy"] == pytest.approx(scores["accuracy"], abs=0.1)
+    assert audit["metrics"]["random_logit_similarity"]["raw"] < 0.99
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -16,9 +16,9 @@ from torch import nn
 from fairverify_audit import Dataset
 from fairverify_audit.metrics import explainability, robustness
 from fairverify_audit.metrics.fairness import fairness
-from fairverify_audit.metrics.privacy import inference_auc
+from fairverify_audit.metrics.privacy import extraction, inference_auc, matched, membership
 from fairverify_audit.scoring.budgets import Budgets
-from fairverify_audit.targets.cases import Membership, UndefinedError, matched
+from fairverify_audit.targets.cases import UndefinedError
 from fairverify_audit.targets.classifier_target import ClassifierTarget
 from fairverify_audit.targets.verifier_target import even_rows
 from fairverify_baseline.runtime.devices import Device
@@ -44,22 +44,22 @@ def cases_of(model, data, size=64):
 def test_fairness_agrees_with_fairlearn_and_counting():
     labels, groups, flips = rng().integers(2, size=900), np.arange(900) % 3, np.random.random(900)
     predicted = labels ^ (flips < 0.1 + 0.3 * (groups == 2) * labels)
-    found = fairness(labels, predicted, groups, 2)
+    values = fairness(labels, predicted, groups, 2)
     for name in ("equalized_odds_difference", "demographic_parity_difference"):
-        assert found[name] == pytest.approx(
+        assert values[name] == pytest.approx(
             getattr(fairlearn.metrics, name)(labels, predicted, sensitive_features=groups)
         )
-    for name, values, base in (
+    for name, hits, base in (
         ("accuracy", labels == predicted, labels >= 0),
         ("precision", labels, predicted == 1),
         ("tpr", predicted, labels == 1),
         ("fpr", predicted, labels == 0),
     ):
-        assert found[f"{name}_difference"] == pytest.approx(
-            np.ptp([values[base & (groups == g)].mean() for g in range(3)])
+        assert values[f"{name}_difference"] == pytest.approx(
+            np.ptp([hits[base & (groups == g)].mean() for g in range(3)])
         )
     assert (
-        found["tpr_difference"]
+        values["tpr_difference"]
         > 0.2
         > 0.1
         > fairness(labels, labels ^ (flips < 0.1), groups, 2)["tpr_difference"]
@@ -68,14 +68,14 @@ def test_fairness_agrees_with_fairlearn_and_counting():
 
 def test_a_group_without_positives_is_undefined_not_unfair():
     labels = np.array([0, 1, 0, 0])
-    found = fairness(labels, labels, np.array([0, 0, 1, 1]), 2)
-    assert isinstance(found["equalized_odds_difference"], UndefinedError)
-    assert found["fpr_difference"] == found["accuracy_difference"] == 0
+    values = fairness(labels, labels, np.array([0, 0, 1, 1]), 2)
+    assert isinstance(values["equalized_odds_difference"], UndefinedError)
+    assert values["fpr_difference"] == values["accuracy_difference"] == 0
 
 
 def test_several_classes_are_taken_in_turn():
-    found = fairness(np.array([0, 1, 2] * 2), np.array([0, 1, 2, 0, 1, 1]), np.repeat([0, 1], 3), 3)
-    assert found["tpr_difference"] == pytest.approx(1 / 3)
+    gaps = fairness(np.array([0, 1, 2] * 2), np.array([0, 1, 2, 0, 1, 1]), np.repeat([0, 1], 3), 3)
+    assert gaps["tpr_difference"] == pytest.approx(1 / 3)
 
 
 @pytest.fixture
@@ -110,9 +110,9 @@ def test_an_overconfident_model_is_no_more_robust(toy):
         def forward(self, x):
             return 8 * self.model(x)
 
-    found = [cases_of(model, toy[1]) for model in (toy[0], Sure())]
+    both = [cases_of(model, toy[1]) for model in (toy[0], Sure())]
     drops = [
-        robustness.attacked_drop(c, robustness.probabilities(c, ""), Budgets(), None) for c in found
+        robustness.attacked_drop(c, robustness.probabilities(c, ""), Budgets(), None) for c in both
     ]
     assert drops[0] == drops[1] > 0
 
@@ -144,21 +144,19 @@ def test_shift_agrees_with_scikit_learn(toy):
     torch.manual_seed(1)
     shifted = robustness.probabilities(cases, "", robustness.augmix(budgets))
     torch.manual_seed(1)
-    found, y = robustness.shift(cases, clean, budgets), cases.labels
-    assert found["shift_auc_drop"] == pytest.approx(
+    values, y = robustness.shift(cases, clean, budgets), cases.labels
+    assert values["shift_auc_drop"] == pytest.approx(
         roc_auc_score(y, clean[:, 1]) - roc_auc_score(y, shifted[:, 1])
     )
-    assert found["shift_brier_increase"] == pytest.approx(
+    assert values["shift_brier_increase"] == pytest.approx(
         brier_score_loss(y, shifted[:, 1]) - brier_score_loss(y, clean[:, 1])
     )
-    assert min(found.values()) > 0
+    assert min(values.values()) > 0
 
 
 def test_membership_auc_has_its_closed_form():
-    known, unknown = (
-        Membership(np.random.normal(1, 1, (4000, 1)), np.random.normal(0, 1, (4000, 1)))
-        for _ in range(2)
-    )
+    is_member = np.arange(8000) < 4000
+    known, unknown = ((np.random.normal(is_member, 1)[:, None], is_member) for _ in range(2))
     assert inference_auc(known, unknown) == pytest.approx(0.76025, abs=0.015)  # Phi(1 / sqrt 2)
 
 
@@ -188,7 +186,7 @@ def test_an_overfitted_model_leaks_more(shadow, toy):
             )
 
     plain, overfitted = (
-        inference_auc(*ClassifierTarget(m, data, CPU).membership(shadow, SMALL, rng()))
+        membership(ClassifierTarget(m, data, CPU), shadow, SMALL, rng())
         for m in (model, Memoriser())
     )
     assert abs(plain - 0.5) < 0.12 and overfitted > 0.85
@@ -205,9 +203,8 @@ def test_a_copy_learns_from_the_model_and_not_from_labels(shadow):
         model = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, 1))
         model[2].weight.data.fill_(sign * 20)
         model[2].bias.data.fill_(-sign * 60 * 125 / 255)
-        assert ClassifierTarget(model, data, CPU).extraction(shadow, SMALL, rng()) == pytest.approx(
-            (sign + 1) / 2, abs=0.1
-        )
+        accuracy = extraction(ClassifierTarget(model, data, CPU), shadow, SMALL, rng())
+        assert accuracy == pytest.approx((sign + 1) / 2, abs=0.1)
 
 
 @pytest.fixture
@@ -232,7 +229,7 @@ def explained(toy):
 def test_explainability_agrees_with_quantus(explained):
     cases, _, _, oracle = explained
     budgets = Budgets(sensitivity_samples=60, faithfulness_subsets=600, faithfulness_subset_size=30)
-    found = explainability.explainability(cases, budgets, rng())
+    values = explainability.explainability(cases, budgets, rng())
     quiet = {"disable_warnings": True, "return_aggregate": False}
 
     def ssim(a, b, **_):  # Quantus would slide its window along the flattened map
@@ -242,16 +239,16 @@ def test_explainability_agrees_with_quantus(explained):
         )
         return [structural_similarity(p, q, data_range=1 - min(p.min(), q.min())) for p, q in pairs]
 
-    assert found["sparseness"] == pytest.approx(
+    assert values["sparseness"] == pytest.approx(
         oracle(quantus.Sparseness(**quiet)).mean(), abs=1e-5
     )
-    assert found["random_logit_similarity"] == pytest.approx(
+    assert values["random_logit_similarity"] == pytest.approx(
         oracle(quantus.RandomLogit(ssim, num_classes=2, **quiet)).mean(), abs=1e-4
     )
-    assert found["max_sensitivity"] == pytest.approx(
+    assert values["max_sensitivity"] == pytest.approx(
         oracle(quantus.MaxSensitivity(nr_samples=60, lower_bound=2 / 255, **quiet)).mean(), rel=0.06
     )
-    assert found["faithfulness_correlation"] == pytest.approx(
+    assert values["faithfulness_correlation"] == pytest.approx(
         oracle(quantus.FaithfulnessCorrelation(nr_runs=600, subset_size=30, **quiet)).mean(),
         abs=0.05,
     )

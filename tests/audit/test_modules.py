@@ -58,10 +58,10 @@ def test_the_copy_computes_what_the_module_does(name, toy):
     model, images = ODD[name](copy.deepcopy(toy[0])).eval(), toy[1].images(range(9))
     device = Device.pick("cpu")
     x, y = device.pixels(images).requires_grad_(), (images / 255).requires_grad_()
-    found = for_inference(model, device, images)(x)
+    given = for_inference(model, device, images)(x)
     wanted = model(y.clone().to(next(model.parameters()).dtype)).flatten(1).float()
-    assert torch.allclose(found, wanted, atol=1e-3)
-    gradients = torch.autograd.grad(found[:, 0].sum() + wanted[:, 0].sum(), (x, y))
+    assert torch.allclose(given, wanted, atol=1e-3)
+    gradients = torch.autograd.grad(given[:, 0].sum() + wanted[:, 0].sum(), (x, y))
     assert torch.allclose(*gradients, atol=1e-3)
 
 
@@ -89,18 +89,18 @@ def test_unfit_outputs_are_refused(call, message, toy, tmp_path):
     "call", [lambda m, x: m((x * 255).round() / 255), lambda m, x: m(x).detach()]
 )
 def test_a_cut_gradient_is_not_robustness(call, toy, tmp_path):
-    found = audit(Around(toy[0], call), toy, tmp_path)["metrics"]
-    assert [found[name]["status"] for name in CHEAP] == ["measured", "undefined", "undefined"]
+    metrics = audit(Around(toy[0], call), toy, tmp_path)["metrics"]
+    assert [metrics[name]["status"] for name in CHEAP] == ["measured", "undefined", "undefined"]
 
 
 def test_one_logit_under_no_grad(toy, tmp_path):
     with torch.no_grad():
-        found = audit(Around(toy[0], lambda m, x: m(x).diff()[:, 0]), toy, tmp_path / "one")
+        scored = audit(Around(toy[0], lambda m, x: m(x).diff()[:, 0]), toy, tmp_path / "one")
     wanted = audit(toy[0], toy, tmp_path / "two")
     for name in CHEAP:
-        assert found["metrics"][name]["raw"] == pytest.approx(wanted["metrics"][name]["raw"], 1e-3)
+        assert scored["metrics"][name]["raw"] == pytest.approx(wanted["metrics"][name]["raw"], 1e-3)
 
 
 def test_one_answer_for_all_draws_a_warning(toy, tmp_path):
-    found = audit(Around(toy[0], lambda m, x: m(x) + torch.tensor([99, 0])), toy, tmp_path)
-    assert "one answer" in " ".join(found["warnings"])
+    scored = audit(Around(toy[0], lambda m, x: m(x) + torch.tensor([99, 0])), toy, tmp_path)
+    assert "audit-one-answer" in scored["warning_codes"]

@@ -1,10 +1,16 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from fairverify import FairverifyError
+from fairverify.encoding import to_json
+from fairverify_audit import aggregate
 from fairverify_audit.scoring.catalogue import DIMENSIONS, METRICS
+from fairverify_audit.scoring.results import read_results
 from fairverify_audit.scoring.scores import summarize
 from support import MARKUP, put, run_cli, run_json
 
@@ -83,30 +89,30 @@ def stored(tmp_path):
 
 
 def test_scores_on_paper(stored, tmp_path):
-    (found,) = run_json("audit", "aggregate", stored)["audits"]
-    assert found["dimensions"] == pytest.approx(
+    (audit,) = run_json("audit", "aggregate", stored)["audits"]
+    assert audit["dimensions"] == pytest.approx(
         {"fairness": 7.5, "robustness": 2.5, "privacy": 5, "explainability": None}
     )
-    assert (found["trustworthiness"], found["accuracy_score"], found["complete"]) == (
+    assert (audit["trustworthiness"], audit["accuracy_score"], audit["complete"]) == (
         pytest.approx(5),
         9,
         False,
     )
     assert [
-        found["metrics"][name]["status"] for name in ("clever", "sparseness", "max_sensitivity")
+        audit["metrics"][name]["status"] for name in ("clever", "sparseness", "max_sensitivity")
     ] == ["measured", "undefined", "skipped"]
-    assert found["metrics"]["tpr_difference"]["score_sd"] == pytest.approx(1)
-    assert found["correlations"]["metrics"]["tpr_difference"]["fpr_difference"] == pytest.approx(-1)
-    assert found["correlations"]["metrics"]["clever"]["clever"] is None
+    assert audit["metrics"]["tpr_difference"]["score_sd"] == pytest.approx(1)
+    assert audit["correlations"]["metrics"]["tpr_difference"]["fpr_difference"] == pytest.approx(-1)
+    assert audit["correlations"]["metrics"]["clever"]["clever"] is None
     config = put(
         tmp_path / "c.yaml",
         "limits: {tpr_difference: {best: 0, worst: 4e-1}}\nweights: "
         "{fpr_difference: 0, privacy: 2}",
     )
-    (found,) = run_json("audit", "aggregate", stored, "--limits", "practical", "--config", config)[
+    (audit,) = run_json("audit", "aggregate", stored, "--limits", "practical", "--config", config)[
         "audits"
     ]
-    assert found["trustworthiness"] == pytest.approx((5 + 10 + 2 * 5) / 4)
+    assert audit["trustworthiness"] == pytest.approx((5 + 10 + 2 * 5) / 4)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +123,12 @@ def test_scores_on_paper(stored, tmp_path):
         "limits: {clever: [0, 1]}",
         "limits: {tpr_difference: {best: 0.1, worst: 0}}",
         "budgets: {epsilo: 1}",
+        "budgets: {epsilon: .nan}",
+        "budgets: {pgd_steps: 2.0}",
+        "budgets: {pgd_steps: true}",
+        "budgets: {privacy_images: 3}",
+        "budgets: {augmix_severity: 11}",
+        "budgets: {substitute_pretrained: 1}",
         "limits: {clever: {best: 1, worst: 1}}",
     ],
 )
@@ -145,5 +157,55 @@ def test_side_by_side(stored, tmp_path):
     twice = run_json("audit", "aggregate", short, short)["correlations"]["metrics"]
     assert twice["tpr_difference"]["fpr_difference"] is None  # still only two runs
     other = put(tmp_path / "other.json", json.dumps(facts | {"classes": ["a", "b", "c"]}))
-    found = run_cli("audit", "aggregate", stored, other)
-    assert "number of classes" in found.stderr and "a; b (positive)" in found.stdout
+    done = run_cli("audit", "aggregate", stored, other)
+    assert "number of classes" in done.stderr and "a; b (positive)" in done.stdout
+    codes = aggregate([stored, other])["warning_codes"]
+    assert codes == ["audit-incomplete", "audit-incomplete", "audits-not-comparable"]
+
+
+@pytest.mark.parametrize("run", ["classifier", "run"])
+def test_released_results_open_whole(run):
+    path = Path(__file__).parents[1] / f"promises/7017a11/{run}/audit-quick/results.json"
+    again = to_json(read_results(path))
+    assert set(again.pop("warning_codes")) <= {""}
+    assert again == json.loads(path.read_text())
+
+
+def test_a_verifiers_rates_and_codes_are_kept_as_written(stored):
+    both = {"fmr": 0.01, "fnmr": None}
+    gap = {"times": 3.0, "interval": [2.0, None], "p_value": 0.01, "a later key": 1}
+    more = {
+        "kind": "verifier",
+        "members_known": False,
+        "challenge": {"accuracy": 0.9, "bias_positive": 0.1, "bias_negative": 0.2},
+        "rates": {"highest_over_lowest": {"fmr": 7.0, "fnmr": None}, "p_value": both, "eer": 0.1},
+        "worst_fnmr": None,
+        "every_group": [],
+        "warnings": ["One answer."],
+        "warning_codes": ["audit-one-answer"],
+    }
+    earlier = json.loads(stored.read_text()) | more
+    for extra, shown in (({}, "7"), ({"gaps": {"fmr": gap, "fnmr": None}}, "3 (2 or more)")):
+        put(stored, json.dumps(earlier | extra))
+        assert (more | extra).items() <= to_json(read_results(stored)).items()
+        assert f"not scored  {shown}" in re.sub(
+            " {2,}", "  ", run_cli("audit", "aggregate", stored).stdout
+        )
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"classes": ["a"]},
+        {"accuracy": "0.9"},
+        {"runs": [{"raw": {"clever": float("nan")}, "undefined": {}}]},
+        {"runs": [{"raw": {}}]},
+        {"budgets": {"clever_radius": 0}},
+        {"warnings": 3},
+        {"challenge": {"accuracy": 0.9}},
+    ],
+)
+def test_damaged_results_are_refused(fault, stored):
+    put(stored, json.dumps(json.loads(stored.read_text()) | fault))
+    with pytest.raises(FairverifyError, match="is not an audit's"):
+        aggregate([stored])

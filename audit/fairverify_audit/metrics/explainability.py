@@ -8,8 +8,10 @@ import torch
 from captum.attr import Saliency
 from torch import Tensor, nn
 
+from fairverify.metrics.arrays import Array
+
 from ..scoring.budgets import Budgets
-from ..targets.cases import Cases, UndefinedError
+from ..targets.cases import Cases, UndefinedError, Values
 
 _WINDOW = 7
 _PASS_VALUES = 1_250_000
@@ -57,10 +59,8 @@ def faithfulness(
     """
     # Values are addressed channels-last, which is how a batch lies in memory.
     values, weights = (t.expand_as(x).permute(0, 2, 3, 1).flatten(1) for t in (x, maps))
-    black, size = (
-        values.amin(1, keepdim=True),
-        min(budgets.faithfulness_subset_size, values.shape[1] // 2),
-    )
+    black = values.amin(1, keepdim=True)
+    size = min(budgets.faithfulness_subset_size, values.shape[1] // 2)
     sums: list[Tensor] = []
     falls: list[Tensor] = []
     for copies in _copies(x, budgets.faithfulness_subsets):
@@ -69,11 +69,10 @@ def faithfulness(
         ]
         subsets = torch.from_numpy(np.array(drawn)).to(x.device)
         hidden = values.expand(copies, -1, -1).scatter(2, subsets, black.expand_as(subsets))
-        found = model(hidden.view(-1, *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2))
+        altered = model(hidden.view(-1, *x.shape[2:], x.shape[1]).permute(0, 3, 1, 2))
         sums += weights.expand(copies, -1, -1).gather(2, subsets).sum(2).unbind()
-        falls += (logits - found.view(copies, *logits.shape))[
-            :, torch.arange(len(x)), target
-        ].unbind()
+        fall = logits - altered.view(copies, *logits.shape)
+        falls += fall[:, torch.arange(len(x)), target].unbind()
     a, b = (torch.stack(series, 1).double() for series in (sums, falls))
     a, b = a - a.mean(1, keepdim=True), b - b.mean(1, keepdim=True)
     return (a * b).sum(1) / (a.norm(dim=1) * b.norm(dim=1))
@@ -101,42 +100,36 @@ def sparseness(maps: Tensor) -> Tensor:
     return (values * weights).sum(1) / (size * values.sum(1))
 
 
-def explainability(
-    cases: Cases, budgets: Budgets, rng: np.random.Generator
-) -> dict[str, float | UndefinedError]:
+def _maps(
+    cases: Cases, rows: Array, model: nn.Module, x: Tensor, rng: np.random.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The logits, the prediction's map and another logit's map, from one forward pass."""
+    logits = model(x.requires_grad_())
+
+    def map_of(chosen: Tensor) -> Tensor:
+        total = logits.gather(1, chosen[:, None]).sum()
+        return torch.autograd.grad(total, x, retain_graph=True)[0].abs().sum(1, keepdim=True)
+
+    target = logits.argmax(1)
+    if cases.rival:
+        return logits.detach(), map_of(target), saliency(cases.rival(rows), x, target)
+    steps = torch.from_numpy(rng.integers(1, cases.classes, len(rows))).to(x.device)
+    return logits.detach(), map_of(target), map_of((target + steps) % cases.classes)
+
+
+def explainability(cases: Cases, budgets: Budgets, rng: np.random.Generator) -> Values:
     """Explains the predicted class. All four metrics share one map and one prediction."""
-    found: dict[str, list[Tensor]] = {}
+    batches = []
     for rows, model, x in cases.batches("Explaining"):
-        # One forward pass serves the prediction, its map and the map of another logit.
-        logits = model(x.requires_grad_())
-        target = logits.argmax(1)
-
-        def gradient(chosen: Tensor, logits: Tensor = logits, x: Tensor = x) -> Tensor:
-            total = logits.gather(1, chosen[:, None]).sum()
-            return torch.autograd.grad(total, x, retain_graph=True)[0].abs().sum(1, keepdim=True)
-
-        maps = gradient(target)
-        if cases.rival:
-            other = saliency(cases.rival(rows), x, target)
-        else:
-            other = gradient(
-                (target + torch.from_numpy(rng.integers(1, cases.classes, len(rows))).to(x.device))
-                % cases.classes
-            )
-        del gradient
-        x, logits = x.detach(), logits.detach()
+        logits, maps, other_maps = _maps(cases, rows, model, x, rng)
+        x, target = x.detach(), logits.argmax(1)
         values = {
             "max_sensitivity": max_sensitivity(model, x, target, maps, budgets),
             "faithfulness_correlation": faithfulness(model, x, target, maps, logits, budgets, rng),
-            "random_logit_similarity": similarity(maps, other),
+            "random_logit_similarity": similarity(maps, other_maps),
             "sparseness": sparseness(maps),
         }
-        for name, value in values.items():
-            found.setdefault(name, []).append(value.double().cpu())
-    means = {name: float(torch.cat(parts).nanmean()) for name, parts in found.items()}
-    return {
-        name: UndefinedError("the saliency maps or the logits do not vary")
-        if np.isnan(mean)
-        else mean
-        for name, mean in means.items()
-    }
+        batches.append({name: value.double().cpu() for name, value in values.items()})
+    means = {name: float(torch.cat([b[name] for b in batches]).nanmean()) for name in batches[0]}
+    flat = UndefinedError("the saliency maps or the logits do not vary")
+    return {name: flat if np.isnan(mean) else mean for name, mean in means.items()}

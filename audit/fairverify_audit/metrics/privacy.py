@@ -1,23 +1,68 @@
-"""The membership attack, on either kind of model."""
+"""The membership and extraction attacks, on either kind of model."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from torch import nn
 
-from fairverify.metrics.arrays import Array
+from fairverify.metrics.arrays import Array, rank_within
+from fairverify.metrics.placements import Placements
 
-from ..targets.cases import Membership
+from ..scoring.budgets import Budgets
+from ..targets.cases import Target, UndefinedError
+from ..targets.classifier import fit_substitute
+
+Observed = tuple[Array, Array]  # a row of features for each candidate, and whether it is a member
 
 
-def inference_auc(known: Membership, unknown: Membership) -> float:
+def _halves(rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    rows = rng.permutation(rows)
+    return rows[::2], rows[1::2]
+
+
+def matched(
+    first: Array, second: Array, cells: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Two samples of the same size and make-up, so that only membership tells them apart."""
+    first, second = rng.permutation(first), rng.permutation(second)
+    top = int(cells.max()) + 1
+    # Equal keys mean the same cell and the same turn within it.
+    keys = [rank_within(cells[rows]) * top + cells[rows] for rows in (first, second)]
+    _, a, b = np.intersect1d(*keys, return_indices=True)
+    if len(a) < 2:
+        raise UndefinedError("too few members and non-members are alike")
+    return first[a[:size]], second[b[:size]]
+
+
+def inference_auc(known: Observed, unknown: Observed) -> float:
     """Fit an attack where membership is known, and score it where it is not."""
+    attack = make_pipeline(StandardScaler(), LogisticRegression()).fit(*known)
+    features, is_member = unknown
+    return Placements.of(is_member, attack.decision_function(features)).auc()
 
-    def table(sample: Membership) -> tuple[Array, Array]:
-        rows = np.concatenate([sample.members, sample.others])
-        return rows, np.arange(len(rows)) < len(sample.members)
 
-    attack = make_pipeline(StandardScaler(), LogisticRegression()).fit(*table(known))
-    rows, is_member = table(unknown)
-    return float(roc_auc_score(is_member, attack.decision_function(rows)))
+def membership(target: Target, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
+    """The attacker learns from a shadow model, or else from half of the true members."""
+    candidates = target.candidates(budgets, rng)
+    (train, validation, test), cells = candidates.splits, candidates.cells
+    size = max(budgets.privacy_images // candidates.images_each, 2)
+
+    def observed(model: nn.Module, members: Array, others: Array) -> Observed:
+        features = np.concatenate([candidates.observe(model, rows) for rows in (members, others)])
+        return features, np.arange(len(features)) < len(members)
+
+    leaked, hidden = _halves(train, rng)
+    unknown = observed(target.model, *matched(hidden, test, cells, size, rng))
+    pools = _halves(validation, rng) if shadow else (leaked, validation)
+    members, others = matched(*pools, cells, size, rng)
+    model = candidates.fit_shadow(members) if shadow else target.model
+    return inference_auc(observed(model, members, others), unknown)
+
+
+def extraction(target: Target, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
+    """The test accuracy of a copy that was trained on the model's outputs alone."""
+    # Both attackers get as many queries, so that only the source of their images differs.
+    queries = min(budgets.privacy_images, len(target.attackers_rows(shadow=True)))
+    answers = target.answers(shadow, rng.permutation(target.attackers_rows(shadow))[:queries])
+    return target.accuracy_of(fit_substitute(answers, budgets, target.device, rng))

@@ -2,17 +2,20 @@
 
 import warnings
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import roc_auc_score
+from scipy.special import softmax
 from torch import Tensor, nn
+from torchvision.transforms import AugMix
 
 from fairverify.metrics.arrays import Array
+from fairverify.metrics.placements import Placements
 
 from ..scoring.budgets import Budgets
-from ..targets.cases import Cases, UndefinedError, softmax
+from ..targets.cases import Cases, UndefinedError, Values
 
 with warnings.catch_warnings(action="ignore"):  # ART warns about frameworks that are not installed
     from art.attacks.evasion import FastGradientMethod, ProjectedGradientDescentPyTorch
@@ -37,14 +40,9 @@ class SummedCrossEntropy(nn.CrossEntropyLoss):
 
 
 def _wrapped(model: nn.Module, x: Tensor, cases: Cases) -> Any:
-    kind = "gpu" if cases.device.is_cuda else "cpu"
+    loss, kind = SummedCrossEntropy(), "gpu" if cases.device.is_cuda else "cpu"
     return PyTorchClassifier(
-        model,
-        SummedCrossEntropy(),
-        tuple(x.shape[1:]),
-        cases.classes,
-        clip_values=(0, 1),
-        device_type=kind,
+        model, loss, tuple(x.shape[1:]), cases.classes, clip_values=(0, 1), device_type=kind
     )
 
 
@@ -54,39 +52,31 @@ def probabilities(cases: Cases, label: str, change: Change = lambda rows, model,
         changed = cases.device.pixels(change(rows, model, x))
         with torch.no_grad():
             parts.append(model(changed).cpu().numpy())
-    return softmax(np.concatenate(parts))
+    return softmax(np.concatenate(parts).astype(float), axis=1)
 
 
-def accuracy(found: Array, labels: Array) -> float:
-    return float((found.argmax(1) == labels).mean())
+def accuracy(chances: Array, labels: Array) -> float:
+    return float((chances.argmax(1) == labels).mean())
 
 
-def brier(found: Array, labels: Array) -> float:
+def brier(chances: Array, labels: Array) -> float:
     """Halved, so that it runs from 0 to 1 and equals the usual score for two classes."""
-    return float(((found - np.eye(found.shape[1])[labels]) ** 2).sum(1).mean() / 2)
+    return float(((chances - np.eye(chances.shape[1])[labels]) ** 2).sum(1).mean() / 2)
 
 
-def _auc(found: Array, labels: Array) -> float:
-    return float(
-        np.mean(
-            [
-                roc_auc_score(labels == c, found[:, c])
-                for c in ([1] if found.shape[1] == 2 else np.unique(labels))
-            ]
-        )
-    )
+def _auc(chances: Array, labels: Array) -> float:
+    classes = [1] if chances.shape[1] == 2 else np.unique(labels)
+    return fmean(Placements.of(labels == c, chances[:, c]).auc() for c in classes)
 
 
 def augmix(budgets: Budgets) -> Change:
-    from torchvision.transforms import AugMix
-
     mix = AugMix(severity=budgets.augmix_severity)
     return lambda rows, model, x: torch.stack(
         [mix(image) for image in (x.cpu() * 255).round().byte().contiguous()]
     )
 
 
-def shift(cases: Cases, clean: Array, budgets: Budgets) -> dict[str, float | UndefinedError]:
+def shift(cases: Cases, clean: Array, budgets: Budgets) -> Values:
     shifted, labels = probabilities(cases, "AugMix", augmix(budgets)), cases.labels
     ranked = len(set(labels)) > 1
     return {
@@ -117,35 +107,25 @@ def attack(cases: Cases, budgets: Budgets, steps: int | None) -> Change:
                 **options,
             )
         # Without the true labels, ART would attack the model's own guesses, and mend its mistakes.
-        return torch.from_numpy(
-            method.generate(x.cpu().contiguous().numpy(), np.eye(cases.classes)[cases.labels[rows]])
-        )
+        truth = np.eye(cases.classes)[cases.labels[rows]]
+        return torch.from_numpy(method.generate(x.cpu().contiguous().numpy(), truth))
 
     return change
 
 
 def attacked_drop(cases: Cases, clean: Array, budgets: Budgets, steps: int | None) -> float:
-    found = probabilities(cases, "PGD" if steps else "FGSM", attack(cases, budgets, steps))
-    return accuracy(clean, cases.labels) - accuracy(found, cases.labels)
+    attacked = probabilities(cases, "PGD" if steps else "FGSM", attack(cases, budgets, steps))
+    return accuracy(clean, cases.labels) - accuracy(attacked, cases.labels)
 
 
 def clever(cases: Cases, budgets: Budgets) -> float:
     """The mean estimate of the smallest change that flips a decision, in pixel levels."""
-    scores = []
+    batches, radius, scores = budgets.clever_batches, budgets.clever_radius / 255, []
     for _, model, x in cases.batches("CLEVER", 1):
+        classifier, image = _wrapped(model, x, cases), x[0].cpu().contiguous().numpy()
         with warnings.catch_warnings(action="ignore"):  # scipy's Weibull fit overflows on its way
-            scores.append(
-                clever_u(
-                    _wrapped(model, x, cases),
-                    x[0].cpu().contiguous().numpy(),
-                    budgets.clever_batches,
-                    _CLEVER_BATCH,
-                    budgets.clever_radius / 255,
-                    np.inf,
-                    pool_factor=budgets.clever_batches,
-                    verbose=False,
-                )
-            )
+            options = {"norm": np.inf, "pool_factor": batches, "verbose": False}
+            scores.append(clever_u(classifier, image, batches, _CLEVER_BATCH, radius, **options))
     return 255 * float(np.mean(np.maximum(scores, 0)))
 
 
@@ -153,8 +133,7 @@ def loss_sensitivity(cases: Cases) -> float:
     """The mean L2 norm of each image's own loss gradient."""
     norms = []
     for rows, model, x in cases.batches("Loss sensitivity"):
-        loss = SummedCrossEntropy()(
-            model(x.requires_grad_()), torch.from_numpy(cases.labels[rows]).to(x.device)
-        )
+        labels = torch.from_numpy(cases.labels[rows]).to(x.device)
+        loss = SummedCrossEntropy()(model(x.requires_grad_()), labels)
         norms.append(torch.autograd.grad(loss, x)[0].flatten(1).norm(dim=1).cpu())
     return float(torch.cat(norms).mean())

@@ -25,15 +25,15 @@ def draw_examples(cases: Cases, names: list[str], budgets: Budgets, path: Path) 
         name: cases.device.pixels(change(rows, model, x)) for name, change in changes.items()
     }
     with torch.no_grad():
-        said = {name: model(pixels).argmax(1) for name, pixels in views.items()}
-    maps = saliency(model, x, said["Original"])[:, 0].cpu().numpy()
+        answers = {name: model(pixels).argmax(1) for name, pixels in views.items()}
+    maps = saliency(model, x, answers["Original"])[:, 0].cpu().numpy()
     with canvas(7.5, 0.3 + 1.8 * len(rows)) as figure, atomic_file(path, force=True) as draft:
         panels = figure.subplots(
             len(rows), 5, squeeze=False, subplot_kw={"xticks": [], "yticks": [], "frame_on": False}
         )
         for row, (*pictures, heat) in enumerate(panels):
             for axes, (name, pixels) in zip(pictures, views.items(), strict=True):
-                answer = int(said[name][row])
+                answer = int(answers[name][row])
                 axes.imshow(pixels[row].detach().permute(1, 2, 0).clamp(0, 1).cpu().numpy())
                 axes.set(
                     title="" if row else name,

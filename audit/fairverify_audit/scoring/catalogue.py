@@ -60,6 +60,3 @@ METRICS = {
 
 def names_in(dimension: str) -> list[str]:
     return [name for name, metric in METRICS.items() if metric.dimension == dimension]
-
-
-UNKNOWN_MEMBERS = "the people that the model was trained on are not known"

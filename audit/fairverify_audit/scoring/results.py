@@ -1,24 +1,121 @@
 """`results.json`: an audit's raw values, which every score and report is made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 
 from fairverify import FairverifyError
-from fairverify.io.documents import check_format, is_number, read_json
-from fairverify.io.outputs import PathLike
+from fairverify.encoding import Hidden, IfAny, Inline
+from fairverify.errors import Notice
+from fairverify.io.documents import check_format, read_json
+from fairverify.metrics.shapes import Interval, PerError, Scores
+from fairverify.report.document import Wording
 
-from .catalogue import DIMENSIONS, METRICS
-from .scores import Config, correlations, score_audit
+from .budgets import Budgets
 
 RESULTS, EXAMPLES = "results.json", "examples.jpg"
-# What two audits must share, if their scores are to be compared.
-_SETTINGS: dict[str, Callable[[dict[str, Any]], Any]] = {
-    "budgets": lambda audit: audit["budgets"],
-    "kind of model": lambda audit: audit["kind"],
-    "number of classes": lambda audit: len(audit["classes"]),
-    "number of groups": lambda audit: len(audit.get("groups", ())),
-}
+Finite = Annotated[float, Field(strict=True, gt=-1e300, lt=1e300)]
+_SCORER_KEYS = ("challenge", "findings", "rates", "gaps", "worst_fnmr", "every_group")
+
+
+@dataclass(frozen=True)
+class _StoredRates:
+    highest_over_lowest: PerError[float | None]
+    p_value: PerError[float | None]
+
+
+@dataclass(frozen=True)
+class _StoredGap:
+    times: float | None
+    interval: tuple[float, float | None]
+    p_value: float
+
+
+@dataclass(frozen=True)
+class _StoredWorstGroup:
+    target: float
+    worst_fnmr: float | None
+    worst_fnmr_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class VerifierRates:
+    """The scorer's JSON for a verifier's test pairs, and the parts of it that reports show.
+
+    It is kept as it was written, because each release's scorer has other keys.
+    """
+
+    written: Inline[dict[str, Any]]
+    challenge: Hidden[Scores]
+    findings: Hidden[Sequence[Wording]] = ()
+    rates: Hidden[_StoredRates | None] = None
+    gaps: Hidden[PerError[_StoredGap | None] | None] = None
+    every_group: Hidden[Sequence[_StoredWorstGroup]] = ()
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "VerifierRates":
+        written = {key: document[key] for key in _SCORER_KEYS if key in document}
+        return TypeAdapter(cls).validate_python(written | {"written": written})
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedModel:
+    kind: str  # classifier or verifier
+    classes: Annotated[list[str], Field(min_length=2)]
+    groups: IfAny[list[str]] = None
+    test_size: IfAny[int] = None
+    fingerprint: str  # of the model and its data
+    threshold: IfAny[float] = None  # this and the next two are a verifier's
+    members_known: IfAny[bool] = None
+    verifier: Inline[VerifierRates | None] = None
+
+
+@dataclass(frozen=True)
+class RawValues:
+    """Of one run. A metric that is in neither was skipped, or is still to come."""
+
+    raw: dict[str, Finite]
+    undefined: dict[str, str]  # with the reason
+
+    def without(self, metrics: Sequence[str]) -> "RawValues":
+        return RawValues(
+            {name: value for name, value in self.raw.items() if name not in metrics},
+            {name: reason for name, reason in self.undefined.items() if name not in metrics},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResults:
+    format: int = 1
+    name: str
+    model: Inline[AuditedModel]
+    accuracy: Finite
+    accuracies: IfAny[list[float]] = None  # where each run has a model of its own
+    quick: bool
+    budgets: Budgets
+    seed: IfAny[int] = None
+    witness: IfAny[list[list[float]]] = None  # the model's logits for a few test cases
+    warnings: list[InstanceOf[Notice]]
+    seconds: float = 0
+    runs: list[RawValues]
+
+    @property
+    def findings(self) -> Sequence[Wording]:
+        return self.model.verifier.findings if self.model.verifier else ()
+
+    @property
+    def has_gap(self) -> bool:
+        return any(finding.gap for finding in self.findings)
+
+
+def stored_warnings(document: dict[str, Any]) -> list[Notice]:
+    """Those that were stored before warnings had codes get an empty one."""
+    codes, texts = document.get("warning_codes", ()), document.get("warnings", ())
+    return [Notice(code, text) for code, text in zip_longest(codes, texts, fillvalue="")]
 
 
 def results_file(path: Path) -> Path:
@@ -27,61 +124,14 @@ def results_file(path: Path) -> Path:
     return next((place for place in places if place.exists()), places[0]) if path.is_dir() else path
 
 
-def read_results(path: Path) -> dict[str, Any]:
+def read_results(path: Path) -> AuditResults:
     stored = read_json(path)
     check_format(stored, path)
     try:
-        values = [value for run in stored["runs"] for value in run["raw"].values()]
-        sound = all(
-            map(is_number, [*values, stored["accuracy"], stored["budgets"]["clever_radius"]])
-        )
-        sound &= (
-            all(isinstance(run["undefined"], dict) for run in stored["runs"])
-            and len(stored["classes"]) > 1
-        )
-        sound &= {"name", "kind", "quick", "fingerprint"} <= set(stored)
-    except (KeyError, TypeError, AttributeError):
-        sound = False
-    if not sound:
+        verifier = VerifierRates.of(stored) if "challenge" in stored else None
+        inner = {"model": stored | {"verifier": verifier}, "warnings": stored_warnings(stored)}
+        return TypeAdapter(AuditResults).validate_python(stored | inner)
+    except (ValidationError, TypeError):
         raise FairverifyError(
             f"{path} is not an audit's {RESULTS}. Give the folder that an audit wrote."
-        )
-    return stored
-
-
-def aggregate(
-    results: Sequence[PathLike], *, limits: str = "theoretical", config: PathLike | None = None
-) -> dict[str, Any]:
-    """Score stored audits again, side by side. No model is run."""
-    settings = Config.load(Path(config) if config else None, limits)
-    audits = [score_audit(read_results(results_file(Path(path))), settings) for path in results]
-    if len({audit["name"] for audit in audits}) < len(audits):
-        for audit, path in zip(audits, results, strict=True):
-            audit["name"] = str(path)
-    # One audit given twice would count its runs twice.
-    distinct = {
-        (audit["fingerprint"], audit.get("seed"), str(audit["budgets"])): audit for audit in audits
-    }
-    runs = [run for audit in distinct.values() for run in audit["runs"]]
-    warnings = [f"{audit['name']}: {text}" for audit in audits for text in audit["warnings"]]
-    if unlike := [
-        what for what, of in _SETTINGS.items() if any(of(a) != of(audits[0]) for a in audits)
-    ]:
-        warnings.append(
-            f"These audits differ in their {' and '.join(unlike)}, so their scores are not "
-            "directly comparable."
-        )
-    if any(
-        a["budgets"].get(key) != value for key, value in settings.budgets.items() for a in audits
-    ):
-        warnings.append(f"The budgets in {config} apply only to a new audit, not to stored ones.")
-    pooled = {
-        "metrics": correlations(runs, list(METRICS)),
-        "dimensions": correlations(runs, DIMENSIONS),
-    }
-    return {
-        "format": 1,
-        "audits": audits,
-        "correlations": pooled if len(audits) > 1 else audits[0]["correlations"],
-        "warnings": warnings,
-    }
+        ) from None

@@ -1,25 +1,31 @@
 """What the metrics need from a model under audit. A classifier and a verifier both give it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairverify.errors import Notice
 from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array, rank_within
 from fairverify_baseline.runtime.devices import Device
 
 from ..scoring.budgets import Budgets
-from .classifier import Images, chunks
+from ..scoring.results import AuditedModel
+from .classifier import Images, TrainingSet, chunks
 
 BATCH = 32
 
 
 class UndefinedError(Exception):
     """A metric has no value here. The message says why."""
+
+
+Value = float | UndefinedError
+Values = dict[str, Value]
 
 
 @dataclass(frozen=True)
@@ -34,11 +40,8 @@ class Cases:
     # For a verifier: the model with another person enrolled, which stands for "a random logit".
     rival: Callable[[Array], nn.Module] | None = None
 
-    def __len__(self) -> int:
-        return len(self.labels)
-
     def batches(self, label: str, size: int = BATCH) -> Iterator[tuple[Array, nn.Module, Tensor]]:
-        for rows in progress(chunks(np.arange(len(self)), size), label):
+        for rows in progress(chunks(np.arange(len(self.labels)), size), label):
             yield rows, self.model(rows), self.device.pixels(self.images(rows))
 
     def has_gradient(self) -> bool:
@@ -52,29 +55,37 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Membership:
-    """What an attacker sees of some members, and of as many non-members. A row for each."""
+class Candidates:
+    """The images, or the people, that an attacker may take for members of the training set."""
 
-    members: Array
-    others: Array
+    splits: Sequence[Array]  # those of train, validation and test
+    cells: Array  # each one's kind, in which members and non-members must be alike
+    images_each: int
+    observe: Callable[[nn.Module, Array], Array]  # what a model gives away, as a row for each
+    fit_shadow: Callable[[Array], nn.Module]  # the attacker's own model, with these as members
 
 
 class Target(Protocol):
+    model: nn.Module
+    device: Device
+    warnings: list[Notice]
+
+    def describe(self) -> AuditedModel: ...
+
     def decisions(self) -> tuple[Array, Array, Array]:
         """True classes, predicted classes and groups, for the whole test set."""
 
     def cases(self, size: int, rng: np.random.Generator) -> Cases: ...
 
-    def membership(
-        self, shadow: bool, budgets: Budgets, rng: np.random.Generator
-    ) -> tuple[Membership, Membership]:
-        """The attacker's training data, and the disjoint data that the attack is scored on."""
+    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates: ...
 
-    def extraction(self, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
-        """The test accuracy of a copy that was trained on the model's outputs alone."""
+    def attackers_rows(self, shadow: bool) -> Array:
+        """The images of the shadow data, or of the training set."""
 
-    def facts(self) -> dict[str, Any]:
-        """At least `kind`, `classes` and a `fingerprint` of the model and its data."""
+    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
+        """The model's outputs for some of those, for a copy to learn from."""
+
+    def accuracy_of(self, copy: nn.Module) -> float: ...
 
 
 def balanced_sample(cells: Array, size: int, rng: np.random.Generator) -> Array:
@@ -83,24 +94,6 @@ def balanced_sample(cells: Array, size: int, rng: np.random.Generator) -> Array:
     return order[np.argsort(rank_within(cells[order]), kind="stable")[:size]]
 
 
-def halves(rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    rows = rng.permutation(rows)
-    return rows[::2], rows[1::2]
-
-
-def matched(
-    first: Array, second: Array, cells: Array, size: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Two samples of the same size and make-up, so that only membership tells them apart."""
-    first, second = rng.permutation(first), rng.permutation(second)
-    top = int(cells.max()) + 1
-    # Equal keys mean the same cell and the same turn within it.
-    keys = [rank_within(cells[rows]) * top + cells[rows] for rows in (first, second)]
-    _, a, b = np.intersect1d(*keys, return_indices=True)
-    if len(a) < 2:
-        raise UndefinedError("too few members and non-members are alike")
-    return first[a[:size]], second[b[:size]]
-
-
-def softmax(logits: Array) -> Array:
-    return torch.from_numpy(logits).double().softmax(1).numpy()
+def two_logits(margin: Tensor) -> Tensor:
+    """From a column with the second class's lead."""
+    return torch.cat([-margin / 2, margin / 2], 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,10 +13,12 @@ from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.backbones import timm_model
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.checkpoints import load_checkpoint, load_into
+from fairverify_baseline.runtime.descent import Descent
 from fairverify_baseline.runtime.devices import Device
 
+from ..scoring.budgets import Budgets
+
 Images = Callable[[Any], Tensor]
-Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 class Classifier(nn.Module):
@@ -29,11 +31,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.network: Any = timm_model(name, pretrained, num_classes=outputs)
         for key in ("mean", "std"):
-            self.register_buffer(
-                key,
-                torch.tensor(self.network.pretrained_cfg[key]).view(1, 3, 1, 1),
-                persistent=False,
-            )
+            by_colour = torch.tensor(self.network.pretrained_cfg[key]).view(1, 3, 1, 1)
+            self.register_buffer(key, by_colour, persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.network((pixels - self.mean) / self.std)
@@ -58,30 +57,42 @@ def outputs(model: nn.Module, images: Images, rows: Array, device: Device) -> Ar
         return np.concatenate([model(device.pixels(batch)).cpu().numpy() for batch in batches])
 
 
+class TrainingSet(NamedTuple):
+    images: Images
+    rows: Array
+    targets: Array  # in the order of the rows
+    width: int  # of the output of a model that learns them
+    loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.cross_entropy
+
+
+def adam(model: nn.Module, lr: float, device: Device) -> Descent:
+    optimizer = torch.optim.Adam(device.place(model).parameters(), lr, fused=True)
+    return Descent(model, optimizer, device.scaler())
+
+
 def fit_epoch(
-    model: nn.Module,
-    optimizer: torch.optim.Optimizer,
-    scaler: Any,
-    images: Images,
-    rows: Array,
-    targets: Tensor,
-    device: Device,
-    rng: np.random.Generator,
-    batch_size: int,
-    loss: Loss = nn.functional.cross_entropy,
+    descent: Descent, data: TrainingSet, batch_size: int, device: Device, rng: np.random.Generator
 ) -> float:
-    """One pass over `rows`, whose targets are given in the same order. Returns the mean loss."""
+    """Returns the mean loss."""
     torch.manual_seed(int(rng.integers(2**62)))
-    parts, losses = chunks(rng.permutation(len(rows)), batch_size), []
-    model.train()
-    batches = device.loader(images, [rows[part] for part in parts])
+    parts, losses = chunks(rng.permutation(len(data.rows)), batch_size), []
+    descent.model.train()
+    batches = device.loader(data.images, [data.rows[part] for part in parts])
     for part, batch in zip(progress(parts, "Training"), batches, strict=True):
         with device.autocast():
-            found = model(device.pixels(batch))
-        value = loss(found.float(), targets[torch.from_numpy(part)].to(device.device))
-        optimizer.zero_grad()
-        scaler.scale(value).backward()
-        scaler.step(optimizer)
-        scaler.update()
-        losses.append(value.detach())
+            output = descent.model(device.pixels(batch))
+        loss = data.loss(output.float(), torch.from_numpy(data.targets[part]).to(device.device))
+        descent.step(loss)
+        losses.append(loss.detach())
     return float(torch.stack(losses).mean())
+
+
+def fit_substitute(
+    data: TrainingSet, budgets: Budgets, device: Device, rng: np.random.Generator
+) -> Classifier:
+    """The attacker's own model. The attacker does not know the audited model's architecture."""
+    model = Classifier(budgets.substitute, data.width, budgets.substitute_pretrained)
+    descent = adam(model, 1e-3, device)
+    for _ in range(budgets.substitute_epochs):
+        fit_epoch(descent, data, 16, device, rng)
+    return model.eval()

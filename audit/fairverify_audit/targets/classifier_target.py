@@ -1,14 +1,14 @@
 """A classifier and its data set, as the metrics see them."""
 
 import hashlib
-from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from torch import nn
 
 from fairverify import FairverifyError
+from fairverify.errors import Notice
 from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.devices import Device
@@ -17,9 +17,9 @@ from fairverify_baseline.training.loop import weights_digest
 from ..data.dataset import Dataset
 from ..data.splitting import SPLITS
 from ..scoring.budgets import Budgets
-from .cases import Cases, Membership, balanced_sample, halves, matched, softmax
-from .classifier import outputs
-from .substitute import fit_substitute
+from ..scoring.results import AuditedModel
+from .cases import Candidates, Cases, balanced_sample, two_logits
+from .classifier import TrainingSet, fit_substitute, outputs
 
 
 class _TwoLogits(nn.Module):
@@ -30,8 +30,7 @@ class _TwoLogits(nn.Module):
         self.model = model
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        half = self.model(x) / 2
-        return torch.cat([-half, half], 1)
+        return two_logits(self.model(x))
 
 
 class ClassifierTarget:
@@ -40,48 +39,46 @@ class ClassifierTarget:
         self.train, self.validation, self.test = map(data.rows, SPLITS)
         self._digest = weights_digest(model)
         sample = data.images(self.test[:4])
-        self.model = for_inference(model, device, sample)
-        found = self._logits(self.test)
-        width = found.shape[1]
+        self.model: nn.Module = for_inference(model, device, sample)
+        logits = self._logits(self.model, self.test)
+        width = logits.shape[1]
         if width != self.classes and (width, self.classes) != (1, 2):
             raise FairverifyError(
                 f"The model gives {width} values for an image. It must give one logit for each of "
                 f"{self.classes} classes."
             )
-        if not np.isfinite(found).all():
+        if not np.isfinite(logits).all():
             raise FairverifyError("The model gives NaN or infinite logits. Check its weights.")
-        self._is_bounded = bool(found.min() >= 0 and found.max() <= 1)
-        if self._is_bounded and (width == 1 or np.allclose(found.sum(1), 1, atol=0.01)):
+        is_bounded = bool(logits.min() >= 0 and logits.max() <= 1)
+        if is_bounded and (width == 1 or np.allclose(logits.sum(1), 1, atol=0.01)):
             raise FairverifyError(
                 "The model seems to give probabilities, and the audit needs logits. Take off its "
                 "final sigmoid or softmax."
             )
+        self.warnings: list[Notice] = list(data.cautions)
+        if is_bounded:
+            advice = "Every output is from 0 to 1. If a sigmoid made them, take it off."
+            self.warnings.append(Notice("audit-bounded-outputs", advice))
         if width == 1:
             self.model = for_inference(_TwoLogits(self.model), device, sample)
-            found = np.hstack([-found, found]) / 2
-        self._test_logits = found
+            logits = np.hstack([-logits, logits]) / 2
+        self._test_logits = logits
 
-    def _logits(self, rows: Array, model: nn.Module | None = None) -> Array:
-        return outputs(model or self.model, self.data.images, rows, self.device)
+    def _logits(self, model: nn.Module, rows: Array) -> Array:
+        return outputs(model, self.data.images, rows, self.device)
 
-    def facts(self) -> dict[str, Any]:
-        data = self.data
+    def describe(self) -> AuditedModel:
+        data, sample = self.data, self.data.images(self.test[:4]).numpy()
         digest = hashlib.sha256(
-            data.cells.tobytes() + data.split.astype("S").tobytes() + self._test_images()
-        ).hexdigest()[:16]
-        return {
-            "kind": "classifier",
-            "classes": data.class_names,
-            "groups": data.group_names,
-            "test_size": len(self.test),
-            "fingerprint": f"{self._digest}-{digest}",
-            "warnings": data.cautions
-            + ["Every output is from 0 to 1. If a sigmoid made them, take it off."]
-            * self._is_bounded,
-        }
-
-    def _test_images(self) -> bytes:
-        return self.data.images(self.test[:4]).numpy().tobytes()
+            data.cells.tobytes() + data.split.astype("S").tobytes() + sample.tobytes()
+        )
+        return AuditedModel(
+            kind="classifier",
+            classes=data.class_names,
+            groups=data.group_names,
+            test_size=len(self.test),
+            fingerprint=f"{self._digest}-{digest.hexdigest()[:16]}",
+        )
 
     def decisions(self) -> tuple[Array, Array, Array]:
         return self.data.labels[self.test], self._test_logits.argmax(1), self.data.groups[self.test]
@@ -96,45 +93,28 @@ class ClassifierTarget:
             self.device,
         )
 
-    def _seen(self, samples: tuple[Array, Array], model: nn.Module | None = None) -> Membership:
+    def _observe(self, model: nn.Module, rows: Array) -> Array:
         """For each image: the true class's log odds, squashed in two ways, and whether it wins."""
+        logits, labels = self._logits(model, rows).astype(float), self.data.labels[rows]
+        true = np.eye(self.classes, dtype=bool)[labels]
+        odds = logits[true] - logsumexp(np.where(true, -np.inf, logits), axis=1)
+        return np.column_stack([np.arcsinh(odds), np.tanh(odds / 2), logits.argmax(1) == labels])
 
-        def features(rows: Array) -> Array:
-            logits, true = (
-                self._logits(rows, model).astype(float),
-                np.eye(self.classes, dtype=bool)[self.data.labels[rows]],
-            )
-            odds = logits[true] - logsumexp(np.where(true, -np.inf, logits), axis=1)
-            return np.column_stack(
-                [np.arcsinh(odds), np.tanh(odds / 2), logits.argmax(1) == self.data.labels[rows]]
-            )
+    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates:
+        def fit_shadow(rows: Array) -> nn.Module:
+            labelled = TrainingSet(self.data.images, rows, self.data.labels[rows], self.classes)
+            return fit_substitute(labelled, budgets, self.device, rng)
 
-        return Membership(*map(features, samples))
+        splits = self.train, self.validation, self.test
+        return Candidates(splits, self.data.cells, 1, self._observe, fit_shadow)
 
-    def membership(
-        self, shadow: bool, budgets: Budgets, rng: np.random.Generator
-    ) -> tuple[Membership, Membership]:
-        cells, size = self.data.cells, budgets.privacy_images
-        leaked, hidden = halves(self.train, rng)
-        unknown = self._seen(matched(hidden, self.test, cells, size, rng))
-        if not shadow:
-            return self._seen(matched(leaked, self.validation, cells, size, rng)), unknown
-        inside, outside = matched(*halves(self.validation, rng), cells, size, rng)
-        labels = torch.from_numpy(self.data.labels[inside])
-        model = fit_substitute(
-            self.data.images, inside, labels, self.classes, budgets, self.device, rng
-        )
-        return self._seen((inside, outside), model), unknown
+    def attackers_rows(self, shadow: bool) -> Array:
+        return self.validation if shadow else self.train
 
-    def extraction(self, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
-        # Both attackers get as many queries, so that only the source of their images differs.
-        rows = rng.permutation(self.validation if shadow else self.train)[
-            : min(budgets.privacy_images, len(self.validation))
-        ]
-        answers = torch.from_numpy(softmax(self._logits(rows))).float()
-        copy = fit_substitute(
-            self.data.images, rows, answers, self.classes, budgets, self.device, rng
-        )
-        return float(
-            (self._logits(self.test, copy).argmax(1) == self.data.labels[self.test]).mean()
-        )
+    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
+        chances = softmax(self._logits(self.model, rows).astype(float), axis=1)
+        return TrainingSet(self.data.images, rows, chances.astype(np.float32), self.classes)
+
+    def accuracy_of(self, copy: nn.Module) -> float:
+        predicted = self._logits(copy, self.test).argmax(1)
+        return float((predicted == self.data.labels[self.test]).mean())

@@ -2,61 +2,65 @@
 
 import math
 import time
-import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from fairverify import FairverifyError
+from fairverify.errors import Notice
 from fairverify.io.documents import check_format, read_json
 from fairverify.io.outputs import atomic_folder, write_json
 from fairverify.io.photos import SUFFIXES, list_photos
 from fairverify.io.terminal import note
-from fairverify.io.zips import ZIP_FAULTS, unpack
-from fairverify_baseline.runtime.checkpoints import (
-    BEST,
-    claim_folder,
-    load_progress,
-    save_checkpoint,
-    save_progress,
-)
+from fairverify.io.zips import open_archive, unpack
+from fairverify.report.document import Document, Paragraph, tight
+from fairverify.report.result import Reported
+from fairverify_baseline.runtime.checkpoints import BEST, claim_folder, save_checkpoint
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.curves import plot_history
 
 from ..data.dataset import Dataset
 from ..data.loading import Task
 from ..data.splitting import SPLITS
-from .classifier import Classifier, fit_epoch, outputs
+from ..scoring.config import ClassifierRecipe
+from ..scoring.results import stored_warnings
+from .classifier import Classifier, TrainingSet, adam, fit_epoch, outputs
 
 SETTINGS = "run.json"
 
 
 @dataclass(frozen=True)
-class Recipe:
-    dataset: str
-    target: str
-    sensitive: str | None
-    multi_valued: bool
-    model: str
-    pretrained: bool
-    size: int
-    batch_size: int
-    lr: float
-    patience: int
-    epochs: int
-    seed: int
+class Epoch:
+    epoch: int
+    loss: float
+    validation_loss: float
+    validation_accuracy: float
+    seconds: float
 
 
-def _holds_photos(archive: Path) -> bool:
-    try:
-        with zipfile.ZipFile(archive) as source:
-            return any(name.lower().endswith(SUFFIXES) for name in source.namelist())
-    except ZIP_FAULTS:
-        return True  # so that unpacking it says what is wrong
+@dataclass(frozen=True)
+class TrainedClassifier(Reported):
+    out: Path
+    images: dict[str, int]  # in each split
+    by_person: bool
+    classes: list[str]
+    groups: list[str]
+    history: list[Epoch]
+    test_accuracy: float
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        outcome = f"Test accuracy {self.test_accuracy:.4f}, after {len(self.history)} epochs."
+        step = Paragraph(f"Next: fairverify audit run {self.out}", wrap=False)
+        return Document("A classifier to audit", [tight(outcome, step)])
+
+
+def _holds_photos(path: Path) -> bool:
+    with open_archive(path, str(path), many_files=True) as archive:
+        return any(file.base_name.endswith(SUFFIXES) for file in archive.files)
 
 
 def _unpacked(data: Path, out: Path) -> Path | None:
@@ -74,7 +78,7 @@ def _unpacked(data: Path, out: Path) -> Path | None:
     return out / "images"
 
 
-def _prepare(recipe: Recipe, data: Path, out: Path) -> dict[str, Any]:
+def _prepare(recipe: ClassifierRecipe, data: Path, out: Path) -> dict[str, Any]:
     """Fix the split on first use, so that a resumed run and every audit see the same one."""
     images = _unpacked(data, out)
     source = images if images and data.suffix.lower() == ".zip" else data
@@ -101,24 +105,18 @@ def _prepare(recipe: Recipe, data: Path, out: Path) -> dict[str, Any]:
     return stored
 
 
-def open_run(run: Path, data: Path | None = None) -> tuple[Dataset, dict[str, Any]]:
+def open_run(run: Path, data: Path | None = None) -> Dataset:
     if not (run / "split.csv").exists():
         raise FairverifyError(f"{run} is not a run. Make one with `fairverify audit train`.")
     settings = read_json(run / SETTINGS)
     check_format(settings, run / SETTINGS)
-    return Dataset.load(
-        run / "split.csv", data or run / read_json(run / "images.json")["folder"], settings["size"]
-    ), settings
+    photos = data or run / read_json(run / "images.json")["folder"]
+    return Dataset.load(run / "split.csv", photos, settings["size"])
 
 
-def _is_over(history: list[dict[str, Any]], recipe: Recipe) -> bool:
-    best = min(history, key=lambda row: row["validation_loss"], default={"epoch": 0})
-    return len(history) >= min(recipe.epochs, best["epoch"] + recipe.patience)
-
-
-def train(recipe: Recipe, data: Path, out: Path, device: Device) -> dict[str, Any]:
+def _claim(recipe: ClassifierRecipe, data: Path, out: Path) -> None:
     # When to stop changes no earlier epoch, so a finished run can be taken further.
-    settings = {k: v for k, v in asdict(recipe).items() if k not in ("epochs", "patience")}
+    settings = {k: v for k, v in vars(recipe).items() if k not in ("epochs", "patience")}
     settings["data"] = str(data.resolve())
     if (out / SETTINGS).exists() and not (out / "split.csv").exists():
         # A first try that read no labels binds nothing but the images that it unpacked.
@@ -127,72 +125,69 @@ def train(recipe: Recipe, data: Path, out: Path, device: Device) -> dict[str, An
         elif read_json(out / SETTINGS).get("data") == settings["data"]:
             write_json(out / SETTINGS, {"format": 1, **settings}, force=True)
     claim_folder(out, SETTINGS, settings)
+
+
+def _is_over(history: list[Epoch], recipe: ClassifierRecipe) -> bool:
+    best = min(history, key=lambda row: row.validation_loss).epoch if history else 0
+    return len(history) >= min(recipe.epochs, best + recipe.patience)
+
+
+def _fit(recipe: ClassifierRecipe, dataset: Dataset, out: Path, device: Device) -> list[Epoch]:
+    """Train, or go on training, and keep the checkpoint with the lowest validation loss."""
+    torch.manual_seed(recipe.seed)
+    classes, rows, held_out = dataset.class_names, *map(dataset.rows, ("train", "validation"))
+    data = TrainingSet(dataset.images, rows, dataset.labels[rows], len(classes))
+    truth = torch.from_numpy(dataset.labels[held_out])
+    descent = adam(Classifier(recipe.model, data.width, recipe.pretrained), recipe.lr, device)
+    history = [Epoch(**row) for row in descent.resume(out)]
+    began = time.perf_counter() - (history[-1].seconds if history else 0)
+    while not _is_over(history, recipe):
+        epoch = len(history) + 1
+        rng = np.random.default_rng([recipe.seed, epoch])
+        loss = fit_epoch(descent, data, recipe.batch_size, device, rng)
+        logits = torch.from_numpy(outputs(descent.model, dataset.images, held_out, device))
+        validation_loss = float(data.loss(logits, truth))
+        accuracy = float((logits.argmax(1) == truth).double().mean())
+        if not math.isfinite(loss + validation_loss):
+            raise FairverifyError(
+                "Training diverged. Start again in a new folder, with a lower --lr."
+            )
+        row = Epoch(epoch, loss, validation_loss, accuracy, time.perf_counter() - began)
+        if all(validation_loss < earlier.validation_loss for earlier in history):
+            facts = {"model": recipe.model, "classes": classes, "validation": row}
+            save_checkpoint(out / BEST, "classifier", descent.model.state_dict(), facts)
+        history.append(row)
+        descent.save(out, history)
+        note(
+            f"Epoch {epoch}: loss {loss:.4f}, validation loss {validation_loss:.4f} and "
+            f"accuracy {accuracy:.4f}"
+        )
+    return history
+
+
+def train(
+    recipe: ClassifierRecipe, data: Path, out: Path, device_name: str, precision: str
+) -> TrainedClassifier:
+    device = Device.pick(device_name, precision)
+    _claim(recipe, data, out)
     source = _prepare(recipe, data, out)
-    dataset, _ = open_run(out)
+    dataset = open_run(out)
     sizes = {name: len(dataset.rows(name)) for name in SPLITS}
     note(
         f"Split by {'person' if source['by_person'] else 'image, as no person is named'}: "
         + ", ".join(f"{size:,} {name}" for name, size in sizes.items())
     )
-    torch.manual_seed(recipe.seed)
-    model = device.place(Classifier(recipe.model, len(dataset.class_names), recipe.pretrained))
-    optimizer = torch.optim.Adam(model.parameters(), recipe.lr, fused=True)
-    stored, scaler = load_progress(out, model, optimizer), device.scaler()
-    history: list[dict[str, Any]] = stored.get("history", [])
-    if stored.get("scaler"):
-        scaler.load_state_dict(stored["scaler"])
-    began = time.perf_counter() - (history[-1]["seconds"] if history else 0)
-    labels = torch.from_numpy(dataset.labels)
-    rows, held_out, test = map(dataset.rows, SPLITS)
-    while not _is_over(history, recipe):
-        epoch = len(history) + 1
-        rng = np.random.default_rng([recipe.seed, epoch])
-        loss = fit_epoch(
-            model,
-            optimizer,
-            scaler,
-            dataset.images,
-            rows,
-            labels[rows],
-            device,
-            rng,
-            recipe.batch_size,
-        )
-        logits = torch.from_numpy(outputs(model, dataset.images, held_out, device))
-        row = {
-            "epoch": epoch,
-            "loss": loss,
-            "validation_loss": float(nn.functional.cross_entropy(logits, labels[held_out])),
-            "validation_accuracy": float((logits.argmax(1) == labels[held_out]).double().mean()),
-            "seconds": time.perf_counter() - began,
-        }
-        if not math.isfinite(loss + row["validation_loss"]):
-            raise FairverifyError(
-                "Training diverged. Start again in a new folder, with a lower --lr."
-            )
-        if all(row["validation_loss"] < earlier["validation_loss"] for earlier in history):
-            save_checkpoint(
-                out / BEST,
-                "classifier",
-                model.state_dict(),
-                {"model": recipe.model, "classes": dataset.class_names, "validation": row},
-            )
-        history.append(row)
-        save_progress(out, model, optimizer, {"history": history, "scaler": scaler.state_dict()})
-        note(
-            f"Epoch {epoch}: loss {loss:.4f}, validation loss {row['validation_loss']:.4f} and "
-            f"accuracy {row['validation_accuracy']:.4f}"
-        )
+    history, test = _fit(recipe, dataset, out, device), dataset.rows("test")
     panels = {"Loss": ("loss", "validation_loss"), "Validation accuracy": ("validation_accuracy",)}
-    plot_history(history, "epoch", panels, out / "curves.png")
+    plot_history(list(map(vars, history)), "epoch", panels, out / "curves.png")
     predicted = outputs(Classifier.load(out), dataset.images, test, device).argmax(1)
-    return {
-        "out": str(out),
-        "images": sizes,
-        "by_person": source["by_person"],
-        "classes": dataset.class_names,
-        "groups": dataset.group_names,
-        "history": history,
-        "test_accuracy": float((predicted == dataset.labels[test]).mean()),
-        "warnings": source["warnings"] + dataset.cautions,
-    }
+    return TrainedClassifier(
+        out=out,
+        images=sizes,
+        by_person=source["by_person"],
+        classes=dataset.class_names,
+        groups=dataset.group_names,
+        history=history,
+        test_accuracy=float((predicted == dataset.labels[test]).mean()),
+        warnings=[*stored_warnings(source), *dataset.cautions],
+    )

@@ -4,8 +4,6 @@ A pair's first image is the one that is perturbed and explained. Its second is e
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +12,11 @@ from torch import Tensor, nn
 
 from fairverify import Reference
 from fairverify.encoding import to_json
+from fairverify.errors import Notice
 from fairverify.faces.cropping import Framing
 from fairverify.io.annotations import Annotations
 from fairverify.io.paths import PHASES, Kit
-from fairverify.metrics.arrays import Array, rank_within
+from fairverify.metrics.arrays import Array, rank_within, rows_by_code
 from fairverify.metrics.placements import Placements
 from fairverify.metrics.rates import Curve
 from fairverify.scoring.assessment import assess_entry, with_intervals, with_rates
@@ -31,10 +30,9 @@ from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import weights_digest
 
 from ..scoring.budgets import Budgets
-from ..scoring.catalogue import UNKNOWN_MEMBERS
-from .cases import Cases, Membership, UndefinedError, balanced_sample, halves, matched
-from .classifier import outputs
-from .substitute import fit_substitute
+from ..scoring.results import AuditedModel, VerifierRates
+from .cases import Candidates, Cases, UndefinedError, balanced_sample, two_logits
+from .classifier import TrainingSet, fit_substitute, outputs
 
 _PHOTOS_PER_PERSON = 3
 
@@ -49,8 +47,7 @@ class PairClassifier(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         enrolled = self.enrolled.repeat(len(x) // len(self.enrolled), 1)  # x may be several copies
         cosine = (nn.functional.normalize(self.model(x), dim=1) * enrolled).sum(1, keepdim=True)
-        half = self.slope * (cosine - self.threshold) / 2
-        return torch.cat([-half, half], 1)
+        return two_logits(self.slope * (cosine - self.threshold))
 
 
 def equal_error_threshold(positive: Array, scores: Array) -> float:
@@ -58,6 +55,14 @@ def equal_error_threshold(positive: Array, scores: Array) -> float:
     placements = Placements.of(positive, scores)
     level = Curve.of(placements.positives, placements.negatives).crossing
     return float(placements.values[level - 1 : level + 1].mean())
+
+
+def _slope(positive: Array, scores: Array, threshold: float) -> float:
+    """Of a logistic curve through the threshold. The Brier score and loss need probabilities."""
+    spread = scores.std() or 1
+    leads = (scores[:, None] - threshold) / spread
+    curve = LogisticRegression(fit_intercept=False).fit(leads, positive)
+    return max(float(curve.coef_[0, 0]), 1e-3) / float(spread)
 
 
 def even_rows(positive: Array, group: Array) -> Array:
@@ -78,22 +83,23 @@ class _Split:
     images: Annotations
     crops: Crops
 
-    @cached_property
     def people(self) -> list[Array]:
         """The readable images of each person who has at least two."""
-        rows = np.flatnonzero(self.crops.usable)
-        rows = rows[np.argsort(self.images.subjects.codes[rows], kind="stable")]
-        parts = np.split(rows, np.flatnonzero(np.diff(self.images.subjects.codes[rows])) + 1)
-        return [part for part in parts if len(part) > 1]
+        person = np.where(self.crops.usable, self.images.subjects.codes, -1)
+        return [rows for rows in rows_by_code(person, person.max() + 1) if len(rows) > 1]
 
     def make_up(self) -> list[str]:
         """Each person's group and number of photos, which members and non-members must share."""
         groups = self.images.classes(self.images.protocol.protected)
         names = [*groups.labels, ""]
         return [
-            f"{names[groups.codes[own[0]]]}/{min(len(own), _PHOTOS_PER_PERSON)}"
-            for own in self.people
+            f"{names[groups.codes[rows[0]]]}/{min(len(rows), _PHOTOS_PER_PERSON)}"
+            for rows in self.people()
         ]
+
+
+def _cosine_loss(embeddings: Tensor, wanted: Tensor) -> Tensor:
+    return 1 - nn.functional.cosine_similarity(embeddings, wanted).mean()
 
 
 class VerifierTarget:
@@ -102,8 +108,8 @@ class VerifierTarget:
         model: nn.Module,
         kit: Kit,
         framing: Framing,
+        members_known: bool,
         device: Device,
-        members_known: bool = False,
         digest: str = "",
     ) -> None:
         """`digest` names a model whose weights torch cannot see."""
@@ -112,9 +118,8 @@ class VerifierTarget:
         if framing.alignment:
             self._digest += f"-{framing.alignment}"
         self.members_known = members_known
-        self.phases: dict[str, Reference] = {
-            phase: Reference.load_with_groups(kit.reference(phase)) for phase in PHASES
-        }
+        self.warnings: list[Notice] = []
+        self.phases = {phase: Reference.load_with_groups(kit.reference(phase)) for phase in PHASES}
         annotations = {"train": Annotations.load(kit.training_annotations)} | {
             phase: reference.images for phase, reference in self.phases.items()
         }
@@ -122,169 +127,111 @@ class VerifierTarget:
             name: _Split(images, crop_split(kit, name, images, framing, device))
             for name, images in annotations.items()
         }
-        crops = self.splits["dev"].crops
-        self.model = for_inference(model, device, crops.load(np.flatnonzero(crops.usable)[:4]))
-        self.vectors = {phase: self._embed_all(self.model, phase) for phase in self.phases}
-        self.scores = {
-            phase: pair_scores(self.vectors[phase], self.phases[phase].template)
-            for phase in self.phases
-        }
-        self.even = {
-            phase: even_rows(own.design.positive, own.design.group)
-            for phase, own in self.phases.items()
-        }
-        positive, scores = self.phases["dev"].design.positive, self.scores["dev"]
-        self.threshold = equal_error_threshold(positive, scores)
-        positive, scores = positive[self.even["dev"]], scores[self.even["dev"]]
-        # Brier score and loss need probabilities, so fit a logistic curve through the threshold.
-        spread = scores.std() or 1
-        curve = LogisticRegression(fit_intercept=False).fit(
-            (scores[:, None] - self.threshold) / spread, positive
-        )
-        self.slope = max(float(curve.coef_[0, 0]), 1e-3) / float(spread)
+        sample = self.splits["dev"].crops.load(self.attackers_rows(shadow=True)[:4])
+        self.model: nn.Module = for_inference(model, device, sample)
+        dev, self.design = (self.phases[phase].design for phase in ("dev", "test"))
+        _, dev_scores = self._compare(self.model, "dev")
+        self.vectors, self.scores = self._compare(self.model, "test")
+        self.threshold = equal_error_threshold(dev.positive, dev_scores)
+        self.even = even_rows(self.design.positive, self.design.group)
+        even = even_rows(dev.positive, dev.group)
+        self.slope = _slope(dev.positive[even], dev_scores[even], self.threshold)
+
+    def _compare(self, model: nn.Module, phase: str) -> tuple[Array, Array]:
+        """Each image's embedding, and each pair's score."""
+        vectors = embed_crops(model, self.splits[phase].crops, self.device)
+        return vectors, pair_scores(vectors, self.phases[phase].template)
 
     def _embed(self, model: nn.Module, split: str, rows: Array) -> Array:
-        found = outputs(model, self.splits[split].crops.load, rows, self.device)
-        return nn.functional.normalize(torch.from_numpy(found), dim=1).numpy()
+        vectors = outputs(model, self.splits[split].crops.load, rows, self.device)
+        return nn.functional.normalize(torch.from_numpy(vectors), dim=1).numpy()
 
-    def _embed_all(self, model: nn.Module, split: str) -> Array:
-        return embed_crops(model, self.splits[split].crops, self.device)
-
-    def facts(self) -> dict[str, Any]:
-        test = self.phases["test"]
-        crops = self.splits["test"].crops.digest()
-        found = with_rates(
-            with_intervals(assess_entry(Predictions(self.scores["test"], []), test), 0)
-        ).assessment
-        return {
-            "kind": "verifier",
-            "rates": to_json(found.rates),
-            "findings": to_json([words] if (words := in_words(found)) else []),
-            "gaps": to_json(found.gaps),
-            **(to_json(found.worst_group) or {}),
-            "members_known": self.members_known,
-            "classes": ["different people", "same person"],
-            "groups": test.design.group_names,
-            "test_size": len(test),
-            "fingerprint": f"{self._digest}-{crops}-{test.signature.rpartition(':')[2]}",
-            "threshold": self.threshold,
-            "challenge": to_json(found.scores),
-        }
+    def describe(self) -> AuditedModel:
+        test, crops = self.phases["test"], self.splits["test"].crops
+        assessed = assess_entry(Predictions(self.scores, []), test)
+        assessment = with_rates(with_intervals(assessed, 0)).assessment
+        words = in_words(assessment)
+        beside = {"challenge": assessment.scores, "findings": [words] if words else []}
+        return AuditedModel(
+            kind="verifier",
+            classes=["different people", "same person"],
+            groups=self.design.group_names,
+            test_size=len(test),
+            fingerprint=f"{self._digest}-{crops.digest()}-{test.signature.rpartition(':')[2]}",
+            threshold=self.threshold,
+            members_known=self.members_known,
+            verifier=VerifierRates.of({"gaps": None} | to_json(assessment) | to_json(beside)),
+        )
 
     def decisions(self) -> tuple[Array, Array, Array]:
-        design = self.phases["test"].design
-        grouped = self.even["test"][design.group[self.even["test"]] >= 0]
-        return (
-            design.positive[grouped].astype(int),
-            (self.scores["test"] > self.threshold)[grouped].astype(int),
-            design.group[grouped],
-        )
+        rows = self.even[self.design.group[self.even] >= 0]
+        truth, accepted = self.design.positive[rows], self.scores[rows] > self.threshold
+        return truth.astype(int), accepted.astype(int), self.design.group[rows]
 
     def cases(self, size: int, rng: np.random.Generator) -> Cases:
-        test, crops = self.phases["test"], self.splits["test"].crops
-        pairs, subjects = test.template, test.images.subjects.codes
-        usable = np.flatnonzero(
-            (test.design.group >= 0) & crops.usable[pairs.first] & crops.usable[pairs.second]
-        )
-        chosen = usable[
-            balanced_sample(2 * test.design.group[usable] + test.design.positive[usable], size, rng)
-        ]
+        test, crops, design = self.phases["test"], self.splits["test"].crops, self.design
+        pairs, person, readable = test.template, test.images.subjects.codes, crops.usable
+        rows = np.flatnonzero((design.group >= 0) & readable[pairs.first] & readable[pairs.second])
+        chosen = rows[balanced_sample(2 * design.group[rows] + design.positive[rows], size, rng)]
         probes, enrolled = pairs.first[chosen], pairs.second[chosen]
-        strangers = np.array(
-            [
-                rng.choice(np.flatnonzero(crops.usable & (subjects != subjects[image])))
-                for image in enrolled
-            ]
+        non_mates = np.array(
+            [rng.choice(np.flatnonzero(readable & (person != person[image]))) for image in enrolled]
         )
 
         def against(images: Array) -> nn.Module:
-            vectors = torch.from_numpy(self.vectors["test"][images]).to(self.device.device)
+            vectors = torch.from_numpy(self.vectors[images]).to(self.device.device)
             return PairClassifier(self.model, vectors, self.threshold, self.slope).eval()
 
-        labels = test.design.positive[chosen].astype(np.int64)
         return Cases(
             lambda rows: crops.load(probes[rows]),
-            labels,
+            design.positive[chosen].astype(np.int64),
             2,
             lambda rows: against(enrolled[rows]),
             self.device,
-            lambda rows: against(strangers[rows]),
+            lambda rows: against(non_mates[rows]),
         )
 
-    def membership(
-        self, shadow: bool, budgets: Budgets, rng: np.random.Generator
-    ) -> tuple[Membership, Membership]:
+    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates:
         """A member is a person who was trained on. Such a person's photos lie closer together."""
         if not self.members_known:
-            raise UndefinedError(UNKNOWN_MEMBERS)
-        people = [
-            (name, rng.permutation(own)[:_PHOTOS_PER_PERSON])
-            for name, split in self.splits.items()
-            for own in split.people
-        ]
-        cells = np.unique(
-            [kind for split in self.splits.values() for kind in split.make_up()],
-            return_inverse=True,
-        )[1]
-        train, dev, test = (
-            np.flatnonzero([home == name for home, _ in people]) for name in self.splits
-        )
-        size = max(budgets.privacy_images // _PHOTOS_PER_PERSON, 2)
+            raise UndefinedError("the people that the model was trained on are not known")
+        people = [(name, rows) for name, split in self.splits.items() for rows in split.people()]
+        homes = np.array([name for name, _ in people])
+        photos = [rng.permutation(rows)[:_PHOTOS_PER_PERSON] for _, rows in people]
 
-        def seen(samples: tuple[Array, Array], model: nn.Module) -> Membership:
-            def features(chosen: Array) -> Array:
-                photos = [people[person][1] for person in chosen]
-                vectors = self._embed(model, people[chosen[0]][0], np.concatenate(photos))
-                cosines = [
-                    (own @ own.T)[np.triu_indices(len(own), 1)]
-                    for own in np.split(vectors, np.cumsum(list(map(len, photos)))[:-1])
-                ]
-                return np.array([[own.mean(), own.min(), own.max()] for own in cosines])
+        def photos_of(chosen: Array) -> tuple[Array, Array]:
+            """Their rows, and whose each is, counted from 0."""
+            rows = [photos[person] for person in chosen]
+            return np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))
 
-            return Membership(*map(features, samples))
+        def observe(model: nn.Module, chosen: Array) -> Array:
+            rows, owners = photos_of(chosen)
+            vectors = self._embed(model, homes[chosen[0]], rows)
+            sets = (vectors[part] for part in rows_by_code(owners, len(chosen)))
+            cosines = ((mates @ mates.T)[np.triu_indices(len(mates), 1)] for mates in sets)
+            return np.array([[mated.mean(), mated.min(), mated.max()] for mated in cosines])
 
-        leaked, hidden = halves(train, rng)
-        unknown = seen(matched(hidden, test, cells, size, rng), self.model)
-        if not shadow:
-            return seen(matched(leaked, dev, cells, size, rng), self.model), unknown
-        inside, outside = matched(*halves(dev, rng), cells, size, rng)
-        photos = [people[person][1] for person in inside]
-        identity = torch.from_numpy(np.repeat(np.arange(len(photos)), list(map(len, photos))))
-        model = fit_substitute(
-            self.splits["dev"].crops.load,
-            np.concatenate(photos),
-            identity,
-            len(photos),
-            budgets,
-            self.device,
-            rng,
-        )
-        model.network.reset_classifier(0)  # its features are the shadow embedding
-        return seen((inside, outside), model), unknown
+        def fit_shadow(chosen: Array) -> nn.Module:
+            labelled = TrainingSet(self.splits["dev"].crops.load, *photos_of(chosen), len(chosen))
+            model = fit_substitute(labelled, budgets, self.device, rng)
+            model.network.reset_classifier(0)  # its features are the shadow embedding
+            return model
 
-    def extraction(self, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
-        """A student learns to give the same embeddings, and gets its own threshold on dev."""
+        kinds = [kind for split in self.splits.values() for kind in split.make_up()]
+        _, cells = np.unique(kinds, return_inverse=True)
+        splits = [np.flatnonzero(homes == name) for name in self.splits]
+        return Candidates(splits, cells, _PHOTOS_PER_PERSON, observe, fit_shadow)
+
+    def attackers_rows(self, shadow: bool) -> Array:
+        return np.flatnonzero(self.splits["dev" if shadow else "train"].crops.usable)
+
+    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
         split = "dev" if shadow else "train"
-        crops, queries = (
-            self.splits[split].crops,
-            min(budgets.privacy_images, int(self.splits["dev"].crops.usable.sum())),
-        )
-        rows = rng.permutation(np.flatnonzero(crops.usable))[:queries]
-        answers = torch.from_numpy(self._embed(self.model, split, rows))
-        student = fit_substitute(
-            crops.load,
-            rows,
-            answers,
-            answers.shape[1],
-            budgets,
-            self.device,
-            rng,
-            lambda found, wanted: 1 - nn.functional.cosine_similarity(found, wanted).mean(),
-        )
-        dev, test = (
-            pair_scores(self._embed_all(student, name), phase.template)
-            for name, phase in self.phases.items()
-        )
+        images, vectors = self.splits[split].crops.load, self._embed(self.model, split, rows)
+        return TrainingSet(images, rows, vectors, vectors.shape[1], _cosine_loss)
+
+    def accuracy_of(self, copy: nn.Module) -> float:
+        """The copy gets its own threshold on dev."""
+        (_, dev), (_, test) = self._compare(copy, "dev"), self._compare(copy, "test")
         threshold = equal_error_threshold(self.phases["dev"].design.positive, dev)
-        is_right = (test > threshold) == self.phases["test"].design.positive
-        return float(is_right[self.even["test"]].mean())
+        return float(((test > threshold) == self.design.positive)[self.even].mean())
