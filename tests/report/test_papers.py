@@ -108,7 +108,8 @@ def test_many_systems(systems, tmp_path, browse):
         assert system["accuracy"] == fairverify.score(path, DEV).accuracy
     rows = [pair["differences"]["accuracy"] for pair in found["comparisons"]]
     assert [row["better"] for row in rows] == [None, "A", "A"]
-    alone = fairverify.compare(systems[0], systems[2], DEV)["differences"]["accuracy"]
+    (pair,) = fairverify.compare_all(systems[::2], DEV).to_dict()["comparisons"]
+    alone = pair["differences"]["accuracy"]
     # Bonferroni for nine differences: the normal quantiles are 2.773 and 1.960.
     assert np.ptp(rows[1]["interval"]) / np.ptp(alone["interval"]) == pytest.approx(
         2.773 / 1.960, 1e-3

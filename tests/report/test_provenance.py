@@ -170,8 +170,8 @@ def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp
     found = run(command, labels, good, poor)
     assert found["finding"].startswith("Choose 1") and "4 hardly works" in found["finding"]
     if command == "compare":
-        assert found["verdict"].endswith("B hardly works, so bias is not compared.")
-        assert [own["better"] for own in found["differences"].values()] == ["A", None, None]
+        differences = found["comparisons"][0]["differences"].values()
+        assert [difference["better"] for difference in differences] == ["A", None, None]
     assert run(command, labels, poor, worse)["finding"].startswith("Do not choose yet")
 
 

@@ -92,7 +92,7 @@ def test_a_small_reference_gets_only_the_three_scores(worked, tmp_path):
 
 
 def test_a_failed_report_costs_no_scores(worked, tmp_path, monkeypatch):
-    monkeypatch.setattr(scoring_job, "public_report", lambda _: 1 / 0)
+    monkeypatch.setattr(scoring_job, "public_document", lambda _: 1 / 0)
     inputs = platform_input(
         tmp_path / "in",
         worked / "reference",

@@ -104,8 +104,8 @@ def emit(result: object, text: str, as_json: bool) -> None:
 def present(
     result: Reported,
     as_json: bool,
-    *,
     details: bool = False,
+    *,
     report: Path | None = None,
     paper: Path | None = None,
     force: bool = False,
@@ -127,10 +127,10 @@ def present(
     if not as_json:
         click.echo(printable(result.text(details)))
     note_written(*written, report, paper)  # first, so that a misspelt key costs none of the work
-    verdicts = [judge(wanted, figures) for wanted in require]
+    outcomes = [judge(wanted, figures) for wanted in require]
     if as_json:
-        print_json(figures | ({"requirements": verdicts} if verdicts else {}))
-    for verdict in verdicts:
-        note(f"{'Met' if verdict.met else 'NOT MET'}: {verdict.require}, as {verdict.reason}")
-    if not all(verdict.met for verdict in verdicts):
+        print_json(figures | ({"requirements": outcomes} if outcomes else {}))
+    for outcome in outcomes:
+        note(f"{'Met' if outcome.met else 'NOT MET'}: {outcome.require}, as {outcome.reason}")
+    if not all(outcome.met for outcome in outcomes):
         click.get_current_context().exit(1)

@@ -85,7 +85,5 @@ def evaluate_command(
     """
     check_outputs([report], [paper], force)
     shows_photos = bool(report) and not no_photos
-    found = evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
-    present(
-        found, as_json, details=details, report=report, paper=paper, force=force, require=require
-    )
+    evaluation = evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
+    present(evaluation, as_json, details, report=report, paper=paper, force=force, require=require)

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import click
@@ -29,28 +30,26 @@ def _children(value: Any) -> Iterator[tuple[list[str], Any]]:
         yield from (([key], inner) for key, inner in value.items())
     elif isinstance(value, list):
         for number, inner in enumerate(value):
-            own = _row_name(inner) if isinstance(inner, dict) else None
-            yield [str(number)] if own is None else [own, str(number)], inner
+            name = _row_name(inner) if isinstance(inner, dict) else None
+            yield [str(number)] if name is None else [name, str(number)], inner
 
 
 def _find(value: Any, key: str, path: str = "") -> list[tuple[str, Any]]:
     """The figures that a dotted key stands for. All that lies below a null is undefined."""
     if value is None or not key:
         return [(f"{path}{key}".removesuffix("."), value)]
-    children, found = list(_children(value)), []
-    if key.partition(".")[0] == _EVERY:
-        rest = key.partition(".")[2]
-        found = [
-            own for names, inner in children for own in _find(inner, rest, f"{path}{names[0]}.")
-        ]
-        return [(f"{path}{key}", None)] if value == [] else found
+    first, _, rest = key.partition(".")
+    children = list(_children(value))
+    if first == _EVERY:
+        each = (_find(inner, rest, f"{path}{names[0]}.") for names, inner in children)
+        return [(f"{path}{key}", None)] if value == [] else list(chain.from_iterable(each))
     # A name may hold dots itself, and a group named "1" comes before the row of that number.
     for place in (0, 1):
         for names, inner in children:
             if place < len(names) and f"{key}.".startswith(f"{names[place]}."):
-                found = _find(inner, key[len(names[place]) + 1 :], f"{path}{names[place]}.")
-                if found:
-                    return found
+                figures = _find(inner, key[len(names[place]) + 1 :], f"{path}{names[place]}.")
+                if figures:
+                    return figures
     return []
 
 
@@ -87,12 +86,12 @@ class Requirement:
 
     def figures(self, document: dict[str, Any]) -> list[tuple[str, float | None]]:
         """A key of a system's own stands for that figure of every system."""
-        found = _find(document, self.key) or _find(document, f"systems.{_EVERY}.{self.key}")
-        if found and all(value is None or is_number(value) for _, value in found):
-            return found
+        figures = _find(document, self.key) or _find(document, f"systems.{_EVERY}.{self.key}")
+        if figures and all(value is None or is_number(value) for _, value in figures):
+            return figures
         known = [
             *_keys(document),
-            *(key for own in document.get("systems", [])[:1] for key in _keys(own)),
+            *(key for system in document.get("systems", [])[:1] for key in _keys(system)),
         ]
         close = difflib.get_close_matches(self.key, known, 1)
         raise FairverifyError(

@@ -13,10 +13,9 @@ from .common import (
     details_option,
     force_option,
     json_option,
-    note_written,
+    present,
     report_option,
     seed_option,
-    show,
 )
 
 
@@ -63,7 +62,7 @@ def mitigate_command(
             "--report is about fitting a correction, and --correction is fitted."
         )
     check_outputs([out, save, report], force=force)
-    found = mitigate(
+    corrected = mitigate(
         npz,
         train=train,
         annotations=annotations,
@@ -74,7 +73,4 @@ def mitigate_command(
         seed=seed,
         force=force,
     )
-    if report:
-        found.write_report(report, force=force)
-    show(found.to_dict(), found.text(details), as_json)
-    note_written(out, save, report)
+    present(corrected, as_json, details, report=report, force=force, written=[out, save])

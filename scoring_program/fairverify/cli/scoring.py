@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..errors import Notice
 from ..evaluation.api import compare_all
 from ..io.outputs import check_outputs
 from ..io.paths import Kit
@@ -30,12 +31,11 @@ from .gates import Requirement, require_option
 
 def _last_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
     if len(set(given)) > 1:
-        warn(
-            [
-                f"This command takes one --fmr, and uses the last: {given[-1]:g}. --details has "
-                "the rates at each power of ten, and `fairverify evaluate` takes several."
-            ]
+        text = (
+            f"This command takes one --fmr, and uses the last: {given[-1]:g}. --details has the "
+            "rates at each power of ten, and `fairverify evaluate` takes several."
         )
+        warn([Notice("several-fmr-targets", text)])
     return given[-1] if given else None
 
 
@@ -103,7 +103,7 @@ def score_command(
         result.write_report(report, subtitle=subtitle or submission.name, force=force)
     if paper:
         result.write_paper(paper, name=submission.stem)
-    present(result, as_json, details=details, require=require, written=[report, paper])
+    present(result, as_json, details, require=require, written=[report, paper])
 
 
 @click.command("compare")
@@ -141,10 +141,8 @@ def compare_command(
         raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
     check_outputs([report], [paper], force)
     systems = dict(zip(name, paths, strict=True)) if name else paths
-    found = compare_all(systems, reference, fmr=fmr)
-    present(
-        found, as_json, details=details, report=report, paper=paper, force=force, require=require
-    )
+    comparison = compare_all(systems, reference, fmr=fmr)
+    present(comparison, as_json, details, report=report, paper=paper, force=force, require=require)
 
 
 @click.command("demo")

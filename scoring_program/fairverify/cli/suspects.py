@@ -5,11 +5,10 @@ from pathlib import Path
 import click
 
 from ..errors import FairverifyError
-from ..io.outputs import check_outputs, write_text
-from ..io.photos import find_photos, require_photos
+from ..io.outputs import check_outputs
 from ..io.terminal import note
 from ..labels.corrections import start_corrections
-from ..labels.sections import contact_sheet, describe_suspects, pictured
+from ..labels.sections import ContactSheet
 from ..labels.suspects import suspects
 from .common import (
     EXISTING,
@@ -18,8 +17,8 @@ from .common import (
     POSITIVE,
     force_option,
     json_option,
+    present,
     reference_option,
-    show,
 )
 
 
@@ -49,15 +48,11 @@ def suspects_command(
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
     sheet = report or Path("suspects.html")
     check_outputs([sheet if images else None, corrections], force=force)
-    found = suspects(submissions, reference, top)
+    contacts = ContactSheet(suspects(submissions, reference, top))
     if images:
-        ids = pictured(found)
-        paths = find_photos(images, ids)
-        if ids and not any(paths):
-            require_photos(images, ids)
-        write_text(sheet, contact_sheet(found, dict(zip(ids, paths, strict=True))), force=force)
+        contacts.with_photos(images).write_report(sheet, force=force)
     if corrections:
-        start_corrections(corrections, found, force)
-    show(found, describe_suspects(found), as_json)
+        start_corrections(corrections, contacts.suspects, force)
+    present(contacts, as_json)
     if images:
         note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

@@ -1,37 +1,37 @@
 """The choice between systems: in five sentences at most, and as the table that comes first."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
 from ..errors import in_series
 from ..io.failures import FailedComparisons
 from ..io.provenance import Provenance
+from ..report.document import Cell, Chart, Noted, Row, Table, Wording
 from ..report.finding import (
     CHECK_SYSTEM,
     UNTESTABLE,
-    Wording,
     Writer,
     capitalised,
     failures_text,
     groups_held,
     quoted,
 )
-from ..report.formats import ratio_range, share, share_points, span_of, times, with_range
-from ..report.latex import Drawing
-from ..report.provenance import SETTLE, causes, remarks_by_system
-from ..report.table import Cell, Noted, Row, Table
+from ..report.formats import ratio_range, share, span_of, times, with_range
+from ..report.provenance import SETTLE, causes, remarks
 from ..scoring.frames import ends
 from ..stats.choice import Against, Choice, Contest
 from ..stats.finding import Finding
 from ..stats.worst_group import EveryGroupPoint
+from .figures import draw_choice
 
 
 class Candidate(NamedTuple):
     name: str
     every_group: EveryGroupPoint
     finding: Finding | None
-    origin: Provenance | None
+    provenance: Provenance | None
     failed: Sequence[FailedComparisons] = ()
 
     @property
@@ -39,50 +39,65 @@ class Candidate(NamedTuple):
         return self.finding is not None and not self.finding.works
 
 
-def _margin(own: Against) -> str:
-    interval = f", 95% interval {span_of(own.interval, share_points)}" if own.interval else ""
-    return f"{share_points(own.difference)} points apart{interval}"
+def share_points(value: float | None) -> str:
+    """A difference between two shares, in percentage points."""
+    if value is None:
+        return "undefined"
+    return f"{Decimal(f'{100 * value:z.{3 if abs(value) >= 0.01 else 2}g}'):f}"
+
+
+def _remarks(candidates: Sequence[Candidate]) -> str:
+    """What holds for all the systems is said once."""
+    said = {system.name: remarks(system.provenance) for system in candidates}
+    if len(set(said.values())) == 1:
+        return next(iter(said.values()))
+    return "; ".join(f"for {name}, {text}" for name, text in said.items() if text)
+
+
+def _margin(rival: Against) -> str:
+    interval = f", 95% interval {span_of(rival.interval, share_points)}" if rival.interval else ""
+    return f"{share_points(rival.difference)} points apart{interval}"
 
 
 def _with_margins(rows: Sequence[Against]) -> str:
-    return in_series((f"{own.name} ({_margin(own)})" for own in rows), len(rows))
+    return in_series((f"{rival.name} ({_margin(rival)})" for rival in rows), len(rows))
 
 
 def _overall(choice: Choice, unclear: Sequence[Against]) -> str:
     """What the overall FNMR adds about the systems that the worst group leaves level."""
-    overall, names = choice.overall, {choice.best, *(own.name for own in unclear)}
-    beaten = [own for own in overall.against if own.clear and own.name in names]
+    overall, names = choice.overall, {choice.best, *(rival.name for rival in unclear)}
+    beaten = [rival for rival in overall.against if rival.clear and rival.name in names]
     if overall.best not in names or not beaten:
         return ", nor by its misses overall" if overall.best == choice.best else ""
     return f"; but overall, {overall.best} has clearly fewer misses than {_with_margins(beaten)}"
 
 
 def _reversal(choice: Choice) -> str:
-    if not (own := choice.reversal):
+    if not (reversal := choice.reversal):
         return ""
+    lower, higher = (share(reversal.worst_fnmr[name]) for name in (reversal.best, choice.best))
     return (
-        f"Were {quoted(own.group)} counted, {own.best} would be best, with "
-        f"{share(own.worst_fnmr[own.best])} against {share(own.worst_fnmr[choice.best])}; so "
-        "prefer it, or test that group on more people."
+        f"Were {quoted(reversal.group)} counted, {reversal.best} would be best, with {lower} "
+        f"against {higher}; so prefer it, or test that group on more people."
     )
 
 
 def _troubles(candidates: Sequence[Candidate]) -> str:
     """Of the systems whose figures cannot be taken as the model's own."""
     parts = []
-    for own in candidates:
-        cause = causes(own.origin)
-        if own.fails:
-            parts.append(f"{own.name} hardly works" + f" ({cause})" * bool(cause))
+    for system in candidates:
+        cause = causes(system.provenance)
+        if system.fails:
+            parts.append(f"{system.name} hardly works" + f" ({cause})" * bool(cause))
         elif cause:
-            parts.append(f"the figures of {own.name} may not be the model's own, since {cause}")
+            parts.append(f"the figures of {system.name} may not be the model's own, since {cause}")
     return "; ".join(parts)
 
 
 def _standing(choice: Choice) -> str:
-    if own := choice.reversal:
+    if reversal := choice.reversal:
         return (
-            f"{choice.best} comes out best only by leaving out {quoted(own.group)}, which it "
+            f"{choice.best} comes out best only by leaving out {quoted(reversal.group)}, which it "
             "clearly harms"
         )
     if choice.rivals:
@@ -93,9 +108,9 @@ def _standing(choice: Choice) -> str:
 
 def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> Wording:
     """A model that is fed wrongly loses to one that it would beat."""
-    failing = [own.name for own in candidates if own.fails]
-    has_cause = any(causes(own.origin) for own in candidates)
-    rest = remarks_by_system({own.name: own.origin for own in candidates})
+    failing = [system.name for system in candidates if system.fails]
+    has_cause = any(causes(system.provenance) for system in candidates)
+    rest = _remarks(candidates)
     standing = f"As they stand, {_standing(choice)}: {reason}"
     if reversal := _reversal(choice):
         standing = f"{standing.removesuffix('.')}; {reversal[0].lower()}{reversal[1:]}"
@@ -114,20 +129,22 @@ def choice_in_words(
     choice: Choice, candidates: Sequence[Candidate], best: Writer | None
 ) -> Wording:
     """`best` writes the finding on the best system."""
-    points = {own.name: own.every_group for own in candidates}
+    points = {system.name: system.every_group for system in candidates}
     groups = groups_held(points[choice.best])
     who = f", {quoted(worst)}," if (worst := points[choice.best].worst_group) else ""
-    others = (f"{share(points[own.name].worst_fnmr)} for {own.name}" for own in choice.against)
+    others = (
+        f"{share(points[rival.name].worst_fnmr)} for {rival.name}" for rival in choice.against
+    )
     reason = (
         f"with {groups} held to {share(choice.target)} false matches, its worst-served group{who} "
         f"has {share(points[choice.best].worst_fnmr)} of its true matches rejected, against "
         f"{in_series(others, len(choice.against))}."
     )
-    failing = [own.name for own in candidates if own.fails]
-    if choice.best in failing or any(causes(own.origin) for own in candidates):
+    failing = [system.name for system in candidates if system.fails]
+    if choice.best in failing or any(causes(system.provenance) for system in candidates):
         return _no_choice(choice, candidates, reason)
-    rest = remarks_by_system({own.name: own.origin for own in candidates})
-    leader = next(own for own in candidates if own.name == choice.best)
+    rest = _remarks(candidates)
+    leader = next(system for system in candidates if system.name == choice.best)
     if choice.failures_dropped:
         sentences = [
             f"Do not choose yet: for {choice.best}, {failures_text(leader.failed[0])}.",
@@ -141,9 +158,9 @@ def choice_in_words(
         return Wording.of(False, [*sentences, rest and f"{capitalised(rest)}."])
     verdict = _standing(choice) if choice.reversal or choice.rivals else f"Choose {choice.best}"
     sentences = [f"{verdict}: {reason}"]
-    if clear := [own for own in choice.against if own.clear]:
+    if clear := [rival for rival in choice.against if rival.clear]:
         sentences.append(f"Clearly worse on that: {_with_margins(clear)}.")
-    if unclear := [own for own in choice.against if not own.clear]:
+    if unclear := [rival for rival in choice.against if not rival.clear]:
         sentences.append(
             f"On that alone, {choice.best} cannot be told apart from {_with_margins(unclear)}"
             f"{_overall(choice, unclear)}."
@@ -174,9 +191,9 @@ def _gap_cells(finding: Finding | None) -> list[Cell]:
 
 def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) -> Table:
     """The best comes first. `gaps_at` says at which threshold the findings were made."""
-    by_name = {own.name: own for own in candidates}
-    has_gaps, rows = any(own.finding for own in candidates), []
-    for name in (choice.best, *(own.name for own in choice.against)):
+    by_name = {system.name: system for system in candidates}
+    has_gaps, rows = any(system.finding for system in candidates), []
+    for name in (choice.best, *(rival.name for rival in choice.against)):
         point, finding = by_name[name].every_group, by_name[name].finding
         worst = with_range(point.worst_fnmr, point.worst_fnmr_interval, share)
         row: list[Cell] = [name, worst, share(choice.overall.fnmr[name])]
@@ -190,7 +207,7 @@ def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) 
         f" The gap, at {gaps_at}, is the clear one or else the highest group's. Ranges are 95% "
         "intervals."
     )
-    return Table(header, rows, caption + gaps * has_gaps)
+    return Table(header, rows, caption + gaps * has_gaps, name="choice")
 
 
 def _contests(choice: Choice) -> Mapping[str, Choice | Contest]:
@@ -201,41 +218,40 @@ def margins_table(choice: Choice) -> Table:
     rows = [
         [
             title,
-            own.name,
+            rival.name,
             contest.best,
-            share_points(own.difference),
-            span_of(own.interval, share_points),
-            "clearly worse" if own.clear else "not told apart" if own.interval else "no test",
+            share_points(rival.difference),
+            span_of(rival.interval, share_points),
+            "clearly worse" if rival.clear else "not told apart" if rival.interval else "no test",
         ]
         for title, contest in _contests(choice).items()
-        for own in contest.against
+        for rival in contest.against
     ]
     caption = (
         "Each system against the best, in percentage points. The 95% intervals are paired over "
         "people, and hold for all the differences at once."
     )
-    return Table(["Measure", "System", "Best", "Difference", "Interval", ""], rows, caption, 3)
+    header = ["Measure", "System", "Best", "Difference", "Interval", ""]
+    return Table(header, rows, caption, labels=3, name="margins")
 
 
 def margin_rows(choice: Choice | None) -> list[Row]:
     return [
         {
             "measure": title,
-            "system": own.name,
+            "system": rival.name,
             "best": contest.best,
-            "difference": own.difference,
-            **ends("difference", own.interval),
-            "clear": own.clear,
+            "difference": rival.difference,
+            **ends("difference", rival.interval),
+            "clear": rival.clear,
         }
         for title, contest in (_contests(choice) if choice else {}).items()
-        for own in contest.against
+        for rival in contest.against
     ]
 
 
-def choice_drawing(choice: Choice, candidates: Sequence[Candidate]) -> Drawing:
-    from .figures import draw_choice
-
-    points = {own.name: own.every_group for own in candidates}
+def choice_drawing(choice: Choice, candidates: Sequence[Candidate]) -> Chart:
+    points = {system.name: system.every_group for system in candidates}
     caption = "Shorter is better."
     if left_out := points[choice.best].left_out:
         names = in_series(map(quoted, left_out), len(left_out))
@@ -245,9 +261,10 @@ def choice_drawing(choice: Choice, candidates: Sequence[Candidate]) -> Drawing:
             " The lines are 95% intervals. Two systems can differ clearly though their lines "
             "overlap, since they are compared on the same people."
         )
-    alt = "; ".join(f"{name}: {share(own.worst_fnmr)}" for name, own in points.items())
+    alt = "; ".join(f"{name}: {share(point.worst_fnmr)}" for name, point in points.items())
     caveat = "with a harmed group left out" if choice.reversal else ""
     if choice.failures_dropped:
         caveat = "with its failures left out"
+    size = 7.5, 1.0 + 0.4 * len(points)
     draw = partial(draw_choice, choice=choice, points=points, caveat=caveat)
-    return Drawing(caption, draw, (7.5, 1.0 + 0.4 * len(points)), f"Worst-group FNMR. {alt}")
+    return Chart(caption, draw, size, f"Worst-group FNMR. {alt}", "choice")

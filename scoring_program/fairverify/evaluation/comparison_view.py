@@ -1,26 +1,87 @@
-"""What `compare_all` returns."""
+"""What `compare_all` returns, and its sections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..encoding import to_json
-from ..io.outputs import PathLike, check_empty, check_free, write_text
-from ..scoring import frames
-from .comparison import Compared
-from .comparison_sections import (
-    comparison_in_words,
-    comparison_page,
-    summarize_comparison,
-    write_comparison_paper,
+from ..report.document import (
+    FULL,
+    SCREEN,
+    Blocks,
+    Document,
+    Paragraph,
+    Rows,
+    Warnings,
+    Wording,
+    only,
 )
+from ..report.provenance import provenance_section
+from ..report.result import Reported
+from ..scoring import frames
+from ..scoring.sections import in_words, writer_for
+from ..scoring.side_by_side import RatedSystem, system_details, systems_table
+from .choice_sections import (
+    choice_drawing,
+    choice_in_words,
+    choice_table,
+    margin_rows,
+    margins_table,
+)
+from .comparison import Compared
+from .comparison_results import SideBySide
+from .comparison_tables import candidates, difference_rows, differences_table
+
+
+def comparison_in_words(comparison: SideBySide) -> Wording | None:
+    """None: no group has pairs enough for a choice."""
+    if not (choice := comparison.choice):
+        return None
+    best = next(system.assessment for system in comparison.systems if system.name == choice.best)
+    return choice_in_words(choice, candidates(comparison), writer_for(best))
+
+
+def comparison_blocks(compared: Compared, warnings: list[str]) -> Blocks:
+    """All that follows the finding."""
+    comparison, choice = compared.side_by_side, compared.side_by_side.choice
+    assessments = {system.name: system.assessment for system in comparison.systems}
+    systems = [
+        RatedSystem(name, assessment, assessment.rates, compared.measured[name])
+        for name, assessment in assessments.items()
+        if assessment.rates
+    ]
+    findings = (
+        replace(words, headline=f"{name}: {words.headline}")
+        for name, assessment in assessments.items()
+        if (words := in_words(assessment))
+    )
+    signature = f"Signature: {comparison.signature}"
+    rivals, gaps_at = candidates(comparison), "each system's shared threshold"
+    more = Paragraph(f"--details gives the rest. {signature}", wrap=False)
+    return [
+        choice_drawing(choice, rivals) if choice else None,
+        choice_table(choice, rivals, gaps_at) if choice else None,
+        systems_table(systems, with_worst_group=not choice),
+        Warnings(warnings),
+        only(SCREEN, more) if choice else None,
+        only(
+            FULL if choice else FULL | SCREEN,  # with no choice, the text has all there is
+            margins_table(choice) if choice and comparison.comparisons else None,
+            Rows("margins", margin_rows(choice)),
+            *system_details(systems),
+            differences_table(comparison),
+            difference_rows(comparison),
+            *findings,
+            provenance_section({name: system.embedding for name, system in assessments.items()}),
+            Paragraph(signature, "small", wrap=False),
+        ),
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Reported):
     """Several systems on the same pairs."""
 
     _compared: Compared
@@ -36,27 +97,15 @@ class Comparison:
         each = {system.name: frames.error_rates(system.assessment) for system in systems}
         return pd.concat(each, names=["system"])
 
+    def document(self) -> Document:
+        words = comparison_in_words(self._compared.side_by_side)
+        return Document(
+            "Systems compared", [words, *comparison_blocks(self._compared, self.warnings)]
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        """What `fairverify compare --json` prints."""
-        found = self._compared.side_by_side
-        words = comparison_in_words(found)
-        return {"finding": str(words) if words else None} | to_json(found)
-
-    def text(self, details: bool = False) -> str:
-        return summarize_comparison(self._compared.side_by_side, details)
-
-    def write_report(self, path: PathLike, *, force: bool = False) -> None:
-        check_free(Path(path), force)
-        page = comparison_page(self._compared.side_by_side, self._compared.measured)
-        write_text(Path(path), page, force=force)
-
-    def write_paper(self, folder: PathLike) -> None:
-        """Write LaTeX tables, CSV files and vector figures in a new folder."""
-        check_empty(Path(folder))
-        write_comparison_paper(self._compared.side_by_side, self._compared.measured, Path(folder))
+        words = comparison_in_words(self._compared.side_by_side)
+        return {"finding": str(words) if words else None} | to_json(self._compared.side_by_side)
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(map(repr, self._compared.measured))}>"
-
-    def __str__(self) -> str:
-        return self.text()

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from ..metrics.shapes import ERRORS, SCORES
-from ..report.table import Row
+from ..report.document import Row
 from ..scoring.frames import ends
 from .choice_sections import margin_rows
 from .results import Study
@@ -26,24 +26,27 @@ def _flat(record: Any) -> Row:
 def _rows(study: Study) -> Iterator[tuple[str, Row]]:
     for system in study.systems:
         name: Row = {"system": system.name}
-        for point, found in zip(system.points, system.identification, strict=True):
+        for point, search in zip(system.points, system.identification, strict=True):
             at = name | {"target": point.target, "threshold": point.threshold}
             summaries = {
                 f"{kind}_{key}": getattr(point, key)[kind]
                 for kind in ERRORS
                 for key in ("highest_over_lowest", "highest_over_geomean", "gini")
             }
-            yield "points", at | _flat(point) | summaries | {"fpir": found.fpir, "fnir": found.fnir}
-            yield from (("error_rates", at | _flat(own)) for own in point.groups)
-            yield from (("identification", at | _flat(own)) for own in found.groups)
+            yield (
+                "points",
+                at | _flat(point) | summaries | {"fpir": search.fpir, "fnir": search.fnir},
+            )
+            yield from (("error_rates", at | _flat(part)) for part in point.groups)
+            yield from (("identification", at | _flat(part)) for part in search.groups)
             for group, others in point.cross.items():
                 for other, rate in others.items():
                     yield "cross", at | {"group": group, "other": other, "fmr": rate}
-        for own in system.every_group:
-            row = name | _flat(own) | {"left_out": "; ".join(own.left_out)}
+        for held in system.every_group:
+            row = name | _flat(held) | {"left_out": "; ".join(held.left_out)}
             del row["is_stricter"]
             yield "every_group", row
-        yield from (("failures", name | _flat(own)) for own in system.failures.groups)
+        yield from (("failures", name | _flat(part)) for part in system.failures.groups)
         row, intervals = dict(name), system.score_intervals
         for key in SCORES:
             row |= {key: system.scores[key]} | ends(key, intervals[key] if intervals else None)
@@ -51,7 +54,7 @@ def _rows(study: Study) -> Iterator[tuple[str, Row]]:
 
 
 def study_rows(study: Study) -> dict[str, list[Row]]:
-    found = {"groups": list(map(_flat, study.groups)), "choice": margin_rows(study.choice)}
+    tables = {"groups": list(map(_flat, study.groups)), "choice": margin_rows(study.choice)}
     for name, row in _rows(study):
-        found.setdefault(name, []).append(row)
-    return found
+        tables.setdefault(name, []).append(row)
+    return tables

@@ -1,97 +1,212 @@
-"""What `evaluate` found, as text: one screen, and the details."""
+"""The sections of what `evaluate` found."""
 
-from ..io.terminal import wrapped
-from ..report.finding import Wording, Writer
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..labels.thumbnails import thumbnail
+from ..metrics.shapes import PerError
+from ..report.document import (
+    DETAILS,
+    FULL,
+    HTML,
+    PAGE,
+    PAPER,
+    SCREEN,
+    TEXT,
+    Blocks,
+    Chart,
+    Document,
+    Paragraph,
+    Rows,
+    Section,
+    Table,
+    Warnings,
+    Wording,
+    leaves,
+    only,
+    tight,
+)
+from ..report.finding import Writer
 from ..report.formats import share
-from ..report.group_rates import GroupRow, every_group_text, rates_table
-from ..report.opening import shown_groups
-from ..report.table import Table
-from ..stats.choice import Choice
-from . import tables as tables
-from .choice_sections import Candidate, choice_in_words, choice_table, margins_table
-from .results import Point, StudiedSystem, Study
+from ..report.group_rates import GroupRow, every_group_text, rates_chart, rates_table
+from ..report.provenance import provenance_section
+from . import tables
+from .choice_sections import (
+    Candidate,
+    choice_drawing,
+    choice_in_words,
+    choice_table,
+    margins_table,
+)
+from .figures import cross_chart
+from .results import Point, StudiedSystem, Study, WrongPair
+from .rows import study_rows
+
+_HOLDS_FACES = "This page holds photos of people's faces. To leave them out, use --no-photos."
+_METHOD = (
+    "Every two images make a pair. A false match is a pair of strangers that is accepted, and its "
+    "rate is the FMR. A miss, or false non-match, is a pair of one person that is rejected, and "
+    "its rate is the FNMR. A group's rates are over the pairs with both images in it.",
+    "Systems are chosen by the worst-group FNMR: the threshold is tightened until no group's FMR "
+    "is over the target, and the highest group's FNMR is read there. It puts both kinds of error "
+    "on one scale, and gives no credit for levelling down.",
+    "People, and not pairs, are the sample behind every interval. The finding's intervals and "
+    "p-values allow for every comparison that was made. The intervals in the tables of rates hold "
+    "one at a time. None allows for wrong labels, or says anything of groups that were not "
+    "labelled.",
+)
 
 
-def writer(study: Study, system: StudiedSystem) -> Writer:
-    fnmr = system.points[study.main_point].fnmr
+def _writer(study: Study, system: StudiedSystem) -> Writer:
     return Writer(
         system.gaps,
         system.every_group[0],
-        fnmr,
+        system.points[study.main_point].fnmr,
         study.is_distance,
         accuracy=system.scores.accuracy,
-        origin=system.embedding,
+        provenance=system.embedding,
     )
 
 
-def candidates(study: Study) -> list[Candidate]:
+def _candidates(study: Study) -> list[Candidate]:
     return [
-        Candidate(own.name, own.every_group[0], own.gaps, own.embedding) for own in study.systems
+        Candidate(system.name, system.every_group[0], system.gaps, system.embedding)
+        for system in study.systems
     ]
-
-
-def systems_table(study: Study, choice: Choice) -> Table:
-    is_deployed = study.systems[0].points[study.main_point].target is None
-    where = "the threshold that was given" if is_deployed else "that overall FMR"
-    return choice_table(choice, candidates(study), where)
 
 
 def study_in_words(study: Study) -> Wording:
     if not (choice := study.choice):
-        return writer(study, study.systems[0]).wording()
-    best = next(own for own in study.systems if own.name == choice.best)
-    return choice_in_words(choice, candidates(study), writer(study, best))
+        return _writer(study, study.systems[0]).wording()
+    best = next(system for system in study.systems if system.name == choice.best)
+    return choice_in_words(choice, _candidates(study), _writer(study, best))
 
 
-def group_rows(point: Point) -> list[GroupRow]:
-    return [GroupRow(own.group, own.rates, own.intervals) for own in point.groups]
+def _group_rows(point: Point) -> list[GroupRow]:
+    return [GroupRow(group.group, group.rates, group.intervals) for group in point.groups]
 
 
-def extent(study: Study) -> str:
-    pairs = study.positive_pairs + study.negative_pairs
-    return (
-        f"All {pairs:,} pairs of {study.images:,} images of {study.people:,} people were counted."
-    )
+def _rates_chart(study: Study, system: StudiedSystem) -> Chart | None:
+    point = system.points[study.main_point]
+    overall = PerError(point.fmr, point.fnmr)
+    return rates_chart(_group_rows(point), overall, system.gaps) if study.groups else None
 
 
-def overall_text(study: Study, point: Point) -> str:
+def _overall_text(study: Study, point: Point) -> str:
     return (
         f"At the threshold {tables.threshold_of(study, point)}, {share(point.fmr)} of all pairs "
         f"of strangers are accepted and {share(point.fnmr)} of true matches are rejected."
     )
 
 
-def _screen(study: Study) -> list[str]:
-    if study.choice:
-        deployed = [
-            wrapped(f"{own.name}: {overall_text(study, point)}")
-            for own in study.systems
-            if (point := own.points[study.main_point]).target is None
-        ]
-        return [
-            systems_table(study, study.choice).captioned(),
-            *filter(None, ["\n".join(deployed)]),
-        ]
-    (system,) = study.systems
-    point = system.points[study.main_point]
-    rows = group_rows(point)
-    table = rates_table(shown_groups(rows, system.gaps), len(rows))
+def _opening(study: Study) -> Blocks:
+    points = {system.name: system.points[study.main_point] for system in study.systems}
+    first, point = study.systems[0], points[study.systems[0].name]
+    if not study.choice:
+        table = rates_table(_group_rows(point), first.gaps)
+        worst = every_group_text(first.every_group[0], study.is_distance)
+        text = only(TEXT, tight(_overall_text(study, point), table), worst)
+        return [only(HTML, _rates_chart(study, first)), text]
+    is_deployed = point.target is None
+    where = "the threshold that was given" if is_deployed else "that overall FMR"
+    deployed = (f"{name}: {_overall_text(study, at)}" for name, at in points.items() if is_deployed)
     return [
-        wrapped(overall_text(study, point)) + (f"\n{table.text()}" if rows else ""),
-        wrapped(every_group_text(system.every_group[0], study.is_distance)),
+        choice_drawing(study.choice, _candidates(study)),
+        replace(choice_table(study.choice, _candidates(study), where), name="systems"),
+        only(TEXT, tight(*deployed)),
     ]
 
 
-def summarize_study(study: Study, details: bool) -> str:
-    parts = [wrapped(str(study_in_words(study))), *_screen(study)]
-    if not details:
-        return "\n\n".join([*parts, wrapped(f"{extent(study)} --details gives the rest.")])
-    if study.choice:
-        parts.append(margins_table(study.choice).captioned())
-    parts.append(f"{extent(study)}\n{tables.groups_table(study).captioned()}")
-    for system in study.systems:
+def _photo_pairs(title: str, pairs: Sequence[WrongPair], photos: Mapping[str, Path]) -> Section:
+    def one(pair: WrongPair) -> Section:
+        strip = [thumbnail(name, photos.get(name), name.rpartition("/")[2]) for name in pair.ids]
+        people = " and ".join(dict.fromkeys(pair.people))
+        return tight(f"{people}: {pair.score:.3g}", Section("", strip, layout="photos"))
+
+    return Section(title, list(map(one, pairs)), layout="columns")
+
+
+def _worst_errors(system: StudiedSystem, photos: Mapping[str, Path]) -> Blocks:
+    table, worst = tables.wrong_pairs_table(system), system.worst_pairs
+    if not (photos and table.rows):
+        return [table]
+    accepted = _photo_pairs("Strangers who were accepted", worst.false_matches, photos)
+    rejected = _photo_pairs("True matches that were rejected", worst.false_non_matches, photos)
+    return [only(TEXT, table), only(PAGE, table.caption, accepted, rejected)]
+
+
+def _system(study: Study, system: StudiedSystem, photos: Mapping[str, Path]) -> Blocks:
+    point, places = system.points[study.main_point], range(len(system.points))
+    rates = [tables.point_table(study, system, place) for place in places]
+    errors: Blocks = [
+        only(PAGE, _overall_text(study, point)),
+        rates.pop(study.main_point),
+        only(PAGE | PAPER if len(study.groups) > 1 else PAPER, cross_chart(study, system)),
+        only(DETAILS | PAPER, tables.cross_table(study, point)),
+    ]
+    protection: Blocks = [
+        only(PAGE, every_group_text(system.every_group[0], study.is_distance)),
+        tables.every_group_table(study, system),
+    ]
+    others = rates + [tables.search_table(study, system, place) for place in places]
+    more: Blocks = [
+        tables.summaries_table(system),
+        tables.scores_table(study, system),
+        Section("Other thresholds, and the searches' intervals", others, layout="folded"),
+    ]
+    return [
+        only(PAGE | PAPER if study.choice else PAPER, _rates_chart(study, system)),
+        Section("Who gets more errors?", errors),
+        Section("What would it cost to protect every group?", protection),
+        Section("What happens in a search?", [tables.searches_table(system)], PAGE),
+        Section("Whose faces were not found?", [tables.failures_table(system)]),
+        Section("Which errors are worst?", _worst_errors(system, photos)),
+        Section("More figures", more),
+    ]
+
+
+def _systems(study: Study, photos: Mapping[str, Path]) -> Blocks:
+    """In a paper, a system's files go by its place, since its name may not suit a file."""
+    sections: Blocks = []
+    for place, system in enumerate(study.systems, 1):
+        blocks, name = _system(study, system, photos), system.name
+        filed = (
+            replace(block, name=f"system-{place}-{block.name}", caption=f"{name}. {block.caption}")
+            for block in leaves(PAPER, blocks)
+            if isinstance(block, Table | Chart) and block.name
+        )
+        sections.append(only(PAPER, *filed))
         if study.choice:
-            parts.append(f"== {system.name} ==\n{wrapped(str(writer(study, system).wording()))}")
-        own = [*tables.system_tables(study, system).values(), tables.wrong_pairs_table(system)]
-        parts += [table.captioned() for table in own if table.rows]
-    return "\n\n".join(parts)
+            heading = only(TEXT, Paragraph(f"== {name} ==", wrap=False))
+            blocks = [Section(name, [tight(heading, _writer(study, system).wording()), *blocks])]
+        sections.append(only(DETAILS | PAGE, *blocks))
+    return sections
+
+
+def study_document(study: Study, photos: Mapping[str, Path]) -> Document:
+    """`photos` has the files to show, by their images' ids."""
+    pairs = study.positive_pairs + study.negative_pairs
+    extent = (
+        f"All {pairs:,} pairs of {study.images:,} images of {study.people:,} people were counted."
+    )
+    settings = Paragraph(f"Metric: {study.metric}; seed {study.seed}", "small")
+    return Document(
+        "Which system to choose" if study.choice else f"Errors by group: {study.systems[0].name}",
+        [
+            only(PAGE, Paragraph(_HOLDS_FACES, "small") if photos else None),
+            study_in_words(study),
+            *_opening(study),
+            Warnings(study.warnings),
+            only(SCREEN, f"{extent} --details gives the rest."),
+            only(
+                FULL,
+                replace(margins_table(study.choice), name="choice") if study.choice else None,
+                *_systems(study, photos),
+                Section("Who was tested?", [tight(extent, tables.groups_table(study))]),
+                provenance_section({system.name: system.embedding for system in study.systems}),
+                Section("Method", [*_METHOD, settings], PAGE),
+                *(Rows(name, rows) for name, rows in study_rows(study).items()),
+            ),
+        ],
+    )

@@ -9,24 +9,43 @@ from typing import Any
 import pandas as pd
 
 from ..encoding import to_json
-from ..io.outputs import PathLike, check_empty, check_free, write_text
-from ..report.table import Row
+from ..report.document import Document
+from ..report.result import Reported
 from .results import Study
+from .rows import study_rows
+from .sections import study_document, study_in_words
 
 _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "measure", "best"}
 
 
+def _frame(name: str) -> cached_property[pd.DataFrame]:
+    def of(evaluation: "Evaluation") -> pd.DataFrame:
+        frame = pd.DataFrame(study_rows(evaluation._study).get(name, []))
+        figures = [column for column in frame if column not in _TEXTS]
+        return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
+
+    return cached_property(of)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Reported):
     """One or more systems, on every pair. Each table is a DataFrame; see docs/evaluate.md."""
 
     _study: Study
     _photos: Mapping[str, Path] = field(default_factory=dict)
 
+    groups = _frame("groups")
+    points = _frame("points")
+    error_rates = _frame("error_rates")
+    cross = _frame("cross")
+    every_group = _frame("every_group")
+    identification = _frame("identification")
+    failures = _frame("failures")
+    scores = _frame("scores")
+    choice = _frame("choice")
+
     @property
     def finding(self) -> str:
-        from .sections import study_in_words
-
         return str(study_in_words(self._study))
 
     @property
@@ -38,82 +57,11 @@ class Evaluation:
         """The system with the lowest worst-group FNMR. `choice` says how sure that is."""
         return self._study.choice.best if self._study.choice else self._study.systems[0].name
 
-    @cached_property
-    def _rows(self) -> dict[str, list[Row]]:
-        from .rows import study_rows
-
-        return study_rows(self._study)
-
-    def _frame(self, name: str) -> pd.DataFrame:
-        frame = pd.DataFrame(self._rows.get(name, []))
-        figures = [column for column in frame if column not in _TEXTS]
-        return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        return self._frame("groups")
-
-    @cached_property
-    def points(self) -> pd.DataFrame:
-        return self._frame("points")
-
-    @cached_property
-    def error_rates(self) -> pd.DataFrame:
-        return self._frame("error_rates")
-
-    @cached_property
-    def cross(self) -> pd.DataFrame:
-        return self._frame("cross")
-
-    @cached_property
-    def every_group(self) -> pd.DataFrame:
-        return self._frame("every_group")
-
-    @cached_property
-    def identification(self) -> pd.DataFrame:
-        return self._frame("identification")
-
-    @cached_property
-    def failures(self) -> pd.DataFrame:
-        return self._frame("failures")
-
-    @cached_property
-    def scores(self) -> pd.DataFrame:
-        return self._frame("scores")
-
-    @cached_property
-    def choice(self) -> pd.DataFrame:
-        return self._frame("choice")
+    def document(self) -> Document:
+        return study_document(self._study, self._photos)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `fairverify evaluate --json` prints."""
         return {"finding": self.finding} | to_json(self._study)
 
-    def text(self, details: bool = False) -> str:
-        from .sections import summarize_study
-
-        return summarize_study(self._study, details)
-
-    def write_report(self, path: PathLike, *, force: bool = False) -> None:
-        from .pages import study_page
-
-        check_free(Path(path), force)
-        write_text(Path(path), study_page(self._study, self._photos), force=force)
-
-    def write_paper(self, folder: PathLike) -> None:
-        """Write LaTeX tables, CSV files and vector figures in a new folder."""
-        from .pages import write_study_paper
-
-        check_empty(Path(folder))
-        write_study_paper(self._study, Path(folder))
-
-    def _repr_html_(self) -> str:
-        from .pages import study_in_notebook
-
-        return study_in_notebook(self._study)
-
     def __repr__(self) -> str:
-        return f"<Evaluation of {', '.join(repr(own.name) for own in self._study.systems)}>"
-
-    def __str__(self) -> str:
-        return self.text()
+        return f"<Evaluation of {', '.join(repr(system.name) for system in self._study.systems)}>"

@@ -1,13 +1,15 @@
 """The suspected labels as text, and as a contact sheet for a person to judge."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..io.terminal import wrapped
+from ..encoding import Hidden, Inline
+from ..io.photos import find_photos, require_photos
 from ..metrics.shapes import SCORES
+from ..report.document import PAGE, TEXT, Blocks, Document, Paragraph, Section, Table, only, tight
 from ..report.formats import TITLES, number
-from ..report.markup import Html, grid, join, page, tag
-from ..report.table import Table
+from ..report.result import Reported
 from .suspects import DoubledPerson, Suspects, Witness, WrongPhoto
 from .thumbnails import thumbnail
 
@@ -21,6 +23,9 @@ _SCALE = (
     "for a person to judge, and nothing was changed. Hard photos with right labels are listed "
     "too, and leaving those out flatters a system."
 )
+_SHARES = "In brackets is the share of each bias, and of 1 - AUC, that rests on those pairs."
+_ONLY_LISTED = "Only the listed pairs were searched. Embeddings would show more doubled people."
+_SECRET = "This page shows photos and labels. Keep it from participants."
 
 
 def _share(value: float | None) -> str:
@@ -38,78 +43,72 @@ def _effects(entry: Witness) -> Table:
     return Table([entry.name, "Pairs left out", *TITLES.values()], rows)
 
 
-_SHARES = "In brackets is the share of each bias, and of 1 - AUC, that rests on those pairs."
-
-
-def describe_suspects(found: Suspects) -> str:
+def _tables(suspects: Suspects) -> dict[str, Table]:
     figures = ["Likeness", "Pairs", "Share of loss"]
 
     def cells(row: WrongPhoto | DoubledPerson) -> list[str]:
         return [f"{row.likeness:.2f}", str(row.pairs), _share(row.share_of_loss)]
 
-    photos = [[row.id, row.person, *cells(row), row.looks_like or ""] for row in found.images]
-    people = [[*row.people, *cells(row)] for row in found.people]
+    photos = [[row.id, row.person, *cells(row), row.looks_like or ""] for row in suspects.images]
+    people = [[*row.people, *cells(row)] for row in suspects.people]
     duplicates = [
         [*row.ids, f"{row.likeness:.2f}", "one person" if row.same_person else "two people"]
-        for row in found.duplicates
+        for row in suspects.duplicates
     ]
-    tables = {
+    return {
         "images": Table(["Image", "Labelled as", *figures, "Looks like"], photos),
         "people": Table(["Person", "Person", *figures], people),
         "duplicates": Table(["Image", "Image", "Likeness", "Labelled as"], duplicates),
     }
-    parts = [
-        f"{_KINDS[kind]}:" + (f"\n{table.text()}" if table.rows else " none")
-        for kind, table in tables.items()
-    ]
-    parts += [_effects(entry).text() for entry in found.submissions]
-    if found.searched == "listed pairs":
-        parts.append(
-            "Only the listed pairs were searched. Embeddings would show more doubled people."
-        )
-    return "\n\n".join([*parts, wrapped(f"{_SHARES} {_SCALE}")])
 
 
-def _cases(found: Suspects) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+def _cases(suspects: Suspects) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
     """Each case's kind, its heading, and its photos with their roles."""
-    for photo in found.images:
+    for photo in suspects.images:
         photos = [(photo.id, "Suspect"), *((other, "Same label") for other in photo.compared_with)]
         if photo.looks_like:
             photos.append((photo.looks_like, "Looks like"))
         yield "images", f"{photo.person}: likeness {photo.likeness:.2f}", photos
-    for person in found.people:
+    for person in suspects.people:
         title = f"{' and '.join(person.people)}: likeness {person.likeness:.2f}"
         yield "people", title, [(name, "") for name in person.ids]
-    for copy in found.duplicates:
+    for copy in suspects.duplicates:
         yield "duplicates", f"Likeness {copy.likeness:.2f}", [(name, "") for name in copy.ids]
 
 
-def pictured(found: Suspects) -> list[str]:
-    return sorted({name for _, _, photos in _cases(found) for name, _ in photos})
+@dataclass(frozen=True)
+class ContactSheet(Reported):
+    suspects: Inline[Suspects]
+    paths: Hidden[Mapping[str, Path | None]] = field(default_factory=dict)
 
+    def with_photos(self, folder: Path) -> "ContactSheet":
+        ids = sorted({name for _, _, photos in _cases(self.suspects) for name, _ in photos})
+        paths = find_photos(folder, ids)
+        if ids and not any(paths):
+            require_photos(folder, ids)
+        return replace(self, paths=dict(zip(ids, paths, strict=True)))
 
-def _thumbnail(name: str, role: str, path: Path | None) -> Html:
-    caption = f"{role}: {name.rpartition('/')[2]}" if role else name
-    return thumbnail(name, path, caption, "suspect" if role == "Suspect" else "")
+    def _strip(self, title: str, photos: list[tuple[str, str]]) -> Section:
+        pictures = []
+        for name, role in photos:
+            caption = f"{role}: {name.rpartition('/')[2]}" if role else name
+            pictures.append(thumbnail(name, self.paths.get(name), caption, role == "Suspect"))
+        return Section(title, pictures, layout="photos")
 
-
-def contact_sheet(found: Suspects, paths: Mapping[str, Path | None]) -> str:
-    cases: dict[str, list[Html]] = {kind: [] for kind in _KINDS}
-    for kind, title, photos in _cases(found):
-        strip = tag(
-            "div", *(_thumbnail(name, role, paths[name]) for name, role in photos), cls="photos"
-        )
-        cases[kind].append(join([tag("h3", f"{len(cases[kind]) + 1}. {title}"), strip]))
-    sections = []
-    for kind, parts in cases.items():
-        lay_out = join if kind == "images" else grid
-        sections += [tag("h2", _KINDS[kind]), lay_out(parts or [tag("p", "None.")])]
-    return page(
-        "Labels to check",
-        tag("p", "This page shows photos and labels. Keep it from participants.", cls="warning"),
-        tag("p", _SCALE),
-        *sections,
-        tag("h2", "What rests on them?"),
-        tag("p", _SHARES),
-        *(_effects(entry).html() for entry in found.submissions),
-    )
+    def document(self) -> Document:
+        cases: dict[str, Blocks] = {kind: [] for kind in _KINDS}
+        for kind, title, photos in _cases(self.suspects):
+            cases[kind].append(self._strip(f"{len(cases[kind]) + 1}. {title}", photos))
+        blocks = [only(PAGE, Paragraph(_SECRET, "warning"), _SCALE)]
+        for kind, table in _tables(self.suspects).items():
+            listed = only(TEXT, tight(f"{_KINDS[kind]}:" + " none" * (not table.rows), table))
+            strips = cases[kind] or ["None."]
+            pictured = Section("", strips, PAGE, "" if kind == "images" else "columns")
+            blocks.append(Section(_KINDS[kind], [listed, pictured]))
+        effects: Blocks = [
+            only(PAGE, _SHARES),
+            *map(_effects, self.suspects.submissions),
+            _ONLY_LISTED * (self.suspects.searched == "listed pairs"),
+            only(TEXT, f"{_SHARES} {_SCALE}"),
+        ]
+        return Document("Labels to check", [*blocks, Section("What rests on them?", effects)])

@@ -4,19 +4,21 @@ import io
 from pathlib import Path
 
 from ..io.photos import UnreadablePhotoError, open_photo
-from ..report.markup import Html, image, tag
+from ..report.document import Picture
 
 _SIDE = 160
 
 
-def thumbnail(name: str, path: Path | None, caption: str, cls: str = "") -> Html:
-    if path is None:
-        return tag("figure", tag("figcaption", f"{caption} (no such photo)"))
-    try:
-        photo = open_photo(path)
-    except UnreadablePhotoError:
-        return tag("figure", tag("figcaption", f"{caption} (not readable)"))
-    photo.thumbnail((_SIDE, _SIDE))
-    buffer = io.BytesIO()
-    photo.save(buffer, "JPEG", quality=85)
-    return image(buffer.getvalue(), "jpeg", name, caption, cls)
+def thumbnail(name: str, path: Path | None, caption: str, is_suspect: bool = False) -> Picture:
+    def load() -> bytes | str:
+        if path is None:
+            return "no such photo"
+        try:
+            photo = open_photo(path)
+        except UnreadablePhotoError:
+            return "not readable"
+        photo.thumbnail((_SIDE, _SIDE))
+        photo.save(buffer := io.BytesIO(), "JPEG", quality=85)
+        return buffer.getvalue()
+
+    return Picture(caption, load, name, "suspect" if is_suspect else "")

@@ -1,27 +1,42 @@
-"""A correction for bias, in words."""
+"""A correction for bias, in words and tables."""
 
 from ..errors import in_series
-from ..evaluation.comparison_results import SideBySide
-from ..evaluation.comparison_sections import summarize_comparison
-from ..io.terminal import wrapped
+from ..evaluation.choice_sections import share_points
+from ..evaluation.comparison import Compared
+from ..evaluation.comparison_view import comparison_blocks, comparison_in_words
 from ..metrics.shapes import ERRORS, Interval
-from ..report.finding import Wording, groups_held, quoted
-from ..report.formats import share, share_points, span_of, times
+from ..report.document import (
+    DETAILS,
+    EVERYWHERE,
+    FULL,
+    PAGE,
+    SCREEN,
+    Blocks,
+    Cell,
+    Document,
+    Noted,
+    Table,
+    Wording,
+    only,
+)
+from ..report.finding import groups_held, quoted
+from ..report.formats import share, span_of, times
 from ..report.group_rates import every_group_text
 from ..report.provenance import causes, caveat_text
-from ..report.table import Cell, Noted, Table
 from ..stats.error_rates import GroupErrors
 from .results import FOLDS, NO_CHANGE, Selection
 
 _SHOWN_TRIALS = 6
 
 
-def _worst_group(found: Selection) -> str:
-    before, after = (own.assessment.every_group for own in (found.before, found.after))
-    if not (found.choice and before and after):
+def _worst_group(selection: Selection) -> str:
+    before, after = (
+        system.assessment.every_group for system in (selection.before, selection.after)
+    )
+    if not (selection.choice and before and after):
         return "No group has pairs enough for a worst-group FNMR."
-    (other,) = found.choice.against
-    is_better, sureness = found.choice.best == found.after.name, "with no test of that"
+    (other,) = selection.choice.against
+    is_better, sureness = selection.choice.best == selection.after.name, "with no test of that"
     if other.interval:
         low, high = other.interval
         change = span_of(Interval(-high, -low) if is_better else other.interval, share_points)
@@ -34,35 +49,36 @@ def _worst_group(found: Selection) -> str:
     )
 
 
-def mitigation_in_words(found: Selection) -> Wording:
-    words = _outcome(found)
-    if doubt := caveat_text(found.before.assessment.embedding):
-        return Wording(True, doubt, str(words))
-    if cause := causes(found.corrected):
-        doubt = (
+def mitigation_in_words(selection: Selection) -> Wording:
+    words = _outcome(selection)
+    if caveat := caveat_text(selection.before.assessment.embedding):
+        return Wording(True, caveat, str(words))
+    if cause := causes(selection.corrected):
+        caveat = (
             f"The file that was corrected may not hold the model's own vectors, since {cause}; the "
             "warnings say how to settle that."
         )
-        return Wording(True, doubt, str(words))
+        return Wording(True, caveat, str(words))
     return words
 
 
-def _outcome(found: Selection) -> Wording:
-    if not found.helped:
+def _outcome(selection: Selection) -> Wording:
+    if not selection.helped:
         return Wording(
             False,
             "This did not help: no correction clearly beat the model as it is, so its scores are "
             "unchanged.",
             "That does not show that it is fair.",
         )
-    best, plain = found.trials[0], next(own for own in found.trials if own.method == NO_CHANGE)
+    best = selection.trials[0]
+    plain = next(candidate for candidate in selection.trials if candidate.method == NO_CHANGE)
     rises = [
-        f"{quoted(own.group)} ({share(own.before)} to {share(own.after)})"
-        for own in found.more_misses
+        f"{quoted(rise.group)} ({share(rise.before)} to {share(rise.after)})"
+        for rise in selection.more_misses
     ]
     sentences = [
         f"Chosen: {best.method}, on held-out training people ({FOLDS} folds).",
-        _worst_group(found),
+        _worst_group(selection),
         "Over several thresholds, and with small groups damped, the highest group's rate of false "
         f"matches went from {times(plain.fmr_ratio)} to {times(best.fmr_ratio)} times the "
         "lowest's.",
@@ -74,15 +90,15 @@ def _outcome(found: Selection) -> Wording:
     return Wording.of(bool(rises), sentences)
 
 
-def before_and_after_table(found: Selection) -> Table:
-    before, after = (own.assessment.rates for own in (found.before, found.after))
+def _before_and_after_table(selection: Selection) -> Table:
+    before, after = (system.assessment.rates for system in (selection.before, selection.after))
     assert before and after
 
-    def cell(own: GroupErrors) -> Cell:
-        return Noted(share(own.rate), f"{own.errors:,}")
+    def cell(errors: GroupErrors) -> Cell:
+        return Noted(share(errors.rate), f"{errors.errors:,}")
 
     rows = [
-        [a.group, *(cell(own.errors[kind]) for kind in ERRORS for own in (a, b))]
+        [a.group, *(cell(row.errors[kind]) for kind in ERRORS for row in (a, b))]
         for a, b in zip(before.groups, after.groups, strict=True)
     ]
     caption = (
@@ -90,21 +106,31 @@ def before_and_after_table(found: Selection) -> Table:
         f"{share(before.shared_threshold.fmr)} of same-group strangers before, and "
         f"{share(after.shared_threshold.fmr)} after."
     )
-    return Table(["Group", "FMR before", "FMR after", "FNMR before", "FNMR after"], rows, caption)
+    return Table(
+        ["Group", "FMR before", "FMR after", "FNMR before", "FNMR after"],
+        rows,
+        caption,
+        name="correction",
+    )
 
 
-def summarize_mitigation(found: Selection, before_and_after: SideBySide, details: bool) -> str:
-    parts = [wrapped(str(mitigation_in_words(found)))]
-    if found.helped:
-        parts.append(before_and_after_table(found).captioned())
-    else:
-        parts.append(wrapped(every_group_text(found.before.assessment.every_group)))
-    if not details:
-        return "\n\n".join([*parts, "--details gives the rest."])
+def _candidates_table(selection: Selection) -> Table:
     rows = [
-        [own.method, f"{own.misses:.2f}", times(own.fmr_ratio), "" if own.allowed else "worse"]
-        for place, own in enumerate(found.trials)
-        if place < _SHOWN_TRIALS or own.method == NO_CHANGE
+        [row.method, f"{row.misses:.2f}", times(row.fmr_ratio), "" if row.allowed else "worse"]
+        for place, row in enumerate(selection.trials)
+        if place < _SHOWN_TRIALS or row.method == NO_CHANGE
     ]
-    table = Table(["Candidate", "Missed matches, times", "Highest FMR over lowest", ""], rows)
-    return "\n\n".join([*parts, table.text(), summarize_comparison(before_and_after)])
+    header = ["Candidate", "Missed matches, times", "Highest FMR over lowest", ""]
+    return Table(header, rows)
+
+
+def mitigation_document(selection: Selection, compared: Compared, warnings: list[str]) -> Document:
+    blocks: Blocks = [
+        mitigation_in_words(selection),
+        only(EVERYWHERE if selection.helped else PAGE, _before_and_after_table(selection)),
+        None if selection.helped else every_group_text(selection.before.assessment.every_group),
+        only(SCREEN, "--details gives the rest."),
+        only(DETAILS, _candidates_table(selection), comparison_in_words(compared.side_by_side)),
+        only(FULL, *comparison_blocks(compared, warnings)),
+    ]
+    return Document("Before and after the correction", blocks)

@@ -42,6 +42,7 @@ TEXT = SCREEN | DETAILS
 HTML = PAGE | NOTEBOOK
 FULL = DETAILS | PAGE | PAPER  # wherever there is room for more than one screen
 EVERYWHERE = TEXT | HTML | PAPER
+NOWHERE = Medium(0)
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,7 @@ class Section:
 Block: TypeAlias = (
     str | Paragraph | Wording | Warnings | Table | Chart | Picture | Card | Rows | Section
 )
+Blocks: TypeAlias = list[Block | None]
 
 
 @dataclass(frozen=True)
@@ -180,4 +182,15 @@ def shown_in(medium: Medium, blocks: Iterable[Block | None]) -> Iterator[Block]:
             if medium in block.media:
                 yield replace(block, blocks=list(shown_in(medium, block.blocks)))
         elif block and (not isinstance(block, Table | Rows) or block.rows):
+            yield block
+
+
+def leaves(medium: Medium, blocks: Iterable[Block | None], title: str = "") -> Iterator[Block]:
+    """`shown_in`, without the sections. A table with no caption takes its section's title."""
+    for block in shown_in(medium, blocks):
+        if isinstance(block, Section):
+            yield from leaves(medium, block.blocks, block.title or title)
+        elif isinstance(block, Table):
+            yield replace(block, caption=block.caption or title)
+        else:
             yield block

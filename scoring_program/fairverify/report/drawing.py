@@ -3,23 +3,26 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from ..io.terminal import printable
+from ..metrics.shapes import Interval
 from .document import Chart
 from .markup import Html, image
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, for all common kinds of colour blindness. Dashes repeat its message.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
 GREY = "#4f5b6b"
+PLAIN, MARKED = (COLOURS[0], "o"), (COLOURS[3], "D")  # the colour and shape of a dot
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
     "font.size": 9,
@@ -70,6 +73,29 @@ def log_ticks(axis: "Axis", form: Callable[[float], str], sparse: bool = False) 
     ]
     axis.set_ticks(ticks, [form(tick) for tick in ticks])
     axis.set_ticks([], minor=True)
+
+
+def draw_estimate(
+    axes: "Axes",
+    place: float,
+    value: float | None,
+    interval: Interval | None,
+    look: tuple[str, str],
+    least: float = 0,
+) -> None:
+    """A dot on its interval's bar. A log scale has no place for what lies below `least`."""
+    colour, marker = look
+    if interval:
+        bar = [max(end, least) for end in interval]
+        axes.plot(bar, [place] * 2, color=colour, lw=2.5, alpha=0.5, solid_capstyle="butt")
+    if value is not None and value >= least:
+        axes.plot(value, place, marker, color=colour, clip_on=False)
+
+
+def name_rows(axes: "Axes", names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), list(map(label, names)))
+    axes.set_ylim(len(names) - 0.5, -0.7)
+    axes.grid(axis="x")
 
 
 @contextmanager

@@ -8,11 +8,10 @@ from ..errors import count, in_series
 from ..io.failures import FailedComparisons
 from ..io.provenance import Provenance
 from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
-from ..stats.error_rates import Rates
 from ..stats.finding import Finding, ScoreGap
 from ..stats.gaps import Ratio
 from ..stats.worst_group import EveryGroupPoint
-from .document import Wording as Wording
+from .document import Wording
 from .formats import number, p_text, ratio_range, share, strict_threshold, times
 from .provenance import SETTLE, causes, caveat_text, remarks
 
@@ -24,18 +23,6 @@ UNTESTABLE = "Without the people there is no test, so these figures show neither
 CHECK_SYSTEM = "Check the preprocessing, the detector, the metric, the threshold and the labels."
 ERROR_NAMES = PerError(fmr="false matches", fnmr="misses")
 _PAIRS = PerSide(positive="same-person pairs", negative="different-people pairs")
-
-
-def threshold_text(rates: Rates) -> str:
-    shared = rates.shared_threshold
-    where = "above every score" if shared.threshold is None else f"at {shared.threshold:.6g}"
-    text = (
-        f"With the shared threshold {where}, {share(shared.fmr)} of the listed pairs of "
-        f"strangers are accepted and {share(1 - shared.tar)} of true matches are rejected."
-    )
-    if rates.has_mixed_strangers or len(rates.groups) < 2:
-        return text
-    return f"{text} The list pairs strangers of the same group only, who tend to match more."
 
 
 def quoted(group: str) -> str:
@@ -55,20 +42,18 @@ def _p(value: float) -> str:
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-def failures_text(found: FailedComparisons) -> str:
-    if not found.is_own:
-        return f"{count(found.failed, 'pair')} on which {found.system} failed are left out"
+def failures_text(failures: FailedComparisons) -> str:
+    if not failures.is_own:
+        return f"{count(failures.failed, 'pair')} on which {failures.system} failed are left out"
     effect = "count as rejections"
-    if found.treatment == "drop":
+    if failures.treatment == "drop":
         effect = "are left out, which can hide a gap"
-    text = f"{count(found.failed, 'failed comparison')} {effect}"
-    if (
-        len(groups := sorted((own for own in found.groups if own.group), key=lambda own: own.rate))
-        < 2
-    ):
+    text = f"{count(failures.failed, 'failed comparison')} {effect}"
+    groups = sorted((row for row in failures.groups if row.group), key=lambda row: row.rate)
+    if len(groups) < 2:
         return text
     most, least = (
-        f"{share(own.rate)} in {quoted(str(own.group))}" for own in (groups[-1], groups[0])
+        f"{share(row.rate)} in {quoted(str(row.group))}" for row in (groups[-1], groups[0])
     )
     return f"{text} (of the pairs, {most} against {least})"
 
@@ -103,7 +88,7 @@ class Writer:
     least: int = 0  # a public page names no group with fewer pairs
     bias: PerScore[Interval] | None = None  # the scores' intervals
     accuracy: float | None = None
-    origin: Provenance | None = None
+    provenance: Provenance | None = None
     failed: Sequence[FailedComparisons] = ()
 
     def _who(self, gap: ScoreGap) -> str:
@@ -124,21 +109,21 @@ class Writer:
         )
 
     def claim(self) -> str:
-        found = self.finding
-        if found.lead and (ratio := found.ratios[found.lead]):
-            return self._in_errors(found.lead, ratio)
-        if found.scores:
-            return self._in_scores(found.scores[0])
-        if not found.tested:
+        finding = self.finding
+        if finding.lead and (ratio := finding.ratios[finding.lead]):
+            return self._in_errors(finding.lead, ratio)
+        if finding.scores:
+            return self._in_scores(finding.scores[0])
+        if not finding.tested:
             return "There are not two groups with people enough to compare, so any gap is hidden."
         return "No gap between groups was shown, which does not show that there is none."
 
     def claims(self) -> str:
         """The claim and, more briefly, whatever else may be worse, in one sentence."""
-        found, parts = self.finding, [self.claim().removesuffix(".")]
-        lead = found.lead or (ERROR_OF[found.scores[0].side] if found.scores else None)
+        finding, parts = self.finding, [self.claim().removesuffix(".")]
+        lead = finding.lead or (ERROR_OF[finding.scores[0].side] if finding.scores else None)
         for kind in (kind for kind in ERRORS if kind != lead):
-            if (ratio := found.ratios[kind]) and ratio.clear:
+            if (ratio := finding.ratios[kind]) and ratio.clear:
                 parts.append(
                     f"{quoted(ratio.group)} has more {ERROR_NAMES[kind]} than "
                     f"{quoted(ratio.against)} ({share(ratio.rate)} against "
@@ -152,9 +137,9 @@ class Writer:
 
     def _unproven(self) -> str:
         highest = [
-            f"{quoted(own.group)} has the highest rate of {ERROR_NAMES[kind]} ({share(own.rate)})"
+            f"{quoted(top.group)} has the highest rate of {ERROR_NAMES[kind]} ({share(top.rate)})"
             for kind in ERRORS
-            if (own := self.finding.unproven[kind])
+            if (top := self.finding.unproven[kind])
         ]
         return f"{' and '.join(highest)}, which no test confirms" if highest else ""
 
@@ -164,9 +149,9 @@ class Writer:
 
     def _support(self, kind: ErrorName) -> str:
         """What else is known of the gap that the claim is about."""
-        found, ratio = self.finding, self.finding.ratios[kind]
-        if found.lead and ratio:
-            if not found.has_conditions:
+        finding, ratio = self.finding, self.finding.ratios[kind]
+        if finding.lead and ratio:
+            if not finding.has_conditions:
                 return ""
             text = "Under like conditions, the two have too few errors for a ratio"
             if ratio.adjusted_times is not None:
@@ -174,9 +159,9 @@ class Writer:
             if harm := self._harm(kind, ratio.group):
                 return f"{text}, and its scores are clearly worse ({_p(harm.p_value)})."
             return f"{text}, though there its scores as a whole are not clearly worse."
-        if not found.has_errors:
+        if not finding.has_errors:
             return ""
-        if ratio and ratio.group == found.scores[0].group:
+        if ratio and ratio.group == finding.scores[0].group:
             return f"At this threshold {_how_many_times(kind, ratio)}, which alone could be chance."
         return "The errors at this threshold do not show it."
 
@@ -191,8 +176,7 @@ class Writer:
         if (ratio := self.finding.ratios[kind]) and ratio.clear:
             return self._in_errors(kind, ratio)
         if harm := self._harm(kind):
-            text = self._in_scores(harm)
-            return capitalised(text)
+            return capitalised(self._in_scores(harm))
         text = f"No group was shown to be worse off for {ERROR_NAMES[kind]}"
         if not self.finding.has_errors:
             return f"{text}."
@@ -201,18 +185,18 @@ class Writer:
         return f"{text}, though {self._any_group()} could have {self._room(kind)} another's."
 
     def _unsure(self, unproven: str = "") -> str:
-        """The groups that may be treated worse than anything here can show, and lesser doubts."""
-        found, parts = self.finding, [unproven]
+        """The groups that may be treated worse than anything here can show, and lesser caveats."""
+        finding, parts = self.finding, [unproven]
         if self.least:
-            return "Some groups have too few people to be judged." if found.too_small else ""
-        if small := found.too_small:
-            needs = (f"{own.more_people:,} for {quoted(own.group)}" for own in small)
+            return "Some groups have too few people to be judged." if finding.too_small else ""
+        if small := finding.too_small:
+            needs = (f"{group.more_people:,} for {quoted(group.group)}" for group in small)
             parts.append(
                 "some groups are too small to judge, and need more people: about "
                 f"{in_series(needs, len(small))}"
             )
         text = "; ".join(
-            filter(None, [*parts, *map(failures_text, self.failed), remarks(self.origin)])
+            filter(None, [*parts, *map(failures_text, self.failed), remarks(self.provenance)])
         )
         return text and f"{capitalised(text)}."
 
@@ -267,7 +251,7 @@ class Writer:
         return ", and ".join(parts)
 
     def _no_verdict(self) -> Wording:
-        cause, rest = causes(self.origin), remarks(self.origin)
+        cause, rest = causes(self.provenance), remarks(self.provenance)
         sentences = [
             f"This system hardly works: {self.failing()}.",
             "So there is no verdict on its fairness: groups that all fail look alike.",
@@ -278,24 +262,24 @@ class Writer:
         return Wording.of(True, sentences)
 
     def wording(self) -> Wording:
-        found, claim, middle = self.finding, self.claim(), []
-        if not found.works:
+        finding, claim, middle = self.finding, self.claim(), []
+        if not finding.works:
             return self._no_verdict()
-        if doubt := caveat_text(self.origin):
-            repair = self.advice() if found.advice == "repair" else ""
-            return Wording.of(True, [doubt, capitalised(self.claims()), self._unsure(), repair])
-        if found.found:
-            kind = found.lead or ERROR_OF[found.scores[0].side]
-            middle = [self._support(kind), *(self._other(own) for own in ERRORS if own != kind)]
-        elif found.tested and found.has_errors:
+        if caveat := caveat_text(self.provenance):
+            repair = self.advice() if finding.advice == "repair" else ""
+            return Wording.of(True, [caveat, capitalised(self.claims()), self._unsure(), repair])
+        if finding.found:
+            kind = finding.lead or ERROR_OF[finding.scores[0].side]
+            middle = [self._support(kind), self._other("fnmr" if kind == "fmr" else "fmr")]
+        elif finding.tested and finding.has_errors:
             middle = [
                 f"{self._any_group().capitalize()} could still have {self._room('fmr')} another's "
                 f"false matches, and {self._room('fnmr')} another's misses."
             ]
-        elif found.tested and self.bias:
+        elif finding.tested and self.bias:
             middle = [
                 f"The bias could be as large as {number(self.bias.bias_positive.high)} on positive "
                 f"pairs, and {number(self.bias.bias_negative.high)} on negative ones."
             ]
         sentences = [capitalised(claim), *middle, self._unsure(self._unproven()), self.advice()]
-        return Wording.of(bool(found.found), sentences)
+        return Wording.of(bool(finding.found), sentences)

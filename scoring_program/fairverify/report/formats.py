@@ -7,6 +7,7 @@ from ..metrics.shapes import Interval, PerScore
 from .document import Noted
 
 TITLES = PerScore("Accuracy (AUC-ROC)", "Bias (positive pairs)", "Bias (negative pairs)")
+INTERVAL = "95% interval"
 _NEXT_TO_NOTHING = 1e-3
 
 
@@ -65,27 +66,7 @@ def ratio_range(interval: tuple[float, float | None]) -> str:
     return f"{times(low)} or more" if high is None else f"{times(low)} to {times(high)}"
 
 
-def share_points(value: float | None) -> str:
-    """A difference between two shares, in percentage points."""
-    if value is None:
-        return "undefined"
-    return f"{Decimal(f'{100 * value:z.{3 if abs(value) >= 0.01 else 2}g}'):f}"
-
-
 def strict_threshold(value: float, is_distance: bool = False) -> str:
     """To six digits, rounded so that whoever types it in accepts no more pairs."""
     context = Context(6, ROUND_FLOOR if is_distance else ROUND_CEILING)
     return f"{float(context.create_decimal(repr(value))):.6g}"
-
-
-def loss(auc: float | None) -> str:
-    """1 - AUC, which tells good systems apart where their AUCs all read 0.9999."""
-    if auc is None:
-        return "undefined"
-    two_digits = float(f"{100 * (1 - auc):.2g}")
-    return f"{two_digits:.10f}".rstrip("0").rstrip(".") + "%"
-
-
-def points(value: float | None, digits: int = 2) -> str:
-    """A share as a percentage, without the sign."""
-    return number(None if value is None else 100 * value, digits)

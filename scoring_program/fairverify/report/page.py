@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
+from ..io.outputs import check_free, write_text
 from .document import (
     NOTEBOOK,
     PAGE,
@@ -125,12 +126,14 @@ def as_fragment(document: Document) -> str:
     return _styled(*(_html(block, 3) for block in shown_in(NOTEBOOK, document.blocks)))
 
 
-def as_page(document: Document) -> str:
+def write_page(document: Document, path: Path, force: bool = False) -> None:
+    check_free(path, force)  # before the slow drawing
     parts = (_html(block, 2) for block in shown_in(PAGE, document.blocks))
-    return (
+    page = (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<link rel="icon" href="data:,">{_tag("title", document.title)}</head>'
         f"<body>{_tag('main', _styled(_tag('h1', document.title), *parts))}</body></html>\n"
     )
+    write_text(path, page, force=force)

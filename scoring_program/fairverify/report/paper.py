@@ -1,23 +1,11 @@
 """A document as a folder for a paper: LaTeX tables in which text stays text, CSVs and figures."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..io.outputs import atomic_folder, spreadsheet_text, write_csv, write_text
-from .document import (
-    PAPER,
-    Block,
-    Cell,
-    Chart,
-    Document,
-    Row,
-    Rows,
-    Section,
-    Table,
-    Warnings,
-    shown_in,
-)
+from .document import PAPER, Cell, Chart, Document, Row, Rows, Table, Warnings, leaves
 from .drawing import save_chart
 
 _COMMANDS = {
@@ -84,14 +72,9 @@ _PREAMBLE = r"""\documentclass{article}
 """
 
 
-def _leaves(blocks: Iterable[Block | None]) -> Iterator[Block]:
-    for block in shown_in(PAPER, blocks):
-        yield from _leaves(block.blocks) if isinstance(block, Section) else [block]
-
-
 def write_paper(document: Document, folder: Path) -> None:
     """Each table is a bare `tabular`, and `paper.tex` shows them all, and then the charts."""
-    blocks = list(_leaves(document.blocks))
+    blocks = list(leaves(PAPER, document.blocks))
     notices = [text for block in blocks if isinstance(block, Warnings) for text in block.notices]
     advice = " Read warnings.csv before you publish this." if notices else ""
     tables, charts = list[tuple[str, str]](), list[tuple[str, str]]()

@@ -1,10 +1,10 @@
-"""How a system's vectors were made, and what that leaves in doubt, in words."""
+"""How a system's vectors were made, and what that leaves open, in words."""
 
 from collections.abc import Mapping
 
 from ..errors import count, in_series
 from ..io.provenance import Caveat, Colours, EmbeddingSettings, ModelFile, ModelInput, Provenance
-from .markup import Html, join, tag
+from .document import PAGE, Section
 
 
 def colours_text(colours: Colours) -> str:
@@ -36,12 +36,11 @@ def describe_input(file: ModelFile, fed: ModelInput, assumed: list[str]) -> str:
     return text
 
 
-def describe_settings(own: EmbeddingSettings) -> str:
-    framing = "faces aligned already" if own.detector == "none" else _aligned(own.fed)
-    mirror = " Each face's mirror image is added." * own.mirror
-    return (
-        f"{_input(own.file, own.fed, own.assumed, framing)} The detector is {own.detector}.{mirror}"
-    )
+def describe_settings(settings: EmbeddingSettings) -> str:
+    framing = "faces aligned already" if settings.detector == "none" else _aligned(settings.fed)
+    mirror = " Each face's mirror image is added." * settings.mirror
+    fed = _input(settings.file, settings.fed, settings.assumed, framing)
+    return f"{fed} The detector is {settings.detector}.{mirror}"
 
 
 _CAUSES: dict[Caveat, str] = {
@@ -54,48 +53,40 @@ _CAUSES: dict[Caveat, str] = {
 SETTLE = "Settle that first: the warnings say how."
 
 
-def causes(origin: Provenance | None) -> str:
+def causes(provenance: Provenance | None) -> str:
     """Why the figures may not be the model's own, or nothing."""
-    return " and ".join(_CAUSES[doubt] for doubt in origin.doubts) if origin else ""
+    return " and ".join(_CAUSES[caveat] for caveat in provenance.doubts) if provenance else ""
 
 
-def caveat_text(origin: Provenance | None) -> str:
-    cause = causes(origin)
+def caveat_text(provenance: Provenance | None) -> str:
+    cause = causes(provenance)
     return cause and (
         f"These figures may not be the model's own, since {cause}; the warnings say how to settle "
         "that."
     )
 
 
-def remarks(origin: Provenance | None) -> str:
-    """The lesser doubts, as a clause."""
-    if origin is None:
+def remarks(provenance: Provenance | None) -> str:
+    """The lesser caveats, as a clause."""
+    if provenance is None:
         return ""
-    no_face, parts = len(origin.no_face), []
-    if origin.preprocessing and "bgr" in origin.preprocessing.assumed and not origin.doubts:
+    no_face, settings, parts = len(provenance.no_face), provenance.preprocessing, []
+    if settings and "bgr" in settings.assumed and not provenance.doubts:
         parts.append("the order of the colours was assumed")
     if no_face:
         parts.append(f"no face was found in {count(no_face, 'photo')}")
-    if origin.doubtful:
-        parts.append(f"the face is doubtful in {count(origin.doubtful, 'photo')}")
-    if origin.unread:
-        parts.append(f"{count(origin.unread, 'file')} in the folder went unread")
+    if provenance.doubtful:
+        parts.append(f"the face is doubtful in {count(provenance.doubtful, 'photo')}")
+    if provenance.unread:
+        parts.append(f"{count(provenance.unread, 'file')} in the folder went unread")
     return in_series(parts, len(parts))
 
 
-def remarks_by_system(origins: Mapping[str, Provenance | None]) -> str:
-    """What holds for all the systems is said once."""
-    said = {name: remarks(own) for name, own in origins.items()}
-    if len(set(said.values())) == 1:
-        return next(iter(said.values()))
-    return "; ".join(f"for {name}, {text}" for name, text in said.items() if text)
-
-
-def provenance_section(origins: Mapping[str, Provenance | None]) -> Html:
+def provenance_section(by_system: Mapping[str, Provenance | None]) -> Section:
     """A lone system needs no name."""
     lines = [
-        tag("p", f"{name}: " * (len(origins) > 1) + describe_settings(own.preprocessing))
-        for name, own in origins.items()
-        if own and own.preprocessing
+        f"{name}: " * (len(by_system) > 1) + describe_settings(provenance.preprocessing)
+        for name, provenance in by_system.items()
+        if provenance and provenance.preprocessing
     ]
-    return join([tag("h2", "How were the vectors made?"), *lines]) if lines else Html()
+    return Section("How were the vectors made?", lines, PAGE)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..encoding import to_json
-from ..io.outputs import PathLike, check_free, write_text
+from ..io.outputs import PathLike
 from .document import DETAILS, SCREEN, Document
-from .page import as_fragment, as_page
+from .page import as_fragment, write_page
 from .paper import write_paper
 from .text import as_text
 
@@ -27,8 +27,7 @@ class Reported(ABC):
 
     def write_report(self, path: PathLike, *, force: bool = False) -> None:
         """Write a self-contained HTML page."""
-        check_free(Path(path), force)
-        write_text(Path(path), as_page(self.document()), force=force)
+        write_page(self.document(), Path(path), force)
 
     def write_paper(self, folder: PathLike) -> None:
         """Write LaTeX tables, CSV files and vector figures in a new folder."""

@@ -1,126 +1,124 @@
-"""The plots of a submission's report."""
+"""The charts of a submission's report."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy.special import ndtri
 
-from ..metrics.design import Design
-from ..metrics.placements import Placements
 from ..metrics.rates import Curve
+from ..metrics.scores import Measurement
 from ..metrics.shapes import ErrorName, Interval, PerScore, ScoreName, Scores
-from ..report.drawing import COLOURS, as_image, canvas, label, line_style, log_ticks, round_percent
+from ..report.document import Chart
+from ..report.drawing import (
+    COLOURS,
+    GREY,
+    MARKED,
+    PLAIN,
+    draw_estimate,
+    label,
+    line_style,
+    log_ticks,
+    name_rows,
+    round_percent,
+)
 from ..report.formats import TITLES, percent, times
 from ..report.group_rates import RATE_TITLES
-from ..report.markup import Html
-from ..stats.error_rates import GroupRates, ThresholdRates
+from ..stats.error_rates import GroupRates, Rates, ThresholdRates
 from .results import GroupScore
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 DRAWN_GROUPS = 12
+DET_CAPTION = "Each curve runs through all thresholds. Nearer the lower left is better."
 _LEAST_RATIO = 0.01
 _MARKERS = "osD^vP"
 
 
-def discrimination(groups: Sequence[GroupScore], title: str) -> Html:
-    with canvas(4.4, 1.0 + 0.42 * len(groups)) as figure:
-        axes, widest = figure.subplots(), 1e-6
-        for row, group in enumerate(groups):
-            is_harmed = group.test and group.test.is_harmed
-            colour, marker = (COLOURS[3], "D") if is_harmed else (COLOURS[0], "o")
-            if group.test:
-                bar = group.test.interval
-                axes.plot(bar, [row, row], color=colour, lw=2.5, alpha=0.55, solid_capstyle="butt")
-                widest = max(widest, bar.high)
-            axes.plot(group.discrimination, row, marker, color=colour, clip_on=False)
-        axes.set_yticks(range(len(groups)), [label(group.group) for group in groups])
-        axes.set(ylim=(len(groups) - 0.5, -0.5), title=title, xlabel="Discrimination, in AUC")
-        axes.set_xlim(0, widest * 1.05)
-        axes.locator_params(axis="x", nbins=4)
-        axes.grid(axis="x")
-        values = "; ".join(f"{g.group} {g.discrimination:.4f}" for g in groups)
-        return as_image(figure, f"{title}: discrimination by group, with 95% intervals. {values}.")
-
-
-def ratios(groups: Sequence[GroupRates], key: ErrorName, has_conditions: bool) -> Html:
-    with canvas(4.4, 1.4 + 0.45 * len(groups)) as figure:
+def discrimination(groups: Sequence[GroupScore], title: str) -> Chart:
+    def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        ends = [0.5, 2.0]
-        errors = [group.errors[key] for group in groups]
-        measured = [(own.ratio, own.ratio_interval) for own in errors]
-        adjusted = [(own.adjusted_ratio, own.adjusted_ratio_interval) for own in errors]
-        series = [(measured, "As measured", -0.14 * has_conditions, COLOURS[0], "o")]
-        if has_conditions:
-            series.append((adjusted, "Under like conditions", 0.14, COLOURS[1], "s"))
-        for found, name, offset, colour, marker in series:
-            axes.plot([], [], marker, color=colour, label=name)
-            for row, (ratio, interval) in enumerate(found):
-                if interval:
-                    bar = np.maximum(interval, _LEAST_RATIO)
-                    axes.plot(bar, [row + offset] * 2, color=colour, lw=2, alpha=0.55)
-                    ends += bar.tolist()
-                if ratio:  # a group with no errors has only its bound
-                    axes.plot(max(ratio, _LEAST_RATIO), row + offset, marker, color=colour, ms=5)
-        axes.axvline(1, color="#4f5b6b", lw=0.8)
-        axes.set_yticks(range(len(groups)), [label(group.group) for group in groups])
-        axes.set(
-            xscale="log", xlim=(min(ends) / 1.2, max(ends) * 1.2), ylim=(len(groups) - 0.5, -0.5)
-        )
-        axes.set_xlabel("Times the rate of all groups")
-        figure.suptitle(RATE_TITLES[key], size=10, weight="bold")
+        for place, group in enumerate(groups):
+            look = MARKED if group.test and group.test.is_harmed else PLAIN
+            interval = group.test.interval if group.test else None
+            draw_estimate(axes, place, group.discrimination, interval, look)
+        name_rows(axes, [group.group for group in groups])
+        right = 1.05 * max(axes.dataLim.x1, 1e-6)
+        axes.set(xlim=(0, right), title=title, xlabel="Discrimination, in AUC")
+        axes.locator_params(axis="x", nbins=4)
+
+    values = "; ".join(f"{group.group} {group.discrimination:.4f}" for group in groups)
+    alt = f"{title}: discrimination by group, with 95% intervals. {values}."
+    return Chart("", draw, (4.4, 1.0 + 0.42 * len(groups)), alt)
+
+
+def ratios(groups: Sequence[GroupRates], kind: ErrorName, has_conditions: bool) -> Chart:
+    def draw(figure: "Figure") -> None:
+        axes, errors = figure.subplots(), [group.errors[kind] for group in groups]
+        measured = [(row.ratio, row.ratio_interval) for row in errors]
+        adjusted = [(row.adjusted_ratio, row.adjusted_ratio_interval) for row in errors]
+        series = [(measured, "As measured", -0.14 * has_conditions, PLAIN)]
+        series += [(adjusted, "Under like conditions", 0.14, (COLOURS[1], "s"))] * has_conditions
+        for estimates, name, offset, look in series:
+            axes.plot([], [], look[1], color=look[0], label=name)
+            for place, (ratio, interval) in enumerate(estimates):
+                dot = ratio and max(ratio, _LEAST_RATIO)  # with no errors, there is only a bound
+                draw_estimate(axes, place + offset, dot, interval, look, _LEAST_RATIO)
+        axes.axvline(1, color=GREY, lw=0.8)
+        limits = min(axes.dataLim.x0, 0.5) / 1.2, max(axes.dataLim.x1, 2) * 1.2
+        axes.set(xscale="log", xlim=limits, xlabel="Times the rate of all groups")
+        name_rows(axes, [group.group for group in groups])
         log_ticks(axes.xaxis, times)
-        axes.grid(axis="x")
+        figure.suptitle(RATE_TITLES[kind], size=10, weight="bold")
         if has_conditions:
             figure.legend(loc="outside lower center", ncols=2)
-        values = "; ".join(f"{g.group} {times(g.errors[key].ratio)}" for g in groups)
-        return as_image(figure, f"{RATE_TITLES[key]}, as a multiple of all groups' rate. {values}.")
+
+    values = "; ".join(f"{group.group} {times(group.errors[kind].ratio)}" for group in groups)
+    alt = f"{RATE_TITLES[kind]}, as a multiple of all groups' rate. {values}."
+    return Chart("", draw, (4.4, 1.4 + 0.45 * len(groups)), alt)
 
 
-def by_threshold(sweep: list[ThresholdRates], groups: Sequence[GroupRates], key: ErrorName) -> Html:
+def by_threshold(
+    sweep: Sequence[ThresholdRates], groups: Sequence[GroupRates], kind: ErrorName
+) -> Chart | None:
     overall = [step.point.fmr for step in sweep]
-    steps = [{g.group: g.errors[key] for g in step.groups} for step in sweep]
-    with canvas(4.4, 3.0 + 0.12 * len(groups)) as figure:
-        axes = figure.subplots()
-        ends = [0.5, 2.0]
+
+    def draw(figure: "Figure") -> None:
+        axes, ends = figure.subplots(), [0.5, 2.0]
+        steps = [{group.group: group.errors[kind] for group in step.groups} for step in sweep]
         for number, name in enumerate(group.group for group in groups):
             values = [step[name].ratio or np.nan for step in steps]
             axes.plot(overall, values, marker="o", ms=3, label=label(name), **line_style(number))
             ends += values
-        axes.axhline(1, color="#4f5b6b", lw=0.8)
-        axes.set(xscale="log", yscale="log", ylim=(np.nanmin(ends) / 1.2, np.nanmax(ends) * 1.2))
-        axes.set(
-            xlim=(min(overall) / 1.5, max(overall) * 1.5),
-            title=f"{key.upper()} at other thresholds",
-        )
+        axes.axhline(1, color=GREY, lw=0.8)
+        axes.set(xscale="log", xlim=(min(overall) / 1.5, max(overall) * 1.5))
+        axes.set(yscale="log", ylim=(np.nanmin(ends) / 1.2, np.nanmax(ends) * 1.2))
         axes.set(xlabel="Overall FMR (stricter to the left)", ylabel="Times the rate of all groups")
+        axes.set_title(f"{kind.upper()} at other thresholds")
         log_ticks(axes.xaxis, round_percent)
         log_ticks(axes.yaxis, times)
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2)
-        return as_image(
-            figure,
-            f"Each group's {key.upper()} as a multiple of all groups', at an overall FMR of "
-            f"{', '.join(map(percent, overall))}.",
-            "These ratios are as measured. A point is missing where the group has no errors.",
-        )
 
-
-def drawn_groups(design: Design) -> list[int]:
-    """The largest groups that have pairs of both kinds."""
-    size = len(design.group_names) + 1
-    counts = [
-        np.bincount(design.group[design.positive == side] + 1, minlength=size)[1:]
-        for side in (True, False)
-    ]
-    fewer = np.minimum(*counts)
-    return sorted(
-        int(code) for code in np.argsort(-fewer, kind="stable")[:DRAWN_GROUPS] if fewer[code]
+    caption = "These ratios are as measured. A point is missing where the group has no errors."
+    alt = (
+        f"Each group's {kind.upper()} as a multiple of all groups', at an overall FMR of "
+        f"{', '.join(map(percent, overall))}."
     )
+    return Chart(caption, draw, (4.4, 3.0 + 0.12 * len(groups)), alt) if len(sweep) > 1 else None
 
 
-def draw_det(figure: Figure, curves: Mapping[str, Curve], negatives: int) -> None:
+def largest_groups(rates: Rates) -> list[str]:
+    """Of those that have pairs of both kinds."""
+    sizes = {row.group: min(row.errors.fmr.pairs, row.errors.fnmr.pairs) for row in rates.groups}
+    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:DRAWN_GROUPS]
+    return [name for name, size in sizes.items() if size and name in largest]
+
+
+def draw_det(figure: "Figure", curves: Mapping[str, Curve], negatives: int) -> None:
+    from scipy.special import ndtri
+
     axes = figure.subplots()
     floor = 10.0 ** np.clip(np.floor(np.log10(20 / negatives)), -4, -2)
     ceiling = 0.5
@@ -147,7 +145,7 @@ class Marker(NamedTuple):
     intervals: PerScore[Interval] | None = None
 
 
-def draw_trade_off(figure: Figure, systems: Sequence[Marker], key: ScoreName) -> None:
+def draw_trade_off(figure: "Figure", systems: Sequence[Marker], key: ScoreName) -> None:
     """Accuracy against one bias."""
     axes = figure.subplots()
     losses = [1 - system.scores.accuracy for system in systems]
@@ -174,49 +172,44 @@ def draw_trade_off(figure: Figure, systems: Sequence[Marker], key: ScoreName) ->
     figure.legend(loc="outside lower center", ncols=2)
 
 
-def det_curves(placements: Placements, design: Design, codes: list[int]) -> Html:
-    curves = {design.group_names[c]: Curve.among(placements, design.group == c) for c in codes}
-    with canvas(4.4, 4.4) as figure:
+def det_curves(measured: Measurement, groups: Sequence[str]) -> Chart:
+    def draw(figure: "Figure") -> None:
+        placements, design = measured.placements, measured.design
+        members = ((name, design.group == design.group_names.index(name)) for name in groups)
+        curves = {name: Curve.among(placements, rows) for name, rows in members}
         draw_det(figure, curves, placements.opponents(True))
-        return as_image(
-            figure,
-            "One curve for each group, of false non-match rate against false match rate.",
-            "Each curve runs through all thresholds. Nearer the lower left is better.",
-        )
+
+    alt = "One curve for each group, of false non-match rate against false match rate."
+    return Chart(DET_CAPTION, draw, alt=alt)
 
 
-def distributions(
-    placements: Placements, design: Design, codes: list[int], threshold: float | None
-) -> Html:
-    scores = placements.values.take(placements.level)
-    low, high = np.quantile(scores, [0.00001, 0.99999], method="nearest")
-    pad = max(abs(low), 1) * 1e-6 if high - low < 1e-9 * max(abs(low), 1e-200) else 0
-    edges = np.linspace(low - pad, high + pad, 61)
-    with canvas(4.4, max(4.4, 0.9 + 0.7 * len(codes))) as figure:
-        panels = figure.subplots(len(codes), sharex=True, squeeze=False)[:, 0]
-        for axes, code in zip(panels, codes, strict=True):
+def distributions(measured: Measurement, groups: Sequence[str], threshold: float | None) -> Chart:
+    def draw(figure: "Figure") -> None:
+        design, scores = measured.design, measured.placements.values.take(measured.placements.level)
+        low, high = np.quantile(scores, [0.00001, 0.99999], method="nearest")
+        pad = max(abs(low), 1) * 1e-6 if high - low < 1e-9 * max(abs(low), 1e-200) else 0
+        panels = figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0]
+        for axes, group in zip(panels, groups, strict=True):
+            members = design.group == design.group_names.index(group)
             for side, name, style in (
                 (False, "Different people", {"color": COLOURS[1], "fill": True, "alpha": 0.55}),
                 (True, "Same person", {"color": COLOURS[0], "lw": 1.5}),
             ):
-                chosen = scores[(design.group == code) & (design.positive == side)]
-                counts, _ = np.histogram(
-                    np.clip(chosen, low, high), len(edges) - 1, (edges[0], edges[-1])
-                )
+                chosen = np.clip(scores[members & (design.positive == side)], low, high)
+                counts, edges = np.histogram(chosen, 60, (low - pad, high + pad))
                 axes.stairs(counts / len(chosen), edges, label=name, **style)
             if threshold is not None and low <= threshold <= high:
-                axes.axvline(threshold, color="#4f5b6b", lw=0.8, ls=":")
+                axes.axvline(threshold, color=GREY, lw=0.8, ls=":")
             axes.set(yscale="log", ylim=(0.3 / len(scores), 1), yticks=[])
             axes.minorticks_off()
-            axes.set_ylabel(
-                label(design.group_names[code], 14), rotation=0, ha="right", va="center"
-            )
+            axes.set_ylabel(label(group, 14), rotation=0, ha="right", va="center")
         panels[0].set_title("Scores")
         panels[-1].set_xlabel("Score")
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-        return as_image(
-            figure,
-            "For each group, histograms of the scores of same-person and different-people pairs.",
-            "Heights are on a log scale, so that rare errors show. The dotted line is the shared "
-            "threshold.",
-        )
+
+    caption = (
+        "Heights are on a log scale, so that rare errors show. The dotted line is the shared "
+        "threshold."
+    )
+    alt = "For each group, histograms of the scores of same-person and different-people pairs."
+    return Chart(caption, draw, (4.4, max(4.4, 0.9 + 0.7 * len(groups))), alt)

@@ -1,12 +1,13 @@
-"""Results as pandas DataFrames."""
+"""A submission's figures with all their digits, for DataFrames and for a paper's CSVs."""
 
 import pandas as pd
 
+from ..encoding import to_json
 from ..metrics.cells import Side
 from ..metrics.scores import Measurement
-from ..metrics.shapes import ERRORS, Interval
-from ..report.table import Row
-from ..stats.error_rates import SharedGroupRates
+from ..metrics.shapes import ERRORS, SCORES, Interval
+from ..report.document import Row
+from ..stats.error_rates import Rates, SharedGroupRates
 from .results import Assessment
 
 
@@ -14,14 +15,13 @@ def cells(measured: Measurement) -> pd.DataFrame:
     design = measured.design
 
     def of_side(side: Side) -> pd.DataFrame:
-        own = side.cells
         columns = {
-            "side": own.name,
-            "group": [design.group_names[code] for code in own.groups[own.group]],
-            "stratum": [design.stratum_names[code] for code in own.stratum],
-            "pairs": own.size,
+            "side": side.cells.name,
+            "group": [design.group_names[code] for code in side.cells.groups[side.cells.group]],
+            "stratum": [design.stratum_names[code] for code in side.cells.stratum],
+            "pairs": side.cells.size,
             "auc": side.auc,
-            "complete": own.complete,
+            "complete": side.cells.complete,
             "discrimination": side.shortfall,
         }
         return pd.DataFrame(columns)
@@ -34,28 +34,58 @@ def ends(name: str, interval: Interval | None) -> Row:
     return {f"{name}_low": low, f"{name}_high": high}
 
 
-def rate_columns(group: SharedGroupRates) -> Row:
+def _rate_columns(group: SharedGroupRates) -> Row:
     """One group's errors at the shared threshold, with conditions ignored."""
     row: Row = {"group": group.group, "accuracy": group.accuracy}
     for kind in ERRORS:
-        own = group.errors[kind]
-        row |= {kind: own.rate, **ends(kind, own.interval)}
-        row |= {f"{kind}_errors": own.errors, f"{kind}_pairs": own.pairs}
-        row |= {f"{kind}_ratio": own.ratio, **ends(f"{kind}_ratio", own.ratio_interval)}
+        errors = group.errors[kind]
+        row |= {kind: errors.rate, **ends(kind, errors.interval)}
+        row |= {f"{kind}_errors": errors.errors, f"{kind}_pairs": errors.pairs}
+        row |= {f"{kind}_ratio": errors.ratio, **ends(f"{kind}_ratio", errors.ratio_interval)}
     return row
 
 
-def error_rates(found: Assessment) -> pd.DataFrame:
+def error_rates(assessment: Assessment) -> pd.DataFrame:
     """What is undefined is NaN, so that every column is one of numbers."""
+    assert assessment.rates
     rows = []
-    for group in found.rates.groups if found.rates else ():
-        row = rate_columns(group)
+    for group in assessment.rates.groups:
+        row = _rate_columns(group)
         for kind in ERRORS:
-            own = group.errors[kind]
-            row[f"{kind}_adjusted_ratio"] = own.adjusted_ratio
-            row |= ends(f"{kind}_adjusted_ratio", own.adjusted_ratio_interval)
-            row[f"{kind}_p_value"] = own.test.p_value if own.test else None
+            errors = group.errors[kind]
+            row[f"{kind}_adjusted_ratio"] = errors.adjusted_ratio
+            row |= ends(f"{kind}_adjusted_ratio", errors.adjusted_ratio_interval)
+            row[f"{kind}_p_value"] = errors.p_value
         rows.append(row)
     frame = pd.DataFrame(rows).set_index("group").apply(pd.to_numeric)
-    threshold = found.rates.shared_threshold.threshold if found.rates else None
+    threshold = assessment.rates.shared_threshold.threshold
     return frame.assign(threshold=float("inf") if threshold is None else threshold)
+
+
+def system_row(name: str, assessment: Assessment, rates: Rates) -> Row:
+    row: Row = {"system": name}
+    for key in SCORES:
+        row[key] = assessment.scores[key]
+        row |= ends(key, assessment.uncertainty.intervals[key] if assessment.uncertainty else None)
+    row |= {"eer": rates.eer} | to_json(rates.summaries) | to_json(rates.spread)
+    row |= {f"p_{kind}": rates.p_value[kind] for kind in ERRORS}
+    shared = rates.shared_threshold
+    row |= {"shared_threshold": shared.threshold, "shared_fmr": shared.fmr}
+    if point := assessment.every_group:
+        row |= {"worst_fnmr": point.worst_fnmr, "worst_fnmr_target": point.target}
+        row |= ends("worst_fnmr", point.worst_fnmr_interval)
+    if folds := assessment.folds:
+        of_folds = to_json(folds.overall) | to_json(folds.spread)
+        row |= {f"folds_{key}": value for key, value in of_folds.items()}
+    return row
+
+
+def group_rows(name: str, assessment: Assessment, rates: Rates) -> list[Row]:
+    by_fold = {row.group: row.folds for row in assessment.folds.groups} if assessment.folds else {}
+    rows = []
+    for group in rates.groups:
+        row: Row = {"system": name, **_rate_columns(group)}
+        if folds := by_fold.get(group.group):
+            row |= {"folds_accuracy": folds.accuracy, "folds_deviation": folds.deviation}
+        rows.append(row)
+    return rows

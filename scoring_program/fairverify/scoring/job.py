@@ -13,9 +13,10 @@ from ..io.rules import PhaseRules
 from ..io.tables import read_table
 from ..io.template import Template
 from ..metrics.shapes import SCORES
-from ..report.markup import page, tag, warning_notes
+from ..report.document import Document, Warnings
+from ..report.page import write_page
 from .assessment import assess_entry, with_breakdown, with_intervals
-from .pages import public_report
+from .sections import public_document
 from .submission import Predictions, read_predictions
 
 RECEIVED = (
@@ -52,8 +53,8 @@ def _receive(inputs: Path, output: Path, rules: PhaseRules) -> None:
     print(RECEIVED)
     for warning in warnings:
         _say(f"Warning: {warning}")
-    receipt = page("Received", tag("p", RECEIVED, cls="finding"), warning_notes(warnings))
-    write_text(output / "detailed_results.html", receipt)
+    receipt = Document("Received", [RECEIVED, Warnings(warnings)])
+    write_page(receipt, output / "detailed_results.html")
 
 
 def _score(inputs: Path, output: Path) -> None:
@@ -66,15 +67,15 @@ def _score(inputs: Path, output: Path) -> None:
         return
     reference = Reference.load_with_groups(inputs / "ref")
     predictions = _submission(inputs, reference.template, reference.rules)
-    evaluation = assess_entry(predictions, reference, public=True)
-    text = "".join(f"{key}: {evaluation.measured.scores[key]:.10f}\n" for key in SCORES)
+    assessed = assess_entry(predictions, reference, public=True)
+    text = "".join(f"{key}: {assessed.measured.scores[key]:.10f}\n" for key in SCORES)
     write_text(output / "scores.txt", text)
     print(f"{text}Signature: {reference.signature}")
-    for warning in evaluation.assessment.warnings:
+    for warning in assessed.assessment.warnings:
         _say(f"Warning: {warning}")
     try:
-        report = public_report(with_breakdown(with_intervals(evaluation, seed=0)).assessment)
-        write_text(output / "detailed_results.html", report)
+        report = public_document(with_breakdown(with_intervals(assessed, seed=0)).assessment)
+        write_page(report, output / "detailed_results.html")
     except Exception as problem:
         _say(f"The report could not be drawn ({type(problem).__name__}). The scores stand.")
 

@@ -1,4 +1,4 @@
-"""What `score` returns. Pages and papers load on use, so that plain scoring starts quickly."""
+"""What `score` returns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,92 +9,88 @@ import pandas as pd
 
 from ..encoding import to_json
 from ..errors import FairverifyError
-from ..io.outputs import PathLike, check_free, write_text
+from ..io.outputs import PathLike
+from ..report.document import DETAILS, SCREEN, Document
+from ..report.page import write_page
+from ..report.paper import write_paper
+from ..report.result import Reported
+from ..report.text import as_text
 from . import frames
 from .assessment import Assessed, with_details
-from .sections import in_words
-from .text import summarize
+from .sections import full_document, in_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """One submission's scores. A bias is None where the reference has no groups."""
+class Result(Reported):
+    """One submission's scores. A bias is None where the reference has no groups.
 
-    _evaluation: Assessed
+    The details are worked out when a report, a paper or `error_rates` first needs them.
+    """
+
+    _assessed: Assessed
     _seed: int = 0
     _why_no_report: str = ""
     _prints_details: bool = False
 
     @property
     def accuracy(self) -> float:
-        return self._evaluation.assessment.accuracy
+        return self._assessed.assessment.accuracy
 
     @property
     def bias_positive(self) -> float | None:
-        return self._evaluation.assessment.bias_positive
+        return self._assessed.assessment.bias_positive
 
     @property
     def bias_negative(self) -> float | None:
-        return self._evaluation.assessment.bias_negative
+        return self._assessed.assessment.bias_negative
 
     @property
     def scores(self) -> dict[str, float | None]:
-        return to_json(self._evaluation.assessment.scores)
+        return to_json(self._assessed.assessment.scores)
 
     @property
     def signature(self) -> str:
-        return self._evaluation.assessment.signature
+        return self._assessed.assessment.signature
 
     @property
     def warnings(self) -> list[str]:
-        return self._evaluation.assessment.warnings
+        return self._assessed.assessment.warnings
 
     @cached_property
     def _detailed(self) -> Assessed:
-        has_details = self._evaluation.assessment.rates is not None
-        return self._evaluation if has_details else with_details(self._evaluation, self._seed)
+        has_details = self._assessed.assessment.rates is not None
+        return self._assessed if has_details else with_details(self._assessed, self._seed)
 
     @cached_property
     def cells(self) -> pd.DataFrame:
         """A row for each cell that has pairs."""
-        return frames.cells(self._evaluation.measured)
+        return frames.cells(self._assessed.measured)
 
     @cached_property
     def error_rates(self) -> pd.DataFrame:
         """A row for each group, at the shared threshold."""
         return frames.error_rates(self._detailed.assessment)
 
+    def document(self) -> Document:
+        return full_document(self._assessed)
+
     def to_dict(self) -> dict[str, Any]:
-        """What `fairverify score --json` prints."""
-        words = in_words(found := self._evaluation.assessment)
-        return ({"finding": str(words)} if words else {}) | to_json(found)
+        words = in_words(self._assessed.assessment)
+        return ({"finding": str(words)} if words else {}) | to_json(self._assessed.assessment)
 
     def text(self, details: bool = False) -> str:
         # Without inference there is no test to ask for, and the rates are all that can be added.
-        shown = self._evaluation if self._evaluation.inference and not details else self._detailed
-        return summarize(shown.assessment, details)
+        shown = self._assessed if self._assessed.inference and not details else self._detailed
+        return as_text(full_document(shown), DETAILS if details else SCREEN)
 
     def write_report(self, path: PathLike, *, subtitle: str = "", force: bool = False) -> None:
         """Write the full HTML report. It shows small cells, so it is not for participants."""
-        from .pages import full_report
-
-        if self._evaluation.inference is None:
+        if self._assessed.inference is None:
             raise FairverifyError(self._why_no_report)
-        check_free(Path(path), force)
-        page = full_report(self._detailed.assessment, self._detailed.measured, subtitle)
-        write_text(Path(path), page, force=force)
+        write_page(full_document(self._detailed, subtitle), Path(path), force)
 
     def write_paper(self, folder: PathLike, *, name: str = "System") -> None:
-        """Write LaTeX tables, CSV files and vector figures in a new folder."""
-        from ..evaluation.comparison import set_side_by_side
-        from ..evaluation.comparison_view import Comparison
-
-        Comparison(set_side_by_side({name: self._detailed})).write_paper(folder)
-
-    def _repr_html_(self) -> str:
-        from .pages import notebook_view
-
-        return notebook_view(self._evaluation.assessment)
+        write_paper(full_document(self._detailed, name=name), Path(folder))
 
     def __repr__(self) -> str:
         return f"Result({', '.join(f'{key}={value!r}' for key, value in self.scores.items())})"
