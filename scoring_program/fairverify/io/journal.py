@@ -16,81 +16,81 @@ from .outputs import atomic_file, locked
 from .paths import Kit
 from .terminal import note
 
-_JOURNAL, _SCRATCH = ".unfinished", ".amend-"
+JOURNAL, SCRATCH = ".unfinished", ".amend-"
 # The journal's two folders are laid out like the kit: its files as they were, and as they will be.
-_OLD, _NEW = "old", "new"
+OLD, NEW = "old", "new"
 
 
-def _files(folder: Path) -> list[Path]:
+def files_below(folder: Path) -> list[Path]:
     return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
-def _copy(source: Path, target: Path) -> None:
+def copy_whole(source: Path, target: Path) -> None:
     with atomic_file(target, force=True) as draft:
         shutil.copy2(source, draft)
 
 
-def _discard(journal: Path) -> None:
+def discard(journal: Path) -> None:
     """By a rename first, since half a journal would undo half the change."""
-    gone = journal.with_name(f"{_SCRATCH}{os.urandom(4).hex()}")
+    gone = journal.with_name(f"{SCRATCH}{os.urandom(4).hex()}")
     shutil.rmtree(journal.rename(gone), ignore_errors=True)
 
 
-def _undo(kit: Kit) -> None:
+def undo(kit: Kit) -> None:
     """This too may be cut short, and be run again."""
-    journal = kit.references / _JOURNAL
-    for name in _files(journal / _NEW):
-        target, old, new = kit.root / name, journal / _OLD / name, journal / _NEW / name
+    journal = kit.references / JOURNAL
+    for name in files_below(journal / NEW):
+        target, old, new = kit.root / name, journal / OLD / name, journal / NEW / name
         known = [path.read_bytes() for path in (old, new) if path.exists()]
         if target.exists() and target.read_bytes() not in known:
-            _copy(target, kept := kit.private / "edited" / name)
+            copy_whole(target, kept := kit.private / "edited" / name)
             note(f"{target} was edited after `amend` was cut short. That version is now {kept}.")
         for draft in target.parent.glob(f".{target.stem}.*.part{target.suffix}"):
             draft.unlink()
         if old.exists():
-            _copy(old, target)
+            copy_whole(old, target)
             continue
         target.unlink(missing_ok=True)
         for folder in name.parents[:-1]:
             with suppress(OSError):  # only the empty ones go
                 (kit.root / folder).rmdir()
-    _discard(journal)
+    discard(journal)
 
 
-def _recover(kit: Kit) -> None:
-    if (kit.references / _JOURNAL).exists():
+def recover(kit: Kit) -> None:
+    if (kit.references / JOURNAL).exists():
         try:
-            _undo(kit)
+            undo(kit)
         except (OSError, FairverifyError) as problem:
             raise FairverifyError(
                 f"An amendment of {kit.root} was cut short, and cannot be undone ({problem}). "
                 "Make the kit writable, and run this again."
             ) from None
         note(f"An amendment of {kit.root} was cut short, and is now undone. Run `amend` again.")
-    for scratch in kit.references.glob(f"{_SCRATCH}*"):
+    for scratch in kit.references.glob(f"{SCRATCH}*"):
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def settle(kit: Kit | None) -> None:
     """Call this before reading a kit."""
-    if kit and (kit.references / _JOURNAL).exists():
+    if kit and (kit.references / JOURNAL).exists():
         with locked(kit.references, kit.root):
-            _recover(kit)
+            recover(kit)
 
 
 def _install(kit: Kit, journal: Path) -> None:
-    names = _files(journal / _NEW)
+    names = files_below(journal / NEW)
     for name in names:
         if (kit.root / name).exists():
-            _copy(kit.root / name, journal / _OLD / name)
+            copy_whole(kit.root / name, journal / OLD / name)
     try:
-        journal = journal.rename(kit.references / _JOURNAL)
+        journal = journal.rename(kit.references / JOURNAL)
         for name in names:
-            _copy(journal / _NEW / name, kit.root / name)
-        _discard(journal)
+            copy_whole(journal / NEW / name, kit.root / name)
+        discard(journal)
     except BaseException:
-        if (kit.references / _JOURNAL).exists():
-            _undo(kit)
+        if (kit.references / JOURNAL).exists():
+            undo(kit)
         raise
 
 
@@ -98,10 +98,10 @@ def _install(kit: Kit, journal: Path) -> None:
 def changing(kit: Kit, dry_run: bool) -> Iterator[Kit]:
     """Yield an empty draft of the kit. If the block succeeds, its files replace the kit's."""
     with locked(kit.references, kit.root):
-        _recover(kit)
-        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=kit.references) as scratch:
+        recover(kit)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=kit.references) as scratch:
             journal = Path(scratch, "journal")
-            yield Kit(journal / _NEW)
+            yield Kit(journal / NEW)
             if not dry_run:
                 kit.private.mkdir(mode=0o700, exist_ok=True)
                 _install(kit, journal)
