@@ -60,6 +60,12 @@ class Form:
     separator: str = " "
     score: str = "s"  # the key of what the predictions must hold
     samples: str = "{a} {b}"  # as the reference must name them
+    is_shown: bool = False  # with no header, by labels that agree with the people
+
+    @property
+    def asked(self):
+        """The option that it needs."""
+        return () if self.header or self.is_shown else ("--format", self.layout)
 
 
 FORMS = [
@@ -70,13 +76,12 @@ FORMS = [
     Form("kaldi", "", "{a} {b} {w}", (), score=""),
     Form("speechbrain", "", "{a} {b} {l} {s}"),
     Form("speechbrain", "", "{t} {u} {l} {n}", (), score="n", samples="{t} {u}"),
-    Form("speechbrain", "one two truthful arcface", "{a} {b} {l} {s}", separator=","),
-    Form("voxceleb", "", "{l} {a} {b}", score=""),
+    Form("voxceleb", "", "{l} {a} {b}", score="", is_shown=True),
     Form("voxceleb", "", "{l} {t} {u} {s}", (), "\t", samples="{t} {u}"),
     Form("voxsrc", "", "{s} {a} {b}"),
     Form("ijb", "", "{t} {u} {l}", (), score="", samples="{t} {u}"),
-    Form("pairs", "", "{a} {b} {l}", (), score=""),
-    Form("pairs", "", "{a} {b}", score=""),
+    Form("pairs", "", "{a} {b} {l}", (), score="", is_shown=True),
+    Form("pairs", "", "{a} {b}", score="", is_shown=True),
     Form("bob", "", "{p} {q} {b} {s}", samples="{p} {b}"),
     Form("bob", "", "{p} {t} {q} {u} {s}", (), samples="{t} {u}"),
     Form(
@@ -137,7 +142,7 @@ class Written:
             is_short = form.layout == "lfw" and trial["l"]
             return ("P{p} {i} {j}" if is_short else form.row).format(**trial).split("|")
 
-        return cls(form.header.split(), [own.split() for trial in TRIALS for own in lines(trial)])
+        return cls(form.header.split(), [line.split() for trial in TRIALS for line in lines(trial)])
 
     def moved(self, first, second):
         def swap(cells):
@@ -157,7 +162,7 @@ class Written:
         return Written(self.header and add(self.header, title), rows)
 
     def blanked(self, row, place):
-        rows = [list(own) for own in self.rows]
+        rows = [list(cells) for cells in self.rows]
         rows[row][min(place, len(rows[row]) - 1)] = ""
         return replace(self, rows=rows)
 
@@ -207,18 +212,22 @@ def run_import(form, written, *more):
     put(Path("list.txt"), written.text(form.separator))
     words = ["import", "trials" if form.score else "pairs", "list.txt", *form.options, *more]
     result = CliRunner().invoke(root, [*words, "--out", "o", "--json"], catch_exceptions=False)
-    found = json.loads(result.stdout)
+    made = json.loads(result.stdout)
     if result.exit_code:
-        return found, None
+        return made, None
     person = pd.read_csv("o/reference/images.csv", dtype=str).set_index("TEMPLATE_ID").SUBJECT_ID
-    rows = pd.read_csv(found.get("predictions", "o/reference/pairs.csv"), dtype=str)
+    rows = pd.read_csv(made.get("predictions", "o/reference/pairs.csv"), dtype=str)
     scores = rows.SCORE.map(float) if form.score else [0.0] * len(rows)
     ends = zip(rows.TEMPLATE_ID1, rows.TEMPLATE_ID2, scores, strict=True)
     named = bool(form.samples)
-    return found, sorted((sorted([a, b] * named), person[a] == person[b], s) for a, b, s in ends)
+    return made, sorted((sorted([a, b] * named), person[a] == person[b], s) for a, b, s in ends)
 
 
-def write(row, header="", name="list.txt", trials=TRIALS):
+def write(row, header=None, name="list.txt", trials=TRIALS):
+    """Two ids, perhaps a label, and a score get a header that says so, unless another is given."""
+    if header is None:
+        titles = {("{s}",): "a b score", ("{l}", "{s}"): "a b label score"}
+        header = titles.get(tuple(row.split()[2:]), "")
     return put(
         Path(name), header + "\n" * bool(header) + "".join(row.format(**t) + "\n" for t in trials)
     )
@@ -227,9 +236,9 @@ def write(row, header="", name="list.txt", trials=TRIALS):
 def imported(*words, out="o"):
     """Every import must add up."""
     shutil.rmtree(out, ignore_errors=True)
-    found = run_json("import", *words, "--out", out)
-    assert found["read"] == found["used"] + sum(found["left_out"].values())
-    return found
+    made = run_json("import", *words, "--out", out)
+    assert made["read"] == made["used"] + sum(made["left_out"].values())
+    return made
 
 
 def refused(*words, out="refused"):
@@ -240,21 +249,24 @@ def refused(*words, out="refused"):
 
 def advice(error, option):
     """Each way in which a refusal gives this option."""
-    found = re.findall(rf"{option} ('[^']*'|[^\s;]*[^\s;.,])", error)
-    assert found, error
-    return [[option, *shlex.split(value)] for value in found]
+    values = re.findall(rf"{option} ('[^']*'|[^\s;]*[^\s;.,])", error)
+    assert values, error
+    return [[option, *shlex.split(value)] for value in values]
 
 
-def scored(found, *more, entry=None):
-    return run_json(
-        "score", entry or found["predictions"], "--reference", found["reference"], *more
-    )
+def offers(error):
+    """The options on each line of a refusal, as a user would paste them."""
+    return [shlex.split(line) for line in re.findall(r"^  (--.*?) if ", error, re.M)]
+
+
+def scored(made, *more, entry=None):
+    return run_json("score", entry or made["predictions"], "--reference", made["reference"], *more)
 
 
 def literal(trials=TRIALS, key="s"):
     return literal_scores([(bool(t["l"]), t[key], t["g"], 0) for t in trials])
 
 
-def agrees(found, trials=TRIALS, key="s"):
-    got = scored(found)
+def agrees(made, trials=TRIALS, key="s"):
+    got = scored(made)
     return all(abs(got[name] - value) < 1e-12 for name, value in literal(trials, key).items())

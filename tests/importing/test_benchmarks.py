@@ -27,8 +27,8 @@ def listed():
 def test_calfw(numbers_folds):
     same = [t | {"l": 1 + n // 2 * numbers_folds} for n, t in enumerate(SAME)]
     path = write("A_{p}_000{i}.jpg {l}\nA_{q}_000{j}.jpg {l}", trials=same + OTHER)
-    found = imported("pairs", path)
-    assert (found["read"], found["pairs"]) == (80, 40)
+    made = imported("pairs", path)
+    assert (made["read"], made["pairs"]) == (80, 40)
     assert listed() == [
         [*"A_{p}_000{i}.jpg A_{q}_000{j}.jpg".format(**t).split(), str(n % 20 // 2 + 1)]
         for n, t in enumerate(SAME + OTHER)
@@ -55,9 +55,9 @@ def test_cfp(protocol):
         for file, row in zip(("01/same", "01/diff", "02/same", "02/diff"), rows, strict=True):
             put(Path(f"cfp/Protocol/Split/{name}/{file}.txt"), row)
     assert f"cfp/Protocol/Split/{protocol}" in refused("pairs", "cfp")
-    found = imported("pairs", f"cfp/Protocol/Split/{protocol}")
+    made = imported("pairs", f"cfp/Protocol/Split/{protocol}")
     second = "001/profile/00.jpg" if protocol == "FP" else "001/frontal/01.jpg"
-    assert (found["people"], found["folds"], listed()[1]) == (
+    assert (made["people"], made["folds"], listed()[1]) == (
         4,
         2,
         ["001/frontal/00.jpg", second, "01"],
@@ -77,8 +77,8 @@ def test_agedb():
         ["Zoé", "f", 34, "0-34"],
     ]
     put(Path("people.csv"), "name,site\nWillS,x\nZoé,y\n")
-    found = imported("folder", "photos", "--labels", "people.csv", "--protected", "site,Gender")
-    assert found["people_by_group"] == {"site=x, Gender=m": 1, "site=y, Gender=f": 1}
+    made = imported("folder", "photos", "--labels", "people.csv", "--protected", "site,Gender")
+    assert made["people_by_group"] == {"site=x, Gender=m": 1, "site=y, Gender=f": 1}
     put(Path("photos/other.jpg"), "")
     refused("folder", "photos")
     assert sum(imported("folder", "photos", "--format", "agedb")["left_out"].values()) == 1
@@ -116,13 +116,12 @@ def test_pyeers_histogram():
     )
     histogram, plain = advice(refused("trials", "exp_true.txt", "exp_false.txt"), "--format")
     right = float(literal_auc(genuine.tolist(), impostor.tolist()))
-    found = imported("trials", "exp_true.txt", "exp_false.txt", *histogram)
-    assert (found["pairs"], scored(found)["accuracy"]) == (930, right)
-    assert found["read"] == imported("trials", "exp_true.txt", "exp_false.txt", *plain)["pairs"]
-    for scores in (impostor, np.sort(impostor)):
-        np.savetxt("exp_false.txt", scores, "%d")
-        found = imported("trials", "exp_true.txt", "exp_false.txt")
-        assert scored(found)["accuracy"] == right and "pyeer-histogram" in found["warnings"][0]
+    made = imported("trials", "exp_true.txt", "exp_false.txt", *histogram)
+    assert (made["pairs"], scored(made)["accuracy"]) == (930, right)
+    assert made["read"] == imported("trials", "exp_true.txt", "exp_false.txt", *plain)["pairs"]
+    np.savetxt("exp_false.txt", impostor, "%d")
+    assert advice(refused("trials", "exp_true.txt", "exp_false.txt"), "--format")[1] == plain
+    assert scored(imported("trials", "exp_true.txt", "exp_false.txt", *plain))["accuracy"] == right
     put(Path("exp_false.txt"), "4\n1e12\n")
     assert "may have 1 to" in refused("trials", "exp_true.txt", "exp_false.txt", *histogram)
 
@@ -139,8 +138,8 @@ def test_ijb_pooling(pooling, monkeypatch):
     ids = [f"{t}_{n}" for t in templates for n in range(3)]
     np.savez("e.npz", ids=ids, embeddings=vectors.reshape(-1, 4))
     units = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
-    own = vectors if pooling == "raw" else units
-    sums = dict(zip(templates, own[:, :2].mean(axis=1) + own[:, 2], strict=True))
+    pooled = vectors if pooling == "raw" else units
+    sums = dict(zip(templates, pooled[:, :2].mean(axis=1) + pooled[:, 2], strict=True))
     cosines = [
         [
             sums[t["t"]]
@@ -152,13 +151,18 @@ def test_ijb_pooling(pooling, monkeypatch):
         ]
         for side in (1, 0)
     ]
-    command = ["pairs", write("{t} {u} {l}"), "--templates", "mid.txt"]
-    found = imported(*command, "--pooling", pooling)
-    result = scored(found, entry="e.npz")
+    command = [
+        "pairs",
+        write("{t} {u} {l}", name="ijbc_template_pair_label.txt"),
+        "--templates",
+        "mid.txt",
+    ]
+    made = imported(*command, "--pooling", pooling)
+    result = scored(made, entry="e.npz")
     assert result["accuracy"] == float(literal_auc(*cosines))
     assert ("--pooling raw" in result["warnings"][0]) == (pooling == "unit")
     np.savez("e.npz", ids=ids, embeddings=units.reshape(-1, 4))
-    assert ("one length" in scored(found, entry="e.npz")["warnings"][0]) == (pooling == "raw")
+    assert ("one length" in scored(made, entry="e.npz")["warnings"][0]) == (pooling == "raw")
     assert (scored(imported(*command), entry="e.npz")["signature"] == result["signature"]) == (
         pooling == "unit"
     )
@@ -194,8 +198,8 @@ PYTHON_2 = b"\x80\x02](%be](%be\x86." % (
     [
         PYTHON_2,
         *(
-            pickle.dumps((own, FLAGS), protocol)
-            for own in (IMAGES, ARRAYS)
+            pickle.dumps((images, FLAGS), protocol)
+            for images in (IMAGES, ARRAYS)
             for protocol in (2, 3, 4, 5)
         ),
         pickle.dumps([list(map(bytearray, IMAGES)), np.array(FLAGS)], 4),
@@ -204,19 +208,19 @@ PYTHON_2 = b"\x80\x02](%be](%be\x86." % (
     ids=lambda data: str(len(data)),
 )
 def test_insightface_bin(data):
-    found = imported("pairs", put(Path("set.bin"), data))
+    made = imported("pairs", put(Path("set.bin"), data))
     assert [path.read_bytes() for path in sorted(Path("o/images/set").iterdir())] == IMAGES
-    assert fairverify.Reference.load(found["reference"]).design.positive.tolist() == FLAGS
+    assert fairverify.Reference.load(made["reference"]).design.positive.tolist() == FLAGS
     assert [row[2] for row in listed()] == [*"1122", *map(str, range(3, 11))]
 
 
 def test_the_images_of_a_bin_can_be_embedded_and_scored():
     for name in ("African", "Asian"):
         put(Path(f"{name}.bin"), PYTHON_2)
-    found = imported("pairs", "African.bin", "Asian.bin", "--protected", "file")
+    made = imported("pairs", "African.bin", "Asian.bin", "--protected", "file")
     model = flattener(Path("m.onnx"), [1, 3, 32, 32])
-    run_json("embed", model, found["image_folder"], "--detector", "none", "--out", "e.npz")
-    assert len(scored(found, entry="e.npz")["folds"]["groups"]) == 2
+    run_json("embed", model, made["image_folder"], "--detector", "none", "--out", "e.npz")
+    assert len(scored(made, entry="e.npz")["folds"]["groups"]) == 2
 
 
 class Trap:

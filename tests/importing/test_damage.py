@@ -14,22 +14,26 @@ from support import put, run_cli
 EVERY = [*FORMS, *OTHERS]
 
 
-@pytest.mark.parametrize("form", EVERY, ids=[f"{n} {own.layout}" for n, own in enumerate(EVERY)])
+@pytest.mark.parametrize("form", EVERY, ids=[f"{n} {form.layout}" for n, form in enumerate(EVERY)])
 def test_a_damaged_list_gives_the_right_pairs_or_none(form):
-    found, pairs = run_import(form, Written.of(form))
-    assert (found["read_as"]["format"], pairs) == (form.layout, right_pairs(form))
+    made, pairs = run_import(form, Written.of(form), *form.asked)
+    assert (made["read_as"]["format"], pairs) == (form.layout, right_pairs(form))
     rng, every = random.Random(EVERY.index(form)), dict(damages(form))
     names = [name for name in every if name == "headless " or name.startswith("blank 0")]
     for kind in ("moved", "counter", "blank"):
-        own = [name for name in every if kind in name]
-        names += rng.sample(own, min(len(own), 4))
+        damaged = [name for name in every if kind in name]
+        names += rng.sample(damaged, min(len(damaged), 4))
     for name in names:
-        asked = ("--format", form.layout) * (rng.random() < 0.3)
-        found, pairs = run_import(form, every[name], *asked)
-        assert pairs in (None, right_pairs(form)), (name, asked)
-        assert pairs or found["error"].startswith(
-            ("list.txt", "people.csv", "The table", "Neither")
-        )
+        # Under --format bob, nothing could show that two columns of ids changed places.
+        may_ask = not (form.layout == "bob" and "moved" in name)
+        asked = ("--format", form.layout) * (may_ask and rng.random() < 0.5)
+        made, pairs = run_import(form, every[name], *asked)
+        # A user who says that ids are scores is believed, and warned.
+        is_warned = asked and {"scores-near-chance", "scores-upside-down"} & {
+            *made.get("warning_codes", ())
+        }
+        assert pairs in (None, right_pairs(form)) or is_warned, (name, asked)
+        assert pairs or made["error"].startswith(("list.txt", "people.csv", "The table", "Neither"))
 
 
 def cfp():
@@ -48,7 +52,7 @@ def cfp():
 
 def pyeer(*more):
     genuine, impostor = (
-        [[str(n)] for n in own] for own in ([9, 7, 8, 3, 6, 9], [4, 1, 5, 0, 2, 1, 3])
+        [[str(n)] for n in side] for side in ([9, 7, 8, 3, 6, 9], [4, 1, 5, 0, 2, 1, 3])
     )
     return {"genuine.txt": genuine, "impostor.txt": impostor}, ["trials", "in", *more]
 
@@ -69,7 +73,7 @@ def pairs_from(files, words):
 
 @pytest.mark.parametrize(
     "made",
-    [cfp(), pyeer(), pyeer("--format", "pyeer-histogram")],
+    [cfp(), pyeer("--format", "pyeer"), pyeer("--format", "pyeer-histogram")],
     ids=["cfp", "pyeer", "histogram"],
 )
 def test_layouts_of_several_files(made):
@@ -82,10 +86,10 @@ def test_layouts_of_several_files(made):
         broken += [clean.blanked(row, place) for row in (0, 3) for place in range(width)]
         # Nothing in CFP's rows of two numbers could show that they changed places.
         broken += [clean.moved(0, 1)] * name.startswith("Pair_list")
-        for own in broken:
-            assert pairs_from(files | {name: own.rows}, words) in (None, right), (
+        for damaged in broken:
+            assert pairs_from(files | {name: damaged.rows}, words) in (None, right), (
                 name,
-                own.rows[:4],
+                damaged.rows[:4],
             )
 
 

@@ -5,7 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from known_pairs import SAMPLES, TABLE, TRIALS, advice, agrees, imported, refused, scored, write
+from known_pairs import (
+    SAMPLES,
+    TABLE,
+    TRIALS,
+    advice,
+    agrees,
+    imported,
+    offers,
+    refused,
+    scored,
+    write,
+)
 from matplotlib.figure import Figure
 
 import fairverify
@@ -24,7 +35,7 @@ def marked(**cells):
 
 
 def bob():
-    return [write("{p} {q} {b} {s}", trials=marked(s="nan")), *TABLE]
+    return [write("{p} {q} {b} {s}", trials=marked(s="nan")), *TABLE, "--format", "bob"]
 
 
 def frvt():
@@ -43,8 +54,8 @@ def distances():
 
 @pytest.mark.parametrize("source", [bob, frvt, array, distances])
 def test_failures_are_rejections_unless_dropped(source):
-    found = imported("trials", *source())
-    assert agrees(found, marked(s=-np.inf)) and found["left_out"] == {}
+    made = imported("trials", *source())
+    assert agrees(made, marked(s=-np.inf)) and made["left_out"] == {}
     rows = [
         {
             "group": f"sex={group}",
@@ -54,14 +65,14 @@ def test_failures_are_rejections_unless_dropped(source):
         }
         for group in "fm"
     ]
-    assert found["failed"][0]["groups"] == rows and scored(found)["failed"] == found["failed"]
-    found = imported("trials", *source(), "--failed", "drop")
-    assert agrees(found, WORKING) and found["left_out"] == {"failed comparison": sum(FAILS)}
-    assert scored(found)["failed"][0]["groups"] == rows
+    assert made["failed"][0]["groups"] == rows and scored(made)["failed"] == made["failed"]
+    made = imported("trials", *source(), "--failed", "drop")
+    assert agrees(made, WORKING) and made["left_out"] == {"failed comparison": sum(FAILS)}
+    assert scored(made)["failed"][0]["groups"] == rows
 
 
 def test_a_blank_is_a_failure_only_if_the_user_says_so():
-    error = refused("trials", write("{a},{b},{s}", trials=marked(s="")), *TABLE)
+    error = refused("trials", write("{a},{b},{s}", "a,b,score", trials=marked(s="")), *TABLE)
     reject, drop = advice(error, "--failed")
     assert agrees(imported("trials", "list.txt", *TABLE, *reject), marked(s=-np.inf))
     assert agrees(imported("trials", "list.txt", *TABLE, *drop), WORKING)
@@ -69,45 +80,48 @@ def test_a_blank_is_a_failure_only_if_the_user_says_so():
 
 def test_return_codes_with_no_header_are_not_labels():
     write("{t}.template {u}.template {s} {c}", trials=marked(s=-1, c=1))
-    option = advice(refused("trials", "list.txt", *SAMPLES), "--format")[0]
+    option = ["--format", "frvt"]
+    assert option in offers(refused("trials", "list.txt", *SAMPLES))
     assert agrees(imported("trials", "list.txt", *SAMPLES, *option), marked(s=-np.inf))
 
 
 def test_the_finding_says_what_dropping_hides():
-    found = imported("trials", *bob(), "--failed", "drop")
-    finding = scored(found, "--details")["finding"]
+    made = imported("trials", *bob(), "--failed", "drop")
+    finding = scored(made, "--details")["finding"]
     assert "left out, which can hide a gap" in finding and "% in “sex=f” against" in finding
-    run_cli("score", found["predictions"], "--reference", "o/reference", "--report", "r.html")
+    run_cli("score", made["predictions"], "--reference", "o/reference", "--report", "r.html")
     assert "which can hide a gap" in Path("r.html").read_text()
 
 
 @pytest.mark.parametrize(("treatment", "told"), [("reject", [True, False]), ("drop", [True, True])])
 def test_a_system_is_not_given_anothers_failures(treatment, told):
     write("{a},{b},{s},{n}", "a,b,our_score,their_score", trials=marked(s="nan"))
-    found = imported("trials", "list.txt", *TABLE, "--failed", treatment)
-    systems = run_json("compare", *found["systems"].values(), "--reference", "o/reference")[
+    made = imported("trials", "list.txt", *TABLE, "--failed", treatment)
+    systems = run_json("compare", *made["systems"].values(), "--reference", "o/reference")[
         "systems"
     ]
-    assert ["failed" in own for own in systems] == told
-    assert {row["system"] for own in systems for row in own.get("failed", [])} == {"our_score"}
+    assert ["failed" in system for system in systems] == told
+    assert {row["system"] for system in systems for row in system.get("failed", [])} == {
+        "our_score"
+    }
 
 
 @pytest.mark.parametrize("change", [{"systems": [{}]}, {"fingerprints": 3}, {"format": 2}])
 def test_a_damaged_record(change):
-    found, path = imported("trials", *bob()), Path("o/reference/failed.json")
+    made, path = imported("trials", *bob()), Path("o/reference/failed.json")
     put(path, json.dumps(json.loads(path.read_text()) | change))
     assert (
         "failed.json"
-        in run_cli("score", found["predictions"], "--reference", "o/reference", status=2).stderr
+        in run_cli("score", made["predictions"], "--reference", "o/reference", status=2).stderr
     )
 
 
 def test_a_stand_in_for_failures_is_pointed_out():
     for low, is_told in (({"s": -9}, True), ({}, False)):
-        found = imported(
+        made = imported(
             "trials", write("{a} {b} {s}", trials=marked(**low)), *TABLE, "--format", "kaldi"
         )
-        assert any("write nan in its place" in own for own in found["warnings"]) == is_told
+        assert ("failure-stand-in" in made["warning_codes"]) == is_told
 
 
 def large(lost_share):
@@ -147,8 +161,8 @@ def test_one_groups_failures_do_not_make_another_seem_nearer_to_false_matches():
     gaps = scored(imported(*large_list()), "--details")["gaps"]
     person, vectors = large(0.2)
     studied = fairverify.evaluate(vectors, people=person, groups=person % 2).to_dict()
-    for own in (gaps, studied["systems"][0]["gaps"]):
-        assert {gap["side"] for gap in own["scores"]} == {"positive"}
+    for system in (gaps, studied["systems"][0]["gaps"]):
+        assert {gap["side"] for gap in system["scores"]} == {"positive"}
     assert "try another detector" in scored(imported(*large_list()), "--details")["finding"]
 
 
@@ -157,27 +171,27 @@ def test_one_groups_failures_do_not_make_another_seem_nearer_to_false_matches():
     [("drop", "Do not choose yet: for new_score"), ("reject", "Choose old_score")],
 )
 def test_a_system_does_not_win_by_dropping_its_failures(treatment, opening):
-    found = imported(*large_list(), "--failed", treatment)
-    compared = run_json("compare", *found["systems"].values(), "--reference", "o/reference")
+    made = imported(*large_list(), "--failed", treatment)
+    compared = run_json("compare", *made["systems"].values(), "--reference", "o/reference")
     assert compared["finding"].startswith(opening)
     reference = fairverify.Reference.load("o/reference")
-    entries = {n: read_predictions(own, reference.template) for n, own in found["systems"].items()}
+    entries = {n: read_predictions(path, reference.template) for n, path in made["systems"].items()}
     both = compare_systems(entries, reference).side_by_side
     drawing = choice_drawing(both.choice, candidates(both))
     drawing.draw(figure := Figure())
-    said = " ".join(own.get_text() for own in figure.axes[0].texts)
+    said = " ".join(text.get_text() for text in figure.axes[0].texts)
     assert ("failures left out" in said, "clearly worse" in said) == (
         treatment == "drop",
         treatment != "drop",
     )
     assert compared["choice"].get("failures_dropped", False) == (treatment == "drop")
-    assert compared["verdict"].startswith("Without the pairs") == (treatment == "drop")
-    assert compared["differences"]["bias_negative"]["basis"] != "ranks" or treatment == "drop"
+    differences = compared["comparisons"][0]["differences"]
+    assert differences["bias_negative"]["basis"] != "ranks" or treatment == "drop"
 
 
 @pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 def test_false_matches_that_failures_explain_are_no_gap():
     person, vectors = large(0.5)
-    found = fairverify.evaluate(vectors, people=person, groups=person % 2, fmr=0.05).to_dict()
-    gaps = found["systems"][0]["gaps"]
+    made = fairverify.evaluate(vectors, people=person, groups=person % 2, fmr=0.05).to_dict()
+    gaps = made["systems"][0]["gaps"]
     assert gaps["fmr"]["interval"][0] > 1 and not gaps["fmr"]["clear"] and gaps["fnmr"]["clear"]

@@ -55,12 +55,12 @@ LAYOUTS = {
         "{i},{p},{r},{j},{q},{r},{s}",
         ["--protected", "race"],
     ),
-    "bob 4": ("", "{p} {q} {q}/{j} {s}", TABLE),
-    "bob 5": ("", "{p} m{i} {q} s{j} {s}", TABLE),
-    "kaldi": ("", "{p}_{i} {q}_{j} {s}", TABLE),
-    "kaldi with labels": ("", "{p}-{i} {q}-{j} {s} {w}", TABLE),
-    "speechbrain": ("", "{p}/v/{i} {q}/v/{j} {l} {s}", TABLE),
-    "voxceleb": ("", "{l} {p}/v/{i}.wav {q}/v/{j}.wav {s}", TABLE),
+    "bob 4": ("", "{p} {q} {q}/{j} {s}", [*TABLE, "--format", "bob"]),
+    "bob 5": ("", "{p} m{i} {q} s{j} {s}", [*TABLE, "--format", "bob"]),
+    "kaldi": ("", "{p}_{i} {q}_{j} {s}", [*TABLE, "--format", "kaldi"]),
+    "kaldi with labels": ("", "{p}-{i} {q}-{j} {s} {w}", [*TABLE, "--format", "kaldi"]),
+    "speechbrain": ("", "{p}/v/{i} {q}/v/{j} {l} {s}", [*TABLE, "--format", "speechbrain"]),
+    "voxceleb": ("", "{l} {p}/v/{i}.wav {q}/v/{j}.wav {s}", [*TABLE, "--format", "voxceleb"]),
     "deepface": (
         "file_x,file_y,decision,VGG_cosine\n",
         "d/{p}/{i}.jpg,d/{q}/{j}.jpg,{y},{d}",
@@ -94,24 +94,22 @@ def write(name, row, header="", rows=TRIALS):
     return put(Path(name), header + "".join(row.format(**trial) + "\n" for trial in rows))
 
 
-def scores_of(found):
-    return pytest.approx(
-        fairverify.score(found["predictions"], found["reference"]).scores, abs=1e-12
-    )
+def scores_of(made):
+    return pytest.approx(fairverify.score(made["predictions"], made["reference"]).scores, abs=1e-12)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layouts(name):
     header, row, options = LAYOUTS[name]
-    found = run_json("import", "trials", write("list", row, header), *options, "--out", "o")
-    assert (scores_of(found), found["people"], len(found["systems"])) == (EXPECTED, 8, 1)
+    made = run_json("import", "trials", write("list", row, header), *options, "--out", "o")
+    assert (scores_of(made), made["people"], len(made["systems"])) == (EXPECTED, 8, 1)
 
 
 def test_labels_and_people_in_other_files():
     write("scores", "{p}{i} {q}{j} {s}")
     write("trials", "{q}{j} {p}{i} {w}", rows=TRIALS[::-1])
     write("utt2spk", "{p}{n} {p}", rows=[{"p": p, "n": n} for _, p, n in IMAGES])
-    command = ["import", "trials", "scores", *TABLE]
+    command = ["import", "trials", "scores", *TABLE, "--format", "kaldi"]
     assert "nothing shows who" in run_cli(*command, "--out", "o", status=2).stderr
     assert (
         scores_of(run_json(*command, "--labels", "trials", "--samples", "utt2spk", "--out", "o"))
@@ -130,9 +128,9 @@ def test_several_files_and_several_scores():
             [t for t in TRIALS if t["r"] == race],
         )
     options = ["--columns", "a,b,up/1,same", "--score", "down", "--protected", "file"]
-    found = run_json("import", "trials", "lists", *options, "--out", "o")
-    assert scores_of(found) == EXPECTED
-    assert "'down' is lower for the same person" in found["warnings"][0]
+    made = run_json("import", "trials", "lists", *options, "--similarities", "--out", "o")
+    assert scores_of(made) == EXPECTED
+    assert "'down' is lower for the same person" in made["warnings"][0]
     run_cli("import", "trials", "lists", "lists/Asian.csv", *options, "--out", "p", status=2)
 
 
@@ -156,10 +154,15 @@ def test_people_with_no_row_are_unknown(tmp_path):
         tmp_path / "people.csv",
         PEOPLE.replace("Af_0x,African\n", "").replace("As_0x,Asian", "As_0x,not stated"),
     )
-    found = run_json(
-        "import", "trials", write("list", "{p}/{i} {q}/{j} {l} {s}"), *TABLE, "--out", "o"
+    made = run_json(
+        "import",
+        "trials",
+        write("list", "{p}/{i} {q}/{j} {l} {s}", "a b label score\n"),
+        *TABLE,
+        "--out",
+        "o",
     )
-    said = " ".join(found["warnings"])
+    said = " ".join(made["warnings"])
     assert (
         "no row for 1 person" in said
         and "people.csv: race has the value 'not stated' (first on line 5)" in said
@@ -185,8 +188,8 @@ def test_lfw_and_rfw_lists_with_absent_photos(tmp_path):
         put(tmp_path / f"txts/{race}/{race}_pairs.txt", text)
     for race, person, n in IMAGES[1:]:
         put(tmp_path / f"test/data/{race}/{person}/{person}_{n:04}.jpg", "")
-    found = run_json("import", "pairs", "txts", "--images", "test", "--out", "o")
-    assert (found["layout"], found["folds"], found["absent_pairs"]) == (
+    made = run_json("import", "pairs", "txts", "--images", "test", "--out", "o")
+    assert (made["layout"], made["folds"], made["absent_pairs"]) == (
         "RFW",
         2,
         {"positive": 4, "negative": 18},
@@ -196,14 +199,14 @@ def test_lfw_and_rfw_lists_with_absent_photos(tmp_path):
         "data/African/Af_0x/Af_0x_0003",
         1,
     ]
-    assert "4 positive and 18 negative pairs, of 96" in found["warnings"][0]
+    assert "4 positive and 18 negative pairs, of 96" in made["warnings"][0]
 
 
 def test_scores_with_no_people_get_no_test():
     for kind, side in (("genuine", 1), ("impostor", 0)):
         write(f"{kind}.txt", "{s}", rows=[t for t in TRIALS if t["l"] == side])
-    found = run_json("import", "trials", "genuine.txt", "impostor.txt", "--out", "o")
-    command = ["score", found["predictions"], "--reference", found["reference"]]
+    made = run_json("import", "trials", "genuine.txt", "impostor.txt", "--out", "o")
+    command = ["score", made["predictions"], "--reference", made["reference"]]
     scored = run_json(*command, "--intervals")
     assert (scored["accuracy"], scored["bias_negative"]) == (EXPECTED["accuracy"], None)
     assert "intervals" not in scored and scored["rates"]["groups"][0]["fmr"]["interval"] is None
@@ -211,13 +214,20 @@ def test_scores_with_no_people_get_no_test():
     run_cli(*command, "--require", "bias_negative<1", status=1)
     run_cli(*command, "--report", "r.html", status=2)
     with pytest.warns(fairverify.FairverifyWarning):
-        assert fairverify.score(found["predictions"], found["reference"]).to_dict() == scored
+        assert fairverify.score(made["predictions"], made["reference"]).to_dict() == scored
 
 
 @pytest.mark.parametrize("rounded", ["1.70009E+11", "1,70009E+11", "1.23457e+06", "2E+11"])
 def test_ids_that_have_lost_digits(rounded, tmp_path):
     put(tmp_path / "people.csv", PEOPLE.replace("Af_1x", f'"{rounded}"'))
-    command = ["import", "trials", write("list", "{p}/{i} {q}/{j} {l} {s}"), *TABLE, "--out", "o"]
+    command = [
+        "import",
+        "trials",
+        write("list", "{p}/{i} {q}/{j} {l} {s}", "a b label score\n"),
+        *TABLE,
+        "--out",
+        "o",
+    ]
     assert (
         "person has ids that have lost digits on 1 row: line 3"
         in run_cli(*command, status=2).stderr
@@ -227,17 +237,17 @@ def test_ids_that_have_lost_digits(rounded, tmp_path):
 
 
 def test_the_real_rfw_files(shared):
-    found = run_json("import", "trials", shared / "data/rfw/pairs", "--out", "pairs")
+    made = run_json("import", "trials", shared / "data/rfw/pairs", "--out", "pairs")
     published = {
         "bupt": [0.9744621528, 0.0216489861, 0.0399765278],
         "vgg": [0.9443018437, 0.0371291528, 0.0711260278],
     }
     for name, values in published.items():
-        scores = fairverify.score(found["systems"][f"{name}_cos_dist"], found["reference"]).scores
+        scores = fairverify.score(made["systems"][f"{name}_cos_dist"], made["reference"]).scores
         assert list(scores.values()) == pytest.approx(values, abs=1e-10)
-    found = run_json("import", "trials", shared / "data/rfw/published", "--out", "published")
+    made = run_json("import", "trials", shared / "data/rfw/published", "--out", "published")
     scored = run_json(
-        "score", found["predictions"], "--reference", found["reference"], "--fmr", 0.048834
+        "score", made["predictions"], "--reference", made["reference"], "--fmr", 0.048834
     )
     rates, row = (
         scored["rates"],
@@ -258,5 +268,5 @@ def test_the_real_rfw_files(shared):
 
 def test_the_real_lfw_list(shared):
     options = ["--subjects", shared / "data/lfw/people.csv", "--protected", "gender", "--out", "o"]
-    found = run_json("import", "pairs", shared / "data/lfw/pairs.txt", *options)
-    assert (found["pairs"], found["folds"], found["images"]) == (6000, 10, 7701)
+    made = run_json("import", "pairs", shared / "data/lfw/pairs.txt", *options)
+    assert (made["pairs"], made["folds"], made["images"]) == (6000, 10, 7701)

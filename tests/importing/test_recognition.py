@@ -1,16 +1,103 @@
 """A layout is taken only on evidence, every row is accounted for, and advice can be followed."""
 
+import re
 from pathlib import Path
 
-import numpy as np
 import pytest
-from known_pairs import TABLE, TRIALS, advice, agrees, imported, literal, refused, scored, write
+from known_pairs import (
+    FORMS,
+    OTHERS,
+    SAMPLES,
+    TABLE,
+    TRIALS,
+    Written,
+    advice,
+    agrees,
+    imported,
+    literal,
+    offers,
+    refused,
+    right_pairs,
+    run_import,
+    scored,
+    write,
+)
 
 from support import edit, put
 
-NOISY = [
-    t | {"x": x} for t, x in zip(TRIALS, np.random.default_rng(1).random(len(TRIALS)), strict=True)
-]
+DECIDED = [t | {"c": int(t["s"] > 1.5)} for t in TRIALS]
+UNSHOWN = [form for form in (*FORMS, *OTHERS) if form.asked and form.layout != "calfw"]
+
+
+@pytest.mark.parametrize("form", UNSHOWN, ids=[f"{f.layout} {f.row}" for f in UNSHOWN])
+def test_cells_alone_show_no_layout_and_the_options_offered_can_be_pasted(form):
+    made, pairs = run_import(form, Written.of(form))
+    if form.row == "{a} {b} {w}":  # its labels agree with its people
+        assert pairs == right_pairs(form)
+        return
+    assert pairs is None
+    ways = offers(made["error"])
+    right = [
+        way for way in ways if run_import(form, Written.of(form), *way)[1] == right_pairs(form)
+    ]
+    assert "--format" in [way[0] for way in right], ways
+    assert form.layout in ("bob", "lfw") or ways[-1] in right, ways
+
+
+def test_a_systems_decisions_are_not_taken_for_the_truth():
+    error = refused("trials", write("{s},{c}", name="my results", trials=DECIDED))
+    beside, alone = offers(error)
+    assert agrees(imported("trials", write("{a};{b};{l}"), *TABLE, *beside))
+    assert "labels-like-decisions" in imported("trials", "my results", *alone)["warning_codes"]
+    write("{s},{l}", name="my results")
+    made = imported("trials", "my results", *alone)
+    assert scored(made)["accuracy"] == literal()["accuracy"]
+    assert "labels-like-decisions" not in made["warning_codes"]
+
+
+def test_decisions_beside_the_ids_can_be_left_out():
+    *_, without, as_label = offers(refused("trials", write("{a} {b} {s} {c}", trials=DECIDED)))
+    assert agrees(imported("trials", "list.txt", *TABLE, *without))
+    assert "contradicts the people" in refused("trials", "list.txt", *TABLE, *as_label)
+    made = imported("trials", "list.txt", *TABLE, "--columns", "1,2,4")
+    assert "scores-like-decisions" in made["warning_codes"]
+
+
+def test_a_file_of_scores_with_several_columns():
+    command = ["trials", write("{a};{b}"), "--scores", write("{s},{c}", "", "r.txt", DECIDED)]
+    made = imported(*command, *advice(refused(*command), "--score")[0])
+    assert scored(made)["accuracy"] == literal()["accuracy"]
+    assert "people-from-folders" in made["warning_codes"]
+    write("{c},{d}", "decision,distance", "r.txt", DECIDED)
+    assert agrees(imported(*command, *TABLE))
+
+
+def test_labels_that_no_people_confirm_need_an_option_beside_a_file_of_scores():
+    command = ["trials", write("{t} {u} {l}"), "--scores", write("{s}", name="scores")]
+    named, _, by_columns = offers(refused(*command))
+    for way in (named, by_columns, SAMPLES):
+        assert scored(imported(*command, *way))["accuracy"] == literal()["accuracy"]
+
+
+@pytest.mark.parametrize("row", ["x{t} x{u} {s}", "{s},{c}"])
+def test_pyeers_files_may_have_other_columns(row):
+    files = [
+        write(row, "", name, [t for t in DECIDED if t["l"] == label])
+        for name, label in (("genuine.txt", 1), ("impostor.txt", 0))
+    ]
+    option = advice(refused("trials", *files), "--score")[0] if "{c}" in row else []
+    assert scored(imported("trials", *files, *option))["accuracy"] == literal()["accuracy"]
+
+
+def test_a_column_has_one_role():
+    command = ["trials", write("{a} {b} {s}"), "--columns", "1,2,3", "--protected", "3"]
+    assert "two roles" in refused(*command)
+
+
+def test_a_score_under_an_unusual_title_must_be_named():
+    write("{a},{b},{l},{s}", "a,b,label,arc face")
+    (option,) = advice(refused("trials", "list.txt"), "--score")
+    assert agrees(imported("trials", "list.txt", *TABLE, *option))
 
 
 @pytest.mark.parametrize("last", ["fold", "index", "decision"])
@@ -23,33 +110,19 @@ def test_a_column_is_not_taken_for_what_its_title_says_it_is_not(last, asked):
 
 
 @pytest.mark.parametrize(
-    ("header", "row"), [("a,b,label,quality", "{a},{b},{l},{x}"), ("", "{t} {u} {l} {x}")]
+    ("title", "key", "negated"), [("score", "d", True), ("cos_dist", "s", False)]
 )
-def test_an_unnamed_column_is_the_score_only_if_it_tells_people_apart(header, row):
-    error = refused("trials", write(row, header, trials=NOISY))
-    assert "hardly tells people apart" in error
-    found = imported("trials", "list.txt", *advice(error, "--format")[0])
-    assert scored(found)["accuracy"] == literal(NOISY, "x")["accuracy"]
+def test_scores_that_run_the_other_way_are_refused_and_never_turned_unasked(title, key, negated):
+    error = refused("trials", write(f"{{a}},{{b}},{{{key}}}", f"a,b,{title}"), *TABLE)
+    turn, keep = re.findall(r"--\w+", error)
+    made = imported("trials", "list.txt", *TABLE, turn)
+    assert agrees(made) and ("negated" in made["read_as"]["score"]) == negated
+    assert imported("trials", "list.txt", *TABLE, keep)["warning_codes"] == ["scores-upside-down"]
 
 
-def test_folds_with_no_header_are_no_scores():
-    assert "hardly tells" in refused("trials", write("{a} {b} {l} {f}"), *TABLE)
-    trials = [t | {"f": t["f"] * t["l"], "n": min(max(round(t["s"] + 2), 0), 6)} for t in TRIALS]
-    assert "only repeats the label" in refused("trials", write("{a} {b} {l} {f}", trials=trials))
-    assert agrees(imported("trials", write("{a} {b} {n}", trials=trials), *TABLE), trials, "n")
-
-
-def test_unnamed_distances_are_not_read_upside_down():
-    assert "give --distances" in refused("trials", write("{a} {b} {d}"), *TABLE)
-    assert agrees(imported("trials", "list.txt", *TABLE, "--distances"))
-    assert "upside down" in imported("trials", "list.txt", *TABLE, "--similarities")["warnings"][0]
-
-
-@pytest.mark.parametrize("key", ["d", "s"])
-def test_a_title_turns_distances_round_unless_the_pairs_gainsay_it(key):
-    write(f"{{a}},{{b}},{{{key}}}", "a,b,cos_dist")
-    found = imported("trials", "list.txt", "--columns", "a,b,cos_dist", *TABLE)
-    assert agrees(found) and ("negated" in found["read_as"]["score"]) == (key == "d")
+def test_a_title_turns_distances_round():
+    made = imported("trials", write("{a},{b},{d}", "a,b,cos_dist"), *TABLE)
+    assert agrees(made) and made["warning_codes"] == ["distances-negated"]
 
 
 def test_positions_must_agree_with_the_header():
@@ -61,10 +134,9 @@ def test_positions_must_agree_with_the_header():
 
 def test_a_refusal_fills_in_the_columns_that_the_header_names():
     error = refused("trials", write("{g},{a},{b},{s},{w},x", "g,model,test,score,target,room"))
-    option = [word.replace("A,B", "model,test") for word in advice(error, "--columns")[0]]
-    found = imported("trials", "list.txt", *option, *TABLE)
-    assert agrees(found) and found["read_as"]["unused"] == ["g", "room"]
-    assert (found["read_as"]["score"], found["read_as"]["label"]) == ("score", "target")
+    made = imported("trials", "list.txt", *offers(error)[-1], *TABLE)
+    assert agrees(made) and made["read_as"]["unused"] == ["g", "room"]
+    assert (made["read_as"]["score"], made["read_as"]["label"]) == ("score", "target")
 
 
 def test_a_layout_that_could_fit_is_named():
@@ -100,27 +172,27 @@ def test_a_row_that_spells_the_columns_numbers_is_a_row():
     [("88", 1), ("# made by our old script today\n\nA run of our ResNet", 2), ("# a b score", 0)],
 )
 def test_lines_above_the_rows_are_counted(top, titles):
-    found = imported("trials", write("{a} {b} {s}", top), *TABLE)
-    assert (found["read"], found["used"]) == (len(TRIALS) + titles, len(TRIALS))
+    made = imported("trials", write("{a} {b} {s}", top), *TABLE, "--format", "kaldi")
+    assert (made["read"], made["used"]) == (len(TRIALS) + titles, len(TRIALS))
 
 
 def test_pairs_of_a_sample_with_itself_are_left_out():
     selves = [t | {"b": t["a"], "s": 99} for t in TRIALS[:7]]
-    found = imported("trials", write("{a} {b} {s}", trials=selves + TRIALS), *TABLE)
-    assert found["left_out"] == {"a sample with itself": 7} and agrees(found)
+    made = imported("trials", write("{a} {b} {s}", trials=selves + TRIALS), *TABLE)
+    assert made["left_out"] == {"a sample with itself": 7} and agrees(made)
 
 
 @pytest.mark.parametrize(
     ("row", "options"),
     [
         ("P{p} P{q} {l} {s}", []),
-        ("{p} {i} {q} {i} {s}", []),
-        ("{p},{q},{s}", ["--person-depth", 1]),
+        ("{p} {i} {q} {i} {s}", ["--format", "bob"]),
+        ("{p},{q},{s}", ["--person-depth", 1, "--format", "kaldi"]),
     ],
 )
 def test_ids_that_are_not_one_samples_make_no_self_pair(row, options):
-    found = imported("trials", write(row), *options)
-    assert found["left_out"] == {} and scored(found)["accuracy"] == literal()["accuracy"]
+    made = imported("trials", write(row), *options)
+    assert made["left_out"] == {} and scored(made)["accuracy"] == literal()["accuracy"]
 
 
 def test_labels_of_several_values_need_people_who_agree():
@@ -140,23 +212,23 @@ def test_labels_that_are_the_wrong_way_round():
 
 
 def test_an_unnamed_flag_is_the_label_only_if_people_agree():
-    assert "bear out mask as the label" in refused("pairs", write("{t},{u},{l}", "a,b,mask"))
-    assert imported("pairs", write("{a},{b},{l}", "a,b,mask"))["read_as"]["label"] == "mask"
+    assert "people who agree" in refused("pairs", write("{t},{u},{l}", "x,y,mask"))
+    assert imported("pairs", write("{a},{b},{l}", "x,y,mask"))["read_as"]["label"] == "mask"
+    (option,) = advice(refused("pairs", write("{t},{u},{l}", "a,b,mask")), "--label-column")
+    assert imported("pairs", "list.txt", *option)["read_as"]["label"] == "mask"
 
 
 def test_files_that_differ_are_named_in_the_users_words():
-    write("{a} {b} {l} {s}", name="one"), write("{a} {b} {s}", name="two")
-    assert "one has the layout speechbrain, and two has kaldi" in refused("trials", "one", "two")
-    write("{a} {b} {s} {w}", name="one")
+    write("{a} {b} {s}", "ref_file com_file sc", "one"), write("{a} {b} {s}", name="two")
+    assert "one has the layout bt4vt, and two has table" in refused("trials", "one", "two")
+    write("{a} {b} {l} {s}", name="one")
     assert "one has labels, and two has not" in refused("trials", "one", "two")
 
 
 def test_labels_in_a_second_list_are_accounted_for():
     write("{b} {a} {w}", name="trials")
-    found = imported(
-        "trials", write("{a} {b} {s}", trials=TRIALS[3:]), "--labels", "trials", *TABLE
-    )
-    assert found["left_out"] == {"labelled, but not in the list": 3} and agrees(found, TRIALS[3:])
+    made = imported("trials", write("{a} {b} {s}", trials=TRIALS[3:]), "--labels", "trials", *TABLE)
+    assert made["left_out"] == {"labelled, but not in the list": 3} and agrees(made, TRIALS[3:])
     edit(write("{a} {b} {l} {s}"), " 1 ", " 0 ")
     assert "trials has another label" in refused(
         "trials", "list.txt", "--labels", "trials", "--columns", "1,2,4,3"
@@ -173,7 +245,7 @@ def test_files_of_a_folder_that_are_not_read_are_named():
 
 @pytest.mark.parametrize("first", ["Ann_Lee/Ann_Lee_1.jpg Ann_Lee/Ann_Lee_2.jpg ERR", "x/1 y/2"])
 def test_a_damaged_first_row_with_unusual_names_is_no_header(first):
-    assert "line 1 " in refused("trials", write("{a} {b} {s}", first), "--person-depth", 1)
+    assert "line 1 " in refused("trials", write("{a} {b} {s}", first), "--format", "kaldi")
 
 
 @pytest.mark.parametrize(
@@ -189,13 +261,6 @@ def test_lists_whose_scores_run_opposite_ways_are_not_joined():
     assert "two has distances, and one has not" in refused("trials", "one", "two", *TABLE)
 
 
-def test_a_distance_that_runs_the_other_way_is_pointed_out():
-    assert (
-        "it was not negated"
-        in imported("trials", write("{l},{s}", "label,distance"))["warnings"][0]
-    )
-
-
 def test_a_column_named_target_may_hold_ids():
     assert agrees(
         imported(
@@ -209,9 +274,7 @@ def test_an_attribute_is_not_a_sample():
     error = refused(
         "trials", write("{a},{g},{l},{s}", "name,sex,label,score"), "--protected", "sex"
     )
-    assert agrees(
-        imported("trials", "list.txt", "--protected", "sex", *advice(error, "--format")[0])
-    )
+    assert agrees(imported("trials", "list.txt", "--protected", "sex", *offers(error)[-1]))
 
 
 def test_a_list_whose_only_positives_are_files_with_themselves():
@@ -231,7 +294,8 @@ def test_a_list_whose_only_positives_are_files_with_themselves():
     ],
 )
 def test_untidy_headers(header):
-    assert agrees(imported("trials", write("{a},{b},{s},{l}", header), *TABLE))
+    command = ["trials", write("{a},{b},{s},{l}", header), *TABLE]
+    assert agrees(imported(*command, *([] if "a,b" in header else offers(refused(*command))[-1])))
 
 
 def test_a_flag_for_the_same_group_is_not_the_label():
@@ -244,12 +308,13 @@ def test_a_flag_for_the_same_group_is_not_the_label():
 
 
 def test_bobs_model_and_probe_may_share_a_number():
-    found = imported(
+    made = imported(
         "trials",
         write("{p} {j} {q} {j} {s}", trials=TRIALS[:40]).as_posix(),
         write("{p} {i} {q} {j} {s}", name="more", trials=TRIALS[40:]),
+        "--format=bob",
     )
-    assert found["left_out"] == {}
+    assert made["left_out"] == {}
 
 
 def test_a_table_must_name_the_people_of_both_sides():

@@ -1,6 +1,6 @@
 """`fairverify import`."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,9 @@ import click
 from ..importing.folder import Arrangement, import_folder
 from ..importing.layouts import LAYOUTS, agedb
 from ..importing.lfw import import_lfw
-from ..importing.sections import list_text, photos_text, vectors_text
-from ..importing.source import Hints
-from ..importing.trials import Sources, import_list
+from ..importing.source import ListOptions
+from ..importing.trials import import_list
 from ..importing.vectors import import_vectors
-from ..io.failures import Treatment
 from ..io.protocol import Protocol
 from .common import (
     EXISTING,
@@ -22,20 +20,23 @@ from .common import (
     NEW,
     POSITIVE,
     column_names,
-    emit,
     force_option,
     json_option,
     option_group,
+    present,
 )
 
 out_option = click.option("--out", type=NEW, required=True, help="The new folder to write.")
 
 
-def _two(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
-    names = column_names(ctx, param, (text or "",))
-    if len(names) not in (0, 2):
-        raise click.BadParameter("give two columns, with a comma.")
-    return names
+def _some_columns(most: int) -> Callable[..., tuple[str, ...]]:
+    def parse(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
+        names = tuple(name.strip() for name in text.split(",")) if text else ()
+        if names and not (2 <= len(names) <= most and all(names)):
+            raise click.BadParameter(f"give 2{f' to {most}' * (most > 2)} columns, with commas.")
+        return names
+
+    return parse
 
 
 _depth_option = click.option(
@@ -81,8 +82,7 @@ def lfw(source: Path, out: Path, race: str, as_json: bool) -> None:
     SOURCE holds the photos (a folder or lfw*.zip), male_names.txt, female_names.txt and
     lfw_att_73.mat.
     """
-    found = import_lfw(source, out, race == "binary")
-    emit(found, photos_text(found), as_json)
+    present(import_lfw(source, out, race == "binary"), as_json, warns=True)
 
 
 @import_command.command()
@@ -122,8 +122,7 @@ def folder(
     if others["person"] and not labels:
         raise click.UsageError("--person names a column of --labels. Give that too.")
     given = Arrangement(labels, depth=person_depth, **others)
-    found = import_folder(source, given, Protocol(protected, legitimate), out)
-    emit(found, photos_text(found), as_json)
+    present(import_folder(source, given, Protocol(protected, legitimate), out), as_json, warns=True)
 
 
 @import_command.command()
@@ -150,15 +149,13 @@ def embeddings(
     SOURCE is a .npy or .npz, a table with a row for each image, lines of a path and numbers, or a
     folder with a .npy for each image. Several are joined end to end.
     """
-    found = import_vectors(source, ids, key, vector, out, force)
-    emit(found, vectors_text(found), as_json)
+    present(import_vectors(source, ids, key, vector, out, force), as_json, warns=True)
 
 
 _list_options = option_group(
     click.argument("source", type=EXISTING, nargs=-1, required=True),
     click.option(
         "--format",
-        "layout",
         type=click.Choice(list(LAYOUTS), case_sensitive=False),
         metavar="NAME",
         help=f"The layout: {', '.join(LAYOUTS)}.  [default: the one that the list shows]",
@@ -167,7 +164,9 @@ _list_options = option_group(
     click.option("--subjects", type=FILE, help="A row for each person, with the attributes."),
     _label_options,
     click.option("--labels", type=FILE, help="A second list with the labels, as Kaldi's trials."),
-    click.option("--people", callback=_two, help="SOURCE's two columns of people, with a comma."),
+    click.option(
+        "--people", callback=_some_columns(2), help="SOURCE's two columns of people, with a comma."
+    ),
     _depth_option,
     click.option(
         "--samples",
@@ -196,50 +195,38 @@ _list_options = option_group(
 _COLUMNS = "by name or by position from 1. A+B joins two.  [default: from a known layout]"
 
 
-def _columns(text: str | None, sizes: tuple[int, int]) -> list[str]:
-    names = [name.strip() for name in text.split(",")] if text else []
-    if names and (len(names) not in sizes or not all(names)):
-        raise click.BadParameter(
-            f"give {sizes[0]} or {sizes[1]}, with commas.", param_hint="--columns"
-        )
-    return names
-
-
 def _import(
-    hints: Hints,
-    scored: bool,
-    *,
     source: tuple[Path, ...],
     protected: tuple[str, ...],
     legitimate: tuple[str, ...],
+    pooling: str,
     out: Path,
     as_json: bool,
-    layout: str | None,
-    label_column: str | None,
-    pooling: str,
-    failed: Treatment | None,
     **others: Any,
 ) -> None:
-    if label_column and hints.label:
+    options = ListOptions(**others)
+    if options.label_column and options.label != options.label_column:
         raise click.UsageError("--columns names the label already. Leave out --label-column.")
-    if pooling == "raw" and not others["templates"]:
+    if pooling == "raw" and not options.templates:
         raise click.UsageError("--pooling is for templates. Give their file with --templates.")
-    hints = replace(hints, label=hints.label or label_column, format=layout, failed=failed)
     protocol = Protocol(protected, legitimate, pooling=pooling)
-    found = import_list(Sources(source, hints, **others), protocol, out, scored)
-    emit(found, list_text(found), as_json)
+    present(import_list(source, options, protocol, out), as_json, warns=True)
 
 
 @import_command.command()
-@click.option("--columns", help=f"The two samples, the score and perhaps the label, {_COLUMNS}")
+@click.option(
+    "--columns",
+    callback=_some_columns(4),
+    help=f"The two samples, the score and perhaps the label, {_COLUMNS}",
+)
 @click.option(
     "--score",
     multiple=True,
     callback=column_names,
-    help="Columns of scores, with commas or repeated.",
+    help="Columns of scores, with commas or repeated. Those of --scores, if that has several.",
 )
 @click.option(
-    "--scores", type=FILE, multiple=True, help="Scores in SOURCE's order: a .npy, or one to a line."
+    "--scores", type=FILE, multiple=True, help="Scores in SOURCE's order: a .npy, or a row each."
 )
 @click.option(
     "--distances/--similarities",
@@ -247,31 +234,24 @@ def _import(
     help="Whether lower means more alike.  [default: from a known layout, or similarities]",
 )
 @_list_options
-def trials(
-    columns: str | None,
-    score: tuple[str, ...],
-    distances: bool | None,
-    people: tuple[str, ...],
-    **options: Any,
-) -> None:
+def trials(**options: Any) -> None:
     """A reference and predictions from scored lists of pairs, or a folder of them.
 
     A layout is taken only where the list shows it. Otherwise give --format or --columns.
     """
-    names = _columns(columns, (3, 4))
-    named = (*names[2:3], *score)
-    label = names[3] if len(names) == 4 else None
-    _import(Hints(tuple(names[:2]), label, named or None, people, distances), True, **options)
+    _import(scored=True, **options)
 
 
 @import_command.command()
-@click.option("--columns", help=f"The two samples and perhaps the label, {_COLUMNS}")
+@click.option(
+    "--columns",
+    callback=_some_columns(3),
+    help=f"The two samples and perhaps the label, {_COLUMNS}",
+)
 @_list_options
-def pairs(columns: str | None, people: tuple[str, ...], **options: Any) -> None:
+def pairs(**options: Any) -> None:
     """A reference from lists of pairs with no scores, to score embeddings against.
 
     A layout is taken only where the list shows it. Otherwise give --format or --columns.
     """
-    names = _columns(columns, (2, 3))
-    label = names[2] if len(names) == 3 else None
-    _import(Hints(tuple(names[:2]), label, (), people), False, **options)
+    _import(**options)

@@ -8,23 +8,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, count, few_quoted
+from ..errors import FairverifyError, Notice, count, few_quoted
 from ..io.terminal import progress
 from ..io.zips import is_litter
 from ..metrics.arrays import Array
+from .cells import names_a_distance
 from .layouts import LAYOUTS
-from .pair_list import PairList
-from .recognition import read_list
-from .source import Hints, Source, read_numbers
+from .pair_list import PairList, with_slash
+from .recognition import read_labelled, read_list
+from .source import ListOptions, Source, read_numbers, score_columns
+
+_FEW_CLASHES = 0.1  # of the rows. With more, samples are numbered within each person
 
 
 def _lists_in(folder: Path) -> tuple[list[Path], list[str]]:
     """And the folder's other files."""
-    own = (layout.lists_in(folder) for layout in LAYOUTS.values() if layout.lists_in)
-    files = [
-        path for path in sorted(folder.rglob("*")) if path.is_file() and not is_litter(path.name)
-    ]
-    lists = next(filter(None, own), [p for p in files if p.parent == folder and p.name[0] != "."])
+    files = [p for p in sorted(folder.rglob("*")) if p.is_file() and not is_litter(p.name)]
+    at_top = [path for path in files if path.parent == folder and path.name[0] != "."]
+    lists = next(filter(None, (layout.lists_in(folder) for layout in LAYOUTS.values())), at_top)
     if not lists:
         below = f", only folders, such as {files[0].parent}" if files else ""
         raise FairverifyError(
@@ -35,37 +36,30 @@ def _lists_in(folder: Path) -> tuple[list[Path], list[str]]:
     return lists, [str(path) for path in others if not path.name.startswith("Pair_list_")]
 
 
-def read_lists(sources: Sequence[Path], hints: Hints) -> PairList:
-    found = [_lists_in(source) if source.is_dir() else ([source], []) for source in sources]
-    paths = [path for lists, _ in found for path in lists]
+def _joined(given: Sequence[Path], options: ListOptions) -> PairList:
+    contents = [_lists_in(path) if path.is_dir() else ([path], []) for path in given]
+    paths = [path for lists, _ in contents for path in lists]
     if len({path.resolve() for path in paths}) < len(paths):
         raise FairverifyError(
             "One list is given twice, so its pairs would count twice. Give it once."
         )
-    lists = [read_list(path, hints) for path in progress(paths, "Reading")]
-    for other in lists[1:]:
-        if other.read_as.format != lists[0].read_as.format:
-            raise FairverifyError(
-                f"{lists[0].name} has the layout {lists[0].read_as.format}, and {other.name} has "
-                f"{other.read_as.format}. Import them apart, or say what both have with --columns."
-            )
-    pairs = PairList.join(lists)
-    if len(lists) > 1:
+    pairs = PairList.join([read_list(path, options) for path in progress(paths, "Reading")])
+    if len(paths) > 1:
         pairs.read_as = replace(pairs.read_as, files=list(map(str, paths)))
-    if len(lists) > 2 and (pairs.read_as.format or "").startswith("pyeer"):
-        pairs.warnings.append(
-            f"All {len(lists)} files count as one system's scores. If they are of several systems "
+    if len(paths) > 2 and (pairs.read_as.format or "").startswith("pyeer"):
+        text = (
+            f"All {len(paths)} files count as one system's scores. If they are of several systems "
             "or experiments, import each two apart."
         )
+        pairs.warnings.append(Notice("files-as-one-system", text))
     if not pairs.has_ids and len(pairs.samples.words) < 2 * len(pairs):
         raise FairverifyError(
             f"{pairs.name}: the lists name no samples, so they go by their files' names, and two "
             "of those are the same. Rename one."
         )
-    if others := [name for _, own in found for name in own]:
-        pairs.warnings.append(
-            f"{count(len(others), 'file')} not read as a list: {few_quoted(others)}."
-        )
+    if others := [name for _, names in contents for name in names]:
+        text = f"{count(len(others), 'file')} not read as a list: {few_quoted(others)}."
+        pairs.warnings.append(Notice("files-not-read", text))
     return pairs
 
 
@@ -73,10 +67,10 @@ def _keys(first: Array, second: Array, size: int) -> Array:
     return first.astype(np.int64) * size + second
 
 
-def with_labels(pairs: PairList, path: Path) -> PairList:
+def _with_labels(pairs: PairList, path: Path) -> PairList:
     """From a second list, as Kaldi keeps them. Its rows may be in any order."""
-    other = read_lists([path], Hints(scores=()))
-    if other.label is None:
+    other = read_labelled(path)
+    if other is None or other.label is None:
         raise FairverifyError(f"{path}: it has no labels. Write two ids and target or nontarget.")
     size = len(other.samples.words) + 1
     keys, rows, same = np.unique(
@@ -86,50 +80,67 @@ def with_labels(pairs: PairList, path: Path) -> PairList:
     )
     if len(clashes := np.flatnonzero(other.label[rows][same] != other.label)):
         other.refuse(clashes, "a pair has a second, other label", "Keep one.")
-    first, second = (
-        pd.Index(other.samples.words).get_indexer(pd.Index(pairs.samples.words))[
-            pairs.samples.codes
-        ]
-        % size
-    )
-    forward, backward = (
-        pd.Index(keys).get_indexer(_keys(*ends, size))
-        for ends in ((first, second), (second, first))
-    )
-    found = np.where(forward < 0, backward, forward)
-    if len(lost := np.flatnonzero(found < 0)):
+    codes = pd.Index(other.samples.words).get_indexer(pd.Index(pairs.samples.words)) % size
+    first, second = codes[pairs.samples.codes]
+    forward = pd.Index(keys).get_indexer(_keys(first, second, size))
+    places = np.where(forward < 0, pd.Index(keys).get_indexer(_keys(second, first, size)), forward)
+    if len(lost := np.flatnonzero(places < 0)):
         pairs.refuse(lost, f"{path} has no label for the pair", "Give the trials that were scored.")
-    label = other.label[rows[found]]
+    label = other.label[rows[places]]
     if pairs.label is not None and len(clashes := np.flatnonzero(label != pairs.label)):
         pairs.refuse(clashes, f"{path} has another label", "Correct one, or leave out --labels.")
-    unscored = len(keys) - len(np.unique(found))
-    warning = (
-        f"{count(unscored, 'pair')} of {path} have no score, and are left out. If those "
-        "comparisons failed, add them to the scores with nan, so that they count."
-    )
+    if unscored := len(keys) - len(np.unique(places)):
+        text = (
+            f"{count(unscored, 'pair')} of {path} have no score, and are left out. If those "
+            "comparisons failed, add them to the scores with nan, so that they count."
+        )
+        pairs.warnings.append(Notice("labelled-pairs-unscored", text))
     return replace(
         pairs,
         label=label,
         read_as=replace(pairs.read_as, label=f"{other.read_as.label} of {path}"),
-        doubts=[*pairs.doubts, *(replace(own, layout=False) for own in other.doubts)],
-        warnings=pairs.warnings + [warning] * bool(unscored),
+        if_no_people=other.if_no_people,
         left_out=pairs.left_out + Counter({"labelled, but not in the list": unscored}),
     )
 
 
-def with_scores(pairs: PairList, paths: Sequence[Path], hints: Hints) -> PairList:
-    """From files that hold one number for each pair, in the list's order, as IJB's do."""
-    is_distinct = len({*pairs.scores, *(path.stem for path in paths)}) == len(pairs.scores) + len(
-        paths
+def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
+    """From files that have a row for each pair, in the list's order, as IJB's do."""
+    stems = {*pairs.scores, *(file.path.stem for file in files)}
+    are_distinct = len(stems) == len(pairs.scores) + len(files)
+    said = [pairs.read_as.score]
+    for file in files:
+        columns = [""] if file.has_scores_alone else score_columns(file)
+        if not columns:
+            fix = f"Give {file.score_options(file.sheet.names) or 'one number to a line'}."
+            raise file.refusal("nothing shows which column has its scores", fix)
+        for column in columns:
+            scores, _ = read_numbers(file, column)
+            if len(scores) != len(pairs):
+                raise FairverifyError(
+                    f"{file.path}: it has {len(scores):,} scores, for {len(pairs):,} pairs. Give "
+                    "the list that was scored."
+                )
+            name = file.path.stem if are_distinct else str(file.path)
+            name = f"{name} {column}" if len(columns) > 1 else name
+            pairs.scores[name] = scores
+            pairs.distances.update([name] if names_a_distance(column) else [])
+            said.append(f"{column} of {file.path}" if column else str(file.path))
+    return replace(
+        pairs, read_as=replace(pairs.read_as, score=", ".join(filter(None, said)) or None)
     )
-    scores = dict(pairs.scores)
-    for path in paths:
-        own, _ = read_numbers(Source(path, hints))
-        if len(own) != len(pairs):
-            raise FairverifyError(
-                f"{path}: it has {len(own):,} scores, for {len(pairs):,} pairs. Give the list that "
-                "was scored."
-            )
-        scores[path.stem if is_distinct else str(path)] = own
-    said = ", ".join(map(str, filter(None, [pairs.read_as.score, *paths]))) or None
-    return replace(pairs, scores=scores, read_as=replace(pairs.read_as, score=said))
+
+
+def read_lists(paths: Sequence[Path], options: ListOptions) -> PairList:
+    files = [Source(path, options) for path in options.scores]
+    if not all(file.has_scores_alone for file in files):  # then --score names their columns
+        options = replace(options, score=())
+    pairs = _with_scores(_joined(paths, options), files)
+    if options.labels:
+        pairs = _with_labels(pairs, options.labels)
+    if pairs.people and len(clashes := pairs.differing(pairs.people)):
+        if pairs.shares_ids and len(clashes) < _FEW_CLASHES * len(pairs):
+            fix = "Correct it or, if each person numbers their samples, give --columns with A+B."
+            pairs.refuse(clashes, "a sample has another person than elsewhere", fix)
+        pairs = replace(pairs, samples=with_slash(pairs.people, pairs.samples))
+    return pairs

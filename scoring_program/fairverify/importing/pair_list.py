@@ -24,7 +24,7 @@ def _shared(columns: Sequence[Column]) -> tuple[list[Array], list[str]]:
     """Each one's codes, among the words of them all."""
     every = coded([word for column in columns for word in column.words])
     places = np.split(every.codes, np.cumsum([len(column.words) for column in columns]))
-    return [own[column.codes] for own, column in zip(places, columns, strict=False)], every.words
+    return [codes[c.codes] for codes, c in zip(places, columns, strict=False)], every.words
 
 
 def sides(first: Column, second: Column) -> Column:
@@ -56,16 +56,8 @@ def nameless(prefix: str, numbers: Array) -> Column:
     return Column(np.arange(len(words), dtype=np.int32).reshape(2, -1), words)
 
 
-@dataclass(frozen=True)
-class Caveat:
-    """What the pairs must bear out, where nothing names a column and only its cells fit."""
-
-    opening: str  # of the refusal, before its reason
-    fix: str
-    preview: str
-    label: str | None = None  # the column, whose labels the people must agree with
-    scores: tuple[str, ...] = ()  # the systems that must tell people apart
-    layout: bool = False  # with no people, the scores must bear the labels out
+def in_file(path: object, pairs: int) -> Column:
+    return Column(np.zeros(pairs, np.int8), [str(path)])
 
 
 @dataclass
@@ -82,19 +74,15 @@ class PairList:
     layout: str = ""
     group: str | None = None  # the attribute that is protected unless the user names others
     aliases: dict[str, str] = field(default_factory=dict)
-    distances: dict[str, bool] = field(default_factory=dict)  # False: only its name says so
+    distances: set[str] = field(default_factory=set)  # the scores that a header says are
     shares_ids: bool = True  # False: the two sides are numbered apart, so no pair is a self pair
     has_ids: bool = True  # False: the samples' names are ours, and show nothing
     photos: dict[str, bytes] = field(default_factory=dict)  # that the list itself holds
-    doubts: list[Caveat] = field(default_factory=list)
+    if_no_people: FairverifyError | None = None  # where only they could show the labels
     warnings: list[str] = field(default_factory=list)
     rows_per_pair: int = 1
     rows: int = 0  # that are used, where the pairs do not tell
     left_out: Counter[str] = field(default_factory=Counter)
-
-    @staticmethod
-    def in_file(path: object, pairs: int) -> Column:
-        return Column(np.zeros(pairs, np.int8), [str(path)])
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -125,8 +113,8 @@ class PairList:
             label=None if self.label is None else self.label[kept],
             fold=self.fold and _only(self.fold, kept),
             people=self.people and _only(self.people, kept),
-            scores={name: own[kept] for name, own in self.scores.items()},
-            attributes={name: _only(own, kept) for name, own in self.attributes.items()},
+            scores={name: scores[kept] for name, scores in self.scores.items()},
+            attributes={name: _only(values, kept) for name, values in self.attributes.items()},
             rows=self.rows and self.rows - rows,
             left_out=self.left_out + Counter({reason: rows}),
         )
@@ -179,6 +167,12 @@ class PairList:
     def join(lists: Sequence["PairList"]) -> "PairList":
         first, *others = lists
         for other in others:
+            if other.read_as.format != first.read_as.format:
+                raise FairverifyError(
+                    f"{first.name} has the layout {first.read_as.format}, and {other.name} has "
+                    f"{other.read_as.format}. Import them apart, or say what both have with "
+                    "--columns."
+                )
             if odd := sorted(first._contents() ^ other._contents()):
                 has, lacks = (first, other) if odd[0] in first._contents() else (other, first)
                 fix = ", or choose the scores that they share with --score" * ("scores" in odd[0])
@@ -187,30 +181,27 @@ class PairList:
                 )
         if not others:
             return first
-        folds, people = (
-            [own.fold for own in lists if own.fold],
-            [own.people for own in lists if own.people],
-        )
-        labels = [own.label for own in lists if own.label is not None]
+        folds = [part.fold for part in lists if part.fold]
+        labels = [part.label for part in lists if part.label is not None]
         has_folds = len(folds) == len(lists)
         return replace(
             first,
-            file=_end_to_end([own.file for own in lists]),
-            lines=np.concatenate([own.lines for own in lists]),
-            samples=_end_to_end([own.samples for own in lists]),
+            file=_end_to_end([part.file for part in lists]),
+            lines=np.concatenate([part.lines for part in lists]),
+            samples=_end_to_end([part.samples for part in lists]),
             read_as=replace(first.read_as, folds=first.read_as.folds if has_folds else None),
             label=np.concatenate(labels) if labels else None,
             fold=_end_to_end(folds) if has_folds else None,
-            people=_end_to_end(people) if people else None,
-            scores={n: np.concatenate([own.scores[n] for own in lists]) for n in first.scores},
+            people=first.people and _end_to_end([part.people for part in lists if part.people]),
+            scores={n: np.concatenate([part.scores[n] for part in lists]) for n in first.scores},
             attributes={
-                n: _end_to_end([own.attributes[n] for own in lists]) for n in first.attributes
+                n: _end_to_end([part.attributes[n] for part in lists]) for n in first.attributes
             },
-            photos={name: data for own in lists for name, data in own.photos.items()},
-            doubts=[doubt for own in lists for doubt in own.doubts],
-            warnings=list(dict.fromkeys(text for own in lists for text in own.warnings)),
-            rows=sum(own.rows_used for own in lists),
-            left_out=sum((own.left_out for own in lists), Counter()),
+            photos={name: data for part in lists for name, data in part.photos.items()},
+            if_no_people=next(filter(None, (part.if_no_people for part in lists)), None),
+            warnings=list(dict.fromkeys(text for part in lists for text in part.warnings)),
+            rows=sum(part.rows_used for part in lists),
+            left_out=sum((part.left_out for part in lists), Counter()),
         )
 
 
@@ -224,12 +215,8 @@ def with_runs_as_folds(pairs: PairList) -> PairList:
         return pairs
     starts = np.flatnonzero(np.append(True, label[1:] != label[:-1]))
     size = len(label) // len(starts)
-    is_regular = label[0] and len(starts) >= 4 and len(starts) % 2 == 0 and size >= 10
-    if (
-        not is_regular
-        or (starts != np.arange(len(starts)) * size).any()
-        or len(label) != size * len(starts)
-    ):
+    are_equal = np.array_equal(starts, np.arange(0, len(label), size))
+    if not label[0] or not are_equal or len(starts) < 4 or len(label) % (2 * size) or size < 10:
         return pairs
     how = f"the order of the rows, which is {size:,} of one person and {size:,} of two, in turn"
     fold = numbered(np.arange(len(label)) // (2 * size))

@@ -112,7 +112,7 @@ def _step(code: str, value: Any, stack: list[Any], marks: list[int], memo: dict[
 
 def _unwrapped(value: object, depth: int) -> object:
     if isinstance(value, list | tuple) and depth:
-        return [_unwrapped(own, depth - 1) for own in value]
+        return [_unwrapped(part, depth - 1) for part in value]
     return value.data if isinstance(value, _Array) else value
 
 
@@ -123,8 +123,7 @@ def read_plain(data: bytes) -> object:
     with suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, MemoryError):
         for number, (opcode, value, _) in enumerate(pickletools.genops(data)):
             if opcode.name == "STOP":
-                found = stack[-1]
-                return _unwrapped(found, 2) if len(found) == 2 else None
+                return _unwrapped(stack[-1], 2) if len(stack[-1]) == 2 else None
             if number > MOST_OPCODES:
                 raise NotPlainError(f"it has over {MOST_OPCODES:,} parts.")
             _step(opcode.name, value, stack, marks, memo)

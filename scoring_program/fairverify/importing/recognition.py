@@ -1,109 +1,139 @@
-"""Which layout a list has. One is chosen only on evidence, and only if no other has as much."""
+"""Which layout a list has.
 
+The evidence is the user's options, a header, a file's name, or labels that agree with the people.
+The look of the cells is none: a system's decisions look like labels, and folds like scores. It only
+rules a layout out, and chooses the options that a refusal offers.
+"""
+
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from ..errors import FairverifyError
-from .cells import Role
-from .column_pairs import read_columns
-from .layouts import LAYOUTS, pyeer
+from .column_pairs import Roles, read_columns
+from .layouts import LAYOUTS
+from .layouts.layout import Layout
 from .pair_list import PairList
-from .roles import Roles
-from .source import Fit, Hints, Layout, Source
+from .source import ListOptions, Source
 
-_HEADERS = [names for layout in LAYOUTS.values() for names in layout.headers]
-_AS_GIVEN = Layout(
-    "", "as given", "", lambda _: Fit.NO, lambda own: read_columns(own, Roles((), scores=()))
-)
+_HEADERS = [titles for layout in LAYOUTS.values() for titles in layout.headers]
+_AS_GIVEN = Layout("", "as given", "", lambda _: Roles())
+_IS_TRUTH = "is the truth, and not the system's own decision"
 
 
-def _by_columns(source: Source) -> str:
-    """With the columns that the header names filled in."""
-    names = source.sheet.names if source.is_text else []
-
-    def named(role: Role) -> str:
-        found = [name for name in names if source.sheet.named(name) == role]
-        return source.sheet.option(found[0]) if len(found) == 1 else role.upper()
-
-    form, label = ",".join(["A,B", *[named("score")] * source.hints.needs_scores]), named("label")
-    form = f"{form} or {form},LABEL" if label == "LABEL" else f"{form},{label}"
-    return (
-        f"give --columns {form}, where A and B are the two samples' columns, by name or by number"
-    )
+def _roles(source: Source, layout: Layout) -> Roles | None:
+    return layout.roles(source) if source.is_text else None
 
 
-def _refuse(source: Source, problem: str, fix: str) -> NoReturn:
-    raise FairverifyError(f"{source.path}: {problem}. {fix} {source.preview()}".strip())
+def _format_options(source: Source) -> Iterator[str]:
+    offered = []
+    for layout in LAYOUTS.values():
+        roles = _roles(source, layout)
+        has_enough = roles and (roles.scores or not source.options.needs_scores)
+        if (has_enough and roles not in offered) or layout.could_be(source):
+            offered.append(roles)
+            yield f"--format {layout.name} if it has {layout.requires}"
 
 
-def _could_fit(source: Source) -> list[Layout]:
-    """Were the user to name them."""
-    return [own for own in LAYOUTS.values() if own.fits(source.asked_as(own.name))]
+def _column_options(source: Source) -> Iterator[str]:
+    sheet, options = source.sheet, source.options
+    free = [name for name in sheet.names if name not in map(sheet.find, options.named)]
+    scores = [name for name in reversed(free) if source.may_hold(name, "score")]
+    scores.sort(key=lambda name: (not sheet.named(name), sheet.kinds[name] != "decimal"))
+    score = scores[:1] if options.needs_scores and not options.score else []
+    ids = [name for name in free if name not in score and source.may_hold(name, None)]
+    ids.sort(key=lambda name: (sheet.kinds[name] == "counter", -len(set(sheet.cells(name)))))
+    labels = [name for name in free if source.may_hold(name, "label") and not options.label]
+    if len(ids) >= 2:
+        given = "--columns " + ",".join(map(source.option, sorted(ids[:2], key=free.index) + score))
+        yield f"{given} if those are the two samples{' and the score' * len(score)}"
+    elif score:
+        given = f"--score {source.option(score[0])}"
+        file = shlex.quote(str(source.path))
+        yield f"--scores {file} {given} if it follows a list of pairs, which you give in its place"
+        given = f"--format scores {given}"
+    else:
+        return
+    for name in labels:
+        yield f"{given} --label-column {source.option(name)} if {name} {_IS_TRUTH}"
 
 
-def _refuse_unknown(source: Source) -> NoReturn:
-    if could := _could_fit(source):
-        options = "; ".join(f"--format {own.name} if it has {own.requires}" for own in could)
-        _refuse(source, "too little shows its layout", f"Give {options}. Or {_by_columns(source)}.")
-    if pyeer.has_scores_alone(source):
+def _unknown(source: Source, problem: str) -> FairverifyError:
+    if source.has_scores_alone:
         fix = (
             "If they are of one kind, put genuine or impostor in the file's name. If they follow a "
             "list of pairs, give that, and this with --scores."
         )
-        _refuse(source, "it holds scores alone", fix)
-    no_ids = "If it has no ids, give --format scores --score SCORE --label-column LABEL. "
-    fix = (
-        f"If it has a row for each pair, {_by_columns(source)}. "
-        f"{no_ids * source.hints.needs_scores}Otherwise, write it again with a row for each pair "
-        "and a column for each sample."
-    )
-    _refuse(source, "it fits no known layout", fix)
+        return source.refusal("it holds scores alone", fix)
+    offers = "".join(f"\n  {way}" for way in (*_format_options(source), *_column_options(source)))
+    fix = f"Give the options that are true of it, or other columns in the same way:{offers}\n"
+    rewrite = "Write it again with a row for each pair and a column for each sample."
+    return source.refusal(problem, fix if offers else rewrite)
 
 
-def _choose(source: Source) -> Layout:
-    hints = source.hints
-    if hints.format:
-        layout = LAYOUTS[hints.format]
-        if hints.named and not layout.has_columns:
-            raise FairverifyError(
-                f"The layout {layout.name} has no columns to name. Leave them out."
-            )
-        return layout
-    is_told = bool(hints.samples) and source.is_text
-    fits = {
-        own.name: own.fits(source) for own in LAYOUTS.values() if own.has_columns or not is_told
-    }
-    if fits["rfw"]:  # its lists are LFW's, under names that give the race
-        fits.pop("lfw", None)
-    best = max(fits.values())
-    if is_told and best < Fit.PROVEN:
+def _shown(source: Source) -> Layout | None:
+    """By an option, a header or a file's name."""
+    options = source.options
+    if options.format:
+        return LAYOUTS[options.format]
+    for layout in LAYOUTS.values():
+        if (roles := _roles(source, layout)) and not roles.width:
+            return layout
+    if options.columns and source.is_text:
         return _AS_GIVEN
-    rivals = [
-        LAYOUTS[name] for name, fit in fits.items() if fit and (fit == best or best == Fit.SHAPE)
-    ]
-    if len(rivals) != 1 or best == Fit.COULD:
-        _refuse_unknown(source)
-    return rivals[0]
+    return next((layout for layout in LAYOUTS.values() if layout.is_shown(source)), None)
 
 
-def read_list(path: Path, hints: Hints) -> PairList:
-    source = Source(path, hints, _HEADERS)
-    layout = _choose(source)
-    if (pairs := layout.read(source)) is None:
-        fix = f"That has {layout.requires}. Leave out --format, and perhaps {_by_columns(source)}."
-        _refuse(source, f"it does not have the layout {layout.name}", fix)
-    if hints.needs_scores and not pairs.scores:
-        has_header = source.is_text and pairs.read_as.header
+def _unshown(source: Source) -> Layout | None:
+    """Two ids alone, or with a label, which the people can confirm. No score is ever confirmed."""
+    wants_score = source.options.scored and not source.options.score
+    for layout in LAYOUTS.values():
+        roles = _roles(source, layout)
+        if roles and (roles.label or not roles.scores) and not (roles.scores and wants_score):
+            return layout
+    return None
+
+
+def _read(source: Source, layout: Layout) -> PairList:
+    if source.options.named and not layout.has_columns:
+        raise FairverifyError(f"The layout {layout.name} has no columns to name. Leave them out.")
+    roles = _roles(source, layout)
+    if (pairs := read_columns(source, roles) if roles else layout.read(source)) is None:
+        fix = f"That has {layout.requires}. Leave out --format, or give --columns."
+        raise source.refusal(f"it does not have the layout {layout.name}", fix)
+    how = replace(pairs.read_as, format=layout.name or None)
+    return replace(pairs, layout=pairs.layout or layout.title, read_as=how)
+
+
+def read_labelled(path: Path) -> PairList | None:
+    """The user says that it has labels, so no people need confirm them."""
+    source = Source(path, ListOptions(), _HEADERS)
+    layout = _shown(source) or _unshown(source)
+    return layout and _read(source, layout)
+
+
+def read_list(path: Path, options: ListOptions) -> PairList:
+    source = Source(path, options, _HEADERS)
+    shown = _shown(source)
+    if not (layout := shown or _unshown(source)):
+        raise _unknown(source, "no header or file name shows its layout")
+    pairs = _read(source, layout)
+    unused = pairs.read_as.unused
+    if options.needs_scores and not pairs.scores:
+        fix = "Give their file with --scores, or use `fairverify import pairs`."
+        if columns := source.score_options(unused):
+            fix = f"Name their column with {columns}."
+        has_header = pairs.read_as.header
         problem = (
             "its header names no score" if has_header else f"it has no scores, as {layout.name}"
         )
-        fix = "Give their file with --scores, or use `fairverify import pairs`."
-        fix = (
-            f"Name their column with --score. Or {fix[0].lower()}{fix[1:]}"
-            if pairs.read_as.unused
-            else fix
-        )
-        _refuse(source, problem, fix)
-    read_as = replace(pairs.read_as, format=layout.name or None)
-    return replace(pairs, layout=pairs.layout or layout.title, read_as=read_as)
+        raise source.refusal(problem, fix)
+    if not shown and pairs.label is not None:
+        problem = "no header, file name or people who agree with its labels show its layout"
+        return replace(pairs, if_no_people=_unknown(source, problem))
+    if pairs.label is None and (flags := [n for n in unused if source.may_hold(n, "label")]):
+        fix = f"Give --label-column {source.option(flags[0])} if {flags[0]} {_IS_TRUTH}. If not, "
+        fix += "say where the people are, with --people, --person-depth or --samples."
+        return replace(pairs, if_no_people=source.refusal("it names no label", fix))
+    return pairs

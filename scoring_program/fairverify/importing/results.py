@@ -1,11 +1,16 @@
 """What `fairverify import` and `fairverify split` made."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..encoding import Hidden, IfAny, Inline
+from ..errors import count, first_few
 from ..io.failures import FailedComparisons
 from ..metrics.shapes import PerSide
+from ..report.document import Document, Paragraph, Table, Warnings, tight
+from ..report.formats import share
+from ..report.result import Reported
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,11 @@ class Account:
     def of(cls, used: int, left_out: Mapping[str, int], unit: str) -> "Account":
         reasons = {reason: size for reason, size in left_out.items() if size}
         return cls(used + sum(reasons.values()), used, reasons, unit)
+
+    def __str__(self) -> str:
+        reasons = "; ".join(f"{reason}: {size:,}" for reason, size in self.left_out.items())
+        lost = f"{self.read - self.used:,} left out ({reasons})" if reasons else "none left out"
+        return f"{count(self.read, self.unit)} read, {self.used:,} used, {lost}."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +52,24 @@ class ReadAs:
     attributes: dict[str, str] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)  # columns
 
+    def table(self) -> Table:
+        places = {
+            "Layout": self.format,
+            "Files": first_few(self.files, len(self.files)),
+            "Header": self.header,
+            "Templates": self.templates,
+            "Samples": self.samples,
+            "Person": self.person,
+            "Label": self.label,
+            "Score": self.score,
+            "Failed": self.failure and f"{self.failure} is not 0",
+            "Folds": self.folds,
+            "Vector": self.vector,
+            "Key": self.key,
+        }
+        rows = [*places.items(), *self.attributes.items(), ("Not used", ", ".join(self.unused))]
+        return Table(["What", "Read from"], [[what, place] for what, place in rows if place])
+
 
 @dataclass(frozen=True)
 class Census:
@@ -50,8 +78,42 @@ class Census:
     people_by_group: dict[str, int]
 
 
+def _groups(census: Census) -> Table:
+    return Table(
+        ["Group", "People"], [[n, str(size)] for n, size in census.people_by_group.items()]
+    )
+
+
+def _failures(failed: FailedComparisons) -> Table:
+    rows = [
+        [
+            row.group or "mixed, or no group",
+            f"{row.pairs:,}",
+            f"{row.failed:,}",
+            share(row.rate),
+            f"{row.positive:,}",
+        ]
+        for row in failed.groups
+    ]
+    effect = "left out" if failed.treatment == "drop" else "counted as rejections"
+    header = ["Group", "Pairs", "Failed", "Rate", "Of one person"]
+    return Table(header, rows, f"Failed comparisons of {failed.system}, {effect}:")
+
+
+def _document(
+    made: "ImportedPhotos | ImportedList | ImportedVectors",
+    what: str,
+    tables: list[Table],
+    steps: str,
+) -> Document:
+    opening = [tight(f"Imported {what}.", str(made.account)), Warnings(made.warnings)]
+    return Document(
+        "Import", [*opening, made.read_as.table(), *tables, Paragraph(steps, wrap=False)]
+    )
+
+
 @dataclass(frozen=True)
-class ImportedPhotos:
+class ImportedPhotos(Reported):
     annotations: str
     image_folder: str
     census: Inline[Census]
@@ -61,9 +123,22 @@ class ImportedPhotos:
     account: Inline[Account]
     read_as: ReadAs
 
+    def document(self) -> Document:
+        evaluate = ["evaluate", "embeddings.npz", "--images", self.image_folder]
+        evaluate += ["--labels", self.annotations, "--by", ",".join(self.protected)]
+        evaluate += ["--given", ",".join(self.legitimate)] if self.legitimate else []
+        build = ["build", self.annotations, "--images", self.image_folder, "--out", "kit"]
+        steps = (
+            f"Next: fairverify {shlex.join(evaluate)}\n"
+            "In place of embeddings.npz, give your own vectors or models, one or several.\n"
+            f"Or, for a challenge: fairverify {shlex.join(build)}"
+        )
+        what = f"{self.census.images:,} samples of {self.census.people:,} people"
+        return _document(self, what, [_groups(self.census)], steps)
+
 
 @dataclass(frozen=True)
-class ImportedList:
+class ImportedList(Reported):
     reference: str
     predictions: IfAny[str]  # the first of `systems`
     systems: IfAny[dict[str, str]]  # each column of scores, and its file
@@ -80,15 +155,43 @@ class ImportedList:
     failed: IfAny[list[FailedComparisons]]  # of each system that has any
     image_folder: IfAny[str]  # where the list itself held the images
 
+    def document(self) -> Document:
+        entries = list(self.systems.values()) if self.systems else ["embeddings.npz"]
+        score = [
+            "score" if len(entries) == 1 else "compare",
+            *entries,
+            "--reference",
+            self.reference,
+        ]
+        score += ["--details"] if len(entries) == 1 else []  # the scores alone give no finding
+        steps = f"Next: fairverify {shlex.join(score)}"
+        if self.image_folder:
+            embed = (
+                f"model.onnx {shlex.quote(self.image_folder)} --detector none --out embeddings.npz"
+            )
+            steps = f"Next: fairverify embed {embed}\nThen: fairverify {shlex.join(score)}"
+        what = f"{self.pairs:,} pairs"
+        what += "" if "people" in self.unknown else f" of {self.census.people:,} people"
+        what += f", in {self.folds} folds" if self.folds else ""
+        tables = [] if self.unknown else [_groups(self.census)]
+        return _document(self, what, [*tables, *map(_failures, self.failed or ())], steps)
+
 
 @dataclass(frozen=True)
-class ImportedVectors:
+class ImportedVectors(Reported):
     out: str
     images: int
     dimensions: int
     warnings: list[str]
     account: Inline[Account]
     read_as: ReadAs
+
+    def document(self) -> Document:
+        what = f"{count(self.images, 'vector')} of {self.dimensions:,} numbers"
+        steps = (
+            f"Next: give {shlex.quote(self.out)} to `fairverify evaluate` or `fairverify score`."
+        )
+        return _document(self, what, [], steps)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
-"""A list's scores: which way they run, whether they bear its layout out, and those that failed."""
+"""A list's scores: which way they run, what looks wrong with them, and those that failed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..errors import FairverifyError, first_few, quote
+from ..errors import FairverifyError, Notice, first_few, quote
 from ..io.failures import FailedComparisons, GroupFailed, Treatment
 from ..metrics.arrays import Array
 from ..metrics.design import Classes
 from ..metrics.placements import Placements
 from .pair_list import PairList
-from .sheet import FEW_VALUES
 
-_TELLS_APART = 0.7  # the AUC from which a column that nothing names may pass for scores
+_UPSIDE_DOWN = 0.3  # an AUC below this is no weak system's, so the user must say the direction
+_TELLS_APART = 0.7  # below this AUC, a column with no title may be the wrong one
 _FEWEST_STAND_INS = 5
+_FEWEST_JUDGED = 50  # pairs. Fewer may well have two values, or no error
 _BELOW = 0.1  # of the scores' range: how far below them all a failed comparison is put
 
 
@@ -23,109 +25,91 @@ def _auc(positive: Array, scores: Array) -> float | None:
     return Placements.of(positive, scores).auc() if 0 < positive.sum() < len(positive) else None
 
 
-def _stand_in_warnings(title: str, scores: Array, positive: Array) -> list[str]:
-    """Some programs write -1, 0 or 999 for a failure. Pairs of both kinds then share that end."""
-    for end in (np.nanmin(scores), np.nanmax(scores)):
-        at_end, others = scores == end, scores[:: len(scores) // 2000 + 1]
-        others = others[(others != end) & ~np.isnan(others)]
+def _value_warnings(title: str, scores: Array, positive: Array) -> Iterator[Notice]:
+    low, high, sample = np.nanmin(scores), np.nanmax(scores), scores[:: len(scores) // 2000 + 1]
+    if len(scores) >= _FEWEST_JUDGED and not ((low < scores) & (scores < high)).any():
+        text = f"{title} has at most two values, as decisions have. Give the scores behind them."
+        yield Notice("scores-like-decisions", text)
+    # Some programs write -1, 0 or 999 for a failure. Pairs of both kinds then share that end.
+    for end in (low, high):
+        at_end, others = scores == end, sample[(sample != end) & ~np.isnan(sample)]
         is_fine = len(np.unique(others)) > len(others) / 4 > _FEWEST_STAND_INS
         if is_fine and at_end.sum() >= _FEWEST_STAND_INS and 0 < positive[at_end].mean() < 1:
-            return [
+            yield Notice(
+                "failure-stand-in",
                 f"{title} is exactly {end:g} for {at_end.sum():,} pairs, of one person and of two. "
-                "If that stands for a failed comparison, write nan in its place."
-            ]
-    return []
+                "If that stands for a failed comparison, write nan in its place.",
+            )
+            return
 
 
 def oriented(
-    pairs: PairList, positive: Array, distances: bool | None
-) -> tuple[PairList, dict[str, float | None]]:
-    """With distances negated; and each system's AUC."""
-    scores, aucs, negated, warnings = {}, {}, [], []
-    for name, own in pairs.scores.items():
-        if np.isnan(own).all():
+    pairs: PairList, positive: Array, distances: bool | None, knows_people: bool
+) -> PairList:
+    """With distances negated. An option or a title says which they are, and the AUC only checks."""
+    scores, negated, warnings = {}, [], list[Notice]()
+    for name, values in pairs.scores.items():
+        if np.isnan(values).all():
             raise FairverifyError(
                 f"{pairs.name}: every comparison of {quote(name)} failed, so it has no scores."
             )
-        auc = _auc(positive, own)
-        title = quote(
-            pairs.read_as.score if len(pairs.scores) == 1 and pairs.read_as.header else name
-        )
-        # A name alone does not turn round scores that are higher for the same person.
-        is_named = name in pairs.distances and (pairs.distances[name] or (auc or 0) <= 0.5)
-        if is_distance := is_named if distances is None else distances:
+        is_titled = len(pairs.scores) == 1 and pairs.read_as.header
+        title = quote(pairs.read_as.score if is_titled else name)
+        warnings += _value_warnings(title, values, positive)
+        if is_distance := name in pairs.distances if distances is None else distances:
             negated.append(title)
-        elif distances is None and name in pairs.distances:
-            warnings.append(
-                f"{title} is named as a distance, but is higher where the label says one person, "
-                "so it was not negated. Check that the label 1 means the same person."
-            )
-        warnings += _stand_in_warnings(title, own, positive)
-        scores[name] = -own if is_distance else own
-        aucs[name] = auc = 1 - auc if is_distance and auc is not None else auc
-        if auc is not None and auc < 0.5:
-            fix = "--similarities" if is_distance else "--distances"
-            warnings.append(
-                f"{title} is lower for the same person than for strangers, so every figure "
-                f"will be upside down. If that is its way, import again with {fix}."
-            )
-    if negated and distances is None:
-        warnings.insert(
-            0, f"Read as distances, and so negated: {first_few(negated, len(negated))}."
+        scores[name] = -values if is_distance else values
+        if (auc := _auc(positive, scores[name])) is None:
+            continue
+        turn, keep = (
+            ("--similarities", "--distances") if is_distance else ("--distances", "--similarities")
         )
+        if auc < _UPSIDE_DOWN and distances is None:
+            kind, way = ("a distance", "higher") if is_distance else ("a similarity", "lower")
+            raise FairverifyError(
+                f"{pairs.name}: {title} would be read as {kind}, but is {way} for the same person "
+                f"than for strangers. If that is its way, give {turn}. If not, check that the "
+                f"label 1 means the same person, or give {keep} to import it as it is."
+            )
+        if auc < 0.5:
+            text = (
+                f"{title} is lower for the same person than for strangers, so every figure "
+                f"will be upside down. If that is its way, import again with {turn}."
+            )
+            warnings.append(Notice("scores-upside-down", text))
+        elif auc < _TELLS_APART and pairs.has_ids and not pairs.read_as.header:
+            text = f"{title} hardly tells people apart (AUC {auc:.2f}). Check that it is the score."
+            warnings.append(Notice("scores-near-chance", text))
+        elif auc == 1 and not knows_people and len(pairs) >= _FEWEST_JUDGED:
+            text = (
+                f"{title} makes no error, and no people are known who bear the labels out. If the "
+                "labels are the system's own decisions, every figure is meaningless."
+            )
+            warnings.append(Notice("labels-like-decisions", text))
     said = pairs.read_as.score
     if negated:
         said = f"{said} ({'all' if len(negated) == len(scores) else 'some'} negated, as distances)"
-    found = replace(pairs, scores=scores, warnings=pairs.warnings + warnings)
-    return replace(found, read_as=replace(pairs.read_as, score=said)), aucs
-
-
-def require_borne_out(
-    pairs: PairList, aucs: dict[str, float | None], knows_people: bool, distances: bool | None
-) -> None:
-    is_inverted = any(own is not None and own < 1 - _TELLS_APART for own in aucs.values())
-    for doubt in pairs.doubts:
-        unproven = aucs if doubt.layout and not knows_people else doubt.scores
-        weak = [own for name in unproven if (own := aucs[name]) is not None and own < _TELLS_APART]
-        # Folds or codes that are 0 for two people part the two kinds without an error.
-        codes = [
-            n
-            for n in doubt.scores
-            if aucs[n] == 1 and len(np.unique(pairs.scores[n])) <= FEW_VALUES
-        ]
-        if codes:
-            reason = "what would be the score has few values, and only repeats the label"
-        elif doubt.label and not knows_people:
-            reason = f"no people are known who would bear out {doubt.label} as the label"
-        elif doubt.layout and is_inverted and distances is None:
-            raise FairverifyError(
-                f"{doubt.opening} what would be the score is lower for the same person than for "
-                "strangers. If it is a distance, give --distances. If not, check the labels. "
-                f"{doubt.preview}"
-            )
-        elif weak:
-            reason = f"what would be the score hardly tells people apart (AUC {weak[0]:.2f})"
-        else:
-            continue
-        raise FairverifyError(f"{doubt.opening} {reason}. {doubt.fix} {doubt.preview}")
+    if negated and distances is None:
+        text = f"Read as distances, and so negated: {first_few(negated, len(negated))}."
+        warnings.insert(0, Notice("distances-negated", text))
+    read_as = replace(pairs.read_as, score=said)
+    return replace(pairs, scores=scores, read_as=read_as, warnings=[*pairs.warnings, *warnings])
 
 
 def failures(
     pairs: PairList, positive: Array, groups: Classes, treatment: Treatment
-) -> list[FailedComparisons]:
+) -> Iterator[FailedComparisons]:
     """Of each system that has any."""
-    found = []
+    group, names = groups.pair_groups(*pairs.samples.codes) + 1, [None, *groups.labels]
     for name, scores in pairs.scores.items():
         if (failed := np.isnan(scores)).any():
-            group, names = groups.pair_groups(*pairs.samples.codes) + 1, [None, *groups.labels]
             counts = (
-                np.bincount(own, minlength=len(names)).tolist()
-                for own in (group, group[failed], group[failed & positive])
+                np.bincount(codes, minlength=len(names)).tolist()
+                for codes in (group, group[failed], group[failed & positive])
             )
             rest, *rows = map(GroupFailed, names, *counts)
-            rows = [own for own in (*rows, rest) if own.pairs]
-            found.append(FailedComparisons(name, treatment, len(pairs), int(failed.sum()), rows))
-    return found
+            rows = [row for row in (*rows, rest) if row.pairs]
+            yield FailedComparisons(name, treatment, len(pairs), int(failed.sum()), rows)
 
 
 def as_rejections(scores: Array) -> Array:

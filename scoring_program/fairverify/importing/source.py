@@ -1,10 +1,11 @@
-"""One file or folder that is given as a list, what the user says of it, and what a layout is."""
+"""One file or folder that is given as a list, what the user says of it, and its numbers."""
 
 import io
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from enum import IntEnum
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,40 +13,61 @@ import numpy as np
 from ..errors import FairverifyError
 from ..io.columns import InputTable
 from ..io.failures import Treatment
+from ..io.headers import is_no_value
 from ..io.npz import read_array
 from ..io.tables import read_bytes
 from ..metrics.arrays import Array
-from .cells import is_nan, is_no_score
-from .pair_list import PairList
+from .cells import Role, is_nan, is_number_or_nan
 from .sheet import Sheet
 
 NPY = b"\x93NUMPY"
 
 
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about a list."""
+@dataclass(frozen=True, kw_only=True)
+class ListOptions:
+    """Those of `import pairs` and `import trials`. A column goes by its title or its position."""
 
-    samples: tuple[str, ...] = ()
-    label: str | None = None
-    scores: tuple[str, ...] | None = None  # None: whichever the layout has
-    people: tuple[str, ...] = ()
-    distances: bool | None = None
+    scored: bool = False  # `import trials`
     format: str | None = None
+    columns: tuple[str, ...] = ()  # the two samples, the score if `scored`, and the label
+    score: tuple[str, ...] = ()
+    label_column: str | None = None
+    people: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()  # that the list itself may hold
+    distances: bool | None = None
     failed: Treatment | None = None
-    attributes: tuple[str, ...] = ()
-    needs_scores: bool = False  # in the list itself
+    scores: Sequence[Path] = ()
+    labels: Path | None = None
+    subjects: Path | None = None
+    key: str | None = None
+    samples: Path | None = None
+    person_depth: int | None = None
+    templates: Path | None = None
+    images: Path | None = None
+
+    @property
+    def score_columns(self) -> tuple[str, ...]:
+        return (*self.columns[2:3], *self.score) if self.scored else ()
+
+    @property
+    def label(self) -> str | None:
+        return next(iter(self.columns[3 if self.scored else 2 :]), self.label_column)
+
+    @property
+    def needs_scores(self) -> bool:
+        """In the list itself."""
+        return self.scored and not self.scores
 
     @property
     def named(self) -> list[str]:
-        names = (*self.samples, *self.people, *(self.scores or ()), self.label or "")
+        names = (*self.columns, *self.people, *self.score, self.label_column or "")
         return [part for name in names for part in name.split("+") if part]
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
-    hints: Hints
+    options: ListOptions
     headers: Sequence[Sequence[str]] = ()  # those of the known layouts
 
     @cached_property
@@ -58,36 +80,41 @@ class Source:
 
     @cached_property
     def sheet(self) -> Sheet:
-        titled = [name for name in self.hints.named if not name.isdecimal()]
-        return Sheet(self.path, read_bytes(self.path), [*self.headers, *[titled] * bool(titled)])
+        return Sheet(self.path, headers=[*self.headers, self.options.named])
 
-    def asked_as(self, name: str) -> "Source":
-        other = replace(self, hints=replace(self.hints, format=name))
-        vars(other).update({key: own for key, own in vars(self).items() if key != "hints"})
-        return other
+    @cached_property
+    def has_scores_alone(self) -> bool:
+        if not self.is_text:
+            return self.start.startswith(NPY)
+        lines = [line.strip(' \t\n",;') for _, line in islice(self.sheet.reader.lines(), 200)]
+        return 2 * sum(map(is_number_or_nan, lines)) > sum(map(bool, lines))
 
-    def preview(self) -> str:
-        return self.sheet.preview() if self.is_text else ""
+    def titled(self, role: Role) -> list[str]:
+        """The columns to which the header gives this role."""
+        return [name for name in self.sheet.names if self.sheet.named(name) == role]
 
+    def may_hold(self, name: str, role: Role | None) -> bool:
+        """None stands for ids. The cells can rule a role out, but never show it."""
+        sheet, kind = self.sheet, self.sheet.kinds[name]
+        is_attribute = name in map(sheet.titled, self.options.attributes)
+        if is_attribute or sheet.named(name) not in (None, role):
+            return False
+        if role:
+            return kind in (("decimal", "whole") if role == "score" else (role,))
+        return kind != "decimal" and (kind != "label" or bool(self.options.format))
 
-class Fit(IntEnum):
-    NO = 0
-    COULD = 1  # too little shows it. It is never chosen unasked, and nor is a rival of its shape
-    SHAPE = 2  # the cells fit, and the pairs must bear it out
-    NAMED = 3  # its header has names in common use
-    PROVEN = 4  # by its own header, its file's name, or names that agree with its labels
+    def option(self, name: str) -> str:
+        """A column as the user can paste it into an option."""
+        word = self.sheet.option(name)
+        return word if re.fullmatch(r"\w[\w./-]*", word) else str(self.sheet.names.index(name) + 1)
 
+    def score_options(self, names: Iterable[str]) -> str:
+        possible = (name for name in names if self.may_hold(name, "score"))
+        return " or ".join(f"--score {self.option(name)}" for name in possible)
 
-@dataclass(frozen=True)
-class Layout:
-    name: str  # for --format
-    title: str
-    requires: str
-    fits: Callable[[Source], Fit]
-    read: Callable[[Source], PairList | None]  # None: it lacks what is required
-    headers: Sequence[Sequence[str]] = ()
-    lists_in: Callable[[Path], list[Path]] | None = None  # its own files, below a folder
-    has_columns: bool = False  # that the user may name
+    def refusal(self, problem: str, fix: str) -> FairverifyError:
+        preview = self.sheet.preview() if self.is_text else ""
+        return FairverifyError(f"{self.path}: {problem}. {fix} {preview}".strip())
 
 
 def read_scores(table: InputTable, name: str, failed: Treatment | None) -> Array:
@@ -95,16 +122,12 @@ def read_scores(table: InputTable, name: str, failed: Treatment | None) -> Array
     if table.fields[name].dtype == float:
         return table.fields[name]
     column = table[name]
-    is_absent = np.array(list(map(is_no_score, column.words)))[column.codes]
+    is_absent = np.array(list(map(is_no_value, column.words)))[column.codes]
     is_blank = is_absent & ~np.array(list(map(is_nan, column.words)))[column.codes]
     if is_blank.any() and not failed:
+        problem = "the score is missing" if name == "score" else f"the score ({name}) is missing"
         fix = "Fill it in or, if those comparisons failed, give --failed reject or --failed drop."
-        table.refuse(
-            np.flatnonzero(is_blank),
-            name,
-            f"the score ({name}) is missing" if name != "score" else "the score is missing",
-            fix,
-        )
+        table.refuse(np.flatnonzero(is_blank), name, problem, fix)
     scores = np.full(len(table), np.nan)
     if not is_absent.all():
         scores[~is_absent] = table.only(~is_absent).numbers(name)
@@ -118,16 +141,21 @@ def read_npy(path: Path, data: bytes) -> Array:
         raise FairverifyError(f"{path}: it is cut short or damaged. Save it again.") from None
 
 
-def read_numbers(source: Source) -> tuple[Array, Array]:
-    """One number for each pair, from a `.npy` or one to a line; and each one's line."""
+def read_numbers(source: Source, column: str | None = None) -> tuple[Array, Array]:
+    """One number for each pair, from a `.npy`, one to a line, or a column; and each one's line."""
     path = source.path
     if source.start.startswith(NPY):
         values = read_npy(path, read_bytes(path)).squeeze()
         if values.ndim != 1 or values.dtype.kind not in "biuf" or np.isinf(values).any():
             raise FairverifyError(f"{path}: it must hold one finite number, or NaN, for each pair.")
         return values.astype(float), np.arange(len(values)) + 1
-    sheet = Sheet(path, read_bytes(path), separators="\t")  # a comma is a decimal mark here
-    if len(sheet.names) > 1:
-        raise FairverifyError(f"{path}: it must have one number to a line. {sheet.preview()}")
-    table = sheet.read(sheet.names, numeric=sheet.names)
-    return read_scores(table, sheet.names[0], source.hints.failed), table.lines
+    # With one number to a line, a comma is a decimal mark.
+    sheet = source.sheet if column else Sheet(path, separators="\t")
+    column = column or sheet.names[0]
+    table = sheet.read([column], numeric=[column])
+    return read_scores(table, column, source.options.failed), table.lines
+
+
+def score_columns(source: Source) -> list[str]:
+    """Those of a table of scores that `--score` names, or else its header."""
+    return list(map(source.sheet.column, source.options.score)) or source.titled("score")

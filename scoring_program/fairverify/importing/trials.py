@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, FaultyReferenceError, count, few_quoted
+from ..errors import FairverifyError, FaultyReferenceError, Notice, count, few_quoted, quote
 from ..io.annotations import Annotations
 from ..io.failures import FailedComparisons, FailureRecord, failure_warning
 from ..io.ids import IdIndex
@@ -24,63 +24,50 @@ from ..labels.tables import write_annotations
 from ..metrics.arrays import Array
 from ..metrics.shapes import PerSide
 from .attributes import Attributes
-from .lists import read_lists, with_labels, with_scores
-from .pair_list import PairList, coded, with_slash
+from .lists import read_lists
+from .pair_list import PairList, coded
 from .people import find_people, readings_of
 from .results import Account, Census, ImportedList
 from .sample_files import photo_ids, read_members, read_owners
-from .scored import as_rejections, failures, oriented, require_borne_out
-from .source import Hints
+from .scored import as_rejections, failures, oriented
+from .source import ListOptions
 
 _PHOTOS = "images"
-_FEW_CLASHES = 0.1  # of the rows. With more, samples are numbered within each person
 
 
-@dataclass(frozen=True)
-class Sources:
-    lists: Sequence[Path]
-    hints: Hints
-    subjects: Path | None = None
-    key: str | None = None
-    labels: Path | None = None
-    scores: Sequence[Path] = ()
-    samples: Path | None = None
-    person_depth: int | None = None
-    templates: Path | None = None
-    images: Path | None = None
-
-
-def _read(sources: Sources, protocol: Protocol, scored: bool) -> PairList:
-    hints = replace(
-        sources.hints,
-        scores=sources.hints.scores if scored else (),
-        attributes=protocol.attributes,
-        needs_scores=scored and not sources.scores,
+def _plain_depth(pairs: PairList, options: ListOptions) -> int | None:
+    """With nothing else to say who is who, PERSON/IMAGE is read as every command reads it."""
+    says_who = pairs.people or options.samples or options.subjects or options.person_depth
+    if pairs.label is not None or says_who:
+        return None
+    if pairs.if_no_people:
+        raise pairs.if_no_people
+    if not all(sample.count("/") == 1 for sample in pairs.samples.words):
+        return None
+    text = (
+        f"{pairs.name} has no labels, so each sample's folder was taken for its person, as in "
+        f"{quote(pairs.samples.words[0])}. If it is not, give --labels or --samples."
     )
-    pairs = with_scores(read_lists(sources.lists, hints), sources.scores, hints)
-    if sources.labels:
-        pairs = with_labels(pairs, sources.labels)
-    if pairs.people and len(clashes := pairs.differing(pairs.people)):
-        if pairs.shares_ids and len(clashes) < _FEW_CLASHES * len(pairs):
-            fix = "Correct it or, if each person numbers their samples, give --columns with A+B."
-            pairs.refuse(clashes, "a sample has another person than elsewhere", fix)
-        pairs = replace(pairs, samples=with_slash(pairs.people, pairs.samples))
-    return pairs
+    pairs.warnings.append(Notice("people-from-folders", text))
+    return 1
 
 
 class _Import:
     """A list, and all that is known of its samples. Each step may leave some pairs out."""
 
-    def __init__(self, sources: Sources, protocol: Protocol, scored: bool) -> None:
-        self.sources, pairs = sources, _read(sources, protocol, scored)
+    def __init__(self, paths: Sequence[Path], options: ListOptions, protocol: Protocol) -> None:
+        # Beside a table of subjects, a number is a column of that table.
+        in_list = [n for n in protocol.attributes if not (options.subjects and n.isdecimal())]
+        pairs = read_lists(paths, replace(options, attributes=tuple(in_list)))
+        self.path, self.options = paths[0], options
         if not protocol.protected:
-            if sources.subjects or protocol.legitimate:
+            if options.subjects or protocol.legitimate:
                 raise FairverifyError("Say which columns define the groups, with --protected.")
             protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
-        owners = read_owners(sources.samples) if sources.samples else None
-        readings = readings_of(pairs, owners, sources.person_depth)
+        owners = read_owners(options.samples) if options.samples else None
+        readings = readings_of(pairs, owners, options.person_depth or _plain_depth(pairs, options))
         self.attributes = known = Attributes.of(
-            pairs, protocol, readings, sources.subjects, sources.key
+            pairs, protocol, readings, options.subjects, options.key
         )
         self.people = find_people(
             pairs,
@@ -88,13 +75,15 @@ class _Import:
             known.table,
             *map(known.columns, (protocol.protected, protocol.legitimate)),
         )
+        if pairs.if_no_people and not self.people.are_known:
+            raise pairs.if_no_people
         unknown = {"people": not self.people.are_known, "groups": not protocol.protected}
         self.protocol = replace(protocol, unknown=tuple(what for what in unknown if unknown[what]))
         self.warnings = self.people.warnings + known.warnings(
             self.people, pairs.samples.words, protocol.protected
         )
         self.pairs, self.ids = pairs, pairs.samples.words
-        self.members = read_members(sources.templates, self.ids) if sources.templates else None
+        self.members = read_members(options.templates, self.ids) if options.templates else None
 
     @property
     def positive(self) -> Array:
@@ -106,13 +95,11 @@ class _Import:
             return None
         lengths = "their own lengths" if self.protocol.pooling == "raw" else "length 1"
         return (
-            f"{count(len(self.members), 'image')} in {self.sources.templates}, pooled at {lengths}"
+            f"{count(len(self.members), 'image')} in {self.options.templates}, pooled at {lengths}"
         )
 
-    def check_scores(self) -> None:
-        distances = self.sources.hints.distances
-        self.pairs, aucs = oriented(self.pairs, self.positive, distances)
-        require_borne_out(self.pairs, aucs, self.people.are_known, distances)
+    def warn(self, code: str, text: str) -> None:
+        self.warnings.append(Notice(code, text))
 
     def drop_self_pairs(self) -> None:
         """They would flatter a system. But some lists name people, and not samples."""
@@ -127,20 +114,22 @@ class _Import:
                     "of one person is a file with itself. Give each sample's person with "
                     "--samples."
                 )
-            self.warnings.append(
+            self.warn(
+                "ids-name-people",
                 "Every pair of one person has the same id twice, so the ids were taken to name "
                 "people. If they name samples, those pairs compare a sample with itself, and "
-                "prove nothing."
+                "prove nothing.",
             )
             return
-        self.warnings.append(
-            f"{count(int(is_self.sum()), 'pair')} of a sample with itself left out."
+        self.warn(
+            "self-pairs-left-out",
+            f"{count(int(is_self.sum()), 'pair')} of a sample with itself left out.",
         )
         self.pairs = self.pairs.leave_out(is_self, "a sample with itself")
 
     def drop_absent(self) -> PerSide[int]:
         """The pairs that lack a photo."""
-        if not (folder := self.sources.images):
+        if not (folder := self.options.images):
             return PerSide(0, 0)
         names, members = self.pairs.samples.words, self.members
         if members is None:
@@ -149,9 +138,8 @@ class _Import:
         else:
             members = members.assign(IMAGE=photo_ids(members.IMAGE.tolist(), folder))
             if lost := int((members.IMAGE == "").sum()):
-                self.warnings.append(
-                    f"{count(lost, 'image')} of the templates are not in {folder}."
-                )
+                text = f"{count(lost, 'image')} of the templates are not in {folder}."
+                self.warn("template-photos-absent", text)
             self.members = members = members[members.IMAGE != ""]
             has_photo = pd.Index(names).isin(members.TEMPLATE_ID)
         (first, second), positive = has_photo[self.pairs.samples.codes], self.positive
@@ -165,31 +153,30 @@ class _Import:
         if is_absent.all():
             raise FairverifyError(f"{text} Give the benchmark's own folder of photos.")
         if is_absent.any():
-            self.warnings.append(
-                f"{text} They are left out, so figures will differ from published ones."
-            )
+            text += " They are left out, so figures will differ from published ones."
+            self.warn("pair-photos-absent", text)
         self.pairs = self.pairs.leave_out(is_absent, "no photo")
         return absent
 
     def settle_failures(self) -> list[FailedComparisons]:
         """All the systems keep the same pairs, so one's failure drops the pair for all."""
-        pairs, given, names = self.pairs, self.sources.hints.failed, self.protocol.protected
+        pairs, given, names = self.pairs, self.options.failed, self.protocol.protected
         if given and not pairs.scores:
-            self.warnings.append("--failed changes nothing here, since no scores are imported.")
-        has_failed = np.any([np.isnan(own) for own in pairs.scores.values()], axis=0)
+            self.warn(
+                "failed-unused", "--failed changes nothing here, since no scores are imported."
+            )
+        has_failed = np.any([np.isnan(scores) for scores in pairs.scores.values()], axis=0)
         if not has_failed.any():
             return []
         columns = {name: coded(self.attributes.values[name]).sorted() for name in names}
         images = Annotations(self.ids, coded(self.people.names), columns, self.protocol, [])
-        found = failures(pairs, self.positive, images.classes(names), given or "reject")
+        failed = list(failures(pairs, self.positive, images.classes(names), given or "reject"))
         if given == "drop":
             self.pairs = pairs.leave_out(has_failed, "failed comparison")
         else:
-            self.pairs = replace(
-                pairs, scores={n: as_rejections(own) for n, own in pairs.scores.items()}
-            )
-        self.warnings += map(failure_warning, found)
-        return found
+            pairs.scores = {name: as_rejections(scores) for name, scores in pairs.scores.items()}
+        self.warnings += map(failure_warning, failed)
+        return failed
 
     def write_reference(self, folder: Path) -> tuple[Census, Reference]:
         pairs, ids, known = self.pairs, self.ids, self.attributes
@@ -197,7 +184,7 @@ class _Import:
         used = sorted(template.used.tolist(), key=ids.__getitem__)
         columns = [ids, self.people.names, *known.values.values()]
         rows = [[column[sample] for column in columns] for sample in used]
-        census, doubts = write_annotations(folder / IMAGES, rows, self.protocol, quiet=known.table)
+        census, caveats = write_annotations(folder / IMAGES, rows, self.protocol, quiet=known.table)
         folds = np.array(pairs.fold.words, object)[pairs.fold.codes] if pairs.fold else None
         write_pairs(folder / PAIRS, template, folds=folds)
         if (members := self.members) is not None:
@@ -206,7 +193,7 @@ class _Import:
         try:
             reference = Reference.load(folder)
         except FaultyReferenceError as problem:
-            reason = str(problem).replace(str(folder), str(self.sources.lists[0]))
+            reason = str(problem).replace(str(folder), str(self.path))
             if lost := ", ".join(f"{why}: {size:,}" for why, size in pairs.left_out.items()):
                 reason += f" That is after some rows were left out ({lost})."
             raise FairverifyError(
@@ -214,7 +201,7 @@ class _Import:
                     "its images have the same SUBJECT_ID", "both samples show one person"
                 )
             ) from None
-        self.warnings += doubts + reference.limits
+        self.warnings += caveats + reference.limits
         return census, reference
 
 
@@ -229,12 +216,14 @@ def _system_files(out: Path, names: Sequence[str]) -> dict[str, Path]:
     }
 
 
-def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -> ImportedList:
+def import_list(
+    paths: Sequence[Path], options: ListOptions, protocol: Protocol, out: Path
+) -> ImportedList:
     check_empty(out)
     steps = progress(None, "Importing", total=3)
-    work = _Import(sources, protocol, scored)
+    work = _Import(paths, options, protocol)
     work.drop_self_pairs()
-    work.check_scores()
+    work.pairs = oriented(work.pairs, work.positive, options.distances, work.people.are_known)
     absent, failed, pairs = work.drop_absent(), work.settle_failures(), work.pairs
     steps.update()
     with steps, atomic_folder(out) as draft:
@@ -243,7 +232,7 @@ def import_list(sources: Sources, protocol: Protocol, out: Path, scored: bool) -
         for name, path in _system_files(draft, list(pairs.scores)).items():
             write_pairs(path, reference.template, pairs.scores[name])
         if failed:
-            prints = [fingerprint(pairs.scores[own.system]) for own in failed]
+            prints = [fingerprint(pairs.scores[row.system]) for row in failed]
             write_json(draft / "reference" / FAILED, FailureRecord(failed, prints))
         for name, data in pairs.photos.items():
             (path := draft / _PHOTOS / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,31 +1,11 @@
-"""The layouts that `--format` names. Each module says what its own requires."""
+"""The layouts that `--format` names. Where a list shows two, the earlier one is taken."""
 
-from . import (
-    bfw,
-    bob,
-    bt4vt,
-    calfw,
-    cfp,
-    deepface,
-    frvt,
-    ijb,
-    insightface_bin,
-    kaldi,
-    lfw,
-    plain,
-    pyeer,
-    rfw,
-    speechbrain,
-    table,
-    voxceleb,
-)
+from . import calfw, cfp, insightface_bin, lfw, pyeer, rfw, tables
 
 LAYOUTS = {
     layout.name: layout
     for layout in (
-        *(lfw.LAYOUT, calfw.LAYOUT, cfp.LAYOUT, rfw.LAYOUT, bfw.LAYOUT, ijb.LAYOUT),
-        *(insightface_bin.LAYOUT, frvt.LAYOUT, bob.LAYOUT, pyeer.LAYOUT, pyeer.HISTOGRAM),
-        *(deepface.LAYOUT, voxceleb.LAYOUT, voxceleb.VOXSRC, kaldi.LAYOUT, speechbrain.LAYOUT),
-        *(bt4vt.LAYOUT, plain.OURS, plain.PAIRS, table.LAYOUT, table.SCORES),
+        *(insightface_bin.LAYOUT, rfw.LAYOUT, lfw.LAYOUT, calfw.LAYOUT, cfp.LAYOUT),
+        *(*tables.TABLES, pyeer.LAYOUT, pyeer.HISTOGRAM),
     )
 }

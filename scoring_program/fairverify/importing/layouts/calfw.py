@@ -5,12 +5,14 @@ The number is 0 for two people. For one person it is the fold in CALFW, and 1 in
 
 import numpy as np
 
+from ...errors import Notice
 from ...io.columns import Column
 from ...io.photos import without_suffix
 from ...metrics.arrays import Array
-from ..pair_list import PairList, numbered
+from ..pair_list import PairList, in_file, numbered
 from ..results import ReadAs
-from ..source import Fit, Layout, Source
+from ..source import Source
+from .layout import Layout
 
 _FOLDS = 10
 
@@ -19,18 +21,22 @@ def _person(photo: str) -> str:
     return without_suffix(photo).rpartition("/")[2].rpartition("_")[0]
 
 
-def _fits(source: Source) -> Fit:
+def _could_be(source: Source) -> bool:
     if not source.is_text or len((sheet := source.sheet).names) != 2:
-        return Fit.NO
-    photos, numbers = (sheet.cells(name)[:1000] for name in sheet.names)
-    has_shape = sheet.kinds[sheet.names[1]] in ("label", "whole") and not sheet.named(
-        sheet.names[0]
-    )
-    if not has_shape or 2 * sum(map(bool, map(_person, photos))) <= len(photos):
-        return Fit.NO
+        return False
+    photo, mark = sheet.names
+    is_named = 2 * sum(bool(_person(name)) for name in sheet.cells(photo)) > len(sheet.sample)
+    return is_named and sheet.kinds[mark] in ("label", "whole") and not sheet.named(photo)
+
+
+def _is_shown(source: Source) -> bool:
+    """By labels that agree with the people. Only the sample's top has both lines of each pair."""
+    if not _could_be(source):
+        return False
+    photos, numbers = (source.sheet.cells(name)[:1000] for name in source.sheet.names)
     pairs = zip(photos[::2], photos[1::2], numbers[::2], numbers[1::2], strict=False)
     agrees = [m == n and (_person(a) == _person(b)) == (n != "0") for a, b, m, n in pairs]
-    return Fit.PROVEN if agrees and np.mean(agrees) > 0.9 else Fit.COULD
+    return sum(agrees) > 0.9 * len(agrees)
 
 
 def _folds(number: Array) -> tuple[Column | None, str | None]:
@@ -47,7 +53,7 @@ def _folds(number: Array) -> tuple[Column | None, str | None]:
 
 
 def _read(source: Source) -> PairList | None:
-    if not _fits(source):
+    if not _could_be(source):
         return None
     sheet = source.sheet
     photo, mark = sheet.names
@@ -64,7 +70,7 @@ def _read(source: Source) -> PairList | None:
         table.refuse(odd, photo, f"{photo} is not like NAME_NUMBER.jpg", "Correct it.")
     samples, (fold, how) = Column(photos.codes.reshape(-1, 2).T, photos.words), _folds(number[::2])
     pairs = PairList(
-        PairList.in_file(source.path, len(table) // 2),
+        in_file(source.path, len(table) // 2),
         table.lines[::2],
         samples,
         ReadAs(
@@ -80,7 +86,8 @@ def _read(source: Source) -> PairList | None:
         rows_per_pair=2,
     )
     if fold is None:
-        pairs.warnings.append(f"{source.path} cannot be dealt into equal folds, so it gets none.")
+        text = f"{source.path} cannot be dealt into equal folds, so it gets none."
+        pairs.warnings.append(Notice("unequal-folds", text))
     return pairs.below(sheet.reader.skipped)
 
 
@@ -88,6 +95,8 @@ LAYOUT = Layout(
     "calfw",
     "CALFW",
     "two lines for each pair, each with NAME_NUMBER.jpg and a number",
-    _fits,
-    _read,
+    read=_read,
+    is_shown=_is_shown,
+    could_be=_could_be,
+    has_columns=False,
 )

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...errors import FairverifyError, few_quoted
 from ...io.columns import Column, InputTable
-from ...io.tables import read_bytes
-from ..pair_list import PairList, sides
+from ..pair_list import PairList, in_file, sides
 from ..results import ReadAs
 from ..sheet import Sheet
-from ..source import Fit, Layout, Source
+from ..source import Source
+from .layout import Layout
 
 _KINDS = {"same.txt": True, "diff.txt": False}
 _PROTOCOLS = ("FF", "FP")  # frontal against frontal, or against profile
@@ -34,7 +34,7 @@ def _lists_in(folder: Path) -> list[Path]:
 
 
 def _two_columns(path: Path) -> InputTable:
-    sheet = Sheet(path, read_bytes(path))
+    sheet = Sheet(path)
     if len(sheet.names) != 2 or sheet.reader.skipped:
         raise FairverifyError(f"{path}: each line must have two columns. {sheet.preview()}")
     return sheet.read(sheet.names)
@@ -44,14 +44,12 @@ def _photos(rows: InputTable, column: str, path: Path) -> Column:
     """As PERSON/POSE/NUMBER.jpg, which is their path below CFP's folder of images."""
     listed = _two_columns(path)
     number, photo = listed.fields
-    paths = [own.replace("\\", "/").split("/")[-3:] for own in listed.filled(photo).tolist()]
-    if len(odd := np.flatnonzero([len(own) < 3 for own in paths])):
+    paths = [name.replace("\\", "/").split("/")[-3:] for name in listed.filled(photo).tolist()]
+    if len(odd := np.flatnonzero([len(parts) < 3 for parts in paths])):
         listed.refuse(odd, photo, f"{photo} is not like PERSON/POSE/NUMBER.jpg", "Correct it.")
-    known, numbers = (
-        dict(zip(listed.unique(number), map("/".join, paths), strict=True)),
-        rows.ids(column),
-    )
-    if len(lost := np.flatnonzero([own not in known for own in numbers.tolist()])):
+    known = dict(zip(listed.unique(number), map("/".join, paths), strict=True))
+    numbers = rows.ids(column)
+    if len(lost := np.flatnonzero([entry not in known for entry in numbers.tolist()])):
         rows.refuse(lost, column, f"{column} is no number of {path.name}", "Give CFP's own files.")
     return numbers.map(known.__getitem__)
 
@@ -60,20 +58,18 @@ def _read(source: Source) -> PairList | None:
     if not (protocol := _protocol(source.path)):
         return None
     names = [f"Pair_list_{letter}.txt" for letter in protocol.name]
-    places = (
-        own for own in (protocol, *protocol.parents[:2]) if all((own / n).is_file() for n in names)
-    )
+    folders = (protocol, *protocol.parents[:2])
+    places = (folder for folder in folders if all((folder / name).is_file() for name in names))
     if not (home := next(places, None)):
         raise FairverifyError(
             f"{source.path}: its numbers point into {few_quoted(set(names))}. Put CFP's lists in "
             f"{protocol.parent.parent}."
         )
     rows = _two_columns(source.path)
-    samples = sides(
-        *(_photos(rows, own, home / n) for own, n in zip(rows.fields, names, strict=True))
-    )
+    ends = zip(rows.fields, names, strict=True)
+    samples = sides(*(_photos(rows, column, home / name) for column, name in ends))
     return PairList(
-        PairList.in_file(source.path, len(rows)),
+        in_file(source.path, len(rows)),
         rows.lines,
         samples,
         ReadAs(
@@ -92,7 +88,8 @@ LAYOUT = Layout(
     "cfp",
     "CFP",
     "the folder Split/FP or Split/FF, with Pair_list_F.txt and Pair_list_P.txt beside Split",
-    lambda source: Fit.PROVEN if _protocol(source.path) else Fit.NO,
-    _read,
+    read=_read,
+    is_shown=lambda source: bool(_protocol(source.path)),
     lists_in=_lists_in,
+    has_columns=False,
 )

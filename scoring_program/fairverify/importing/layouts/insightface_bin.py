@@ -5,10 +5,11 @@ import numpy as np
 from ...errors import FairverifyError
 from ...io.columns import Column
 from ...io.tables import read_bytes
-from ..pair_list import PairList, numbered
+from ..pair_list import PairList, in_file, numbered
 from ..pickled_lists import NotPlainError, read_plain
 from ..results import ReadAs
-from ..source import Fit, Layout, Source
+from ..source import Source
+from .layout import Layout
 
 MOST_BYTES = 1 << 30
 _FOLDS = 10
@@ -29,10 +30,10 @@ def _contents(source: Source) -> tuple[list[bytes], list[int]]:
         raise too_large
     fix = "It must be a pickle of a list of encoded images and a list of flags."
     try:
-        found = read_plain(data)
+        content = read_plain(data)
     except NotPlainError as problem:
         raise FairverifyError(f"{path}: {problem} Nothing in it was run. {fix}") from None
-    match found:
+    match content:
         case [list(images), list(flags) | bytes(flags)] if all(
             isinstance(image, bytes) for image in images
         ) and all(isinstance(flag, int) and flag in (0, 1) for flag in flags):
@@ -52,27 +53,22 @@ def _read(source: Source) -> PairList | None:
         return None
     (images, flags), photos = _contents(source), {}
     for number, image in enumerate(images):
-        if not (kinds := [own for start, own in _SUFFIXES.items() if image.startswith(start)]):
+        if not (kinds := [kind for start, kind in _SUFFIXES.items() if image.startswith(start)]):
             raise FairverifyError(
                 f"{source.path}: image {number + 1} is no JPEG, PNG or BMP. Make the file again, "
                 "with encoded images."
             )
         photos[f"{source.path.stem.lstrip('.')}/{number:05}.{kinds[0]}"] = image
     size = len(flags)
-    runs = [len(own) for own in np.array_split(flags, _FOLDS)]  # as scikit-learn's KFold cuts them
+    runs = [len(run) for run in np.array_split(flags, _FOLDS)]  # as scikit-learn's KFold cuts them
     has_folds = size >= _FOLDS
+    names = [name.rpartition(".")[0] for name in photos]
+    how = "ten equal runs" if has_folds else None
     return PairList(
-        PairList.in_file(source.path, size),
+        in_file(source.path, size),
         np.arange(size) + 1,
-        Column(
-            np.arange(2 * size, dtype=np.int32).reshape(-1, 2).T,
-            [n.rpartition(".")[0] for n in photos],
-        ),
-        ReadAs(
-            samples="every two images",
-            label="the flags",
-            folds="ten equal runs" if has_folds else None,
-        ),
+        Column(np.arange(2 * size, dtype=np.int32).reshape(-1, 2).T, names),
+        ReadAs(samples="every two images", label="the flags", folds=how),
         np.array(flags, bool),
         numbered(np.arange(_FOLDS).repeat(runs)) if has_folds else None,
         photos=photos,
@@ -84,6 +80,7 @@ LAYOUT = Layout(
     "insightface-bin",
     "insightface-bin",
     "a pickle of a list of encoded images and a list of flags",
-    lambda source: Fit.PROVEN if _is_pickle(source) else Fit.NO,
-    _read,
+    read=_read,
+    is_shown=_is_pickle,
+    has_columns=False,
 )

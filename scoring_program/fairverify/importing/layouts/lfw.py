@@ -7,13 +7,15 @@ from itertools import chain
 
 import numpy as np
 
-from ...errors import FairverifyError
+from ...errors import FairverifyError, Notice
+from ...io.columns import Column
 from ...io.documents import DOCUMENT_BYTES
 from ...io.headers import header_key
 from ..cells import role_named
-from ..pair_list import PairList, coded, sides, with_runs_as_folds
+from ..pair_list import PairList, coded, in_file, sides, with_runs_as_folds
 from ..results import ReadAs
-from ..source import Fit, Layout, Source
+from ..source import Source
+from .layout import Layout
 
 _NAME = r"(\S*[^\W\d]\S*)"
 _NUMBER = r"(\d{1,9})(?:\.0*)?"
@@ -45,13 +47,14 @@ class _Lines:
                 rows[number] = _ROW.fullmatch(text)
             if len(rows) == 50 and not any(rows.values()):
                 return None
-        return cls(above, rows) if sum(map(bool, rows.values())) > 0.8 * len(rows) else None
+        has_rows = sum(map(bool, rows.values())) > 0.8 * len(rows)
+        return cls(above, rows) if has_rows and not cls(above, rows).is_gainsaid else None
 
     @property
     def count(self) -> int | None:
         """The pairs of each kind that the first line announces."""
         counts = (text.split() for text in self.above.values() if _COUNT.fullmatch(text))
-        return next((math.prod(map(int, own)) for own in counts), None)
+        return next((math.prod(map(int, numbers)) for numbers in counts), None)
 
     @property
     def header(self) -> int | None:
@@ -67,16 +70,18 @@ class _Lines:
         return any(map(role_named, last.split()[1:])) or digits != sorted(digits)
 
 
-def fits(source: Source) -> Fit:
-    if not (lines := _Lines.of(source)) or lines.is_gainsaid:
-        return Fit.NO
-    kinds = {match[3] is None for match in lines.rows.values() if match}
-    return Fit.PROVEN if len(kinds) == 2 or lines.header else Fit.COULD
+def could_be(source: Source) -> bool:
+    return bool(_Lines.of(source))
+
+
+def _is_shown(source: Source) -> bool:
+    """By LFW's first line, or Kaggle's header."""
+    return bool((lines := _Lines.of(source)) and (lines.count or lines.header))
 
 
 def read(source: Source, folder: str = "") -> PairList | None:
     """`folder` goes before each name."""
-    if not (lines := _Lines.of(source)) or lines.is_gainsaid:
+    if not (lines := _Lines.of(source)):
         return None
     path, matches = source.path, [match for match in lines.rows.values() if match]
     if odd := [number for number, match in lines.rows.items() if not match]:
@@ -85,20 +90,16 @@ def read(source: Source, folder: str = "") -> PairList | None:
             "each. Repair that line."
         )
     is_same = np.array([match[3] is None for match in matches])
-    names = [[match[place] or match[1] for match in matches] for place in (1, 3)]
-    samples = (
-        coded(
-            [
-                f"{folder}{n}/{n}_{int(match[place]):04}"
-                for n, match in zip(own, matches, strict=True)
-            ]
-        )
-        for own, place in zip(names, (2, 4), strict=True)
-    )
+
+    def both_sides(form: str) -> Column:
+        first = (form.format(folder, row[1], int(row[2])) for row in matches)
+        second = (form.format(folder, row[3] or row[1], int(row[4])) for row in matches)
+        return sides(coded(list(first)), coded(list(second)))
+
     pairs = PairList(
-        PairList.in_file(path, len(matches)),
+        in_file(path, len(matches)),
         np.array(list(lines.rows)),
-        sides(*samples),
+        both_sides("{0}{1}/{1}_{2:04}"),
         ReadAs(
             header=f"line {lines.header}" if lines.header else None,
             samples="each name and number",
@@ -106,10 +107,10 @@ def read(source: Source, folder: str = "") -> PairList | None:
             label="one name or two",
         ),
         is_same,
-        people=sides(*(coded([folder + name for name in own]) for own in names)),
+        people=both_sides("{0}{1}"),
     )
     titles = [
-        own for n, own in lines.above.items() if n != lines.header and not _COUNT.fullmatch(own)
+        text for n, text in lines.above.items() if n != lines.header and not _COUNT.fullmatch(text)
     ]
     if (due := lines.count) and (
         2 * due == len(pairs) != 2 * is_same.sum() or 8 * due < len(pairs)
@@ -120,8 +121,17 @@ def read(source: Source, folder: str = "") -> PairList | None:
             "remove the count."
         )
     if due and 2 * due != len(pairs):
-        pairs.warnings.append(f"{path} announces {2 * due:,} pairs, but has {len(pairs):,}.")
+        text = f"{path} announces {2 * due:,} pairs, but has {len(pairs):,}."
+        pairs.warnings.append(Notice("pair-count-differs", text))
     return with_runs_as_folds(pairs.below(titles))
 
 
-LAYOUT = Layout("lfw", "LFW", "a name and two numbers, or two names with a number each", fits, read)
+LAYOUT = Layout(
+    "lfw",
+    "LFW",
+    "a name and two numbers, or two names with a number each",
+    read=read,
+    is_shown=_is_shown,
+    could_be=could_be,
+    has_columns=False,
+)

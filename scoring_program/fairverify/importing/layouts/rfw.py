@@ -9,28 +9,15 @@ import numpy as np
 from ...errors import FairverifyError, few_quoted, quote
 from ...io.documents import is_number, read_json
 from ...io.headers import places_of
-from ..pair_list import PairList, nameless, with_runs_as_folds
+from ..column_pairs import Roles
+from ..pair_list import PairList, in_file, nameless, with_runs_as_folds
 from ..results import ReadAs
-from ..roles import Roles
-from ..source import Fit, Layout, Source, read_numbers
+from ..source import Source, read_numbers
 from . import lfw
-from .tabular import by_columns
+from .tables import table
 
 _LIST = re.compile(r"(African|Asian|Caucasian|Indian)_pairs", re.I)
 _MATCHES, _COSINES = "matches.npy", "cos_sim.json"
-_TABLE = by_columns(
-    "rfw",
-    "RFW",
-    "",
-    Roles(
-        ("Class_ID_s1+img_id_s1", "Class_ID_s2+img_id_s2"),
-        "issame",
-        people=("Class_ID_s1", "Class_ID_s2"),
-        distances="dist",
-        group="race",
-        aliases={"race": "folder"},
-    ),
-)
 
 
 def _lists_in(folder: Path) -> list[Path]:
@@ -53,23 +40,22 @@ def _model(name: str, folder: Path, models: list[str]) -> str:
 
 def _published(source: Source) -> PairList:
     """A folder for one group, with its labels in an array and each model's cosines in JSON."""
-    folder, wanted = source.path, source.hints.scores
-    label, lines = read_numbers(Source(folder / _MATCHES, source.hints))
+    folder, options = source.path, source.options
+    label, lines = read_numbers(Source(folder / _MATCHES, options))
     if not np.isin(label, (0, 1)).all():
         raise FairverifyError(f"{folder / _MATCHES}: it must hold 1 or 0 for each pair.")
     models = read_json(folder / _COSINES)
-    names = (
-        list(models) if wanted is None else [_model(own, folder, list(models)) for own in wanted]
-    )
+    wanted = [_model(name, folder, list(models)) for name in options.score]
+    names = wanted or list(models if options.scored else ())
     for name in names:
-        own = models[name]
-        if not isinstance(own, list) or len(own) != len(label) or not all(map(is_number, own)):
+        cosines = models[name] if isinstance(models[name], list) else []
+        if len(cosines) != len(label) or not all(map(is_number, cosines)):
             raise FairverifyError(
                 f"{folder / _COSINES}: {quote(name)} must list {len(label):,} finite numbers, one "
                 f"for each label in {_MATCHES}."
             )
     pairs = PairList(
-        PairList.in_file(folder / _MATCHES, len(label)),
+        in_file(folder / _MATCHES, len(label)),
         lines,
         nameless(folder.resolve().name, lines),
         ReadAs(score=_COSINES if names else None, label=_MATCHES),
@@ -83,28 +69,28 @@ def _published(source: Source) -> PairList:
     return with_runs_as_folds(pairs)
 
 
-def _fits(source: Source) -> Fit:
-    is_list = _LIST.match(source.path.name) and not source.hints.samples and lfw.fits(source)
-    return Fit.PROVEN if is_list or (source.path / _MATCHES).is_file() else _TABLE.fits(source)
+def _is_shown(source: Source) -> bool:
+    is_list = bool(_LIST.match(source.path.name)) and lfw.could_be(source)
+    return is_list or (source.path / _MATCHES).is_file()
 
 
 def _read(source: Source) -> PairList | None:
     if (source.path / _MATCHES).is_file():
         return _published(source)
     race = _LIST.match(source.path.name)
-    # Some people's ids occur in two races.
-    if race and (pairs := lfw.read(source, f"{race[1].title()}/")):
-        return replace(pairs, group="race", aliases={"race": "folder"})
-    return _TABLE.read(source)
+    pairs = lfw.read(source, f"{race[1].title()}/") if race else None  # some ids occur in two races
+    return pairs and replace(pairs, group="race", aliases={"race": "folder"})
 
 
-LAYOUT = Layout(
+_TABLE = table(
     "rfw",
     "RFW",
     f"files named like African_pairs.txt; a header with Class_ID_s1; or folders with {_MATCHES}",
-    _fits,
-    _read,
-    _TABLE.headers,
-    _lists_in,
-    has_columns=True,
+    Roles(
+        ("Class_ID_s1+img_id_s1", "Class_ID_s2+img_id_s2"),
+        people=("Class_ID_s1", "Class_ID_s2"),
+        group="race",
+        aliases={"race": "folder"},
+    ),
 )
+LAYOUT = replace(_TABLE, read=_read, is_shown=_is_shown, lists_in=_lists_in)
