@@ -15,7 +15,7 @@ AWKWARD = r"[a]_b & 5% \input{x} $^~# <|> Müller 李 --"
 
 
 def slow_fold_accuracies(positive, scores, fold):
-    found = []
+    accuracies = []
     for code in sorted(set(fold)):
         values = sorted(set(scores[fold != code]))
         options = [
@@ -24,8 +24,8 @@ def slow_fold_accuracies(positive, scores, fold):
             np.inf,
         ]
         best = max(options, key=lambda t: ((scores >= t) == positive)[fold != code].sum())
-        found.append(((scores >= best) == positive)[fold == code].mean())
-    return found
+        accuracies.append(((scores >= best) == positive)[fold == code].mean())
+    return accuracies
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -95,7 +95,7 @@ def systems(tmp_path):
 
 
 def test_many_systems(systems, tmp_path, browse):
-    found = run_json(
+    printed = run_json(
         "compare",
         *systems,
         "--reference",
@@ -104,9 +104,9 @@ def test_many_systems(systems, tmp_path, browse):
         tmp_path / "r.html",
         *(w for n in (MARKUP, "twin", "poor") for w in ("--name", n)),
     )
-    for system, path in zip(found["systems"], systems, strict=True):
+    for system, path in zip(printed["systems"], systems, strict=True):
         assert system["accuracy"] == fairverify.score(path, DEV).accuracy
-    rows = [pair["differences"]["accuracy"] for pair in found["comparisons"]]
+    rows = [pair["differences"]["accuracy"] for pair in printed["comparisons"]]
     assert [row["better"] for row in rows] == [None, "A", "A"]
     (pair,) = fairverify.compare_all(systems[::2], DEV).to_dict()["comparisons"]
     alone = pair["differences"]["accuracy"]
@@ -119,10 +119,10 @@ def test_many_systems(systems, tmp_path, browse):
 
 def test_a_paper_compiles_and_keeps_names_as_text(systems, tmp_path):
     names = (w for name in (AWKWARD, "=1+1", "poor") for w in ("--name", name))
-    found = run_json("compare", *systems, "--reference", DEV, "--paper", tmp_path / "p", *names)
+    printed = run_json("compare", *systems, "--reference", DEV, "--paper", tmp_path / "p", *names)
     table = pd.read_csv(tmp_path / "p/systems.csv", dtype=str)
     assert table.system.tolist() == [AWKWARD, "'=1+1", "poor"]
-    assert list(map(float, table.accuracy)) == [system["accuracy"] for system in found["systems"]]
+    assert list(map(float, table.accuracy)) == [system["accuracy"] for system in printed["systems"]]
     run_cli("score", systems[0], "--reference", DEV, "--paper", tmp_path / "p", status=2)
     text = compiled(tmp_path / "p")
     assert "\\input{x}" in text and "5%" in text and "[U+674E]" in text

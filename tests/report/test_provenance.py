@@ -51,12 +51,12 @@ def run(command, labels, *systems, options=()):
 @pytest.mark.parametrize("command", ["score", "evaluate"])
 def test_a_doubt_leads_the_finding_and_is_in_the_report(command, labels, tmp_path):
     report = ["--report", tmp_path / "r.html"]
-    found = run(command, labels, system(tmp_path / "a.npz", GUESSED), options=report)
-    assert found["finding"].startswith("These figures may not be the model's own, since how it")
-    assert f"When the photos were embedded: It is a guess. {MARKUP}" in found["warnings"]
+    printed = run(command, labels, system(tmp_path / "a.npz", GUESSED), options=report)
+    assert printed["finding"].startswith("These figures may not be the model's own, since how it")
+    assert f"When the photos were embedded: It is a guess. {MARKUP}" in printed["warnings"]
     page = (tmp_path / "r.html").read_text()
     assert all(text in page for text in ("since how it was fed", "It is a guess", "std 255; BGR"))
-    assert "<script>" not in page and sentences(found["finding"]) <= 5
+    assert "<script>" not in page and sentences(printed["finding"]) <= 5
 
 
 @pytest.mark.parametrize("command", ["compare", "evaluate"])
@@ -65,8 +65,8 @@ def test_a_loser_in_doubt_holds_up_the_choice(command, labels, tmp_path):
     sound = run(command, labels, good, system(tmp_path / "sound.npz", CLEAN, seed=1))
     assert sound["finding"].startswith("Choose good")
     unsure, report = system(tmp_path / "unsure.npz", GUESSED, seed=1), tmp_path / "r.html"
-    found = run(command, labels, good, unsure, options=["--report", report])
-    assert found["finding"].startswith("Do not choose yet: the figures of unsure may not be")
+    printed = run(command, labels, good, unsure, options=["--report", report])
+    assert printed["finding"].startswith("Do not choose yet: the figures of unsure may not be")
     assert "unsure: m.onnx, on CPU" in report.read_text()
 
 
@@ -93,10 +93,10 @@ def test_a_doubt_about_one_system_hides_no_harm_to_a_small_group(tmp_path):
 def test_photos_with_no_face_are_counted_if_they_are_scored(command, others, labels, tmp_path):
     about = CLEAN | {"no_face": [*IDS[:2], "spare"], "doubtful": IDS[5:6], "skipped": ["a.dng"]}
     systems = [system(tmp_path / "a.npz", about), system(tmp_path / "b.npz", {}, seed=1)]
-    found = run(command, labels, *systems[: 1 + others])
+    printed = run(command, labels, *systems[: 1 + others])
     said = "no face was found in 2 photos, the face is doubtful in 1 photo and 1 file"
-    assert said in found["finding"].lower() and sentences(found["finding"]) <= 5
-    assert any("'p0/0', 'p0/1'" in text for text in found["warnings"])
+    assert said in printed["finding"].lower() and sentences(printed["finding"]) <= 5
+    assert any("'p0/0', 'p0/1'" in text for text in printed["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ def test_a_file_from_before_the_trial(assumed, said, labels, tmp_path):
     [{"preprocessing": 3}, {"warnings": "x"}, {"preprocessing": SETTINGS | {"zoom": "nan"}}],
 )
 def test_a_damaged_record_is_said_to_be(damage, labels, tmp_path):
-    found = run("score", labels, system(tmp_path / "a.npz", GUESSED | damage))
-    assert any("is damaged" in text for text in found["warnings"])
-    assert ("is a guess" in found["finding"]) == ("preprocessing" in damage)
+    printed = run("score", labels, system(tmp_path / "a.npz", GUESSED | damage))
+    assert any("is damaged" in text for text in printed["warnings"])
+    assert ("is a guess" in printed["finding"]) == ("preprocessing" in damage)
 
 
 def test_text_that_cannot_be_written(labels, tmp_path):
@@ -150,27 +150,27 @@ def test_the_platform_repeats_none_of_a_files_own_text(labels, tmp_path, capsys)
 def test_a_system_that_hardly_works_gets_no_verdict(
     command, noise, options, works, labels, tmp_path
 ):
-    found = run(command, labels, system(tmp_path / "a.npz", {}, noise), options=options)
-    gaps = found.get("systems", [found])[0]["gaps"]
+    printed = run(command, labels, system(tmp_path / "a.npz", {}, noise), options=options)
+    gaps = printed.get("systems", [printed])[0]["gaps"]
     assert (gaps["works"], gaps["found"] is not None) == (works, works)
-    assert found["finding"].startswith("This system hardly works: at this") != works
-    assert ("No gap" in found["finding"]) == works
+    assert printed["finding"].startswith("This system hardly works: at this") != works
+    assert ("No gap" in printed["finding"]) == works
 
 
 def test_without_rates_the_auc_shows_that_it_hardly_works(labels, tmp_path):
     vectors, reference = system(tmp_path / "a.npz", {}, noise=3), labels.with_name("reference")
-    found = run_json("score", vectors, "--reference", reference, "--intervals")
-    assert found["finding"].startswith("This system hardly works: its AUC is 0.6")
+    printed = run_json("score", vectors, "--reference", reference, "--intervals")
+    assert printed["finding"].startswith("This system hardly works: its AUC is 0.6")
     assert "hardly works" in run_json("score", vectors, "--reference", reference)["warnings"][0]
 
 
 @pytest.mark.parametrize("command", ["compare", "evaluate"])
 def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp_path):
     good, poor, worse = (system(tmp_path / f"{n}.npz", {}, n, n) for n in (1, 4, 5))
-    found = run(command, labels, good, poor)
-    assert found["finding"].startswith("Choose 1") and "4 hardly works" in found["finding"]
+    printed = run(command, labels, good, poor)
+    assert printed["finding"].startswith("Choose 1") and "4 hardly works" in printed["finding"]
     if command == "compare":
-        differences = found["comparisons"][0]["differences"].values()
+        differences = printed["comparisons"][0]["differences"].values()
         assert [difference["better"] for difference in differences] == ["A", None, None]
     assert run(command, labels, poor, worse)["finding"].startswith("Do not choose yet")
 
@@ -235,9 +235,9 @@ def test_a_gap_that_drives_the_threshold_up_is_not_hidden(about, tmp_path):
     vectors[:, 0] += 40 * is_crowded
     ids = [f"{crowded}/{name}" for crowded, name in zip(is_crowded, IDS, strict=True)]
     fairverify.Embeddings(ids, vectors, about=about).write(tmp_path / "a.npz")
-    found = run_json("evaluate", tmp_path / "a.npz", "--by", "kind")
-    (own,), finding = found["systems"], found["finding"]
-    assert own["points"][0]["fnmr"] > 0.8 and own["scores"]["accuracy"] > 0.75
+    printed = run_json("evaluate", tmp_path / "a.npz", "--by", "kind")
+    (only_system,), finding = printed["systems"], printed["finding"]
+    assert only_system["points"][0]["fnmr"] > 0.8 and only_system["scores"]["accuracy"] > 0.75
     assert "worst off" in finding and "first check its preprocessing" in finding
 
 
@@ -248,12 +248,13 @@ def test_failing_one_large_group_is_a_gap(options, labels, tmp_path):
     vectors[PEOPLE % 2 == 1] *= np.resize([1, -1], 300)[:, None]  # most of b's pairs score lowest
     fairverify.Embeddings(IDS, vectors).write(path := tmp_path / "a.npz")
     if options:
-        found = run_json("score", path, "--reference", labels.with_name("reference"), *options)
-        assert found["accuracy"] < 0.75
+        printed = run_json("score", path, "--reference", labels.with_name("reference"), *options)
+        assert printed["accuracy"] < 0.75
     else:
-        found = run("evaluate", labels, path)
+        printed = run("evaluate", labels, path)
     assert (
-        found.get("systems", [found])[0]["gaps"]["found"] and "b\u201d is wors" in found["finding"]
+        printed.get("systems", [printed])[0]["gaps"]["found"]
+        and "b\u201d is wors" in printed["finding"]
     )
 
 
@@ -264,9 +265,9 @@ def test_mitigate_keeps_the_doubts_and_shows_them(labels, tmp_path):
         tmp_path / "r.html",
     )
     options = ["--annotations", labels, "--methods", "centre", "--out", out, "--report", report]
-    found = run_json("mitigate", vectors, "--train", vectors, *options)
-    assert sum("It is a guess" in text for text in found["warnings"]) == 1
-    for text in (found["finding"], report.read_text(), run("score", labels, out)["finding"]):
+    printed = run_json("mitigate", vectors, "--train", vectors, *options)
+    assert sum("It is a guess" in text for text in printed["warnings"]) == 1
+    for text in (printed["finding"], report.read_text(), run("score", labels, out)["finding"]):
         assert "since how it was fed is a guess" in text
 
 
@@ -274,8 +275,8 @@ def test_mitigate_says_which_file_is_in_doubt(labels, tmp_path):
     clean, unsure = system(tmp_path / "a.npz", CLEAN), system(tmp_path / "unsure.npz", GUESSED)
     options = ["--annotations", labels, "--methods", "centre", "--out", tmp_path / "b.npz"]
     options += ["--report", tmp_path / "r.html", "--force"]
-    found = run_json("mitigate", unsure, "--train", clean, *options)
-    assert found["finding"].startswith("The file that was corrected may not hold")
+    printed = run_json("mitigate", unsure, "--train", clean, *options)
+    assert printed["finding"].startswith("The file that was corrected may not hold")
     assert "It is a guess" in (tmp_path / "r.html").read_text()
     warnings = run_json("mitigate", clean, "--train", unsure, *options)["warnings"]
     assert ["unsure.npz: When" in text for text in warnings if "It is a guess" in text] == [True]

@@ -96,12 +96,12 @@ def test_known_cases(case, request, run, cli, tmp_path):
     else:
         folder = request.getfixturevalue(case)
     expected = json.loads((folder / "expected.json").read_text())
-    found = json.loads(
+    printed = json.loads(
         cli(
             "score", folder / "predictions.csv", "--reference", folder / "reference", "--json"
         ).stdout
     )
-    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-12, rel=0)
+    assert {key: printed[key] for key in expected} == pytest.approx(expected, abs=1e-12, rel=0)
     done = run(folder / "reference", {"predictions.csv": (folder / "predictions.csv").read_bytes()})
     assert (tmp_path / "output/scores.txt").read_text() == lines(expected)
     # The files have ten decimals, so the rest are asked of the same interpreter and libraries.

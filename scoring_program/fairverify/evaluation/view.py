@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..encoding import to_json
-from ..report.document import Document
+from ..report.document import Document, Row
 from ..report.result import Reported
 from .results import Study
 from .rows import study_rows
@@ -20,7 +20,7 @@ _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "meas
 
 def _frame(name: str) -> cached_property[pd.DataFrame]:
     def of(evaluation: "Evaluation") -> pd.DataFrame:
-        frame = pd.DataFrame(study_rows(evaluation._study).get(name, []))
+        frame = pd.DataFrame(evaluation._rows.get(name, []))
         figures = [column for column in frame if column not in _TEXTS]
         return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
 
@@ -43,6 +43,10 @@ class Evaluation(Reported):
     failures = _frame("failures")
     scores = _frame("scores")
     choice = _frame("choice")
+
+    @cached_property
+    def _rows(self) -> dict[str, list[Row]]:
+        return study_rows(self._study)
 
     @property
     def finding(self) -> str:

@@ -186,11 +186,11 @@ def shown_in(medium: Medium, blocks: Iterable[Block | None]) -> Iterator[Block]:
 
 
 def leaves(medium: Medium, blocks: Iterable[Block | None], title: str = "") -> Iterator[Block]:
-    """`shown_in`, without the sections. A table with no caption takes its section's title."""
+    """`shown_in`, without the sections. A table with no caption goes by its section and name."""
     for block in shown_in(medium, blocks):
         if isinstance(block, Section):
             yield from leaves(medium, block.blocks, block.title or title)
         elif isinstance(block, Table):
-            yield replace(block, caption=block.caption or title)
+            yield replace(block, caption=block.caption or f"{title} ({block.name})".strip())
         else:
             yield block

@@ -205,7 +205,7 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
     guide = (
         "Each group's rate is set against that of all groups together, its own included."
         + " The adjusted ratio compares pairs under like conditions only." * has_conditions
-        + " The ranges are 95% intervals."
+        + " The ranges are 95% intervals. A p-value is for a rate above another group's."
     )
     drawn = _worst_of(rates.groups, _by_rate)
     shared, others = [], []
@@ -314,7 +314,7 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
         _opening(assessment, rates) if words and rates else None,
         every_group_text(assessment.every_group) if screen or assessment.worst_group else None,
         only(screen, tables.scores_table(assessment, brief=True)),
-        only(rest | PAPER, tables.scores_table(assessment)),
+        Section("The challenge's scores", [tables.scores_table(assessment)], rest | PAPER),
         _cards(assessment),
         Warnings(assessment.warnings),
         only(rest | FULL | NOTEBOOK, _bias(assessment)),
