@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairverify_baseline.training.objectives import Pairs
+from fairverify_baseline.training.objectives import on_pairs
 from harness import FAIRVERIFY, Targets, race, write_wide_phase
 
 # Images and their size: the default input, and the small one that suits a CPU.
@@ -32,8 +32,9 @@ def baseline_seconds(task, who):
     import torch
 
     from fairverify_baseline.networks.inference import for_inference
+    from fairverify_baseline.recipe import Recipe
     from fairverify_baseline.runtime.devices import Device
-    from fairverify_baseline.training.loop import Learner, Recipe, starting_model
+    from fairverify_baseline.training.loop import Learner, starting_model
 
     model, ours = starting_model(Recipe(weights="none")), who != "plain"
     images = torch.randint(256, (32, 3, 112, 112), dtype=torch.uint8)
@@ -48,9 +49,7 @@ def baseline_seconds(task, who):
     # Both sides get the same 16 images for a step, so sharing images among pairs gains nothing.
     images, negatives = images[:16], torch.stack([torch.arange(8), torch.arange(8, 16)])
     if ours:
-        learner = Learner(
-            model, Recipe(), Pairs(None, None, "contrastive", "variety"), Device.pick(precision=who)
-        )
+        learner = Learner(model, Recipe(), on_pairs(Recipe(), None, []), Device.pick(precision=who))
         return best_of(lambda: learner.step(0, images, negatives).item(), 6)
     from fairverify_baseline.training.losses import pair_loss
 

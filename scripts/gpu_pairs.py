@@ -21,8 +21,10 @@ def _counted(sweep: object, vectors: np.ndarray, metric: str) -> tuple[list[obje
         mock.patch.object(gpu_sweep, "pick_sweep", return_value=sweep),
         warnings.catch_warnings(action="ignore"),
     ):
-        found = fairverify.evaluate(vectors, people=person, groups=person % _GROUPS, metric=metric)
-    (system,) = found.to_dict()["systems"]
+        evaluation = fairverify.evaluate(
+            vectors, people=person, groups=person % _GROUPS, metric=metric
+        )
+    (system,) = evaluation.to_dict()["systems"]
     keys = ("target", "threshold", "worst_fnmr", "fnmr")
     every_group = [[row[key] for key in keys] for row in system["every_group"]]
     return [system["points"], system["identification"], every_group], time.perf_counter() - began
@@ -35,6 +37,6 @@ def sweep_on(device: str, images: int) -> str:
     vectors += 2 * rng.standard_normal(vectors.shape, np.float32)
     for metric in ("euclidean", "cosine"):  # the second is timed, once the device has started
         wanted, plain = _counted(sweep_on_cpu, vectors, metric)
-        found, seconds = _counted(partial(gpu_sweep.sweep_in_torch, device), vectors, metric)
-        require(found == wanted, f"its {metric} counts or thresholds differ from the CPU's")
+        counts, seconds = _counted(partial(gpu_sweep.sweep_in_torch, device), vectors, metric)
+        require(counts == wanted, f"its {metric} counts or thresholds differ from the CPU's")
     return f"the CPU's very counts for {images:,} vectors, in {seconds:.1f} s against {plain:.1f} s"

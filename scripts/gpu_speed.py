@@ -13,10 +13,11 @@ import torch
 
 from fairverify.io.terminal import text_table
 from fairverify_baseline.networks.inference import for_inference
+from fairverify_baseline.recipe import Recipe
 from fairverify_baseline.runtime.devices import Device
-from fairverify_baseline.training.loop import Learner, Recipe, starting_model
+from fairverify_baseline.training.loop import Learner, starting_model
 from fairverify_baseline.training.losses import pair_loss
-from fairverify_baseline.training.objectives import Pairs
+from fairverify_baseline.training.objectives import on_pairs
 
 Work = Callable[[], torch.Tensor]
 
@@ -42,7 +43,7 @@ def plain_training(device: Device, recipe: Recipe, images: torch.Tensor) -> Work
 
 def our_training(device: Device, recipe: Recipe, images: torch.Tensor) -> Work:
     """It augments the images too, which the plain loop does not."""
-    objective = Pairs(None, None, recipe.loss, recipe.mining)
+    objective = on_pairs(recipe, None, [])
     learner = Learner(starting_model(recipe), recipe, objective, device)
     return lambda: learner.step(0, images, _negatives(images))
 

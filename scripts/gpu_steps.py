@@ -23,7 +23,7 @@ from scipy.spatial.distance import pdist
 import fairverify
 from failures import FailedError, require
 from fairverify.faces.cropping import DetectorChoice
-from fairverify.faces.models import Preprocessing
+from fairverify.faces.preprocessing import InputOptions
 from fairverify.io.annotations import Annotations
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
@@ -31,19 +31,14 @@ from fairverify_baseline import pipeline
 from fairverify_baseline.networks.adapters import export_onnx
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.running import embed_crops
+from fairverify_baseline.recipe import Recipe
 from fairverify_baseline.results import Training
-from fairverify_baseline.runtime.checkpoints import (
-    LAST,
-    load_checkpoint,
-    load_progress,
-    save_progress,
-)
+from fairverify_baseline.runtime.checkpoints import LAST, load_checkpoint
 from fairverify_baseline.runtime.crops import Crops, crop_split
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
-from fairverify_baseline.training.loop import Learner, Recipe
+from fairverify_baseline.training.loop import Learner
 from fairverify_baseline.training.losses import pair_loss
-from fairverify_baseline.training.objectives import Pairs
 from fairverify_organizer.building.kit import Plan, build_kit
 from gpu_pairs import sweep_on
 from gpu_speed import speed_table
@@ -84,9 +79,9 @@ def needs(**packages: str) -> None:
         raise SkippedError(f"it needs {', '.join(missing)}")
 
 
-def held_to(wanted: np.ndarray, found: np.ndarray, most: float) -> str:
+def held_to(wanted: np.ndarray, given: np.ndarray, most: float) -> str:
     """A young network puts all photos close together, so a cosine near 1 would show nothing."""
-    error = np.linalg.norm(found - wanted, axis=1).max() / np.median(pdist(wanted))
+    error = np.linalg.norm(given - wanted, axis=1).max() / np.median(pdist(wanted))
     text = f"differs from the CPU by {error:.1e} of the distance between photos (at most {most})"
     require(error <= most, text)
     return text
@@ -117,7 +112,7 @@ class Check:
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
     def _train(self, recipe: Recipe, out: Path) -> Training:
-        return pipeline.train(self.kit, recipe, Preprocessing(), out, Device.pick(self.device), 0)
+        return pipeline.train(self.kit, recipe, InputOptions(), out, Device.pick(self.device))
 
     @cached_property
     def _model(self) -> Embedder:
@@ -139,13 +134,13 @@ class Check:
     def _embed_command(self, model: Path) -> str:
         options = {"mirror": False, "workers": 4, "device": self.device}
         embedded = fairverify.embed(model, self.kit.photos / "test", **options)
-        found = embedded.select(self._crops.ids).vectors
+        given = embedded.select(self._crops.ids).vectors
         runs_on = embedded.to_dict()["preprocessing"]["runs_on"]
-        return f"on {runs_on}, {held_to(self._plain_vectors, found, FP32_ERROR)}"
+        return f"on {runs_on}, {held_to(self._plain_vectors, given, FP32_ERROR)}"
 
     def train(self) -> str:
         report = self._train(self.recipe, self.run)
-        start, first, *_, last = report.fit.history
+        start, first, *_, last = report.history
         text = (
             f"{last.step} steps on {report.device}: loss {first.loss:.2f} to "
             f"{last.loss:.2f}, dev AUC {start.scores.accuracy:.3f} to {last.scores.accuracy:.3f}"
@@ -160,16 +155,16 @@ class Check:
         negatives, recipe = torch.arange(len(images)).view(2, -1), self.recipe
         plain, ours = (copy.deepcopy(self._model).train() for _ in range(2))
         pair_loss(plain(images / 255), negatives, recipe.loss, recipe.mining).backward()
-        objective = Pairs(None, None, recipe.loss, recipe.mining)
+        objective = objectives.on_pairs(recipe, None, [])
         with mock.patch.object(objectives, "augment", lambda pixels: pixels):
             Learner(ours, recipe, objective, Device.pick(self.device, "fp32")).step(
                 0, images, negatives
             )
-        wanted, found = (
+        wanted, given = (
             torch.cat([p.grad.cpu().flatten() for p in model.parameters() if p.grad is not None])
             for model in (plain, ours)
         )
-        error = float((found - wanted).norm() / wanted.norm())
+        error = float((given - wanted).norm() / wanted.norm())
         text = f"differ from the CPU's by {error:.1e} of their length (at most {GRADIENT_ERROR})"
         require(error <= GRADIENT_ERROR, text)
         return text
@@ -186,8 +181,7 @@ class Check:
         with mock.patch.object(Learner, "step", dying), contextlib.suppress(InterruptedError):
             self._train(self.recipe, out)
         learner = Learner(model, self.recipe, None, Device.pick(self.device))
-        load_progress(out, model, learner.optimizer)
-        save_progress(self.folder, model, learner.optimizer, {})
+        learner.descent.save(self.folder, learner.descent.resume(out))
         saved, restored = (
             load_checkpoint(f / LAST, "training state")[0] for f in (out, self.folder)
         )
@@ -197,20 +191,18 @@ class Check:
         if self.device == "mps":  # its sums come in no fixed order, so two runs drift apart
             return f"stopped at step {killed_at}, restored its state exactly, and finished"
         whole = json.loads((self.run / "training.json").read_text())
-        require(
-            resumed.fit.weights == whole["weights"], "the weights differ from an unbroken run's"
-        )
+        require(resumed.weights == whole["weights"], "the weights differ from an unbroken run's")
         return f"stopped at step {killed_at}, and ended with an unbroken run's very weights"
 
     def margin_loss(self) -> str:
         recipe = replace(self.recipe, loss="arcface", steps=2, validate_every=2)
-        last = self._train(recipe, self.folder / "margin").fit.history[-1]
+        last = self._train(recipe, self.folder / "margin").history[-1]
         require(last.loss > 0, "the loss is 0")
         return f"2 steps of ArcFace, loss {last.loss:.1f}"
 
     def predict_in_fp32(self) -> str:
-        found = embed_crops(self._model, self._crops, Device.pick(self.device, "fp32"))
-        return held_to(self._plain_vectors, found, FP32_ERROR)
+        given = embed_crops(self._model, self._crops, Device.pick(self.device, "fp32"))
+        return held_to(self._plain_vectors, given, FP32_ERROR)
 
     def predict_in_16_bits(self) -> str:
         if not (device := Device.pick(self.device)).half:
@@ -241,10 +233,10 @@ class Check:
             raise SkippedError("MTCNN does not run on MPS")
         photos = [draw_face(person, 0) for person in range(8)]
         detectors = (DetectorChoice("mtcnn").open(device) for device in ("cpu", self.device))
-        wanted, found = ([detector.find(photo) for photo in photos] for detector in detectors)
-        require(all(wanted + found), "a face was not found")
+        wanted, given = ([detector.find(photo) for photo in photos] for detector in detectors)
+        require(all(wanted + given), "a face was not found")
         moved = max(
-            abs(a.landmarks - b.landmarks).max() for a, b in zip(wanted, found, strict=True)
+            abs(a.landmarks - b.landmarks).max() for a, b in zip(wanted, given, strict=True)
         )
         text = f"landmarks differ from the CPU's by {moved:.1e} px (at most {LANDMARK_PIXELS})"
         require(moved <= LANDMARK_PIXELS, text)

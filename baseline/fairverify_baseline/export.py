@@ -1,4 +1,4 @@
-"""The trained baseline as an entry that `fairverify verify` and `fairverify run` can run."""
+"""The trained baseline as an entry that `verify` and `run` can run, or as ONNX."""
 
 import shutil
 from importlib.metadata import distribution, version
@@ -10,6 +10,9 @@ from fairverify.io.outputs import atomic_folder, write_text
 from fairverify.io.paths import PACKAGE
 from fairverify.mitigation.correction import Correction
 
+from .networks.adapters import export_onnx
+from .networks.model import Embedder
+from .results import Export
 from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (
@@ -32,7 +35,7 @@ def _command(embeds: bool, corrects: bool) -> dict[str, str]:
     return {"predict": f"{_FAIRVERIFY} baseline predict {BEST} {options}"}
 
 
-def export_entry(model: Path, out: Path, embeds: bool, correction: Path | None) -> None:
+def _export_entry(model: Path, out: Path, embeds: bool, correction: Path | None) -> None:
     _, facts = load_checkpoint(model, "verifier")
     needs = [*_NEEDS, *(["opencv-python-headless"] if facts.get("detector") == "yunet" else [])]
     with atomic_folder(out) as entry:
@@ -57,3 +60,13 @@ def export_entry(model: Path, out: Path, embeds: bool, correction: Path | None) 
             "requirements": "requirements.txt",
         }
         write_text(entry / "entry.yaml", yaml.safe_dump(settings, sort_keys=False, width=200))
+
+
+def export(model: Path, out: Path, embed: bool, correction: Path | None, force: bool) -> Export:
+    if out.suffix.lower() != ".onnx":
+        _export_entry(model, out, embed, correction)
+    elif embed or correction:
+        raise FairverifyError("An ONNX file holds the network alone. Give --out a folder.")
+    else:
+        export_onnx(Embedder.load(model), out, force)
+    return Export(out)

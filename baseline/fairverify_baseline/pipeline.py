@@ -2,18 +2,24 @@
 
 import tempfile
 from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from fairverify import FairverifyError, Reference
 from fairverify.encoding import to_json
+from fairverify.errors import Notice
+from fairverify.faces.cropping import Framing
 from fairverify.faces.hub import WEIGHTS, find_model
-from fairverify.faces.models import Preprocessing
 from fairverify.faces.opening import open_model
+from fairverify.faces.preprocessing import InputOptions
+from fairverify.faces.results import Detection
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.journal import settle
-from fairverify.io.outputs import check_free, sha256_of, write_json
+from fairverify.io.outputs import check_free, sha256_of, write_csv, write_json
 from fairverify.io.pair_files import write_pairs
 from fairverify.io.paths import BASELINE, PHASES, RESERVE, Kit
 from fairverify.io.photos import list_photos
@@ -23,7 +29,6 @@ from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import Scores
 from fairverify.report.provenance import describe_input
 from fairverify.scoring.assessment import assess_entry, with_intervals
-from fairverify.scoring.results import Assessment
 from fairverify.scoring.submission import Predictions
 
 from .networks.adapters import as_module
@@ -31,53 +36,51 @@ from .networks.backbones import EDGEFACE, FACE_INPUTS
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
 from .networks.running import embed_crops
+from .recipe import Recipe
 from .results import Prediction, Training
 from .runtime.checkpoints import claim_folder, load_checkpoint
-from .runtime.crops import Crops, crop_cache, crop_faces, crop_split, require_images
+from .runtime.crops import crop_cache, crop_faces, crop_split, digest_of, require_images
 from .runtime.devices import Device, gathered, world_size
 from .training.curves import plot_history
-from .training.loop import Learner, Recipe, fit, starting_model
+from .training.loop import Learner, fit, starting_model
 from .training.losses import MARGIN_LOSSES
-from .training.objectives import Distillation, Margin, Objective, Pairs
+from .training.objectives import on_centres, on_pairs, on_teacher
 from .training.sampling import PairSampler
 
 _WEAK_BAR = (
     "This baseline started from {}, not from face weights, so it is a weak bar: any published "
     "face model beats it easily. For a prize, use --weights or --teacher."
 )
+_PANELS = {
+    "Training loss": ["loss"],
+    "Dev accuracy": ["accuracy"],
+    "Dev bias": ["bias_positive", "bias_negative"],
+}
 
 
-def _extra_files(kit: Kit, folder: Path, model: Embedder, device: Device) -> list[Path]:
+def crop(
+    images: Path, out: Path, annotations: Path | None, framing: Framing, device: str
+) -> Detection:
+    known = Annotations.load(annotations) if annotations else None
+    ids = known.ids if known else list(list_photos(images))
+    crops = crop_faces(images, ids, out, framing, Device.pick(device))
+    names = np.where(crops.usable, [file.name for file in crops.files], "")
+    rows = zip(ids, crops.status, names, strict=True)
+    write_csv(out / "index.csv", ["TEMPLATE_ID", "STATUS", "CROP"], rows, force=True)
+    return crops.report(known)
+
+
+def _extra_files(kit: Kit, folder: Path, framing: Framing, device: Device) -> list[Path]:
     """Crops of more faces for a teacher to show."""
     given, owned = folder.resolve(), (kit.photos.resolve(), kit.reserve.resolve())
     if any(given.is_relative_to(photos) or photos.is_relative_to(given) for photos in owned):
         raise FairverifyError(f"{folder} has the kit's own images. Give photos of other people.")
-    cache = crop_cache(kit, model.framing)
-    crops = crop_faces(folder, list(list_photos(folder)), cache, model.framing, device)
-    return [
-        file for file, status in zip(crops.files, crops.status, strict=True) if status == "face"
-    ]
+    crops = crop_faces(folder, list(list_photos(folder)), crop_cache(kit, framing), framing, device)
+    return list(compress(crops.files, (status == "face" for status in crops.status)))
 
 
-def _objective(
-    recipe: Recipe, model: Embedder, images: Annotations, crops: Crops, device: Device
-) -> Objective:
-    sampler = PairSampler(images, crops.usable, recipe.batch_size // 2, recipe.seed)
-    if recipe.loss in MARGIN_LOSSES:
-        return Margin(sampler, crops, recipe.loss, model, embed_crops(model, crops, device))
-    return Pairs(sampler, crops, recipe.loss, recipe.mining)
-
-
-def train(
-    kit: Kit, recipe: Recipe, told: Preprocessing, out: Path, device: Device, rank: int
-) -> Training:
-    """`told` is about the teacher."""
-    if not recipe.teacher and (told.given or recipe.extra_images):
-        raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
-    if recipe.teacher and recipe.loss not in ("", "contrastive"):
-        raise FairverifyError(
-            "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
-        )
+def _people(kit: Kit) -> tuple[Annotations, Reference]:
+    """Those to train on, and the dev phase."""
     require_images(kit)
     settle(kit)
     images = Annotations.load(kit.training_annotations)
@@ -86,48 +89,51 @@ def train(
         raise FairverifyError(
             f"{kit.root}: {len(shared)} people are in both train and dev. Build the kit again."
         )
+    return images, dev
+
+
+def train(
+    kit: Kit, recipe: Recipe, told: InputOptions, out: Path, device: Device, rank: int = 0
+) -> Training | None:
+    """`told` is about the teacher. Only rank 0 gets a result."""
+    if not recipe.teacher and (told.given or recipe.extra_images):
+        raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
+    if recipe.teacher and recipe.loss not in ("", "contrastive"):
+        raise FairverifyError(
+            "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
+        )
+    images, dev = _people(kit)
     if rank:  # rank 0 fills the caches first
         gathered(None)
     is_published = recipe.weights not in (None, "none")
     file = find_model(str(recipe.weights), suffixes=WEIGHTS) if is_published else None
     teacher = open_model(recipe.teacher, told, "cpu") if recipe.teacher else None
     model = starting_model(recipe, file, teacher)
-    if not recipe.loss:
-        # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
-        has_margin = file and model.architecture.backbone in dict(EDGEFACE.values())
-        recipe = replace(recipe, loss="arcface" if has_margin else "contrastive")
-    warnings = []
+    backbone, framing = model.architecture.backbone, model.framing
+    # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
+    has_margin = file and backbone in dict(EDGEFACE.values())
+    recipe = replace(recipe, loss=recipe.loss or ("arcface" if has_margin else "contrastive"))
+    warnings: list[str] = []
     if teacher:
         note("The teacher is " + describe_input(teacher.file, teacher.fed, teacher.assumed))
-    elif model.architecture.backbone not in FACE_INPUTS and not file:
-        warnings.append(
-            _WEAK_BAR.format("random weights" if recipe.weights else "ImageNet's weights")
-        )
+    elif backbone not in FACE_INPUTS and not file:
+        start = "random weights" if recipe.weights else "ImageNet's weights"
+        warnings.append(Notice("weak-baseline", _WEAK_BAR.format(start)))
         note(warnings[0])
-    crops, dev_crops = (
-        crop_split(kit, split, own, model.framing, device)
-        for split, own in (("train", images), ("dev", dev.images))
-    )
-    extra = (
-        _extra_files(kit, Path(recipe.extra_images), model, device) if recipe.extra_images else []
-    )
-    settings = replace(
-        recipe,
-        weights=sha256_of(file) if file else recipe.weights,
-        detector=model.framing.detector_name,
-        teacher=f"{teacher.file.sha256} {told.given}" if teacher else None,
-        extra_images=Crops([], [], extra).digest() if extra else None,
-    )
-    claim_folder(
-        out,
-        "recipe.json",
-        asdict(settings)
-        | {
-            "processes": world_size(),
-            "images": crops.digest(),
-            "dev": dev.signature.partition("|")[2],
-        },
-    )
+    crops = crop_split(kit, "train", images, framing, device)
+    dev_crops = crop_split(kit, "dev", dev.images, framing, device)
+    more = recipe.extra_images
+    extra = _extra_files(kit, Path(more), framing, device) if more else []
+    settings = asdict(recipe) | {
+        "weights": sha256_of(file) if file else recipe.weights,
+        "detector": framing.detector_name,
+        "teacher": f"{teacher.file.sha256} {told.given}" if teacher else None,
+        "extra_images": digest_of(extra) if extra else None,
+        "processes": world_size(),
+        "images": crops.digest(),
+        "dev": dev.signature.partition("|")[2],
+    }
+    claim_folder(out, "recipe.json", settings)
     if not rank:
         gathered(None)
         note(f"Training on {device}.")
@@ -136,32 +142,28 @@ def train(
         vectors = embed_crops(model, dev_crops, device)
         return measure(dev.design, pair_scores(vectors, dev.template)).scores
 
-    objective: Objective
     if teacher:
-        files = [file for file, usable in zip(crops.files, crops.usable, strict=True) if usable]
-        module = as_module(teacher).to(device.device)
-        objective = Distillation(
-            files + extra, recipe.batch_size, recipe.seed, module, teacher.size
-        )
+        files = [*compress(crops.files, crops.usable), *extra]
+        objective = on_teacher(recipe, files, as_module(teacher).to(device.device), teacher.size)
     else:
-        objective = _objective(recipe, model, images, crops, device)
-    fitted = fit(Learner(model, recipe, objective, device), validate, out, rank)
-    detection = crops.report(images.classes(images.protocol.protected))
-    report = Training(fitted, out, str(device), detection, warnings + detection.warnings)
-    if not rank:
-        write_json(out / "training.json", {"format": 1, **to_json(report)}, force=True)
-        panels = {
-            "Training loss": ["loss"],
-            "Dev accuracy": ["accuracy"],
-            "Dev bias": ["bias_positive", "bias_negative"],
-        }
-        plot_history(to_json(fitted.history), "step", panels, out / "curves.png")
+        sampler = PairSampler(images, crops.usable, recipe.batch_size // 2, recipe.seed)
+        objective = on_pairs(recipe, sampler, crops.files)
+        if recipe.loss in MARGIN_LOSSES:
+            vectors = embed_crops(model, crops, device)
+            objective = on_centres(recipe, sampler, crops.files, model, vectors)
+    history, digests = fit(Learner(model, recipe, objective, device), validate, out, rank)
+    if rank:
+        return None
+    best, faces = max(history, key=lambda row: row.scores.accuracy), crops.report(images)
+    report = Training(history, best, digests, out, str(device), faces, warnings + faces.warnings)
+    write_json(out / "training.json", {"format": 1, **to_json(report)}, force=True)
+    plot_history(to_json(history), "step", _PANELS, out / "curves.png")
     return report
 
 
 def predict(
     model: Path,
-    photos: Path,
+    images: Path,
     template: Path,
     out: Path,
     cache: Path | None,
@@ -173,13 +175,7 @@ def predict(
     if pairs.images_only:
         raise FairverifyError(f"{template} lists images, not pairs. Use `fairverify embed`.")
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
-        crops = crop_faces(
-            photos,
-            list(pairs.ids),
-            cache or Path(scratch),
-            network.framing,
-            device,
-        )
+        crops = crop_faces(images, list(pairs.ids), cache or Path(scratch), network.framing, device)
         vectors = embed_crops(network, crops, device, mirror=True)
         write_pairs(out, pairs, pair_scores(vectors, pairs), force=force)
     return Prediction(out, len(pairs), crops.report())
@@ -192,14 +188,16 @@ def _scored_splits(kit: Kit) -> list[str]:
 def check_bars(kit: Kit, out: Path, force: bool) -> None:
     """Before hours of training: may the kit's baseline.json files be written?"""
     for phase in _scored_splits(kit):
-        bar, own = kit.reference(phase) / BASELINE, out / f"scores_{phase}.json"
-        if not (bar.exists() and own.exists() and read_json(bar) == read_json(own)):
+        bar, ours = kit.reference(phase) / BASELINE, out / f"scores_{phase}.json"
+        if not (bar.exists() and ours.exists() and read_json(bar) == read_json(ours)):
             check_free(bar, force)
 
 
-def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Assessment]:
+def set_bars(kit: Kit, report: Training, device_name: str, write: bool) -> Training:
     """Score the best checkpoint on each split and, if asked, make that the kit's baseline."""
-    model, found = Embedder.load(out), {}
+    out, warnings = report.out, list(report.warnings)
+    device = Device.pick(device_name, "fp32")  # so that another machine can reproduce the bar
+    model, phases = Embedder.load(out), {}
     for phase in _scored_splits(kit):
         reference = Reference.load_with_groups(kit.reference(phase))
         crops = crop_split(kit, phase, reference.images, model.framing, device)
@@ -212,11 +210,14 @@ def set_bars(kit: Kit, out: Path, device: Device, write: bool) -> dict[str, Asse
             write_pairs(entry, reference.template, scores, force=True)
         reference = replace(reference, baseline=None)
         result = assess_entry(Predictions(scores, crops.report().warnings), reference)
-        found[phase] = with_intervals(result, 0).assessment
-        write_json(out / f"scores_{phase}.json", found[phase], force=True)
+        phases[phase] = scored = with_intervals(result, 0).assessment
+        warnings += [
+            Notice(getattr(notice, "code", ""), notice).about(phase) for notice in scored.warnings
+        ]
+        write_json(out / f"scores_{phase}.json", scored, force=True)
         if write:
-            write_json(kit.reference(phase) / BASELINE, found[phase], force=True)
-    return found
+            write_json(kit.reference(phase) / BASELINE, scored, force=True)
+    return replace(report, phases=phases, warnings=warnings)
 
 
 def learnt_faces_from(model: Path, kit: Kit) -> bool:

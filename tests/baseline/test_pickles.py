@@ -13,8 +13,9 @@ import torch
 from fairverify import FairverifyError
 from fairverify_baseline.networks.mtcnn import Mtcnn
 from fairverify_baseline.networks.weights import read_weights
+from fairverify_baseline.recipe import Recipe
 from fairverify_baseline.runtime.pickles import NotOnlyWeightsError, read_arrays, read_torch_file
-from fairverify_baseline.training.loop import Recipe, starting_model
+from fairverify_baseline.training.loop import starting_model
 from support import put
 
 TYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]

@@ -283,7 +283,7 @@ def test_a_margin_loss_learns_and_its_centres_stay_behind(photo_kit, tmp_path):
         tmp_path,
     )
     assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
-    assert "weak bar" in found["warnings"][0]
+    assert found["warning_codes"][0] == "weak-baseline"
 
 
 def test_a_student_learns_from_an_onnx_teacher(trained, photo_kit, tmp_path):

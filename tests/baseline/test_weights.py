@@ -12,7 +12,8 @@ from fairverify import FairverifyError
 from fairverify_baseline.networks.backbones import iresnet
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.weights import read_weights
-from fairverify_baseline.training.loop import Recipe, starting_model
+from fairverify_baseline.recipe import Recipe
+from fairverify_baseline.training.loop import starting_model
 from support import put, run_json
 
 normalize = torch.nn.functional.normalize

@@ -6,9 +6,9 @@ import pytest
 
 import fairverify
 from fairverify.io.embeddings import Embeddings
-from fairverify.mitigation.choosing import rank_trials
+from fairverify.mitigation.choosing import rank_candidates
 from fairverify.mitigation.correction import Correction, memberships, preprocessing_of
-from fairverify.mitigation.fitting import PARTS, Training, candidates
+from fairverify.mitigation.fitting import PARTS, TrainingVectors, candidates
 from fairverify.report.formats import share
 from support import put, run_cli, run_json
 
@@ -99,7 +99,9 @@ def test_every_correction_treats_each_image_alone(tmp_path):
     vectors = simulated(6)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     methods = []
-    for fitted in candidates(Training(units, SUBJECT, GROUP).only(SUBJECT < 160), set(PARTS), 0):
+    for fitted in candidates(
+        TrainingVectors(units, SUBJECT, GROUP).only(SUBJECT < 160), set(PARTS), 0
+    ):
         fitted.save(tmp_path / "c.npz", force=True)
         correction = Correction.load(tmp_path / "c.npz")
         among = correction.apply(Embeddings(list(map(str, range(960))), vectors))
@@ -118,7 +120,7 @@ def fitted():
     """Each candidate by name, and the unit vectors that they were fitted to."""
     vectors = simulated(6)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = candidates(Training(units, SUBJECT, GROUP), set(PARTS), 0)
+    found = candidates(TrainingVectors(units, SUBJECT, GROUP), set(PARTS), 0)
     return {correction.method: correction for correction in found}, units
 
 
@@ -175,13 +177,13 @@ def test_groups_are_told_from_the_vector_and_clusters_need_no_labels(fitted):
     ],
 )
 def test_a_correction_must_do_no_harm_and_pay_for_itself(misses, gap, is_allowed, is_chosen):
-    trials = rank_trials({"groups": (misses, gap), "no change": (100, 4)})
+    trials = rank_candidates({"groups": (misses, gap), "no change": (100, 4)})
     trial = trials[0 if is_chosen else 1]
     assert (trial.method, trial.allowed, trial.misses) == ("groups", is_allowed, misses / 100)
 
 
 def test_a_gap_that_chance_explains_is_worth_no_correction():
-    trials = rank_trials({"groups": (100, 1), "centre": (80, 1.25), "no change": (100, 1.2)})
+    trials = rank_candidates({"groups": (100, 1), "centre": (80, 1.25), "no change": (100, 1.2)})
     assert [(trial.method, trial.allowed) for trial in trials] == [
         ("centre", True),
         ("no change", True),
@@ -214,7 +216,7 @@ def test_the_held_out_figures_are_those_of_the_correction(tmp_path):
 def test_vectors_must_be_made_as_the_training_ones_were(trained, given, outcome):
     correction = Correction("no change", 2, model=trained)
     vectors = Embeddings(["a"], [[1, 2]], about={"preprocessing": given})
-    assert bool(correction.doubts(vectors)) == (outcome == "is doubted")
+    assert bool(correction.warnings(vectors)) == (outcome == "is doubted")
     with pytest.raises(fairverify.SubmissionError) if outcome == "is refused" else nullcontext():
         correction.apply(vectors)
 
@@ -224,8 +226,7 @@ def test_training_vectors_of_an_unknown_model_are_doubted(tmp_path):
     options = {"annotations": tmp_path / "a.csv", "methods": "centre"}
     with pytest.warns(fairverify.FairverifyWarning) as caught:
         fairverify.mitigate(tmp_path / "e.npz", train=Embeddings(range(960), vectors), **options)
-    said = " ".join(str(warning.message) for warning in caught)
-    assert "from the same model" in said and "is a training image" in said
+    assert {"unknown-model", "corrected-training-images"} <= {w.message.code for w in caught}
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("{}.jpg", "{}"), ("{}", "{}.jpg"), ("all/{}", "{}")])
@@ -235,8 +236,8 @@ def test_training_images_are_known_however_they_are_spelled(ours, theirs, tmp_pa
     table = put(tmp_path / "a.csv", f"TEMPLATE_ID,SUBJECT_ID,G\n{rows}")
     Embeddings(list(map(ours.format, range(960))), simulated(0)).write(file := tmp_path / "e.zip")
     options = ["--annotations", table, "--methods", "centre", "--out", tmp_path / "fair.zip"]
-    said = run_json("mitigate", file, "--train", file, *options)["warnings"]
-    assert any("is a training image" in text for text in said)
+    codes = run_json("mitigate", file, "--train", file, *options)["warning_codes"]
+    assert "corrected-training-images" in codes
 
     Embeddings(list(map(ours.format, range(960))), simulated(0)[:, :1]).write(file, force=True)
     error = run_json("mitigate", file, "--train", file, *options, "--force", status=1)["error"]

@@ -1,8 +1,7 @@
 """`fairverify baseline`. torch is imported only once a command runs."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -14,10 +13,10 @@ from fairverify.cli.common import (
     NEW,
     POSITIVE,
     Number,
-    emit,
     force_option,
     json_option,
     option_group,
+    present,
     seed_option,
 )
 from fairverify.cli.model_options import (
@@ -30,19 +29,11 @@ from fairverify.cli.model_options import (
     scoring_precision_option,
 )
 from fairverify.faces.cropping import DetectorChoice, Framing
-from fairverify.faces.models import Preprocessing
-from fairverify.faces.sections import describe_detection
-from fairverify.io.annotations import Annotations
+from fairverify.faces.preprocessing import PIXEL_KEYS, InputOptions
 from fairverify.io.paths import Kit
-from fairverify.io.photos import list_photos
-from fairverify.io.terminal import text_table
-from fairverify.metrics.shapes import SCORES
-from fairverify.report.formats import TITLES, number, span
 
+from ..recipe import Recipe
 from ..results import Training
-
-if TYPE_CHECKING:
-    from ..training.loop import Recipe
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -119,26 +110,16 @@ _training_options = option_group(
 )
 
 
-def _recipe(mean: Any, std: Any, bgr: Any, **options: Any) -> tuple["Recipe", Preprocessing]:
-    from ..training.loop import Recipe
+def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> Training | None:
+    """None in every process but the first."""
+    from .. import pipeline
+    from ..runtime.devices import Device, processes
 
     if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
-        options["loss"] = ""  # it depends on the weights
-    return Recipe(**options), Preprocessing.of(mean=mean, std=std, bgr=bgr)
-
-
-def _training_text(report: Training) -> str:
-    text = f"{describe_detection(report.detection)}\n\n"
-    if best := report.fit.best:
-        text += f"Best dev accuracy {best.scores.accuracy:.4f} at step {best.step}. "
-    text += f"Wrote {report.out}."
-    rows = []
-    for phase, found in (report.phases or {}).items():
-        for key in SCORES:
-            interval = found.uncertainty.intervals[key] if found.uncertainty else None
-            rows.append([phase, TITLES[key], number(found.scores[key]), span(interval)])
-    table = text_table(["Phase", "", "Score", "95% interval"], rows)
-    return f"{text}\n\n{table}" if rows else text
+        options["loss"] = ""
+    told = InputOptions.of(**{key: options.pop(key) for key in PIXEL_KEYS})
+    with processes(where := Device.pick(device, precision)) as rank:
+        return pipeline.train(kit, Recipe(**options), told, out, where, rank)
 
 
 @click.group("baseline")
@@ -155,59 +136,20 @@ def baseline_command() -> None:
 @detector_option
 @device_option
 @json_option
-def crop(
-    images: Path,
-    out: Path,
-    annotations: Path | None,
-    size: int,
-    zoom: float,
-    detector: str,
-    device: str,
-    as_json: bool,
-) -> None:
+def crop(size: int, zoom: float, detector: str, as_json: bool, **options: Any) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
-    from fairverify.io.outputs import write_csv
+    from .. import pipeline
 
-    from ..runtime.crops import crop_faces
-    from ..runtime.devices import Device
-
-    known = Annotations.load(annotations) if annotations else None
-    crops = crop_faces(
-        images,
-        known.ids if known else list(list_photos(images)),
-        out,
-        Framing(size, zoom, DetectorChoice.of(detector)),
-        Device.pick(device),
-    )
-    names = (
-        file.name if usable else "" for file, usable in zip(crops.files, crops.usable, strict=True)
-    )
-    write_csv(
-        out / "index.csv",
-        ["TEMPLATE_ID", "STATUS", "CROP"],
-        zip(crops.ids, crops.status, names, strict=True),
-        force=True,
-    )
-    report = crops.report(known.classes(known.protocol.protected) if known else None)
-    emit(report, describe_detection(report), as_json)
+    framing = Framing(size, zoom, DetectorChoice.of(detector))
+    present(pipeline.crop(framing=framing, **options), as_json, warns=True)
 
 
 @baseline_command.command()
 @_training_options
-def train(
-    kit: Path, out: Path | None, device: str, precision: str, as_json: bool, **recipe: Any
-) -> None:
+def train(kit: Path, out: Path | None, as_json: bool, **options: Any) -> None:
     """Train on KIT's training people, and validate on its dev phase."""
-    from .. import pipeline
-    from ..runtime.devices import Device, processes
-
-    where = Device.pick(device, precision)
-    with processes(where) as rank:
-        report = pipeline.train(
-            Kit(kit), *_recipe(**recipe), out or Kit(kit).baseline_run, where, rank
-        )
-    if not rank:
-        emit(report, _training_text(report), as_json)
+    if report := _train(Kit(kit), out or Kit(kit).baseline_run, **options):
+        present(report, as_json, warns=True)
 
 
 @baseline_command.command()
@@ -220,29 +162,12 @@ def train(
 @scoring_precision_option
 @force_option
 @json_option
-def predict(
-    model: Path,
-    images: Path,
-    template: Path,
-    out: Path,
-    cache: Path | None,
-    device: str,
-    precision: str,
-    force: bool,
-    as_json: bool,
-) -> None:
+def predict(device: str, precision: str, as_json: bool, **options: Any) -> None:
     """Score a template's pairs with MODEL, a run's folder or its checkpoint."""
     from .. import pipeline
     from ..runtime.devices import Device
 
-    report = pipeline.predict(
-        model, images, template, out, cache, Device.pick(device, precision), force
-    )
-    emit(
-        report,
-        f"{describe_detection(report.detection)}\nWrote {out}: {report.pairs:,} pairs.",
-        as_json,
-    )
+    present(pipeline.predict(device=Device.pick(device, precision), **options), as_json, warns=True)
 
 
 @baseline_command.command()
@@ -254,30 +179,17 @@ def predict(
 )
 @force_option
 def run(
-    kit: Path,
-    out: Path | None,
-    device: str,
-    precision: str,
-    as_json: bool,
-    keep_baseline: bool,
-    force: bool,
-    **recipe: Any,
+    kit: Path, out: Path | None, as_json: bool, keep_baseline: bool, force: bool, **options: Any
 ) -> None:
     """Crop, train, predict, and write the baseline.json of KIT's phases and reserve."""
     from .. import pipeline
-    from ..runtime.devices import Device, processes
 
-    where, files = Device.pick(device, precision), Kit(kit)
+    files = Kit(kit)
     out = out or files.baseline_run
     pipeline.check_bars(files, out, force or keep_baseline)
-    with processes(where) as rank:
-        report = pipeline.train(files, *_recipe(**recipe), out, where, rank)
-    if not rank:
-        exact = Device.pick(device, "fp32")  # so that another machine can reproduce the bar
-        phases = pipeline.set_bars(files, out, exact, not keep_baseline)
-        doubts = [f"{name}: {text}" for name, found in phases.items() for text in found.warnings]
-        report = replace(report, phases=phases, warnings=report.warnings + doubts)
-        emit(report, _training_text(report), as_json)
+    if report := _train(files, out, **options):
+        report = pipeline.set_bars(files, report, options["device"], not keep_baseline)
+        present(report, as_json, warns=True)
 
 
 @baseline_command.command()
@@ -289,18 +201,8 @@ def run(
 @click.option("--correction", type=FILE, help="From `mitigate --save`. It implies --embed.")
 @force_option
 @json_option
-def export(
-    model: Path, out: Path, embed: bool, correction: Path | None, force: bool, as_json: bool
-) -> None:
+def export(as_json: bool, **options: Any) -> None:
     """Write MODEL, with its code, as an entry for `verify` and `run`; or as ONNX, for `embed`."""
-    from ..export import export_entry
-    from ..networks.adapters import export_onnx
-    from ..networks.model import Embedder
+    from ..export import export
 
-    if out.suffix.lower() != ".onnx":
-        export_entry(model, out, embed, correction)
-    elif embed or correction:
-        raise click.UsageError("An ONNX file holds the network alone. Give --out a folder.")
-    else:
-        export_onnx(Embedder.load(model), out, force)
-    emit({"out": str(out)}, f"Wrote {out}.", as_json)
+    present(export(**options), as_json)

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
-from fairverify.faces.models import FaceModel, Preprocessing
+from fairverify.faces.models import FaceModel
 from fairverify.faces.opening import open_model
+from fairverify.faces.preprocessing import InputOptions
 from fairverify.faces.vectors import Network
 from fairverify.io.outputs import atomic_file, check_free
 
@@ -40,7 +41,7 @@ def as_module(model: FaceModel) -> nn.Module:
 
 
 def export_onnx(model: Embedder, out: Path, force: bool) -> None:
-    """The file says how to feed it, and is held to the checkpoint before it is kept."""
+    """The file says what it takes, and is held to the checkpoint before it is kept."""
     import onnx
 
     check_free(out, force)
@@ -69,7 +70,7 @@ def export_onnx(model: Embedder, out: Path, force: bool) -> None:
         graph = onnx.load(draft)
         onnx.helper.set_model_props(graph, {"fairverify": json.dumps(described)})
         onnx.save(graph, draft)
-        copy = as_module(open_model(str(draft), Preprocessing(), "cpu"))
+        copy = as_module(open_model(str(draft), InputOptions(), "cpu"))
         if (cosine := float((copy(sample) * model(sample)).sum(1).min())) < _LEAST_COSINE:
             raise FairverifyError(
                 f"The ONNX copy differs from the checkpoint (cosine {cosine:.5f}), so it was not "

@@ -1,12 +1,13 @@
 """The architectures that published face weights need. Layer names follow those files."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.faces.preprocessing import PRESETS, VGGFACE2, Preprocessing, Preset
 
 IMAGENET = "timm/resnet50.a1_in1k"
 # By the width of the first layer: our name, and timm's for the network.
@@ -25,27 +26,12 @@ IRESNET = {
     200: (6, 26, 60, 6),
     2060: (3, 128, 896, 3),
 }
-
-
-@dataclass(frozen=True)
-class Input:
-    """What a backbone expects: (pixels from 0 to 255, less `mean`) / `scale`."""
-
-    size: int
-    zoom: float
-    mean: tuple[float, ...]
-    scale: tuple[float, ...] = (1, 1, 1)
-    bgr: bool = False
-
-
 FACE_INPUTS = {
-    "vggface2": Input(224, 0.75, (91.4953, 103.8827, 131.0912), bgr=True),
-    **{f"iresnet{depth}": Input(112, 1.0, (127.5,) * 3, (127.5,) * 3) for depth in IRESNET},
-    **{f"magface{depth}": Input(112, 1.0, (0,) * 3, (255,) * 3, bgr=True) for depth in IRESNET},
-    "inception": Input(160, 0.9, (127.5,) * 3, (128,) * 3),
-    **dict.fromkeys(
-        (name for name, _ in EDGEFACE.values()), Input(112, 1.0, (127.5,) * 3, (127.5,) * 3)
-    ),
+    "vggface2": Preset(replace(VGGFACE2, bgr=True), size=224, zoom=0.75),
+    "inception": PRESETS["facenet"],
+    **{f"iresnet{depth}": PRESETS["insightface"] for depth in IRESNET},
+    **{f"magface{depth}": PRESETS["magface"] for depth in IRESNET},
+    **{name: PRESETS["edgeface"] for name, _ in EDGEFACE.values()},
 }
 
 
@@ -69,14 +55,11 @@ class _PreActivated(nn.Module):
         self.bn1 = nn.BatchNorm2d(before)
         self.conv1, self.bn2 = nn.Conv2d(before, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width)
         self.prelu = nn.PReLU(width)
-        self.conv2, self.bn3 = (
-            nn.Conv2d(width, width, 3, 1 + first, 1, bias=False),
-            nn.BatchNorm2d(width),
-        )
-        shortcut = (
-            (nn.Conv2d(before, width, 1, 2, bias=False), nn.BatchNorm2d(width)) if first else ()
-        )
-        self.downsample = nn.Sequential(*shortcut)
+        self.conv2 = nn.Conv2d(width, width, 3, 1 + first, 1, bias=False)
+        self.bn3, self.downsample = nn.BatchNorm2d(width), nn.Sequential()
+        if first:
+            shortcut = nn.Conv2d(before, width, 1, 2, bias=False)
+            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(width))
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.prelu(self.bn2(self.conv1(self.bn1(x))))
@@ -122,22 +105,24 @@ def timm_model(name: str, pretrained: bool, **options: object) -> Any:
         ) from None
 
 
-def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, Input]:
-    if pretrained and name in FACE_INPUTS:
-        raise FairverifyError(f"The {name} backbone needs its weights. Give them with --weights.")
+def _face_network(name: str) -> nn.Module:
     if name == "inception":
         from facenet_pytorch import InceptionResnetV1
 
-        return InceptionResnetV1(), FACE_INPUTS[name]
-    if name in FACE_INPUTS:
-        if network := dict(EDGEFACE.values()).get(name):
-            return timm_model(network, False, num_classes=512), FACE_INPUTS[name]
-        if name == "vggface2":
-            return vggface2_resnet50(), FACE_INPUTS[name]
-        depth = int(name.removeprefix("iresnet").removeprefix("magface"))
-        return iresnet(depth, 2e-5 if name.startswith("magface") else 1e-5), FACE_INPUTS[name]
-    model = timm_model(name, pretrained, num_classes=0)
-    mean, scale = (
-        tuple(255 * value for value in model.pretrained_cfg[key]) for key in ("mean", "std")
-    )
-    return model, Input(112, 1.0, mean, scale)
+        return InceptionResnetV1()
+    if name == "vggface2":
+        return vggface2_resnet50()
+    if network := dict(EDGEFACE.values()).get(name):
+        return timm_model(network, False, num_classes=512)
+    depth = int(name.removeprefix("iresnet").removeprefix("magface"))
+    return iresnet(depth, 2e-5 if name.startswith("magface") else 1e-5)
+
+
+def build_backbone(name: str, pretrained: bool = False) -> tuple[nn.Module, Preset]:
+    if name not in FACE_INPUTS:
+        model = timm_model(name, pretrained, num_classes=0)
+        mean, std = (tuple(255 * x for x in model.pretrained_cfg[key]) for key in ("mean", "std"))
+        return model, Preset(Preprocessing(mean, std))
+    if pretrained:
+        raise FairverifyError(f"The {name} backbone needs its weights. Give them with --weights.")
+    return _face_network(name), FACE_INPUTS[name]

@@ -22,19 +22,19 @@ class Frozen(nn.Module):
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        found = self.network(pixels.clone(memory_format=self.layout))  # it may work in place
-        found = getattr(found, "logits", found)
-        if not isinstance(found, Tensor):
+        output = self.network(pixels.clone(memory_format=self.layout))  # it may work in place
+        output = getattr(output, "logits", output)
+        if not isinstance(output, Tensor):
             raise FairverifyError(
-                f"The model returns a {type(found).__name__}. Wrap it so that it returns one "
+                f"The model returns a {type(output).__name__}. Wrap it so that it returns one "
                 "tensor, with a row for each image."
             )
-        if len(pixels) > 1 and found.shape[:1] != pixels.shape[:1]:
+        if len(pixels) > 1 and output.shape[:1] != pixels.shape[:1]:
             raise FairverifyError(
-                f"The model returns shape {tuple(found.shape)} for {len(pixels)} images. It must "
+                f"The model returns shape {tuple(output.shape)} for {len(pixels)} images. It must "
                 "return a row for each."
             )
-        return found.reshape(len(pixels), -1).float()
+        return output.reshape(len(pixels), -1).float()
 
 
 def for_inference(model: nn.Module, device: Device, sample: Tensor) -> Frozen:

@@ -10,9 +10,8 @@ from torch import Tensor, nn
 
 from fairverify import FairverifyError
 from fairverify.faces.cropping import DetectorChoice, Framing
-from fairverify.faces.results import Feeding
 
-from ..runtime.checkpoints import is_checkpoint, load_checkpoint, load_into, save_checkpoint
+from ..runtime.checkpoints import load_checkpoint, load_into, save_checkpoint
 from .backbones import FACE_INPUTS, build_backbone
 from .weights import read_weights
 
@@ -34,7 +33,7 @@ class Embedder(nn.Module):
     """RGB pixels from 0 to 1 in, unit vectors out."""
 
     mean: Tensor
-    scale: Tensor
+    std: Tensor
 
     def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
         super().__init__()
@@ -43,15 +42,14 @@ class Embedder(nn.Module):
         self.backbone, expects = build_backbone(architecture.backbone, pretrained)
         self.size = architecture.size or expects.size
         self.zoom = architecture.zoom or expects.zoom
-        self.bgr, self._expects = expects.bgr, expects
+        self.pixels = expects.pixels
         if architecture.backbone in FACE_INPUTS and self.size != expects.size:
             raise FairverifyError(
                 f"The {architecture.backbone} backbone takes {expects.size} px. Leave out --size."
             )
-        for name, values in (("mean", expects.mean), ("scale", expects.scale)):
-            self.register_buffer(
-                name, torch.tensor(values).view(1, 3, 1, 1) / 255, persistent=False
-            )
+        for name, colours in (("mean", self.pixels.mean), ("std", self.pixels.std)):
+            values = torch.tensor(colours[::-1] if self.pixels.bgr else colours)
+            self.register_buffer(name, values.view(1, 3, 1, 1) / 255, persistent=False)
         self.head, self.places = None, nn.ParameterList()
         self.centres: nn.Parameter | None = None  # of the training people, for a margin loss
         if architecture.head:
@@ -64,20 +62,14 @@ class Embedder(nn.Module):
                     f"{architecture.backbone} gives no feature maps at {self.size} px. Choose a "
                     "convolutional network."
                 ) from None
-            width, size = sum(found.shape[1] for found in maps), architecture.dimensions
+            width, size = sum(stage.shape[1] for stage in maps), architecture.dimensions
             self.head = nn.Sequential(nn.Linear(width, size, bias=False), nn.BatchNorm1d(size))
             if architecture.places:
-                self.places.extend(torch.ones(found.shape[1:]) for found in maps)
+                self.places.extend(torch.ones(stage.shape[1:]) for stage in maps)
 
     @property
     def framing(self) -> Framing:
         return Framing(self.size, self.zoom, self.detector)
-
-    @property
-    def feeding(self) -> Feeding:
-        expects = self._expects
-        mean, std = (own[:: -1 if expects.bgr else 1] for own in (expects.mean, expects.scale))
-        return Feeding(tuple(map(float, mean)), tuple(map(float, std)), expects.bgr)
 
     def _maps(self, x: Tensor) -> list[Tensor]:
         return list(self.backbone.forward_intermediates(x, indices=2, intermediates_only=True))
@@ -86,19 +78,18 @@ class Embedder(nn.Module):
         maps = self._maps(x)
         if self.architecture.places:
             maps = [maps[number] * weights for number, weights in enumerate(self.places)]
-        return torch.cat([found.mean((2, 3)) for found in maps], 1)
+        return torch.cat([stage.mean((2, 3)) for stage in maps], 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        x = ((pixels.flip(1) if self.bgr else pixels) - self.mean) / self.scale
+        x = ((pixels.flip(1) if self.pixels.bgr else pixels) - self.mean) / self.std
         x = self.backbone(x) if self.head is None else self.head(self._stages(x))
         return nn.functional.normalize(x.float(), dim=1)
 
     def save(self, path: Path, facts: Mapping[str, object]) -> None:
         tensors = {name: value for name, value in self.state_dict().items() if name != "centres"}
         if self.detector.model:  # it travels with the network, so that a re-run needs no download
-            tensors["detector"] = torch.frombuffer(
-                bytearray(self.detector.model), dtype=torch.uint8
-            )
+            content = bytearray(self.detector.model)
+            tensors["detector"] = torch.frombuffer(content, dtype=torch.uint8)
         described = {"architecture": asdict(self.architecture), "detector": self.detector.kind}
         save_checkpoint(path, "verifier", tensors, {**described, **facts})
 
@@ -111,17 +102,10 @@ class Embedder(nn.Module):
         load_into(model, tensors, path)
         return model.eval()
 
-
-def from_weights(path: Path) -> Embedder:
-    """A published network, as it is."""
-    backbone, tensors = read_weights(path, None, can_ask=False)
-    model = Embedder(Architecture(backbone))
-    load_into(model.backbone, tensors, path)
-    return model.eval()
-
-
-def open_network(path: Path) -> tuple[Embedder, bool]:
-    """A checkpoint or published weights, and whether it is a checkpoint."""
-    if is_checkpoint(path):
-        return Embedder.load(path), True
-    return from_weights(path), False
+    @classmethod
+    def published(cls, path: Path) -> "Embedder":
+        """From a file of face weights, as it is."""
+        backbone, tensors = read_weights(path, None, can_ask=False)
+        model = cls(Architecture(backbone))
+        load_into(model.backbone, tensors, path)
+        return model.eval()

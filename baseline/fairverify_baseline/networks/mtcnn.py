@@ -54,18 +54,18 @@ class Mtcnn:
 
     def _find(self, photo: Image.Image) -> Face | None:
         """One photo at a time: in a batch, MTCNN's answer can depend on the other photos."""
-        found = None
+        subject = None
         for side, smallest, suited in _PASSES:
-            if found is not None or max(photo.size) not in suited:
+            if subject is not None or max(photo.size) not in suited:
                 continue
             # MTCNN stretches a box that passes the edge, which moves its landmarks, or loses the
             # face. So such a photo gets a second look, inside a border.
             for border in (0, side // 4):
-                if face := self._look(photo, side, smallest, border):
-                    found, is_cut = face
+                if seen := self._look(photo, side, smallest, border):
+                    subject, is_cut = seen
                     if not is_cut:
                         break
-        return found
+        return subject
 
     def _look(
         self, photo: Image.Image, side: int, smallest: int, border: int
@@ -94,6 +94,5 @@ class Mtcnn:
         # The last stage looks at a square, which is a little larger than the final box.
         centre, reach = corners.mean(axis=0), 0.55 * np.ptp(corners, axis=0).max()
         marks = (np.asarray(points[best], float) - border) * photo.size / (width, height)
-        return Face(marks, float(confidence[best]), has_rival=has_rival), bool(
-            centre.min() < reach or centre.max() + reach > side
-        )
+        is_cut = bool(centre.min() < reach or centre.max() + reach > side)
+        return Face(marks, float(confidence[best]), has_rival=has_rival), is_cut

@@ -12,19 +12,19 @@ from torch import nn
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
-from fairverify.faces.feeding import AUTO
-from fairverify.faces.models import FEEDING, FaceModel, Feedings, Preprocessing
-from fairverify.faces.results import Feeding
+from fairverify.faces.models import FaceModel, SearchSpace
+from fairverify.faces.preprocessing import AUTO, PIXEL_KEYS, InputOptions, Preprocessing
 from fairverify.faces.vectors import Network, Photo, Pipeline
 from fairverify.io.photos import open_photo
 from fairverify.io.provenance import ModelFile, ModelInput
 from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array
 
+from ..runtime.checkpoints import is_checkpoint
 from ..runtime.crops import Crops
 from ..runtime.devices import Device
 from .inference import for_inference
-from .model import Embedder, open_network
+from .model import Embedder
 
 _ADVICE = "Check the model. For a baseline, try --precision fp32, or train with a lower --lr."
 _CUDA_BATCH, _CUDA_WORKERS, _BATCH = 256, 4, 16
@@ -41,36 +41,37 @@ def _as_network(module: nn.Module, device: Device) -> Network:
     return run
 
 
-def _feedings(
-    path: Path, model: Embedder, is_ours: bool, told: Preprocessing, run: Network
-) -> Feedings | None:
+def _search_space(
+    path: Path, model: Embedder, is_ours: bool, told: InputOptions, run: Network
+) -> SearchSpace | None:
     """An IResNet's file does not show how it was trained, so arcface_torch's way is checked."""
-    own, stated = model.feeding, told.over(told.preset())
+    built_in, preset = model.pixels, InputOptions(preprocess=told.preprocess).with_preset()
     is_open = not is_ours and model.architecture.backbone.startswith("iresnet")
-    refused = [key for key in told.given if not (is_open and key in FEEDING)]
-    if not is_open and told.preset().feeding(own) != own:
+    refused = [key for key in told.given if not (is_open and key in PIXEL_KEYS)]
+    if not is_open and preset.pixels(built_in) != built_in:
         refused.append("preprocess")
     if refused:
         raise FairverifyError(
             f"{path} brings its own preprocessing. Leave out --{', --'.join(refused)}."
         )
 
-    def network(feeding: Feeding) -> Network:
+    def network(way: Preprocessing) -> Network:
         def as_if(crops: Array) -> Array:
-            """On the pixels that the network's own scaling turns into this feeding's."""
-            wanted = (crops - np.array(feeding.mean)) / feeding.std
-            wanted = wanted[..., ::-1] if feeding.bgr else wanted
-            return run(((wanted * own.std + own.mean) / 255).astype(np.float32))
+            """On the pixels that the network's own scaling turns into this way's."""
+            wanted = (crops - np.array(way.mean)) / way.std
+            wanted = wanted[..., ::-1] if way.bgr else wanted
+            return run(((wanted * built_in.std + built_in.mean) / 255).astype(np.float32))
 
-        return run if feeding == own else as_if
+        return run if way == built_in else as_if
 
-    chooses = told.preprocess == AUTO
-    fixed = told if chooses else Preprocessing()
-    return Feedings.of(network, stated.feeding(own), fixed, chooses) if is_open else None
+    chooses, present = told.preprocess == AUTO, told.over(preset).pixels(built_in)
+    fixed = told if chooses else InputOptions()
+    return SearchSpace(network, fixed.alternatives(present), chooses) if is_open else None
 
 
-def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -> FaceModel:
-    model, is_ours = open_network(path)
+def torch_model(path: Path, file: ModelFile, told: InputOptions, device: str) -> FaceModel:
+    is_ours = is_checkpoint(path)
+    model = Embedder.load(path) if is_ours else Embedder.published(path)
     where = Device.pick(device, "fp32")
     sample = torch.linspace(0, 1, 3 * model.size**2).view(1, 3, model.size, model.size)
     network = _as_network(for_inference(model, where, sample), where)
@@ -90,11 +91,9 @@ def torch_model(path: Path, file: ModelFile, told: Preprocessing, device: str) -
     )
     detector = model.detector if is_ours else None
     close = partial(torch.set_num_threads, torch.get_num_threads())
-    feedings, shape = _feedings(path, model, is_ours, told, run), (model.size, model.size)
-    found = FaceModel(run, shape, fed, file, [], detector, is_ours, model, close, feedings)
-    if feedings and feedings.present != model.feeding:
-        return found.fed_with(feedings.present)
-    return found
+    space, shape = _search_space(path, model, is_ours, told, run), (model.size, model.size)
+    opened = FaceModel(run, shape, fed, file, [], detector, is_ours, model, close, space)
+    return opened.with_pixels(space.present) if space and space.present != model.pixels else opened
 
 
 def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = False) -> Array:
@@ -106,14 +105,11 @@ def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = F
     batch, workers = (_CUDA_BATCH, _CUDA_WORKERS) if device.is_cuda else (_BATCH, 0)
 
     def load(row: int) -> Photo:
-        return Photo(
-            f"the image {quote(crops.ids[row])}",
-            crops.status[row],
-            np.asarray(open_photo(crops.files[row])),
-        )
+        crop = np.asarray(open_photo(crops.files[row]))
+        return Photo(f"the image {quote(crops.ids[row])}", crops.status[row], crop)
 
     photos = Pipeline(network, mirror, _ADVICE, batch, workers).run(usable.tolist(), load)
-    found = np.array([photo.vector for photo in progress(photos, "Embedding", total=len(usable))])
-    vectors = np.zeros((len(crops.ids), found.shape[1]), np.float32)
-    vectors[usable] = found
+    units = np.array([photo.vector for photo in progress(photos, "Embedding", total=len(usable))])
+    vectors = np.zeros((len(crops.ids), units.shape[1]), np.float32)
+    vectors[usable] = units
     return vectors

@@ -67,22 +67,22 @@ def _dequantised(stored: Mapping[str, Any]) -> dict[str, Tensor]:
 
 def _edgeface(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """timm's names. The "gamma" models store a linear layer as two of low rank."""
-    found = {}
+    renamed = {}
     for name, tensor in tensors.items():
         if name.endswith(".linear2.weight"):
             tensor = tensor @ tensors[name.replace(".linear2.", ".linear1.")]
         if ".linear1." not in name:
-            found[name.removeprefix("model.").replace(".linear2.", ".")] = tensor
-    return found
+            renamed[name.removeprefix("model.").replace(".linear2.", ".")] = tensor
+    return renamed
 
 
 def _magface(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {own[1]: tensors[name] for name in tensors if (own := _MAGFACE.fullmatch(name))}
+    return {match[1]: tensors[name] for name in tensors if (match := _MAGFACE.fullmatch(name))}
 
 
 def _iresnet_depth(path: Path, tensors: dict[str, Tensor]) -> int:
     starts = [re.fullmatch(r"layer(\d)\.\d+\.conv1\.weight", name) for name in tensors]
-    blocks = tuple(sum(own[1] == stage for own in starts if own) for stage in "1234")
+    blocks = tuple(sum(start[1] == stage for start in starts if start) for stage in "1234")
     for depth, wanted in IRESNET.items():
         if blocks == wanted:
             return depth
@@ -172,14 +172,9 @@ def read_weights(
         return backbone, _edgeface(tensors)
     if backbone.startswith("magface"):
         return backbone, _magface(tensors) or tensors
-    classifier = (
-        ("logits.",)
-        if backbone.startswith(("iresnet", "inception"))
-        else ("fc.", "classifier.", "head.fc.")
-    )
-    return backbone, {
-        name: tensor for name, tensor in tensors.items() if not name.startswith(classifier)
-    }
+    is_fc_kept = backbone.startswith(("iresnet", "inception"))  # an IResNet's gives the embedding
+    classifier = ("logits.",) if is_fc_kept else ("fc.", "classifier.", "head.fc.")
+    return backbone, {name: tensors[name] for name in tensors if not name.startswith(classifier)}
 
 
 def inception_weights() -> Path:

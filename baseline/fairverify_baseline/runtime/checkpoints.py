@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -69,15 +70,40 @@ def load_into(model: nn.Module, tensors: Mapping[str, Tensor], source: object) -
         name for name in wanted if name not in tensors and not name.endswith("num_batches_tracked")
     ]
     if faults:
-        has, needs = (
-            tuple(own[faults[0]].shape) if faults[0] in own else "none" for own in (tensors, wanted)
-        )
+        name = faults[0]
+        has, needs = (tuple(t[name].shape) if name in t else "none" for t in (tensors, wanted))
         raise FairverifyError(
             f"{source}: {len(faults)} tensors do not fit the architecture, such as "
-            f"{quote(faults[0], 80)}: the file has {has}, and the network {needs}. Check that it "
+            f"{quote(name, 80)}: the file has {has}, and the network {needs}. Check that it "
             f"is the right file. {EXPORT_ADVICE}"
         )
     model.load_state_dict(tensors, strict=False)
+
+
+@dataclass(frozen=True)
+class Descent:
+    """A model with what trains it."""
+
+    model: nn.Module
+    optimizer: torch.optim.Optimizer
+    scaler: Any
+
+    def step(self, loss: Tensor) -> None:
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+    def save(self, folder: Path, history: object) -> None:
+        facts = {"history": history, "scaler": self.scaler.state_dict()}
+        save_progress(folder, self.model, self.optimizer, facts)
+
+    def resume(self, folder: Path) -> list[dict[str, Any]]:
+        """Restore a killed run and return its history, which is empty for a new run."""
+        facts = load_progress(folder, self.model, self.optimizer)
+        if facts.get("scaler"):
+            self.scaler.load_state_dict(facts["scaler"])
+        return facts.get("history", [])
 
 
 def save_progress(
@@ -92,30 +118,24 @@ def save_progress(
 def load_progress(
     folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer
 ) -> dict[str, Any]:
-    """Restore a killed run and return its facts, which are empty for a new run."""
     if not (folder / LAST).exists():
         return {}
     tensors, facts = load_checkpoint(folder / LAST, "training state")
-    load_into(
-        model,
-        {
-            name.removeprefix("model/"): value
-            for name, value in tensors.items()
-            if name.startswith("model/")
-        },
-        folder / LAST,
-    )
-    state: dict[int, dict[str, Tensor]] = {}
-    for name, value in tensors.items():
-        if name.startswith("optimizer/"):
-            _, number, key = name.split("/")
+    load_into(model, _under("model/", tensors), folder / LAST)
+    state = {}
+    for number, parameter in enumerate(p for g in optimizer.param_groups for p in g["params"]):
+        if moments := _under(f"optimizer/{number}/", tensors):
             # The fused optimizer needs each moment laid out in memory like its parameter.
-            like = [p for group in optimizer.param_groups for p in group["params"]][int(number)]
-            state.setdefault(int(number), {})[key] = (
-                torch.empty_like(like).copy_(value) if key != "step" else value
-            )
+            state[number] = {
+                key: value if key == "step" else torch.empty_like(parameter).copy_(value)
+                for key, value in moments.items()
+            }
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return facts
+
+
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
 
 
 def claim_folder(folder: Path, name: str, settings: Mapping[str, object]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,21 @@ from fairverify.io.outputs import sha256_of
 from fairverify.io.paths import Kit
 from fairverify.io.photos import find_photos, open_photo
 from fairverify.io.terminal import progress
-from fairverify.metrics.design import Classes
 
 from .checkpoints import claim_folder
 from .devices import Device
 
-_BATCH = 16
-
 
 def as_tensor(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+
+
+def load_crops(files: Sequence[Path], rows: Any) -> Tensor:
+    return torch.stack([as_tensor(open_photo(files[row])) for row in rows])
+
+
+def digest_of(files: Sequence[Path]) -> str:
+    return hashlib.sha256("".join(file.name for file in files).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,14 @@ class Crops:
         return np.isin(self.status, CROPPED)
 
     def load(self, rows: Any) -> Tensor:
-        return torch.stack([as_tensor(open_photo(self.files[row])) for row in rows])
+        return load_crops(self.files, rows)
 
     def digest(self) -> str:
-        return hashlib.sha256("".join(file.name for file in self.files).encode()).hexdigest()[:16]
+        return digest_of(self.files)
 
-    def report(self, groups: Classes | None = None) -> Detection:
+    def report(self, images: Annotations | None = None) -> Detection:
+        """With the annotations of these ids, it is by group too."""
+        groups = images.classes(images.protocol.protected) if images else None
         return detection_report(self.ids, self.status, groups)
 
 
@@ -86,29 +94,17 @@ def crop_faces(
     claim_folder(cache, "crops.json", settings | {"alignment": framing.alignment})
     keys = [_key(path) for path in paths]
     done = _read_log(cache / "log.jsonl")
-    waiting = list(
-        {
-            key: path
-            for key, path in zip(keys, paths, strict=True)
-            if key and path and key not in done
-        }.items()
-    )
+    photo_of = dict(zip(keys, paths, strict=True))
+    waiting = [(key, path) for key, path in photo_of.items() if key and path and key not in done]
     if waiting:
         detector = framing.open_detector(str(device.device))
-        with (
-            (cache / "log.jsonl").open("a") as log,
-            progress(None, "Cropping", total=len(waiting)) as bar,
-        ):
-            for start in range(0, len(waiting), _BATCH):
-                batch = waiting[start : start + _BATCH]
-                for key, path in batch:
-                    done[key], crop = crop_photo(path, detector, framing)
-                    if crop:
-                        crop.save(cache / f"{key}.png", compress_level=1)
+        with (cache / "log.jsonl").open("a") as log:
+            for key, path in progress(waiting, "Cropping"):
+                done[key], crop = crop_photo(path, detector, framing)
+                if crop:
+                    crop.save(cache / f"{key}.png", compress_level=1)
                 # A crop counts only once it is logged, so a half-written file is made again.
-                log.write("".join("\n" + json.dumps([key, done[key]]) for key, _ in batch))
-                log.flush()
-                bar.update(len(batch))
+                print("\n" + json.dumps([key, done[key]]), end="", file=log, flush=True)
     status = [
         done.get(key, "unreadable" if path else "missing")
         for key, path in zip(keys, paths, strict=True)

@@ -16,18 +16,6 @@ from fairverify import FairverifyError
 
 
 @dataclass(frozen=True)
-class _Batches:
-    make: Callable[[Any], Any]
-    keys: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __getitem__(self, number: int) -> Any:
-        return self.make(self.keys[number])
-
-
-@dataclass(frozen=True)
 class Device:
     device: torch.device
     half: torch.dtype | None  # the type for mixed precision, if it is used
@@ -40,7 +28,7 @@ class Device:
             "cpu": True,
         }
         if name == "auto":
-            name = next(kind for kind, found in present.items() if found)
+            name = next(kind for kind in present if present[kind])
         if not present.get(name):
             raise FairverifyError(
                 f"PyTorch finds no {name} device here. Use --device cpu, or install a build "
@@ -51,11 +39,8 @@ class Device:
             torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
             torch.backends.cudnn.deterministic = True  # seeded runs must repeat
             torch.backends.cudnn.allow_tf32 = precision != "fp32"
-            half = (
-                torch.bfloat16
-                if torch.cuda.is_bf16_supported(including_emulation=False)
-                else torch.float16
-            )
+            has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+            half = torch.bfloat16 if has_bf16 else torch.float16
             name = f"cuda:{index}"
         elif name == "cpu" and _has_native_bf16():
             half = torch.bfloat16
@@ -91,12 +76,12 @@ class Device:
         return images.contiguous(memory_format=self.layout)
 
     def loader(self, make: Callable[[Any], Any], keys: Sequence[Any]) -> Any:
-        """`make(key)` for each key in order. For a GPU, workers fetch ahead into pinned memory."""
-        batches: Any = _Batches(make, keys)
+        """The tensors of `make(key)`, key by key. For a GPU, workers fetch and pin them ahead."""
         # Starting a worker can take seconds, and a lone batch has nothing to be fetched beside.
         workers = min(8, os.cpu_count() or 1, len(keys[1:])) if self.is_cuda else 0
         return torch.utils.data.DataLoader(
-            batches,
+            keys,  # type: ignore[arg-type]
+            collate_fn=make,
             batch_size=None,
             num_workers=workers,
             pin_memory=self.is_cuda,

@@ -10,25 +10,20 @@ def augment(pixels: Tensor) -> Tensor:
     draws = (2 * torch.rand(14, batch) - 1).to(pixels.device)
     angle, zoom, mirror = 0.12 * draws[0], 1 + 0.07 * draws[1], draws[2].sign()
     cos, sin = zoom * angle.cos(), zoom * angle.sin()
-    moves = torch.stack(
-        [cos * mirror, -sin, 0.06 * draws[3], sin * mirror, cos, 0.06 * draws[4]], 1
-    )
-    grid = nn.functional.affine_grid(
-        moves.view(batch, 2, 3), list(pixels.shape), align_corners=False
-    )
+    right, lower = 0.06 * draws[3:5]
+    moves = torch.stack([cos * mirror, -sin, right, sin * mirror, cos, lower], 1).view(batch, 2, 3)
+    grid = nn.functional.affine_grid(moves, list(pixels.shape), align_corners=False)
     # Clamping to the outermost pixels' centres is border padding, which MPS lacks.
     edge = 1 - 1 / torch.tensor([width, height], device=grid.device)
     x = nn.functional.grid_sample(pixels, grid.clamp(-edge, edge), align_corners=False)
-    saturation, contrast, brightness, warmth, cover, x0, y0, wide, tall = draws[
-        5:, :, None, None, None
-    ]
+    by_image = draws[..., None, None, None]
+    saturation, contrast, brightness, warmth, cover, x0, y0, wide, tall = by_image[5:]
     grey = x.mean(1, keepdim=True)
     x = grey + (x - grey) * (0.9 + 0.5 * saturation)
     level = grey.mean((2, 3), keepdim=True)
     tint = torch.tensor([1.0, 0.0, -1.0], device=x.device).view(1, 3, 1, 1)
-    x = (level + (x - level) * (1 + 0.3 * contrast)) * (
-        1 + 0.25 * brightness + 0.08 * warmth * tint
-    )
+    x = level + (x - level) * (1 + 0.3 * contrast)
+    x = x * (1 + 0.25 * brightness + 0.08 * warmth * tint)
     across, down = (torch.linspace(-1, 1, n, device=x.device) for n in (width, height))
     hidden = (
         (cover > 0.3)

@@ -15,18 +15,12 @@ def plot_history(
 ) -> None:
     """`panels` maps each title to the keys drawn under it."""
     with canvas(3.3 * len(panels), 2.9) as figure, atomic_file(path, force=True) as draft:
-        for axes, (title, keys) in zip(
-            figure.subplots(1, len(panels)), panels.items(), strict=True
-        ):
+        for place, (title, keys) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(1, len(panels), place)
             for number, key in enumerate(keys):
                 rows = [row for row in history if row[key] is not None]
-                axes.plot(
-                    [row[unit] for row in rows],
-                    [row[key] for row in rows],
-                    marker=".",
-                    label=key,
-                    **line_style(number),
-                )
+                x, y = [row[unit] for row in rows], [row[key] for row in rows]
+                axes.plot(x, y, marker=".", label=key, **line_style(number))
             axes.set(title=title, xlabel=unit)
             axes.grid()
             if len(keys) > 1:

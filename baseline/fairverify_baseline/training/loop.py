@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,31 +21,14 @@ from fairverify.metrics.shapes import PerScore, Scores
 from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
 from ..networks.weights import inception_weights, read_weights
-from ..results import Fit, Validation
-from ..runtime.checkpoints import BEST, load_into, load_progress, save_progress
+from ..recipe import Recipe
+from ..results import Validation
+from ..runtime.checkpoints import BEST, Descent, load_into
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
 
 _STEM = ("conv1.", "bn1.", "prelu.", "stem.")
 _PLACES_BOOST = 30  # those weights start at 1, far above a convolution's
-
-
-@dataclass(frozen=True)
-class Recipe:
-    backbone: str | None = None
-    weights: str | None = None  # a file, or "none" for a random start
-    size: int | None = None
-    steps: int = 2000
-    batch_size: int = 16  # pairs, half of them positive
-    loss: str = "contrastive"
-    mining: str = "variety"
-    lr: float | None = None
-    freeze: int = 0
-    validate_every: int = 200
-    seed: int = 0
-    detector: str | None = None
-    teacher: str | None = None
-    extra_images: str | None = None
 
 
 def starting_model(
@@ -58,11 +41,10 @@ def starting_model(
     if weights:
         backbone, tensors = read_weights(weights, recipe.backbone)
     # An untrained head would only blur the features of a frozen network.
-    architecture = Architecture(
-        backbone, recipe.size, backbone not in FACE_INPUTS and recipe.steps > 0
-    )
+    has_head = backbone not in FACE_INPUTS and recipe.steps > 0
+    architecture = Architecture(backbone, recipe.size, has_head)
     if teacher:
-        if not architecture.head:
+        if not has_head:
             raise FairverifyError("--teacher trains a timm backbone, for 1 or more --steps.")
         _, dimensions = teacher.run(np.zeros((1, teacher.size, teacher.size, 3), np.uint8)).shape
         teacher.close()
@@ -77,8 +59,7 @@ def starting_model(
 
 
 def _freeze_unused(model: Embedder, device: Device) -> None:
-    """Layers past the head's last stage get no gradient, and several processes would wait for
-    it."""
+    """Layers past the head's last stage get no gradient, which other processes would await."""
     learning = [p for p in model.backbone.parameters() if p.requires_grad]
     total = model.eval()(device.pixels(torch.zeros(2, 3, model.size, model.size))).sum()
     gradients = torch.autograd.grad(total, learning, allow_unused=True) if learning else ()
@@ -93,34 +74,21 @@ class Learner:
         self, model: Embedder, recipe: Recipe, objective: Objective, device: Device
     ) -> None:
         self.model, self.recipe, self.objective, self.device = model, recipe, objective, device
-        frozen = (
-            (
-                *_STEM,
-                *(
-                    name
-                    for n in range(recipe.freeze)
-                    for name in (f"layer{n + 1}.", f"stages.{n}.")
-                ),
-            )
-            if recipe.freeze
-            else ()
-        )
+        stages = [name for n in range(recipe.freeze) for name in (f"layer{n + 1}.", f"stages.{n}.")]
+        frozen = (*_STEM, *stages) if stages else ()
         for name, parameter in model.backbone.named_parameters():
             parameter.requires_grad_(not name.startswith(frozen))
         device.place(model)
         # Face weights need only a nudge; ImageNet's have far to go.
         usual = 1e-5 if model.architecture.backbone in FACE_INPUTS else 1e-4
         self.lr = recipe.lr or (1e-3 if recipe.teacher else usual)
-        learning = [
-            p
-            for n, p in model.named_parameters()
-            if p.requires_grad and not n.startswith("places.")
-        ]
+        named = model.named_parameters()
+        learning = [p for name, p in named if p.requires_grad and not name.startswith("places.")]
         groups: list[dict[str, object]] = [{"params": learning, "boost": 1}]
         if len(model.places):
             groups.append({"params": list(model.places), "boost": _PLACES_BOOST, "weight_decay": 0})
-        self.optimizer = torch.optim.AdamW(groups, self.lr, weight_decay=0.05, fused=True)
-        self.scaler = device.scaler()
+        optimizer = torch.optim.AdamW(groups, self.lr, weight_decay=0.05, fused=True)
+        self.descent = Descent(model, optimizer, device.scaler())
         self.network: nn.Module = model
 
     def share(self) -> None:
@@ -130,16 +98,15 @@ class Learner:
 
     def step(self, number: int, images: Tensor, known: Tensor, rank: int = 0) -> Tensor:
         recipe, device = self.recipe, self.device
-        torch.manual_seed(
-            int(np.random.SeedSequence([recipe.seed, number, rank]).generate_state(1)[0])
-        )
+        (seed,) = np.random.SeedSequence([recipe.seed, number, rank]).generate_state(1)
+        torch.manual_seed(int(seed))
         self.model.train()
         # Batches this small give noisy statistics, so a pretrained backbone keeps its own. A
         # student moves too far for that.
         self.model.backbone.train(recipe.weights == "none" or bool(recipe.teacher))
         warm_up = min(1, (number + 1) / (0.03 * recipe.steps))
         rate = self.lr * warm_up * (1 + math.cos(math.pi * number / recipe.steps)) / 2
-        for group in self.optimizer.param_groups:
+        for group in self.descent.optimizer.param_groups:
             group["lr"] = rate * group["boost"]
 
         def network(pixels: Tensor) -> Tensor:
@@ -147,10 +114,7 @@ class Learner:
                 return self.network(device.pixels(pixels))
 
         loss = self.objective.loss(network, device.pixels(images), known.to(device.device))
-        self.optimizer.zero_grad()
-        self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
+        self.descent.step(loss)
         return loss.detach()
 
 
@@ -168,17 +132,14 @@ def _validation(stored: Mapping[str, float]) -> Validation:
 
 
 def fit(
-    learner: Learner,
-    validate: Callable[[Embedder], Scores],
-    out: Path,
-    rank: int,
-) -> Fit:
-    """Train, or go on training, and keep the checkpoint with the best validation accuracy."""
+    learner: Learner, validate: Callable[[Embedder], Scores], out: Path, rank: int
+) -> tuple[list[Validation], list[str]]:
+    """Train, or go on training, and keep the checkpoint with the best validation accuracy.
+
+    Gives the history, which only rank 0 adds to, and each process's digest of its weights.
+    """
     model, recipe = learner.model, learner.recipe
-    stored = load_progress(out, model, learner.optimizer)
-    history = list(map(_validation, stored.get("history", [])))
-    if stored.get("scaler"):
-        learner.scaler.load_state_dict(stored["scaler"])
+    history = list(map(_validation, learner.descent.resume(out)))
     start = history[-1].step if history else 0
     began = time.perf_counter() - (history[-1].seconds if history else 0)
 
@@ -193,16 +154,9 @@ def fit(
             if all(row.scores.accuracy > earlier.scores.accuracy for earlier in history):
                 model.save(out / BEST, {"recipe": asdict(recipe), "validation": row})
             history.append(row)
-            save_progress(
-                out,
-                model,
-                learner.optimizer,
-                {"history": history, "scaler": learner.scaler.state_dict()},
-            )
-            note(
-                f"Step {step}: dev accuracy {row.scores.accuracy:.4f}"
-                + (f", loss {loss:.4f}" if loss else "")
-            )
+            learner.descent.save(out, history)
+            mean_loss = f", loss {loss:.4f}" if loss else ""
+            note(f"Step {step}: dev accuracy {row.scores.accuracy:.4f}{mean_loss}")
         gathered(None)
 
     if history:
@@ -213,9 +167,8 @@ def fit(
     learner.share()
     steps, losses = range(start, recipe.steps), []
     batches = learner.device.loader(partial(learner.objective.batch, rank), steps)
-    for number, (images, known) in zip(
-        progress(steps, "Training", disable=rank > 0), batches, strict=True
-    ):
+    for number, batch in enumerate(progress(batches, "Training", disable=rank > 0), start):
+        images, known = batch
         losses.append(learner.step(number, images, known, rank))
         if (number + 1) % recipe.validate_every == 0 or number + 1 == recipe.steps:
             checkpoint(number + 1, losses)
@@ -225,4 +178,4 @@ def fit(
         raise FairverifyError(
             "The processes ended with different weights. Give them all the same options and data."
         )
-    return Fit(history, max(history, key=lambda row: row.scores.accuracy, default=None), digests)
+    return history, digests

@@ -20,7 +20,6 @@ def pair_loss(vectors: Tensor, drawn: Tensor, loss: str, mining: str) -> Tensor:
     similarity = vectors @ vectors.T
     person = torch.arange(len(vectors), device=vectors.device) // 2
     positives = similarity.diagonal(1)[::2]
-    different = person[:, None] != person
     if mining == "variety":
         negatives = similarity[drawn[0], drawn[1]]
     else:
@@ -28,31 +27,26 @@ def pair_loss(vectors: Tensor, drawn: Tensor, loss: str, mining: str) -> Tensor:
         negatives = negatives.topk(len(positives)).values if mining == "hard" else negatives
     if loss == "contrastive":  # Hadsell, Chopra and LeCun (2006)
         distance = (2 - 2 * negatives).clamp(min=1e-8).sqrt()
-        return (
-            (2 - 2 * positives).mean()
-            + NEGATIVE_WEIGHT * (MARGIN - distance).relu().square().mean()
-        ) / 2
+        pull, push = (2 - 2 * positives).mean(), (MARGIN - distance).relu().square().mean()
+        return (pull + NEGATIVE_WEIGHT * push) / 2
     # InfoNCE: each positive must stand out from its image's negatives, or from the mined ones.
     if mining == "all":
-        positives, rivals = (
-            positives.repeat_interleave(2),
-            similarity.masked_fill(~different, -torch.inf),
-        )
+        positives = positives.repeat_interleave(2)
+        rivals = similarity.masked_fill(person[:, None] == person, -torch.inf)
     else:
         rivals = negatives.expand(len(positives), -1)
-    return -nn.functional.log_softmax(torch.cat([positives[:, None], rivals], 1) / TEMPERATURE, 1)[
-        :, 0
-    ].mean()
+    logits = torch.cat([positives[:, None], rivals], 1) / TEMPERATURE
+    return -nn.functional.log_softmax(logits, 1)[:, 0].mean()
 
 
 def margin_loss(vectors: Tensor, centres: Tensor, person: Tensor, loss: str) -> Tensor:
     """CosFace (Wang et al., 2018) or ArcFace (Deng et al., 2019), with their papers' settings."""
     cosine = vectors @ nn.functional.normalize(centres, dim=1).T
-    own = cosine.gather(1, person[:, None])
+    mated = cosine.gather(1, person[:, None])
     if loss == "cosface":
-        harder = own - COSINE_MARGIN
+        harder = mated - COSINE_MARGIN
     else:
-        angle = own.clamp(-1 + 1e-6, 1 - 1e-6).acos() + ANGLE_MARGIN
+        angle = mated.clamp(-1 + 1e-6, 1 - 1e-6).acos() + ANGLE_MARGIN
         # Past half a turn the cosine would rise again, and reward the worst images.
-        harder = torch.where(angle < math.pi, angle.cos(), own - 1 + math.cos(ANGLE_MARGIN))
+        harder = torch.where(angle < math.pi, angle.cos(), mated - 1 + math.cos(ANGLE_MARGIN))
     return nn.functional.cross_entropy(SCALE * cosine.scatter(1, person[:, None], harder), person)

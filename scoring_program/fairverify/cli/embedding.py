@@ -6,18 +6,8 @@ from typing import Any
 import click
 
 from ..faces.api import embed
-from .common import (
-    FILE,
-    FOLDER,
-    NEW,
-    force_option,
-    json_option,
-    show,
-)
-from .model_options import (
-    device_option,
-    embedding_options,
-)
+from .common import FILE, FOLDER, NEW, force_option, json_option, present
+from .model_options import device_option, embedding_options
 
 
 @click.command("embed")
@@ -35,5 +25,4 @@ def embed_command(model: str, images: Path, out: Path, as_json: bool, **options:
     MODEL is an ONNX file, a baseline's checkpoint, a file of face weights, or OWNER/MODEL[/FILE]
     on the Hugging Face hub. An image's id is its path below IMAGES, less the extension.
     """
-    found = embed(model, images, out=out, **options)
-    show(found.to_dict(), f"{found}\nWrote {out}.", as_json)
+    present(embed(model, images, out=out, **options), as_json)

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from ..faces.models import DEVICES, PREPROCESS, SIZES, ZOOMS
-from ..io.documents import is_number
+from ..faces.models import DEVICES
+from ..faces.preprocessing import PREPROCESS, SIZES, ZOOMS
 from ..io.numbers import parse_decimal
 from .common import POSITIVE, Number, option_group
 
@@ -30,25 +30,16 @@ detector_option = click.option("--detector", default="mtcnn", help=DETECTORS)
 
 
 def _colours(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
-    if text is None:
-        return None
-    values = tuple(map(parse_decimal, text.split(",")))
-    if len(values) not in (1, 3) or not all(map(is_number, values)):
-        raise click.BadParameter("give one number, or three with commas: red, green, blue.")
-    return values
+    return None if text is None else tuple(map(parse_decimal, text.split(",")))
 
 
-def preprocessing_options(command: Any) -> Any:
-    """What an ONNX file does not say about its input."""
-    return option_group(
-        click.option(
-            "--mean", callback=_colours, help="R,G,B to subtract, from 0 to 255, such as 127.5."
-        ),
-        click.option("--std", callback=_colours, help="R,G,B to divide by, such as 127.5."),
-        click.option("--bgr", is_flag=True, default=None, help="The model takes blue first."),
-    )(command)
-
-
+preprocessing_options = option_group(
+    click.option(
+        "--mean", callback=_colours, help="R,G,B to subtract, from 0 to 255, such as 127.5."
+    ),
+    click.option("--std", callback=_colours, help="R,G,B to divide by, such as 127.5."),
+    click.option("--bgr", is_flag=True, default=None, help="The model takes blue first."),
+)
 embedding_options = option_group(
     click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or yunet]"),
     click.option(

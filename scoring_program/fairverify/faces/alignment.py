@@ -31,8 +31,8 @@ def align_as_published(photo: Image.Image, landmarks: Array, size: int, zoom: fl
     points = [complex(*point) for point in landmarks.tolist()]
     middle, scale = sum(points) / len(points), size / _SIDE
     offsets = [point - middle for point in points]
-    turn = sum(own.conjugate() * place for own, place in zip(offsets, _PLACES, strict=True))
-    a = turn / (sum(abs(own) ** 2 for own in offsets) or 1) * zoom * scale
+    turn = sum(offset.conjugate() * to for offset, to in zip(offsets, _PLACES, strict=True))
+    a = turn / (sum(abs(offset) ** 2 for offset in offsets) or 1) * zoom * scale
     b = (sum(_PLACES) / len(_PLACES) * zoom + 56 + 56j) * scale - a * middle
     # OpenCV 4's warpAffine, spelled out. OpenCV 5's rounds otherwise, and would move the vectors.
     steps = np.arange(size)

@@ -10,10 +10,10 @@ from ..io.arguments import flag, optional_path, path_text, whole
 from ..io.outputs import PathLike, check_outputs
 from ..io.paths import PROTOCOL
 from .embedding import embed_photos
-from .models import Preprocessing
 from .opening import open_model
 from .photo_set import PhotoSet
-from .view import Embedded
+from .preprocessing import SETTINGS, InputOptions
+from .results import Embedded
 
 
 def embed(
@@ -39,7 +39,6 @@ def embed(
     The options are those of `fairverify embed`. With `out` the vectors are also written there,
     and a killed run resumes.
     """
-
     target, table = optional_path("out", out), optional_path("annotations", annotations)
     if target and target.suffix.lower() not in (".npz", ".zip"):
         raise FairverifyError(f"{target}: the name must end in .npz, or .zip to upload.")
@@ -48,7 +47,7 @@ def embed(
     ours = [Path(name), *([target, Path(f"{target}.partial")] if target else [])]
     ours += [table, table.with_name(PROTOCOL)] if table else []
     known = Annotations.load(table) if table else None
-    found = embed_photo_set(
+    embedded = embed_photo_set(
         name,
         PhotoSet.of(Path(path_text("images", images)), known, ours),
         target,
@@ -64,31 +63,16 @@ def embed(
         bgr=bgr,
         preprocess=preprocess,
     )
-    warn(found.warnings)
-    return found
+    warn(embedded.warnings)
+    return embedded
 
 
 def embed_photo_set(
-    model: str,
-    photos: PhotoSet,
-    out: Path | None,
-    *,
-    detector: str | None,
-    mirror: bool | None,
-    workers: int | None,
-    device: str,
-    force: bool = False,
-    **preprocessing: Any,
+    model: str, photos: PhotoSet, out: Path | None, *, device: str, **options: Any
 ) -> Embedded:
-
+    """With `embed`'s other options. It leaves the warnings to its caller."""
+    told = InputOptions.of(**{key: options.pop(key, None) for key in (*SETTINGS, "preprocess")})
     try:
-        opened = open_model(model, Preprocessing.of(**preprocessing), device)
-        found, run = embed_photos(
-            opened, photos, out, detector=detector, mirror=mirror, workers=workers, force=force
-        )
+        return embed_photos(open_model(model, told, device), photos, out, **options)
     except ModuleNotFoundError as problem:
         raise missing_extra("embed", problem) from None
-    warned = run.detection.warnings
-    return Embedded(
-        found.ids, found.vectors, about=found.about, warnings=warned, copy=False, _run=run
-    )

@@ -1,32 +1,31 @@
 """From a photo's file to its crop, with the detector that the user chose."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import count, few_quoted
+from ..errors import Notice, count, few_quoted
 from ..io.photos import UnreadablePhotoError, open_photo
+from ..metrics.arrays import Array
 from ..metrics.design import Classes
 from ..plugins import load_plugin
 from .alignment import align, align_as_published, centre_crop, fit_aligned
 from .detection import Detector
-from .hub import PinnedFile, find_model
+from .hub import fetch_yunet, find_model
 from .results import Detection, GroupDetection, Status
 
-YUNET = PinnedFile(
-    "opencv/face_detection_yunet",
-    "face_detection_yunet_2023mar.onnx",
-    revision="3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
-    sha256="8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
-)
 CROPPED: tuple[Status, ...] = ("face", "no_face", "doubtful")
-_LOST: tuple[Status, ...] = ("unreadable", "missing")
+_TROUBLES: tuple[tuple[Status, str, str], ...] = (
+    ("unreadable", "unreadable-photos", "unreadable"),
+    ("missing", "missing-photos", "missing"),
+    ("doubtful", "doubtful-faces", "with a doubtful face (faint, on its side, or one of two)"),
+)
 _SEARCHED_SIDE, _WARPED_SIDE = 2048, 32_000  # OpenCV warps no larger photo
 
 
@@ -40,7 +39,7 @@ class DetectorChoice:
         """From --detector."""
         if name in ("mtcnn", "none"):
             return cls(name)
-        file = YUNET.fetch("give it with --detector FILE") if name == "yunet" else find_model(name)
+        file = fetch_yunet() if name == "yunet" else find_model(name)
         return cls("yunet", file.read_bytes())
 
     @cached_property
@@ -100,40 +99,30 @@ def crop_photo(
     return status, align_as_published(whole, face.landmarks * whole.size / photo.size, size, zoom)
 
 
-def _by_group(statuses: Sequence[Status], groups: Classes) -> list[GroupDetection]:
-    every, rows = np.array(statuses), []
+def _by_group(statuses: Array, groups: Classes) -> Iterator[GroupDetection]:
     for code, name in enumerate(groups.labels):
-        own = every[groups.codes == code]
-        failed = ~np.isin(own, ("face", "doubtful"))
-        doubtful = int((own == "doubtful").sum())
-        rows.append(
-            GroupDetection(name, len(own), int(failed.sum()), float(failed.mean()), doubtful)
-        )
-    return rows
+        inside = statuses[groups.codes == code]
+        failed, doubtful = ~np.isin(inside, ("face", "doubtful")), int((inside == "doubtful").sum())
+        yield GroupDetection(name, len(inside), int(failed.sum()), float(failed.mean()), doubtful)
 
 
 def detection_report(
     ids: Sequence[str], statuses: Sequence[Status], groups: Classes | None = None
 ) -> Detection:
-    listed: dict[Status, list[str]] = {status: [] for status in (*CROPPED, *_LOST)}
+    listed: dict[Status, list[str]] = {status: [] for status in get_args(Status)}
     for image, status in zip(ids, statuses, strict=True):
         listed[status].append(image)
-    troubles = {
-        "unreadable": listed["unreadable"],
-        "missing": listed["missing"],
-        "with a doubtful face (faint, on its side, or one of two)": listed["doubtful"],
-    }
     return Detection(
         images=len(ids),
-        counts={status: len(own) for status, own in listed.items()},
-        groups=_by_group(statuses, groups) if groups else [],
+        counts={status: len(images) for status, images in listed.items()},
+        groups=list(_by_group(np.array(statuses), groups)) if groups else [],
         unreadable=listed["unreadable"],
         missing=listed["missing"],
         no_face=listed["no_face"],
         doubtful=listed["doubtful"],
         warnings=[
-            f"{count(len(own), 'image')} {trouble}: {few_quoted(own)}."
-            for trouble, own in troubles.items()
-            if own
+            Notice(code, f"{count(len(images), 'image')} {trouble}: {few_quoted(images)}.")
+            for status, code, trouble in _TROUBLES
+            if (images := listed[status])
         ],
     )

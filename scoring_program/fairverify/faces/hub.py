@@ -1,11 +1,9 @@
 """Finding a model: a file of the user's, or one on the Hugging Face hub by name."""
 
 import re
-import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError, FairverifyWarning, first_few, quote
+from ..errors import FairverifyError, Notice, first_few, quote, warn
 from ..io.outputs import sha256_of
 
 # In order of preference: the first needs no torch, and the second is no pickle.
@@ -14,6 +12,9 @@ SUFFIXES = (".onnx", *WEIGHTS)
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?", re.ASCII)
 _HUB = "https://huggingface.co"
 _PATIENCE = 10  # seconds; the client would wait for a silent hub's list without end
+# YuNet's file is pinned, so that its owner cannot change it under us.
+_REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
+_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 
 
 def _reason(problem: BaseException) -> str:
@@ -25,49 +26,38 @@ def _reason(problem: BaseException) -> str:
     return type(cause).__name__
 
 
-@dataclass(frozen=True)
-class PinnedFile:
-    """A file on the hub that its owner cannot change under us."""
+def fetch_yunet() -> Path:
+    """Once it is in the cache, the hub is not asked."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository: str
-    file: str
-    revision: str
-    sha256: str
-
-    def fetch(self, advice: str) -> Path:
-        """Once it is in the cache, the hub is not asked. `advice` says how to give it by hand."""
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.repository, self.file, revision=self.revision)
-        if isinstance(cached, str) and sha256_of(Path(cached)) == self.sha256:
-            return Path(cached)
-        is_damaged = isinstance(cached, str)
-        address = f"{_HUB}/{self.repository}/resolve/{self.revision}/{self.file}"
-        by_hand = f"Get it from {address} (SHA-256 {self.sha256}), and {advice}."
-        try:
-            path = hf_hub_download(
-                self.repository, self.file, revision=self.revision, force_download=is_damaged
-            )
-        except Exception as problem:  # the hub's client raises many kinds
-            damage = ", and the cached copy has the wrong checksum" if is_damaged else ""
-            raise FairverifyError(
-                f"Cannot get {self.file} from the Hugging Face hub ({_reason(problem)}){damage}. "
-                + by_hand
-            ) from None
-        if sha256_of(Path(path)) != self.sha256:
-            raise FairverifyError(f"The {self.file} that came has the wrong checksum. {by_hand}")
-        return Path(path)
+    repository, file = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
+    cached = try_to_load_from_cache(repository, file, revision=_REVISION)
+    if isinstance(cached, str) and sha256_of(Path(cached)) == _SHA256:
+        return Path(cached)
+    is_damaged = isinstance(cached, str)
+    address = f"{_HUB}/{repository}/resolve/{_REVISION}/{file}"
+    by_hand = f"Get it from {address} (SHA-256 {_SHA256}), and give it with --detector FILE."
+    try:
+        path = hf_hub_download(repository, file, revision=_REVISION, force_download=is_damaged)
+    except Exception as problem:  # the hub's client raises many kinds
+        damage = ", and the cached copy has the wrong checksum" if is_damaged else ""
+        raise FairverifyError(
+            f"Cannot get {file} from the Hugging Face hub ({_reason(problem)}){damage}. {by_hand}"
+        ) from None
+    if sha256_of(Path(path)) != _SHA256:
+        raise FairverifyError(f"The {file} that came has the wrong checksum. {by_hand}")
+    return Path(path)
 
 
 def _only_model(repository: str, files: list[str], suffixes: tuple[str, ...]) -> str:
     for suffix in suffixes:
-        found = [file for file in files if file.endswith(suffix)]
-        if len(found) == 1:
-            return found[0]
-        if found:
+        models = [file for file in files if file.endswith(suffix)]
+        if len(models) == 1:
+            return models[0]
+        if models:
             raise FairverifyError(
-                f"{repository} has several models: {first_few(found, len(found))}. Name one, "
-                f"like {repository}/{found[0]}."
+                f"{repository} has several models: {first_few(models, len(models))}. Name one, "
+                f"like {repository}/{models[0]}."
             )
     raise FairverifyError(f"{repository} has no {' or '.join(suffixes)} file. Choose another.")
 
@@ -101,12 +91,11 @@ def _from_cache(repository: str, file: str | None, suffixes: tuple[str, ...], re
         )
     # The cache may hold only some of a repository's models, so the choice is never silent.
     chosen = _only_model(repository, models, suffixes)
-    warnings.warn(
+    text = (
         f"Cannot get {repository} from the Hugging Face hub ({reason}), so its cached {chosen} is "
-        f"used. To ask for that file by name, write {repository}/{chosen}.",
-        FairverifyWarning,
-        stacklevel=2,
+        f"used. To ask for that file by name, write {repository}/{chosen}."
     )
+    warn([Notice("cached-model", text)])
     return cached[chosen]
 
 
@@ -147,7 +136,7 @@ def fetch_beside(name: str, model: Path, other: str) -> None:
     from huggingface_hub import hf_hub_download
 
     # From the model's own commit, which names its folder in the cache.
-    snapshot = next(own for own in model.parents if own.parent.name == "snapshots")
+    snapshot = next(folder for folder in model.parents if folder.parent.name == "snapshots")
     file = (model.parent / other).relative_to(snapshot).as_posix()
     try:
         hf_hub_download(match[1], file, revision=snapshot.name)

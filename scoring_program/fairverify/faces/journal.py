@@ -5,19 +5,20 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ..encoding import to_json
-from ..errors import FairverifyError
+from ..errors import FairverifyError, count
 from ..io.npz import array_bytes, read_arrays
 from ..io.outputs import atomic_file, write_text
 from ..io.provenance import EmbeddingSettings
 from ..io.terminal import note
-from .results import Feeding, FeedingTrial
+from .preprocessing import Preprocessing
+from .results import PreprocessingSearch
 from .vectors import Photo
 
 _SAVE_SECONDS, _PIECES = 10, "[!.]*.npz"
@@ -33,12 +34,12 @@ def journal_folder(out: Path) -> Path:
     return folder
 
 
-def kept_trial(
+def kept_search(
     out: Path | None,
     question: object,
-    possible: Sequence[Feeding],
-    run: Callable[[], FeedingTrial | None],
-) -> FeedingTrial | None:
+    possible: Sequence[Preprocessing],
+    run: Callable[[], PreprocessingSearch | None],
+) -> PreprocessingSearch | None:
     """A run that has vectors to resume from keeps its choice, though the sample may now differ."""
     if not out:
         return run()
@@ -48,12 +49,12 @@ def kept_trial(
         from pydantic import TypeAdapter, ValidationError
 
         with suppress(ValidationError):
-            kept = TypeAdapter(FeedingTrial).validate_json(path.read_bytes())
-            if all(own in possible for own in (kept.best, *kept.close)):
+            kept = TypeAdapter(PreprocessingSearch).validate_json(path.read_bytes())
+            if set(kept.leaders) <= set(possible):
                 return kept
-    if trial := run():
-        write_text(path, json.dumps(to_json(trial)), force=True)
-    return trial
+    if search := run():
+        write_text(path, json.dumps(to_json(search)), force=True)
+    return search
 
 
 class Journal:
@@ -62,10 +63,8 @@ class Journal:
     def __init__(self, out: Path, settings: EmbeddingSettings) -> None:
         self.folder = journal_folder(out)
         self.done: dict[str, Photo] = {}
-        self.reused = 0
         self._salt = json.dumps(to_json(settings)).encode()
         self._new: list[Photo] = []
-        self._saved = time.monotonic()
         for path in self.folder.glob(_PIECES):
             try:
                 arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
@@ -84,21 +83,34 @@ class Journal:
             return Photo(str(path), "unreadable")
         return self.done.get(key) or Photo(str(path), "face", key=key)
 
-    def add(self, photo: Photo) -> None:
-        if photo.key in self.done:
-            self.reused += 1
-        elif photo.vector is not None:
-            self._new.append(photo)
-        if time.monotonic() > self._saved + _SAVE_SECONDS:
-            self.save()
+    def keeping(self, photos: Iterable[Photo]) -> Iterator[Photo]:
+        reused, saved = 0, time.monotonic()
+        for photo in photos:
+            if photo.key in self.done:
+                reused += 1
+            elif photo.vector is not None:
+                self._new.append(photo)
+            if time.monotonic() > saved + _SAVE_SECONDS:
+                self._save()
+                saved = time.monotonic()
+            yield photo
+        if reused:
+            note(f"Resumed with {count(reused, 'vector')} from {self.folder}.")
 
-    def save(self) -> None:
+    def _save(self) -> None:
         if self._new:
             rows = ((photo.key, photo.status, photo.vector) for photo in self._new)
             columns = map(np.array, zip(*rows, strict=True))
             with atomic_file(self.folder / f"{os.urandom(8).hex()}.npz") as draft:
                 draft.write_bytes(array_bytes(dict(zip(_COLUMNS, columns, strict=True)), {}))
-        self._new, self._saved = [], time.monotonic()
+        self._new = []
 
-    def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        """It is kept until the output is written."""
+        if failure:
+            self._save()
+        else:
+            shutil.rmtree(self.folder, ignore_errors=True)

@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import FairverifyError, quote
 from ..io.outputs import sha256_of
 from ..io.provenance import ModelFile
-from .feeding import RAW, UNIT, VGGFACE2, Scaling
 from .hub import fetch_beside
+from .preprocessing import RAW, UNIT, VGGFACE2, Preprocessing
 
 # These move pixels about, and leave their values alone.
 _MOVES = (
@@ -46,8 +46,8 @@ def _tensors(message: Any) -> Iterator[Any]:
 
 
 def _weight_files(path: Path, model: Any) -> list[str]:
-    external = (own for own in _tensors(model) if own.data_location == own.EXTERNAL)
-    written = (e.value for own in external for e in own.external_data if e.key == "location")
+    external = (tensor for tensor in _tensors(model) if tensor.data_location == tensor.EXTERNAL)
+    written = (e.value for tensor in external for e in tensor.external_data if e.key == "location")
     names = sorted(set(map(posixpath.normpath, written)))
     for name in names:
         if (parsed := PureWindowsPath(name)).anchor or ".." in parsed.parts:
@@ -76,16 +76,16 @@ def _small_constants(graph: Any) -> dict[str, float]:
     """The mean of each constant that has one number, or one for each colour."""
     from onnx.numpy_helper import to_array
 
-    tensors = {own.name: own for own in graph.initializer}
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
         if node.op_type == "Constant" and node.attribute[0].name == "value":
             tensors[node.output[0]] = node.attribute[0].t
     small = {
-        name: to_array(own)
-        for name, own in tensors.items()
-        if np.prod(own.dims) in (1, 3) and own.data_location != own.EXTERNAL
+        name: to_array(tensor)
+        for name, tensor in tensors.items()
+        if np.prod(tensor.dims) in (1, 3) and tensor.data_location != tensor.EXTERNAL
     }
-    return {name: float(own.mean()) for name, own in small.items() if own.dtype.kind in "fiu"}
+    return {name: float(array.mean()) for name, array in small.items() if array.dtype.kind in "fiu"}
 
 
 def _leading_map(graph: Any, value: str) -> tuple[float, float]:
@@ -109,11 +109,11 @@ def _leading_map(graph: Any, value: str) -> tuple[float, float]:
     return gain, offset
 
 
-def shown_scalings(path: Path) -> tuple[Scaling, ...]:
+def shown_scalings(path: Path) -> tuple[Preprocessing, ...]:
     """Those that suit a leading Sub or Mul, the likeliest first. None, if it shows nothing."""
     graph = _read(path).graph
-    weights = {own.name for own in graph.initializer}  # MXNet's exports list them as inputs too
-    pixels = next((own.name for own in graph.input if own.name not in weights), "pixels")
+    weights = {tensor.name for tensor in graph.initializer}  # MXNet lists them as inputs too
+    pixels = next((value.name for value in graph.input if value.name not in weights), "pixels")
     gain, offset = _leading_map(graph, pixels)
     if not offset:  # the mean may have been taken off before
         return (RAW, VGGFACE2) if 0 < gain < 0.02 else ()

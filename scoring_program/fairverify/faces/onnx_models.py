@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FairverifyError, quote
+from ..errors import FairverifyError, Notice, quote
 from ..io.documents import check_format
 from ..io.provenance import ModelFile, ModelInput
 from ..metrics.arrays import Array
 from .cropping import DetectorChoice
-from .feeding import AUTO, RAW, SIGNED
-from .models import SETTINGS, FaceModel, Feedings, Preprocessing
+from .models import FaceModel, SearchSpace
 from .onnx_files import shown_scalings, whole_model
-from .results import Feeding
+from .preprocessing import AUTO, RAW, SETTINGS, SIGNED, InputOptions, Preprocessing
 from .sessions import open_session
 from .vectors import Network
 
@@ -27,7 +26,7 @@ _GREY = np.array([[0.299, 0.587, 0.114]], np.float32)
 
 
 @dataclass(frozen=True)
-class _Input:
+class _GraphInput:
     """A length is None where the graph leaves it free."""
 
     name: str
@@ -39,7 +38,7 @@ class _Input:
     width: int | None
 
     @classmethod
-    def of(cls, session: Any, path: Path) -> "_Input":
+    def of(cls, session: Any, path: Path) -> "_GraphInput":
         inputs = session.get_inputs()
         if len(inputs) == 1 and len(inputs[0].shape) == 4:
             batch, *shape = (n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape)
@@ -48,15 +47,15 @@ class _Input:
             channels, height, width = shape if is_planar else (shape[2], shape[0], shape[1])
             if kind and channels in (1, 3):
                 return cls(inputs[0].name, kind, is_planar, batch, channels, height, width)
-        takes = ", ".join(f"{quote(own.name)} of shape {own.shape}" for own in inputs)
+        takes = ", ".join(f"{quote(value.name)} of shape {value.shape}" for value in inputs)
         raise FairverifyError(f"{path} takes {takes}. A face model takes one batch of images.")
 
 
-def _fixed(path: Path, takes: _Input, told: Preprocessing) -> Preprocessing:
+def _fixed(path: Path, takes: _GraphInput, told: InputOptions) -> InputOptions:
     """What the graph's input settles."""
     if takes.height and told.size not in (None, takes.height):
         raise FairverifyError(f"{path} takes images {takes.height} px high. Leave out --size.")
-    fixed = Preprocessing(size=takes.height, bgr=False if takes.channels == 1 else None)
+    fixed = InputOptions(size=takes.height, bgr=False if takes.channels == 1 else None)
     if takes.kind is not np.uint8:
         return fixed
     if told.mean or told.std:
@@ -65,12 +64,12 @@ def _fixed(path: Path, takes: _Input, told: Preprocessing) -> Preprocessing:
 
 
 def _outputs(
-    session: Any, takes: _Input, shape: tuple[int, int], feeding: Feeding
+    session: Any, takes: _GraphInput, shape: tuple[int, int], way: Preprocessing
 ) -> Callable[[Array], Array]:
     """From a square crop to the model's first output."""
     width, height = shape
     top, left = (max(shape) - height) // 2, (max(shape) - width) // 2
-    mean, std = (np.array(own, np.float32).reshape(3, 1, 1) for own in (feeding.mean, feeding.std))
+    mean, std = np.array([way.mean, way.std], np.float32).reshape(2, 3, 1, 1)
     first = [session.get_outputs()[0].name]
 
     def run(crop: Array) -> Array:
@@ -78,7 +77,7 @@ def _outputs(
         planes = crop[top : top + height, left : left + width].transpose(2, 0, 1)
         pixels = (np.ascontiguousarray(planes, np.float32) - mean) / std
         pixels = np.tensordot(_GREY, pixels, 1) if takes.channels == 1 else pixels
-        pixels = pixels[::-1] if feeding.bgr else pixels
+        pixels = pixels[::-1] if way.bgr else pixels
         pixels = pixels if takes.is_planar else pixels.transpose(1, 2, 0)
         filled = np.broadcast_to(pixels, (takes.batch or 1, *pixels.shape))
         return session.run(first, {takes.name: np.ascontiguousarray(filled, takes.kind)})[0]
@@ -105,63 +104,61 @@ def _vector_length(
     return numbers
 
 
-def _output_warnings(file: ModelFile, session: Any, numbers: int) -> list[str]:
+def _output_warnings(file: ModelFile, session: Any, numbers: int) -> list[Notice]:
     first, *others = session.get_outputs()
     text = (
         f"{file.model} has {len(others) + 1} outputs. The first, {quote(first.name)} with "
         f"{numbers:,} numbers, is taken for the embedding."
     )
-    return [text] if others else []
+    return [Notice("several-outputs", text)] if others else []
 
 
 def onnx_model(
-    name: str, path: Path, file: ModelFile, told: Preprocessing, device: str
+    name: str, path: Path, file: ModelFile, told: InputOptions, device: str
 ) -> FaceModel:
     """The graph settles what it can. For the rest, the user's word counts before the file's."""
     file = whole_model(name, path, file)
     session = open_session(path, device)
-    takes = _Input.of(session, path)
+    takes = _GraphInput.of(session, path)
     notes = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
     check_format(notes, path)
-    fixed, noted = _fixed(path, takes, told), Preprocessing(*map(notes.get, SETTINGS))
+    fixed, noted = _fixed(path, takes, told), InputOptions(*map(notes.get, SETTINGS))
     is_open = told.preprocess or not all(key in told.over(noted).given for key in ("mean", "std"))
     shown = shown_scalings(path) if is_open else ()
-    stated = told.over(told.preset(shown))
+    stated = told.with_preset(shown)
     known = fixed.over(stated).over(noted)
     height = known.size or _SIZE
-    shape, feeding = (takes.width or height, height), known.feeding((*shown, SIGNED)[0].feeding())
-    numbers = _vector_length(
-        path, _outputs(session, takes, shape, feeding), shape, takes.batch or 1
-    )
+    shape, way = (takes.width or height, height), known.pixels((*shown, SIGNED)[0])
+    numbers = _vector_length(path, _outputs(session, takes, shape, way), shape, takes.batch or 1)
 
-    def network(feeding: Feeding) -> Network:
-        run = _outputs(session, takes, shape, feeding)
+    def network(way: Preprocessing) -> Network:
+        run = _outputs(session, takes, shape, way)
         return lambda crops: np.array([run(crop).ravel()[:numbers] for crop in crops], np.float32)
 
-    feedings = None
-    if stated.states_feeding and told.preprocess != AUTO:
-        feedings = Feedings.of(network, feeding, fixed, chooses=False)
-    elif not noted.states_feeding:
-        feedings = Feedings.of(network, feeding, known, chooses=True, shown=shown)
+    space = None
+    if stated.states_pixels and told.preprocess != AUTO:
+        space = SearchSpace(network, fixed.alternatives(way), chooses=False)
+    elif not noted.states_pixels:
+        space = SearchSpace(network, known.alternatives(way), chooses=True, shown=shown)
     layout = "NCHW" if takes.is_planar else "NHWC"
     fed = ModelInput(
         input=f"{shape[0]}x{height}, {layout}, {np.dtype(takes.kind)}",
         size=height,
         zoom=known.zoom or _ZOOM,
-        **vars(feeding),
+        **vars(way),
         runs_on=session.get_providers()[0].removesuffix("ExecutionProvider"),
     )
     detector = None
     if "detector" in notes:
         detector = DetectorChoice(notes["detector"], bytes.fromhex(notes["detector_model"]))
     return FaceModel(
-        network(feeding),
+        network(way),
         shape,
         fed,
         file,
         assumed=[key for key in SETTINGS if key not in known.given],
         detector=detector,
         mirrors=notes.get("mirror", False),
-        feedings=feedings,
+        space=space,
         warnings=_output_warnings(file, session, numbers),
     )

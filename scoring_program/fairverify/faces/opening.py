@@ -7,11 +7,12 @@ from ..io.outputs import sha256_of
 from ..io.provenance import ModelFile
 from ..plugins import load_plugin
 from .hub import find_model
-from .models import DEVICES, FaceModel, Preprocessing
+from .models import DEVICES, FaceModel
 from .onnx_models import onnx_model
+from .preprocessing import InputOptions
 
 
-def open_model(name: str, told: Preprocessing, device: str = "auto") -> FaceModel:
+def open_model(name: str, told: InputOptions, device: str = "auto") -> FaceModel:
     """An ONNX file, a baseline's checkpoint or run, or published weights: here or on the hub."""
     if device not in DEVICES:
         raise FairverifyError(f"The device is {quote(device)}. Use one of: {', '.join(DEVICES)}.")

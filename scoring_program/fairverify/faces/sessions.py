@@ -2,12 +2,11 @@
 
 import contextlib
 import sys
-import warnings
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from ..errors import FairverifyError, FairverifyWarning, quote
+from ..errors import FairverifyError, Notice, quote, warn
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INSTALL = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
@@ -61,6 +60,5 @@ def open_session(path: Path, device: str) -> Any:
         if device == "cuda":
             raise FairverifyError(f"{_why_no_cuda(is_gpu_build)}\nOr use --device cpu.")
         if is_gpu_build or _has_gpu_package():
-            text = f"The model runs on the CPU. {_why_no_cuda(is_gpu_build)}"
-            warnings.warn(text, FairverifyWarning, stacklevel=2)
+            warn([Notice("no-cuda", f"The model runs on the CPU. {_why_no_cuda(is_gpu_build)}")])
     return session

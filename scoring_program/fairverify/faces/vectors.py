@@ -49,15 +49,15 @@ class Pipeline:
         return unit_rows(vectors)
 
     def _embed(self, photos: list[Photo]) -> list[Photo]:
-        crops = {place: own.crop for place, own in enumerate(photos) if own.crop is not None}
+        crops = {row: photo.crop for row, photo in enumerate(photos) if photo.crop is not None}
         if not crops:
             return photos
-        pixels, names = np.stack(list(crops.values())), [photos[place].name for place in crops]
+        pixels, names = np.stack(list(crops.values())), [photos[row].name for row in crops]
         summed = self._units(pixels, names)
         if self.mirror:
             summed += self._units(pixels[:, :, ::-1], names)
-        for place, vector in zip(crops, unit_rows(summed).astype(np.float32), strict=True):
-            photos[place] = replace(photos[place], crop=None, vector=vector)
+        for row, vector in zip(crops, unit_rows(summed).astype(np.float32), strict=True):
+            photos[row] = replace(photos[row], crop=None, vector=vector)
         return photos
 
     def run(self, items: Sequence[T], load: Callable[[T], Photo]) -> Iterator[Photo]:

@@ -39,13 +39,11 @@ class YuNet:
 
     def _network(self, side: int) -> Any:
         """One for each thread and size: OpenCV's keeps state, and is slow to resize."""
-        own = vars(self._local)
-        if str(side) not in own:
-            no_config = np.empty(0, np.uint8)
-            own[str(side)] = cv2.FaceDetectorYN.create(
-                "onnx", self._model, no_config, (side, side), _LEAST
-            )
-        return own[str(side)]
+        networks, no_config = vars(self._local), np.empty(0, np.uint8)
+        if (key := str(side)) not in networks:
+            create = cv2.FaceDetectorYN.create
+            networks[key] = create("onnx", self._model, no_config, (side, side), _LEAST)
+        return networks[key]
 
     def _look(self, photo: Image.Image, side: int, border: int = 0) -> tuple[Face, float] | None:
         """The subject's face, and how many pixels across it was at this size."""
@@ -73,9 +71,9 @@ class YuNet:
         reach = 2.5 * np.ptp(face.landmarks, axis=0).max() + 4
         left, top = (face.landmarks.mean(axis=0) - reach).round().astype(int).tolist()
         part = photo.crop((left, top, left + int(2 * reach), top + int(2 * reach)))
-        if found := self._look(part, _SIDES[0]):
-            landmarks = found[0].landmarks + np.array([left, top])
-            return face._replace(landmarks=landmarks, confidence=found[0].confidence)
+        if seen := self._look(part, _SIDES[0]):
+            landmarks = seen[0].landmarks + np.array([left, top])
+            return face._replace(landmarks=landmarks, confidence=seen[0].confidence)
         return face
 
     def _upright(self, photo: Image.Image) -> Face | None:
@@ -83,8 +81,8 @@ class YuNet:
         looks = [(_SIDES[0], 0), (_SIDES[0], _SIDES[0] // 4), *((side, 0) for side in _SIDES[1:])]
         best = None
         for side, border in looks:
-            if found := self._look(photo, side, border):
-                face = found[0] if found[1] >= _LEAST_PIXELS else self._closer(photo, found[0])
+            if seen := self._look(photo, side, border):
+                face = seen[0] if seen[1] >= _LEAST_PIXELS else self._closer(photo, seen[0])
                 best = face if best is None or face.confidence > best.confidence else best
             if best and (best.confidence >= _DOUBTFUL or side >= max(photo.size)):
                 break

@@ -1,12 +1,15 @@
 """Reading what `embed` stored beside the vectors. Anyone may have written it, so it is checked."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import chain, repeat
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from ..encoding import Hidden, IfAny, Inline
-from ..errors import count, few_quoted
+from ..errors import Notice, count, few_quoted
 from .photos import without_suffix
 
 Colours: TypeAlias = tuple[float, ...]  # red, green and blue, from 0 to 255
@@ -14,15 +17,15 @@ Colours: TypeAlias = tuple[float, ...]  # red, green and blue, from 0 to 255
 Caveat: TypeAlias = Literal[
     "unaligned",  # there was no detector, and the faces are not where the model expects them
     "faceless",  # no face was found in many photos
-    "outdone",  # another feeding than the one asked for is clearly better
-    "guessed",  # nothing confirms the feeding
-    "alike",  # strangers' vectors are alike
+    "outdone",  # another preprocessing than the one asked for is clearly better
+    "guessed",  # nothing confirms the preprocessing
+    "alike",  # different people's vectors are alike
 ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInput:
-    """How a model is fed. One that scales its own input has no size, mean, std or bgr here."""
+    """What a model takes. One that scales its own input has no size, mean, std or bgr here."""
 
     input: str
     size: IfAny[int] = None
@@ -65,10 +68,15 @@ class Provenance:
 T = TypeVar("T")
 FROM_EMBED = "When the photos were embedded: "
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
-_DAMAGED = "The record of how the vectors were made is damaged, so doubts may be lost."
 _MOST_WARNINGS, _LONGEST = 20, 1000
-_GUESSED = (
-    "How the model is fed was assumed, and not tried. Embed the photos again, which finds it out."
+_CODE = re.compile(r"[a-z0-9-]{1,60}")
+_DAMAGED = Notice(
+    "damaged-provenance",
+    "The record of how the vectors were made is damaged, so doubts may be lost.",
+)
+_GUESSED = Notice(
+    "guessed",
+    "How the model is fed was assumed, and not tried. Embed the photos again, which finds it out.",
 )
 
 
@@ -83,7 +91,7 @@ def _text(value: object) -> str:
 
 
 def _texts(value: object) -> list[str]:
-    return [_text(own) for own in _as(list, value)]
+    return list(map(_text, _as(list, value)))
 
 
 def _number(value: Any) -> float:
@@ -92,52 +100,55 @@ def _number(value: Any) -> float:
     return number
 
 
-def _colours(value: object) -> Colours | None:
-    if value is None:
-        return None
+def _colours(value: object) -> Colours:
     red, green, blue = map(_number, _as(list, value))
     return red, green, blue
 
 
-def _settings(stored: Mapping[str, Any]) -> EmbeddingSettings:
-    def optional(key: str, kind: type[T]) -> T | None:
-        return _as(kind, stored[key]) if key in stored else None
-
-    fed = ModelInput(
-        input=_text(stored["input"]),
-        size=optional("size", int),
-        zoom=_number(stored["zoom"]),
-        mean=_colours(stored.get("mean")),
-        std=_colours(stored.get("std")),
-        bgr=optional("bgr", bool),
-        runs_on=_text(stored["runs_on"]),
-    )
-    file = ModelFile(_text(stored["model"]), _text(stored["sha256"]), optional("graph_sha256", str))
-    detector, mirror = _text(stored["detector"]), _as(bool, stored["mirror"])
-    assumed, alignment = _texts(stored["assumed"]), optional("alignment", str)
-    return EmbeddingSettings(fed, file, detector, mirror, assumed, alignment)
+# Every other setting is text.
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **{"size": partial(_as, int), "zoom": _number, "mean": _colours, "std": _colours},
+    **{"bgr": partial(_as, bool), "mirror": partial(_as, bool), "assumed": _texts},
+}
 
 
-def _origin(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
+def _record(kind: Any, stored: Mapping[str, Any], *parts: object) -> Any:
+    """`parts` are its first fields. A field with no default must be stored."""
+    keys = (field.name for field in fields(kind)[len(parts) :] if field.name in stored)
+    return kind(*parts, **{key: _READERS.get(key, _text)(stored[key]) for key in keys})
+
+
+def _notices(about: Mapping[str, Any]) -> list[Notice]:
+    """Older files have no codes."""
+    texts = _texts(about.get("warnings", []))[:_MOST_WARNINGS]
+    codes = chain(_texts(about.get("warning_codes", [])), repeat(""))
+    return [
+        Notice(code if _CODE.fullmatch(code) else "from-embed", text)
+        for text, code in zip(texts, codes, strict=False)
+    ]
+
+
+def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
     settings, names = None, {*used, *map(without_suffix, used)}
-    with suppress(*_FAULTS):  # the doubts count even without them
-        settings = _settings(about["preprocessing"])
+    with suppress(*_FAULTS):  # the caveats count even without them
+        stored = about["preprocessing"]
+        fed, file = _record(ModelInput, stored), _record(ModelFile, stored)
+        settings = _record(EmbeddingSettings, stored, fed, file)
     no_face, doubtful = (
         [name for name in _texts(about.get(key, [])) if name in names]
         for key in ("no_face", "doubtful")
     )
-    stored, said = _texts(about.get("doubts", [])), _texts(about.get("warnings", []))
-    if "doubts" not in about:  # from a release that made no trial, and stored no warning
+    named, notices = _texts(about.get("doubts", [])), _notices(about)
+    if "doubts" not in about:  # from a release that made no search, and stored no warning
         if not settings or {"mean", "std"} & set(settings.assumed):
-            stored, said = ["guessed"], [_GUESSED]
+            named, notices = ["guessed"], [_GUESSED]
         if doubtful:
-            said.append(
-                f"{count(len(doubtful), 'image')} with a doubtful face: {few_quoted(doubtful)}."
-            )
-    warnings = [FROM_EMBED + text for text in said[:_MOST_WARNINGS]]
+            text = f"{count(len(doubtful), 'image')} with a doubtful face: {few_quoted(doubtful)}."
+            notices.append(Notice("doubtful-faces", text))
+    warnings: list[str] = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
     unread = sum(len(_texts(about.get(key, []))) for key in ("unreadable", "skipped"))
-    doubts = [doubt for doubt in get_args(Caveat) if doubt in stored]
-    return Provenance(settings, doubts, no_face, len(doubtful), unread, warnings)
+    caveats = [caveat for caveat in get_args(Caveat) if caveat in named]
+    return Provenance(settings, caveats, no_face, len(doubtful), unread, warnings)
 
 
 def read_provenance(
@@ -148,7 +159,7 @@ def read_provenance(
         return None, []
     ids = used()
     try:
-        origin = _origin(about, ids)
+        provenance = _provenance(about, ids)
     except _FAULTS:
         return None, [_DAMAGED]
-    return origin, origin.warnings + [_DAMAGED] * (origin.preprocessing is None)
+    return provenance, provenance.warnings + [_DAMAGED] * (provenance.preprocessing is None)

@@ -9,7 +9,7 @@ from ..io.annotations import Annotations
 from ..io.arguments import optional_path, path_text, whole
 from ..io.embeddings import Embeddings
 from ..io.outputs import PathLike, check_outputs
-from .choosing import choose_correction, origin_of, training_warnings
+from .choosing import choose_correction, provenance_of, training_warnings
 from .correction import Correction
 from .fitting import parts_named
 from .results import Mitigation
@@ -38,43 +38,42 @@ def mitigate(
 
     The options are those of `fairverify mitigate`.
     """
-
     parts, seed = parts_named(methods), whole("seed", seed, least=0)
     target, kept = optional_path("out", out), optional_path("save", save)
     saved = optional_path("correction", correction)
     table = optional_path("annotations", annotations)
     check_outputs([target, kept], force=force)
-    given, choice = _embeddings("embeddings", embeddings), None
+    given, selection, compared = _embeddings("embeddings", embeddings), None, None
+    provenance, warnings = provenance_of(given)
     if saved:
         if train is not None or table or kept:
             raise FairverifyError("--correction is fitted already. It goes with --out alone.")
         fitted = Correction.load(saved)
-        doubts = fitted.doubts(given)
+        warnings += fitted.warnings(given)
     elif train is not None and table:
         images = Annotations.load(table)
         training = given if _is_same(train, embeddings) else _embeddings("train", train)
-        choice = choose_correction(training, images, parts, seed)
-        fitted = choice.correction
-        doubts = training_warnings(choice, given, training, images)
+        fitted, selection, compared = choose_correction(training, images, parts, seed)
+        selection = replace(selection, corrected=provenance)
+        warnings += [] if training is given else fitted.warnings(given)
+        warnings += training_warnings(compared.side_by_side.warnings, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
-    origin, told = origin_of(given)
-    corrected, doubts = fitted.apply(given), list(dict.fromkeys(told + doubts))
+    corrected, warnings = fitted.apply(given), list(dict.fromkeys(warnings))
     if target:
         corrected.write(target, force=force)
     if kept:
         fitted.save(kept, force)
-    warn(doubts)
-    selection = replace(choice.selection, corrected=origin) if choice else None
+    warn(warnings)
     return Mitigated(
         corrected.ids,
         corrected.vectors,
         corrected.offsets,
         about=corrected.about,
-        warnings=doubts,
+        warnings=warnings,
         copy=False,
-        _mitigation=Mitigation(target, len(given.ids), doubts, fitted.method, selection),
-        _before_and_after=choice.before_and_after if choice else None,
+        _mitigation=Mitigation(target, len(given.ids), warnings, fitted.method, selection),
+        _before_and_after=compared,
     )
 
 

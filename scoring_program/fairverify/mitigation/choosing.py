@@ -1,11 +1,11 @@
 """Choosing a correction by cross-validation over the training people."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ..errors import FairverifyError, FaultyReferenceError, count
+from ..errors import FairverifyError, FaultyReferenceError, Notice, count
 from ..evaluation.comparison import Compared, compare_systems
 from ..evaluation.comparison_results import System
 from ..io.annotations import Annotations
@@ -21,8 +21,8 @@ from ..metrics.design import Design
 from ..metrics.sampling import deal_people, same_group_pairs
 from ..scoring.submission import Predictions
 from .correction import Correction, preprocessing_of, require_uncorrected
-from .fitting import Training, candidates
-from .results import FOLDS, NO_CHANGE, MoreMisses, Selection, Trial
+from .fitting import TrainingVectors, candidates
+from .results import FOLDS, NO_CHANGE, MoreMisses, Selection, TriedCorrection
 
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
 _LEAST_NUMBERS = 2
@@ -35,13 +35,12 @@ _EVEN = 1.25  # chance alone gives ratios up to this, so there is nothing to gai
 _MOST_MISSES = 1.02  # times those with no change
 _MORE_MISSES, _FEW_MISSES = 1.1, 3  # a smaller rise in a group is not worth a sentence
 _PRICES = {"centre": 0.08, "whiten": 0.1, "cohort": 0.04, "clusters": 0.03, "groups": 0.02}
-
-
-@dataclass(frozen=True)
-class Choice:
-    correction: Correction
-    selection: Selection
-    before_and_after: Compared  # on held-out training people
+_UNKNOWN_PEOPLE = Notice(
+    "unknown-training-people",
+    "The annotations do not say who is in each photo, so one person may be in several folds, or "
+    "count as their own stranger. The choice may flatter the correction: confirm it on people who "
+    "are known.",
+)
 
 
 def _sample(images: Annotations, group: Array, rng: np.random.Generator) -> Array:
@@ -54,7 +53,7 @@ def _sample(images: Annotations, group: Array, rng: np.random.Generator) -> Arra
 
 
 def _errors(design: Design, scores: Array) -> tuple[float, float]:
-    """True matches missed, and the highest group's FMR over the lowest's, across thresholds.
+    """False non-matches, and the highest group's FMR over the lowest's, across thresholds.
 
     These are counts of errors, not AUCs. A wrong label is then the same one error for every
     candidate, however far off its score is.
@@ -70,21 +69,21 @@ def _errors(design: Design, scores: Array) -> tuple[float, float]:
     return float(np.exp(np.log(misses).mean())), float(np.exp(np.log(gaps).mean()))
 
 
-def rank_trials(errors: dict[str, tuple[float, float]]) -> list[Trial]:
+def rank_candidates(errors: dict[str, tuple[float, float]]) -> list[TriedCorrection]:
     """From each method's misses and gap, with the best first.
 
     One that adds misses or widens the gap is not allowed. Each part of a correction has a price,
     which its gain must pay for.
     """
     plain_misses, plain_gap = errors[NO_CHANGE]
-    trials = []
+    tried = []
     for method, (misses, gap) in errors.items():
         price = sum(price for part, price in _PRICES.items() if part in method)
         widening = max(gap, _EVEN) / max(plain_gap, _EVEN)
         cost = np.log(misses / plain_misses) + _GAP_WEIGHT * np.log(widening) + price
         is_allowed = misses <= _MOST_MISSES * plain_misses and widening <= 1
-        trials.append(Trial(method, misses / plain_misses, gap, float(cost), is_allowed))
-    return sorted(trials, key=lambda trial: (not trial.allowed, trial.cost))
+        tried.append(TriedCorrection(method, misses / plain_misses, gap, float(cost), is_allowed))
+    return sorted(tried, key=lambda row: (not row.allowed, row.cost))
 
 
 def _held_out_reference(images: Annotations, first: Array, second: Array) -> Reference:
@@ -102,7 +101,7 @@ def _held_out_reference(images: Annotations, first: Array, second: Array) -> Ref
 
 
 def _cross_validate(
-    data: Training, parts: set[str], seed: int, rng: np.random.Generator
+    data: TrainingVectors, parts: set[str], seed: int, rng: np.random.Generator
 ) -> tuple[Array, dict[str, Array]]:
     """Pairs of held-out rows, and each method's scores for them."""
     fold = (deal_people(data.subject, data.group, rng) * FOLDS).astype(int)
@@ -117,24 +116,25 @@ def _cross_validate(
                 cosines = replace(held, units=moved).cosines(first, second)
             offsets = correction.offsets(moved)
             scores[correction.method].append(cosines - offsets[first] - offsets[second])
-    return np.hstack(pairs), {method: np.concatenate(own) for method, own in scores.items()}
+    return np.hstack(pairs), {method: np.concatenate(folds) for method, folds in scores.items()}
 
 
 def more_misses(before: System, after: System) -> list[MoreMisses]:
     """Lowering a group's scores cuts its false matches, and can cost it true ones."""
-    old, new = (
-        own.assessment.rates.groups if own.assessment.rates else [] for own in (before, after)
-    )
+    old, new = (s.assessment.rates.groups if s.assessment.rates else [] for s in (before, after))
     rises = [
         MoreMisses(a.group, was.errors / was.pairs, now.errors / now.pairs)
         for a, b in zip(old, new, strict=True)
         for was, now in [(a.errors.fnmr, b.errors.fnmr)]
         if now.errors >= max(was.errors * _MORE_MISSES, was.errors + _FEW_MISSES)
     ]
-    return sorted(rises, key=lambda own: own.before - own.after)
+    return sorted(rises, key=lambda rise: rise.before - rise.after)
 
 
-def choose_correction(train: Embeddings, images: Annotations, parts: set[str], seed: int) -> Choice:
+def choose_correction(
+    train: Embeddings, images: Annotations, parts: set[str], seed: int
+) -> tuple[Correction, Selection, Compared]:
+    """Also its scores before and after, on held-out training people."""
     require_uncorrected(train)
     if (numbers := train.vectors.shape[1]) < _LEAST_NUMBERS:
         train.refuse(
@@ -144,7 +144,7 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
     rows = _sample(images, group, rng)
     vectors = train.select([images.ids[row] for row in rows]).vectors
-    data = Training(unit_rows(vectors), images.subjects.codes[rows], group[rows])
+    data = TrainingVectors(unit_rows(vectors), images.subjects.codes[rows], group[rows])
     if (people := len(np.unique(data.subject[data.group >= 0]))) < _LEAST_PEOPLE:
         raise FairverifyError(
             f"The annotations have {people} people with a group. With under {_LEAST_PEOPLE}, a "
@@ -154,11 +154,13 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
         train.refuse("all its vectors are the same. Check the model.")
     pairs, scores = _cross_validate(data, parts, seed, rng)
     reference = _held_out_reference(images, *rows[pairs])
-    trials = rank_trials({method: _errors(reference.design, own) for method, own in scores.items()})
-    best = trials[0].method
-    origin, told = origin_of(train)
+    tried = rank_candidates(
+        {method: _errors(reference.design, scores[method]) for method in scores}
+    )
+    best = tried[0].method
+    provenance, told = provenance_of(train)
     shown = {
-        name: Predictions(scores[method], [], None, origin, told)
+        name: Predictions(scores[method], [], None, provenance, told)
         for name, method in (("before", NO_CHANGE), ("after", best))
     }
     compared = compare_systems(shown, reference)
@@ -166,38 +168,32 @@ def choose_correction(train: Embeddings, images: Annotations, parts: set[str], s
     tested = compared.side_by_side.head_to_head
     differences = tested.differences if tested else None
     choice, rises = compared.side_by_side.choice, more_misses(before, after)
-    chosen = next(found for found in candidates(data, parts, seed) if found.method == best)
-    return Choice(
-        replace(chosen, model=preprocessing_of(train)),
-        Selection(best != NO_CHANGE, trials, before, after, differences, choice, rises),
-        compared,
-    )
+    chosen = next(fitted for fitted in candidates(data, parts, seed) if fitted.method == best)
+    selection = Selection(best != NO_CHANGE, tried, before, after, differences, choice, rises)
+    return replace(chosen, model=preprocessing_of(train)), selection, compared
 
 
-def origin_of(embeddings: Embeddings) -> tuple[Provenance | None, list[str]]:
+def provenance_of(embeddings: Embeddings) -> tuple[Provenance | None, list[str]]:
     return read_provenance(embeddings.about, lambda: embeddings.ids)
 
 
 def training_warnings(
-    choice: Choice, given: Embeddings, train: Embeddings, images: Annotations
+    held_out: list[str], given: Embeddings, train: Embeddings, images: Annotations
 ) -> list[str]:
-    """What may make the correction look better than it is, or not fit `given`."""
-    warnings = [] if train is given else choice.correction.doubts(given)
-    of_train_alone = set(origin_of(train)[1]) - set(origin_of(given)[1])
-    warnings += [
-        f"{train.name}: {text}" if text in of_train_alone else text
-        for text in choice.before_and_after.side_by_side.warnings
-    ]
+    """Those of the held-out scores, and what may make the correction look better than it is."""
+    of_train_alone = set(provenance_of(train)[1]) - set(provenance_of(given)[1])
+    named = {
+        notice: Notice(getattr(notice, "code", ""), notice).about(train.name)
+        for notice in of_train_alone
+    }
+    warnings = [named.get(notice, notice) for notice in held_out]
     if "people" in images.protocol.unknown:
-        warnings.append(
-            "The annotations do not say who is in each photo, so one person may be in several "
-            "folds, or count as their own stranger. The choice may flatter the correction: "
-            "confirm it on people who are known."
-        )
+        warnings.append(_UNKNOWN_PEOPLE)
     if given.lies_among(images.ids):
-        warnings.append(
+        text = (
             f"Every image of {given.name} is a training image, so its scores will flatter the "
             "correction. Hold people out with `fairverify split`, and fit on its "
             "train_annotations.csv."
         )
+        warnings.append(Notice("corrected-training-images", text))
     return warnings

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import FairverifyError, in_series, quote
+from ..errors import FairverifyError, Notice, in_series, quote
 from ..io.documents import is_number
 from ..io.embeddings import Embeddings
 from ..io.npz import array_bytes, read_about, read_arrays
@@ -23,9 +23,10 @@ _NUMBERS = ("cohort_weight", "shift", "dimensions")
 _DECISIVE = ("sha256", "mean", "std", "bgr", "zoom", "size", "framing")
 # These mostly move a vector little, and a saved correction must outlive a change of alignment.
 _LESSER = ("alignment", "detector", "mirror")
-_UNCHECKED = (
+_UNCHECKED = Notice(
+    "unknown-model",
     "Only files from `fairverify embed` name their model. Check that these vectors and the "
-    "training ones come from the same model: another's correction does harm."
+    "training ones come from the same model: another's correction does harm.",
 )
 
 
@@ -34,15 +35,15 @@ def preprocessing_of(embeddings: Embeddings) -> Mapping[str, object]:
     stored = embeddings.about.get("preprocessing")
     if not isinstance(stored, dict):
         return {}
-    doubts = embeddings.about.get("doubts")
-    if not isinstance(doubts, list):
+    if not isinstance(caveats := embeddings.about.get("doubts"), list):
         return stored
-    return stored | {"framing": "unaligned" if "unaligned" in doubts else "aligned"}
+    return stored | {"framing": "unaligned" if "unaligned" in caveats else "aligned"}
 
 
-def _setting(own: Mapping[str, object], key: str) -> object:
+def _setting(stored: Mapping[str, object], key: str) -> object:
     """An earlier release did not look at the faces. Where it had a detector, they are aligned."""
-    return own.get(key, "aligned" if key == "framing" and own.get("detector") != "none" else None)
+    is_aligned = key == "framing" and stored.get("detector") != "none"
+    return stored.get(key, "aligned" if is_aligned else None)
 
 
 def _changed(
@@ -50,9 +51,7 @@ def _changed(
 ) -> list[str]:
     # An earlier release hashed an ONNX model's graph alone, and not its other files.
     if ("graph_sha256" in new) != ("graph_sha256" in old):
-        new, old = (
-            {**own, "sha256": own.get("graph_sha256", own.get("sha256"))} for own in (new, old)
-        )
+        new, old = ({**s, "sha256": s.get("graph_sha256", s.get("sha256"))} for s in (new, old))
     if None in (_setting(new, "framing"), _setting(old, "framing")):
         keys = [key for key in keys if key != "framing"]
     changed = (key for key in keys if _setting(new, key) != _setting(old, key))
@@ -89,7 +88,7 @@ class Correction:
     matrix: Array | None = None
     cohort: Array | None = None  # an image that lies near many of these scores high with anyone
     cohort_weight: float = 0
-    # A soft choice among clusters or groups, and each one's level of strangers' scores.
+    # A soft choice among clusters or groups, and each one's level of non-mated scores.
     directions: Array | None = None
     biases: Array | None = None
     levels: Array | None = None
@@ -104,14 +103,14 @@ class Correction:
         return unit_rows(centred if self.matrix is None else centred @ self.matrix)
 
     def offsets(self, moved: Array) -> Array:
-        found = np.full(len(moved), -self.shift, float)
+        offsets = np.full(len(moved), -self.shift, float)
         if self.cohort is not None:
-            found += self.cohort_weight * nearest_mean(moved @ self.cohort.T)
+            offsets += self.cohort_weight * nearest_mean(moved @ self.cohort.T)
         if self.directions is not None and self.biases is not None:
-            found += memberships(moved, self.directions, self.biases) @ self.levels
-        return found
+            offsets += memberships(moved, self.directions, self.biases) @ self.levels
+        return offsets
 
-    def doubts(self, given: Embeddings) -> list[str]:
+    def warnings(self, given: Embeddings) -> list[str]:
         """What `apply` cannot check, or lets pass."""
         if not (self.model and preprocessing_of(given)):
             return [_UNCHECKED]
@@ -120,7 +119,7 @@ class Correction:
             f"{given.name} was embedded with another {in_series(changed, len(changed))} than the "
             "training images, so the correction may fit it less well. Embed both alike."
         )
-        return [text] if changed else []
+        return [Notice("embedded-differently", text)] if changed else []
 
     def apply(self, given: Embeddings) -> Embeddings:
         """Each row is corrected by itself."""
@@ -167,14 +166,14 @@ class Correction:
         about = read_about(arrays, str(path), FairverifyError)
         try:
             stored: dict[str, Any] = {key: arrays[key] for key in _ARRAYS if key in arrays}
-            found = cls(**stored, **{key: about[key] for key in ("method", "model", *_NUMBERS)})
-            trial = unit_rows(np.ones((1, min(found.dimensions, 1 << 14))))
+            loaded = cls(**stored, **{key: about[key] for key in ("method", "model", *_NUMBERS)})
+            probe = unit_rows(np.ones((1, min(loaded.dimensions, 1 << 14))))
             is_sound = (
                 all(is_number(about[key]) for key in _NUMBERS)
-                and np.isfinite(found.offsets(found.moved(trial))).all()
+                and np.isfinite(loaded.offsets(loaded.moved(probe))).all()
             )
         except (KeyError, TypeError, ValueError):
             is_sound = np.False_
         if not is_sound:
             raise FairverifyError(f"{path} is not a correction. Write one with `mitigate --save`.")
-        return found
+        return loaded

@@ -27,13 +27,13 @@ _WHITENING_FLOOR = 3  # times the typical variance; full whitening would blow up
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingVectors:
     units: Array
     subject: Array
     group: Array  # -1 where it is not known
 
-    def only(self, rows: Array) -> "Training":
-        return Training(self.units[rows], self.subject[rows], self.group[rows])
+    def only(self, rows: Array) -> "TrainingVectors":
+        return TrainingVectors(self.units[rows], self.subject[rows], self.group[rows])
 
     def cosines(self, first: Array, second: Array) -> Array:
         return Matcher.of(self.units, np.arange(len(self.units)), None, False).scores(first, second)
@@ -61,7 +61,7 @@ def _changes(units: Array, parts: set[str]) -> Iterator[Correction]:
         yield replace(plain, method="whiten", mean=units.mean(axis=0), matrix=matrix)
 
 
-def _clusters(data: Training, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _clusters(data: TrainingVectors, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """After FairCal (Salvador et al., 2022): it needs no protected attribute."""
     from scipy.cluster.vq import kmeans2
 
@@ -73,7 +73,7 @@ def _clusters(data: Training, rng: np.random.Generator) -> tuple[Array, Array, A
     return _CLUSTER_SHARPNESS * directions.T, np.zeros(len(centres)), home
 
 
-def _groups(data: Training, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _groups(data: TrainingVectors, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """Ridge regression from a vector to its group. Small groups and rare people weigh more."""
     known = data.only(data.group >= 0)
     codes, group = np.unique(known.group, return_inverse=True)
@@ -87,20 +87,20 @@ def _groups(data: Training, rng: np.random.Generator) -> tuple[Array, Array, Arr
     return _GROUP_SHARPNESS * solved[:-1], _GROUP_SHARPNESS * solved[-1], home
 
 
-def _nearness(data: Training, cohort: Array) -> Array:
-    """As for a stranger: a training image's own person is left out of its cohort."""
-    found = []
+def _nearness(data: TrainingVectors, cohort: Array) -> Array:
+    """As for a new person: a training image's own person is left out of its cohort."""
+    nearness = []
     for rows in np.array_split(np.arange(len(data.units)), len(data.units) // 1024 + 1):
         cosines = data.units[rows] @ data.units[cohort].T
         cosines[data.subject[rows, None] == data.subject[cohort]] = -1
-        found.append(nearest_mean(cosines))
-    return np.concatenate(found)
+        nearness.append(nearest_mean(cosines))
+    return np.concatenate(nearness)
 
 
-class _Strangers:
-    """Pairs of different people within each cluster or group."""
+class _Leveller:
+    """Evens out the non-mated scores within each cluster or group."""
 
-    def __init__(self, kind: str, data: Training, rng: np.random.Generator) -> None:
+    def __init__(self, kind: str, data: TrainingVectors, rng: np.random.Generator) -> None:
         self.kind = kind
         self.directions, self.biases, home = (_groups if kind == "groups" else _clusters)(data, rng)
         first, second = same_group_pairs(data.subject, home, _PAIRS, rng)
@@ -113,10 +113,9 @@ class _Strangers:
         scores = self.cosines - offsets[self.first] - offsets[self.second]
         share = _QUANTILES[self.kind]
         overall = np.quantile(scores, share) if len(scores) else 0
-        own = (scores[self.home == code] for code in range(len(self.biases)))
-        tails = np.array(
-            [np.quantile(s, share) if len(s) >= _LEAST_PAIRS else overall for s in own]
-        )
+        tails = np.full(len(self.biases), overall, float)
+        for code in np.flatnonzero(np.bincount(self.home) >= _LEAST_PAIRS):
+            tails[code] = np.quantile(scores[self.home == code], share)
         levels = _STRETCH[self.kind] * (tails - tails @ self.shares) / 2
         return replace(
             before,
@@ -127,7 +126,7 @@ class _Strangers:
         )
 
 
-def candidates(training: Training, parts: set[str], seed: int) -> Iterator[Correction]:
+def candidates(training: TrainingVectors, parts: set[str], seed: int) -> Iterator[Correction]:
     """Every mix of a change of vectors, a cohort and a levelling. The first changes nothing."""
     for change in _changes(training.units, parts):
         rng = np.random.default_rng(seed)
@@ -142,7 +141,7 @@ def candidates(training: Training, parts: set[str], seed: int) -> Iterator[Corre
                     change, method=method, cohort=cohort, cohort_weight=weight, shift=shift
                 )
                 steps.append((step, weight * nearness))
-        levellers = [_Strangers(kind, data, rng) for kind in _QUANTILES if kind in parts]
+        levellers = [_Leveller(kind, data, rng) for kind in _QUANTILES if kind in parts]
         for step, offsets in steps:
-            for found in (step, *(own.levelled(step, offsets) for own in levellers)):
-                yield replace(found, method=found.method.lstrip("+") or NO_CHANGE)
+            for fitted in (step, *(leveller.levelled(step, offsets) for leveller in levellers)):
+                yield replace(fitted, method=fitted.method.lstrip("+") or NO_CHANGE)

@@ -14,7 +14,7 @@ FOLDS = 4  # of the training people, each held out in turn
 
 
 @dataclass(frozen=True)
-class Trial:
+class TriedCorrection:
     """One candidate, on held-out training people."""
 
     method: str
@@ -36,7 +36,7 @@ class MoreMisses:
 @dataclass(frozen=True)
 class Selection:
     helped: bool
-    trials: list[Trial]  # the chosen one first
+    trials: list[TriedCorrection]  # the chosen one first
     before: System
     after: System
     differences: PerScore[Difference] | None  # None: the training people are not known

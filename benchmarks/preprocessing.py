@@ -1,4 +1,4 @@
-"""How often `--preprocess auto` feeds a real model rightly, in each form in which models come."""
+"""How often `--preprocess auto` finds a real model's preprocessing, in each form in which models come."""
 
 import argparse
 import contextlib
@@ -30,11 +30,11 @@ CASES = {
 }
 
 
-def wrapped(path, out, own, takes, bgr=False, channels_last=False, half=False):
+def wrapped(path, out, inside, takes, bgr=False, channels_last=False, half=False):
     """The model behind another input. A convolution does the scaling, so the graph shows none."""
     model, order = onnx.load(path), [2, 1, 0] if bgr else [0, 1, 2]
     graph, inner = model.graph, model.graph.input[0]
-    mean, std = (np.broadcast_to(own[key], 3) for key in ("mean", "std"))
+    mean, std = (np.broadcast_to(inside[key], 3) for key in ("mean", "std"))
     weights = (np.eye(3)[order] * takes[1] / std[:, None])[..., None, None]
     for name, values in (("gain", weights), ("bias", (takes[0] - mean) / std)):
         graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), name))
@@ -58,9 +58,9 @@ def wrapped(path, out, own, takes, bgr=False, channels_last=False, half=False):
 def edgeface(out):
     import torch
 
-    from fairverify_baseline.networks.model import from_weights
+    from fairverify_baseline.networks.model import Embedder
 
-    network = from_weights(DATA / "models/edgeface_xs_q.pt").backbone
+    network = Embedder.published(DATA / "models/edgeface_xs_q.pt").backbone
     torch.onnx.export(network, (torch.zeros(1, 3, 112, 112),), out, dynamo=False)
     return out
 
@@ -104,9 +104,9 @@ def outcomes(models, sample):
         swapped = embed(path, sample, bgr=True, **options)
         yield "warned of swapped channels", "outdone" in swapped.to_dict()["doubts"]
         for name, form in forms.items():
-            found = embed(form, sample)
-            is_right = np.median((found.vectors * right.vectors).sum(axis=1)) >= SAME
-            is_unsure = "guessed" in found.to_dict()["doubts"]
+            embedded = embed(form, sample)
+            is_right = np.median((embedded.vectors * right.vectors).sum(axis=1)) >= SAME
+            is_unsure = "guessed" in embedded.to_dict()["doubts"]
             yield from (("right", is_right), ("unsure", is_unsure))
             yield "wrong and not unsure", not (is_right or is_unsure)
             if not is_right:

@@ -12,8 +12,9 @@ from PIL import Image
 import fairverify
 from fairverify.faces import embedding
 from fairverify.faces.onnx_files import shown_scalings
-from feeding import IMAGENET, RANGES, wrapped
+from fairverify.io.provenance import read_provenance
 from onnx_models import flattener
+from preprocessing import IMAGENET, RANGES, wrapped
 from support import put, run_cli, run_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
@@ -34,8 +35,8 @@ def with_steps(path, *steps, shape=(1, 3, 32, 32)):
 def fed(model, folder, **options):
     Image.new("RGB", (32, 32), "teal").save(folder / "a.png")
     found = fairverify.embed(model, folder, detector="none", **options).to_dict()
-    own = found["preprocessing"]
-    return own["mean"][0], own["std"][0], own["bgr"], found["doubts"]
+    settings = found["preprocessing"]
+    return settings["mean"][0], settings["std"][0], settings["bgr"], found["doubts"]
 
 
 MXNET = (("Sub", 127.5), ("Mul", 1 / 128))
@@ -70,6 +71,13 @@ def test_a_bare_factor_does_not_show_the_mean(steps, shown, tmp_path):
     assert len(shown_scalings(with_steps(tmp_path / "m.onnx", *steps))) == shown
 
 
+def test_an_option_may_amend_what_the_file_says(tmp_path):
+    model = onnx.load(with_steps(tmp_path / "m.onnx"))
+    helper.set_model_props(model, {"fairverify": '{"mean": [0, 0, 0], "std": [255, 255, 255]}'})
+    onnx.save(model, tmp_path / "m.onnx")
+    assert fed(tmp_path / "m.onnx", tmp_path, bgr=True) == (0, 255, True, [])
+
+
 def test_an_unknown_preset_lists_the_known(tmp_path):
     with pytest.raises(fairverify.FairverifyError, match="auto, insightface, sface"):
         fed(with_steps(tmp_path / "m.onnx"), tmp_path, preprocess="arcface")
@@ -96,12 +104,12 @@ def test_a_real_model_is_found_out_and_a_resumed_run_keeps_that(real, tmp_path, 
     photos, out = shutil.copytree(photos, tmp_path / "photos"), tmp_path / "e.npz"
     command = ["embed", model, photos, "--detector", detector, "--out", out]
     with monkeypatch.context() as patch:
-        patch.setattr(embedding.Embeddings, "write", lambda *_, **__: open(tmp_path))  # noqa: SIM115
+        patch.setattr(embedding.Embedded, "write", lambda *_, **__: open(tmp_path))  # noqa: SIM115
         said = " ".join(run_cli(*command, status=2).stderr.split())
     assert "feed it is BGR from 0 to 1" in said and "behind (standard error" in said
     shutil.rmtree(photos / "3")
     put(tmp_path / "e.npz.partial/empty.npz", "")
-    monkeypatch.setattr(embedding, "try_feedings", None)
+    monkeypatch.setattr(embedding, "search_preprocessing", None)
     found = run_json(*command)
     assert found["doubts"] == [] and found["preprocessing"]["assumed"] == ["zoom"]
     assert found["trial"]["best"] == {"mean": [0] * 3, "std": [255] * 3, "bgr": True}
@@ -135,10 +143,10 @@ def test_a_few_unknown_people_get_the_margin_and_a_stored_warning(real, tmp_path
     said = " ".join(run_cli(*command).stderr.split())
     assert "could not show" in said and "the way that led" in said and "standard error" in said
     run_cli(*command, "--preprocess", "sface", "--force")
-    assert (
-        "too few people to be sure"
-        in fairverify.Embeddings.load(tmp_path / "e.npz").about["warnings"][0]
-    )
+    stored = fairverify.Embeddings.load(tmp_path / "e.npz").about
+    assert read_provenance(stored, list)[1][0].code == "perhaps-outdone"
+    for codes in ([], ["<b>"]):  # an older file has none
+        assert read_provenance(stored | {"warning_codes": codes}, list)[1][0].code == "from-embed"
 
 
 def test_unaligned_photos_are_blamed_on_the_detector(real, tmp_path):

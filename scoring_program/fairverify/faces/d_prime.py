@@ -1,9 +1,9 @@
 """How well a sample's vectors tell people apart, and how sure a difference in that is.
 
-The separation is the mean cosine of pairs that show one person, less that of strangers, in the
-strangers' standard deviations. A photo and its mirror image are so alike under any feeding that
+D-prime is here the mean cosine of mated pairs, less that of non-mated ones, in the standard
+deviations of the non-mated. A photo and its mirror image are so alike under any preprocessing that
 they say little. So each photo is paired with two damaged copies, which a model recognises best
-when it is fed as it was trained.
+with the preprocessing that it was trained on.
 """
 
 from collections.abc import Sequence
@@ -16,10 +16,10 @@ import numpy as np
 from ..metrics.arrays import Array
 
 VIEWS = 3
-RECOGNISES = 2.0  # a separation under this is hardly face recognition
+RECOGNISES = 2.0  # a d-prime under this is hardly face recognition
 _TURN, _BLURRED_SIDE, _EYES = 12, 20, (40 / 112, 62 / 112)
 _LEAST_PEOPLE = 4
-_ALIKE = 0.3  # strangers' cosines hardly ever lie this far above 0, or above their median
+_ALIKE = 0.3  # non-mated cosines hardly ever lie this far above 0, or above their median
 _MOST_ALIKE = 0.1  # of the pairs, as among ten people
 
 
@@ -36,22 +36,28 @@ def views_of(crop: Array) -> Array:
     return np.stack([crop, cv2.resize(small, (size, size))[:, ::-1], covered[:, ::-1]])
 
 
-def _separations(cosines: Array, same: Array, apart: Array, kept: Array) -> Array:
+def _d_primes(cosines: Array, same: Array, apart: Array, kept: Array) -> Array:
     """One for each row of `kept`, which marks the photos that count."""
 
     def mean(values: Array, pairs: Array) -> Array:
-        total, size = (((kept @ own) * kept).sum(axis=1) for own in (values * pairs, pairs))
+        total, size = (((kept @ terms) * kept).sum(axis=1) for terms in (values * pairs, pairs))
         return total / np.maximum(size, 1)
 
-    strangers = mean(cosines, apart)
-    spread = np.sqrt(np.maximum(mean(cosines**2, apart) - strangers**2, 1e-12))
-    return (mean(cosines, same) - strangers) / spread
+    non_mated = mean(cosines, apart)
+    spread = np.sqrt(np.maximum(mean(cosines**2, apart) - non_mated**2, 1e-12))
+    return (mean(cosines, same) - non_mated) / spread
 
 
-class Margin(NamedTuple):
+class DPrimeLead(NamedTuple):
     value: float
     error: float  # its standard error, by the jackknife
     freedom: int
+
+    @classmethod
+    def of(cls, first: Array, second: Array) -> "DPrimeLead":
+        """Between two results of `SamplePairs.d_primes`."""
+        whole, *parts = first - second
+        return cls(float(whole), float(np.std(parts) * np.sqrt(len(parts) - 1)), len(parts) - 1)
 
     def is_clear(self, alpha: float) -> bool:
         from scipy.special import stdtrit
@@ -59,35 +65,32 @@ class Margin(NamedTuple):
         return bool(self.value > stdtrit(self.freedom, 1 - alpha) * self.error)
 
 
-def margin(first: Array, second: Array) -> Margin:
-    """Between two results of `Pairing.separations`."""
-    whole, *parts = first - second
-    return Margin(float(whole), float(np.std(parts) * np.sqrt(len(parts) - 1)), len(parts) - 1)
-
-
 @dataclass(frozen=True, eq=False)
-class Pairing:
-    """Which photos of a sample show one person, and which show strangers."""
+class SamplePairs:
+    """Which photos of a sample show one person, and which do not."""
 
     mates: Array | None  # None: the people are not known
-    strangers: Array
+    non_mated: Array
     blocks: Array  # each photo's person, or the photo itself
     is_varied: bool  # False: the photos seem to show only a few people, who are not known
 
     @classmethod
-    def of(cls, people: Array, vectors: Sequence[Array]) -> "Pairing":
-        """`vectors` has each feeding's unit vectors, by photo and view.
+    def of(cls, people: Array, vectors: Sequence[Array]) -> "SamplePairs":
+        """`vectors` has each preprocessing's unit vectors, by photo and view.
 
         Folders may be groups or years. They count as people only if their photos look alike.
         """
         same, others = people[:, None] == people, ~np.eye(len(people), dtype=bool)
-        plain, mates = [own[:, 0] @ own[:, 0].T for own in vectors], same & others
+        plain, mates = [units[:, 0] @ units[:, 0].T for units in vectors], same & others
         if len(set(people[mates.any(axis=1)])) >= _LEAST_PEOPLE:
             everyone = np.ones((1, len(people)))
-            if max(_separations(own, mates, ~same, everyone)[0] for own in plain) >= RECOGNISES:
+            if (
+                max(_d_primes(cosines, mates, ~same, everyone)[0] for cosines in plain)
+                >= RECOGNISES
+            ):
                 return cls(mates, ~same, people, True)
-        # One person's pairs among the strangers would count against the feeding that finds them.
-        medians = np.array([np.median(own[others]) for own in plain])
+        # One person's pairs among the non-mated would count against the way that finds them.
+        medians = np.array([np.median(cosines[others]) for cosines in plain])
         alike = others & (np.array(plain) > medians[:, None, None] + _ALIKE).any(axis=0)
         is_varied = bool(medians.min() < _ALIKE and alike[others].mean() < _MOST_ALIKE)
         return cls(None, others & ~alike, np.arange(len(people)), is_varied)
@@ -96,17 +99,15 @@ class Pairing:
     def people(self) -> int:
         return 0 if self.mates is None else len(set(self.blocks))
 
-    def separations(self, vectors: Array) -> Array:
+    def d_primes(self, vectors: Array) -> Array:
         """That of the whole sample, and then with each block left out in turn."""
         left_out = np.unique(self.blocks)[:, None] == self.blocks
         kept = np.vstack([np.ones(len(self.blocks)), ~left_out])
         copies = [
-            _separations(
-                vectors[:, a] @ vectors[:, b].T, np.eye(len(vectors)), self.strangers, kept
-            )
+            _d_primes(vectors[:, a] @ vectors[:, b].T, np.eye(len(vectors)), self.non_mated, kept)
             for a, b in combinations(range(VIEWS), 2)
         ]
         if self.mates is None:
             return np.mean(copies, axis=0)
-        people = _separations(vectors[:, 0] @ vectors[:, 0].T, self.mates, self.strangers, kept)
+        people = _d_primes(vectors[:, 0] @ vectors[:, 0].T, self.mates, self.non_mated, kept)
         return (people + np.mean(copies, axis=0)) / 2

@@ -1,0 +1,103 @@
+"""Finding how a model takes its pixels: each way is tried, and the worst drop out first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ..io.terminal import progress
+from ..metrics.arrays import Array
+from ..metrics.cosines import unit_rows
+from .d_prime import RECOGNISES, DPrimeLead, SamplePairs, views_of
+from .models import SearchSpace
+from .preprocessing import Preprocessing
+from .results import PreprocessingSearch, Rival
+from .sample import Sample
+
+ROUNDS = (8, 16, 32, 64, 128)  # photos
+_ENOUGH_TO_CHECK = 32  # where the user's own way leads by then, no other is clearly better
+# One-sided. The first is met by every preprocessing in every round, so it is the stricter.
+_DROPS_OUT, _IS_WORSE = 0.005, 0.01
+_SAME_VECTORS = 0.998  # a cosine
+_Each: TypeAlias = dict[Preprocessing, Array]
+
+
+class _Field:
+    """The ways that are still in the search, with their vectors so far."""
+
+    def __init__(self, space: SearchSpace, sample: Sample) -> None:
+        self._space, self._sample, self.photos = space, sample, 0
+        self.vectors: dict[Preprocessing, list[Array]] = {way: [] for way in space.possible}
+        self.unusable: list[Preprocessing] = []
+
+    def grow(self, crops: list[Array]) -> None:
+        views = [views_of(crop) for crop in crops[self.photos :]]
+        label, self.photos = f"Trying each way to feed it, on {len(crops)} photos", len(crops)
+        for way in progress(list(self.vectors), label):
+            outputs = np.array(list(self._sample.pool.map(self._space.network(way), views)))
+            if np.isfinite(outputs).all() and outputs.any(axis=2).all():
+                self.vectors[way] += map(unit_rows, outputs)
+            else:  # half precision overflows on pixels that are far too large
+                self.unusable.append(way)
+                del self.vectors[way]
+
+    def distinct(self) -> _Each:
+        """A model may even out its input. Of the ways with one result, the first counts."""
+        kept: _Each = {}
+        for way, rows in self.vectors.items():
+            vectors = np.array(rows)
+            if not any(_agree(vectors[:, 0], other[:, 0]) for other in kept.values()):
+                kept[way] = vectors
+        return kept
+
+
+def _agree(first: Array, second: Array) -> bool:
+    # Less their mean, since a model with very wrong pixels gives much the same vector for all.
+    a, b = first - first.mean(axis=0), second - second.mean(axis=0)
+    return bool((a * b).sum() > _SAME_VECTORS * np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def _best(d_primes: _Each) -> Preprocessing:
+    return max(d_primes, key=lambda way: d_primes[way][0])
+
+
+def _as_the_graph_shows(d_primes: _Each, shown: Sequence[Preprocessing]) -> _Each:
+    """Where the graph agrees with the leader, that rules out the other scalings."""
+    agreed = {way: d_primes[way] for way in d_primes if replace(way, bgr=False) in shown}
+    return agreed if _best(d_primes) in agreed else d_primes
+
+
+def search_preprocessing(space: SearchSpace, sample: Sample) -> PreprocessingSearch | None:
+    """None where the photos are too few, or no preprocessing gives usable vectors."""
+    field, rivals = _Field(space, sample), list[Rival]()
+    for size in ROUNDS:
+        crops, people = sample.first(size, least=ROUNDS[0])
+        if not crops:
+            return None
+        field.grow(crops)
+        if not (vectors := field.distinct()):
+            return None
+        pairs = SamplePairs.of(people, list(vectors.values()))
+        d_primes = {way: pairs.d_primes(units) for way, units in vectors.items()}
+        is_last = size == ROUNDS[-1] or len(sample.first(size + 1)[0]) <= size
+        if not space.chooses and size >= _ENOUGH_TO_CHECK:
+            is_last |= _best(d_primes) == space.present
+        if is_last:
+            d_primes = _as_the_graph_shows(d_primes, space.shown)
+        best = _best(d_primes)
+        top = d_primes.pop(best)
+        rivals = [rival for rival in rivals if rival.clearly_worse]
+        for way, behind in d_primes.items():
+            lead = DPrimeLead.of(top, behind)
+            is_hopeless = bool(top[0] >= RECOGNISES and lead.value > top[0] / 2)
+            is_worse = is_hopeless or lead.is_clear(_IS_WORSE if is_last else _DROPS_OUT)
+            rivals.append(Rival(way, len(crops), lead.value, lead.error, is_worse))
+            if is_worse:
+                del field.vectors[way]
+        if is_last or all(rival.clearly_worse for rival in rivals):
+            break
+    rivals.sort(key=lambda rival: (rival.clearly_worse, -rival.photos, rival.behind))
+    rivals += [Rival(way, len(crops), None, None, True) for way in field.unusable]
+    is_conclusive = bool(pairs.is_varied and top[0] >= RECOGNISES)
+    return PreprocessingSearch(len(crops), pairs.people, best, float(top[0]), is_conclusive, rivals)
