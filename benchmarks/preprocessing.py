@@ -1,4 +1,4 @@
-"""How often `--preprocess auto` finds a real model's preprocessing, in each form in which models come."""
+"""How often `--preprocess auto` finds a real model's preprocessing, in each usual form."""
 
 import argparse
 import contextlib

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from fairverify import FairverifyError
 from fairverify.io.outputs import atomic_folder, write_text
 from fairverify.io.paths import PACKAGE
 from fairverify.mitigation.correction import Correction

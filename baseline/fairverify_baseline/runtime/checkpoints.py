@@ -2,11 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -78,64 +76,6 @@ def load_into(model: nn.Module, tensors: Mapping[str, Tensor], source: object) -
             f"is the right file. {EXPORT_ADVICE}"
         )
     model.load_state_dict(tensors, strict=False)
-
-
-@dataclass(frozen=True)
-class Descent:
-    """A model with what trains it."""
-
-    model: nn.Module
-    optimizer: torch.optim.Optimizer
-    scaler: Any
-
-    def step(self, loss: Tensor) -> None:
-        self.optimizer.zero_grad()
-        self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-
-    def save(self, folder: Path, history: object) -> None:
-        facts = {"history": history, "scaler": self.scaler.state_dict()}
-        save_progress(folder, self.model, self.optimizer, facts)
-
-    def resume(self, folder: Path) -> list[dict[str, Any]]:
-        """Restore a killed run and return its history, which is empty for a new run."""
-        facts = load_progress(folder, self.model, self.optimizer)
-        if facts.get("scaler"):
-            self.scaler.load_state_dict(facts["scaler"])
-        return facts.get("history", [])
-
-
-def save_progress(
-    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, facts: Mapping[str, object]
-) -> None:
-    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
-    for number, state in optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer/{number}/{name}": value for name, value in state.items()}
-    save_checkpoint(folder / LAST, "training state", tensors, facts)
-
-
-def load_progress(
-    folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer
-) -> dict[str, Any]:
-    if not (folder / LAST).exists():
-        return {}
-    tensors, facts = load_checkpoint(folder / LAST, "training state")
-    load_into(model, _under("model/", tensors), folder / LAST)
-    state = {}
-    for number, parameter in enumerate(p for g in optimizer.param_groups for p in g["params"]):
-        if moments := _under(f"optimizer/{number}/", tensors):
-            # The fused optimizer needs each moment laid out in memory like its parameter.
-            state[number] = {
-                key: value if key == "step" else torch.empty_like(parameter).copy_(value)
-                for key, value in moments.items()
-            }
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    return facts
-
-
-def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
 
 
 def claim_folder(folder: Path, name: str, settings: Mapping[str, object]) -> None:

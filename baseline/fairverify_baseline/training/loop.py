@@ -23,7 +23,8 @@ from ..networks.model import Architecture, Embedder
 from ..networks.weights import inception_weights, read_weights
 from ..recipe import Recipe
 from ..results import Validation
-from ..runtime.checkpoints import BEST, Descent, load_into
+from ..runtime.checkpoints import BEST, load_into
+from ..runtime.descent import Descent
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
 

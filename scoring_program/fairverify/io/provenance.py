@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from ..encoding import Hidden, IfAny, Inline
 from ..errors import Notice, count, few_quoted
-from .photos import without_suffix
+from .ids import without_suffix
 
 Colours: TypeAlias = tuple[float, ...]  # red, green and blue, from 0 to 255
 # Why the vectors may not be those that the model's makers would get.

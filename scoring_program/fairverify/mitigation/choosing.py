@@ -165,8 +165,7 @@ def choose_correction(
     }
     compared = compare_systems(shown, reference)
     before, after = compared.side_by_side.systems
-    tested = compared.side_by_side.head_to_head
-    differences = tested.differences if tested else None
+    differences = next((pair.differences for pair in compared.side_by_side.comparisons), None)
     choice, rises = compared.side_by_side.choice, more_misses(before, after)
     chosen = next(fitted for fitted in candidates(data, parts, seed) if fitted.method == best)
     selection = Selection(best != NO_CHANGE, tried, before, after, differences, choice, rises)
@@ -182,11 +181,10 @@ def training_warnings(
 ) -> list[str]:
     """Those of the held-out scores, and what may make the correction look better than it is."""
     of_train_alone = set(provenance_of(train)[1]) - set(provenance_of(given)[1])
-    named = {
-        notice: Notice(getattr(notice, "code", ""), notice).about(train.name)
-        for notice in of_train_alone
-    }
-    warnings = [named.get(notice, notice) for notice in held_out]
+    warnings = [
+        text.about(train.name) if isinstance(text, Notice) and text in of_train_alone else text
+        for text in held_out
+    ]
     if "people" in images.protocol.unknown:
         warnings.append(_UNKNOWN_PEOPLE)
     if given.lies_among(images.ids):
