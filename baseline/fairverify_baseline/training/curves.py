@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fairverify.io.outputs import atomic_file
 from fairverify.report.drawing import canvas, line_style
 
 
 def plot_history(
-    history: Sequence[Mapping[str, float | None]],
+    history: Sequence[Mapping[str, Any]],
     unit: str,
     panels: Mapping[str, Sequence[str]],
     path: Path,
