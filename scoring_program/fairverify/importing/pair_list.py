@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from ..io.columns import Column
 from ..metrics.arrays import Array
 from .results import ReadAs
 from .sheet import title_warning
+
+_PER_PAIR = ("file", "lines", "samples", "label", "fold", "people", "scores", "attributes")
 
 
 def coded(texts: Sequence[str]) -> Column:
@@ -40,14 +42,27 @@ def with_slash(first: Column, second: Column) -> Column:
     return Column(codes.astype(np.int32).reshape(first.codes.shape), words).merged()
 
 
-def _only(column: Column, kept: Array) -> Column:
-    """The words stay, so that what is known of each sample keeps its place."""
-    return Column(column.codes[..., kept], column.words)
+def _end_to_end(parts: Sequence[Any]) -> Any:
+    """One field of several lists. None if any lacks it."""
+    match parts[0]:
+        case _ if any(part is None for part in parts):
+            return None
+        case dict(first):
+            return {name: _end_to_end([part[name] for part in parts]) for name in first}
+        case Column():
+            codes, words = _shared(parts)
+            return Column(np.concatenate(codes, axis=-1), words)
+    return np.concatenate(parts)
 
 
-def _end_to_end(columns: Sequence[Column]) -> Column:
-    codes, words = _shared(columns)
-    return Column(np.concatenate(codes, axis=-1), words)
+def _only(values: Any, kept: Array) -> Any:
+    """One field of a list. The words stay, so that what is known of each sample keeps its place."""
+    match values:
+        case dict():
+            return {name: _only(part, kept) for name, part in values.items()}
+        case Column():
+            return Column(values.codes[..., kept], values.words)
+    return None if values is None else values[kept]
 
 
 def nameless(prefix: str, numbers: Array) -> Column:
@@ -107,14 +122,7 @@ class PairList:
         kept, rows = ~lost, int(lost.sum()) * self.rows_per_pair
         return replace(
             self,
-            file=_only(self.file, kept),
-            lines=self.lines[kept],
-            samples=_only(self.samples, kept),
-            label=None if self.label is None else self.label[kept],
-            fold=self.fold and _only(self.fold, kept),
-            people=self.people and _only(self.people, kept),
-            scores={name: scores[kept] for name, scores in self.scores.items()},
-            attributes={name: _only(values, kept) for name, values in self.attributes.items()},
+            **{name: _only(getattr(self, name), kept) for name in _PER_PAIR},
             rows=self.rows and self.rows - rows,
             left_out=self.left_out + Counter({reason: rows}),
         )
@@ -181,22 +189,11 @@ class PairList:
                 )
         if not others:
             return first
-        folds = [part.fold for part in lists if part.fold]
-        labels = [part.label for part in lists if part.label is not None]
-        has_folds = len(folds) == len(lists)
+        joined = {name: _end_to_end([getattr(part, name) for part in lists]) for name in _PER_PAIR}
         return replace(
             first,
-            file=_end_to_end([part.file for part in lists]),
-            lines=np.concatenate([part.lines for part in lists]),
-            samples=_end_to_end([part.samples for part in lists]),
-            read_as=replace(first.read_as, folds=first.read_as.folds if has_folds else None),
-            label=np.concatenate(labels) if labels else None,
-            fold=_end_to_end(folds) if has_folds else None,
-            people=first.people and _end_to_end([part.people for part in lists if part.people]),
-            scores={n: np.concatenate([part.scores[n] for part in lists]) for n in first.scores},
-            attributes={
-                n: _end_to_end([part.attributes[n] for part in lists]) for n in first.attributes
-            },
+            **joined,
+            read_as=replace(first.read_as, folds=joined["fold"] and first.read_as.folds),
             photos={name: data for part in lists for name, data in part.photos.items()},
             if_no_people=next(filter(None, (part.if_no_people for part in lists)), None),
             warnings=list(dict.fromkeys(text for part in lists for text in part.warnings)),

@@ -14,6 +14,7 @@ from .pair_list import PairList
 
 _UPSIDE_DOWN = 0.3  # an AUC below this is no weak system's, so the user must say the direction
 _TELLS_APART = 0.7  # below this AUC, a column with no title may be the wrong one
+_DIRECTIONS = ("--distances", "--similarities")
 _FEWEST_STAND_INS = 5
 _FEWEST_JUDGED = 50  # pairs. Fewer may well have two values, or no error
 _BELOW = 0.1  # of the scores' range: how far below them all a failed comparison is put
@@ -43,6 +44,26 @@ def _value_warnings(title: str, scores: Array, positive: Array) -> Iterator[Noti
             return
 
 
+def _auc_warnings(
+    title: str, auc: float, turn: str, pairs: PairList, knows_people: bool
+) -> Iterator[Notice]:
+    if auc < 0.5:
+        yield Notice(
+            "scores-upside-down",
+            f"{title} is lower for the same person than for strangers, so every figure will be "
+            f"upside down. If that is its way, import again with {turn}.",
+        )
+    elif auc < _TELLS_APART and pairs.has_ids and not pairs.read_as.header:
+        text = f"{title} hardly tells people apart (AUC {auc:.2f}). Check that it is the score."
+        yield Notice("scores-near-chance", text)
+    elif auc == 1 and not knows_people and len(pairs) >= _FEWEST_JUDGED:
+        yield Notice(
+            "labels-like-decisions",
+            f"{title} makes no error, and no people are known who bear the labels out. If the "
+            "labels are the system's own decisions, every figure is meaningless.",
+        )
+
+
 def oriented(
     pairs: PairList, positive: Array, distances: bool | None, knows_people: bool
 ) -> PairList:
@@ -61,9 +82,7 @@ def oriented(
         scores[name] = -values if is_distance else values
         if (auc := _auc(positive, scores[name])) is None:
             continue
-        turn, keep = (
-            ("--similarities", "--distances") if is_distance else ("--distances", "--similarities")
-        )
+        turn, keep = _DIRECTIONS[is_distance], _DIRECTIONS[not is_distance]
         if auc < _UPSIDE_DOWN and distances is None:
             kind, way = ("a distance", "higher") if is_distance else ("a similarity", "lower")
             raise FairverifyError(
@@ -71,21 +90,7 @@ def oriented(
                 f"than for strangers. If that is its way, give {turn}. If not, check that the "
                 f"label 1 means the same person, or give {keep} to import it as it is."
             )
-        if auc < 0.5:
-            text = (
-                f"{title} is lower for the same person than for strangers, so every figure "
-                f"will be upside down. If that is its way, import again with {turn}."
-            )
-            warnings.append(Notice("scores-upside-down", text))
-        elif auc < _TELLS_APART and pairs.has_ids and not pairs.read_as.header:
-            text = f"{title} hardly tells people apart (AUC {auc:.2f}). Check that it is the score."
-            warnings.append(Notice("scores-near-chance", text))
-        elif auc == 1 and not knows_people and len(pairs) >= _FEWEST_JUDGED:
-            text = (
-                f"{title} makes no error, and no people are known who bear the labels out. If the "
-                "labels are the system's own decisions, every figure is meaningless."
-            )
-            warnings.append(Notice("labels-like-decisions", text))
+        warnings += _auc_warnings(title, auc, turn, pairs, knows_people)
     said = pairs.read_as.score
     if negated:
         said = f"{said} ({'all' if len(negated) == len(scores) else 'some'} negated, as distances)"

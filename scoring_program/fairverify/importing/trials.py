@@ -98,34 +98,27 @@ class _Import:
             f"{count(len(self.members), 'image')} in {self.options.templates}, pooled at {lengths}"
         )
 
-    def warn(self, code: str, text: str) -> None:
-        self.warnings.append(Notice(code, text))
-
     def drop_self_pairs(self) -> None:
         """They would flatter a system. But some lists name people, and not samples."""
         first, second = self.pairs.samples.codes
         if not self.pairs.shares_ids or not (is_self := first == second).any():
             return
-        are_files = self.pairs.label is None and re.search(r"\.[a-z]{3,4}$", self.ids[0], re.I)
-        if (is_self == self.positive).all():
-            if are_files:
-                raise FairverifyError(
-                    f"{self.pairs.name}: with the people taken from {self.people.how}, every pair "
-                    "of one person is a file with itself. Give each sample's person with "
-                    "--samples."
-                )
-            self.warn(
-                "ids-name-people",
+        if (is_self != self.positive).any():
+            text = f"{count(int(is_self.sum()), 'pair')} of a sample with itself left out."
+            self.warnings.append(Notice("self-pairs-left-out", text))
+            self.pairs = self.pairs.leave_out(is_self, "a sample with itself")
+        elif self.pairs.label is None and re.search(r"\.[a-z]{3,4}$", self.ids[0], re.I):
+            raise FairverifyError(
+                f"{self.pairs.name}: with the people taken from {self.people.how}, every pair of "
+                "one person is a file with itself. Give each sample's person with --samples."
+            )
+        else:
+            text = (
                 "Every pair of one person has the same id twice, so the ids were taken to name "
                 "people. If they name samples, those pairs compare a sample with itself, and "
-                "prove nothing.",
+                "prove nothing."
             )
-            return
-        self.warn(
-            "self-pairs-left-out",
-            f"{count(int(is_self.sum()), 'pair')} of a sample with itself left out.",
-        )
-        self.pairs = self.pairs.leave_out(is_self, "a sample with itself")
+            self.warnings.append(Notice("ids-name-people", text))
 
     def drop_absent(self) -> PerSide[int]:
         """The pairs that lack a photo."""
@@ -139,7 +132,7 @@ class _Import:
             members = members.assign(IMAGE=photo_ids(members.IMAGE.tolist(), folder))
             if lost := int((members.IMAGE == "").sum()):
                 text = f"{count(lost, 'image')} of the templates are not in {folder}."
-                self.warn("template-photos-absent", text)
+                self.warnings.append(Notice("template-photos-absent", text))
             self.members = members = members[members.IMAGE != ""]
             has_photo = pd.Index(names).isin(members.TEMPLATE_ID)
         (first, second), positive = has_photo[self.pairs.samples.codes], self.positive
@@ -154,7 +147,7 @@ class _Import:
             raise FairverifyError(f"{text} Give the benchmark's own folder of photos.")
         if is_absent.any():
             text += " They are left out, so figures will differ from published ones."
-            self.warn("pair-photos-absent", text)
+            self.warnings.append(Notice("pair-photos-absent", text))
         self.pairs = self.pairs.leave_out(is_absent, "no photo")
         return absent
 
@@ -162,9 +155,8 @@ class _Import:
         """All the systems keep the same pairs, so one's failure drops the pair for all."""
         pairs, given, names = self.pairs, self.options.failed, self.protocol.protected
         if given and not pairs.scores:
-            self.warn(
-                "failed-unused", "--failed changes nothing here, since no scores are imported."
-            )
+            text = "--failed changes nothing here, since no scores are imported."
+            self.warnings.append(Notice("failed-unused", text))
         has_failed = np.any([np.isnan(scores) for scores in pairs.scores.values()], axis=0)
         if not has_failed.any():
             return []
@@ -196,11 +188,8 @@ class _Import:
             reason = str(problem).replace(str(folder), str(self.path))
             if lost := ", ".join(f"{why}: {size:,}" for why, size in pairs.left_out.items()):
                 reason += f" That is after some rows were left out ({lost})."
-            raise FairverifyError(
-                reason.replace(
-                    "its images have the same SUBJECT_ID", "both samples show one person"
-                )
-            ) from None
+            ours, theirs = "its images have the same SUBJECT_ID", "both samples show one person"
+            raise FairverifyError(reason.replace(ours, theirs)) from None
         self.warnings += caveats + reference.limits
         return census, reference
 
