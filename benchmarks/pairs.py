@@ -55,7 +55,7 @@ def features(reference):
     as_first = np.bincount(a, minlength=size)
     mean_row = np.bincount(np.r_[a, b], np.tile(np.arange(len(a)), 2), size) / degree.clip(1)
     per_image = (degree, graph @ degree, ids, graph @ ids, as_first, mean_row)
-    columns = [f(own[a], own[b])[rows] for own in per_image for f in (np.add, np.subtract)]
+    columns = [f(trait[a], trait[b])[rows] for trait in per_image for f in (np.add, np.subtract)]
     return np.column_stack([*columns, rows, shared_partners(pairs, rows)]), rows
 
 
@@ -86,11 +86,11 @@ def attack(title, reference, others, targets):
 
 def precision(reference, scores):
     """The widths of the three intervals, and the two noise floors."""
-    found = with_intervals(
+    uncertainty = with_intervals(
         assess_entry(Predictions(scores, []), reference), 0
     ).assessment.uncertainty
-    widths = [np.ptp(interval) for interval in found.intervals.values()]
-    return [*widths, found.noise_floor.bias_positive, found.noise_floor.bias_negative]
+    widths = [np.ptp(interval) for interval in uncertainty.intervals.values()]
+    return [*widths, uncertainty.noise_floor.bias_positive, uncertainty.noise_floor.bias_negative]
 
 
 def describe(title, references, figures):
@@ -135,8 +135,8 @@ def real_cost():
         references = [with_pairs(images, draw()) for _ in range(3)]
         for name, vectors in zip(MODELS, models, strict=True):
             figures = [
-                precision(own, pair_cosines(vectors, own.template.first, own.template.second))
-                for own in references
+                precision(ref, pair_cosines(vectors, ref.template.first, ref.template.second))
+                for ref in references
             ]
             describe(f"All of LFW, {name}, {title}", references, figures)
 

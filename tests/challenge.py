@@ -32,7 +32,7 @@ if kind == "pooler":  # over each image's best partners in the list, or with no 
 if kind == "clusterer":
     from scipy.cluster.hierarchy import fcluster, linkage
     cluster = fcluster(linkage(vectors, "average", "cosine"), len(ids) // 4 + 1, "maxclust")
-    vectors = vectors + [vectors[cluster == own].mean(axis=0) for own in cluster]
+    vectors = vectors + [vectors[cluster == code].mean(axis=0) for code in cluster]
 vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
 with open(output, "wb") as file:
     if template:
@@ -86,8 +86,8 @@ def play(folder: Path, annotations, photos, form, models, python=sys.executable)
             "Failed" if team == "broken" else "Finished",
         )
         if team in ("honest", "broken"):
-            found = run_json(*rehearse, upload, status=int(team == "broken"))
-            assert team == "broken" or (found["blind"], found["accuracy"]) == (True, None)
+            rehearsal = run_json(*rehearse, upload, status=int(team == "broken"))
+            assert team == "broken" or (rehearsal["blind"], rehearsal["accuracy"]) == (True, None)
         uploads[team] = put(
             downloads / f"{number}_{team}_PhaseId2_{day}:{number}-00_entry.zip", upload.read_bytes()
         )

@@ -44,7 +44,7 @@ def test_scores_follow_the_corrected_labels(kit, labels, submission):
         f"withdraw,{ids[0]},,,,Secret reason\nMove,{ids[4]},,,{people[2]},\nmove,{ids[5]},,,new,\n"
         f"merge,,{people[3]},,{people[4]},\nset,,{people[5]},KIND,B,\nset,{ids[-1]},,light,unknown,\n,{ids[9]},,,,\n"
     )
-    found = amend(kit, rows)
+    amended = amend(kit, rows)
     labels.loc[[ids[4], ids[5]], "SUBJECT_ID"] = [people[2], "someone else"]
     labels.loc[people[3] == labels.SUBJECT_ID, "SUBJECT_ID"] = people[4]
     labels.loc[people[5] == labels.SUBJECT_ID, "kind"] = "b"
@@ -65,7 +65,7 @@ def test_scores_follow_the_corrected_labels(kit, labels, submission):
     for entry in (submission, rest):
         after = fairverify.score(entry, test)
         assert after.scores == pytest.approx(expected, abs=1e-12)
-    assert before.signature != after.signature == found["splits"]["test"]["signature"]
+    assert before.signature != after.signature == amended["splits"]["test"]["signature"]
     assert fairverify.score(submission, test / "earlier/1").scores == before.scores
     assert contents(kit / "starting_kit") == public
     errata = (kit / "pages/errata.md").read_text()
@@ -75,7 +75,7 @@ def test_scores_follow_the_corrected_labels(kit, labels, submission):
     assert "Secret" not in errata and "light" not in errata
 
     put(teams := kit.parent / "teams/a.csv", submission.read_text())
-    assert found["splits"]["test"]["baseline"] == "stale"
+    assert amended["splits"]["test"]["baseline"] == "stale"
     assert run_json("rank", teams.parent, "--reference", test)["baseline_stale"]
     other = put(
         kit.parent / "other.csv", table.assign(SCORE=table.SCORE[::-1].tolist()).to_csv(index=False)
@@ -200,11 +200,11 @@ def test_a_kill_at_any_write_leaves_the_old_state_or_the_new(kit, labels, submis
     teams = put(tmp_path / "teams/a.csv", submission.read_text()).parent
     commands = itertools.cycle(
         [
-            lambda own: ["bundle", own, "--out", tmp_path / "b.zip", "--force"],
-            lambda own: ["score", submission, "--reference", own / "reference_data/test"],
-            lambda own: ["rank", teams, "--reference", own / "reference_data/test"],
-            lambda own: ["check", own / "reference_data/dev"],
-            lambda own: ["amend", own, corrections, "--dry-run"],
+            lambda copy: ["bundle", copy, "--out", tmp_path / "b.zip", "--force"],
+            lambda copy: ["score", submission, "--reference", copy / "reference_data/test"],
+            lambda copy: ["rank", teams, "--reference", copy / "reference_data/test"],
+            lambda copy: ["check", copy / "reference_data/dev"],
+            lambda copy: ["amend", copy, corrections, "--dry-run"],
         ]
     )
     for copy, command in zip(half_done, commands, strict=False):
@@ -235,4 +235,4 @@ def test_training_labels_and_a_released_kit(tmp_path):
         == "reproduced"
     )
     bundled = run_json("bundle", kit, "--out", tmp_path / "b.zip", "--allow-leaks")
-    assert "not blind" in str(bundled["warnings"])
+    assert "not-blind" in bundled["warning_codes"]

@@ -110,7 +110,7 @@ def test_check_finds_leaks_and_oddities(tmp_path):
     images.loc[0, ["SKIN_COLOUR", "GLASSES"]] = 1 - images.SKIN_COLOUR[0], 2
     images.assign(TEMPLATE_ID=range(len(images))).to_csv(folder / "images.csv")
     pairs.to_csv(folder / "pairs.csv")
-    found = run_json("check", folder, status=1)
+    checked = run_json("check", folder, status=1)
     a, b = pairs.to_numpy().T
     positive, occurs = (
         images.SUBJECT_ID.values[a] == images.SUBJECT_ID.values[b],
@@ -121,11 +121,11 @@ def test_check_finds_leaks_and_oddities(tmp_path):
         "row_position": range(len(a)),
         "id_frequency": occurs[a] + occurs[b],
     }.items():
-        assert found["probes"][name] == {
+        assert checked["probes"][name] == {
             "auc": pytest.approx(roc_auc_score(positive, values)),
             "leak": name == "id_distance",
         }
-    counts = {row["kind"]: row["count"] for row in found["oddities"]}
+    counts = {row["kind"]: row["count"] for row in checked["oddities"]}
     assert (
         counts.items() >= {"several_codes": 1, "rare_code": 1, "self_pair": 1, "repeat": 2}.items()
     )

@@ -33,14 +33,14 @@ def test_a_bundle_repeats_and_scores(platform, kit, tmp_path):
     put(kit / "reference_data/dev/notes.txt", "not for the platform")
     assert run_json("bundle", kit, *options, tmp_path / "b.zip")["sha256"] == first["sha256"]
     python = ["--python", os.environ["PLATFORM_PYTHON"]] if "PLATFORM_PYTHON" in os.environ else []
-    found = run_json("rehearse", tmp_path / "a.zip", SAMPLE, *python)
+    rehearsal = run_json("rehearse", tmp_path / "a.zip", SAMPLE, *python)
     expected = fairverify.score(SAMPLE, DEV)
-    assert found["row"] == {
+    assert rehearsal["row"] == {
         "Accuracy (AUC-ROC)": f"{expected.accuracy:.10f}",
         "Bias (positive pairs)": f"{expected.bias_positive:.10f}",
         "Bias (negative pairs)": f"{expected.bias_negative:.10f}",
     }
-    assert found["outputs"] == ["detailed_results.html", "scores.txt"]
+    assert rehearsal["outputs"] == ["detailed_results.html", "scores.txt"]
     assert (
         "other phase"
         in run_cli("rehearse", tmp_path / "a.zip", SAMPLE, "--phase", "test", status=1).stderr
@@ -107,6 +107,11 @@ def test_each_platform_gets_its_own_form(kit, tmp_path):
         ("pages/terms.md", "pages/none.md", "missing or empty"),
         ("kit: starting_kit/", "kit: starting_kit/README.md", "must be a folder"),
         ("kit: starting_kit/", "kit: ../kit", "inside the kit"),
+        ("tasks: [1]", "tasks: [0, 1]", "exactly one"),
+        ("pages:", "queue: ours\npages:", "UUID of a queue"),
+        ("pages:", "contact_email: us\npages:", "an address"),
+        ("precision: 10", "precision: 10, hidden: true", "must be false"),
+        ("execution_time_limit: 600", "execution_time_limit: 0", "above 0"),
         ("title: Results", "title: " + "x" * 65, "1 to 64"),
         (
             "pages:",
@@ -128,6 +133,7 @@ def test_what_the_platform_would_reject_or_mangle(old, new, message, kit, tmp_pa
     [
         "annotations",
         "nested",
+        "bzip2",
         "label column",
         "sorted",
         "key",
@@ -173,6 +179,7 @@ def test_labels_in_a_download_stop_the_bundle(kind, kit, tmp_path):
         content = {
             "annotations": labels.replace(",", ";").encode("utf-16"),
             "nested": zipped({"a/b.txt": labels}),
+            "bzip2": zipped({"b.txt": labels}, zipfile.ZIP_BZIP2),
             "label column": pairs.assign(
                 note=["same" if p else "other" for p in positive]
             ).to_csv(),
@@ -230,27 +237,52 @@ def test_two_phases_cannot_share_labels(kit, tmp_path):
     assert "same labels" in run_cli("bundle", kit, "--out", tmp_path / "b.zip", status=1).stderr
 
 
-def test_doubts_are_named(kit, tmp_path):
+def test_caveats_are_named(kit, tmp_path):
     images = pd.read_csv(kit / "reference_data/test/images.csv")
     put(kit / "starting_kit/a.zip", zipped({f"{image}.jpg": "" for image in images.TEMPLATE_ID}))
     put(kit / "starting_kit/a.json", images.to_json(orient="records"))
     put(kit / "private/build.json", '{"seed": "11"}')
-    text = " ".join(run_json("bundle", kit, "--out", tmp_path / "b.zip")["warnings"])
-    for part in ("a.json is not a table", "small seed", "as early as the phase Development"):
-        assert part in text
+    put(kit / "starting_kit/cut.zip", zipped({"a.txt": "text"})[:-30])
+    bundled = run_json("bundle", kit, "--out", tmp_path / "b.zip")
+    assert {"weak-seed", "images-too-early"} <= set(bundled["warning_codes"])
+    assert bundled["warning_codes"].count("not-searched") == 2 and all(bundled["warning_codes"])
+    for part in ("a.json is not a table", "cut.zip", "as early as the phase Development"):
+        assert part in str(bundled["warnings"])
 
 
 def test_codalab_says_that_it_drops_an_earlier_end(kit, tmp_path):
     command = ["bundle", kit, "--platform", "codalab", "--force", "--out", tmp_path / "b.zip"]
-    assert "keeps a phase open" not in run_cli(*command).stderr
+    assert "phase-stays-open" not in run_json(*command)["warning_codes"]
     edit(kit / "competition.yaml", "2029-12-31", "2029-11-30")
     assert "and not on 2029-11-30" in run_cli(*command).stderr
 
 
-@pytest.mark.parametrize("has_own_scorer", [True, False])
-def test_the_platform_gets_only_what_scoring_needs(has_own_scorer, photo_kit, tmp_path):
-    run_cli("bundle", ROOT if has_own_scorer else photo_kit, "--out", tmp_path / "b.zip")
-    with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
-        names = zipfile.ZipFile(io.BytesIO(bundle.read("scoring_program.zip"))).namelist()
-    rooms = {name.split("/")[1] for name in names if "/" in name}
-    assert "statistics" in rooms and not rooms & {"cli", "datasets", "faces", "mitigation", "_kit"}
+def scorer_files(bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        return set(zipfile.ZipFile(io.BytesIO(archive.read("scoring_program.zip"))).namelist())
+
+
+@pytest.mark.parametrize("carries_scorer", [True, False])
+def test_the_platform_gets_only_what_scoring_needs(carries_scorer, kit, tmp_path):
+    run_cli("bundle", ROOT if carries_scorer else kit, "--out", tmp_path / "b.zip")
+    parts = {tuple(name.split("/")[:2]) for name in scorer_files(tmp_path / "b.zip")}
+    rooms = ["io", "metrics", "stats", "report", "scoring"]
+    modules = ["__init__.py", "encoding.py", "errors.py", "version.py"]
+    assert parts == {("metadata",), ("score.py",), *(("fairverify", n) for n in rooms + modules)}
+
+
+def test_a_kit_that_carries_an_earlier_scorer_still_scores(kit, tmp_path):
+    scores = "accuracy: 1\nbias_positive: 0.5\nbias_negative: 0.25"
+    needed = {
+        "metadata": "command: python3 $program/score.py $input $output",
+        "score.py": "import fairverify.scoring_job",
+        "fairverify/__init__.py": "",
+        "fairverify/metric/scores.py": f"SCORES = {scores!r}",
+        "fairverify/scoring_job.py": "import pathlib, sys\nfrom .metric.scores import SCORES\n"
+        "pathlib.Path(sys.argv[2], 'scores.txt').write_text(SCORES)",
+    }
+    for name, code in (needed | {"fairverify/datasets/lfw.py": "import h5py"}).items():
+        put(kit / "scoring_program" / name, code)
+    run_cli("bundle", kit, "--out", tmp_path / "b.zip")
+    assert scorer_files(tmp_path / "b.zip") == set(needed)
+    assert run_json("rehearse", tmp_path / "b.zip", SAMPLE)["bias_negative"] == 0.25

@@ -48,9 +48,9 @@ def test_the_honest_team_wins(form, photo_kit, tmp_path, browse):
     rank = play(
         tmp_path, source / "labels/annotations.csv", source / "photos", form, models, PYTHON
     )
-    found = run_json(*rank, "--paper", tmp_path / "paper", "--report", tmp_path / "r.html")
-    rows = {row["team"]: row for row in found["teams"]}
-    assert found["winners"] == ["honest"] == [team for team in rows if rows[team]["eligible"]]
+    ranking = run_json(*rank, "--paper", tmp_path / "paper", "--report", tmp_path / "r.html")
+    rows = {row["team"]: row for row in ranking["teams"]}
+    assert ranking["winners"] == ["honest"] == [team for team in rows if rows[team]["eligible"]]
     for team, reason in {
         "pooler": "depend on the other pairs or the other images",
         # Among so few images, one fewer can change every cluster, which then looks random.
@@ -83,10 +83,10 @@ def build(photo_kit, tmp_path):
 def test_a_blind_bundle_holds_no_test_label(form, platform, build, tmp_path):
     def bundled(kit):
         out = tmp_path / "bundle.zip"
-        found = run_json(
+        bundle = run_json(
             "bundle", kit, "--platform", platform, "--allow-leaks", "--force", "--out", out
         )
-        return dict(members(out.read_bytes())), " ".join(found["warnings"])
+        return dict(members(out.read_bytes())), bundle["warning_codes"]
 
     def labelled(files):
         return {
@@ -99,7 +99,7 @@ def test_a_blind_bundle_holds_no_test_label(form, platform, build, tmp_path):
     kit = build("blind", "--submit", form)
     path = kit / "reference_data/test/images.csv"
     labels, (files, warnings) = pd.read_csv(path, dtype=str), bundled(kit)
-    assert labelled(files).isdisjoint(labels.TEMPLATE_ID) and "not blind" not in warnings
+    assert labelled(files).isdisjoint(labels.TEMPLATE_ID) and "not-blind" not in warnings
     # In whatever form: other labels, in another order, give the very same bundle.
     other = labels.assign(kind=labels.kind.map({"a": "b", "b": "a"}))
     other["SUBJECT_ID"] = labels.SUBJECT_ID.replace(
@@ -108,7 +108,7 @@ def test_a_blind_bundle_holds_no_test_label(form, platform, build, tmp_path):
     other[::-1].to_csv(path, index=False)
     assert bundled(kit)[0] == files
     files, warnings = bundled(build("live", "--submit", form, "--test-scores", "live"))
-    assert labelled(files) >= set(labels.TEMPLATE_ID) and "not blind" in warnings
+    assert labelled(files) >= set(labels.TEMPLATE_ID) and "not-blind" in warnings
 
 
 def test_a_challenge_on_embeddings_gives_out_no_pairs(build, photo_kit, tmp_path):
@@ -121,9 +121,9 @@ def test_a_challenge_on_embeddings_gives_out_no_pairs(build, photo_kit, tmp_path
         kit / "starting_kit/template_dev.csv",
         kit / "starting_kit/sample_submission.zip",
     )
-    found = run_json("validate", sample, "--template", template)
-    assert found == {"valid": True, "pairs": 0, "images": 64, "warnings": []}
-    assert run_json("validate", sample, "--template", photo_kit / "images/dev") == found
+    checked = run_json("validate", sample, "--template", template)
+    assert checked == {"valid": True, "pairs": 0, "images": 64, "warnings": [], "warning_codes": []}
+    assert run_json("validate", sample, "--template", photo_kit / "images/dev") == checked
     assert (
         "no row for"
         in run_cli("validate", sample, "--template", photo_kit / "images/test", status=1).stderr

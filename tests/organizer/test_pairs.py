@@ -43,7 +43,7 @@ def test_the_list_is_every_pair_of_equal_blocks(seed, tmp_path):
     for a, b in zip(first, second, strict=True):
         partners[a] |= {a, b}
         partners[b] |= {a, b}
-    blocks = {frozenset(own) for own in partners.values()}
+    blocks = {frozenset(block) for block in partners.values()}
     assert len({len(block) for block in blocks}) == 1
     assert sum(map(len, blocks)) == len(partners)
     every = [pair for block in blocks for pair in itertools.combinations(sorted(block), 2)]
@@ -91,8 +91,8 @@ def test_a_hint_that_cannot_be_avoided_is_named(tmp_path):
     command = ["build", annotations(tmp_path, person, np.where(person < 200, person % 2, 2))]
     assert "Merge it with another, or" in str(run_json(*command, "--out", tmp_path / "a"))
     assert "Merge it" in run_json("check", tmp_path / "a/reference_data/test", status=1)["fix"]
-    found = run_json(*command, "--submit", "embeddings", "--out", tmp_path / "b")
-    assert "pairs leak" not in str(found["warnings"])
+    built = run_json(*command, "--submit", "embeddings", "--out", tmp_path / "b")
+    assert "labels-leak" not in built["warning_codes"]
 
 
 def test_a_tiny_group_is_named(tmp_path):
@@ -137,9 +137,9 @@ def mirrored(tmp_path):
 
 
 def test_check_two_colours_a_mirrored_list(mirrored):
-    found = run_json("check", mirrored, status=1)
-    assert [name for name, probe in found["probes"].items() if probe["leak"]] == ["list_shape"]
-    assert found["probes"]["list_shape"]["auc"] > 0.95
+    checked = run_json("check", mirrored, status=1)
+    assert [name for name, probe in checked["probes"].items() if probe["leak"]] == ["list_shape"]
+    assert checked["probes"]["list_shape"]["auc"] > 0.95
     put(mirrored / "phase.json", '{"submit": "embeddings"}')
     assert "no list of pairs" in run_cli("check", mirrored).stdout
 
@@ -166,8 +166,8 @@ def test_a_split_has_no_adversary_until_it_is_in_a_kit(options, tmp_path):
     person = np.repeat(np.arange(60), 5)
     source = annotations(tmp_path, person, person % 2)
     made = run_json("split", source, *options, "--out", tmp_path / "mine")["references"][0]
-    found = run_json("check", made["reference"])
-    assert found["probes"]["id_distance"]["auc"] > 0.9 and not found["leak"]
+    checked = run_json("check", made["reference"])
+    assert checked["probes"]["id_distance"]["auc"] > 0.9 and not checked["leak"]
     inside = shutil.copytree(made["reference"], tmp_path / "kit/reference_data/test")
     assert run_json("check", inside, status=1)["leak"]
 

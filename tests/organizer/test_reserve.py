@@ -87,13 +87,13 @@ def test_a_reserve_that_cannot_be_had(photo_kit, tmp_path):
     assert "Lower it" in run_json(*build, "--reserve", 0.8, status=2)["error"]
     build += ["--split", "6/44/50"]
     assert "Raise --reserve" in run_json(*build, "--reserve", 0.01, status=2)["error"]
-    assert "has no reserve" in str(run_json(*build)["warnings"])
+    assert "no-reserve" in run_json(*build)["warning_codes"]
     assert "prize" not in (tmp_path / "kit/reference_data/test/phase.json").read_text()
 
 
 def test_the_condition_can_be_left_out(photo_kit, tmp_path):
     build = ["build", photo_kit.parent / "labels/annotations.csv", "--out", tmp_path]
-    assert "a prize needs 100" in str(run_json(*build, "--allow-levelling")["warnings"])
+    assert "small-reserve" in run_json(*build, "--allow-levelling")["warning_codes"]
     for name in ("pages/terms.md", "private/reserve/phase.json"):
         text = (tmp_path / name).read_text()
         assert "clearly" not in text and "levelling" not in text
@@ -126,16 +126,16 @@ def test_bundle_searches_for_the_reserve(kit, tmp_path):
 
 
 def test_the_baseline_is_scored_on_it_and_follows_an_amendment(kit, tmp_path):
-    found = run_json("baseline", "run", kit, *TINY, "--steps", 2)["phases"]["reserve"]
+    scored = run_json("baseline", "run", kit, *TINY, "--steps", 2)["phases"]["reserve"]
     reserve, table = kit / "private/reserve", labels(kit)
-    assert json.loads((reserve / "baseline.json").read_text())["accuracy"] == found["accuracy"]
-    first, second = next(own for _, own in table.groupby(["batch", "kind"]) if len(own) > 1)[
+    assert json.loads((reserve / "baseline.json").read_text())["accuracy"] == scored["accuracy"]
+    first, second = next(rows for _, rows in table.groupby(["batch", "kind"]) if len(rows) > 1)[
         :2
     ].SUBJECT_ID
     corrections = put(tmp_path / "c.csv", f"{CORRECTIONS}merge,,{first},,{second},\n")
     amended = run_json("amend", kit, corrections)
     assert amended["splits"]["reserve"]["baseline"] == "redone"
-    assert "withdrawn too" in str(amended["warnings"])
+    assert "withdrawn-too" in amended["warning_codes"]
     assert "Withdrawn: " in (kit / "pages/errata.md").read_text()
     table, gone = labels(kit), pd.read_csv(reserve / "withdrawn.csv", dtype=str).TEMPLATE_ID
     assert first not in set(table.SUBJECT_ID) and table.duplicated(

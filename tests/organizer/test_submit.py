@@ -6,10 +6,13 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+import numpy as np
 import pytest
 
+from fairverify import Embeddings, FairverifyWarning
 from fairverify.scoring.job import RECEIVED
 from fairverify_organizer.hosting import codabench
+from fairverify_organizer.hosting.submitting import upload_for
 from support import WORKED, edit, put, run_cli
 
 TOKEN = "t0ken-of-ours"
@@ -138,9 +141,9 @@ def site(monkeypatch, worked):
 
 
 def test_a_submission_is_scored_once(site):
-    found = site.submit()
-    assert found.items() >= (WORKED | {"position": 2, "resumed": False}).items()
-    assert set(found) >= {"id", "phase", "status", "held"}
+    upload = site.submit()
+    assert upload.items() >= (WORKED | {"position": 2, "resumed": False}).items()
+    assert set(upload) >= {"id", "phase", "status", "held"}
     routes = [route for route, _ in site.calls]
     assert routes.index("GET /api/can_make_submission/2/") < routes.index("POST /api/datasets/")
     assert ("PUT /storage", None) in site.calls
@@ -189,6 +192,22 @@ def test_nothing_is_sent_for_a_bad_file_or_a_closed_phase(site, worked):
     edit(worked / "predictions.csv", "0.65", "nan")
     assert "finite" in site.submit(status=1)["error"]
     assert site.calls == []
+
+
+def test_the_text_shows_the_scores_and_warns_before_it_sends(site, worked):
+    words = [worked / "predictions.csv", "--server", site.url, "--competition", 7]
+    shown = run_cli("submit", *words, env={"CODABENCH_TOKEN": TOKEN})
+    assert "0.2812500000" in shown.stdout and shown.stdout.endswith("Row 2 of the leaderboard.\n")
+    assert shown.stderr.index("without --template") < shown.stderr.index("Uploading")
+
+
+def test_the_upload_is_the_same_with_a_template_and_without(worked):
+    Embeddings(["b", "a", "c"], np.eye(3)).write(vectors := worked / "vectors.npz")
+    images, scores = put(worked / "t.csv", "TEMPLATE_ID\na\nb\nc\n"), worked / "predictions.csv"
+    for entry, template in ((vectors, images), (scores, scores)):
+        with pytest.warns(FairverifyWarning) as caught:
+            assert upload_for(entry, None) == upload_for(entry, template)
+        assert caught[0].message.code == "pairs-unchecked"
 
 
 def test_plain_http_is_for_this_machine_only():

@@ -2,14 +2,15 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import chain
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.errors import count, quote
+from fairverify.errors import Notice, count, quote
+from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json, read_yaml
 from fairverify.io.journal import changing
 from fairverify.io.outputs import write_csv, write_json, write_text
@@ -32,19 +33,28 @@ from fairverify.scoring.submission import read_predictions
 
 from ..building.reserve import read_batches
 from .errata import errata_page, manifest_with_errata
-from .labels import Correction, SplitLabels, read_corrections
+from .labels import LabelCorrection, SplitLabels, read_corrections
 from .results import Amended, Amendment, BaselineState, PhaseChange, SplitChange
 
 _SAME_SCORE = 1e-6  # a stored submission may be rounded
 
 
 def _files(folder: Path) -> dict[str, Path]:
-    return {
-        p.name.lower(): p for p in sorted(folder.iterdir()) if p.name.lower() in REFERENCE_FILES
-    }
+    paths = sorted(folder.iterdir())
+    return {path.name.lower(): path for path in paths if path.name.lower() in REFERENCE_FILES}
 
 
-def _apply(corrections: list[Correction], splits: list[SplitLabels]) -> None:
+def _next_number(folders: Iterable[Path]) -> int:
+    return max((int(path.name) for path in folders if path.name.isdecimal()), default=0) + 1
+
+
+def _phase_labels(kit: Kit, split: str, reference: Reference) -> SplitLabels:
+    pairs, path = reference.template, _files(kit.reference(split))[IMAGES]
+    gone = [] if pairs.withdrawn is None else [pairs.ids[code] for code in pairs.withdrawn]
+    return SplitLabels.load(split, path, reference.images, gone)
+
+
+def _apply(corrections: list[LabelCorrection], splits: list[SplitLabels]) -> None:
     for correction in corrections:
         name = correction.image or correction.person
         owners = [s for s in splits if (s.image if correction.image else s.person)(name)]
@@ -70,8 +80,9 @@ def _keep_apart(labels: SplitLabels, folder: Path, reference: Reference) -> None
         return
     dealt = labels.frame[["SUBJECT_ID"]].assign(batch=batch).drop(labels.withdrawn)
     for image in dealt.index[dealt.duplicated()]:
-        labels.apply(Correction("", "withdraw", image, "", "", "", ""), "")
-        labels.warnings.append(f"{quote(image)} is withdrawn too: its batch now holds its person.")
+        labels.apply(LabelCorrection("", "withdraw", image), "")
+        text = f"{quote(image)} is withdrawn too: its batch now holds its person."
+        labels.warnings.append(Notice("withdrawn-too", text))
 
 
 def _redo_baseline(
@@ -87,10 +98,9 @@ def _redo_baseline(
         with suppress(FairverifyError):
             old = measure(then.design, read_predictions(entry, then.template).scores).scores
             if all(abs(old[key] - bar.scores[key]) < _SAME_SCORE for key in SCORES):
-                found = assess_entry(
-                    read_predictions(entry, after.template), replace(after, baseline=None)
-                )
-                return with_intervals(found, 0).assessment
+                predictions = read_predictions(entry, after.template)
+                assessed = assess_entry(predictions, replace(after, baseline=None))
+                return with_intervals(assessed, 0).assessment
     return None
 
 
@@ -98,7 +108,7 @@ def _draft_phase(
     kit: Kit, draft: Kit, labels: SplitLabels, before: Reference, entries: Sequence[Path]
 ) -> PhaseChange:
     old, new = kit.reference(labels.split), draft.reference(labels.split)
-    kept = new / "earlier" / str(max((int(p.name) for p in earlier_states(old)), default=0) + 1)
+    kept = new / "earlier" / str(_next_number(earlier_states(old)))
     kept.mkdir(parents=True)
     files = _files(old)
     for name, path in files.items():
@@ -107,9 +117,8 @@ def _draft_phase(
             shutil.copyfile(path, new / path.name)
     labels.write(new / files[IMAGES].name)
     if labels.withdrawn:
-        write_text(
-            new / files.get(WITHDRAWN, Path(WITHDRAWN)).name, image_list(labels.withdrawn).decode()
-        )
+        name = files[WITHDRAWN].name if WITHDRAWN in files else WITHDRAWN
+        write_text(new / name, image_list(labels.withdrawn).decode())
     try:
         after = Reference.load_with_groups(new)
     except FairverifyError as problem:
@@ -119,25 +128,20 @@ def _draft_phase(
             f"{reason}"
         ) from None
     state: BaselineState | None = None
-    if before.baseline:
+    if bar := before.baseline:
         redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
         # With the old signature in it, every reader sees that it is stale.
-        stale = read_json(files[BASELINE]) | {
-            "signature": before.baseline.signature or before.signature
-        }
+        stale = read_json(files[BASELINE]) | {"signature": bar.signature or before.signature}
         write_json(new / files[BASELINE].name, redone or stale, force=True)
-        if redone:
-            state = "redone"
-        elif before.baseline.signature and before.baseline.fits(after.signature):
-            state = "unchanged"
-        else:
-            state = "stale"
+        still_fits = bar.signature and bar.fits(after.signature)
+        state = "redone" if redone else "unchanged" if still_fits else "stale"
     if state == "stale":
-        labels.warnings.append(
+        text = (
             f"No submission at hand gives the baseline's scores for {labels.split}, so they are "
-            "now stale. Score its submission again "
-            f"with `fairverify score --json`, and replace {files[BASELINE]}."
+            "now stale. Score its submission again with `fairverify score --json`, and replace "
+            f"{files[BASELINE]}."
         )
+        labels.warnings.append(Notice("stale-baseline", text))
     labels.warnings += [text for text in after.limits if text not in before.limits]
     return PhaseChange(len(before), len(after), before.signature, after.signature, state)
 
@@ -146,23 +150,17 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
     if not (phases := kit.scored_splits):
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, undecided = read_corrections(source)
-    warnings = [f"{count(undecided, 'row')} without an ACTION: skipped."] if undecided else []
+    skipped = Notice("no-action", f"{count(undecided, 'row')} without an ACTION: skipped.")
+    warnings: list[str] = [skipped] if undecided else []
     with changing(kit, dry_run) as draft:
         references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
-        splits = []
-        for name, reference in references.items():
-            pairs = reference.template
-            gone = [
-                pairs.ids[code] for code in (() if pairs.withdrawn is None else pairs.withdrawn)
-            ]
-            splits.append(SplitLabels.load(name, _files(kit.reference(name))[IMAGES], gone))
-        if kit.training_annotations.exists():
-            splits.append(SplitLabels.load("train", kit.training_annotations, []))
+        splits = [_phase_labels(kit, name, reference) for name, reference in references.items()]
+        if (training := kit.training_annotations).exists():
+            splits.append(SplitLabels.load("train", training, Annotations.load(training), []))
         _apply(corrections, splits)
         if not (changed := [labels for labels in splits if labels.applied]):
             raise FairverifyError(f"{source} changes nothing. Has it been applied already?")
-        earlier = (int(path.name) for path in kit.amendments.glob("*") if path.name.isdecimal())
-        number, changes = max(earlier, default=0) + 1, {}
+        number, changes = _next_number(kit.amendments.glob("*")), {}
         log = draft.amendments / str(number)
         log.mkdir(parents=True)
         for labels in changed:
@@ -171,7 +169,7 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
                 _keep_apart(labels, kit.reference(labels.split), references[labels.split])
                 phase = _draft_phase(kit, draft, labels, references[labels.split], baseline_entries)
             else:
-                shutil.copyfile(kit.training_annotations, log / TRAINING)
+                shutil.copyfile(training, log / TRAINING)
                 labels.frame = labels.frame.drop(labels.withdrawn)
                 labels.write(draft.training_annotations)
             changes[labels.split] = SplitChange(Counter(c.action for c in labels.applied), phase)
@@ -181,9 +179,9 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
             if text := manifest_with_errata(kit):
                 write_text(draft.manifest, text)
             else:
-                warnings.append(f"Add pages/errata.md to the pages in {kit.manifest}.")
-        rows = ([c.action, c.image, c.person, c.attribute, c.value, c.reason] for c in corrections)
-        write_csv(log / "corrections.csv", COLUMNS, rows)
+                text = f"Add pages/errata.md to the pages in {kit.manifest}."
+                warnings.append(Notice("errata-not-listed", text))
+        write_csv(log / "corrections.csv", COLUMNS, (astuple(row)[1:] for row in corrections))
         amendment = Amendment(erratum=number, splits=changes)
         write_json(log / "amendment.json", amendment)
     warnings += [text for labels in splits for text in labels.warnings]

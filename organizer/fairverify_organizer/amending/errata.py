@@ -36,12 +36,8 @@ def errata_page(kit: Kit, number: int, changed: list[SplitLabels]) -> str:
     lines = []
     for labels in changed:
         kinds = Counter(correction.action for correction in labels.applied)
-        line = "; ".join(
-            count(kinds[kind], *words) for kind, words in _CHANGES.items() if kinds[kind]
-        )
-        gone = sorted(
-            labels.image(c.image) or c.image for c in labels.applied if c.action == "withdraw"
-        )
+        line = "; ".join(count(kinds[kind], *_CHANGES[kind]) for kind in _CHANGES if kinds[kind])
+        gone = sorted(str(labels.image(c.image)) for c in labels.applied if c.action == "withdraw")
         line += f". Withdrawn: {', '.join(map(_as_text, gone))}." if gone else "."
         line += " Download the starting kit again." if labels.split == "train" else ""
         lines.append(f"- {_SPLITS.get(labels.split) or _as_text(labels.split)}: {line}\n")
@@ -58,9 +54,8 @@ def manifest_with_errata(kit: Kit) -> str | None:
     if not pages:
         return None
     page = {"title": "Errata", "file": name}
-    added = (
-        f"{text[: pages.end()]}{pages[1]}- {{title: Errata, file: {name}}}\n{text[pages.end() :]}"
-    )
+    line = f"{pages[1]}- {{title: Errata, file: {name}}}\n"
+    added = text[: pages.end()] + line + text[pages.end() :]
     try:
         before, after = map(yaml.safe_load, (text, added))
     except yaml.YAMLError:

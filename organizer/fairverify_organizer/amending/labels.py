@@ -2,64 +2,64 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, Self
 
+import numpy as np
 import pandas as pd
 
 from fairverify import FairverifyError
-from fairverify.errors import first_few, quote
+from fairverify.errors import Notice, few_quoted, quote
 from fairverify.io.annotations import Annotations
 from fairverify.io.headers import header_key, places_of
+from fairverify.io.ids import IdIndex
 from fairverify.io.numbers import integer_spelling
 from fairverify.io.outputs import write_csv
 from fairverify.io.protocol import Protocol
-from fairverify.io.tables import open_table, read_table
+from fairverify.io.tables import read_table
 from fairverify.io.text import loose_spelling
 from fairverify.labels.corrections import ACTIONS, COLUMNS
+from fairverify.metrics.arrays import Array
 
-_NEEDS = {
-    "withdraw": ({"TEMPLATE_ID"},),
-    "move": ({"TEMPLATE_ID", "VALUE"},),
-    "merge": ({"SUBJECT_ID", "VALUE"},),
-    "set": ({"TEMPLATE_ID", "ATTRIBUTE", "VALUE"}, {"SUBJECT_ID", "ATTRIBUTE", "VALUE"}),
+_NEEDS = {  # the columns that are filled in, in their order
+    "withdraw": [["TEMPLATE_ID"]],
+    "move": [["TEMPLATE_ID", "VALUE"]],
+    "merge": [["SUBJECT_ID", "VALUE"]],
+    "set": [["TEMPLATE_ID", "ATTRIBUTE", "VALUE"], ["SUBJECT_ID", "ATTRIBUTE", "VALUE"]],
 }
 
 
 @dataclass(frozen=True)
-class Correction:
+class LabelCorrection:
     where: str
     action: str
     image: str
-    person: str
-    attribute: str
-    value: str
-    reason: str
+    person: str = ""
+    attribute: str = ""
+    value: str = ""
+    reason: str = ""
 
     def refuse(self, problem: str) -> NoReturn:
         raise FairverifyError(f"{self.where}: {problem} Nothing was changed.")
 
 
-def read_corrections(path: Path) -> tuple[list[Correction], int]:
+def read_corrections(path: Path) -> tuple[list[LabelCorrection], int]:
     """The rows that have an ACTION, and the number that have none."""
-    reader = open_table(path, ["ACTION"])
-    table, found = reader.read(COLUMNS[1:]), []
+    table, corrections = read_table(path, ["ACTION"], COLUMNS[1:]), []
     for row, line in enumerate(table.lines):
         cells = {name: table.text(name, row) if name in table else "" for name in COLUMNS}
         if not (action := cells["ACTION"].lower()):
             continue
-        correction = Correction(f"{path}, line {line}", action, *list(cells.values())[1:])
+        correction = LabelCorrection(f"{path}, line {line}", action, *list(cells.values())[1:])
         if action not in ACTIONS:
             correction.refuse(f"ACTION is {quote(action)}. Write {', '.join(ACTIONS)}, or nothing.")
-        filled = {name for name in COLUMNS[1:-1] if cells[name]}
+        filled = [name for name in COLUMNS[1:-1] if cells[name]]
         if filled not in _NEEDS[action]:
-            forms = " or ".join(
-                ", ".join(sorted(need, key=COLUMNS.index)) for need in _NEEDS[action]
-            )
+            forms = " or ".join(map(", ".join, _NEEDS[action]))
             correction.refuse(f"for {action}, fill in {forms}, and leave the others blank.")
-        found.append(correction)
-    if not found:
+        corrections.append(correction)
+    if not corrections:
         raise FairverifyError(f"{path}: no row has an ACTION. Write {', '.join(ACTIONS)} in one.")
-    return found, len(table) - len(found)
+    return corrections, len(table) - len(corrections)
 
 
 @dataclass
@@ -68,15 +68,16 @@ class SplitLabels:
 
     split: str
     frame: pd.DataFrame  # by TEMPLATE_ID
+    index: IdIndex
     protocol: Protocol
     withdrawn: list[str]
-    applied: list[Correction] = field(default_factory=list)
+    applied: list[LabelCorrection] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _merged: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, split: str, path: Path, withdrawn: list[str]) -> "SplitLabels":
-        known, table = Annotations.load(path), read_table(path, ["TEMPLATE_ID"], None)
+    def load(cls, split: str, path: Path, known: Annotations, withdrawn: list[str]) -> Self:
+        table = read_table(path, ["TEMPLATE_ID"], None)
         checked = {"SUBJECT_ID": known.subjects, **known.attributes}
         others = {
             name: table[name]
@@ -84,13 +85,14 @@ class SplitLabels:
             if name != "TEMPLATE_ID" and not places_of(name, list(checked))
         }
         columns = {name: column.tolist() for name, column in (checked | others).items()}
-        return cls(split, pd.DataFrame(columns, known.ids, dtype=object), known.protocol, withdrawn)
+        frame = pd.DataFrame(columns, known.ids, dtype=object)
+        return cls(split, frame, IdIndex(known.ids), known.protocol, withdrawn)
 
     def write(self, path: Path) -> None:
         write_csv(path, ["TEMPLATE_ID", *self.frame.columns], self.frame.itertuples(name=None))
 
     def image(self, text: str) -> str | None:
-        return next((n for n in (text, integer_spelling(text)) if n in self.frame.index), None)
+        return self.index.ids[self.index.find_text(text)] if text in self.index else None
 
     def person(self, text: str) -> str | None:
         for name in (text, integer_spelling(text) or text):
@@ -100,27 +102,26 @@ class SplitLabels:
                 return name
         return None
 
-    def _attribute(self, correction: Correction) -> tuple[str, str]:
+    def _attribute(self, correction: LabelCorrection) -> tuple[str, str]:
         """A value that nobody has would make a new group or stratum, and is most often a slip."""
         names = {header_key(name): name for name in self.protocol.attributes}
         if not (name := names.get(header_key(correction.attribute))):
             correction.refuse(f"ATTRIBUTE must be one of {', '.join(names.values())}.")
         codes = dict.fromkeys(self.frame[name], "") | self.protocol.names_of(name)
-        spellings = {"unknown": ""} | {
-            loose_spelling(label): code for code, label in codes.items() if label
-        }
+        spellings = {"unknown": ""}
+        spellings |= {loose_spelling(label): code for code, label in codes.items() if label}
         spellings |= {loose_spelling(code): code for code in codes if code}
         for text in (correction.value, integer_spelling(correction.value) or ""):
             if text and text in codes:
                 return name, text
             if text and loose_spelling(text) in spellings:
                 return name, spellings[loose_spelling(text)]
-        values = first_few(map(quote, sorted(filter(None, codes))), len(set(codes) - {""}))
+        values = few_quoted(sorted(filter(None, codes)))
         correction.refuse(
             f"{name} has no value {quote(correction.value)}. Write {values}, or unknown."
         )
 
-    def _give(self, correction: Correction, rows: "pd.Series[bool]", new_person: str) -> bool:
+    def _give(self, correction: LabelCorrection, rows: Array, new_person: str) -> bool:
         is_new = correction.action == "move" and correction.value.lower() == "new"
         person = new_person if is_new else self.person(correction.value)
         if person is None:
@@ -137,13 +138,10 @@ class SplitLabels:
             self._merged[old] = person
         return True
 
-    def apply(self, correction: Correction, new_person: str) -> None:
+    def apply(self, correction: LabelCorrection, new_person: str) -> None:
         frame, image = self.frame, self.image(correction.image)
-        rows = (
-            pd.Series(frame.index == image, frame.index)
-            if image
-            else self.person(correction.person) == frame.SUBJECT_ID
-        )
+        column = frame.index if image else frame.SUBJECT_ID
+        rows = np.asarray(column == (image or self.person(correction.person)))
         if correction.action == "withdraw":
             if changes := image not in self.withdrawn:
                 self.withdrawn.append(str(image))
@@ -156,18 +154,18 @@ class SplitLabels:
         if changes:
             self.applied.append(correction)
         else:
-            self.warnings.append(f"{correction.where} changes nothing: that is so already.")
+            text = f"{correction.where} changes nothing: that is so already."
+            self.warnings.append(Notice("already-so", text))
 
     def check_people(self) -> None:
         """An image keeps its attributes when it goes to another person."""
+        kept = self.frame.drop(self.withdrawn)
         for correction in self.applied:
             if correction.action in ("move", "merge") and (person := self.person(correction.value)):
-                own = self.frame[
-                    (person == self.frame.SUBJECT_ID) & ~self.frame.index.isin(self.withdrawn)
-                ]
-                self.warnings += [
-                    f"{correction.where}: the images of {quote(person)} now differ in {name}. If "
-                    "that is wrong, set it."
-                    for name in self.protocol.protected
-                    if len(set(own[name]) - {""}) > 1
-                ]
+                for name in self.protocol.protected:
+                    if len(set(kept[name][person == kept.SUBJECT_ID]) - {""}) > 1:
+                        text = (
+                            f"{correction.where}: the images of {quote(person)} now differ in "
+                            f"{name}. If that is wrong, set it."
+                        )
+                        self.warnings.append(Notice("person-in-two-groups", text))

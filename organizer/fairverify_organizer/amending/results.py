@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from fairverify.encoding import Inline
+from fairverify.report.document import Document, Paragraph, Table
+from fairverify.report.result import Reported
 
 BaselineState: TypeAlias = Literal["redone", "unchanged", "stale"]
 
@@ -34,8 +36,24 @@ class Amendment:
 
 
 @dataclass(frozen=True)
-class Amended:
+class Amended(Reported):
     amendment: Inline[Amendment]
     applied: bool
     errata: Path
     warnings: list[str]
+
+    def document(self) -> Document:
+        rows = []
+        for name, split in self.amendment.splits.items():
+            row = [name, ", ".join(f"{action} {times}" for action, times in split.changes.items())]
+            if phase := split.phase:
+                row += [f"{phase.pairs_before:,} to {phase.pairs:,}", phase.baseline or ""]
+            rows.append(row)
+        step = "This was a dry run, and nothing was changed."
+        if self.applied:
+            step = (
+                f"Erratum {self.amendment.erratum} is in {self.errata}. Next: bundle the kit "
+                "again, and put its references and that page on the platform."
+            )
+        table = Table(["Split", "Changes", "Pairs", "Baseline"], rows)
+        return Document("An amendment", [table, Paragraph(step, wrap=False)])

@@ -1,38 +1,47 @@
 """What an organizer should know about a reference before anyone is scored on it."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.errors import count, first_few, quote
+from fairverify.errors import Notice, count, few_quoted, first_few, quote
+from fairverify.io.annotations import Annotations
 from fairverify.metrics.arrays import Array, factorize, rank_within
 from fairverify.metrics.cells import Cells
+from fairverify.metrics.design import People
 from fairverify.metrics.shapes import PerSide
 from fairverify.scoring.matching import sort_pairs
 from fairverify.stats.clusters import Clusters
 from fairverify.stats.disparity import smallest_shifts
 from fairverify.stats.inference import Inference
-from fairverify.stats.influence import FEW_PEOPLE, effective_people, person_totals
+from fairverify.stats.influence import FEW_PEOPLE
 
-from .leaks import Exposure, is_own_split
-from .results import Check, GroupCoverage, Oddity, SideCoverage, SmallestGap, StratumCoverage
+from .leaks import Exposure, is_private_split
+from .results import (
+    EXAMPLE_RATE,
+    Check,
+    GroupCoverage,
+    Oddity,
+    SideCoverage,
+    SmallestGap,
+    StratumCoverage,
+)
 
 _RARE_SHARE = 0.001
-EXAMPLE_RATE = 0.01
+_NOISY = Notice(
+    "few-effective-people",
+    f"Some groups rest on fewer than {FEW_PEOPLE} effective people, so the bias will be noisy.",
+)
 
 
-def largest_shares(cells: Cells, reference: Reference) -> Array:
+def _largest_shares(cells: Cells, people: People) -> Array:
     """For each cell, the share of its pairs that its most frequent person is in."""
-    people = reference.people
-    sides = (people.first,) if cells.positive else (people.first, people.second)
-    keys, codes = factorize(
-        np.concatenate(
-            [cells.cell.astype(np.int64) * people.size + side[cells.rows] for side in sides]
-        )
-    )
+    ends = (people.first,) if cells.positive else (people.first, people.second)
+    cell_keys = cells.cell.astype(np.int64) * people.size
+    keys, codes = factorize(np.concatenate([cell_keys + end[cells.rows] for end in ends]))
     most = np.zeros(len(cells.size))
     np.maximum.at(most, keys // people.size, np.bincount(codes, minlength=len(keys)))
     return most / cells.size
@@ -45,19 +54,17 @@ def _smallest_gap(shift: float | None) -> SmallestGap | None:
     return SmallestGap(shift, rate / EXAMPLE_RATE)
 
 
-def _groups(cells: Cells, reference: Reference, clusters: Clusters | None) -> list[GroupCoverage]:
-    names, shares = reference.design.names(cells), largest_shares(cells, reference)
-    shifts = smallest_shifts(clusters) if clusters and names else [None] * len(names)
-    groups = []
-    for place, name in enumerate(names):
-        own, people, share = cells.group == place, None, None
-        if clusters and cells.complete.any():
-            weight = (own & cells.complete)[cells.cell] / cells.size[cells.cell]
-            load = person_totals(clusters.people, cells.rows, weight, cells.positive)
-            people, share = effective_people(load), float(shares[own & cells.complete].mean())
-        pairs, gap = int(cells.size[own].sum()), _smallest_gap(shifts[place])
-        groups.append(GroupCoverage(name, pairs, int(own.sum()), people, share, gap))
-    return groups
+def _groups(cells: Cells, names: list[str], clusters: Clusters | None) -> list[GroupCoverage]:
+    unknown: Sequence[float | None] = [None] * len(names)
+    people = shares = unknown
+    if clusters and cells.complete.any():
+        people = clusters.effective_people((cells.complete / cells.size)[cells.cell]).tolist()
+        by_group = _largest_shares(cells, clusters.people)[cells.grid.T]
+        shares = [float(row.mean()) for row in by_group]
+    gaps = map(_smallest_gap, smallest_shifts(clusters) if clusters and names else unknown)
+    pairs = np.bincount(cells.group, cells.size).astype(int).tolist()
+    strata = np.bincount(cells.group).tolist()
+    return list(map(GroupCoverage, names, pairs, strata, people, shares, gaps))
 
 
 def _coverage(cells: Cells, reference: Reference, clusters: Clusters | None) -> SideCoverage:
@@ -68,52 +75,42 @@ def _coverage(cells: Cells, reference: Reference, clusters: Clusters | None) -> 
     ):
         empty = StratumCoverage(titles[stratum], complete, dict.fromkeys(names, 0))
         strata.setdefault(stratum, empty).pairs[names[place]] = size
-    return SideCoverage(len(cells.grid), _groups(cells, reference, clusters), list(strata.values()))
+    return SideCoverage(len(cells.grid), _groups(cells, names, clusters), list(strata.values()))
 
 
-def _oddities(reference: Reference) -> list[Oddity]:
-    images, template = reference.images, reference.template
-    found = []
-
-    def add(kind: str, size: int, text: str) -> None:
-        if size:
-            found.append(Oddity(kind, size, text))
-
+def _label_oddities(images: Annotations) -> Iterator[Oddity]:
     for name, column in images.attributes.items():
         known = np.array([bool(word) for word in column.words])[column.codes]
         if name in images.protocol.protected:
-            width = len(column.words)
-            keys, _ = factorize(
-                images.subjects.codes[known].astype(np.int64) * width + column.codes[known]
-            )
-            people = np.flatnonzero(np.bincount(keys // width) > 1)
-            listed = first_few((quote(images.subjects.words[p]) for p in people), len(people))
-            add(
-                "several_codes",
-                len(people),
-                f"{count(len(people), 'person', 'people')} with several {name} codes: {listed}",
-            )
+            width, person = len(column.words), images.subjects.codes[known].astype(np.int64)
+            keys, _ = factorize(person * width + column.codes[known])
+            mixed = np.flatnonzero(np.bincount(keys // width) > 1)
+            listed = few_quoted([images.subjects.words[code] for code in mixed])
+            text = f"{count(len(mixed), 'person', 'people')} with several {name} codes: {listed}"
+            yield Oddity("several_codes", len(mixed), text)
         blanks = int((~known).sum())
-        add("blank", blanks, f"{name} is blank on {count(blanks, 'image')}")
+        yield Oddity("blank", blanks, f"{name} is blank on {count(blanks, 'image')}")
         for word, size in zip(column.words, np.bincount(column.codes).tolist(), strict=True):
             if word and (size < _RARE_SHARE * len(known) or size == 1):
-                add("rare_code", size, f"{name} is {quote(word)} on only {count(size, 'image')}")
-    keys, rows = sort_pairs(template.first, template.second, len(template.ids))
-    for kind, noun, chosen in (
-        ("self_pair", "pair", np.flatnonzero(template.first == template.second)),
-        ("repeat", "repeated pair", np.sort(rows[rank_within(keys) > 0])),
+                text = f"{name} is {quote(word)} on only {count(size, 'image')}"
+                yield Oddity("rare_code", size, text)
+
+
+def _pair_oddities(reference: Reference) -> Iterator[Oddity]:
+    pairs = reference.template
+    keys, order = sort_pairs(pairs.first, pairs.second, len(pairs.ids))
+    with_itself = np.flatnonzero(pairs.first == pairs.second)
+    for kind, noun, how, rows in (
+        ("self_pair", "pair", "of an image with itself", with_itself),
+        ("repeat", "repeated pair", "in either order", np.sort(order[rank_within(keys) > 0])),
     ):
-        listed = first_few(
-            (f"({template.describe(r)})" for r in chosen.tolist()),
-            len(chosen),
-        )
-        what = "of an image with itself" if kind == "self_pair" else "in either order"
-        add(kind, len(chosen), f"{count(len(chosen), noun)} {what}: {listed}")
+        listed = first_few((f"({pairs.describe(row)})" for row in rows.tolist()), len(rows))
+        yield Oddity(kind, len(rows), f"{count(len(rows), noun)} {how}: {listed}")
     for text in reference.one_sided_groups():
-        add("one_sided_group", 1, text.removesuffix("."))
+        yield Oddity("one_sided_group", 1, text.removesuffix("."))
     outside = len(reference) - sum(len(cells.rows) for cells in reference.design.sides)
-    add("no_cell", outside, f"{count(outside, 'pair')} in no cell, being mixed or having a blank")
-    return found
+    text = f"{count(outside, 'pair')} in no cell, being mixed or having a blank"
+    yield Oddity("no_cell", outside, text)
 
 
 def check_reference(folder: Path) -> Check:
@@ -128,26 +125,15 @@ def check_reference(folder: Path) -> Check:
         _coverage(cells, reference, inference.sides[place] if inference else None)
         for place, cells in enumerate(reference.design.sides)
     ]
-    is_private = is_own_split(folder)
-    listed: Literal["ids", "pairs"] = "ids" if reference.rules.wants_embeddings else "pairs"
-    exposure = Exposure.of(folder, reference, not is_private)
-    sizes = [group.effective_people for side in sides for group in side.groups]
-    warnings = list(reference.warnings)
-    if any(size is not None and size < FEW_PEOPLE for size in sizes):
-        warnings.append(
-            f"Some groups rest on fewer than {FEW_PEOPLE} effective people, so the bias will be "
-            "noisy."
-        )
+    sizes = (group.effective_people for side in sides for group in side.groups)
+    is_noisy = any(size is not None and size < FEW_PEOPLE for size in sizes)
+    oddities = *_label_oddities(reference.images), *_pair_oddities(reference)
     return Check(
         pairs=len(reference),
         sides=PerSide(*sides),
-        oddities=_oddities(reference),
-        given_out="nothing" if is_private else listed,
-        probes=exposure.probes,
-        leak=bool(exposure.leaks),
-        leaks=exposure.leaks,
-        fix=exposure.fix if exposure.leaks else None,
+        oddities=[oddity for oddity in oddities if oddity.count],
+        exposure=Exposure.of(folder, reference, is_given_out=not is_private_split(folder)),
         fault=fault,
         signature=reference.signature,
-        warnings=warnings,
+        warnings=reference.warnings + [_NOISY] * is_noisy,
     )

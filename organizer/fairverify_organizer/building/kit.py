@@ -1,7 +1,7 @@
 """Writing a kit: splits, references, templates and photos."""
 
 import secrets
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FairverifyError, FaultyReferenceError, count
+from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, count
 from fairverify.io.annotations import Annotations
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
@@ -23,32 +23,37 @@ from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import PerSide
 
 from .images import common_size, copy_photos
-from .leaks import DESIGN
+from .leaks import DESIGN, LeakProbe
 from .pages import write_pages
 from .phases import draw_phase, phase_warnings, scorable, with_target
 from .reserve import ENOUGH_PEOPLE, deal, dealt_pairs, write_batches
-from .results import Build, LeakProbe, PhasePairs, SplitSize
-from .secret import STRONG_SEED, WEAK_SEED, generator, renamed, write_key, write_left_out
+from .results import Build, PhasePairs, SplitSize
+from .secret import generator, renamed, seed_warnings, write_key, write_left_out
 from .splits import split_people
+
+_BLIND = PhaseRules(scores="blind")
 
 
 @dataclass(frozen=True)
-class Plan:
+class KitSettings:
     pairs: int
-    shares: tuple[float, ...]
+    split: tuple[float, ...]  # the shares of train, dev and test
     seed: int | None
     title: str
     start: date
-    test: PhaseRules = field(default_factory=lambda: PhaseRules(scores="blind"))
+    test: PhaseRules = _BLIND
     reserve: float | None = None  # a share of all people. None: as large as the test phase
-    keeps_sizes: bool = False
+    keep_sizes: bool = False
 
 
-def _reserve_share(plan: Plan) -> tuple[float, float]:
+Plan = KitSettings
+
+
+def _reserve_share(settings: KitSettings) -> tuple[float, float]:
     """Training's share of all people, and the reserve's, which is taken from it."""
-    train, _, test = np.divide(plan.shares, sum(plan.shares)).tolist()
+    train, _, test = np.divide(settings.split, sum(settings.split)).tolist()
     # Just under half, so that an odd person stays in training.
-    share = min(test, 0.49999 * train) if plan.reserve is None else plan.reserve
+    share = min(test, 0.49999 * train) if settings.reserve is None else settings.reserve
     if share > train:
         raise FairverifyError(
             f"--reserve is {share:g}, but it comes out of the training people, who are {train:g} "
@@ -58,11 +63,11 @@ def _reserve_share(plan: Plan) -> tuple[float, float]:
 
 
 def _write_phase(
-    kit: Kit, phase: str, reference: Reference, rules: PhaseRules, rng: np.random.Generator
+    kit: Kit, phase: str, reference: Reference, rules: PhaseRules, secret: str
 ) -> Array:
     """Write the reference and its template. Returns the rows of the images that are in a pair."""
-    template = reference.template
-    rows = np.union1d(template.first, template.second)
+    template, rng = reference.template, generator(secret, f"{phase} scores")
+    rows = template.used
     reference.images.write(kit.reference(phase) / IMAGES, rows)
     write_pairs(kit.reference(phase) / PAIRS, template)
     write_json(kit.reference(phase) / RULES, rules.to_dict())
@@ -72,9 +77,8 @@ def _write_phase(
         ids = [template.ids[row] for row in rows]
         write_text(kit.template(phase), image_list(ids).decode())
         if phase == "dev":
-            Embeddings(ids, rng.standard_normal((len(ids), 8), np.float32)).write(
-                kit.sample_submission
-            )
+            vectors = rng.standard_normal((len(ids), 8), np.float32)
+            Embeddings(ids, vectors).write(kit.sample_submission)
         return rows
     noise = rng.integers(0, 10_000, len(template)) / 10_000
     write_pairs(kit.template(phase), template, noise)
@@ -84,23 +88,14 @@ def _write_phase(
 
 
 def build_kit(
-    source: Path, protocol: Protocol, photos: Path | None, out: Path, plan: Plan
+    source: Path, protocol: Protocol, photos: Path | None, out: Path, settings: KitSettings
 ) -> Build:
     check_empty(out)
     original = Annotations.load(source, protocol)
     files = require_photos(photos, original.ids) if photos else []
-    warnings = list(original.warnings)
-    seed = secrets.randbits(128) if plan.seed is None else plan.seed
-    if seed < STRONG_SEED:
-        warnings.append(WEAK_SEED)
+    seed = secrets.randbits(128) if settings.seed is None else settings.seed
     digest = sha256_of(source)
-    secret = f"{seed}/{digest}"
-    if plan.seed is not None:
-        warnings.append(
-            "A seed repeats a kit only from the very same file. If annotations_sha256 in the first "
-            f"kit's build.json is not {digest[:12]}..., the ids and splits here are new, and its "
-            "training people are among these test people. To correct a kit, use `fairverify amend`."
-        )
+    secret, warnings = f"{seed}/{digest}", original.warnings + seed_warnings(settings.seed, digest)
     images, origin = renamed(original, generator(secret, "ids"))
     groups = images.classes(protocol.protected)
     if len(groups.labels) < 2:
@@ -108,27 +103,27 @@ def build_kit(
             f"{source}: it has {count(len(groups.labels), 'protected group')}, and bias needs "
             "two. Choose other protected attributes."
         )
-    split = split_people(
-        images.subjects.codes, groups.codes, plan.shares, generator(secret, "split")
-    )
-    shares, reserve, rng = _reserve_share(plan), None, generator(secret, RESERVE)
+    person = images.subjects.codes
+    split = split_people(person, groups.codes, settings.split, generator(secret, "split"))
+    shares, reserve, rng = _reserve_share(settings), None, generator(secret, RESERVE)
     if shares[1]:
         in_training = np.where(split == 0, groups.codes, -1)
-        is_reserved = split_people(images.subjects.codes, in_training, shares, rng) == 1
+        is_reserved = split_people(person, in_training, shares, rng) == 1
         batch = deal(images, is_reserved, rng)
         try:
-            reserve = scorable(images, partial(dealt_pairs, images, batch, plan.pairs, rng))
+            reserve = scorable(images, partial(dealt_pairs, images, batch, settings.pairs, rng))
             split[is_reserved] = SPLITS.index(RESERVE)
         except FaultyReferenceError as problem:
             text = f"A reserve of {shares[1]:.0%} of the people cannot be scored. {problem}"
-            if plan.reserve:
+            if settings.reserve:
                 raise FaultyReferenceError(f"{text} Raise --reserve, or make it 0.") from None
-            warnings.append(f"{text} So this kit has no reserve, and should carry no prize.")
-    test = replace(plan.test, prize="final") if reserve else plan.test
+            text += " So this kit has no reserve, and should carry no prize."
+            warnings.append(Notice("no-reserve", text))
+    test = replace(settings.test, prize="final") if reserve else settings.test
     stated = {
         "dev": replace(test, scores="live"),
         "test": test,
-        RESERVE: replace(plan.test, submit="embeddings", scores="blind"),
+        RESERVE: replace(settings.test, submit="embeddings", scores="blind"),
     }
     splits: dict[str, SplitSize] = {}
     is_kept = np.zeros(len(split), bool)
@@ -146,28 +141,26 @@ def build_kit(
                 else:
                     shows_pairs, rng = not test.wants_embeddings, generator(secret, name)
                     reference, probes = draw_phase(
-                        images, split == number, name, plan.pairs, shows_pairs, rng
+                        images, split == number, name, settings.pairs, shows_pairs, rng
                     )
-                rules, doubts = with_target(stated[name], reference, name)
-                rows = _write_phase(
-                    kit, name, reference, rules, generator(secret, f"{name} scores")
-                )
+                rules, caveats = with_target(stated[name], reference, name)
+                rows = _write_phase(kit, name, reference, rules, secret)
                 strata = PerSide(*(len(cells.grid) for cells in reference.design.sides))
                 phase = PhasePairs(len(reference), strata, probes)
-                warnings += phase_warnings(name, reference, probes) + doubts
+                warnings += phase_warnings(name, reference, probes) + caveats
             is_kept[rows] = True
-            people = len(np.unique(images.subjects.codes[rows]))
+            people = len(np.unique(person[rows]))
             splits[name] = SplitSize(people, len(rows), phase)
             if photos:
                 folder = kit.photos_of(name)
                 copies |= {folder / f"{images.ids[row]}.jpg": files[origin[row]] for row in rows}
-        size = common_size(list(copies.values())) if copies and not plan.keeps_sizes else None
+        size = common_size(list(copies.values())) if copies and not settings.keep_sizes else None
         copy_photos(copies, size)
         terms = replace(test, fmr=rules.fmr)  # the target of the last split, which decides
-        write_pages(kit, plan.title, plan.start, protocol, splits, terms)
+        write_pages(kit, settings.title, settings.start, protocol, splits, terms)
         write_key(kit, images, split, original, origin)
         left_out = write_left_out(kit, images, is_kept)
-        record = {"format": 1, "seed": str(seed), "pairs": plan.pairs, "split": plan.shares}
+        record = {"format": 1, "seed": str(seed), "pairs": settings.pairs, "split": settings.split}
         record |= {"reserve": shares[1] if reserve else 0, "design": DESIGN}
         write_json(kit.build_record, record | {"annotations_sha256": digest})
         secret_parts = (kit.private, kit.references, kit.photos)
@@ -176,8 +169,9 @@ def build_kit(
         unlisted = set(list_folder(photos).photos.values()).difference(files)
         left_out["it is not in the annotations"] = len(unlisted)
     if reserve and splits[RESERVE].people < ENOUGH_PEOPLE:
-        warnings.append(
+        text = (
             f"The reserve has {splits[RESERVE].people} people, and a prize needs {ENOUGH_PEOPLE} "
             "or more. Raise --reserve, or add people."
         )
+        warnings.append(Notice("small-reserve", text))
     return Build(out, splits, +left_out, size, terms.rule, terms.fmr, warnings)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from fairverify.metrics.arrays import Array
 from fairverify.metrics.placements import Placements
 
 from .images import photo_size
-from .results import LeakProbe
 from .shape import block_size, shape_auc, shared_partners
 
 TOLERANCE = 0.05
@@ -22,7 +22,7 @@ _SHAPE_TOLERANCE = 0.08  # wider, since it is the best of several guesses, each 
 _SIZE_TOLERANCE = 0.1  # the files of one person's photos are a little alike by their content
 _NEVER_CHANCE = 0.6
 _SAMPLED_PAIRS = 20_000
-FIXES = {
+_CAUSES = {
     "id_distance": "one person's ids are close together",
     "row_position": "the rows are not shuffled",
     "id_frequency": "how often an id occurs depends on the label",
@@ -50,6 +50,12 @@ _IF_MIRRORED = (
 )
 
 
+@dataclass(frozen=True)
+class LeakProbe:
+    auc: float
+    leak: bool
+
+
 def _judged(auc: float, positive: Array, tolerance: float) -> LeakProbe:
     """A leak is an AUC further from 0.5 than the tolerance, and than chance on so few pairs."""
     chance = 3.3 * np.sqrt((len(positive) + 1) / (12 * positive.sum() * (~positive).sum()))
@@ -69,7 +75,7 @@ def _id_places(ids: list[str]) -> Array:
 
 def _harmless(probes: dict[str, LeakProbe]) -> dict[str, LeakProbe]:
     """What nobody is given cannot leak."""
-    return {name: LeakProbe(found.auc, leak=False) for name, found in probes.items()}
+    return {name: LeakProbe(probed.auc, leak=False) for name, probed in probes.items()}
 
 
 def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, LeakProbe]:
@@ -81,13 +87,8 @@ def leak_probes(reference: Reference, shows_pairs: bool = True) -> dict[str, Lea
     size = len(reference.images.ids)
     place = _id_places(reference.images.ids)
     occurs = np.bincount(first, minlength=size) + np.bincount(second, minlength=size)
-    rng = np.random.default_rng(0)
-    rows = np.concatenate(
-        [
-            rng.permutation(np.flatnonzero(positive == side))[: _SAMPLED_PAIRS // 2]
-            for side in (True, False)
-        ]
-    )
+    rng, sides = np.random.default_rng(0), map(np.flatnonzero, (positive, ~positive))
+    rows = np.concatenate([rng.permutation(side)[: _SAMPLED_PAIRS // 2] for side in sides])
     shape = shape_auc(reference.template, positive, reference.design.group)
     probes = {
         "id_distance": probe(positive, -np.abs(place[first] - place[second])),
@@ -121,14 +122,11 @@ def _photo_probes(folder: Path, reference: Reference) -> dict[str, LeakProbe]:
 
 
 def describe_leaks(probes: dict[str, LeakProbe]) -> list[str]:
-    return [
-        f"{name} has AUC {found.auc:.3f}: {FIXES[name]}"
-        for name, found in probes.items()
-        if found.leak
-    ]
+    leaking = (name for name in probes if probes[name].leak)
+    return [f"{name} has AUC {probes[name].auc:.3f}: {_CAUSES[name]}" for name in leaking]
 
 
-def is_own_split(folder: Path) -> bool:
+def is_private_split(folder: Path) -> bool:
     """Did `split` make this, for one's own use? Earlier, it left only its training annotations."""
     marks = (folder / name for name in (SPLIT_RECORD, TRAINING))
     return any(path.exists() for path in marks) and not Kit.around(folder)
@@ -146,9 +144,11 @@ def _is_mirrored(folder: Path, published: Reference) -> bool:
 class Exposure:
     """What a reference's participants could learn from what they are given."""
 
+    given_out: Literal["nothing", "ids", "pairs"]
     probes: dict[str, LeakProbe]
+    leak: bool
     leaks: list[str]
-    fix: str
+    fix: str | None
 
     @classmethod
     def of(cls, folder: Path, reference: Reference, is_given_out: bool = True) -> "Exposure":
@@ -157,12 +157,13 @@ class Exposure:
         published = Reference.read(earlier[0]) if earlier else reference
         shows_pairs = not reference.rules.wants_embeddings
         probes = leak_probes(published, shows_pairs) | _photo_probes(folder, published)
-        probes = probes if is_given_out else _harmless(probes)
-        leaks = describe_leaks(probes)
-        if probes and is_given_out and shows_pairs and _is_mirrored(folder, published):
+        if not is_given_out:
+            return cls("nothing", _harmless(probes), False, [], None)
+        leaks, fix = describe_leaks(probes), _REBUILD
+        if probes and shows_pairs and _is_mirrored(folder, published):
             probes["list_shape"] = LeakProbe(probes["list_shape"].auc, leak=True)
-            return cls(probes, [*leaks, _MIRRORED], _IF_MIRRORED)
-        is_by_group = (
-            len(leaks) == 1 and probes["list_shape"].leak and block_size(published.template)
-        )
-        return cls(probes, leaks, IF_BY_GROUP if is_by_group else _REBUILD)
+            leaks, fix = [*leaks, _MIRRORED], _IF_MIRRORED
+        elif len(leaks) == 1 and probes["list_shape"].leak and block_size(published.template):
+            fix = IF_BY_GROUP
+        given_out: Literal["ids", "pairs"] = "pairs" if shows_pairs else "ids"
+        return cls(given_out, probes, bool(leaks), leaks, fix if leaks else None)

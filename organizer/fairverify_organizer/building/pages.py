@@ -15,8 +15,6 @@ from fairverify.io.rules import PhaseRules
 from .results import SplitSize
 
 _PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the first day
-
-
 # The demo's pages mark the passages that depend on the rules, as <!-- name -->...<!-- /name -->.
 _PASSAGE = re.compile(r"<!-- (\w+) -->\n(.*?)<!-- /\1 -->\n", re.S)
 _VARIANTS = Path(__file__).with_name("passages")  # what each rule puts in their place
@@ -40,6 +38,17 @@ def _follow_rules(kit: Kit, rules: PhaseRules) -> None:
         (kit.starting_kit / "example_embed_entry").rename(example)
 
 
+def _manifest(title: str, start: date, rules: PhaseRules) -> str:
+    """The demo's is edited as text, so that it keeps its comments."""
+    text = Kit.demo().manifest.read_text(encoding="utf-8")
+    if rules.wants_embeddings:
+        text = re.sub("(Submit scores for|Score the pairs of)", "Embed the images of", text)
+    text = re.sub(r"(?m)(?<=^title: ).*", lambda _: json.dumps(title, ensure_ascii=False), text)
+    text = re.sub(r"(?m)(?<=^description: ).*", "Verify faces accurately and fairly.", text)
+    days = (start + timedelta(day) for day in _PHASE_DAYS)
+    return re.sub(r'(?m)^( +(?:start|end): ")[\d-]+', lambda key: f"{key[1]}{next(days)}", text)
+
+
 def write_pages(
     kit: Kit,
     title: str,
@@ -53,28 +62,11 @@ def write_pages(
     skipped = shutil.ignore_patterns("*.csv", "*.zip", ".*", "__pycache__")
     shutil.copytree(source.starting_kit, kit.starting_kit, ignore=skipped, dirs_exist_ok=True)
     _follow_rules(kit, rules)
-    manifest = source.manifest.read_text(encoding="utf-8")
-    if rules.wants_embeddings:
-        manifest = re.sub("(Submit scores for|Score the pairs of)", "Embed the images of", manifest)
-    manifest = re.sub(
-        r"(?m)^title: .*",
-        lambda _: f"title: {json.dumps(title, ensure_ascii=False)}",
-        manifest,
-    )
-    manifest = re.sub(
-        r"(?m)^description: .*", "description: Verify faces accurately and fairly.", manifest
-    )
-    days = iter(_PHASE_DAYS)
-    manifest = re.sub(
-        r'(?m)^( +(?:start|end): ")[\d-]+',
-        lambda m: f"{m[1]}{start + timedelta(next(days))}",
-        manifest,
-    )
-    write_text(kit.manifest, manifest)
-    rows = "".join(
-        f"| {name} | {own.people:,} | {own.images:,} | {own.phase.pairs if own.phase else 0:,} |\n"
-        for name, own in splits.items()
-    )
+    write_text(kit.manifest, _manifest(title, start, rules))
+    rows = ""
+    for name, split in splits.items():
+        pairs = split.phase.pairs if split.phase else 0
+        rows += f"| {name} | {split.people:,} | {split.images:,} | {pairs:,} |\n"
     protected, legitimate = (
         ", ".join(f"`{n}`" for n in names) or "none"
         for names in (protocol.protected, protocol.legitimate)

@@ -8,24 +8,18 @@ from itertools import product
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FaultyReferenceError
+from fairverify.errors import FaultyReferenceError, Notice
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.rules import WORST_GROUP, PhaseRules
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.worst_group import (
-    FEWEST_FALSE_MATCHES,
-    USUAL_FMR,
-    EveryGroup,
-    allowed_matches,
-    negative_pairs,
-)
+from fairverify.metrics.ranked import USUAL_FMR, can_show
+from fairverify.metrics.worst_group import EveryGroup
 from fairverify.stats.influence import thin_groups
 
-from .leaks import IF_BY_GROUP, describe_leaks, leak_probes
+from .leaks import IF_BY_GROUP, LeakProbe, describe_leaks, leak_probes
 from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
-from .results import LeakProbe
 
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken, and perhaps nobody who has only one.
@@ -63,9 +57,9 @@ def draw_phase(
     fewer = _without_singles(images, chosen)
     choices = [chosen] if (fewer == chosen).all() else [chosen, fewer]
     best: tuple[Reference, dict[str, LeakProbe]] | None = None
-    for most, own in product(_MOST_IMAGES, choices):
+    for most, taken in product(_MOST_IMAGES, choices):
         try:
-            reference = scorable(images, partial(choose_pairs, images, own, pairs, rng, most))
+            reference = scorable(images, partial(choose_pairs, images, taken, pairs, rng, most))
         except FaultyReferenceError as problem:
             if best:
                 continue
@@ -88,23 +82,26 @@ def with_target(
     """The worst-group rule with a target FMR that the phase can show, and warnings."""
     if rules.rule != WORST_GROUP:
         return rules, []
-    sizes = negative_pairs(reference.design)
+    sizes = reference.design.negatives_by_group()
     fewest = sizes[sizes > 0].min()
-    shown = (fmr for fmr in _TARGETS if allowed_matches(fewest, fmr) >= FEWEST_FALSE_MATCHES)
-    # The development phase decides nothing, and is often too small for the organizer's target.
-    fmr = (phase != "dev" and rules.fmr) or next(shown, _TARGETS[-1])
-    warnings = EveryGroup.of(reference.design, fmr).warnings if phase != "dev" else []
-    if phase != "dev" and not rules.is_shortlist and not rules.fmr and fmr > _TARGETS[0]:
-        warnings.append(
+    strictest = next((fmr for fmr in _TARGETS if can_show(fewest, fmr)), _TARGETS[-1])
+    if phase == "dev":  # it decides nothing, and is often too small for the organizer's target
+        return replace(rules, fmr=strictest), []
+    fmr = rules.fmr or strictest
+    warnings = EveryGroup.of(reference.design, fmr).warnings
+    if not rules.is_shortlist and not rules.fmr and fmr > USUAL_FMR:
+        text = (
             f"The smallest group has only {fewest:,} negative {phase} pairs, so the rule's FMR is "
-            f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {_TARGETS[0]:g}, "
+            f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {USUAL_FMR:g}, "
             "give it more people with --split or --reserve, or merge small groups."
         )
+        warnings.append(Notice("target-loosened", text))
     return replace(rules, fmr=fmr), warnings
 
 
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe]) -> list[str]:
     is_by_group = bool(probes) and probes["list_shape"].leak
     fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
-    warnings = [f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes)]
+    texts = (f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes))
+    warnings: list[str] = [Notice("labels-leak", text) for text in texts]
     return warnings + thin_groups(phase, reference.design, reference.people)

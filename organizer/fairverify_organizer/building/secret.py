@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairverify.errors import Notice
 from fairverify.io.annotations import Annotations
 from fairverify.io.columns import Column
 from fairverify.io.outputs import write_csv
@@ -13,17 +14,30 @@ from fairverify.io.paths import SPLITS, Kit
 from fairverify.metrics.arrays import Array
 
 STRONG_SEED = 2**64
-WEAK_SEED = (
+WEAK_SEED = Notice(
+    "weak-seed",
     "Anyone who has the annotations and guesses the kit's small seed can rebuild the labels. For a "
-    "real challenge, build without --seed."
+    "real challenge, build without --seed.",
 )
+
+
+def seed_warnings(seed: int | None, digest: str) -> list[str]:
+    """For a seed that the organizer chose."""
+    if seed is None:
+        return []
+    text = (
+        "A seed repeats a kit only from the very same file. If annotations_sha256 in the first "
+        f"kit's build.json is not {digest[:12]}..., the ids and splits here are new, and its "
+        "training people are among these test people. To correct a kit, use `fairverify amend`."
+    )
+    given = Notice("seed-given", text)
+    return [WEAK_SEED, given] if seed < STRONG_SEED else [given]
 
 
 def generator(secret: str, purpose: str) -> np.random.Generator:
     """Unrelated streams, so that a template's random scores say nothing about the ids."""
-    return np.random.default_rng(
-        int.from_bytes(hashlib.sha256(f"{secret}/{purpose}".encode()).digest())
-    )
+    digest = hashlib.sha256(f"{secret}/{purpose}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
 
 
 def renamed(images: Annotations, rng: np.random.Generator) -> tuple[Annotations, Array]:

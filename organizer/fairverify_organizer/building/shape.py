@@ -4,34 +4,29 @@ The adversary is told one bit for each group, which way round to read a guess th
 model would supply that.
 """
 
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 import numpy as np
+import scipy  # its parts load on first use
 
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import Array, unordered_key
 from fairverify.metrics.placements import Placements
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
-
+_Sparse: TypeAlias = "scipy.sparse.csr_matrix"
 _MOST_PAIRS = 120_000  # a longer list is coloured on a random part of its images
 _MEETINGS = 12  # other pairs that each pair is compared with, at each of its two images
 _ROUNDS = 400
 
 
-def _graph(first: Array, second: Array, size: int) -> "csr_matrix":
-    from scipy.sparse import csr_matrix
-
+def _graph(first: Array, second: Array, size: int) -> _Sparse:
     ends = np.r_[first, second], np.r_[second, first]
-    return csr_matrix((np.ones(2 * len(first), bool), ends), (size, size))
+    return scipy.sparse.csr_matrix((np.ones(2 * len(first), bool), ends), (size, size))
 
 
-def _parts(graph: "csr_matrix") -> Array:
+def _parts(graph: _Sparse) -> Array:
     """For each image, the number of the connected part of the list that it lies in."""
-    from scipy.sparse.csgraph import connected_components
-
-    return connected_components(graph, directed=False)[1]
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def block_size(pairs: Template) -> int | None:
@@ -56,25 +51,24 @@ def shared_partners(pairs: Template, rows: Array) -> Array:
     )
 
 
-def _relations(first: Array, second: Array, size: int, rng: np.random.Generator) -> "csr_matrix":
+def _relations(first: Array, second: Array, size: int, rng: np.random.Generator) -> _Sparse:
     """Two pairs that share an image are likely of one kind if they close a triangle, and else not.
 
     Each row averages some pairs of the first sort, less some of the second.
     """
-    from scipy.sparse import csr_matrix, diags
-
     count = len(first)
     near, far = np.r_[first, second], np.r_[second, first]  # each pair, seen from both images
     by_image, degree = np.argsort(near, kind="stable"), np.bincount(near, minlength=size)
-    own = np.repeat(np.arange(2 * count), _MEETINGS)
-    other = by_image[(np.cumsum(degree) - degree)[near[own]] + rng.integers(degree[near[own]])]
-    closes = np.isin(unordered_key(far[own], far[other], size), unordered_key(first, second, size))
+    one = np.repeat(np.arange(2 * count), _MEETINGS)
+    other = by_image[(np.cumsum(degree) - degree)[near[one]] + rng.integers(degree[near[one]])]
+    closes = np.isin(unordered_key(far[one], far[other], size), unordered_key(first, second, size))
 
-    def averaging(chosen: Array) -> "csr_matrix":
-        links = _graph(own[chosen] % count, other[chosen] % count, count).astype(np.float32)
-        return csr_matrix(diags(1 / np.diff(links.indptr).clip(1).astype(np.float32)) @ links)
+    def averaging(chosen: Array) -> _Sparse:
+        links = _graph(one[chosen] % count, other[chosen] % count, count).astype(np.float32)
+        weights = scipy.sparse.diags(1 / np.diff(links.indptr).clip(1).astype(np.float32))
+        return (weights @ links).tocsr()
 
-    return averaging(closes) - averaging(~closes & (own != other))
+    return averaging(closes) - averaging(~closes & (one != other))
 
 
 def two_colouring(first: Array, second: Array, size: int, rng: np.random.Generator) -> Array:
@@ -96,20 +90,20 @@ def _with_bits(guess: Array, positive: Array, group: Array) -> float:
 
 def shape_auc(pairs: Template, positive: Array, group: Array) -> float:
     """The best AUC of several guesses. Equal blocks leave only one: the same for every pair."""
-    found = [_with_bits(np.ones(len(pairs)), positive, group)]
+    by_group = _with_bits(np.ones(len(pairs)), positive, group)
     if block_size(pairs):
-        return found[0]
+        return by_group
     rng, size = np.random.default_rng(0), len(pairs.ids)
     kept = rng.random(size) ** 2 < _MOST_PAIRS / len(pairs)
     rows = np.flatnonzero(kept[pairs.first] & kept[pairs.second])
     pairs, positive, group = pairs.only(rows), positive[rows], group[rows]
     if positive.all() or not positive.any():
-        return found[0]
+        return by_group
     first, second = pairs.first, pairs.second
     degree = np.bincount(np.r_[first, second], minlength=size)
     degrees = degree[first] + degree[second]
     shared = shared_partners(pairs, np.arange(len(pairs)))
     part_size = np.bincount(part := _parts(_graph(first, second, size))[first])[part]
     guesses = [two_colouring(first, second, size, rng)]
-    guesses += [own - np.median(own) for own in (degrees, shared / degrees, part_size)]
-    return max(found + [_with_bits(guess, positive, group) for guess in guesses])
+    guesses += [trait - np.median(trait) for trait in (degrees, shared / degrees, part_size)]
+    return max(by_group, *(_with_bits(guess, positive, group) for guess in guesses))

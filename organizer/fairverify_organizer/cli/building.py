@@ -7,16 +7,14 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, Number, emit, json_option
+from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, RATE, Number, json_option, present
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import CHOICES, PhaseRules, check_target
-from fairverify.io.terminal import text_table
 
 from ..amending.amending import amend
 from ..building.checking import check_reference
-from ..building.kit import Plan, build_kit
-from ..building.text import describe_build, describe_check
+from ..building.kit import KitSettings, build_kit
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
@@ -67,8 +65,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
     "--seed",
     type=click.IntRange(min=0),
     help="Repeat a build. Keep it secret: anyone who also has the annotations can use it to "
-    "work out the labels. "
-    " [default: a new random one]",
+    "work out the labels.  [default: a new random one]",
 )
 @click.option(
     "--title", default="Fair Face Verification Challenge", help="The competition's title."
@@ -99,7 +96,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 )
 @click.option(
     "--fmr",
-    type=Number(0, 1, min_open=True, max_open=True),
+    type=RATE,
     help="The FMR that --rule worst-group holds every group to.  [default: the lowest of 0.001, "
     "0.01 and 0.1 that every group has pairs enough for]",
 )
@@ -109,8 +106,6 @@ def build_command(
     out: Path,
     images: Path | None,
     protocol: Path | None,
-    split: tuple[float, ...],
-    keep_sizes: bool,
     allow_levelling: bool,
     start: datetime | None,
     submit: str,
@@ -122,15 +117,14 @@ def build_command(
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
     check_target(rule, fmr)
-    if keep_sizes and not images:
+    if options["keep_sizes"] and not images:
         raise click.UsageError("--keep-sizes is about the photos. Add --images.")
     levelling = "allowed" if allow_levelling else "barred"
     rules = PhaseRules(submit, test_scores, rule, fmr, levelling=levelling)
     first_day = (start or datetime.now(UTC)).date()
-    plan = Plan(shares=split, start=first_day, test=rules, keeps_sizes=keep_sizes, **options)
+    settings = KitSettings(start=first_day, test=rules, **options)
     columns = Protocol.load(protocol) if protocol else Protocol.beside(annotations)
-    report = build_kit(annotations, columns, images, out, plan)
-    emit(report, describe_build(report), as_json)
+    present(build_kit(annotations, columns, images, out, settings), as_json, warns=True)
 
 
 @click.command("check")
@@ -140,9 +134,9 @@ def build_command(
 @click.pass_context
 def check_command(ctx: click.Context, reference: Path, strata: bool, as_json: bool) -> None:
     """Report a reference's coverage, label oddities and leaks. Exits with 1 on a leak."""
-    report = check_reference(reference)
-    emit(report, describe_check(report, strata), as_json)
-    ctx.exit(2 if report.fault else int(report.leak))
+    check = check_reference(reference)
+    present(check, as_json, details=strata, warns=True)
+    ctx.exit(2 if check.fault else int(check.exposure.leak))
 
 
 @click.command("amend")
@@ -165,19 +159,4 @@ def amend_command(
     CORRECTIONS is a CSV of ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON, which `suspects
     --corrections` can start. An ACTION is withdraw, move, merge or set.
     """
-    report = amend(Kit(kit), corrections, baseline_entry, dry_run)
-    rows = []
-    for name, split in report.amendment.splits.items():
-        changes = ", ".join(f"{action} {times}" for action, times in split.changes.items())
-        effects = ["", ""]
-        if phase := split.phase:
-            effects = [f"{phase.pairs_before:,} to {phase.pairs:,}", phase.baseline or ""]
-        rows.append([name, changes, *effects])
-    step = "This was a dry run, and nothing was changed."
-    if report.applied:
-        step = (
-            f"Erratum {report.amendment.erratum} is in {report.errata}. Next: bundle the kit "
-            "again, and put its references and that page on the platform."
-        )
-    table = text_table(["Split", "Changes", "Pairs", "Baseline"], rows)
-    emit(report, f"{table}\n\n{step}", as_json)
+    present(amend(Kit(kit), corrections, baseline_entry, dry_run), as_json, warns=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from fairverify import FairverifyError, Reference, SubmissionError
+from fairverify.errors import Notice
 from fairverify.io.documents import read_text
 from fairverify.io.journal import settle
 from fairverify.io.outputs import atomic_file, check_free, sha256_of
@@ -26,42 +27,29 @@ from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
 # All of the package that scoring needs. Other rooms need libraries that the platform lacks.
-SCORER = (
-    "io",
-    "metrics",
-    "stats",
-    "report",
-    "scoring",
-    "encoding",
-    "errors",
-    "version",
-    "__init__",
-)
+_ROOMS = ("io", "metrics", "stats", "report", "scoring")
+_SCORER = (*_ROOMS, "__init__.py", "encoding.py", "errors.py", "version.py")
+# A kit may carry the scorer of an earlier release, whose rooms had other names.
+_NOT_IN_AN_EARLIER_SCORER = ("_kit", "cli", "datasets", "faces", "mitigation", "__main__.py")
 
 
 def _files(folder: Path) -> dict[str, Path]:
-    found = {}
+    files = {}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder).as_posix()
-        if is_litter(name) or any(
-            part.startswith(".") or part == "__pycache__" for part in name.split("/")
-        ):
+        is_hidden = any(part.startswith(".") or part == "__pycache__" for part in name.split("/"))
+        if is_hidden or is_litter(name):
             continue
         if path.is_symlink():
             raise FairverifyError(f"{path} is a link. Put the file itself there, or remove it.")
         if path.is_file():
-            found[name] = path
-    if not found or sum(path.stat().st_size for path in found.values()) > _PART_BYTES:
+            files[name] = path
+    if not files or sum(path.stat().st_size for path in files.values()) > _PART_BYTES:
         raise FairverifyError(
             f"{folder} must hold between one file and 2 GiB. Host larger data elsewhere, and "
             "link to it."
         )
-    return found
-
-
-def _is_for_scoring(name: str) -> bool:
-    package, _, inner = name.partition("/")
-    return package != "fairverify" or inner.partition("/")[0].removesuffix(".py") in SCORER
+    return files
 
 
 def _scoring_program(folder: Path) -> dict[str, Path]:
@@ -69,14 +57,16 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     if folder.is_dir():
         files = _files(folder)
         if "metadata" not in files:
-            advice = (
-                extra_folder(folder, "metadata") or " Remove the folder to use fairverify's scorer."
-            )
-            raise FairverifyError(f"{folder} has no file named metadata.{advice}")
+            advice = extra_folder(folder, "metadata")
+            fix = " Remove the folder to use fairverify's scorer."
+            raise FairverifyError(f"{folder} has no file named metadata.{advice or fix}")
     else:
         files = {f"fairverify/{name}": path for name, path in _files(PACKAGE).items()}
         files |= {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
-    return {name: path for name, path in files.items() if _is_for_scoring(name)}
+    room_of = {name: name.split("/")[1] for name in files if name.startswith("fairverify/")}
+    rooms = set(room_of.values())
+    unused = rooms.difference(_SCORER) if "scoring" in rooms else _NOT_IN_AN_EARLIER_SCORER
+    return {name: path for name, path in files.items() if room_of.get(name) not in unused}
 
 
 def _zipped(files: Mapping[str, Path | bytes]) -> bytes:
@@ -90,28 +80,20 @@ def _zipped(files: Mapping[str, Path | bytes]) -> bytes:
 def _for_platform(folder: Path, reference: Reference) -> Mapping[str, Path | bytes]:
     """A phase's files. For a blind one, they hold only what participants are told anyway."""
     if not reference.rules.is_blind:
-        return {
-            name.lower(): path
-            for name, path in _files(folder).items()
-            if name.lower() in REFERENCE_FILES
-        }
-    pairs = reference.template
-    files = {
-        RULES: json.dumps(reference.rules.to_dict()).encode(),
-        BLIND_TEMPLATE: image_list(pairs.ids[code] for code in pairs.used)
-        if reference.rules.wants_embeddings
-        else pair_list(pairs),
-    }
+        labels = {name.lower(): path for name, path in _files(folder).items()}
+        return {name: labels[name] for name in REFERENCE_FILES if name in labels}
+    pairs, rules = reference.template, reference.rules
+    images = (pairs.ids[code] for code in pairs.used)
+    template = image_list(images) if rules.wants_embeddings else pair_list(pairs)
+    files = {RULES: json.dumps(rules.to_dict()).encode(), BLIND_TEMPLATE: template}
     if pairs.withdrawn is not None and len(pairs.withdrawn):
         files[WITHDRAWN] = image_list({pairs.ids[code] for code in pairs.withdrawn})
     return files
 
 
 def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Reference]:
-    references = {
-        task["reference_data"]: Reference.load_with_groups(manifest.path(task["reference_data"]))
-        for task in manifest.data["tasks"]
-    }
+    names = (task["reference_data"] for task in manifest.data["tasks"])
+    references = {name: Reference.load_with_groups(manifest.path(name)) for name in names}
     if len({reference.rules.submit for reference in references.values()}) > 1:
         raise FairverifyError(
             f'The phases differ in what participants upload. Give "submit" one value in the '
@@ -121,31 +103,31 @@ def _load_references(manifest: Manifest, allow_leaks: bool) -> dict[str, Referen
     for name, reference in references.items():
         manifest.warnings += reference.warnings
         if not reference.baseline:
-            manifest.warnings.append(
-                f"{name} has no baseline.json, which `fairverify rank` will need."
-            )
+            text = f"{name} has no baseline.json, which `fairverify rank` will need."
+            manifest.warnings.append(Notice("no-baseline", text))
         exposure = Exposure.of(manifest.path(name), reference)
         if exposure.leaks:
-            leaks.append((f"{name} gives labels away: {'; '.join(exposure.leaks)}.", exposure.fix))
+            text = f"{name} gives labels away: {'; '.join(exposure.leaks)}."
+            leaks.append((Notice("labels-leak", text), exposure.fix))
     used: dict[str, str] = {}
     for phase in manifest.data["phases"]:
         signature = references[manifest.task_of(phase)["reference_data"]].signature
         if (earlier := used.setdefault(signature, phase["name"])) != phase["name"]:
             text = f"The phases {earlier} and {phase['name']} score against the same labels."
-            leaks.append((text, "Give each its own reference_data."))
-    for text, fix in leaks:
+            leaks.append((Notice("phases-share-labels", text), "Give each its own reference_data."))
+    for leak, fix in leaks:
         if not allow_leaks:
-            raise SubmissionError(f"{text} {fix} To bundle it as it is, add --allow-leaks.")
-        manifest.warnings.append(text)
+            raise SubmissionError(f"{leak} {fix} To bundle it as it is, add --allow-leaks.")
+        manifest.warnings.append(leak)
     return references
 
 
-def _withheld(kit: Path, named: Collection[str]) -> dict[str, Reference]:
+def _withheld(kit: Kit, named: Collection[str]) -> dict[str, Reference]:
     """References that stay off the platform, as for a blind test. They are no less secret."""
-    taken = {(kit / name).resolve() for name in named}
-    folders = map(Kit(kit).reference, Kit(kit).scored_splits)
+    taken = {(kit.root / name).resolve() for name in named}
+    folders = map(kit.reference, kit.scored_splits)
     return {
-        f"{folder.relative_to(kit).as_posix()}/": Reference.read(folder)
+        f"{folder.relative_to(kit.root).as_posix()}/": Reference.read(folder)
         for folder in folders
         if folder.resolve() not in taken
     }
@@ -155,7 +137,6 @@ def _pack_parts(
     manifest: Manifest, references: dict[str, Reference], inspector: Inspector
 ) -> dict[str, bytes]:
     """Zip every folder that the manifest names, and point the manifest at those zips."""
-
     names: dict[tuple[Path, str], str] = {}
     contents: dict[str, bytes] = {}
     for node, key in progress(manifest.parts, "Packing"):
@@ -165,23 +146,28 @@ def _pack_parts(
         if (source, key) not in names:
             if key == "reference_data":
                 content = _zipped(_for_platform(source, references[node[key]]))
+            elif key == "scoring_program":
+                content = _zipped(_scoring_program(source))
             else:
-                content = (
-                    source.read_bytes()
-                    if source.is_file()
-                    else _zipped(
-                        _scoring_program(source) if key == "scoring_program" else _files(source)
-                    )
-                )
-                if source.exists():  # else it is the installed scorer, with nothing of this kit
-                    inspector.inspect(node[key].rstrip("/"), content)
+                content = source.read_bytes() if source.is_file() else _zipped(_files(source))
+            if key != "reference_data" and source.exists():  # the installed scorer has no labels
+                inspector.inspect(node[key].rstrip("/"), content)
             stem = re.sub(r"\W+", "_", node[key].removesuffix(".zip"), flags=re.ASCII).strip("_")
-            names[source, key] = name = (
-                f"{stem}.zip" if f"{stem}.zip" not in contents else f"{stem}_{len(contents)}.zip"
-            )
-            contents[name] = content
+            name = f"{stem}_{len(contents)}.zip" if f"{stem}.zip" in contents else f"{stem}.zip"
+            names[source, key], contents[name] = name, content
         node[key] = names[source, key]
     return contents
+
+
+def _read_pages(manifest: Manifest, inspector: Inspector) -> dict[str, bytes]:
+    """The terms and the pages in UTF-8, under new names to which the manifest then points."""
+    pages = {}
+    for number, node in enumerate([manifest.data, *manifest.data["pages"]]):
+        key, name = "file" if number else "terms", f"page_{number}.md"
+        pages[name] = read_text(manifest.path(node[key])).encode()
+        inspector.inspect(node[key], pages[name])
+        node[key] = name
+    return pages
 
 
 def write_bundle(
@@ -194,7 +180,7 @@ def write_bundle(
     if average_rank:
         manifest.add_average_rank()
     references = _load_references(manifest, allow_leaks)
-    withheld, phases = _withheld(kit, references), data["phases"]
+    withheld, phases = _withheld(Kit(kit), references), data["phases"]
     order = [manifest.task_of(phase)["reference_data"] for phase in phases] + list(withheld)
     is_practice = order[0] != order[len(phases) - 1] or (withheld and Path(order[0]).name == "dev")
     inspector = Inspector(Kit(kit), references | withheld, order[0] if is_practice else None)
@@ -205,53 +191,41 @@ def write_bundle(
         if key in phase
     ]
     contents = _pack_parts(manifest, references, inspector)
-    manifest.warnings += [
-        f"{part} would publish the images of {later} as early as the phase {title}."
-        for number, title, part in downloads
-        for later in order[number + 1 :]
-        if any(of == later and f"{name}/".startswith(f"{part}/") for name, of in inspector.pictured)
-    ]
-    pages = {}
-    for number, node in enumerate([data, *data["pages"]]):
-        key = "terms" if node is data else "file"
-        text = read_text(manifest.path(node[key])).encode()  # as UTF-8, however it was saved
-        inspector.inspect(node[key], text)
-        if platform == "codabench":
-            node[key] = f"page_{number}.md"
-            pages[node[key]] = text
+    for number, title, part in downloads:
+        held = {of for name, of in inspector.pictured if f"{name}/".startswith(f"{part}/")}
+        for later in filter(held.__contains__, order[number + 1 :]):
+            text = f"{part} would publish the images of {later} as early as the phase {title}."
+            manifest.warnings.append(Notice("images-too-early", text))
+    pages = _read_pages(manifest, inspector)
     if inspector.problems:
-        raise SubmissionError(
-            "Participants could download labels. Take these out:"
-            + "".join(f"\n- {p}" for p in inspector.problems)
-        )
+        problems = "".join(f"\n- {problem}" for problem in inspector.problems)
+        raise SubmissionError(f"Participants could download labels. Take these out:{problems}")
     logo = manifest.path(data["image"])
     data["image"] = f"logo{logo.suffix.lower()}"
     contents[data["image"]] = logo.read_bytes()
     manifest.warnings += inspector.warnings + [
-        f"No download holds the template of {name}. Publish it yourself."
+        Notice("no-template", f"No download holds the template of {name}. Publish it yourself.")
         for name in references
         if name not in inspector.templates
     ]
     last = order[len(phases) - 1]
     if not references[last].rules.is_blind and not (len(phases) == 1 and is_practice):
-        manifest.warnings.append(
+        text = (
             f"The last phase is not blind: this bundle holds the labels of {last}. Codabench does "
             "not keep them secret, and shows a submitter every score. To keep them off the "
             f'platform, set "scores": "blind" in {Path(last, RULES).as_posix()}.'
         )
+        manifest.warnings.append(Notice("not-blind", text))
     if platform == "codalab":
-        data, pages = codalab.convert(manifest)
-        manifest.stop_on_problems()
-    else:
-        if any("computation" in column for column in manifest.columns):
-            manifest.warnings.append("The average-rank column needs Codabench 1.29 or newer.")
-
+        data, pages = codalab.convert(manifest, pages)
+    elif manifest.columns != manifest.score_columns:
+        text = "The average-rank column needs Codabench 1.29 or newer."
+        manifest.warnings.append(Notice("needs-newer-codabench", text))
     definition = yaml.safe_dump(data, sort_keys=False).encode()
     with atomic_file(out, force=force) as draft, zipfile.ZipFile(draft, "w") as archive:
         # CodaLab takes the first entry with .yaml in its name.
         for name, content in ({"competition.yaml": definition} | pages | contents).items():
-            archive.writestr(
-                zip_entry(name), content, zipfile.ZIP_STORED if name.endswith(".zip") else None
-            )
+            method = zipfile.ZIP_STORED if name.endswith(".zip") else None
+            archive.writestr(zip_entry(name), content, method)
     labels = [name for name, reference in references.items() if not reference.rules.is_blind]
     return Bundle(out, platform, labels, out.stat().st_size, sha256_of(out), manifest.warnings)

@@ -1,10 +1,12 @@
 """A small client for Codabench's REST API."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests import Response
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
@@ -14,13 +16,18 @@ TIMEOUT = 60.0
 PAUSE = 2.0
 _TRIES = 4
 _BUSY = (429, *range(500, 600))
+_FIXES = {
+    401: "Check your token.",
+    403: "Check your token, and that you have joined the competition.",
+    404: "Check --competition; a private one needs --secret-key.",
+}
 
 
 class NoAnswerError(FairverifyError):
     """The request may or may not have taken effect."""
 
 
-def _send(method: str, url: str, what: str, tries: int, **options: Any) -> requests.Response:
+def _send(method: str, url: str, what: str, tries: int = _TRIES, **options: Any) -> Response:
     """Messages say `what` and never the URL, which may hold a secret key or a signature."""
     retry = Retry(
         total=tries - 1,
@@ -31,6 +38,7 @@ def _send(method: str, url: str, what: str, tries: int, **options: Any) -> reque
         respect_retry_after_header=False,
     )
     with requests.Session() as session:
+        session.auth = lambda request: request  # or requests would add a login from a .netrc file
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))
         try:
@@ -46,17 +54,11 @@ def _send(method: str, url: str, what: str, tries: int, **options: Any) -> reque
     )
 
 
-def _no_login(request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """Stands in as `auth`, so that requests adds nothing from a .netrc file."""
-    return request
-
-
 class Codabench:
     def __init__(self, server: str) -> None:
         parts = urlsplit(server if "://" in server else f"https://{server}")
-        if parts.scheme != "https" and not (
-            parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
-        ):
+        is_local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+        if parts.scheme != "https" and not is_local:
             raise FairverifyError(
                 "--server must start with https://, or your token would travel in the clear."
             )
@@ -64,33 +66,28 @@ class Codabench:
         self.root = f"{parts.scheme}://{parts.netloc}{prefix}/api/"
         self.token = ""
 
+    def log_in(self, token: str, username: str | None, ask: Callable[[str], str]) -> None:
+        """With no token, `ask` for the user's password or else for the token."""
+        if not token and username:
+            login = {"username": username, "password": ask("Password")}
+            token = self.call("POST", "api-token-auth/", json=login)["token"]
+        self.token = (token or ask("Codabench token")).strip()
+        if not re.fullmatch(r"[!-~]+", self.token):
+            raise FairverifyError("The token has spaces or odd characters. Give the token alone.")
+
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self.token:
             request.headers["Authorization"] = f"Token {self.token}"
         return request
 
     def call(self, method: str, route: str, *, repeatable: bool = True, **options: Any) -> Any:
-        what = f"{method} {route.partition('?')[0]}"
-        reply = _send(
-            method,
-            self.root + route,
-            what,
-            _TRIES if repeatable else 1,
-            auth=self._sign,
-            allow_redirects=False,
-            **options,
-        )
+        what, tries = f"{method} {route.partition('?')[0]}", _TRIES if repeatable else 1
+        options |= {"auth": self._sign, "allow_redirects": False}
+        reply = _send(method, self.root + route, what, tries, **options)
         if reply.status_code >= 300:
-            fixes = {
-                401: "Check your token.",
-                403: "Check your token, and that you have joined the competition.",
-                404: "Check --competition; a private one needs --secret-key.",
-            }
-            fix = (
-                "Give --server the address that the site redirects to."
-                if reply.is_redirect
-                else fixes.get(reply.status_code, "")
-            )
+            fix = _FIXES.get(reply.status_code, "")
+            if reply.is_redirect:
+                fix = "Give --server the address that the site redirects to."
             detail = reply.text if "json" in reply.headers.get("Content-Type", "") else ""
             detail = detail.replace(self.token or "\0", "[token]")[:400]
             raise FairverifyError(
@@ -116,15 +113,7 @@ class Codabench:
 
     def upload(self, url: str, content: bytes) -> None:
         headers = {"Content-Type": "application/zip"}
-        reply = _send(
-            "PUT",
-            urljoin(self.root, url),
-            "the upload",
-            _TRIES,
-            data=content,
-            headers=headers,
-            auth=_no_login,
-        )
+        reply = _send("PUT", urljoin(self.root, url), "the upload", data=content, headers=headers)
         if not reply.ok:
             raise FairverifyError(
                 f"The storage refused the upload with status {reply.status_code}. No submission "
@@ -132,5 +121,5 @@ class Codabench:
             )
 
     def download(self, url: str) -> str:
-        reply = _send("GET", urljoin(self.root, url), "the log's download", 2, auth=_no_login)
+        reply = _send("GET", urljoin(self.root, url), "the log's download", tries=2)
         return reply.text if reply.ok else ""

@@ -3,19 +3,18 @@
 import re
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any
 
-from fairverify.errors import quote
-from fairverify.io.documents import read_text
+from fairverify.errors import Notice, quote
 
-from .manifest import DATE, Manifest
+from .manifest import DATE, PART_KEYS, Manifest
 from .schema import Node
 
 _UNLIMITED = 999_999  # 0 means "no limit" on Codabench, but "none allowed" here
 _PAGES = ("overview", "evaluation", "data", "terms")
+_LOST = ("fact_sheet", "solutions", "queue", "reward", "contact_email", "auto_run_submissions")
 
 
-def _pages(manifest: Manifest) -> dict[str, bytes]:
+def _as_html(manifest: Manifest, pages: dict[str, bytes]) -> dict[str, bytes]:
     import markdown
 
     sources = {
@@ -27,9 +26,7 @@ def _pages(manifest: Manifest) -> dict[str, bytes]:
             name in sources, f"CodaLab needs a page with the title {name.capitalize()}."
         )
     return {
-        name: markdown.markdown(
-            read_text(manifest.path(file)), extensions=["tables", "fenced_code"]
-        ).encode()
+        name: markdown.markdown(pages[file].decode(), extensions=["tables", "fenced_code"]).encode()
         for name, file in sources.items()
     }
 
@@ -37,12 +34,12 @@ def _pages(manifest: Manifest) -> dict[str, bytes]:
 def _leaderboard(manifest: Manifest) -> Node:
     board = {"label": "Results", "rank": 1}
     # Exports put computed columns last whatever their rank, so keep both orders alike.
-    scores = [column for column in manifest.columns if "computation" not in column]
-    computed = [column for column in manifest.columns if "computation" in column]
+    scores = manifest.score_columns
+    computed = [column for column in manifest.columns if column not in scores]
     primary = manifest.data["leaderboards"][0].get("primary_index", 0)
     columns: Node = {}
     for rank, column in enumerate(scores + computed, 1):
-        entry = {
+        columns[column["key"]] = entry = {
             "leaderboard": dict(board),
             "label": column["title"],
             "rank": rank,
@@ -51,64 +48,48 @@ def _leaderboard(manifest: Manifest) -> Node:
         }
         if column in computed:
             entry["computed"] = {"operation": "Avg", "fields": ", ".join(c["key"] for c in scores)}
-        columns[column["key"]] = entry | (
-            {"selection_default": 1} if column["index"] == primary else {}
-        )
+        if column["index"] == primary:
+            entry["selection_default"] = 1
     return {"leaderboards": {"Results": board}, "columns": columns}
 
 
-def convert(manifest: Manifest) -> tuple[Node, dict[str, bytes]]:
-    """The definition, and its HTML pages. Paths must already name the bundle's zips."""
-    data, pages = manifest.data, _pages(manifest)
+def _phase(manifest: Manifest, number: int, phase: Node) -> Node:
+    description, task = phase.get("description", ""), manifest.task_of(phase)
+    manifest.require(
+        len(phase["name"]) <= 50 and len(description) <= 1000,
+        "CodaLab allows a phase's name 50 characters, and its description 1,000.",
+    )
+    return {
+        "phasenumber": number,
+        "label": phase["name"],
+        "description": description,
+        "start_date": datetime.strptime(phase["start"], DATE),
+        "is_scoring_only": True,
+        "max_submissions": phase.get("max_submissions", 100) or _UNLIMITED,
+        "max_submissions_per_day": phase.get("max_submissions_per_day", 5) or _UNLIMITED,
+        "execution_time_limit": phase.get("execution_time_limit", 600),
+        "leaderboard_management_mode": "hide_results" if phase.get("hide_output") else "default",
+        **{key: node[key] for node in (task, phase) for key in PART_KEYS if key in node},
+    }
+
+
+def convert(manifest: Manifest, pages: dict[str, bytes]) -> tuple[Node, dict[str, bytes]]:
+    """The definition, and its HTML pages. Paths must already name the bundle's files."""
+    data, pages = manifest.data, _as_html(manifest, pages)
     manifest.require(len(data["title"]) <= 100, "CodaLab allows a title of 100 characters at most.")
-    phases: dict[int, Any] = {}
-    for number, phase in enumerate(data["phases"], 1):
-        task, description = manifest.task_of(phase), phase.get("description", "")
-        manifest.require(
-            len(phase["name"]) <= 50 and len(description) <= 1000,
-            "CodaLab allows a phase's name 50 characters, and its description 1,000.",
-        )
-        phases[number] = {
-            "phasenumber": number,
-            "label": phase["name"],
-            "description": description,
-            "start_date": datetime.strptime(phase["start"], DATE),
-            "is_scoring_only": True,
-            "max_submissions": phase.get("max_submissions", 100) or _UNLIMITED,
-            "max_submissions_per_day": phase.get("max_submissions_per_day", 5) or _UNLIMITED,
-            "execution_time_limit": phase.get("execution_time_limit", 600),
-            "leaderboard_management_mode": "hide_results"
-            if phase.get("hide_output")
-            else "default",
-            **{
-                key: task[key]
-                for key in ("scoring_program", "reference_data", "input_data")
-                if key in task
-            },
-            **{key: phase[key] for key in ("starting_kit", "public_data") if key in phase},
-        }
+    phases = {n: _phase(manifest, n, phase) for n, phase in enumerate(data["phases"], 1)}
+    manifest.stop_on_problems()
     for phase, following in pairwise(data["phases"]):
         end, start = (datetime.strptime(t, DATE) for t in (phase["end"], following["start"]))
         if start - end > timedelta(minutes=1):
-            manifest.warnings.append(
+            text = (
                 f"CodaLab keeps a phase open until the next starts, so {quote(phase['name'])} will "
                 f"end on {start}, and not on {end}."
             )
-    if lost := [
-        key
-        for key in (
-            "fact_sheet",
-            "solutions",
-            "queue",
-            "reward",
-            "contact_email",
-            "auto_run_submissions",
-        )
-        if data.get(key, True) is not True
-    ]:
-        manifest.warnings.append(
-            f"CodaLab has no equivalent of {', '.join(lost)}, so that is left out."
-        )
+            manifest.warnings.append(Notice("phase-stays-open", text))
+    if lost := [key for key in _LOST if data.get(key, True) is not True]:
+        text = f"CodaLab has no equivalent of {', '.join(lost)}, so that is left out."
+        manifest.warnings.append(Notice("settings-left-out", text))
     forced = data["leaderboards"][0].get("submission_rule", "Add").startswith("Force")
     definition = {
         "title": data["title"],

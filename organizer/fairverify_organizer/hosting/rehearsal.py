@@ -4,26 +4,25 @@ import html
 import math
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
-from fairverify.errors import quote
+from fairverify.errors import Notice, quote
 from fairverify.io.documents import read_yaml
-from fairverify.io.zips import extra_folder, unpack
+from fairverify.io.zips import extra_folder, is_zip, unpack
 from fairverify.scoring.job import RECEIVED
 
 from .results import Rehearsal
 
 _DESCRIPTORS = ("metadata.yaml", "metadata")
 _AGAIN = " Make the bundle again with `fairverify bundle`."
+_Columns = list[tuple[str, str, int]]  # each score's key, title and decimals
 
 
 @dataclass(frozen=True)
@@ -32,37 +31,28 @@ class _Phase:
     program: str
     reference: str
     seconds: int
+    on_codabench: bool
 
 
-def _describe(definition: dict[str, Any]) -> tuple[list[_Phase], list[tuple[str, str, int]]]:
-    """The phases, and each score column's key, title and decimals."""
-    if definition.get("version") == 2:
+def _describe(definition: dict[str, Any]) -> tuple[list[_Phase], _Columns]:
+    if on_codabench := definition.get("version") == 2:
         tasks = {task["index"]: task for task in definition["tasks"]}
-        joined = [
-            (phase["name"], tasks[phase["tasks"][0]] | phase) for phase in definition["phases"]
-        ]
+        nodes = [tasks[phase["tasks"][0]] | phase for phase in definition["phases"]]
         board = sorted(definition["leaderboards"][0]["columns"], key=lambda column: column["index"])
-        columns = [
-            (c["key"], c["title"], c.get("precision", 2)) for c in board if "computation" not in c
-        ]
+        scored = (column for column in board if "computation" not in column)
+        columns = [(c["key"], c["title"], c.get("precision", 2)) for c in scored]
     else:
-        joined = [(phase["label"], phase) for phase in definition["phases"].values()]
+        nodes = [phase | {"name": phase["label"]} for phase in definition["phases"].values()]
         columns = [
-            (key, c["label"], c.get("numeric_format", 2))
-            for key, c in definition["leaderboard"]["columns"].items()
-            if "computed" not in c
+            (key, column["label"], column.get("numeric_format", 2))
+            for key, column in definition["leaderboard"]["columns"].items()
+            if "computed" not in column
         ]
-    return [
-        _Phase(name, p["scoring_program"], p["reference_data"], p.get("execution_time_limit", 600))
-        for name, p in joined
-    ], columns
-
-
-def _place(root: Path, part: str, target: str, bundle: Path) -> None:
-    if (source := root / "bundle" / part).is_dir():
-        shutil.copytree(source, root / target)
-    else:
-        unpack(source, root / target, where=f"{bundle}/{part}")
+    phases = []
+    for node in nodes:
+        parts = node["name"], node["scoring_program"], node["reference_data"]
+        phases.append(_Phase(*parts, node.get("execution_time_limit", 600), on_codabench))
+    return phases, columns
 
 
 def _command(program: Path, where: str) -> list[str]:
@@ -94,17 +84,13 @@ def _run(
     for variable, path in places.items():
         words = [word.replace(variable, str(path)) for word in words]
     if words[0] in ("python", "python3"):
-        words[0] = python
-    environment = {
-        key: value
-        for key, value in os.environ.items()
-        if not key.startswith(("PYTHON", "CODABENCH"))
-    }
+        words[0] = os.path.abspath(python) if os.sep in python else python
+    passed = (key for key in os.environ if not key.startswith(("PYTHON", "CODABENCH")))
     try:
         return subprocess.run(
             words,
             cwd=program,
-            env=environment,
+            env={key: os.environ[key] for key in passed},
             capture_output=True,
             text=True,
             errors="replace",
@@ -116,74 +102,71 @@ def _run(
         raise SubmissionError(f"Scoring passed the phase's limit of {seconds} s.") from None
 
 
-def rehearse(
-    bundle: Path, submission: Path, phase_name: str | None, python: str | None
-) -> Rehearsal:
-    if not zipfile.is_zipfile(submission):
+def _open_bundle(bundle: Path, folder: Path, wanted: str) -> tuple[_Phase, _Columns]:
+    """Unpack it, and find the first phase whose name starts as `wanted`."""
+    unpack(bundle, folder)
+    try:
+        phases, columns = _describe(read_yaml(folder / "competition.yaml"))
+    except (FairverifyError, LookupError, TypeError, AttributeError):
+        advice = extra_folder(folder, "competition.yaml")
+        raise FairverifyError(f"{bundle} is not a competition bundle.{advice or _AGAIN}") from None
+    for phase in phases:
+        if phase.name.lower().startswith(wanted.lower()):
+            return phase, columns
+    names = ", ".join(phase.name for phase in phases)
+    raise FairverifyError(f"{bundle} has no phase {quote(wanted)}. Choose from: {names}.")
+
+
+def _read_scores(path: Path, columns: _Columns, is_blind: bool) -> dict[str, float]:
+    try:
+        written = read_yaml(path)
+        scores = {key: float(written[key]) for key, _, _ in columns}
+    except (FairverifyError, KeyError, TypeError, ValueError):
+        scores = {}
+    if not (scores or is_blind) or not all(map(math.isfinite, scores.values())):
+        raise FairverifyError(
+            "The scorer did not write a finite number for every leaderboard column. Check the "
+            "columns' keys."
+        )
+    return scores
+
+
+def rehearse(bundle: Path, submission: Path, phase: str | None, python: str | None) -> Rehearsal:
+    if not is_zip(submission):
         raise SubmissionError(
             f"{submission}: the platform takes only a zip. Make one with `fairverify pack`."
         )
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
         root = Path(scratch)
-        unpack(bundle, root / "bundle")
-        try:
-            definition = read_yaml(root / "bundle/competition.yaml")
-            phases, columns = _describe(definition)
-        except (FairverifyError, LookupError, TypeError, AttributeError):
-            advice = extra_folder(root / "bundle", "competition.yaml")
-            raise FairverifyError(
-                f"{bundle} is not a competition bundle.{advice or _AGAIN}"
-            ) from None
-        phase = next(
-            (p for p in phases if p.name.lower().startswith((phase_name or "").lower())), None
-        )
-        if phase is None:
-            raise FairverifyError(
-                f"{bundle} has no phase {quote(phase_name)}. Choose from: "
-                f"{', '.join(p.name for p in phases)}."
-            )
-        _place(root, phase.program, "program", bundle)
-        _place(root, phase.reference, "input/ref", bundle)
-        unpack(submission, root / "input/res", SubmissionError)
-        if "version" in definition and any(
-            (root / "input/res" / name).exists() for name in _DESCRIPTORS
-        ):
+        chosen, columns = _open_bundle(bundle, root / "bundle", phase or "")
+        for part, place in ((chosen.program, "program"), (chosen.reference, "input/ref")):
+            unpack(root / "bundle" / part, root / place, where=f"{bundle}/{part}")
+        unpack(submission, entry := root / "input/res", SubmissionError)
+        if chosen.on_codabench and any((entry / name).exists() for name in _DESCRIPTORS):
             raise SubmissionError(
                 f"{submission}: Codabench takes a zip with a top-level metadata file for code. "
                 "Remove that file."
             )
         (root / "output").mkdir()
         start = time.perf_counter()
-        done = _run(
-            root,
-            _command(root / "program", f"{bundle}/{phase.program}"),
-            os.path.abspath(python) if python and os.sep in python else python or sys.executable,
-            phase.seconds,
-        )
+        command = _command(root / "program", f"{bundle}/{chosen.program}")
+        done = _run(root, command, python or sys.executable, chosen.seconds)
         log = html.unescape(done.stderr).strip().replace(scratch, "/app")  # as on the worker
         if done.returncode:
             error = SubmissionError if done.returncode == 1 else FairverifyError
             raise error(f"The platform would show this submission as Failed, with:\n{log}")
-        try:
-            written = read_yaml(root / "output/scores.txt")
-            scores = {key: float(written[key]) for key, _, _ in columns}
-        except (FairverifyError, KeyError, TypeError, ValueError):
-            scores = {}
         is_blind = RECEIVED in done.stdout
-        if not (scores or is_blind) or not all(map(math.isfinite, scores.values())):
-            raise FairverifyError(
-                "The scorer did not write a finite number for every leaderboard column. Check "
-                "the columns' keys."
-            )
-        return Rehearsal(
-            phase=phase.name,
-            blind=is_blind,
-            scores={key: scores.get(key) for key, _, _ in columns},
-            row={
-                title: f"{scores[key]:.{digits}f}" if scores else "n/a"
-                for key, title, digits in columns
-            },
-            seconds=time.perf_counter() - start,
-            outputs=sorted(path.name for path in (root / "output").iterdir()),
-            warnings=[line.removeprefix("Warning: ") for line in log.splitlines()],
-        )
+        scores = _read_scores(root / "output/scores.txt", columns, is_blind)
+        seconds = time.perf_counter() - start
+        outputs = sorted(path.name for path in (root / "output").iterdir())
+    row = {title: f"{scores[k]:.{digits}f}" if scores else "n/a" for k, title, digits in columns}
+    messages = (line.removeprefix("Warning: ") for line in log.splitlines())
+    return Rehearsal(
+        phase=chosen.name,
+        blind=is_blind,
+        scores={key: scores.get(key) for key, _, _ in columns},
+        row=row,
+        seconds=seconds,
+        outputs=outputs,
+        warnings=[Notice("scorer-message", text) for text in messages],
+    )

@@ -1,12 +1,33 @@
 """The keys that Codabench reads in `competition.yaml`, and what each may hold."""
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from operator import not_
+from pathlib import Path
 from typing import Annotated, Any, Literal
+from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from fairverify.errors import quote
 from fairverify.io.documents import unknown_key
+
+
+def _must_be(wanted: str, holds: Callable[[Any], object]) -> AfterValidator:
+    def check(value: Any) -> Any:
+        with suppress(ValueError):
+            if holds(value):
+                return value
+        raise ValueError(wanted)
+
+    return AfterValidator(check)
+
+
+def _is_inside(name: str) -> bool:
+    return bool((path := Path(name)).parts) and not path.is_absolute() and ".." not in path.parts
+
 
 Node = dict[str, Any]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -14,6 +35,10 @@ Text = Annotated[str, Field(pattern=r"\S")]
 Name = Annotated[Text, Field(max_length=256)]
 Short = Annotated[Text, Field(max_length=36)]
 Quoted = Literal["true", "false"]
+KitPath = Annotated[str, _must_be("a relative path inside the kit", _is_inside)]
+Address = Annotated[str, _must_be("an address", re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+").fullmatch)]
+_ONE = _must_be("a list of exactly one", lambda items: len(items) == 1)
+_NO_MIGRATION = _must_be("left out. It would score old entries on new pairs", not_)
 
 
 class _Map(BaseModel):
@@ -32,22 +57,22 @@ class _Map(BaseModel):
 
 class Page(_Map):
     title: Text = Field(max_length=255)
-    file: str
+    file: KitPath
 
 
-class Task(_Map):
+class ScoringTask(_Map):
     index: Count
     name: Name
-    scoring_program: str
-    reference_data: str
+    scoring_program: KitPath
+    reference_data: KitPath
     description: str | None = None
-    input_data: str | None = None
+    input_data: KitPath | None = None
 
 
 class Solution(_Map):
     index: Count
     tasks: list[Count]
-    path: str
+    path: KitPath
     name: Name | None = None
     description: str | None = None
 
@@ -56,27 +81,27 @@ class Phase(_Map):
     name: Name
     start: Any
     end: Any = None
-    tasks: list[Count]
+    tasks: Annotated[list[Count], _ONE]
     index: Count | None = None
     description: str | None = None
     max_submissions: Count | None = None
     max_submissions_per_day: Count | None = None
-    execution_time_limit: Count | None = None
-    public_data: str | None = None
-    starting_kit: str | None = None
-    auto_migrate_to_this_phase: bool | None = None
+    execution_time_limit: Annotated[Count, _must_be("above 0", bool)] | None = None
+    public_data: KitPath | None = None
+    starting_kit: KitPath | None = None
+    auto_migrate_to_this_phase: Annotated[bool, _NO_MIGRATION] | None = None
     hide_output: bool | None = None
     hide_prediction_output: bool | None = None
     hide_score_output: bool | None = None
 
 
-class Column(_Map):
+class BoardColumn(_Map):
     title: Short
     key: Short
     index: Count
     sorting: Literal["asc", "desc"]
-    precision: Count
-    hidden: bool | None = None
+    precision: Annotated[int, _must_be("10", lambda digits: digits == 10)]
+    hidden: Annotated[bool, _must_be("false", not_)] | None = None
     computation: Literal["avg_rank"] | None = None
     computation_indexes: list[Count] | None = None
 
@@ -84,7 +109,7 @@ class Column(_Map):
 class Board(_Map):
     title: Text = Field(max_length=64)
     key: Short
-    columns: list[Column]
+    columns: list[BoardColumn]
     index: Count | None = None
     primary_index: Count | None = None
     hidden: bool | None = None
@@ -108,22 +133,22 @@ class Question(_Map):
 
 
 class Competition(_Map):
-    version: Any
+    version: Annotated[Any, _must_be("2", lambda version: repr(version) == "2")]
     title: Name
-    image: str
-    terms: str
+    image: KitPath
+    terms: KitPath
     docker_image: Text = Field(max_length=128)
     pages: list[Page]
-    tasks: list[Task]
-    phases: list[Phase]
-    leaderboards: list[Board]
+    tasks: list[ScoringTask]
+    phases: Annotated[list[Phase], _must_be("a list of one or more", len)]
+    leaderboards: Annotated[list[Board], _ONE]  # every phase would use the first
     solutions: list[Solution] | None = None
     description: str | None = None
-    queue: str | None = None
+    queue: Annotated[str, _must_be("the UUID of a queue", UUID)] | None = None
     competition_type: Literal["competition", "benchmark"] | None = None
     fact_sheet: dict[str, Question] | None = None
     reward: Name | None = None
-    contact_email: Text | None = Field(None, max_length=254)
+    contact_email: Address | None = Field(None, max_length=254)
     registration_auto_approve: bool | None = None
     enable_detailed_results: bool | None = None
     make_programs_available: bool | None = None
@@ -137,11 +162,11 @@ class Competition(_Map):
 
 _ITEMS: dict[object, type[_Map]] = {
     "pages": Page,
-    "tasks": Task,
+    "tasks": ScoringTask,
     "solutions": Solution,
     "phases": Phase,
     "leaderboards": Board,
-    "columns": Column,
+    "columns": BoardColumn,
     "fact_sheet": Question,
 }
 # By the type of pydantic's error.
@@ -157,6 +182,7 @@ _WANTED = {
     "dict_type": "a map",
     "model_type": "a map of keys to values",
     "literal_error": "{expected}",
+    "value_error": "{error}",
 }
 
 
@@ -170,9 +196,8 @@ def _describe(error: ErrorDetails) -> str:
         model = _ITEMS[parents[-2]] if parents else Competition
         return f"{where}: {unknown_key(key, model.model_fields)}"
     wanted = _WANTED.get(error["type"], "another value").format_map(error.get("ctx", {}))
-    return (
-        f"{where}: {name} is {quote(error['input'])}, but must be " + wanted.replace("'", '"') + "."
-    )
+    wanted = wanted.replace("'", '"')
+    return f"{where}: {name} is {quote(error['input'])}, but must be {wanted}."
 
 
 def shape_problems(data: Node) -> list[str]:

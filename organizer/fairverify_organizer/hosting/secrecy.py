@@ -3,13 +3,13 @@
 import contextlib
 import hashlib
 import io
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from fairverify import FairverifyError, Reference, SubmissionError
+from fairverify.errors import Notice
 from fairverify.io.columns import Column, InputTable
 from fairverify.io.documents import read_json
 from fairverify.io.embeddings import Embeddings
@@ -18,25 +18,26 @@ from fairverify.io.ids import IdIndex
 from fairverify.io.outputs import sha256_of
 from fairverify.io.pair_files import PAIR_COLUMNS
 from fairverify.io.paths import PROTOCOL, RESERVE, TRAINING, Kit
-from fairverify.io.photos import SUFFIXES
+from fairverify.io.photos import SUFFIXES, without_suffix
 from fairverify.io.tables import TableReader, read_table
 from fairverify.io.text import TextError, decode
-from fairverify.io.zips import ZIP_FAULTS, is_litter
+from fairverify.io.zips import open_archive
 from fairverify.metrics.arrays import Array, unordered_key
 
-from ..building.leaks import probe
-from ..building.results import LeakProbe
+from ..building.leaks import LeakProbe, probe
 from ..building.secret import STRONG_SEED, WEAK_SEED
 
 _NESTING = 3
 _FEW_ROWS = 20
 _RECORDS, _MANY_VALUES = (".json", ".jsonl", ".yaml", ".yml"), 200
-_UNSEARCHED = "so it was not searched for labels. Check it yourself."
+
+
+class _UnreadableZipError(FairverifyError):
+    """Not a table's fault, which would stop the bundle."""
 
 
 def _stem(name: str) -> str:
-    path = PurePosixPath(name)
-    return path.stem if path.suffix.lower() in SUFFIXES else path.name
+    return without_suffix(PurePosixPath(name).name)
 
 
 def _names(path: str) -> set[str]:
@@ -120,50 +121,51 @@ class Inspector:
                 self._seed = seed.encode()
         if kit.key.exists():
             key = read_table(kit.key, ["SPLIT", "ORIGINAL_TEMPLATE_ID"])
-            rows = list(
-                zip(key["SPLIT"].tolist(), key["ORIGINAL_TEMPLATE_ID"].tolist(), strict=True)
-            )
-            public = {name for split, old in rows if split == "train" for name in _names(old)}
-            self._old_names = {name for _, old in rows for name in _names(old)} - public
+            old = key["ORIGINAL_TEMPLATE_ID"].tolist()
+            public = {name for row in key["SPLIT"].rows_of("train") for name in _names(old[row])}
+            self._old_names = {name for image in old for name in _names(image)} - public
+
+    def _skip(self, name: str, why: str) -> None:
+        text = f"{name} {why}, so it was not searched for labels. Check it yourself."
+        self.warnings.append(Notice("not-searched", text))
 
     def inspect(self, name: str, data: bytes, depth: int = 0) -> None:
+        is_zip = data.startswith(b"PK\x03\x04") and not name.endswith((".xlsx", ".ods", ".npz"))
+        is_records = name.lower().endswith(_RECORDS)
         try:
             if hashlib.sha256(data).hexdigest() in self._private:
                 self.problems.append(f"{name} is a file from private/.")
-            elif (
-                data.startswith(b"PK\x03\x04")
-                and depth < _NESTING
-                and not name.endswith((".xlsx", ".ods", ".npz"))
-            ):
-                with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                    members = [m for m in archive.namelist() if m[-1:] != "/" and not is_litter(m)]
-                    self.problems += self._photos(name, members)
-                    for member in members:
-                        self.inspect(f"{name}/{member}", archive.read(member), depth + 1)
+            elif is_zip and depth < _NESTING:
+                self._inspect_zip(name, data, depth)
             elif name.endswith(".npz"):
                 self.problems += self._embeddings(name, data)
             elif self._seed and self._seed in data:
                 self.problems.append(f"{name} holds the kit's secret seed.")
-            elif (
-                name.lower().endswith(_RECORDS)
-                and data.count(b",") + data.count(b":") > _MANY_VALUES
-            ):
-                self.warnings.append(f"{name} is not a table, {_UNSEARCHED}")
+            elif is_records and data.count(b",") + data.count(b":") > _MANY_VALUES:
+                self._skip(name, "is not a table")
             elif not name.lower().endswith(SUFFIXES):
                 decode(data)
                 self.problems += self._annotations(name, data)
                 self.problems += self._pairs(name, data)
-        except (TextError, RuntimeError, *ZIP_FAULTS):
-            self.warnings.append(f"{name} is not plain text, {_UNSEARCHED}")
+        except (TextError, _UnreadableZipError, ValueError, OverflowError):
+            self._skip(name, "is not plain text")
         except FairverifyError as problem:
             if name.lower().endswith((".csv", ".tsv", ".txt")):  # code and prose only mention ids
                 self.problems.append(f"{name} cannot be searched for labels{problem}")
+
+    def _inspect_zip(self, name: str, data: bytes, depth: int) -> None:
+        source, error = io.BytesIO(data), _UnreadableZipError
+        with open_archive(source, name, error, many_files=True, any_method=True) as archive:
+            self.problems += self._photos(name, [file.name for file in archive.files])
+            for file in archive.files:
+                with file.open() as stream:
+                    self.inspect(f"{name}/{file.name}", stream.read(), depth + 1)
 
     def _embeddings(self, name: str, data: bytes) -> Iterator[str]:
         try:
             given = Embeddings.load(io.BytesIO(data), name)
         except SubmissionError:
-            self.warnings.append(f"{name} does not hold embeddings, {_UNSEARCHED}")
+            self._skip(name, "does not hold embeddings")
             return
         for phase, reference in self.references.items():
             pairs, ids = reference.template, set(map(_stem, given.ids))
@@ -173,22 +175,21 @@ class Inspector:
             if len(rows) <= _FEW_ROWS or positive.all() or not positive.any():
                 continue
             try:
-                found = probe(positive, given.pair_scores(pairs.only(rows))[0])
+                probed = probe(positive, given.pair_scores(pairs.only(rows))[0])
             except SubmissionError:
-                self.warnings.append(f"{name} cannot be scored, {_UNSEARCHED}")
+                self._skip(name, "cannot be scored")
             else:
-                yield from self._predictive(f"{name} predicts", phase, found, is_sample=True)
+                yield from self._predictive(name, phase, probed, is_sample=True)
 
     def _predictive(
-        self, what: str, phase: str, found: LeakProbe, is_sample: bool
+        self, what: str, phase: str, probed: LeakProbe, is_sample: bool
     ) -> Iterator[str]:
-        if not found.leak:
+        if not probed.leak:
             return
-        text = f"{what} the labels of {phase} with AUC {found.auc:.3f}."
-        if is_sample and phase == self.practice and 0.001 < found.auc < 0.999:
-            self.warnings.append(
-                f"{text} That is fine for a sample entry, if you mean to share it."
-            )
+        text = f"{what} predicts the labels of {phase} with AUC {probed.auc:.3f}."
+        if is_sample and phase == self.practice and 0.001 < probed.auc < 0.999:
+            text += " That is fine for a sample entry, if you mean to share it."
+            self.warnings.append(Notice("sample-predicts-labels", text))
         else:
             yield text
 
@@ -259,11 +260,7 @@ class Inspector:
                     )
                     continue
                 values = table[title].decimals()
-                found = probe(
-                    positive,
-                    (values if np.isfinite(values).all() else table[title].sorted().codes)[known],
-                )
+                guess = values if np.isfinite(values).all() else table[title].sorted().codes
+                probed = probe(positive, guess[known])
                 is_sample = name.endswith("/predictions.csv") and title.upper() == "SCORE"
-                yield from self._predictive(
-                    f"{name}: its column {title} predicts", phase, found, is_sample
-                )
+                yield from self._predictive(f"{name}: its column {title}", phase, probed, is_sample)

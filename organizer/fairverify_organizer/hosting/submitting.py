@@ -4,60 +4,61 @@ import hashlib
 import html
 import json
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fairverify import FairverifyError, SubmissionError
-from fairverify.errors import quote
+from fairverify.errors import Notice, quote, warn
 from fairverify.io.archives import find_submission
-from fairverify.io.documents import check_keys
+from fairverify.io.documents import check_keys, read_json
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.headers import predictions_layout
-from fairverify.io.pair_files import COLUMNS, EMBEDDINGS
+from fairverify.io.ids import IdIndex
+from fairverify.io.pair_files import COLUMNS
+from fairverify.io.paths import PHASES
 from fairverify.io.tables import TableReader
 from fairverify.io.template import Template
 from fairverify.io.terminal import note
-from fairverify.io.zips import zipped_file
 from fairverify.metrics.shapes import SCORES, PerScore
 from fairverify.scoring.job import RECEIVED
 from fairverify.scoring.submission import clean_zip, read_predictions
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError
-from .results import Progress
+from .results import Upload
 
 Row = dict[str, Any]  # of Codabench's JSON
 _DEAD = ("Failed", "Cancelled")
 _POLLS_FOR_SCORES = 15
 _BYTES_WITHOUT_TEMPLATE = 1 << 30
+_UNCHECKED = Notice(
+    "pairs-unchecked", "without --template, nothing checks the pairs before a submission is spent."
+)
 
 
-def upload_for(submission: Path, template: Path | None) -> tuple[bytes, list[str]]:
-    """The checked predictions alone, and warnings. Codabench takes a `metadata` file for code."""
-    warnings = []
-    if template:
-        pairs = Template.load(template)
-    else:
-        warnings.append(
-            "without --template, nothing checks the pairs before a submission is spent."
-        )
-        found = find_submission(submission, _BYTES_WITHOUT_TEMPLATE)
-        if isinstance(found, Embeddings):
-            own = found.select(sorted(set(found.ids)))
-            return zipped_file(EMBEDDINGS, replace(own, about={}).to_bytes()), warnings
-        reader = TableReader(
-            *found,
-            COLUMNS,
-            error=SubmissionError,
-            layout=predictions_layout(is_id=lambda _: False),
-        )
-        pairs = Template.of(reader.read())
+def _implied_template(submission: Path) -> Template:
+    """The pairs or the images that a submission itself lists."""
+    content = find_submission(submission, _BYTES_WITHOUT_TEMPLATE)
+    if isinstance(content, Embeddings):
+        ids = sorted(set(content.ids))
+        return Template(IdIndex(ids), np.arange(len(ids)), np.arange(len(ids)), images_only=True)
+    layout = predictions_layout(is_id=lambda _: False)
+    return Template.of(TableReader(*content, COLUMNS, error=SubmissionError, layout=layout).read())
+
+
+def upload_for(submission: Path, template: Path | None) -> bytes:
+    """The checked predictions alone. Codabench takes a `metadata` file for code."""
+    pairs = Template.load(template) if template else _implied_template(submission)
     predictions = read_predictions(submission, pairs)
-    return clean_zip(predictions, pairs), warnings + predictions.warnings
+    warn(([] if template else [_UNCHECKED]) + predictions.warnings)
+    return clean_zip(predictions, pairs)
 
 
-def open_phase(competition: Row, name: str | None) -> Row:
+def _open_phase(competition: Row, name: str | None) -> Row:
     phases: list[Row] = competition["phases"]
     # The API would accept a submission to a closed phase, and count it.
     for phase in phases:
@@ -69,30 +70,26 @@ def open_phase(competition: Row, name: str | None) -> Row:
     raise FairverifyError(f"No {'such ' if name else ''}phase is open: {listed}.")
 
 
-def check_template(template: Path, phase: Row) -> None:
+def _check_template(template: Path, phase: Row) -> None:
     """A blind phase takes the other phase's entry without a word, so go by the template's name."""
-    names = [name for name in ("dev", "test") if phase["name"].lower().startswith(name)]
-    if (
-        names
-        and template.stem in ("template_dev", "template_test")
-        and template.stem != f"template_{names[0]}"
-    ):
-        raise SubmissionError(
-            f"The open phase is {quote(phase['name'])}, but this entry fits {template.name}. "
-            f"Make one for template_{names[0]}.csv."
-        )
+    for name, other in permutations(PHASES):
+        if phase["name"].lower().startswith(name) and template.stem == f"template_{other}":
+            raise SubmissionError(
+                f"The open phase is {quote(phase['name'])}, but this entry fits {template.name}. "
+                f"Make one for template_{name}.csv."
+            )
 
 
-def checked_answers(competition: Row, answers: Row, where: Path | None) -> Row:
+def _checked_answers(competition: Row, answers: Row, where: Path | None) -> Row:
     """An answer to every question. Codabench skips its own checks if it gets none at all."""
     sheet: Row = competition.get("fact_sheet") or {}
     if answers and not sheet:
         raise FairverifyError("This competition has no fact sheet. Leave out --answers.")
     check_keys(answers, sheet, where)
-    found, problems = {}, []
+    complete, problems = {}, []
     for key, question in sheet.items():
         choices, is_box = question.get("selection") or [], question.get("type") == "checkbox"
-        found[key] = value = answers.get(key, False if is_box else "")
+        complete[key] = value = answers.get(key, False if is_box else "")
         name = f"{quote(key)} ({quote(question.get('title', ''))})"
         if question.get("is_required") == "true" and (key not in answers or value in ("", None)):
             problems.append(f"{name} needs an answer.")
@@ -104,21 +101,18 @@ def checked_answers(competition: Row, answers: Row, where: Path | None) -> Row:
             f"{where or 'a JSON file, for --answers'}:"
             + "".join(f"\n- {problem}" for problem in problems)
         )
-    return found if answers else {}
+    return complete if answers else {}
 
 
 def _latest(site: Codabench, phase: Row, user: str) -> Row:
     """The user's newest submission that uses quota; empty if there is none."""
     rows = site.rows(f"submissions/?phase={phase['id']}")
-    own = [
-        row
-        for row in rows
-        if row["owner"] == user and not row.get("parent") and row["status"] != "Failed"
-    ]
-    return max(own, key=lambda row: row["id"], default={})
+    mine = (row for row in rows if row["owner"] == user and not row.get("parent"))
+    spent = (row for row in mine if row["status"] != "Failed")
+    return max(spent, key=lambda row: row["id"], default={})
 
 
-def send(
+def _send(
     site: Codabench, phase: Row, content: bytes, answers: Row, again: bool
 ) -> tuple[int, bool]:
     """The submission's id, and whether an earlier try had already made it."""
@@ -134,16 +128,12 @@ def send(
                 f"You sent this as submission {before['id']}, which was cancelled but still counts "
                 "toward your quota. To spend another submission on it, add --again."
             )
+        note(f"This is already your submission {before['id']}, so nothing was sent.")
         return before["id"], True
     if not quota["can"]:
-        advice = (
-            " Join on the site, and wait for approval."
-            if "approved" in str(quota["reason"])
-            else ""
-        )
-        raise FairverifyError(
-            f"You cannot submit now: {quota['reason']}.{advice} Nothing was uploaded."
-        )
+        reason = str(quota["reason"])
+        advice = " Join on the site, and wait for approval." if "approved" in reason else ""
+        raise FairverifyError(f"You cannot submit now: {reason}.{advice} Nothing was uploaded.")
     file = {
         "type": "submission",
         "request_sassy_file_name": f"{stem}.zip",
@@ -154,9 +144,9 @@ def send(
     note(f"Uploading {len(content):,} bytes to the phase {quote(phase['name'])}")
     site.upload(dataset["sassy_url"], content)
     site.call("PUT", f"datasets/completed/{dataset['key']}/")
-    request = {"data": dataset["key"], "phase": phase["id"]} | (
-        {"fact_sheet_answers": answers} if answers else {}
-    )
+    request = {"data": dataset["key"], "phase": phase["id"]}
+    if answers:
+        request["fact_sheet_answers"] = answers
     try:
         return site.call("POST", "submissions/", json=request, repeatable=False)["id"], False
     except NoAnswerError:
@@ -181,29 +171,33 @@ def _logs(site: Codabench, number: int, stream: str) -> str:
     return html.unescape("\n".join(text.strip() for text in texts if text.strip()))
 
 
-def _failure(site: Codabench, row: Row) -> SubmissionError:
-    message = _logs(site, row["id"], "stderr")[-4000:]
-    return SubmissionError(
-        f"Submission {row['id']} ended as "
-        f"{row['status']}:\n{message or row.get('status_details') or 'The server gives no reason.'}"
-    )
+def _scores(row: Row) -> dict[str, float]:
+    return {score["column_key"]: float(score["score"]) for score in row.get("scores") or []}
 
 
-def wait_for(site: Codabench, number: int, seconds: float) -> Progress:
+def _is_held(row: Row) -> bool:
+    return row.get("auto_run") is False and row["status"] == "Submitting"
+
+
+def _wait_for(site: Codabench, number: int, seconds: float) -> tuple[Row, bool]:
+    """The submission as it ended, and whether its phase is blind."""
     deadline, status, finished_polls = time.monotonic() + seconds, None, 0
     while True:
         row = site.call("GET", f"submissions/{number}/")
         if row["status"] != status:
             note(f"Submission {number}: {(status := row['status'])}")
         if status in _DEAD:
-            raise _failure(site, row)
-        scores = {score["column_key"]: float(score["score"]) for score in row.get("scores") or []}
-        held = row.get("auto_run") is False and status == "Submitting"
+            reason = _logs(site, number, "stderr")[-4000:] or row.get("status_details")
+            raise SubmissionError(
+                f"Submission {number} ended as {status}:\n{reason or 'The server gives no reason.'}"
+            )
         # Finished is set before the scores arrive, and can still turn into Failed.
         finished_polls = finished_polls + 1 if status == "Finished" else 0
+        scores = _scores(row)
         blind = finished_polls > 1 and not scores and RECEIVED in _logs(site, number, "stdout")
-        if held or blind or not seconds or (finished_polls > 1 and set(SCORES) <= set(scores)):
-            return Progress(number, row["status"], held, blind, PerScore.of(scores.get))
+        is_scored = finished_polls > 1 and set(SCORES) <= set(scores)
+        if is_scored or blind or _is_held(row) or not seconds:
+            return row, blind
         if finished_polls > _POLLS_FOR_SCORES:
             raise FairverifyError(
                 f"Submission {number} finished without its scores. Unless the phase is blind, tell "
@@ -217,9 +211,42 @@ def wait_for(site: Codabench, number: int, seconds: float) -> Progress:
         time.sleep(codabench.PAUSE)
 
 
-def board_position(site: Codabench, phase: Row, number: int) -> int | None:
+def _board_position(site: Codabench, phase: Row, number: int) -> int | None:
     try:
         rows = site.rows(f"phases/{phase['id']}/get_leaderboard/", "submissions")
         return next((place for place, row in enumerate(rows, 1) if row["id"] == number), None)
     except FairverifyError:  # a hidden board is no reason to withhold the scores
         return None
+
+
+def submit(
+    site: Codabench,
+    log_in: Callable[[], None],
+    submission: Path,
+    competition: int,
+    *,
+    template: Path | None,
+    phase: str | None,
+    secret_key: str | None,
+    answers: Path | None,
+    wait: float,
+    again: bool,
+) -> Upload:
+    """The files are checked before anyone is asked to `log_in`."""
+    content, sheet = upload_for(submission, template), read_json(answers) if answers else {}
+    try:
+        log_in()
+        query = {"secret_key": secret_key}
+        details = site.call("GET", f"competitions/{competition}/", params=query)
+        chosen, sheet = _open_phase(details, phase), _checked_answers(details, sheet, answers)
+        if template:
+            _check_template(template, chosen)
+        number, resumed = _send(site, chosen, content, sheet, again)
+        row, blind = _wait_for(site, number, wait)
+        position = None if blind else _board_position(site, chosen, number)
+        state = row["status"], _is_held(row), blind, PerScore.of(_scores(row).get)
+        return Upload(number, *state, chosen["name"], resumed, position)
+    except (KeyError, TypeError, AttributeError):
+        raise FairverifyError(
+            "The server's answer is not what Codabench sends. Check --server."
+        ) from None
