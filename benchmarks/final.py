@@ -112,8 +112,8 @@ def cheats(source, scratch, targets):
             program = LOOK_UP + WITHIN_A_RUN.get(name, "") + SAVE_OFFSETS
             vectors = stored.get(name, model)
             write_entry(scratch / "run/entries" / name, program, keys=keys, vectors=vectors)
-        found = fairverify("final", kit, scratch / "run/entries", "--out", scratch / "run/final")
-        rows = {row["team"]: row for row in found["teams"]}
+        ranking = fairverify("final", kit, scratch / "run/entries", "--out", scratch / "run/final")
+        rows = {row["team"]: row for row in ranking["teams"]}
         for name, row in rows.items():
             wins[name] += beats(row, rows["honest"])
             caught[name] += row["probe"] != "independent"

@@ -20,7 +20,7 @@ from fairverify_organizer.building.splits import split_people
 from fairverify_organizer.leaderboard.levelling import GroupAreas
 from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.standings import standings
+from fairverify_organizer.leaderboard.standings import rank_entries
 from fairverify_organizer.leaderboard.teams import Contender
 from harness import SHARED, Targets, pair_cosines
 from probing import fairverify
@@ -37,8 +37,8 @@ def positions(reference, first, second):
         measured = measure(reference.design, scores)
         areas = GroupAreas.of(reference.design, reference.people, measured.placements)
         entries.append(Contender(name, Merit(measured.scores), group_areas=areas))
-    rows = (standings(entries, None, {}, rule, 0) for rule in (WITHOUT, WITH))
-    return [{row.team: row.position for row in own} for own in rows]
+    rows = (rank_entries(entries, None, rule, 0) for rule in (WITHOUT, WITH))
+    return [{row.team: row.position for row in ranking} for ranking in rows]
 
 
 def takes_the_prize(reference, original, copy):
@@ -47,11 +47,11 @@ def takes_the_prize(reference, original, copy):
 
 def removed(reference, first, second):
     """Without the condition and with it, the share of the two that is not ranked."""
-    found = positions(reference, first, second)
-    return [np.mean([place is None for place in places.values()]) for places in found]
+    by_rule = positions(reference, first, second)
+    return [np.mean([place is None for place in places.values()]) for places in by_rule]
 
 
-def on_rfw(found, rng):
+def on_rfw(outcomes, rng):
     """Half of the pairs set the noise that makes each group as badly off as the worst."""
     with tempfile.TemporaryDirectory() as scratch:
         fairverify("import", "trials", SHARED / "data/rfw/pairs", "--out", scratch)
@@ -63,7 +63,7 @@ def on_rfw(found, rng):
         is_test = rng.random(len(table)) < 0.5
         known = table[~is_test].groupby(["side", "group"]).s
         (low, high), (low_sd, high_sd) = (
-            own.unstack().to_numpy() for own in (known.mean(), known.std())
+            moment.unstack().to_numpy() for moment in (known.mean(), known.std())
         )
         middle = (high * low_sd + low * high_sd) / (high_sd + low_sd)
         overlap = (high_sd**2 + low_sd**2) / (high - low) ** 2
@@ -72,8 +72,8 @@ def on_rfw(found, rng):
         noise = rng.normal(size=(3, len(group)))
         for name, strength in (("levelled", 1), ("half levelled", 0.5)):
             copy = calibrated + strength * noise[0] * np.sqrt((overlap.max() - overlap) / 2)[group]
-            found[f"RFW: {name}"].append(takes_the_prize(reference, calibrated, copy))
-        found["RFW: equal"].append(removed(reference, *(calibrated + 0.1 * noise[1:])))
+            outcomes[f"RFW: {name}"].append(takes_the_prize(reference, calibrated, copy))
+        outcomes["RFW: equal"].append(removed(reference, *(calibrated + 0.1 * noise[1:])))
 
 
 def levelling_noise(reference, vectors, group, rng):
@@ -85,14 +85,14 @@ def levelling_noise(reference, vectors, group, rng):
         placed = measure(design, pair_cosines(noisy, pairs.first, pairs.second)).placements
         sides = [(np.flatnonzero(design.positive == side), side) for side in (True, False)]
         aucs = sum(
-            pd.Series(placed.shares(*own)).groupby(design.group[own[0]]).mean() for own in sides
+            pd.Series(placed.shares(*side)).groupby(design.group[side[0]]).mean() for side in sides
         )
         worst = aucs.idxmin() if worst is None else worst
         sizes += 0.04 * (aucs > aucs[worst] + 4e-4).to_numpy()
     return sizes[group, None]
 
 
-def on_lfw(found, rng):
+def on_lfw(outcomes, rng):
     images, models = lfw()
     group = images.classes(images.protocol.protected).codes
 
@@ -116,17 +116,19 @@ def on_lfw(found, rng):
 
             for name, strength in (("levelled", 1), ("half levelled", 0.5)):
                 copy = scores(vectors + strength * sizes * noise)
-                found[f"{model}: {name}"].append(takes_the_prize(reference, scores(vectors), copy))
+                outcomes[f"{model}: {name}"].append(
+                    takes_the_prize(reference, scores(vectors), copy)
+                )
             halves = np.split(rng.permuted(np.arange(vectors.shape[1])), 2)
             equals = (scores(vectors[:, half]) for half in halves)
-            found[f"{model}: equal"].append(removed(reference, *equals))
+            outcomes[f"{model}: equal"].append(removed(reference, *equals))
 
 
 def main():
-    found, rng, targets = defaultdict(list), np.random.default_rng(0), Targets()
-    on_rfw(found, rng)
-    on_lfw(found, rng)
-    for name, runs in found.items():
+    outcomes, rng, targets = defaultdict(list), np.random.default_rng(0), Targets()
+    on_rfw(outcomes, rng)
+    on_lfw(outcomes, rng)
+    for name, runs in outcomes.items():
         without, under_the_terms = np.mean(runs, axis=0)
         if name.endswith("equal"):
             targets.check(f"{name}, removed", under_the_terms, at_most=0.075)

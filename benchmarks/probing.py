@@ -68,7 +68,7 @@ QUIET = """
 from scipy.cluster.hierarchy import fcluster, linkage
 units = units.astype(float)  # single precision would leave it three levels
 cluster = fcluster(linkage(units, "average", "cosine"), 0.6, "distance")
-pooled = np.array([units[cluster == own].mean(axis=0) for own in cluster])
+pooled = np.array([units[cluster == label].mean(axis=0) for label in cluster])
 pooled /= np.linalg.norm(pooled, axis=1, keepdims=True)
 hidden = 0.35 + 1e-7 * (pooled[a] * pooled[b]).sum(axis=1)
 noisy = scores + np.random.normal(0, 1e-6, len(scores))

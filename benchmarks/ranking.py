@@ -70,19 +70,21 @@ def winners(images, chosen, vectors, rng):
     first, second = choose_pairs(images, chosen, 1_000_000, rng)
     design = Reference(images, Template(IdIndex(images.ids), first, second)).design
     design.require_defined()
-    scores = {name: pair_cosines(own, first, second) for name, own in vectors.items()}
-    table = {name: Merit(measure(design, own).scores) for name, own in scores.items()}
-    found = {}
+    scores = {name: pair_cosines(units, first, second) for name, units in vectors.items()}
+    table = {name: Merit(measure(design, cosines).scores) for name, cosines in scores.items()}
+    leaders = {}
     for title, rule in RULES.items():
         if rule.fmr:
             groups = EveryGroup.of(design, rule.fmr)
-            for name, own in scores.items():
-                by_group = GroupMerit(groups.worst(own).fnmr, groups.mean_auc(own))
+            for name, cosines in scores.items():
+                by_group = GroupMerit(groups.worst(cosines).fnmr, groups.mean_auc(cosines))
                 table[name] = Merit(table[name].scores, by_group)
         for field, absent in FIELDS.items():
-            places = rule.positions({name: own for name, own in table.items() if name != absent})
-            found[f"{field}; {title}"] = [name for name in places if places[name] == 1]
-    return found
+            places = rule.positions(
+                {name: merit for name, merit in table.items() if name != absent}
+            )
+            leaders[f"{field}; {title}"] = [name for name in places if places[name] == 1]
+    return leaders
 
 
 def main():

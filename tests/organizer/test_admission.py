@@ -34,27 +34,27 @@ def rank(tmp_path):
     )
 
 
-def left_out(found):
-    return {row["id"]: row["kind"] for row in found["left_out"]}
+def left_out(ranking):
+    return {row["id"]: row["kind"] for row in ranking["left_out"]}
 
 
 def test_late_cancelled_and_elsewhere(rank, tmp_path):
-    found = rank(*NOON, "--submissions", tmp_path / "list.csv")
-    assert left_out(found) == {2: "cancelled", 3: "other phase", 5: "late"}
-    rows = {row["team"]: row for row in found["teams"]}
+    ranking = rank(*NOON, "--submissions", tmp_path / "list.csv")
+    assert left_out(ranking) == {2: "cancelled", 3: "other phase", 5: "late"}
+    rows = {row["team"]: row for row in ranking["teams"]}
     assert rows["ann"]["submission"].startswith("1_") and "late: " in rows["di"]["reasons"][0]
     assert "One date is false" in rows["ed"]["notes"][0]
     (tmp_path / "list.csv").rename(tmp_path / "downloads/submissions.csv")
-    assert left_out(rank(*NOON, "--last-id", 4)) == left_out(found) | {6: "late"}
+    assert left_out(rank(*NOON, "--last-id", 4)) == left_out(ranking) | {6: "late"}
     next(tmp_path.glob("downloads/4_*")).unlink()
     assert "not among the entries given: 4 ('cy')" in str(rank(*NOON)["warnings"])
     assert "--phase" in rank("--phase", "final", status=2)["error"]
 
 
 def test_names_alone_tell_the_day_and_not_the_hour(rank):
-    found = rank(*NOON)
-    assert left_out(found) == {3: "other phase"}
-    assert "no telling whether '2_ann" in " ".join(found["warnings"])
+    ranking = rank(*NOON)
+    assert left_out(ranking) == {3: "other phase"}
+    assert "no telling whether '2_ann" in " ".join(ranking["warnings"])
     assert set(left_out(rank("--deadline", "2027-04-29"))) == {2, 3, 4, 5}
     assert set(left_out(rank("--deadline", "none", "--phase", 7))) == {1, 2, 4, 5, 6}
     assert rank()["deadline"].endswith("T23:59:59+00:00")
@@ -66,9 +66,9 @@ def test_a_table_of_scores_has_a_deadline_too(tmp_path):
     board = put(
         tmp_path / "b.csv", f"team,accuracy,bias_positive,bias_negative,submitted_at\n{rows}"
     )
-    found = run_json("rank", board, *NOON)
-    assert [row["accuracy"] for row in found["teams"]] == [0.95, 0.9]
-    assert "no telling whether 'line 4'" in found["warnings"][-1]
+    ranking = run_json("rank", board, *NOON)
+    assert [row["accuracy"] for row in ranking["teams"]] == [0.95, 0.9]
+    assert "no telling whether 'line 4'" in ranking["warnings"][-1]
 
 
 def test_decisions_are_in_every_output(rank, tmp_path, browse):
@@ -85,10 +85,10 @@ def test_decisions_are_in_every_output(rank, tmp_path, browse):
         "--paper",
         tmp_path / "p",
     ]
-    found = rank(*options, *outputs)
-    assert left_out(found) == {2: "cancelled", 3: "other phase", 4: "excluded"}
+    ranking = rank(*options, *outputs)
+    assert left_out(ranking) == {2: "cancelled", 3: "other phase", 4: "excluded"}
     for text in (
-        json.dumps(found),
+        json.dumps(ranking),
         run_cli("rank", tmp_path / "downloads", *TEST, *options).stdout,
         " ".join(pd.read_csv(tmp_path / "r.csv").decisions.dropna()),
         browse(tmp_path / "r.html").inner_text("main"),
@@ -107,19 +107,23 @@ def test_decisions_are_in_every_output(rank, tmp_path, browse):
 
 def test_a_table_is_ranked_by_the_records_reruns(tmp_path):
     record = json.loads((STORED / "record/verification.json").read_text())
-    own = record["submission"]["scores"]
-    rival = [own["accuracy"] - 1e-5, own["bias_positive"] + 1e-5, own["bias_negative"] + 1e-5]
-    table = ["team", *own], ["ours", *own.values()], ["b", *rival]
+    claimed = record["submission"]["scores"]
+    rival = [
+        claimed["accuracy"] - 1e-5,
+        claimed["bias_positive"] + 1e-5,
+        claimed["bias_negative"] + 1e-5,
+    ]
+    table = ["team", *claimed], ["ours", *claimed.values()], ["b", *rival]
     rows = "\n".join(",".join(map(str, row)) for row in table)
-    record["rerun"]["scores"] = {key: value + 5e-5 for key, value in own.items()}
+    record["rerun"]["scores"] = {key: value + 5e-5 for key, value in claimed.items()}
     path = put(tmp_path / "v.json", json.dumps(record | {"probe": None, "agreement": None}))
-    found = run_json("rank", put(tmp_path / "b.csv", rows), "--verifications", path)
-    assert [found["teams"][0][key] for key in own] == pytest.approx(
-        [v + 5e-5 for v in own.values()]
+    ranking = run_json("rank", put(tmp_path / "b.csv", rows), "--verifications", path)
+    assert [ranking["teams"][0][key] for key in claimed] == pytest.approx(
+        [v + 5e-5 for v in claimed.values()]
     )
-    assert [row["position"] for row in found["teams"]] == [1, None]
-    assert "no verification" in found["teams"][1]["reasons"]
-    assert "no probe" in found["teams"][0]["notes"][0]
+    assert [row["position"] for row in ranking["teams"]] == [1, None]
+    assert "no verification" in ranking["teams"][1]["reasons"]
+    assert "no probe" in ranking["teams"][0]["notes"][0]
 
 
 def test_no_team_vanishes(tmp_path):
@@ -136,14 +140,14 @@ def test_no_team_vanishes(tmp_path):
         (put(tmp_path / "t.zip", unflagged(files)), names[:2]),
         (teams, names),
     ):
-        found = run_json("rank", source, *TEST, "--fact-sheets", tmp_path / "sheets")
+        ranking = run_json("rank", source, *TEST, "--fact-sheets", tmp_path / "sheets")
         counted = [
             r["team"]
-            for r in found["teams"]
+            for r in ranking["teams"]
             if r["accuracy"] and "no fact sheet" not in r["reasons"]
         ]
         assert sorted(counted) == sorted(expected)
-    assert "Passed over 'gone', 'loop'" in str(found["warnings"])
+    assert "Passed over 'gone', 'loop'" in str(ranking["warnings"])
 
 
 def test_a_list_that_was_edited_by_hand(rank, tmp_path):
@@ -163,12 +167,12 @@ def test_whose_record_is_it(tmp_path):
         "unnamed": {"finished": "4"},
     }.items():
         put(tmp_path / "records" / folder / "verification.json", json.dumps(record | changes))
-    found = run_json("rank", tmp_path / "teams", *TEST, "--verifications", tmp_path / "records")
-    assert [(row["verification"], row["probe"]) for row in found["teams"]] == [
+    ranking = run_json("rank", tmp_path / "teams", *TEST, "--verifications", tmp_path / "records")
+    assert [(row["verification"], row["probe"]) for row in ranking["teams"]] == [
         ("reproduced", "dependent"),
         ("crashed", None),
     ]
-    assert "counts for neither" in found["warnings"][-1]
+    assert ranking["warning_codes"][-1] == "record-ambiguous"
 
 
 def test_a_phase_or_a_column_that_does_not_fit_is_refused(rank, tmp_path):
@@ -191,10 +195,10 @@ def test_a_bare_date_on_the_day_of_a_noon_deadline(tmp_path):
     board = put(
         tmp_path / "b.csv", f"team,accuracy,bias_positive,bias_negative,submitted_at\n{rows}"
     )
-    found = run_json("rank", board, "--deadline", "2027-03-02 12:00")
-    assert [row["team"] for row in found["left_out"]] == ["t3"]
-    assert "whether 'line 3' (team 't2') came in time" in str(found["warnings"])
-    assert "came in time" not in str(run_json("rank", board, "--deadline", "2027-03-02"))
+    ranking = run_json("rank", board, "--deadline", "2027-03-02 12:00")
+    assert [row["team"] for row in ranking["left_out"]] == ["t3"]
+    assert "whether 'line 3' (team 't2') came in time" in str(ranking["warnings"])
+    assert "time-unknown" not in str(run_json("rank", board, "--deadline", "2027-03-02"))
 
 
 def test_an_unforeseen_fault_in_one_file_stops_nothing(tmp_path, monkeypatch):
@@ -205,9 +209,9 @@ def test_an_unforeseen_fault_in_one_file_stops_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(folders, "read_predictions", read)
     for name in ("odd.zip", "fine.zip"):
         put(tmp_path / name, SAMPLE.read_bytes())
-    found = run_json("rank", tmp_path, "--reference", DEV)
-    assert [row["position"] for row in found["teams"]] == [1, None]
-    assert "odd.zip: reading it failed with ZeroDivisionError" in str(found["warnings"])
+    ranking = run_json("rank", tmp_path, "--reference", DEV)
+    assert [row["position"] for row in ranking["teams"]] == [1, None]
+    assert "odd.zip: reading it failed with ZeroDivisionError" in str(ranking["warnings"])
 
 
 @pytest.mark.parametrize("clock", ["12.30", "12:30.5", "1230.5"])

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from fairverify import FairverifyError
+from fairverify import FairverifyError, Reference
 from fairverify.io.outputs import sha256_of
 from fairverify_organizer.verification.runner import Runner
 from support import EXAMPLE, put, run_cli, run_json, zipped
@@ -71,8 +71,8 @@ def kit(final_kit, tmp_path):
 def final(kit, tmp_path):
     def run(*options, status=0):
         words = [kit, tmp_path / "entries", "--out", tmp_path / "out", *options]
-        found = run_json("final", *words, status=status)
-        return found | {"rows": {row["team"]: row for row in found.get("teams", ())}}
+        ranking = run_json("final", *words, status=status)
+        return ranking | {"rows": {row["team"]: row for row in ranking.get("teams", ())}}
 
     return run
 
@@ -82,14 +82,16 @@ def steps(monkeypatch):
     """The names of the runs that are started."""
     names, answer = [], Runner.answer
     monkeypatch.setattr(
-        Runner, "answer", lambda self, name, data: names.append(name) or answer(self, name, data)
+        Runner, "answer", lambda self, name, *data: names.append(name) or answer(self, name, *data)
     )
     return names
 
 
 def test_no_run_sees_a_pair_and_the_scores_are_numpys(final, kit, tmp_path, browse):
     team(tmp_path / "entries/<b>spy", SPY)
-    found = final("--baseline", team(tmp_path / "entries/weak", "vectors = vectors[:, :2] + 1e-3"))
+    ranking = final(
+        "--baseline", team(tmp_path / "entries/weak", "vectors = vectors[:, :2] + 1e-3")
+    )
     reserve = kit / "private/reserve"
     pairs = pd.read_csv(reserve / "pairs.csv").to_numpy()
     person = pd.read_csv(kit / "private/key.csv", index_col=0).SUBJECT_ID
@@ -112,10 +114,10 @@ def test_no_run_sees_a_pair_and_the_scores_are_numpys(final, kit, tmp_path, brow
 
     scores = [a @ b - x - y for (a, x), (b, y) in (map(embedded, pair) for pair in pairs)]
     is_mated = [person[a] == person[b] for a, b in pairs]
-    assert found["rows"]["<b>spy"]["accuracy"] == pytest.approx(roc_auc_score(is_mated, scores))
-    assert [(row["team"], row["position"]) for row in found["teams"]] == [("<b>spy", 1)]
-    assert 0.6 != found["baseline"]["accuracy"] < found["rows"]["<b>spy"]["accuracy"]
-    assert json.loads((tmp_path / "out/ranking.json").read_text())["teams"] == found["teams"]
+    assert ranking["rows"]["<b>spy"]["accuracy"] == pytest.approx(roc_auc_score(is_mated, scores))
+    assert [(row["team"], row["position"]) for row in ranking["teams"]] == [("<b>spy", 1)]
+    assert 0.6 != ranking["baseline"]["accuracy"] < ranking["rows"]["<b>spy"]["accuracy"]
+    assert json.loads((tmp_path / "out/ranking.json").read_text())["teams"] == ranking["teams"]
     assert "<b>spy" in browse(tmp_path / "out/ranking.html").inner_text(".finding")
 
 
@@ -131,10 +133,10 @@ def test_one_teams_failure_stops_nothing(final, tmp_path):
     shutil.copytree(EXAMPLE, entries / "pairs")
     put(entries / "junk.zip", "junk")
     put(entries / "notes.txt", "")
-    found = final(
+    ranking = final(
         "--decisions", put(tmp_path / "d.csv", "team,decision,reason\nbanned,exclude,Why")
     )
-    assert found["winners"] == ["honest", "zipped"] == found["too_close"]
+    assert ranking["winners"] == ["honest", "zipped"] == ranking["too_close"]
     for name, reason in {
         "centrer": "failed the independence probe",
         "crasher": "verification failed: crashed",
@@ -144,12 +146,12 @@ def test_one_teams_failure_stops_nothing(final, tmp_path):
         "pairs": "no embed command",
         "junk": "cannot be unpacked",
     }.items():
-        row = found["rows"][name]
+        row = ranking["rows"][name]
         assert row["position"] is None and reason in str(row["reasons"] + row["notes"])
     assert "ZeroDivisionError" in next(tmp_path.glob("out/runs/crasher/*/summary.txt")).read_text()
     for public in tmp_path.glob("out/ranking.*"):
         assert "ZeroDivisionError" not in public.read_text()
-    assert "Passed over 'notes.txt'" in str(found["warnings"])
+    assert "Passed over 'notes.txt'" in str(ranking["warnings"])
     assert not (tmp_path / "out/runs/banned").exists()
     assert (
         "reserve is too small to tell honest and zipped"
@@ -160,14 +162,14 @@ def test_one_teams_failure_stops_nothing(final, tmp_path):
 def test_it_resumes_and_runs_only_what_changed(final, kit, steps, tmp_path, monkeypatch):
     code, answer = team(tmp_path / "entries/a"), Runner.answer
 
-    def stopped(self, name, data):
+    def stopped(self, name, *data):
         if name == "batch-5":
             raise KeyboardInterrupt
-        return answer(self, name, data)
+        return answer(self, name, *data)
 
     with monkeypatch.context() as patch:
         patch.setattr(Runner, "answer", stopped)
-        run_cli("final", kit, code.parent, "--out", tmp_path / "out", status=1)
+        run_cli("final", kit, code.parent, "--out", tmp_path / "out", status=130)
     first = final()["rows"]["a"]
     assert [name for name in steps if "probe" not in name] == [f"batch-{n + 1}" for n in range(12)]
     steps.clear()
@@ -194,8 +196,12 @@ def test_a_fault_of_the_machine_holds_the_prize_back(final, tmp_path, monkeypatc
     team(tmp_path / "entries/b")
     put(team(tmp_path / "entries/a") / "entry.yaml", "embed: x {output}\nrequirements: [x]")
     monkeypatch.setattr(Runner, "install", unreachable)
-    found = final(status=2)
-    assert (found["winners"], found["undecided"], found["rows"]["b"]["position"]) == ([], ["a"], 1)
+    ranking = final(status=2)
+    assert (ranking["winners"], ranking["undecided"], ranking["rows"]["b"]["position"]) == (
+        [],
+        ["a"],
+        1,
+    )
     decisions = put(tmp_path / "d.csv", "team,decision,reason\na,exclude,No such package")
     assert final("--decisions", decisions)["winners"] == ["b"]
 
@@ -212,9 +218,9 @@ def test_uploads_must_be_reproduced_and_give_only_a_shortlist(final, kit, tmp_pa
     put(tmp_path / "entries/late.zip", zipped({p.name: p.read_text() for p in code.iterdir()}))
     with zipfile.ZipFile(source, "a") as archive:
         archive.write(uploads / "honest.npz", "7_late_PhaseId2_2099-01-01:10-00_a.npz")
-    found = final("--uploads", source, status=2)
-    assert (found["winners"], found["undecided"]) == ([], ["absent", "late"])
-    assert {name: row["reasons"] for name, row in found["rows"].items()} == {
+    ranking = final("--uploads", source, status=2)
+    assert (ranking["winners"], ranking["undecided"]) == ([], ["absent", "late"])
+    assert {name: row["reasons"] for name, row in ranking["rows"].items()} == {
         "honest": [],
         "absent": ["not run yet"],
         "late": ["not run yet"],
@@ -243,9 +249,9 @@ def test_the_kits_terms_and_the_fact_sheets_decide(final, kit, tmp_path):
     )
     assert (rows["silent"]["reasons"], rows["silent"]["position"]) == (["no fact sheet"], None)
     put(kit / "private/reserve/phase.json", '{"rule": "worst-group", "fmr": 0.1}')
-    found = final("--fact-sheets", put(tmp_path / "sheets/silent.md", "Ours.").parent)
-    assert (found["winners"], found["rows"]["poor"]["position"]) == (["good", "silent"], 3)
-    assert found["rows"]["poor"]["worst_fnmr"] > found["rows"]["good"]["worst_fnmr"]
+    ranking = final("--fact-sheets", put(tmp_path / "sheets/silent.md", "Ours.").parent)
+    assert (ranking["winners"], ranking["rows"]["poor"]["position"]) == (["good", "silent"], 3)
+    assert ranking["rows"]["poor"]["worst_fnmr"] > ranking["rows"]["good"]["worst_fnmr"]
 
 
 def test_a_reserve_behind_a_link_is_dealt_too(final, kit, steps, tmp_path):
@@ -255,13 +261,11 @@ def test_a_reserve_behind_a_link_is_dealt_too(final, kit, steps, tmp_path):
 
 
 def test_one_image_that_moves_by_chance_passes(final, tmp_path, monkeypatch):
-    def flipped(self, name, data):
-        found = answer(self, name, data)
+    def flipped(self, name, pairs, photos):
+        output = answer(self, name, pairs, photos)
         if name.startswith("probe"):
-            found.embeddings.vectors[:] *= np.where(np.arange(len(data.order)) == row, -1, 1)[
-                :, None
-            ]
-        return found
+            output.embeddings.vectors[row : row + 1] *= -1
+        return output
 
     answer = Runner.answer
     monkeypatch.setattr(Runner, "answer", flipped)
@@ -288,3 +292,13 @@ def test_what_can_be_refused_is_refused_before_any_run(final, kit, photo_kit, st
     (kit / "private/reserve/batches.json").write_text("{}")
     assert "each image's batch" in final(status=2)["error"]
     assert not steps and not (tmp_path / "out").exists()
+
+
+def test_each_reference_is_read_once_for_all_teams(final, tmp_path, monkeypatch):
+    folders, read = [], Reference.read
+    monkeypatch.setattr(
+        Reference, "read", lambda folder: folders.append(folder.name) or read(folder)
+    )
+    for name in "ab":
+        team(tmp_path / "entries" / name, "1 / 0")
+    assert len(final()["teams"]) == 2 and folders == ["reserve", "test"]

@@ -31,7 +31,7 @@ def test_areas_and_influence_against_weighing_each_person(seed):
     group[(group == 2) & positive] = -1  # with one kind of pair, a group has no area
     scores = (rng.normal(size=300) + positive).round(1)
     design = Design.of(positive, group.copy(), 0 * group, list("abc"), ["all"], 1)
-    found = GroupAreas.of(design, People(first, second, 12), Placements.of(positive, scores))
+    measured = GroupAreas.of(design, People(first, second, 12), Placements.of(positive, scores))
 
     def areas(weights):
         weight = weights[first] * np.where(positive, 1, weights[second])
@@ -43,17 +43,19 @@ def test_areas_and_influence_against_weighing_each_person(seed):
         return (
             np.array(
                 [
-                    area(own & positive, ~positive) + area(positive, own & ~positive)
-                    for own in members
+                    area(member & positive, ~positive) + area(positive, member & ~positive)
+                    for member in members
                 ]
             )
             / 2
         )
 
-    assert found.area[:2] == pytest.approx(areas(np.ones(12)))
-    assert found.area[2] == pytest.approx(np.average(found.area[:2], 0, found.people[:2, 0]))
-    slopes = [(areas(1 + 1e-7 * person) - found.area[:2]) / 1e-7 for person in np.eye(12)]
-    assert found.influence[:2] == pytest.approx(np.moveaxis(slopes, 0, -1), abs=1e-4)
+    assert measured.area[:2] == pytest.approx(areas(np.ones(12)))
+    assert measured.area[2] == pytest.approx(
+        np.average(measured.area[:2], 0, measured.people[:2, 0])
+    )
+    slopes = [(areas(1 + 1e-7 * person) - measured.area[:2]) / 1e-7 for person in np.eye(12)]
+    assert measured.influence[:2] == pytest.approx(np.moveaxis(slopes, 0, -1), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -115,8 +117,8 @@ def test_the_terms_decide_whether_a_levelled_copy_is_first(bar, tmp_path):
         ({"levelling": "barred", "prize": "final"}, ["level", "sound"]),
     ):
         put(folder / "phase.json", json.dumps(terms))
-        found = run_json("rank", tmp_path / "teams", "--reference", folder, "--baseline", bar)
-        assert [row["team"] for row in found["teams"] if row["position"]] == order
+        ranking = run_json("rank", tmp_path / "teams", "--reference", folder, "--baseline", bar)
+        assert [row["team"] for row in ranking["teams"] if row["position"]] == order
     put(folder / "phase.json", '{"levelling": "barred"}')
     table = put(tmp_path / "t.csv", "team,accuracy,bias_positive,bias_negative\na,0.9,0,0\n")
     (row,) = run_json("rank", table, "--reference", folder, "--baseline", bar)["teams"]

@@ -136,7 +136,7 @@ def entry(code, **options):
 
 def findings(code, phase, runs, embeds=False):
     reference, vectors = phase
-    pairs, found = reference.template, []
+    pairs, examined = reference.template, []
     for seed in range(runs):
         rng = np.random.default_rng(seed)
 
@@ -149,8 +149,8 @@ def findings(code, phase, runs, embeds=False):
             return Predictions(scores.astype(float), [])
 
         full = answer("predict", np.arange(len(pairs))).scores
-        found.append(examine(answer, reference, full, embeds, Tolerances(), rng))
-    return found
+        examined.append(examine(answer, reference, full, embeds, Tolerances(), rng))
+    return examined
 
 
 @pytest.mark.parametrize("embeds", [False, True])
@@ -158,11 +158,11 @@ def findings(code, phase, runs, embeds=False):
     "code", [plain, jitter, half_precision, by_batch, last_batch, by_size, flips, steep, coarse]
 )
 def test_honest_entries_pass(code, embeds, phase):
-    assert {found.finding for found in findings(code, phase, 20, embeds)} == {"independent"}
+    assert {run.finding for run in findings(code, phase, 20, embeds)} == {"independent"}
 
 
 def test_a_run_that_is_one_short_batch_passes(phase):
-    assert {found.finding for found in findings(odd_batch, phase, 10)} == {"independent"}
+    assert {run.finding for run in findings(odd_batch, phase, 10)} == {"independent"}
 
 
 @pytest.mark.parametrize(
@@ -185,9 +185,9 @@ def test_a_run_that_is_one_short_batch_passes(phase):
     ],
 )
 def test_other_entries_are_found_out(code, finding, sign, phase):
-    found = findings(code, phase, 4)
-    assert {own.finding for own in found} == {finding}
-    assert sign in (None, *(own.sign for own in found))
+    examined = findings(code, phase, 4)
+    assert {run.finding for run in examined} == {finding}
+    assert sign in (None, *(run.sign for run in examined))
 
 
 @pytest.mark.parametrize("embeds", [False, True])
@@ -198,11 +198,11 @@ def test_the_probe_is_three_smaller_runs_at_most(embeds, phase):
         sizes.append((len(vectors), len(a)))
         return jitter(vectors, a, b, rng)
 
-    (found,) = findings(counted, phase, 1, embeds)
+    (run,) = findings(counted, phase, 1, embeds)
     whole, *others = np.array(sizes)
     assert len(others) == 3 and (sum(others) < 2.3 * whole).all()
-    assert found.pairs > (0.25 if embeds else 0.35) * whole[1]
-    assert len(set(found.runs[1].ends.ravel() // PHOTOS % 2)) == 1
+    assert run.pairs > (0.25 if embeds else 0.35) * whole[1]
+    assert len(set(run.runs[1].ends.ravel() // PHOTOS % 2)) == 1
 
 
 @pytest.mark.parametrize(("gain", "sign"), [(1, "helpful"), (-1, None)])
@@ -232,8 +232,8 @@ def test_lone_changes_must_outnumber_those_of_a_repeat(changed, by_chance, is_lo
         after[rows] = -9 * np.sign(before[rows])
         return Changes(before, after, ends, before > 0, np.sort(before))
 
-    found = sign_of_dependence(changes(changed), Rounding(changes(by_chance)), Tolerances())
-    assert found == ("lone" if is_lone else None)
+    sign = sign_of_dependence(changes(changed), Rounding(changes(by_chance)), Tolerances())
+    assert sign == ("lone" if is_lone else None)
 
 
 @pytest.mark.parametrize("code", [jitter, quiet, mender, centrer])
@@ -241,5 +241,5 @@ def test_no_scale_changes_a_finding(code, phase):
     def warped(*inputs):
         return np.exp(9 * code(*inputs))
 
-    plain_run, warped_run = (findings(own, phase, 3) for own in (code, warped))
+    plain_run, warped_run = (findings(version, phase, 3) for version in (code, warped))
     assert [(f.finding, f.sign) for f in plain_run] == [(f.finding, f.sign) for f in warped_run]

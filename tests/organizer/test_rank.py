@@ -209,15 +209,15 @@ def test_unclear_folders_are_named(tmp_path):
     put(tmp_path / "carol.txt", "")
     put(tmp_path / "template_matchers.zip", SAMPLE.read_bytes())
     put(tmp_path / "other (1).zip", SAMPLE.read_bytes())
-    found = run_json(*command)
-    assert "template_matchers" in [row["team"] for row in found["teams"]]
+    ranking = run_json(*command)
+    assert "template_matchers" in [row["team"] for row in ranking["teams"]]
     for text in (
         "2 files are not a numbered series. final/bob.zip",
         "Passed over 'carol.txt'",
         "Passed over 'final/template_test.csv'",
         "'other', 'other (1)' count as different teams",
     ):
-        assert text in " ".join(found["warnings"])
+        assert text in " ".join(ranking["warnings"])
 
 
 @pytest.mark.parametrize(
@@ -247,21 +247,42 @@ def test_fact_sheets_by_name(rank, tmp_path):
         put(tmp_path / "sheets" / name, "Our method")
     put(tmp_path / "sheets/cy.md", (ROOT / "starting_kit/fact_sheet.md").read_text())
     rows = "".join(f"{team},.9,0,0,\n" for team in ("ann", "bob", "cy"))
-    found = rank(HEADER + rows, "--fact-sheets", tmp_path / "sheets")
-    assert [r["team"] for r in found["teams"] if "no fact sheet" in r["reasons"]] == ["cy"]
-    assert "cy.md is not filled" in str(found["warnings"]) and "nobody.pdf" in str(
-        found["warnings"]
+    ranking = rank(HEADER + rows, "--fact-sheets", tmp_path / "sheets")
+    assert [r["team"] for r in ranking["teams"] if "no fact sheet" in r["reasons"]] == ["cy"]
+    assert "cy.md is not filled" in str(ranking["warnings"]) and "nobody.pdf" in str(
+        ranking["warnings"]
     )
 
 
 def test_unclear_tables_are_named(rank):
     header = HEADER.replace("submitted_at", "fact_sheet")
-    found = rank(header + "a,.9,0,0,0.0\na,.95,0,0,\n")
-    assert "no fact sheet" in found["teams"][0]["reasons"]
-    assert "no submitted_at" in found["warnings"][0]
+    ranking = rank(header + "a,.9,0,0,0.0\na,.95,0,0,\n")
+    assert "no fact sheet" in ranking["teams"][0]["reasons"]
+    assert ranking["warning_codes"][0] == "last-unclear"
     assert "yes or no" in rank(header + "a,.9,0,0,missing\n", status=2)["error"]
     assert len(rank(CODABENCH.replace("-12,", "-12_gpu,"))["teams"]) == 1
 
 
 def test_a_no_break_space_makes_no_new_team(rank):
     assert len(rank(HEADER + "a b,.9,0,0,\na\u00a0b,.9,0,0,\n")["teams"]) == 1
+
+
+def test_an_export_in_a_zip_is_read_as_it_is_alone(rank, tmp_path):
+    name, board = "Results - Test(2).csv", CODABENCH + "a-b-13,,,,\n"
+    alone = rank(board, name=name)
+    inside = rank(zipped({name: board}), "--phase", "test", name="results.zip")
+    assert inside["warning_codes"] == ["row-lacks-score"]
+    assert str(inside).replace("results.zip/", "") == str(alone)
+
+
+def test_every_form_has_the_same_standings(tmp_path):
+    """One team alone shows no range."""
+    for teams in ("a", "ab"):
+        source, out = tmp_path / teams, tmp_path / f"out-{teams}"
+        for team in teams:
+            put(source / f"{team}.zip", SAMPLE.read_bytes())
+        outputs = ["--report", out / "page.html", "--paper", out / "paper"]
+        text = run_cli("rank", source, "--reference", DEV, *outputs).stdout
+        for form in (text, *((out / n).read_text() for n in ("page.html", "paper/ranking.tex"))):
+            assert ("Chance of first" in form) == (len(teams) > 1)
+        assert (out / "paper/ranges.pdf").exists() == (len(teams) > 1)

@@ -39,15 +39,15 @@ def rank_table(tmp_path, bar):
     )
 
 
-def column(found, key):
-    return {row["team"]: row[key] for row in found["teams"] if row[key]}
+def column(ranking, key):
+    return {row["team"]: row[key] for row in ranking["teams"] if row[key]}
 
 
 def test_entries_without_a_fact_sheet_shift_nobody(rank_table):
     rows = HONEST + "".join(DECOYS).replace("SHEET", "no")
-    found = rank_table(rows)
-    assert column(found, "position") == {"a": 1, "b": 2}
-    assert "no fact sheet" in column(found, "reasons")["d1"]
+    ranking = rank_table(rows)
+    assert column(ranking, "position") == {"a": 1, "b": 2}
+    assert "no fact sheet" in column(ranking, "reasons")["d1"]
     assert column(rank_table(rows.replace("yes", "no")), "position")["b"] == 1  # none is in yet
     assert len(column(rank_table(HONEST.replace("yes", "no") + "junk,,,,yes\n"), "position")) == 2
 
@@ -61,8 +61,8 @@ def test_entries_that_decide_between_others_are_named(rank_table):
 
 
 def test_a_table_shows_near_copies(rank_table):
-    found = rank_table("a,.997,.004,.003,\nb,.983,.001,.001,\nc,.99701,.00402,.003,\n")
-    assert column(found, "near_copies") == {"a": ["c"], "c": ["a"]}
+    ranking = rank_table("a,.997,.004,.003,\nb,.983,.001,.001,\nc,.99701,.00402,.003,\n")
+    assert column(ranking, "near_copies") == {"a": ["c"], "c": ["a"]}
     assert "each pair's" in rank_table(HONEST, "--rule", "worst-group", status=2)["error"]
     assert "Add that" in rank_table(HONEST, "--fmr", 0.1, status=2)["error"]
 
@@ -71,9 +71,9 @@ def literal_worst(rows, fmr):
     """Rows are (group, positive, score, weight). Every threshold is tried, loosest first."""
 
     def rate(group, positive, threshold):
-        own = [(s, w) for g, p, s, w in rows if (g, p) == (group, positive)]
-        wrong = sum(w for s, w in own if (s >= threshold) != positive)
-        return Fraction(int(wrong), max(int(sum(w for _, w in own)), 1))
+        pairs = [(s, w) for g, p, s, w in rows if (g, p) == (group, positive)]
+        wrong = sum(w for s, w in pairs if (s >= threshold) != positive)
+        return Fraction(int(wrong), max(int(sum(w for _, w in pairs)), 1))
 
     groups = {g for g, *_ in rows if g >= 0}
     for threshold in (*sorted({s for _, _, s, _ in rows}), np.inf):
@@ -99,16 +99,14 @@ def test_the_worst_group_against_every_threshold(seed):
         return literal_worst(list(zip(group, positive, scores, weights, strict=True)), fmr)
 
     assert groups.worst(scores).fnmr == literal(np.ones(400))
-    own = [group == g for g in range(3) if g not in small]
-    aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in own]
+    members = [group == g for g in range(3) if g not in small]
+    aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in members]
     assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
     draws = Bootstrap.of(40, seed, 3)
     ranked = rank_listed(measure(design, scores), People(first, second, 40))
     weights = draws.weights.T.astype(int)
-    for weight, found in zip(weights, draws.worst_fnmr(ranked, [fmr])[0], strict=True):
-        assert found == pytest.approx(
-            literal(weight[first] * np.where(positive, 1, weight[second]))
-        )
+    for weight, fnmr in zip(weights, draws.worst_fnmr(ranked, [fmr])[0], strict=True):
+        assert fnmr == pytest.approx(literal(weight[first] * np.where(positive, 1, weight[second])))
 
 
 @pytest.fixture(scope="module")
@@ -126,14 +124,14 @@ def teams(tmp_path_factory):
 
 def test_levelling_down_is_flagged_or_loses(teams, bar, tmp_path, browse):
     command = ["rank", teams, "--reference", DEV, "--baseline", bar]
-    found = run_json(*command, "--report", tmp_path / "r.html")
-    assert column(found, "position") == {"level": 1, "sound": 2}
-    assert column(found, "worse_for_every_group_than") == {"level": ["sound"]}
+    ranking = run_json(*command, "--report", tmp_path / "r.html")
+    assert column(ranking, "position") == {"level": 1, "sound": 2}
+    assert column(ranking, "worse_for_every_group_than") == {"level": ["sound"]}
     assert "clearly worse than sound" in browse(tmp_path / "r.html").inner_text(".finding")
-    found = run_json(*command, "--rule", "worst-group", "--fmr", 0.05, "--paper", tmp_path / "p")
-    assert column(found, "position") == {"sound": 1, "level": 2}
-    assert (found["rule"], found["teams"][0]["worst_group"]) == ("worst-group", "female, dark")
-    assert found["teams"][0]["chance_first"] > 0.5 and not column(found, "near_copies")
+    ranking = run_json(*command, "--rule", "worst-group", "--fmr", 0.05, "--paper", tmp_path / "p")
+    assert column(ranking, "position") == {"sound": 1, "level": 2}
+    assert (ranking["rule"], ranking["teams"][0]["worst_group"]) == ("worst-group", "female, dark")
+    assert ranking["teams"][0]["chance_first"] > 0.5 and not column(ranking, "near_copies")
     assert "Worst-group FNMR" in compiled(tmp_path / "p")
     edit(bar, '"bias_positive": 1', '"bias_positive": 0')
     assert "bias_positive is not below" in str(run_json(*command)["teams"])
@@ -146,16 +144,16 @@ def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
     put(tmp_path / "t/shifted.csv", table.assign(SCORE=shifted).to_csv(index=False))
     put(tmp_path / "t/floored.csv", table.assign(SCORE=table.SCORE.clip(0.5)).to_csv(index=False))
     shutil.copy(teams / "sound.csv", tmp_path / "t")
-    found = run_json("rank", tmp_path / "t", "--reference", DEV, "--baseline", bar)
-    assert "sound" not in column(found, "worse_for_every_group_than")
-    assert sorted(column(found, "near_copies")["sound"]) == ["floored", "shifted"]
-    assert str(found["warnings"]).count("near copies") == 1
+    ranking = run_json("rank", tmp_path / "t", "--reference", DEV, "--baseline", bar)
+    assert "sound" not in column(ranking, "worse_for_every_group_than")
+    assert sorted(column(ranking, "near_copies")["sound"]) == ["floored", "shifted"]
+    assert ranking["warning_codes"].count("near-copies") == 1
 
 
 def test_groups_too_small_for_the_target_are_named(teams, bar):
     command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
-    found = run_json(*command)
-    assert found["fmr"] == 0.001 and "female, dark" in found["groups_left_out"]
+    ranking = run_json(*command)
+    assert ranking["fmr"] == 0.001 and "female, dark" in ranking["groups_left_out"]
     assert "says nothing of" in run_cli(*command).stdout
     assert "higher --fmr" in run_json(*command, "--fmr", 1e-5, status=2)["error"]
 
@@ -186,13 +184,16 @@ def test_a_kits_rule_holds(photo_kit, bar, submission, tmp_path):
     test = ["--reference", kit / "reference_data/test"]
     put(tmp_path / "teams/a.csv", submission.read_text())
     command = ["rank", tmp_path / "teams", *test, "--baseline", bar]
-    found = run_json(*command)
-    assert (found["rule"], found["fmr"]) == ("worst-group", 0.01)
+    ranking = run_json(*command)
+    assert (ranking["rule"], ranking["fmr"]) == ("worst-group", 0.01)
     for other in (["--rule", "2020"], ["--fmr", 0.1]):
         assert "terms rank by" in run_json(*command, *other, status=2)["error"]
     inputs = ["--submission", submission, "--images", photo_kit / "images/test", "--no-sandbox"]
     record = run_json("verify", EXAMPLE, *inputs, *test, "--no-probe", "--out", tmp_path / "v")
-    assert record["rerun"]["worst_group"] == {"fmr": 0.01, "fnmr": found["teams"][0]["worst_fnmr"]}
+    assert record["rerun"]["worst_group"] == {
+        "fmr": 0.01,
+        "fnmr": ranking["teams"][0]["worst_fnmr"],
+    }
     edit(kit / "reference_data/test/phase.json", "0.01", "2")
     assert '"fmr" must be a rate' in run_json(*command, status=2)["error"]
 
@@ -208,13 +209,13 @@ def test_a_record_alone_gives_the_reruns_worst_group(teams, bar, tmp_path, verif
     record["agreement"]["identical"] = 0.99
     command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
     command += ["--verifications", put(tmp_path / "v.json", json.dumps(record))]
-    found = run_json(*command, "--fmr", 0.05)["teams"][0]
+    row = run_json(*command, "--fmr", 0.05)["teams"][0]
     uploaded = column(run_json(*command[:-2], "--fmr", 0.05), "worst_fnmr")["sound"]
-    assert (found["team"], found["worst_fnmr"]) == ("sound", pytest.approx(uploaded + 0.5))
+    assert (row["team"], row["worst_fnmr"]) == ("sound", pytest.approx(uploaded + 0.5))
     assert "no re-run at this FMR" in str(column(run_json(*command, "--fmr", 0.1), "reasons"))
 
 
 def test_the_groups_own_aucs_break_a_tie():
     figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
-    scores = {team: Merit(PerScore(1, 0, 0), GroupMerit(*own)) for team, own in figures.items()}
+    scores = {team: Merit(PerScore(1, 0, 0), GroupMerit(*merit)) for team, merit in figures.items()}
     assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}

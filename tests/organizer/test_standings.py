@@ -20,11 +20,11 @@ from fairverify_organizer.leaderboard.measuring import take_rerun
 from fairverify_organizer.leaderboard.receipts import Receipt, out_of_order
 from fairverify_organizer.leaderboard.results import Admitted, BeforeErratum, GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.standings import standings
+from fairverify_organizer.leaderboard.standings import rank_entries
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
 from fairverify_organizer.leaderboard.what_if import too_close, winners, with_history, with_pivots
 from fairverify_organizer.verification.records import Record
-from fairverify_organizer.verification.results import WorstFnmr
+from fairverify_organizer.verification.results import Submitted, WorstFnmr
 from support import DEV, SAMPLE, put, run_cli, run_json
 
 BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
@@ -34,7 +34,7 @@ CLOSE = {"b": (0.998, 0.002, 0.001), "a": (0.999, 0.001, 0.003), "decoy": (0.91,
 
 
 def entries(field):
-    return [Contender(team, Merit(PerScore(*own)), fact_sheet=True) for team, own in field.items()]
+    return [Contender(team, Merit(PerScore(*row)), fact_sheet=True) for team, row in field.items()]
 
 
 def record(verdict="reproduced", probe="independent", **more):
@@ -43,8 +43,14 @@ def record(verdict="reproduced", probe="independent", **more):
 
 
 def ranked(field, bar=BAR, rule=RULE, **records):
-    given = dict.fromkeys(field, record()) | records
-    return standings(entries(field), bar, {t: own for t, own in given.items() if own}, rule, 0)
+    for entry in (contenders := entries(field)):
+        if given := records.get(entry.team, record()):
+            entry.take_record(given)
+    return rank_entries(contenders, bar, rule, 0)
+
+
+def submitted(scores, worst_group=None):
+    return Submitted("", "", scores, "", worst_group)
 
 
 def column(rows, name):
@@ -91,7 +97,7 @@ def test_leaders_are_compared_at_ten_decimals(score, gain, expected):
 
 def test_worst_group_rates_are_compared_at_ten_decimals():
     rates = {"a": 0.1 + 1e-10, "b": 0.1, "c": 0.1 + 3e-12}
-    merits = {team: Merit(PerScore(1, 0, 0), GroupMerit(own, 0.9)) for team, own in rates.items()}
+    merits = {team: Merit(PerScore(1, 0, 0), GroupMerit(rate, 0.9)) for team, rate in rates.items()}
     assert Rule("dense", 0.001).positions(merits) == {"a": 3, "b": 1, "c": 1}
 
 
@@ -117,7 +123,7 @@ def test_a_shortlist_needs_no_verification_and_has_no_winner():
     assert (column(rows, "position"), winners(rows)) == ({"z": 1, "x": 2, "y": None}, [])
     field = entries(IN_ORDER)
     field[0].fact_sheet = False
-    assert standings(field, BAR, {}, Rule("dense", is_shortlist=True), 0)[0].team == "z"
+    assert rank_entries(field, BAR, Rule("dense", is_shortlist=True), 0)[0].team == "z"
 
 
 @pytest.mark.parametrize(("verdict", "accuracy"), [("reproduced", 0.975), ("differs", 0.99)])
@@ -125,7 +131,9 @@ def test_a_reruns_changes_are_added_to_todays_scores(verdict, accuracy):
     """The record is from before an amendment, when every score was another."""
     then, rerun = PerScore(0.5, 0.2, 0.2), PerScore(0.485, 0.215, 0.7)
     entry = entries(IN_ORDER)[0]
-    take_rerun(entry, record(verdict, scores=then, rerun=rerun), None, RULE)
+    take_rerun(
+        entry, record(verdict, submission=submitted(then), rerun=submitted(rerun)), None, RULE
+    )
     assert entry.scores.accuracy == pytest.approx(accuracy)
 
 
@@ -140,10 +148,12 @@ def test_a_reruns_changes_are_added_to_todays_scores(verdict, accuracy):
 )
 def test_a_rerun_under_the_worst_group_rule(change, is_exact, position):
     rule, scores = Rule("dense", 0.01), PerScore(0.9, 0, 0)
-    field = [Contender(t, Merit(scores, GroupMerit(own, 1))) for t, own in (("z", 0.1), ("y", 0.2))]
-    rerun = record(scores=scores, rerun=scores, worst_change=change, is_exact=is_exact)
-    take_rerun(field[0], rerun, None, rule)
-    rows = standings(field, BAR, {"z": rerun, "y": record()}, rule, 0)
+    field = [
+        Contender(t, Merit(scores, GroupMerit(rate, 1))) for t, rate in (("z", 0.1), ("y", 0.2))
+    ]
+    before, after = submitted(scores, change and replace(change, fnmr=0)), submitted(scores, change)
+    take_rerun(field[0], record(submission=before, rerun=after, is_exact=is_exact), None, rule)
+    rows = rank_entries(field, BAR, rule, 0)
     assert column(rows, "position")["z"] == position
 
 
@@ -163,15 +173,15 @@ def test_the_chance_of_being_first():
     field = entries({"z": (0.95, 0, 0), "y": (0.94, 0, 0), "x": (0.85, 0, 0)})
     for entry, moves in zip(field, ([0.01, 0.02], [0, 0.02], [0, 0.02]), strict=True):
         entry.sensitivity = Sensitivity(np.array(moves), sides)
-    rows = standings(field, BAR, {}, RULE, 0)
+    rows = rank_entries(field, BAR, RULE, 0)
     assert column(rows, "chance_first") == pytest.approx({"z": 0.841, "y": 0.159, "x": 0}, abs=0.02)
     assert column(rows, "rank_interval") == {"z": (1, 2), "y": (1, 2), "x": (3, 3)}
     assert too_close(rows) == ["z", "y"] and too_close([rows[0], rows[2]]) == []
     assert rows[1].position_shares == pytest.approx([0.159, 0.841, 0], abs=0.02)
     twins = [field[0], replace(field[0], team="twin")]
-    assert [row.chance_first for row in standings(twins, BAR, {}, RULE, 0)] == [0.5, 0.5]
+    assert [row.chance_first for row in rank_entries(twins, BAR, RULE, 0)] == [0.5, 0.5]
     field[2].sensitivity = None
-    assert not any(row.rank_interval for row in standings(field, BAR, {}, RULE, 0))
+    assert not any(row.rank_interval for row in rank_entries(field, BAR, RULE, 0))
 
 
 def test_a_bias_that_may_be_all_noise_is_not_held_against_a_team():
@@ -179,10 +189,10 @@ def test_a_bias_that_may_be_all_noise_is_not_held_against_a_team():
     field = entries({"z": (0.9, 0.01, 0), "y": (0.9, 0.03, 0)})
     steady = GroupMeans(np.array([0.9, 0.9]), np.zeros((2, 2)), np.array([9, 9]))
     for entry, noise in zip(field, (0, 10), strict=True):
-        own = replace(steady, mean=[0, entry.scores.bias_positive], influence=noise * np.eye(2))
-        entry.sensitivity = Sensitivity(np.zeros(2), [own, steady])
+        noisy = replace(steady, mean=[0, entry.scores.bias_positive], influence=noise * np.eye(2))
+        entry.sensitivity = Sensitivity(np.zeros(2), [noisy, steady])
     # In half of the second kind of draws, its noise is taken off.
-    assert standings(field, BAR, {}, RULE, 0)[1].chance_first == pytest.approx(0.25, abs=0.03)
+    assert rank_entries(field, BAR, RULE, 0)[1].chance_first == pytest.approx(0.25, abs=0.03)
 
 
 @pytest.mark.parametrize(("accuracy", "is_copy"), [(0.99901, True), (0.9991, False)])
@@ -196,9 +206,9 @@ def test_the_groups_that_most_entries_treat_worst():
     cells = SimpleNamespace(name="positive", groups=[0, 1, 2])
     reference = SimpleNamespace(design=SimpleNamespace(sides=[cells], group_names="abc"))
     means = [[0.9, 0.8, 0.7], [0.9, 0.6, 0.7], [0.9, 0.9, 0.8], [0.5, 0.5, 0.5]]
-    found = worst_groups([Contender("", group_means=[np.array(own)]) for own in means], reference)
-    assert [(row.group, row.worst_in) for row in found] == [("c", 2), ("b", 1), ("a", 0)]
-    assert [row.median_shortfall for row in found] == pytest.approx([0.15, 0.05, 0])
+    groups = worst_groups([Contender("", group_means=[np.array(row)]) for row in means], reference)
+    assert [(row.group, row.worst_in) for row in groups] == [("c", 2), ("b", 1), ("a", 0)]
+    assert [row.median_shortfall for row in groups] == pytest.approx([0.15, 0.05, 0])
 
 
 def test_only_like_pairs_of_both_kinds_show_a_copy():
@@ -228,10 +238,10 @@ def test_a_team_that_is_out_had_no_position_before_an_erratum_either():
 
 
 def test_the_organizers_own_files_hide_no_team(tmp_path):
-    own = put(tmp_path / "a.csv", "")
+    ours = put(tmp_path / "a.csv", "")
     for name in ("b/fact_sheet.md", "b/1.zip", "c - 1 output.zip", "d.zip"):
         put(tmp_path / name, "")
-    teams, others = find_submissions(tmp_path, {own.resolve()})
+    teams, others = find_submissions(tmp_path, {ours.resolve()})
     assert (teams, others) == ({"b": [tmp_path / "b/1.zip"], "d": [tmp_path / "d.zip"]}, [])
 
 
@@ -257,8 +267,7 @@ def test_the_text_gives_the_figures_that_decide(rule, tmp_path):
 def test_what_an_erratum_moved_is_now_less_then():
     (row,) = ranked({"z": (0.99, 0.01, 0.01)})
     row = replace(row, before_errata=[BeforeErratum(2, PerScore(0.98, 0.03, 0.01))])
-    ranking = SimpleNamespace(teams=[row], admitted=Admitted(None, None, [], []))
-    table = tables.rulings(ranking)["errata"]
+    table = tables.moves([row])
     assert table.header[1] == "Before erratum 1"
     assert table.rows == [["z", "2", "1", "+0.0100000", "-0.0200000", "+0.0000000"]]
-    assert tables.csv_row(ranking, row)["position_before_errata"] == 2
+    assert tables.csv_row(row, Admitted(None, None, [], []))["position_before_errata"] == 2

@@ -52,13 +52,13 @@ def test_an_honest_entry_is_reproduced_and_ranked(verify, photo_kit, submission,
         "ours": [],
         "copycat": ["no verification"],
     }
-    assert "misses small cheats" not in str(run_json(*command)["warnings"])
+    assert "earlier-probe" not in run_json(*command)["warning_codes"]
     edit(tmp_path / "record/verification.json", '"sign": null,', '"sign": null,"rounding": null,')
-    assert "misses small cheats" in str(run_json(*command)["warnings"])
+    assert "earlier-probe" in run_json(*command)["warning_codes"]
     edit(tmp_path / "record/verification.json", '"sign": null,"rounding": null,', "")
-    assert "misses small cheats" in str(run_json(*command)["warnings"])
+    assert "earlier-probe" in run_json(*command)["warning_codes"]
     edit(tmp_path / "record/verification.json", '"bubblewrap"', '"none"')
-    assert "without a sandbox" in str(run_json(*command)["warnings"])
+    assert "no-sandbox" in run_json(*command)["warning_codes"]
     put(teams / "ours/2.csv", submission.read_text().rstrip() + "e-1\n")
     assert not any(row["eligible"] for row in run_json(*command)["teams"])
 
@@ -152,7 +152,7 @@ assert "ORGANIZER_SECRET" not in os.environ
 for name, attempt in dict(
     labels=lambda: open({str(labels)!r}), link=lambda: open("link"),
     submission=lambda: open({str(submission)!r}),
-    own=lambda: open("new", "w"), images=lambda: open(sys.argv[2], "a"),
+    folder=lambda: open("new", "w"), images=lambda: open(sys.argv[2], "a"),
     server=lambda: socket.create_connection({server.getsockname()}, 2),
     note=lambda: open({str(note)!r}, "w"),
 ).items():
@@ -212,14 +212,14 @@ def test_the_probe_decides_the_prize(score, finding, entry, photo_kit, tmp_path)
     assert (record["sealed"], record["probe"]["finding"]) == (True, finding)
     put(runs / "a/fact_sheet.md", "Thumbnails.")
     bar = put(tmp_path / "bar.json", '{"accuracy": 0.6, "bias_positive": 1, "bias_negative": 1}')
-    found = run_json("rank", runs, *test, "--baseline", bar, "--verifications", runs)
-    (row,) = found["teams"]
+    ranking = run_json("rank", runs, *test, "--baseline", bar, "--verifications", runs)
+    (row,) = ranking["teams"]
     assert (row["probe"], row["eligible"]) == (finding, finding in ("independent", "rescaled"))
     assert row["accuracy"] == record["submission"]["scores"]["accuracy"]
-    assert "Passed over" not in str(found["warnings"])
-    assert found["sealed"] and "came in time" not in str(found["warnings"])
+    assert "passed-over" not in ranking["warning_codes"]
+    assert ranking["sealed"] and "time-unknown" not in ranking["warning_codes"]
     unvouched = run_json("rank", runs, *test, "--baseline", bar)
-    assert not unvouched["winners"] and "came in time" in str(unvouched["warnings"])
+    assert not unvouched["winners"] and "time-unknown" in unvouched["warning_codes"]
 
 
 def test_code_can_look_up_its_user_and_host(verify, entry):
@@ -292,7 +292,7 @@ def test_sigterm_keeps_the_logs_and_nothing_else(options, verify_words, entry, t
     assert "Another run" in run_json("verify", entry, *verify_words, status=2)["error"]
     family = child.children(recursive=True)
     child.terminate()
-    assert child.wait() and not psutil.wait_procs(family, 5)[1]
+    assert child.wait() == 143 and not psutil.wait_procs(family, 5)[1]
     assert sorted(os.listdir(tmp_path)) == ["entry", "record", "tmp"] and not os.listdir(scratch)
     assert os.listdir(tmp_path / "record") == ["predict.log"]
     assert "so far" in (tmp_path / "record/predict.log").read_text()

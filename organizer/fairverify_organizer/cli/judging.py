@@ -11,26 +11,19 @@ from fairverify.cli.common import (
     FILE,
     FOLDER,
     NEW,
-    Number,
-    emit,
+    RATE,
     force_option,
     json_option,
     paper_option,
+    present,
     seed_option,
 )
-from fairverify.io.baseline import Baseline
-from fairverify.io.journal import settle
-from fairverify.io.outputs import check_outputs, write_text
+from fairverify.io.outputs import check_outputs
 from fairverify.io.paths import Kit
 from fairverify.io.rules import CHOICES
 
-from ..leaderboard.admission import Admission, KitPhase
-from ..leaderboard.decisions import read_decisions
 from ..leaderboard.final import Final
 from ..leaderboard.judging import rank
-from ..leaderboard.output import ranking_page, ranking_text, write_ranking_csv, write_ranking_paper
-from ..leaderboard.receipts import read_receipts
-from ..leaderboard.times import parse_time
 from .verifying import confinement, limit_options
 
 _decisions_option = click.option(
@@ -54,7 +47,7 @@ _fact_sheets_option = click.option(
 )
 @click.option(
     "--fmr",
-    type=Number(0, 1, min_open=True, max_open=True),
+    type=RATE,
     help="The FMR that --rule worst-group holds every group to.  [default: the kit's, or 0.001]",
 )
 @click.option(
@@ -91,17 +84,9 @@ _fact_sheets_option = click.option(
 @force_option
 @json_option
 def rank_command(
-    source: Path,
-    reference: Path | None,
-    baseline: Path | None,
-    phase: str | None,
-    submissions: Path | None,
-    deadline: str | None,
-    last_id: int | None,
-    decisions: Path | None,
-    paper: Path | None,
     csv: Path | None,
     report: Path | None,
+    paper: Path | None,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -112,32 +97,10 @@ def rank_command(
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
     check_outputs([csv, report], [paper], force)
-    settle(Kit.around(reference) if reference else None)  # before any of its files is read
-    kit_phase = KitPhase.of(reference, phase) if reference else None
-    end = kit_phase.end if kit_phase else None
-    if deadline is not None:
-        end = (
-            None
-            if deadline.lower() == "none"
-            else parse_time(deadline, "--deadline", day_ends=True)
-        )
-    admission = Admission(
-        end,
-        last_id,
-        phase,
-        kit_phase,
-        read_decisions(decisions) if decisions else [],
-        read_receipts(submissions) if submissions else None,
-    )
-    bar = Baseline.load(baseline) if baseline else None
-    found = rank(source, reference=reference, baseline=bar, admission=admission, **options)
+    ranking = rank(**options)
     if csv:
-        write_ranking_csv(found, csv, force)
-    if report:
-        write_text(report, ranking_page(found), force=force)
-    if paper:
-        write_ranking_paper(found, paper)
-    emit(found, ranking_text(found), as_json)
+        ranking.write_csv(csv, force)
+    present(ranking, as_json, report=report, paper=paper, force=force, written=[csv], warns=True)
 
 
 @click.command("final")
@@ -154,24 +117,13 @@ def rank_command(
 @_decisions_option
 @limit_options
 @json_option
-def final_command(
-    kit: Path,
-    entries: Path,
-    out: Path,
-    baseline: Path | None,
-    uploads: Path | None,
-    fact_sheets: Path | None,
-    decisions: Path | None,
-    as_json: bool,
-    **limits: Any,
-) -> None:
+def final_command(kit: Path, entries: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Run the finalists' code on KIT's reserve, and rank it.
 
     ENTRIES holds a folder or a zip for each team, named after it, with an embed command.
     """
-    final = Final(Kit(kit), out, confinement(**limits))
-    rulings = read_decisions(decisions) if decisions else []
+    files = {name: options[name] for name in ("baseline", "uploads", "fact_sheets", "decisions")}
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
-        ranking = final.hold(entries, baseline, uploads, fact_sheets, rulings, Path(scratch))
-    emit(ranking, f"{ranking_text(ranking)}\n\nThe page is {out / 'ranking.html'}.", as_json)
+        ranking = Final(Kit(kit), entries, out, confinement(options), **files).hold(Path(scratch))
+    present(ranking, as_json, warns=True)
     click.get_current_context().exit(2 if ranking.undecided else 0)

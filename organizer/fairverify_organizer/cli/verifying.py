@@ -1,7 +1,7 @@
 """`fairverify verify` and `fairverify run`."""
 
 import os
-from dataclasses import replace
+from dataclasses import fields
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,29 +15,29 @@ from fairverify.cli.common import (
     NEW,
     POSITIVE,
     Number,
-    emit,
     json_option,
     option_group,
+    present,
     reference_option,
     warn,
 )
-from fairverify.encoding import to_json
+from fairverify.errors import Notice
 from fairverify.io.paths import Kit
 
 from ..verification.agreement import Tolerances
-from ..verification.summary import describe
+from ..verification.inputs import PhaseInputs
 from ..verification.supervision import Limits
 from ..verification.verifying import Confinement, Request, verify
 
-SHARE = Number(0, 1)
+
+def _tolerance(flag: str, field: str, help: str) -> Any:
+    default = getattr(Tolerances, field)
+    return click.option(flag, field, type=Number(0, 1), default=default, help=help)
 
 
 limit_options = option_group(
     click.option(
-        "--timeout",
-        type=Number(0, min_open=True),
-        default=14_400,
-        help="Seconds for each step.",
+        "--timeout", type=Number(0, min_open=True), default=14_400, help="Seconds for each step."
     ),
     click.option(
         "--memory", type=POSITIVE, default=16_000, help="Megabytes, for all its processes together."
@@ -59,16 +59,13 @@ _running_options = option_group(
     reference_option,
     click.option("--images", type=FOLDER, required=True, help="The phase's images."),
     click.option("--team", help="Make the record count for this team only."),
-    click.option(
+    _tolerance(
         "--pair-tolerance",
-        type=SHARE,
-        default=Tolerances.pair,
-        help="How far a pair's score may move, as a share of the scores' interquartile range or "
-        "in percentile rank.",
+        "pair",
+        "How far a pair's score may move, as a share of the scores' interquartile range or in "
+        "percentile rank.",
     ),
-    click.option(
-        "--agreement", type=SHARE, default=Tolerances.share, help="Share of pairs that must agree."
-    ),
+    _tolerance("--agreement", "share", "Share of pairs that must agree."),
     click.option(
         "--no-probe",
         is_flag=True,
@@ -82,66 +79,40 @@ _running_options = option_group(
 )
 
 
-def _training(reference: Path, images: Path | None, annotations: Path | None) -> tuple[Path, Path]:
-    kit = Kit(reference.resolve().parent.parent)
-    images, annotations = images or kit.photos / "train", annotations or kit.training_annotations
-    if not (images.exists() and annotations.exists()):
+def _training(options: dict[str, Any]) -> tuple[Path, Path]:
+    kit = Kit.around(options["reference"])
+    images = options["train_images"] or (kit and kit.photos_of("train"))
+    annotations = options["train_annotations"] or (kit and kit.training_annotations)
+    if not (images and images.exists() and annotations and annotations.exists()):
         raise click.UsageError("--retrain needs --train-images and --train-annotations.")
     return images, annotations
 
 
-def confinement(
-    timeout: float,
-    memory: int,
-    processes: int,
-    output_size: int,
-    gpu: bool,
-    install_env: tuple[str, ...],
-    no_sandbox: bool,
-) -> Confinement:
+def confinement(options: dict[str, Any]) -> Confinement:
     """From `limit_options`."""
     if os.name != "posix":
         raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
-    variables = {name: os.environ[name] for name in install_env if name in os.environ}
-    unset = (name for name in install_env if name not in variables)
-    warn(f"{name} is not set, so pip will not get it." for name in unset)
-    limits = Limits(timeout, memory, processes, output_size)
-    return Confinement(limits, gpu, not no_sandbox, variables)
+    variables = {name: os.environ[name] for name in options["install_env"] if name in os.environ}
+    unset = (name for name in options["install_env"] if name not in variables)
+    warn(Notice("variable-unset", f"{name} is not set, so pip will not get it.") for name in unset)
+    limits = Limits(*(options[key] for key in ("timeout", "memory", "processes", "output_size")))
+    return Confinement(limits, options["gpu"], not options["no_sandbox"], variables)
 
 
-def _carry_out(
-    submission: Path | None,
-    out: Path,
-    allowed: Tolerances,
-    *,
-    entry: Path,
-    reference: Path,
-    images: Path,
-    team: str | None,
-    pair_tolerance: float,
-    agreement: float,
-    no_probe: bool,
-    retrain: bool,
-    train_images: Path | None,
-    train_annotations: Path | None,
-    as_json: bool,
-    **limits: Any,
-) -> None:
+def _carry_out(entry: Path, out: Path, options: dict[str, Any]) -> None:
+    allowed = {key.name: options[key.name] for key in fields(Tolerances) if key.name in options}
     request = Request(
         entry=entry,
-        submission=submission,
-        reference=reference,
-        images=images,
         out=out,
-        team=team,
-        confinement=confinement(**limits),
-        tolerances=replace(allowed, pair=pair_tolerance, share=agreement),
-        training=_training(reference, train_images, train_annotations) if retrain else None,
-        probe=not no_probe,
+        confinement=confinement(options),
+        training=_training(options) if options["retrain"] else None,
+        phase=PhaseInputs(options["reference"], options["images"]),
+        submission=options.get("submission"),
+        team=options["team"],
+        tolerances=Tolerances(**allowed),
+        probe=not options["no_probe"],
     )
-    record = verify(request)
-    text = f"{describe(record)}\n\nThe record and the logs are in {out}."
-    emit(to_json(record) | {"out": out}, text, as_json)
+    present(record := verify(request), options["as_json"])
     click.get_current_context().exit(int(record.judgement.verdict != "reproduced"))
 
 
@@ -150,28 +121,18 @@ def _carry_out(
 @click.option(
     "--out", type=NEW, help="The new folder for the record and logs.  [default: verification-ENTRY]"
 )
-@click.option(
+@_tolerance(
     "--accuracy-tolerance",
-    type=SHARE,
-    default=Tolerances.accuracy,
-    help="How far the re-run's accuracy may be from the submission's.",
+    "accuracy",
+    "How far the re-run's accuracy may be from the submission's.",
 )
-@click.option(
-    "--bias-tolerance", type=SHARE, default=Tolerances.bias, help="The same, for each bias score."
-)
+@_tolerance("--bias-tolerance", "bias", "The same, for each bias score.")
 @_running_options
-def verify_command(
-    submission: Path,
-    out: Path | None,
-    accuracy_tolerance: float,
-    bias_tolerance: float,
-    **options: Any,
-) -> None:
+def verify_command(entry: Path, out: Path | None, **options: Any) -> None:
     """Re-run ENTRY, a folder or zip with an entry.yaml. Exits with 1 unless it is reproduced."""
-    stem = f"verification-{options['entry'].resolve().stem}"
+    stem = f"verification-{entry.resolve().stem}"
     names = (Path(f"{stem}-{n}" if n > 1 else stem) for n in count(1))
-    out = out or next(name for name in names if not os.path.lexists(name))
-    _carry_out(submission, out, Tolerances(accuracy_tolerance, bias_tolerance), **options)
+    _carry_out(entry, out or next(name for name in names if not os.path.lexists(name)), options)
 
 
 @click.command("run")
@@ -182,10 +143,10 @@ def verify_command(
     help="The new folder for the submission, the record and the logs. Name it after the team.",
 )
 @_running_options
-def run_command(out: Path, **options: Any) -> None:
+def run_command(entry: Path, out: Path, **options: Any) -> None:
     """Run ENTRY in a sandbox on images that its team has never seen, and keep its submission.
 
     Exits with 1 if it writes none. For the folder RUNS that holds each team's --out, rank with
     `fairverify rank RUNS --verifications RUNS`.
     """
-    _carry_out(None, out, Tolerances(), **options)
+    _carry_out(entry, out, options)

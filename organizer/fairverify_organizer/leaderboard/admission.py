@@ -1,60 +1,54 @@
 """Which submissions may count: those of this phase, on time, not cancelled and not ruled out."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 from pathlib import Path
 
 from fairverify import FairverifyError
-from fairverify.errors import count, few_quoted, first_few, quote
+from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.documents import read_yaml, unknown_key
+from fairverify.io.journal import settle
 from fairverify.io.paths import Kit
 from fairverify.io.text import loose_spelling
 
-from .decisions import Decision
-from .receipts import Receipt, dated, out_of_order
-from .results import Admitted, LeftOut, Ruling
+from .decisions import Ruling, read_decisions
+from .receipts import Receipt, out_of_order, read_receipts
+from .results import Admitted, Omission
 from .teams import Contender
 from .times import parse_time, show_time
 
 
 @dataclass(frozen=True)
 class KitPhase:
-    name: str
-    end: datetime | None
-    is_last: bool
+    name: str = ""
+    end: datetime | None = None
+    is_last: bool = False
 
     @classmethod
-    def of(cls, reference: Path, name: str | None) -> "KitPhase | None":
-        """The phase of the kit's manifest that this reference is for."""
-        kit = Kit.around(reference)
+    def of(cls, reference: Path, name: str | None) -> "KitPhase":
+        """The phase of the kit's manifest that this reference is for; or a blank one."""
+        settle(kit := Kit.around(reference))  # before any of its files is read
         if not (kit and kit.manifest.is_file()):
-            return None
-        data = read_yaml(kit.manifest)
+            return cls()
+        data, start = read_yaml(kit.manifest), loose_spelling(name or "")
         try:
-            tasks = [
-                task["index"]
-                for task in data["tasks"]
-                if (kit.root / task["reference_data"]).resolve() == reference.resolve()
-            ]
-            own = [phase for phase in data["phases"] if set(phase["tasks"]) & set(tasks)]
-            if not own:
-                return None
-            start = loose_spelling(name or "")
-            named = [
-                p
-                for p in data["phases"]
-                if name and loose_spelling(str(p["name"])).startswith(start)
-            ]
-            own = [phase for phase in own if phase in (named or own)]
-            if len(own) != 1:
+            tasks, every = data["tasks"], data["phases"]
+            folders = {t["index"]: (kit.root / t["reference_data"]).resolve() for t in tasks}
+            phases = [p for p in every if reference.resolve() in map(folders.get, p["tasks"])]
+            if not phases:
+                return cls()
+            named = [p for p in every if name and loose_spelling(str(p["name"])).startswith(start)]
+            phases = [phase for phase in phases if phase in (named or phases)]
+            if len(phases) != 1:
                 raise FairverifyError(
-                    f"In {kit.manifest}, {reference} is for {len(own)} phases"
+                    f"In {kit.manifest}, {reference} is for {len(phases)} phases"
                     f"{f' named {quote(name)}' if named else ''}. Name one of its phases with "
                     "--phase."
                 )
-            end = own[-1].get("end")
+            end = phases[0].get("end")
             moment = parse_time(str(end), kit.manifest, day_ends=True) if end else None
-            return cls(str(own[-1]["name"]), moment, own[-1] is data["phases"][-1])
+            return cls(str(phases[0]["name"]), moment, phases[0] is every[-1])
         except (KeyError, TypeError):
             raise FairverifyError(
                 f"{kit.manifest}: its tasks and phases cannot be read, so the deadline is not "
@@ -62,22 +56,31 @@ class KitPhase:
             ) from None
 
 
-@dataclass
 class Admission:
-    deadline: datetime | None = None
-    last_id: int | None = None
-    phase: str | None = None  # as the organizer gave it: a name, its first letters, or an id
-    kit_phase: KitPhase | None = None
-    decisions: list[Decision] = field(default_factory=list)
-    receipts: dict[int, Receipt] | None = None  # the platform's list
-    sealed: set[Path] = field(default_factory=set)  # the folders of the organizers' own runs
-    left_out: list[LeftOut] = field(default_factory=list)
-    _seen: list[Receipt] = field(default_factory=list)
-    _undated: list[str] = field(default_factory=list)
-    _warnings: list[str] = field(default_factory=list)
-    _phase_name: str = ""
-    _phase_id: str = ""
-    _disorder: dict[int, str] = field(default_factory=dict)
+    def __init__(
+        self,
+        reference: Path | None,
+        decisions: Path | None,
+        phase: str | None = None,  # a name, its first letters, or an id
+        deadline: str | None = None,
+        last_id: int | None = None,
+        submissions: Path | None = None,
+    ) -> None:
+        self._kit_phase = KitPhase.of(reference, phase) if reference else KitPhase()
+        self.phase, self._last_id, self.deadline = phase, last_id, self._kit_phase.end
+        if deadline is not None:
+            is_none = deadline.lower() == "none"
+            self.deadline = None if is_none else parse_time(deadline, "--deadline", day_ends=True)
+        self._decisions = read_decisions(decisions) if decisions else []
+        self.receipts = read_receipts(submissions) if submissions else None  # the platform's list
+        self.sealed: set[Path] = set()  # the folders of the organizers' own runs
+        self._phase_name = self._phase_id = ""  # as the platform has them; one at most is known
+        self._seen: list[Receipt] = []
+        self._disorder: dict[int | None, Notice] = {}
+        self._met, self._applied = set[Ruling](), set[Ruling]()
+        self._left_out: list[Omission] = []
+        self._undated: list[str] = []
+        self._warnings: list[str] = []
 
     def _completed(self, receipt: Receipt) -> Receipt:
         listed = (self.receipts or {}).get(receipt.number or 0)
@@ -87,7 +90,7 @@ class Admission:
         """Look at all the submissions together, before any is judged."""
         self._seen = list(map(self._completed, receipts))
         everything = [*(self.receipts or {}).values(), *self._seen]
-        self._disorder = out_of_order(list({r.number: r for r in everything}.values()))
+        self._disorder = out_of_order({r.number: r for r in everything}.values())
         ids = sorted({r.phase_id for r in self._seen if r.phase_id}, key=int)
         names = sorted({r.phase for r in everything if r.phase})
         if self.phase and self.phase.isdecimal() and ids:
@@ -95,23 +98,22 @@ class Admission:
         elif names:
             self._choose_name(names)
         elif len(ids) > 1:
-            if not (self.kit_phase and self.kit_phase.is_last):
+            several = f"The downloads are of the phases {', '.join(ids)}"
+            if not self._kit_phase.is_last:
                 raise FairverifyError(
-                    f"The downloads are of the phases {', '.join(ids)}. Give this one's number as "
-                    "--phase, or add --submissions."
+                    f"{several}. Give this one's number as --phase, or add --submissions."
                 )
             self._phase_id = ids[-1]  # Codabench makes phases in order
-            self._warnings.append(
-                f"The downloads are of the phases {', '.join(ids)}, and {ids[-1]} was taken for "
-                f"{quote(self.kit_phase.name)}. To be sure, add --submissions or --phase NUMBER."
+            text = (
+                f"{several}, and {ids[-1]} was taken for {quote(self._kit_phase.name)}. To be "
+                "sure, add --submissions or --phase NUMBER."
             )
+            self._warnings.append(Notice("phase-guessed", text))
 
     def _choose_name(self, names: list[str]) -> None:
-        wanted = self.phase or (self.kit_phase.name if self.kit_phase else "")
-        wanted = loose_spelling(wanted)
-        fitting = [n for n in names if loose_spelling(n) == wanted] or [
-            n for n in names if loose_spelling(n).startswith(wanted)
-        ]
+        wanted = loose_spelling(self.phase or self._kit_phase.name)
+        fitting = [name for name in names if loose_spelling(name).startswith(wanted)]
+        fitting = [name for name in fitting if loose_spelling(name) == wanted] or fitting
         if len(fitting) != 1:
             raise FairverifyError(
                 f"The list of submissions has the phases {few_quoted(names)}"
@@ -121,126 +123,117 @@ class Admission:
         self._phase_name = fitting[0]
 
     def _is_elsewhere(self, receipt: Receipt) -> bool:
-        return any(
-            own and wanted and own != wanted
-            for own, wanted in (
-                (receipt.phase, self._phase_name),
-                (receipt.phase_id, self._phase_id),
-            )
-        )
+        both = (receipt.phase, self._phase_name), (receipt.phase_id, self._phase_id)
+        return any(sent_to and wanted and sent_to != wanted for sent_to, wanted in both)
 
     def _lateness(self, receipt: Receipt) -> str | None:
         """Why it is late; blank if it is not; None if there is no telling."""
-        if self.last_id is not None and receipt.number is not None:
-            if receipt.number > self.last_id:
-                return f"its id {receipt.number} is after the last one, {self.last_id}"
-            if not (self.deadline and receipt.day):
+        deadline, last_id = self.deadline, self._last_id
+        if last_id is not None and receipt.number is not None:
+            if receipt.number > last_id:
+                return f"its id {receipt.number} is after the last one, {last_id}"
+            if not (deadline and receipt.day):
                 return ""
-        if not self.deadline:
-            return "" if self.last_id is None else None
-        late = f"it is dated {dated(receipt)}, after the deadline of {show_time(self.deadline)}"
+        if not deadline:
+            return "" if last_id is None else None
+        late = f"it is dated {receipt.dated}, after the deadline of {show_time(deadline)}"
         if receipt.time:  # a deadline of 23:59:59 includes that whole second
-            return late if receipt.time.replace(microsecond=0) > self.deadline else ""
+            return late if receipt.time.replace(microsecond=0) > deadline else ""
         if receipt.day is None:
             return None
-        if receipt.day == self.deadline.date() and self.deadline.time() < time(23, 59, 59):
-            return None if self.last_id is None else ""
-        return late if receipt.day > self.deadline.date() else ""
-
-    def _ruling(self, kind: str, team: str, name: str, receipt: Receipt) -> Decision | None:
-        found = [
-            d for d in self.decisions if d.kind == kind and d.covers(team, name, receipt.number)
-        ]
-        for decision in found:
-            decision.applied = True
-        return found[0] if found else None
+        if receipt.day == deadline.date() and deadline.time() < time(23, 59, 59):
+            return None if last_id is None else ""
+        return late if receipt.day > deadline.date() else ""
 
     def admits(
         self, entry: Contender, name: str, receipt: Receipt, is_sealed: bool = False
     ) -> bool:
         """A sealed run was never sent to a platform, and so has no time."""
         receipt = self._completed(receipt)
-        for decision in self.decisions:
-            decision.is_found |= decision.covers(entry.team, name, receipt.number)
+        rulings = [r for r in self._decisions if r.covers(entry.team, name, receipt.number)]
+        self._met.update(rulings)
         lateness = "" if is_sealed else self._lateness(receipt)
-        if ruling := self._ruling("exclude", entry.team, name, receipt):
-            kind, why = "excluded", ruling.reason
+        if exclusions := [ruling for ruling in rulings if ruling.decision == "exclude"]:
+            self._applied.update(exclusions)
+            kind, why = "excluded", exclusions[0].reason
         elif self._is_elsewhere(receipt):
             kind, why = "other phase", f"it was sent to phase {receipt.phase or receipt.phase_id}"
         elif receipt.status == "cancelled":
             kind, why = "cancelled", "the platform lists it as cancelled"
-        elif lateness and not self._ruling("accept", entry.team, name, receipt):
+        elif lateness and not rulings:  # any that are left accept it
             kind, why = "late", lateness
         else:
-            if lateness is None:
+            if lateness:
+                self._applied.update(rulings)
+            elif lateness is None:
                 owner = f" (team {quote(entry.team)})" if name.startswith("line ") else ""
                 self._undated.append(quote(name, 100) + owner)
             if receipt.number in self._disorder:
-                entry.notes.append(self._disorder.pop(receipt.number or 0))
+                entry.notes.append(self._disorder.pop(receipt.number))
             if receipt.status == "failed":
-                entry.notes.append(
-                    f"{name} failed on the platform. If it is valid, it counts here."
-                )
+                text = f"{name} failed on the platform. If it is valid, it counts here."
+                entry.note("failed-on-platform", text)
             return True
-        self.left_out.append(LeftOut(entry.team, name, receipt.number, kind, why))
+        self._left_out.append(Omission(entry.team, name, receipt.number, kind, why))
         entry.barred.append(f"{kind}: {why}")
         return False
 
-    def _gaps(self) -> list[str]:
-        given = {receipt.number for receipt in self._seen} - {None}
+    def _gaps(self) -> Iterator[Notice]:
+        """Between the platform's list and the submissions that were given."""
         if self.receipts is None:
-            advice = (
-                "The downloads' names do not show the hour, or which were cancelled. Put "
-                "Codabench's list of submissions among them, or give it to `rank` as --submissions."
-            )
-            return [advice] if any(receipt.phase_id for receipt in self._seen) else []
-        found = []
+            if any(receipt.phase_id for receipt in self._seen):
+                yield Notice(
+                    "no-submission-list",
+                    "The downloads' names do not show the hour, or which were cancelled. Put "
+                    "Codabench's list of submissions among them, or give it to `rank` as "
+                    "--submissions.",
+                )
+            return
+        given = {receipt.number for receipt in self._seen}
         if unlisted := sorted(number for number in given if number and number not in self.receipts):
-            found.append(
+            yield Notice(
+                "submissions-unlisted",
                 f"The list of submissions lacks {first_few(unlisted, len(unlisted))}, so there is "
-                "no telling whether those were cancelled. Export it again, for all phases."
+                "no telling whether those were cancelled. Export it again, for all phases.",
             )
         absent = [
             f"{number} ({quote(receipt.owner)})"
             for number, receipt in self.receipts.items()
             if number not in given
             and receipt.status not in ("failed", "cancelled")
-            and not self._is_elsewhere(receipt)
-            and not self._lateness(receipt)
+            and not (self._is_elsewhere(receipt) or self._lateness(receipt))
         ]
         if absent:
-            found.append(
+            yield Notice(
+                "submissions-absent",
                 f"The list has {count(len(absent), 'submission')} that could count, but "
                 f"{'is' if len(absent) == 1 else 'are'} not among the entries given: "
-                f"{first_few(absent, len(absent))}."
+                f"{first_few(absent, len(absent))}.",
             )
-        return found
 
     def close(self, teams: list[str]) -> list[str]:
         """What could not be told. A ruling that misses its team is an error."""
         warnings = [*self._warnings, *self._disorder.values(), *self._gaps()]
-        for decision in self.decisions:
-            if decision.team not in teams:
-                problem = unknown_key(decision.team, teams).replace(
-                    "unknown key", "no team is named"
-                )
-                raise FairverifyError(f"{decision.where}: {problem}")
-            if decision.submission and not decision.is_found:
+        for ruling in self._decisions:
+            if ruling.team not in teams:
+                problem = unknown_key(ruling.team, teams).replace("unknown key", "no team is named")
+                raise FairverifyError(f"{ruling.where}: {problem}")
+            if ruling.submission and ruling not in self._met:
                 raise FairverifyError(
-                    f"{decision.where}: {quote(decision.team)} has no submission "
-                    f"{quote(decision.submission)}. Give its id, or its file's name."
+                    f"{ruling.where}: {quote(ruling.team)} has no submission "
+                    f"{quote(ruling.submission)}. Give its id, or its file's name."
                 )
-            if not decision.applied:
-                warnings.append(f"{decision.where} changed nothing.")
+            if ruling not in self._applied:
+                warnings.append(Notice("ruling-unused", f"{ruling.where} changed nothing."))
         if self._undated:
-            warnings.append(
+            text = (
                 f"There is no telling whether {first_few(self._undated, len(self._undated))} came "
                 "in time. Such a submission counts: check it yourself. The platform's downloads, "
                 "under their own names, and its list of them would show the times."
             )
+            warnings.append(Notice("time-unknown", text))
         return warnings
 
     def summary(self) -> Admitted:
-        rulings = [Ruling(d.team, d.kind, d.submission or None, d.reason) for d in self.decisions]
         deadline = self.deadline.isoformat() if self.deadline else None
-        return Admitted(deadline, self.last_id, self.left_out, rulings)
+        return Admitted(deadline, self._last_id, self._left_out, self._decisions)

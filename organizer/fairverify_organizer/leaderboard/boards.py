@@ -1,9 +1,10 @@
 """Entries from a table of scores: our own CSV, or an export of Codabench or CodaLab."""
 
 import ast
-import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -22,15 +23,21 @@ from .results import Merit
 from .teams import Contender
 from .times import is_bare_date, parse_time
 
-_TEAM_COLUMNS = ("team", "Username", "User")
 _NO_SCORE = ("", "-", "nan", "n/a", "na", "none", "null")
 _YES, _NO = ("1", "yes", "y", "true"), (*_NO_SCORE, "0", "no", "n", "false")
-_TIMES = ("submitted_at", "created_when", "Date")
 _WORDS = PerScore("accuracy|auc", "positive", "negative")
 
 
+def _could_be(key: ScoreName, title: str) -> bool:
+    title = re.sub(r"^.*\(\d+\)-", "", title).lower()  # Codabench puts the task's name first
+    return bool(re.search(_WORDS[key], title)) and ("bias" in title) == (key != "accuracy")
+
+
 @dataclass(frozen=True)
-class _Row:
+class _BoardRow:
+    """A cell is read only when it is needed, so a fault in a row that is left out stops nothing."""
+
+    name: str
     where: str
     cells: list[tuple[str, str]]  # title and text; Codabench can repeat a title
 
@@ -38,153 +45,138 @@ class _Row:
         keys = set(map(header_key, titles))
         return next((text for title, text in self.cells if text and header_key(title) in keys), "")
 
+    @property
+    def sent(self) -> str:
+        return self.get("submitted_at", "created_when", "Date")
+
+    def time(self) -> datetime:
+        return parse_time(self.sent, self.where)
+
+    def receipt(self) -> Receipt:
+        team, number = self.get("team", "Username", "User"), self.get("submission_pk")
+        if not self.get("team") and self.get("Username"):
+            # Codabench writes USER-ID, and newer releases may append _QUEUE.
+            if not (match := re.fullmatch(r"(.+)-(\d+)(_.*)?", team)):
+                raise FairverifyError(
+                    f"{self.where}: {quote(team)} is not Codabench's USER-ID. If it is a team, "
+                    "name the column team."
+                )
+            team, number = match[1], match[2]
+        if not team:
+            raise FairverifyError(
+                f"{self.where}: the team is blank. Fill it in, or remove the row."
+            )
+        return Receipt(int(number) if number.isdecimal() and len(number) < 19 else None, team)
+
+    def score(self, key: ScoreName) -> float | None:
+        texts = [text for title, text in self.cells if header_key(title) == header_key(key)]
+        texts = texts or [text for title, text in self.cells if _could_be(key, title)]
+        if len(texts) != 1:
+            raise FairverifyError(
+                f"{self.where}: {len(texts)} columns could be {key}. Give exactly one that name."
+            )
+        text = re.sub(r"\s*\(\d+\)$", "", texts[0])  # CodaLab appends the rank
+        if text.lower() in _NO_SCORE:
+            return None
+        if not 0 <= (value := parse_decimal(text)) <= 1:  # nor is NaN
+            raise FairverifyError(
+                f"{self.where}: {key} is {quote(text)}. Write a number from 0 to 1, or nothing for "
+                "a failed submission."
+            )
+        return value
+
+    def has_fact_sheet(self) -> bool:
+        """A yes in our own column, or any answer in Codabench's, which is a Python dict."""
+        if (said := self.get("fact_sheet").lower().removesuffix(".0")) not in (*_YES, *_NO):
+            raise FairverifyError(f"{self.where}: fact_sheet is {quote(said)}. Write yes or no.")
+        text = self.get("fact_sheet_answers")
+        try:
+            answers = {str(value).strip() for value in ast.literal_eval(text).values()}
+        except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError):
+            return said in _YES or text.lower() not in _NO_SCORE
+        return said in _YES or bool(answers - {"", "False", "None"})
+
 
 def _plain(text: str) -> str:
     """CodaLab writes text as Python bytes literals."""
     if re.fullmatch(r"""b(['"]).*\1""", text):
-        try:
+        with suppress(ValueError, SyntaxError, AttributeError):
             return str(ast.literal_eval(text).decode())
-        except (ValueError, SyntaxError, AttributeError):
-            pass
     return text
-
-
-def _score(row: _Row, key: ScoreName) -> float | None:
-    def named(title: str) -> bool:
-        title = re.sub(r"^.*\(\d+\)-", "", title).lower()  # Codabench puts the task's name first
-        return bool(re.search(_WORDS[key], title)) and ("bias" in title) == (key != "accuracy")
-
-    found = [text for title, text in row.cells if header_key(title) == header_key(key)]
-    found = found or [text for title, text in row.cells if named(title)]
-    if len(found) != 1:
-        raise FairverifyError(
-            f"{row.where}: {len(found)} columns could be {key}. Give exactly one that name."
-        )
-    text = re.sub(r"\s*\(\d+\)$", "", found[0])  # CodaLab appends the rank
-    if text.lower() in _NO_SCORE:
-        return None
-    value = parse_decimal(text)
-    if math.isnan(value) or not 0 <= value <= 1:
-        raise FairverifyError(
-            f"{row.where}: {key} is {quote(text)}. Write a number from 0 to 1, or nothing for a "
-            "failed submission."
-        )
-    return value
-
-
-def _time(row: _Row) -> datetime:
-    return parse_time(row.get(*_TIMES), row.where)
-
-
-def _has_fact_sheet(row: _Row) -> bool:
-    """A yes in our own column, or any answer in Codabench's, which is a Python dict."""
-    own, answers = row.get("fact_sheet").lower().removesuffix(".0"), row.get("fact_sheet_answers")
-    if own not in (*_YES, *_NO):
-        raise FairverifyError(f"{row.where}: fact_sheet is {quote(own)}. Write yes or no.")
-    try:
-        answered = any(
-            str(value).strip() not in ("", "False", "None")
-            for value in ast.literal_eval(answers).values()
-        )
-    except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError, MemoryError):
-        answered = answers.lower() not in _NO_SCORE
-    return answered or own in _YES
 
 
 def exported_phase(names: list[str], phase: str | None, where: Path) -> str:
     """Never by default: an export leaves out a phase with an empty board, such as a blind test."""
-    found = [name for name in names if phase and phase.lower() in name.lower()]
-    if len(found) != 1:
+    fitting = [name for name in names if phase and phase.lower() in name.lower()]
+    if len(fitting) != 1:
         raise FairverifyError(
             f"{where} holds {', '.join(map(repr, names)) or 'no results'}. Name exactly one of "
             "these with --phase. A phase with an empty board may be absent: rank its downloaded "
             "submissions instead."
         )
-    return found[0]
+    return fitting[0]
 
 
-def _csv_rows(path: Path) -> Iterator[_Row]:
-    data, failures = read_bytes(path), []
-    for title in _TEAM_COLUMNS:
-        try:
-            reader = TableReader(data, str(path), [title])
-        except FairverifyError as problem:
-            failures.append(problem)
-            continue
-        for line, row in reader.rows():
-            cells = zip(reader.header.titles, row, strict=True)
-            yield _Row(f"{path}, line {line}", [(_plain(k), _plain(v.strip())) for k, v in cells])
-        return
-    raise failures[0]
+def _csv_rows(path: Path, shown: Path) -> Iterator[_BoardRow]:
+    reader = TableReader(read_bytes(path), str(shown), ["team"], known=[["Username"], ["User"]])
+    titles = list(map(_plain, reader.header.titles))
+    for line, row in reader.rows():
+        cells = zip(titles, (_plain(text.strip()) for text in row), strict=True)
+        yield _BoardRow(f"line {line}", f"{shown}, line {line}", list(cells))
 
 
-def _rows(path: Path, phase: str | None) -> Iterator[_Row]:
-    if path.suffix.lower() != ".json":
-        yield from _csv_rows(path)
-        return
+def _json_rows(path: Path, phase: str | None) -> Iterator[_BoardRow]:
     boards = read_json(path)
     try:
-        for user, cells in boards[exported_phase(list(boards), phase, path)].items():
-            yield _Row(
-                f"{path}, {quote(user)}",
-                [("Username", user), *((k, str(v)) for k, v in cells.items())],
-            )
+        for user, row in boards[exported_phase(list(boards), phase, path)].items():
+            cells = [("Username", user), *((title, str(value)) for title, value in row.items())]
+            yield _BoardRow(quote(user), f"{path}, {quote(user)}", cells)
     except AttributeError:
         raise FairverifyError(f"{path} is not Codabench's results.json. Export it again.") from None
 
 
-def read_board(path: Path, phase: str | None, admission: Admission) -> list[Contender]:
-    teams: dict[str, list[tuple[Receipt, _Row]]] = {}
-    for row in _rows(path, phase) if path.stat().st_size else ():
-        team, number = row.get(*_TEAM_COLUMNS), row.get("submission_pk")
-        if not row.get("team") and row.get("Username"):
-            # Codabench writes USER-ID, and newer releases may append _QUEUE.
-            if not (match := re.fullmatch(r"(.+)-(\d+)(_.*)?", team)):
-                raise FairverifyError(
-                    f"{row.where}: {quote(team)} is not Codabench's USER-ID. If it is a team, "
-                    "name the column team."
-                )
-            team, number = match[1], match[2]
-        if not team:
-            raise FairverifyError(f"{row.where}: the team is blank. Fill it in, or remove the row.")
-        receipt = Receipt(int(number) if number.isdecimal() and len(number) < 19 else None)
-        if admission.deadline and row.get(*_TIMES):
-            receipt = receipt.sent(row.get(*_TIMES), row.where)
-        teams.setdefault(team, []).append((receipt, row))
-    admission.survey([receipt for numbered in teams.values() for receipt, _ in numbered])
-    entries = []
-    for team, numbered in teams.items():
-        entry = Contender(team)
-        rows = [
-            row
-            for receipt, row in sorted(numbered, key=lambda pair: pair[0].number or 0)
-            if admission.admits(entry, row.where.rpartition(", ")[2], receipt)
-        ]
-        dated = any(row.get(*_TIMES) for row in rows)
-        if len(rows) > 1 and dated:
-            rows.sort(key=_time)
-            that_day = [row for row in rows if _time(row).date() == _time(rows[-1]).date()]
-            if len(that_day) > 1 and any(is_bare_date(row.get(*_TIMES)) for row in that_day):
-                entry.notes.append(
-                    f"{that_day[0].where} has no time of day, so there is no telling which of that "
-                    "day's rows is the last. It was taken for the earliest."
-                )
-        doubts = list(entry.notes)
-        if rows:  # said only if none of them is valid
-            entry.barred.insert(0, "no valid submission")
-        for row in rows:
-            scores = [value for key in SCORES if (value := _score(row, key)) is not None]
-            if len(scores) == len(SCORES):
-                entry.merit, entry.notes = Merit(PerScore(*scores)), list(doubts)
-                entry.submission = row.where.rpartition(", ")[2]
-            else:
-                entry.notes.append(f"{row.where} lacks a score, so it does not count.")
-            entry.fact_sheet |= _has_fact_sheet(row)
-        if len(rows) > 1 and not dated and not numbered[0][0].number:
-            entry.notes.append(
-                f"It has {len(rows)} rows and no submitted_at, so the last valid row counts."
+def _last_valid(
+    team: str, sent: list[tuple[Receipt, _BoardRow]], admission: Admission
+) -> Contender:
+    entry, by_id = Contender(team), sorted(sent, key=lambda pair: pair[0].number or 0)
+    rows = [row for receipt, row in by_id if admission.admits(entry, row.name, receipt)]
+    is_dated = any(row.sent for row in rows)
+    if len(rows) > 1 and is_dated:
+        rows.sort(key=_BoardRow.time)
+        that_day = [row for row in rows if row.time().date() == rows[-1].time().date()]
+        if len(that_day) > 1 and any(is_bare_date(row.sent) for row in that_day):
+            entry.note(
+                "last-unclear",
+                f"{that_day[0].where} has no time of day, so there is no telling which of that "
+                "day's rows is the last. It was taken for the earliest.",
             )
-        entries.append(entry)
-    if not entries:
-        raise FairverifyError(f"{path}: it has no rows. Export a phase that has submissions.")
-    return entries
+    caveats = list(entry.notes)
+    if rows:  # said only if none of them is valid
+        entry.barred.insert(0, "no valid submission")
+    for row in rows:
+        scores = [value for key in SCORES if (value := row.score(key)) is not None]
+        if len(scores) == len(SCORES):
+            entry.merit, entry.submission = Merit(PerScore(*scores)), row.name
+            entry.notes = list(caveats)
+        else:
+            entry.note("row-lacks-score", f"{row.where} lacks a score, so it does not count.")
+        entry.fact_sheet |= row.has_fact_sheet()
+    if len(rows) > 1 and not is_dated and not sent[0][0].number:
+        text = f"It has {len(rows)} rows and no submitted_at, so the last valid row counts."
+        entry.note("last-unclear", text)
+    return entry
+
+
+def read_board(path: Path, admission: Admission, shown: Path) -> list[Contender]:
+    """`shown` is its path as the user knows it, which may lie in a zip."""
+    is_json, teams = path.suffix.lower() == ".json", defaultdict(list)
+    rows = _json_rows(path, admission.phase) if is_json else _csv_rows(path, shown)
+    for row in rows if path.stat().st_size else ():
+        receipt = row.receipt()
+        if admission.deadline and row.sent:
+            receipt = receipt.sent(row.sent, row.where)
+        teams[receipt.owner].append((receipt, row))
+    if not teams:
+        raise FairverifyError(f"{shown}: it has no rows. Export a phase that has submissions.")
+    admission.survey([receipt for sent in teams.values() for receipt, _ in sent])
+    return [_last_valid(team, sent, admission) for team, sent in teams.items()]

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fairverify.errors import quote
+from fairverify.errors import Notice, quote
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.design import Design
 
@@ -51,8 +51,8 @@ def _are_alike(first: Contender, second: Contender) -> bool:
         return is_alike or first.fingerprint == second.fingerprint
     if not (first.scores and second.scores):
         return False
-    own, other = (np.abs(scores.values() - _BEST) for scores in (first.scores, second.scores))
-    return bool((np.abs(own - other) <= _CLOSE * np.maximum(own, other)).all())
+    ours, theirs = (np.abs(scores.values() - _BEST) for scores in (first.scores, second.scores))
+    return bool((np.abs(ours - theirs) <= _CLOSE * np.maximum(ours, theirs)).all())
 
 
 def near_copies(entries: list[Contender]) -> list[str]:
@@ -63,8 +63,8 @@ def near_copies(entries: list[Contender]) -> list[str]:
             first.near_copies.append(second.team)
             second.near_copies.append(first.team)
             old, new = family[second.team], family[first.team]
-            family = {team: new if own == old else own for team, own in family.items()}
-    warnings = []
+            family = {team: new if name == old else name for team, name in family.items()}
+    warnings: list[str] = []
     for name in dict.fromkeys(family.values()):
         members = [entry for entry in entries if family[entry.team] == name]
         if len(members) < 2:
@@ -74,8 +74,9 @@ def near_copies(entries: list[Contender]) -> list[str]:
             if members[0].fingerprint
             else f"has three scores within {_CLOSE:.0%} of another's"
         )
-        warnings.append(
+        text = (
             f"The scores of {' and '.join(quote(entry.team) for entry in members)} are copies, "
             f"or near copies: each {how}. They may be one team, or may share a public model."
         )
+        warnings.append(Notice("near-copies", text))
     return warnings

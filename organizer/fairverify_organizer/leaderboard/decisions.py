@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairverify import FairverifyError
+from fairverify.encoding import Hidden
 from fairverify.errors import quote
 from fairverify.io.headers import header_key
 from fairverify.io.tables import open_table
@@ -12,22 +13,20 @@ _KINDS = {"exclude": "exclude", "accept": "accept", "acceptlate": "accept"}
 _COLUMNS = ("team", "decision", "reason")
 
 
-@dataclass
-class Decision:
+@dataclass(frozen=True)
+class Ruling:
     team: str
-    kind: str  # exclude, or accept although it is late
-    submission: str  # an id or a file's name; blank for all of the team's
+    decision: str  # exclude, or accept although it is late
+    submission: str | None  # an id or a file's name. None: all of the team's
     reason: str
-    where: str
-    is_found: bool = False  # among the submissions
-    applied: bool = False
+    where: Hidden[str]
 
     def covers(self, team: str, name: str, number: int | None) -> bool:
-        own = ("", name, name.rpartition("/")[2], str(number), f"{number}.0")
-        return self.team == team and self.submission in own
+        spellings = (None, name, name.rpartition("/")[2], str(number), f"{number}.0")
+        return self.team == team and self.submission in spellings
 
 
-def read_decisions(path: Path) -> list[Decision]:
+def read_decisions(path: Path) -> list[Ruling]:
     reader = open_table(path, _COLUMNS)
     if next(reader.rows(), None) is None:
         return []
@@ -35,14 +34,13 @@ def read_decisions(path: Path) -> list[Decision]:
     # Without that column a ruling covers the whole team, so it must not be lost to a misspelling.
     extra = [name for name in table.fields if name not in _COLUMNS and table[name].words != [""]]
     others = [name for name in extra if header_key(name).startswith("sub")]
-    if not others and (
-        unclear := [name for name in extra if not header_key(name).startswith("unnamed")]
-    ):
+    unclear = [name for name in extra if not header_key(name).startswith("unnamed")]
+    if unclear and not others:
         raise FairverifyError(
             f"{path}: the column {quote(unclear[0])} is unknown. If it names a submission, call it "
             "submission; if not, remove it."
         )
-    found = []
+    rulings = []
     for row, line in enumerate(table.lines):
         team, kind, reason = (table.text(name, row) for name in _COLUMNS)
         where = f"{path}, line {line}"
@@ -53,5 +51,5 @@ def read_decisions(path: Path) -> list[Decision]:
         if not (team and reason):
             raise FairverifyError(f"{where}: give the team, and the reason, which is published.")
         submission = table.text(others[0], row) if others else ""
-        found.append(Decision(team, _KINDS[header_key(kind)], submission, reason, where))
-    return found
+        rulings.append(Ruling(team, _KINDS[header_key(kind)], submission or None, reason, where))
+    return rulings

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from fairverify.errors import Notice
 from fairverify.io.paths import Kit
 from fairverify.io.text import loose_spelling, tidy
 from fairverify.io.zips import is_litter
@@ -12,10 +13,13 @@ from .teams import Contender
 _TITLE = re.compile(r"[ _-]*fact.?sheet[ _-]*", re.I)
 
 
-def is_sheet_name(path: Path) -> bool:
+def is_submission_name(path: Path) -> bool:
     """A zip or a table that only mentions a fact sheet is more likely a submission."""
-    is_entry = path.suffix.lower() in (".zip", ".csv", ".npz")
-    return bool((_TITLE.fullmatch if is_entry else _TITLE.search)(path.stem))
+    return path.suffix.lower() in (".zip", ".csv", ".npz") and not _TITLE.fullmatch(path.stem)
+
+
+def is_sheet_name(path: Path) -> bool:
+    return bool(_TITLE.search(path.stem)) and not is_submission_name(path)
 
 
 def _is_filled(path: Path) -> bool:
@@ -33,7 +37,7 @@ def has_sheet(folder: Path) -> bool:
 
 def credit_sheets(entries: list[Contender], folder: Path) -> list[str]:
     """Mark the teams that a file in `folder` is named after, and warn of the other files."""
-    warnings = []
+    warnings: list[str] = []
     for path in sorted(folder.iterdir()):
         if is_litter(path.name):
             continue
@@ -42,9 +46,10 @@ def credit_sheets(entries: list[Contender], folder: Path) -> list[str]:
             entry for entry in entries if loose_spelling(entry.team) in map(loose_spelling, names)
         ]
         if len(owners) != 1:
-            warnings.append(f"{path} is not named after one team, and was ignored.")
+            text = f"{path} is not named after one team, and was ignored."
+            warnings.append(Notice("fact-sheet-unmatched", text))
         elif not _is_filled(path):
-            warnings.append(f"{path} is not filled in.")
+            warnings.append(Notice("fact-sheet-blank", f"{path} is not filled in."))
         else:
             owners[0].fact_sheet = True
     return warnings

@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference, SubmissionError
-from fairverify.errors import quote
+from fairverify.errors import Notice, quote
 from fairverify.io.paths import PHASES, Kit
 from fairverify.io.terminal import progress
 from fairverify.io.text import tidy
-from fairverify.io.zips import is_litter
+from fairverify.io.zips import is_litter, unpack
 from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..verification.records import RECORD
 from .admission import Admission
-from .fact_sheets import has_sheet, is_sheet_name
+from .fact_sheets import has_sheet, is_sheet_name, is_submission_name
 from .measuring import Measurer
-from .receipts import Receipt
+from .receipts import Receipt, is_submission_list, read_receipts
 from .teams import Contender
 
 TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
@@ -41,9 +41,8 @@ def _owner(path: Path) -> str:
 
 def _is_stray_link(path: Path, top: Path) -> bool:
     """A link to a folder is followed only where a team's own folder would be."""
-    return path.is_symlink() and (
-        path.parent != top or top.resolve().is_relative_to(path.resolve())
-    )
+    is_link = os.path.islink(path) and os.path.isdir(path)
+    return is_link and (path.parent != top or top.resolve().is_relative_to(path.resolve()))
 
 
 def _walk(folder: Path, top: Path) -> Iterator[Path]:
@@ -56,9 +55,8 @@ def _walk(folder: Path, top: Path) -> Iterator[Path]:
 
 def _are_alike(files: list[Path]) -> bool:
     """One user's downloads, or names that differ only in numbers."""
-    return (
-        len({_owner(path) or re.sub(r"\d+", "", str(path.with_suffix(""))) for path in files}) <= 1
-    )
+    kinds = {_owner(path) or re.sub(r"\d+", "", str(path.with_suffix(""))) for path in files}
+    return len(kinds) <= 1
 
 
 def _is_series(files: list[Path]) -> bool:
@@ -76,44 +74,36 @@ def _is_series(files: list[Path]) -> bool:
 
 
 def find_submissions(
-    folder: Path, own: Collection[Path]
+    folder: Path, ours: Collection[Path]
 ) -> tuple[dict[str, list[Path]], list[str]]:
     """Each team's files, oldest first by name, and the files that were passed over.
 
-    Copying changes file times, so they are not used. `own` are the organizer's files among them.
+    Copying changes file times, so they are not used. `ours` are the organizer's files among them.
     """
     teams: dict[str, list[Path]] = defaultdict(list)
     others = []
     for path in sorted(_walk(folder, folder), key=_natural):
         parts = path.relative_to(folder).parts
-        if Path(os.path.realpath(path)) in own:
+        if Path(os.path.realpath(path)) in ours:
             continue
-        if (
-            path.name in TOOLS
-            or not os.path.exists(path)
-            or (path.is_dir() and _is_stray_link(path, folder))
-        ):
+        if path.name in TOOLS or not os.path.exists(path) or _is_stray_link(path, folder):
             others.append("/".join(parts))
         elif path.is_dir():
             teams.setdefault(parts[0], [])
         elif (len(parts) > 1 and is_sheet_name(path)) or _PLATFORM_OUTPUT.search(path.name):
             continue
-        elif (
-            path.suffix.lower() in (".zip", ".csv", ".npz")
-            and path.name not in _KIT_FILES
-            and not is_sheet_name(path)
-        ):
+        elif is_submission_name(path) and path.name not in _KIT_FILES:
             teams[parts[0] if len(parts) > 1 else _owner(path) or path.stem].append(path)
         else:
             others.append("/".join(parts))
-    if not any(teams.values()) and not any(path.name == RECORD for path in own):
+    if not any(teams.values()) and not any(path.name == RECORD for path in ours):
         raise FairverifyError(
             f"{folder}: no submissions. Give each team a TEAM.zip, or a folder of zips."
         )
     (name, files), *rest = teams.items()
     if not rest and not _are_alike(files) and (folder / name).is_dir():
         if all(map(_owner, files)):  # a platform's download, unzipped
-            return find_submissions(folder / name, own)
+            return find_submissions(folder / name, ours)
         raise FairverifyError(
             f"{folder} holds only {name}/, which would be one team. If the teams are inside it, "
             "rank that folder."
@@ -123,10 +113,9 @@ def find_submissions(
 
 def _read(path: Path, reference: Reference, name: str) -> Predictions:
     """No team's file may end the ranking, even by a fault that we did not foresee."""
+    vectors_only = reference.rules.wants_embeddings
     try:
-        return read_predictions(
-            path, reference.template, name, vectors_only=reference.rules.wants_embeddings
-        )
+        return read_predictions(path, reference.template, name, vectors_only=vectors_only)
     except (FairverifyError, MemoryError):
         raise
     except Exception as problem:
@@ -142,43 +131,54 @@ def _last_valid(
     entry = Contender(tidy(team), fact_sheet=has_sheet(folder / team))
     sealed = [path for path in files if path.resolve().parent in admission.sealed]
     entry.is_sealed = sealed == files and (folder / team).resolve() in admission.sealed
+    names = {path: path.relative_to(folder).as_posix() for path in files}
     files = [
         path
-        for path in files
-        if admission.admits(
-            entry, path.relative_to(folder).as_posix(), Receipt.of_file(path.name), path in sealed
-        )
+        for path, name in names.items()
+        if admission.admits(entry, name, Receipt.of_file(path.name), is_sealed=path in sealed)
     ]
     if files:  # said only if none of them is valid
         entry.barred.insert(0, "no valid submission")
     for path in reversed(files):
-        name = path.relative_to(folder).as_posix()
         try:
-            predictions = _read(path, measurer.reference, name)
+            predictions = _read(path, measurer.reference, name := names[path])
         except FairverifyError as problem:
-            entry.notes.append(str(problem).replace("\n-", ""))
+            entry.note("submission-refused", str(problem).replace("\n-", ""))
             continue
         measurer.fill(entry, path, predictions)
         entry.submission = name
         if not _is_series(files):
-            entry.notes.append(
-                f"Its {len(files)} files are not a numbered series. {name} was taken as the last."
+            entry.note(
+                "last-unclear",
+                f"Its {len(files)} files are not a numbered series. {name} was taken as the last.",
             )
-        newest = max(files[: files.index(path) + 1], key=lambda file: file.stat().st_mtime)
+        newest = max(files[: files.index(path) + 1], key=os.path.getmtime)
         if not _owner(path) and newest.stat().st_mtime > path.stat().st_mtime + 60:
-            entry.notes.append(
+            entry.note(
+                "last-not-newest",
                 f"{name} is last by name, but {newest.name} is the newer file. Number the files "
-                "in the order they were sent."
+                "in the order they were sent.",
             )
         break
     return entry
 
 
 def score_folder(
-    folder: Path, measurer: Measurer, admission: Admission, own: Collection[Path]
+    folder: Path, measurer: Measurer, admission: Admission, ours: Collection[Path]
 ) -> tuple[list[Contender], list[str]]:
     """The entries, and warnings about the folder."""
-    teams, others = find_submissions(folder, own)
+    lists = [path for path in sorted(folder.iterdir()) if is_submission_list(path)]
+    warnings: list[str] = []
+    if lists and admission.receipts is None:
+        if len(lists) > 1:
+            raise FairverifyError(
+                f"{lists[0].name} and {lists[1].name} both list submissions. Name the right one "
+                "with --submissions."
+            )
+        admission.receipts = read_receipts(lists[0])
+        text = f"{lists[0].name} was taken for the platform's list of submissions."
+        warnings.append(Notice("submission-list-taken", text))
+    teams, others = find_submissions(folder, {*ours, *map(Path.resolve, lists)})
     admission.survey([Receipt.of_file(path.name) for files in teams.values() for path in files])
     entries = [
         _last_valid(team, files, folder, measurer, admission)
@@ -187,13 +187,20 @@ def score_folder(
     by_place: dict[str, list[str]] = defaultdict(list)
     for name in others:
         by_place[name.partition("/")[0] if "/" in name else ""].append(quote(name, 200))
-    warnings = [
-        f"Passed over {', '.join(names)}. A submission is a .zip, .csv or .npz that is not named "
-        "as one of the starting kit's files."
-        for names in by_place.values()
-    ]
-    if any(name.endswith(f"/{RECORD}") for name in others):
-        warnings.append(
-            "A record counts only if --verifications names it, since a team could forge one."
+    for names in by_place.values():
+        text = (
+            f"Passed over {', '.join(names)}. A submission is a .zip, .csv or .npz that is not "
+            "named as one of the starting kit's files."
         )
+        warnings.append(Notice("passed-over", text))
+    if any(name.endswith(f"/{RECORD}") for name in others):
+        text = "A record counts only if --verifications names it, since a team could forge one."
+        warnings.append(Notice("record-not-named", text))
     return entries, warnings
+
+
+def unzipped(source: Path, scratch: Path) -> Path:
+    """The folder in `scratch` that holds the zip's files."""
+    unpack(source, scratch)
+    inner = [path for path in scratch.iterdir() if not is_litter(path.name)]
+    return inner[0] if len(inner) == 1 and inner[0].is_dir() else scratch

@@ -12,8 +12,9 @@ import numpy as np
 from fairverify.metrics.arrays import Array, rows_by_code
 from fairverify.metrics.design import Design, People
 from fairverify.metrics.placements import Placements
-from fairverify.stats.disparity import ALPHA
-from fairverify.stats.influence import effective_people, person_totals
+from fairverify.stats.clusters import effective_people
+from fairverify.stats.influence import person_totals
+from fairverify.stats.significance import ALPHA
 
 # Noise harms a good model among its rarest false matches, and a weaker one among commoner ones.
 _FLOORS = np.array([[0.001], [0.1]])
@@ -70,7 +71,7 @@ class GroupAreas:
         """Allowing for every group and every rival. A group's two areas are all but one test."""
         from scipy.special import stdtrit
 
-        level = 1 - ALPHA / (len(self.area) * rivals)
+        level = 1 - ALPHA / (len(self.area) * rivals)  # Sidak's would move who gets a prize
         errors = np.linalg.norm(self.influence - other.influence, axis=-1)
         margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + _LEAST_GAIN
         gain = self.area - other.area

@@ -7,7 +7,6 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.io.signature import fingerprint
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.ranked import rank_listed
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import PerScore, Scores
 from fairverify.metrics.worst_group import EveryGroup
@@ -23,7 +22,7 @@ from .results import GroupMerit, Merit
 from .rule import Rule
 from .teams import Contender, Sensitivity
 
-_DRAWS = 500
+_REPLICATES = 500
 
 
 class Measurer:
@@ -54,9 +53,8 @@ class Measurer:
             people = inference.present_people
             entry.group_areas = GroupAreas.of(reference.design, people, measured.placements)
             if self.groups:
-                ranked = rank_listed(reference.design, people, scores)
-                draws = inference.draws(self._seed, _DRAWS)
-                (entry.worst_draws,) = draws.worst_fnmr(ranked, [self.groups.fmr])
+                fmr, seed = self.groups.fmr, self._seed
+                entry.worst_fnmrs = inference.worst_fnmr_draws(measured, fmr, seed, _REPLICATES)
         return evaluation.assessment.warnings
 
     def _history(self, entry: Contender, path: Path) -> dict[str, str]:
@@ -86,16 +84,16 @@ class Measurer:
 
 def take_rerun(entry: Contender, record: Record, measurer: Measurer | None, rule: Rule) -> None:
     """Rank what the code gave. The tolerances leave a team room to improve its upload."""
-    merit, claimed, rerun = entry.merit, record.scores, record.rerun
+    merit, claimed, rerun = entry.merit, record.submission, record.rerun
     if record.is_exact or record.verdict != "reproduced" or not (merit and claimed and rerun):
         return
-    if measurer and entry.fingerprint and (file := record.rerun_file):
+    if measurer and entry.fingerprint and (file := record.file_of(rerun)):
         return measurer.refill(entry, file)
     # A record alone shows what the re-run changed. The labels may have been amended since.
-    scores = PerScore.of(lambda key: merit.scores[key] + (rerun[key] - claimed[key]))
-    by_group = merit.by_group
-    if by_group and rule.fmr:
-        if (change := record.change_at(rule.fmr)) is None:
-            entry.failures.append("its record has no re-run at this FMR: verify it again")
-        by_group = replace(by_group, worst_fnmr=by_group.worst_fnmr + (change or 0))
+    scores = PerScore.of(lambda key: merit.scores[key] + (rerun.scores[key] - claimed.scores[key]))
+    by_group, before, after = merit.by_group, claimed.worst_group, rerun.worst_group
+    if by_group and before and after and after.fmr == rule.fmr:
+        by_group = replace(by_group, worst_fnmr=by_group.worst_fnmr + (after.fnmr - before.fnmr))
+    elif by_group:
+        entry.failures.append("its record has no re-run at this FMR: verify it again")
     entry.merit = Merit(scores, by_group)

@@ -1,13 +1,15 @@
 """What a platform says about each submission: its id, its phase, its time and its status."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from operator import attrgetter
 from pathlib import Path
 
 from fairverify import FairverifyError
-from fairverify.errors import quote
+from fairverify.errors import Notice, quote
 from fairverify.io.tables import open_table, read_table
 from fairverify.io.text import loose_spelling
 
@@ -19,17 +21,8 @@ _CODABENCH = re.compile(
 )
 _CODALAB = re.compile(r"(?P<owner>.+) - \d+ submission\.zip")
 _COLUMNS = ("Submission ID", "Owner", "Created When", "Status", "Phase")
-_STATUSES = (
-    "none",
-    "submitting",
-    "submitted",
-    "preparing",
-    "running",
-    "scoring",
-    "finished",
-    "failed",
-    "cancelled",
-)
+_UNDER_WAY = ("none", "submitting", "submitted", "preparing", "running", "scoring")
+_STATUSES = (*_UNDER_WAY, "finished", "failed", "cancelled")
 _CLOCK_SLACK = timedelta(minutes=1)
 
 
@@ -49,6 +42,15 @@ class Receipt:
         """With the time that a table gives. A bare date does not say that it came at midnight."""
         moment = parse_time(text, where)
         return replace(self, time=None if is_bare_date(text) else moment, day=moment.date())
+
+    @property
+    def dated(self) -> str:
+        return show_time(self.time) if self.time else str(self.day)
+
+    def is_dated_before(self, other: "Receipt") -> bool:
+        if self.time and other.time:
+            return other.time - self.time > _CLOCK_SLACK
+        return bool(self.day and other.day and self.day < other.day)
 
     @classmethod
     def of_file(cls, name: str) -> "Receipt":
@@ -71,7 +73,7 @@ def is_submission_list(path: Path) -> bool:
 def read_receipts(path: Path) -> dict[int, Receipt]:
     """Codabench's list of submissions, by id."""
     table = read_table(path, _COLUMNS)
-    found, spellings = {}, dict[str, str]()
+    receipts, spellings = {}, dict[str, str]()
     for row, text in enumerate(table.unique(_COLUMNS[0])):
         if not re.fullmatch(r"\d{1,18}(\.0)?", text, re.ASCII):
             raise FairverifyError(
@@ -87,30 +89,21 @@ def read_receipts(path: Path) -> dict[int, Receipt]:
                 "again."
             )
         phase = spellings.setdefault(loose_spelling(phase), phase)
-        found[number] = Receipt(number, owner, phase=phase, status=status).sent(created, where)
-    return found
+        receipts[number] = Receipt(number, owner, phase=phase, status=status).sent(created, where)
+    return receipts
 
 
-def out_of_order(receipts: list[Receipt]) -> dict[int, str]:
+def out_of_order(receipts: Iterable[Receipt]) -> dict[int | None, Notice]:
     """The server gives ids in order, but a client can set a date. So say where the two disagree."""
-    found, latest = {}, None
-    for receipt in sorted((r for r in receipts if r.number and r.day), key=lambda r: r.number or 0):
-        if latest and _is_before(receipt, latest):
-            found[receipt.number or 0] = (
-                f"Submission {receipt.number} is dated {dated(receipt)}, but was sent after "
-                f"submission {latest.number}, which is dated {dated(latest)}. One date is false. "
-                "Ids cannot be forged: cut off with --last-id."
+    notices, latest = {}, Receipt()
+    for receipt in sorted((r for r in receipts if r.number and r.day), key=attrgetter("number")):
+        if receipt.is_dated_before(latest):
+            notices[receipt.number] = Notice(
+                "date-out-of-order",
+                f"Submission {receipt.number} is dated {receipt.dated}, but was sent after "
+                f"submission {latest.number}, which is dated {latest.dated}. One date is false. "
+                "Ids cannot be forged: cut off with --last-id.",
             )
         else:
             latest = receipt
-    return found
-
-
-def _is_before(first: Receipt, second: Receipt) -> bool:
-    if first.time and second.time:
-        return second.time - first.time > _CLOCK_SLACK
-    return bool(first.day and second.day and first.day < second.day)
-
-
-def dated(receipt: Receipt) -> str:
-    return show_time(receipt.time) if receipt.time else str(receipt.day)
+    return notices

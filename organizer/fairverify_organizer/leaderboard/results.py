@@ -1,12 +1,12 @@
-"""The final ranking. Its JSON is what `fairverify rank --json` prints."""
+"""The parts of a ranking."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from fairverify.encoding import Hidden, Inline
 from fairverify.metrics.shapes import PerScore, Scores, SideName
 
 from ..verification.results import ProbeFinding
+from .decisions import Ruling
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,17 @@ class Standing:
     notes: list[str]
     worse_for_every_group_than: list[str] = field(default_factory=list)
     winners_without: list[str] | None = None  # where they would be others
-    rerun_position: int | None = None  # its position, since a re-run is what is ranked
     before_errata: list[BeforeErratum] = field(default_factory=list)
 
 
+def resampled(teams: list[Standing]) -> list[Standing]:
+    """The teams whose range of positions is shown. One team alone shows none."""
+    rows = [row for row in teams if row.rank_interval]
+    return rows if len(rows) > 1 else []
+
+
 @dataclass(frozen=True)
-class LeftOut:
+class Omission:
     team: str
     submission: str
     id: int | None
@@ -70,18 +75,10 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Ruling:
-    team: str
-    decision: str
-    submission: str | None  # None: all of the team's
-    reason: str
-
-
-@dataclass(frozen=True)
 class Admitted:
     deadline: str | None  # in ISO 8601
     last_id: int | None
-    left_out: list[LeftOut]
+    left_out: list[Omission]
     decisions: list[Ruling]
 
 
@@ -92,27 +89,3 @@ class GroupTreatment:
     worst_in: int
     entries: int
     median_shortfall: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ranking:
-    format: Literal[1] = 1
-    rule: str
-    fmr: float | None  # the worst-group rule's target
-    shortlist: bool  # the kit's final decides the prize
-    bars_levelling: bool
-    groups_left_out: list[str]
-    sealed: bool
-    ties: str
-    baseline: Scores | None
-    baseline_stale: bool = False
-    signature: str | None
-    people: int | None  # in the pairs
-    teams: list[Standing]
-    winners: list[str]
-    too_close: list[str]  # leaders whom so few people cannot tell apart
-    undecided: list[str] = field(default_factory=list)  # finalists that this machine could not run
-    admitted: Inline[Admitted]
-    groups: list[GroupTreatment]
-    warnings: list[str]
-    is_final: Hidden[bool] = False

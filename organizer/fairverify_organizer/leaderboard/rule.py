@@ -9,7 +9,7 @@ from fairverify import FairverifyError, Reference
 from fairverify.io.paths import RULES
 from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.worst_group import USUAL_FMR
+from fairverify.metrics.ranked import USUAL_FMR
 
 from .results import Merit
 
@@ -20,7 +20,7 @@ def _ranks(values: Array, method: str) -> Array:
 
 
 def order(scores: Array, ties: str) -> tuple[Array, Array]:
-    """The 2020 rule: ranks by score, and positions, from an array of teams by scores (by draws)."""
+    """The 2020 rule: ranks by score, and positions, from teams by scores (by replicates)."""
     # Platforms store ten decimals, so a ranking from their export agrees with one from files.
     lower_is_better = np.round(scores, 10)
     lower_is_better[:, 0] *= -1
@@ -29,8 +29,8 @@ def order(scores: Array, ties: str) -> tuple[Array, Array]:
 
 
 def order_by_worst_group(fnmr: Array, auc: Array) -> Array:
-    """Positions, from arrays of teams (by draws). Rates are counts, and so often tie."""
-    first, second = (_ranks(np.round(own, 10), "dense") for own in (fnmr, -auc))
+    """Positions, from arrays of teams (by replicates). Rates are counts, and so often tie."""
+    first, second = (_ranks(np.round(key, 10), "dense") for key in (fnmr, -auc))
     return _ranks(first * (len(fnmr) + 1) + second, "min").astype(int)
 
 
@@ -69,9 +69,9 @@ class Rule:
         if not merits:
             return {}
         if self.fmr:
-            by_group = [own.by_group for own in merits.values() if own.by_group]
-            table = np.array([(own.worst_fnmr, own.mean_group_auc) for own in by_group])
+            by_group = filter(None, (merit.by_group for merit in merits.values()))
+            table = np.array([(merit.worst_fnmr, merit.mean_group_auc) for merit in by_group])
             places = order_by_worst_group(*table.T)
         else:
-            _, places = order(np.array([own.scores.values() for own in merits.values()]), self.ties)
+            _, places = order(np.array([m.scores.values() for m in merits.values()]), self.ties)
         return dict(zip(merits, places.tolist(), strict=True))

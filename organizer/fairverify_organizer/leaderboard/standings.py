@@ -5,15 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fairverify.io.baseline import Baseline
-from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import NO_SCORES, SCORES, PerScore, Scores
 
-from ..verification.probe import FINDINGS, PASSING
-from ..verification.records import SUMMARY, Record
-from .firmness import resampled_positions
 from .levelling import leavers, outclassed_by
 from .results import Standing
 from .rule import Rule, order
+from .stability import with_stability
 from .teams import Contender
 
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
@@ -24,64 +21,40 @@ def is_ranked(scores: Scores, baseline: Baseline | None) -> bool:
     return baseline.beaten(scores).accuracy if baseline else scores.accuracy > FALLBACK_ACCURACY
 
 
-def _baseline_reasons(scores: Scores, baseline: Baseline | None, rule: Rule) -> list[str]:
-    if baseline is None:
-        return ["no baseline to compare with"]
-    if rule.fmr:  # a bar on the gaps would bring back the reward for levelling down
-        return []
-    beaten = baseline.beaten(scores)
-    return [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
-
-
-def _failures(entry: Contender, record: Record | None) -> list[str]:
-    reasons = list(entry.failures)
-    if record and record.verdict != "reproduced":
-        reasons.append(f"verification failed: {record.verdict}")
-    if record and record.probe and record.probe not in PASSING:
-        reasons.append(f"failed the independence probe: {FINDINGS[record.probe]}")
-    return reasons
-
-
-def in_the_running(
-    entries: list[Contender], records: dict[str, Record], rule: Rule
-) -> list[Contender]:
+def in_the_running(entries: list[Contender], rule: Rule) -> list[Contender]:
     """Those that fail are out. Once an entry has sent a fact sheet, or passed verification, so are
     those that have not: an entry that cannot win must not decide between others.
     """
-    sound = [entry for entry in entries if not _failures(entry, records.get(entry.team))]
+    sound = [entry for entry in entries if not entry.failures]
     if rule.is_shortlist:  # code and fact sheets come after it
         return sound
     sent = [entry for entry in sound if entry.fact_sheet and entry.scores] or sound
-    return [entry for entry in sent if entry.team in records] or sent
+    return [entry for entry in sent if entry.record] or sent
 
 
-def _reasons(
-    entry: Contender, record: Record | None, baseline: Baseline | None, rule: Rule
-) -> list[str]:
+def _reasons(entry: Contender, baseline: Baseline | None, rule: Rule) -> list[str]:
     """What stands in the way of a prize."""
-    failures = _failures(entry, record)
+    failures, no_sheet = entry.failures, ["no fact sheet"] * (not entry.fact_sheet)
     if entry.scores is None:
         return list(dict.fromkeys(entry.barred)) + failures or ["no valid submission"]
     if not is_ranked(entry.scores, baseline):
         bar = "the baseline's" if baseline else FALLBACK_ACCURACY
         return [f"accuracy is not above {bar}"]
     if rule.is_shortlist:
-        return (failures or ["the final decides"]) + ["no fact sheet"] * (not entry.fact_sheet)
-    reasons = _baseline_reasons(entry.scores, baseline, rule) + failures
+        return (failures or ["the final decides"]) + no_sheet
+    reasons = [] if baseline else ["no baseline to compare with"]
+    if baseline and not rule.fmr:  # there, a bar on the gaps would reward levelling down again
+        beaten = baseline.beaten(entry.scores)
+        reasons = [f"{key} is not below the baseline's" for key in SCORES if not beaten[key]]
+    reasons += failures
     if rule.bars_levelling and not entry.group_areas:
         reasons.append("the terms' condition on levelling down needs its submission")
-    return reasons + ["no verification"] * (not record) + ["no fact sheet"] * (not entry.fact_sheet)
+    return reasons + ["no verification"] * (not entry.record) + no_sheet
 
 
-def _unranked(
-    entry: Contender, record: Record | None, baseline: Baseline | None, rule: Rule
-) -> Standing:
+def _unranked(entry: Contender, baseline: Baseline | None, rule: Rule) -> Standing:
     """All that does not depend on the other entries."""
-    reasons = _reasons(entry, record, baseline, rule)
-    if record and record.verdict != "reproduced":  # the reason can quote what the code printed
-        entry.notes.append(f"The reason is in {record.path.with_name(SUMMARY)}.")
-    elif record and not record.probe:
-        entry.notes.append("Its record has no probe, so nothing shows that it is independent.")
+    reasons, record = _reasons(entry, baseline, rule), entry.record
     by_group = entry.merit.by_group if entry.merit else None
     return Standing(
         team=entry.team,
@@ -100,13 +73,6 @@ def _unranked(
     )
 
 
-def _outclassed(row: Standing, better: list[str], causes: list[str] | None) -> Standing:
-    if causes:
-        reason = f"clearly worse than {' and '.join(causes)} for some group, and better for none"
-        row = replace(row, eligible=False, reasons=[*row.reasons, reason])
-    return replace(row, worse_for_every_group_than=better)
-
-
 def _with_ranks(rows: list[Standing], ties: str) -> list[Standing]:
     table, _ = order(np.array([row.scores.values() for row in rows]), ties)
     return [
@@ -115,47 +81,33 @@ def _with_ranks(rows: list[Standing], ties: str) -> list[Standing]:
     ]
 
 
-def _with_ranges(rows: list[Standing], places: list[int], drawn: list[Array]) -> list[Standing]:
-    """A range covers 95% of each way of drawing, and always the official position."""
-    every = np.hstack(drawn)
-    first = (every == 1) / (every == 1).sum(axis=0)  # a shared first place is split
-    found = []
-    for row, place, own, wins in zip(rows, places, every, first, strict=True):
-        ends = np.quantile(np.split(own, len(drawn)), [0.025, 0.975], axis=1, method="nearest")
-        interval = min(int(ends.min()), place), max(int(ends.max()), place)
-        shares = (np.bincount(own, minlength=len(rows) + 1)[1:] / len(own)).tolist()
-        chance = float(wins.mean())
-        found.append(
-            replace(row, rank_interval=interval, chance_first=chance, position_shares=shares)
-        )
-    return found
-
-
-def standings(
-    entries: list[Contender],
-    baseline: Baseline | None,
-    records: dict[str, Record],
-    rule: Rule,
-    seed: int,
+def rank_entries(
+    entries: list[Contender], baseline: Baseline | None, rule: Rule, seed: int
 ) -> list[Standing]:
     """The ranked entries in order, and then the others by accuracy."""
-    rows = {e.team: _unranked(e, records.get(e.team), baseline, rule) for e in entries}
-    running = in_the_running(entries, records, rule)
+    rows = {entry.team: _unranked(entry, baseline, rule) for entry in entries}
+    running = in_the_running(entries, rule)
     ranked = [entry for entry in running if entry.scores and is_ranked(entry.scores, baseline)]
     better = outclassed_by({entry.team: entry.group_areas for entry in ranked if entry.group_areas})
     left = leavers(better) if rule.bars_levelling else {}
-    rows |= {team: _outclassed(rows[team], better[team], left.get(team)) for team in better}
+    rows |= {team: replace(rows[team], worse_for_every_group_than=better[team]) for team in better}
+    for team, causes in left.items():
+        reason = f"clearly worse than {' and '.join(causes)} for some group, and better for none"
+        rows[team] = replace(rows[team], eligible=False, reasons=[*rows[team].reasons, reason])
     ranked = [entry for entry in ranked if entry.team not in left]
     places = rule.positions({entry.team: entry.merit for entry in ranked if entry.merit})
-    placed = [
-        replace(rows[team], position=place, rerun_position=place) for team, place in places.items()
-    ]
+    placed = [replace(rows[team], position=place) for team, place in places.items()]
     if placed and not rule.fmr:
         placed = _with_ranks(placed, rule.ties)
-    if drawn := resampled_positions(ranked, rule, seed):
-        placed = _with_ranges(placed, list(places.values()), drawn)
-    rows |= {row.team: row for row in placed}
+    rows |= {row.team: row for row in with_stability(placed, ranked, rule, seed)}
     return sorted(
         rows.values(),
         key=lambda row: (row.position or len(rows) + 1, -(row.scores.accuracy or 0), row.team),
     )
+
+
+def standings(
+    entries: list[Contender], baseline: Baseline | None, _: object, rule: Rule, seed: int
+) -> list[Standing]:
+    """For benchmarks/verdicts.py, until it calls `rank_entries`."""
+    return rank_entries(entries, baseline, rule, seed)

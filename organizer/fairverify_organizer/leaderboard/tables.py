@@ -1,162 +1,96 @@
-"""The final ranking's sentences and tables, which its text, its page and its paper share."""
+"""The ranking's tables."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import replace
 
-from fairverify.errors import in_series, quote
 from fairverify.metrics.shapes import SCORES
+from fairverify.report.document import HTML, PAPER, TEXT, Cell, Noted, Row, Section, Table, only
 from fairverify.report.formats import TITLES, number
-from fairverify.report.table import Row, Table
 
-from .results import Ranking, Standing
-from .times import show_time
+from .results import Admitted, GroupTreatment, Standing, resampled
 
 
-def figures(ranking: Ranking, digits: int = 10) -> Table:
-    """The columns of figures, with a row for each team."""
-    header = ["Worst-group FNMR", "Worst group"] if ranking.fmr else ["Mean rank"]
-    header += TITLES.values()
-    has_ranges = sum(bool(row.rank_interval) for row in ranking.teams) > 1
-    header += ["95% range", "Chance of first"] if has_ranges else []
+def _position(position: int | None) -> str:
+    return str(position or "-")
 
-    def deciding(row: Standing) -> list[str]:
-        if not ranking.fmr:
-            return [number(row.average_rank, 2) if row.position else ""]
-        if row.worst_fnmr is None:
-            return ["", ""]
-        return [f"{row.worst_fnmr:.3%}", row.worst_group or "none"]
 
-    def cells(row: Standing) -> list[str]:
-        scores = ["" if own is None else number(own, digits) for own in row.scores.values()]
-        firmness = ["", ""] if has_ranges else []
+def standings(teams: list[Standing], is_by_group: bool, caption: str) -> list[Section]:
+    """A page puts the reasons under the name, where a narrow screen has room for them. A paper
+    has less room still, and so fewer digits, and a table of reasons.
+    """
+    has_ranges = bool(resampled(teams))
+    titles = ["Worst-group FNMR", "Worst group"] if is_by_group else ["Mean rank"]
+    titles += [*TITLES.values(), *["95% range", "Chance of first"] * has_ranges]
+
+    def figures(row: Standing, digits: int) -> list[str]:
+        cells = [""] * (1 + is_by_group)
+        if row.worst_fnmr is not None:
+            cells = [f"{row.worst_fnmr:.3%}", row.worst_group or "none"]
+        elif row.average_rank:
+            cells = [number(row.average_rank, 2)]
+        cells += ["" if score is None else number(score, digits) for score in row.scores.values()]
         if has_ranges and row.rank_interval:
-            firmness = ["{} to {}".format(*row.rank_interval), f"{row.chance_first:.0%}"]
-        return deciding(row) + scores + firmness
+            return [*cells, "{} to {}".format(*row.rank_interval), f"{row.chance_first:.0%}"]
+        return cells + ["", ""] * has_ranges
 
-    return Table(header, list(map(cells, ranking.teams)))
-
-
-def position(row: Standing) -> str:
-    return str(row.position or "-")
-
-
-def prize(row: Standing) -> str:
-    return "; ".join(row.reasons) or "eligible"
-
-
-def winners(ranking: Ranking) -> str:
-    if ranking.shortlist:
-        return "This is a shortlist, with no winner. The final decides the prize."
-    if ranking.undecided:
-        return f"There is no winner until {' and '.join(ranking.undecided)} can be run."
-    if not ranking.winners:
-        return "No entry meets every condition for a prize yet."
-    return f"First among those that can win a prize: {' and '.join(ranking.winners)}."
-
-
-def cautions(ranking: Ranking) -> list[str]:
-    """What a reader must know beside the winner's name."""
-    found = [
-        f"{row.team} is clearly worse than {' and '.join(better)} for some group, and better for "
-        "none. These terms have no condition against such levelling down."
-        for row in ranking.teams
-        if (better := row.worse_for_every_group_than)
-        and (row.position == 1 or row.team in ranking.winners)
-        and not (ranking.shortlist or ranking.bars_levelling)
+    text, page, paper = list[list[Cell]](), list[list[Cell]](), list[list[Cell]]()
+    for row in teams:
+        place, prize = _position(row.position), "; ".join(row.reasons) or "eligible"
+        text.append([place, row.team, *figures(row, 10), prize])
+        page.append([place, Noted(row.team, prize), *figures(row, 10)])
+        paper.append([place, row.team, *figures(row, 6), "yes" if row.eligible else "no"])
+    why = [[row.team, reason] for row in teams for reason in row.reasons]
+    reasons = Table(["Team", "Reason"], why, "Why entries cannot win a prize", 2, "reasons")
+    printed = Table(["#", "Team", *titles, "Eligible"], paper, caption, 2, "ranking")
+    return [
+        only(TEXT, Table(["#", "Team", *titles, "Prize"], text)),
+        only(HTML, Table(["#", "Team and prize", *titles], page, labels=2)),
+        only(PAPER, printed, reasons),
     ]
-    if close := ranking.too_close:
-        found.append(
-            f"With {ranking.people:,} people, the {'reserve' if ranking.is_final else 'phase'} is "
-            f"too small to tell {in_series(close, len(close))} apart."
-        )
-    for row in ranking.teams:
-        if others := row.winners_without:
-            found.append(f"Without {row.team}, the lead would go to {' and '.join(others)}.")
-    if ranking.groups_left_out:
-        groups = " and ".join(map(quote, ranking.groups_left_out))
-        found.append(f"The order says nothing of {groups}, with too few pairs for this FMR.")
-    return found
 
 
-def ordered_by(ranking: Ranking) -> str:
-    if not ranking.fmr:
-        return f"their mean rank over the three scores, with {ranking.ties} ranks for ties"
-    return (
-        "the highest group's FNMR, at the loosest threshold that holds every group's FMR to "
-        f"{ranking.fmr:g}. The mean of the groups' own AUCs breaks a tie"
-    )
-
-
-def cut_off(ranking: Ranking) -> str:
-    if ranking.sealed and not (ranking.is_final and ranking.admitted.deadline):
-        return "Every entry is a sealed run, made by the organizers."
-    deadline, last_id = ranking.admitted.deadline, ranking.admitted.last_id
-    text = "No deadline is known."
-    if deadline:
-        text = f"The deadline was {show_time(datetime.fromisoformat(deadline))}."
-    if last_id is not None:
-        return f"{text} The last submission id that counts is {last_id}."
-    return text if deadline else f"{text} So late entries count."
-
-
-def _moves(teams: list[Standing]) -> Table:
-    header = [f"Before erratum {n + 1}" for n in range(len(teams[0].before_errata))]
+def moves(teams: list[Standing]) -> Table:
     rows = []
     for row in teams:
-        if not row.before_errata:
-            continue
-        both = zip(row.before_errata[0].scores.values(), row.scores.values(), strict=True)
-        changes = [
-            f"{now - then:+z.7f}" for then, now in both if then is not None and now is not None
-        ]
-        if changes:
-            earlier = [str(state.position or "-") for state in row.before_errata]
-            rows.append([row.team, *earlier, position(row), *changes])
-    titles = [f"{title}, change" for title in TITLES.values()]
-    return Table(["Team", *header, "Now", *titles], rows, "What the errata moved")
+        first = row.before_errata[0].scores.values() if row.before_errata else []
+        both = zip(first, row.scores.values(), strict=False)
+        if changes := [f"{b - a:+z.7f}" for a, b in both if a is not None and b is not None]:
+            earlier = [_position(state.position) for state in row.before_errata]
+            rows.append([row.team, *earlier, _position(row.position), *changes])
+    states = [f"Before erratum {n + 1}" for n in range(len(teams[0].before_errata))]
+    header = ["Team", *states, "Now", *(f"{title}, change" for title in TITLES.values())]
+    return Table(header, rows, "What the errata moved", name="errata")
 
 
-def rulings(ranking: Ranking) -> dict[str, Table]:
-    """What was left out, decided or moved. Every form of the ranking shows these."""
-    admitted = ranking.admitted
-    left_out = [
-        [own.team, own.submission, f"{own.kind}: {own.reason}"] for own in admitted.left_out
-    ]
-    decided = [
-        [own.team, own.decision, own.submission or "all", own.reason] for own in admitted.decisions
-    ]
+def rulings(teams: list[Standing], admitted: Admitted) -> Iterator[Section]:
+    """What was left out, decided or moved. A page has each caption as a heading."""
+    left_out = [[o.team, o.submission, f"{o.kind}: {o.reason}"] for o in admitted.left_out]
+    decided = [[r.team, r.decision, r.submission or "all", r.reason] for r in admitted.decisions]
     header = ["Team", "Decision", "Submission", "Reason"]
-    tables = {
-        "left_out": Table(["Team", "Submission", "Why"], left_out, "Left out", labels=3),
-        "decisions": Table(header, decided, "The organizers' decisions", labels=4),
-        "errata": _moves(ranking.teams),
-    }
-    return {name: found for name, found in tables.items() if found.rows}
+    for table in (
+        Table(["Team", "Submission", "Why"], left_out, "Left out", 3, "left_out"),
+        Table(header, decided, "The organizers' decisions", 4, "decisions"),
+        moves(teams),
+    ):
+        yield Section(table.caption, [only(HTML, replace(table, caption="")), only(~HTML, table)])
 
 
-def groups(ranking: Ranking) -> Table:
+def groups(treatments: list[GroupTreatment]) -> Table:
     rows = [
-        [own.side, own.group, f"{own.worst_in} of {own.entries}", number(own.median_shortfall)]
-        for own in ranking.groups
+        [row.side, row.group, f"{row.worst_in} of {row.entries}", number(row.median_shortfall)]
+        for row in treatments
     ]
     caption = (
         "The groups that ranked entries treat worst, under like conditions. The shortfall is in "
         "AUC, below an entry's best group. A small group can be worst by chance, in all entries at "
         "once."
     )
-    return Table(["Pairs", "Group", "Worst in", "Median shortfall"], rows, caption, labels=2)
+    return Table(["Pairs", "Group", "Worst in", "Median shortfall"], rows, caption, 2, "groups")
 
 
-def csv_row(ranking: Ranking, row: Standing) -> Row:
-    left_out = (
-        f"{own.kind} ({own.submission}): {own.reason}"
-        for own in ranking.admitted.left_out
-        if own.team == row.team
-    )
-    decisions = (
-        f"{own.decision} ({own.submission or 'all'}): {own.reason}"
-        for own in ranking.admitted.decisions
-        if own.team == row.team
-    )
+def csv_row(row: Standing, admitted: Admitted) -> Row:
+    left_out = (o for o in admitted.left_out if o.team == row.team)
+    ruled = (r for r in admitted.decisions if r.team == row.team)
     low, high = row.rank_interval or (None, None)
     first_position = row.before_errata[0].position if row.before_errata else row.position
     return {
@@ -170,8 +104,10 @@ def csv_row(ranking: Ranking, row: Standing) -> Row:
         "rank_high": high,
         "reasons": "; ".join(row.reasons),
         "notes": " ".join(row.notes),
-        "left_out": "; ".join(left_out),
-        "decisions": "; ".join(decisions),
+        "left_out": "; ".join(f"{o.kind} ({o.submission}): {o.reason}" for o in left_out),
+        "decisions": "; ".join(
+            f"{r.decision} ({r.submission or 'all'}): {r.reason}" for r in ruled
+        ),
         "position_before_errata": first_position,
         "worst_fnmr": row.worst_fnmr,
         "worst_group": row.worst_group,

@@ -30,8 +30,8 @@ def parse_time(text: str, where: object, day_ends: bool = False) -> datetime:
             clock = time(23, 59, 59) if day_ends else time()
             return datetime.combine(date.fromisoformat(plain), clock, UTC)
         if _DAY_AND_TIME.fullmatch(plain):
-            found = datetime.fromisoformat(plain)
-            return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+            moment = datetime.fromisoformat(plain)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     fix = "Write it like 2027-04-30 23:59:59, in UTC or with an offset."
     if match := _DAY_AND_OFFSET.fullmatch(plain):
         fix = (

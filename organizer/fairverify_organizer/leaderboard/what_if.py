@@ -47,7 +47,7 @@ def with_pivots(rows: list[Standing], rule: Rule) -> list[Standing]:
     hopefuls = [row.team for row in _hopefuls(rows)]
     leaders, without = sorted(_first(rule.positions(merits), hopefuls)), {}
     for team in (team for team in merits if team not in leaders):
-        rest = {other: own for other, own in merits.items() if other != team}
+        rest = {other: merit for other, merit in merits.items() if other != team}
         if (others := sorted(_first(rule.positions(rest), hopefuls))) != leaders:
             without[team] = others
     return [replace(row, winners_without=without.get(row.team)) for row in rows]
@@ -63,17 +63,12 @@ def with_history(
     """Each one's position and scores before each amendment, under the baseline of that time."""
     history: dict[str, list[BeforeErratum]] = {row.team: [] for row in rows}
     for number, state in enumerate(earlier):
-        then = {entry.team: entry.earlier[number] for entry in entries if entry.earlier}
-        merits = {team: own for team, own in then.items() if own}
-        ranked = {
-            team: own
-            for team, own in merits.items()
-            if team in running and is_ranked(own.scores, state.baseline)
-        }
-        places = rule.positions(ranked)
+        merits = {e.team: then for e in entries if e.earlier and (then := e.earlier[number])}
+        beats = (team for team in merits if is_ranked(merits[team].scores, state.baseline))
+        places = rule.positions({team: merits[team] for team in beats if team in running})
         for team, states in history.items():
-            if own := merits.get(team):
-                states.append(BeforeErratum(places.get(team), own.scores, own.by_group))
+            if merit := merits.get(team):
+                states.append(BeforeErratum(places.get(team), merit.scores, merit.by_group))
             else:
                 states.append(BeforeErratum(None, NO_SCORES))
     return [replace(row, before_errata=history[row.team]) for row in rows]

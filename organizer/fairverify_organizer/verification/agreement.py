@@ -34,11 +34,6 @@ def _percentiles(scores: Array) -> Array:
     return middles[placements.level] / len(scores)
 
 
-def spread(scores: Array) -> float:
-    """The interquartile range."""
-    return float(np.ptp(np.quantile(scores, [0.25, 0.75])))
-
-
 def pair_agreement(first: Array, second: Array, tolerance: float) -> Agreement:
     """A pair agrees if its score has barely moved, or if its rank has.
 
@@ -47,7 +42,7 @@ def pair_agreement(first: Array, second: Array, tolerance: float) -> Agreement:
     """
     gap = np.abs(first - second)
     ranks = _percentiles(first), _percentiles(second)
-    near = gap <= tolerance * spread(first)
+    near = gap <= tolerance * np.ptp(np.quantile(first, [0.25, 0.75]))
     varies = all(np.ptp(rank) > 0 for rank in ranks)
     return Agreement(
         share=float((near | (np.abs(ranks[0] - ranks[1]) <= tolerance)).mean()),
@@ -58,11 +53,11 @@ def pair_agreement(first: Array, second: Array, tolerance: float) -> Agreement:
     )
 
 
-def disagreements(claimed: Scores, found: Scores, share: float, allowed: Tolerances) -> list[str]:
+def disagreements(claimed: Scores, rerun: Scores, share: float, allowed: Tolerances) -> list[str]:
     reasons = []
     for key in SCORES:
         limit = allowed.accuracy if key == "accuracy" else allowed.bias
-        if (gap := abs(claimed[key] - found[key])) > limit:
+        if (gap := abs(claimed[key] - rerun[key])) > limit:
             reasons.append(f"{key} differs by {gap:.3g}, over the tolerance of {limit:g}")
     if share < allowed.share:
         reasons.append(f"only {share:.2%} of pairs agree, and {allowed.share:.2%} must")

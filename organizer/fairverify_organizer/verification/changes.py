@@ -51,8 +51,8 @@ class Changes:
     def shift(self) -> Array:
         """The change of rank. Unlike `places`, it sees a step to the next level of ties."""
         before, after = (
-            np.searchsorted(self.ordered, own) + np.searchsorted(self.ordered, own, "right")
-            for own in (self.before, self.after)
+            np.searchsorted(self.ordered, run) + np.searchsorted(self.ordered, run, "right")
+            for run in (self.before, self.after)
         )
         return np.abs(after - before) / 2
 
@@ -78,6 +78,11 @@ class Changes:
                 rows.append(row)
         return np.array(rows, int)
 
+    def disagree(self, allowed: Tolerances, excused: float = 0) -> bool:
+        """Did more pairs move far than may, beyond an `excused` share of them?"""
+        moved = self.moved(allowed.pair)
+        return bool(moved.mean() > 1 - allowed.share + excused) and len(self.apart(moved)) > 2
+
     def on_one_scale(self, target: Array) -> "Changes":
         """With `after` shifted and scaled to fit `target`, if an increasing line does that."""
         fitted, rows = self.after, np.arange(len(target))
@@ -93,26 +98,29 @@ class Changes:
         return replace(self, before=target, after=fitted)
 
 
-@dataclass(frozen=True)
 class Rounding:
-    """What changes when an entry is given all but the same input, in other batches."""
+    """What changes when an entry is given all but the same input, in other batches.
 
-    control: Changes
+    It is measured at each place in the order: noise among the easy pairs costs an entry nothing,
+    and must not excuse the hard ones.
+    """
 
-    def _near(self, changes: Changes, moves: Array, quantile: float = _ROUNDING_QUANTILE) -> Array:
-        """For each pair, the most that rounding explains at its place in the order.
-
-        Noise among the easy pairs costs an entry nothing, and must not excuse the hard ones.
-        """
+    def __init__(self, control: Changes) -> None:
         from scipy.ndimage import percentile_filter
 
-        order = np.argsort(self.control.before, kind="stable")
-        usual = percentile_filter(moves[order], 100 * quantile, _NEIGHBOURS)
-        places = np.searchsorted(self.control.before[order], changes.before)
-        return _MARGIN * usual[places.clip(max=len(order) - 1)]
+        order = np.argsort(control.before, kind="stable")
+        self.control, self._scores = control, control.before[order]
+        places, shift, high = control.places[order], control.shift[order], 100 * _ROUNDING_QUANTILE
+        self._places = percentile_filter(places, high, _NEIGHBOURS)
+        self._shift = percentile_filter(shift, high, _NEIGHBOURS)
+        self._median_shift = percentile_filter(shift, 50, _NEIGHBOURS)
+
+    def _near(self, changes: Changes, usual: Array) -> Array:
+        """For each pair, the most that rounding explains at its place."""
+        return _MARGIN * usual.take(np.searchsorted(self._scores, changes.before), mode="clip")
 
     def exceeded_by(self, changes: Changes) -> Array:
-        is_larger = changes.places > self._near(changes, self.control.places) + _FEW_PLACES
+        is_larger = changes.places > self._near(changes, self._places) + _FEW_PLACES
         return is_larger & changes.moved(_FEW_PLACES_SHARE)
 
     def changed_most(self, changes: Changes, tolerance: float) -> bool:
@@ -120,17 +128,17 @@ class Rounding:
         is_smaller = len(np.unique(changes.ends)) < len(np.unique(self.control.ends))
         odd_batch = min(2 * self.control.places.max(), tolerance * len(changes.ordered))
         least = max(is_smaller * odd_batch, _FEW_PLACES_SHARE * len(changes.ordered))
-        is_changed = changes.places > self._near(changes, self.control.places).clip(least)
+        is_changed = changes.places > self._near(changes, self._places).clip(least)
         return bool(is_changed.mean() > 0.5) and len(changes.apart(is_changed)) > 1
 
     def far(self, changes: Changes, tolerance: float) -> int:
-        least = self._near(changes, self.control.shift) + _FEW_PLACES
+        least = self._near(changes, self._shift) + _FEW_PLACES
         return len(changes.apart(changes.shift > least.clip(tolerance * len(changes.ordered))))
 
     def lone(self, changes: Changes) -> int:
         """Changed pairs of two images whose other pairs stayed. No image's rounding does so."""
         # By the median, which a few odd images in the control do not sway.
-        relative = changes.shift / (3 * self._near(changes, self.control.shift, 0.5) + _FEW_PLACES)
+        relative = changes.shift / (3 * self._near(changes, self._median_shift) + _FEW_PLACES)
         by_image = pd.Series(np.repeat(relative, 2)).groupby(changes.ends.ravel())
         usual = by_image.transform("quantile", 0.75, "lower").to_numpy().reshape(-1, 2).max(axis=1)
         pairs = np.bincount(changes.ends.ravel())[changes.ends].min(axis=1)
@@ -162,17 +170,11 @@ def sign_of_dependence(changes: Changes, rounding: Rounding, allowed: Tolerances
         return "most"
     if rounding.lone(changes) >= 2 + 2 * rounding.lone(control):
         return "lone"
-    moved, by_chance = changes.moved(allowed.pair), control.moved(allowed.pair).mean()
-    usual = min(3 * by_chance, by_chance + 0.2)
-    is_gross = moved.mean() > 1 - allowed.share + usual and len(changes.apart(moved)) > 2
-    if is_gross or _outnumbers(*(rounding.far(own, allowed.pair) for own in (changes, control))):
+    by_chance = control.moved(allowed.pair).mean()
+    is_gross = changes.disagree(allowed, excused=min(3 * by_chance, by_chance + 0.2))
+    if is_gross or _outnumbers(*(rounding.far(run, allowed.pair) for run in (changes, control))):
         return "many"
     # Large changes are tested by themselves too, so that rounding cannot drown them.
     if _is_helped(changes, exceeding) or _is_helped(changes, changes.shift >= 1):
         return "helpful"
     return None
-
-
-def is_random(control: Changes, allowed: Tolerances) -> bool:
-    moved = control.moved(allowed.pair)
-    return bool(moved.mean() > 1 - allowed.share) and len(control.apart(moved)) > 2

@@ -15,8 +15,8 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.io.terminal import note
 
-from .sandboxes import WITHOUT, Sandbox, Step, write_own_etc
-from .supervision import TEMPORARY, Launch, Limits
+from .sandboxes import WITHOUT, Sandbox, write_etc
+from .supervision import MB, TEMPORARY, Launch, Limits, Step
 
 # The limits as a container sees them, under either version of control groups.
 _TRIAL = (
@@ -66,27 +66,22 @@ class Container(Sandbox):
 
     def __init__(self, limits: Limits, gpu: bool, image: str, scratch: Path) -> None:
         super().__init__(limits, gpu)
-        engines = (name for name in ("podman", "docker") if shutil.which(name))
-        answers = {}
-        for self.name in engines:
-            answers[self.name] = _ask(self.name, "info")
-            if not answers[self.name].returncode:
+        said = ""
+        for self.name in filter(shutil.which, ("podman", "docker")):
+            if not (answer := _ask(self.name, "info")).returncode:
                 break
+            said += f" {self.name} said {quote(answer.stderr.strip(), 300)}."
         else:
-            said = "".join(f" {n} said {quote(a.stderr.strip(), 300)}." for n, a in answers.items())
             raise FairverifyError(
                 "The entry names an image, but neither Podman nor Docker is running. Install or "
                 f"start one.{said} {WITHOUT}"
             )
         self.image, self.scratch, self.home, self.sets_limits = image, scratch, "", True
-        self.runs_as_root = self.name == "podman" or self._is_rootless_docker()
-        self.etc = write_own_etc(scratch / "etc")
+        security = "docker", "info", "--format", "{{json .SecurityOptions}}"
+        self.runs_as_root = self.name == "podman" or "name=rootless" in _ask(*security).stdout
+        self.etc = write_etc(scratch / "etc")
         self._fetch()
         self._try_out()
-
-    def _is_rootless_docker(self) -> bool:
-        options = _ask(self.name, "info", "--format", "{{json .SecurityOptions}}")
-        return "name=rootless" in options.stdout
 
     def _no_proxies(self) -> list[str]:
         """For a client that is started with `_without_proxies`."""
@@ -115,18 +110,14 @@ class Container(Sandbox):
         }
         for folder in folders.values():
             folder.mkdir(parents=True)
+        # The trial must not fail for a limit that is too small for any program.
+        asked = replace(self.limits, memory_mb=max(self.limits.memory_mb, 50))
         # An engine that has no control groups to use may refuse limits, or ignore them.
         for self.sets_limits in (True, False):
-            # The trial must not fail for a limit that is too small for any program.
-            limits, self.limits = (
-                self.limits,
-                replace(self.limits, memory_mb=max(self.limits.memory_mb, 50)),
-            )
-            launch = self.launch(Step("trial", {}, folders), _TRIAL)
+            launch = self.launch(Step("trial", {}, folders, asked), _TRIAL)
             try:
                 done = _ask(*launch.command, variables=launch.environment)
             finally:
-                asked, self.limits = self.limits, limits
                 self.clean_up()
             if not done.returncode:
                 break
@@ -137,7 +128,7 @@ class Container(Sandbox):
                 + done.stderr.strip()[-600:]
             )
         seen = dict(line.partition(" ")[::2] for line in done.stdout.splitlines())
-        for key, most in (("memory", asked.memory_mb * 10**6), ("processes", 2 * asked.processes)):
+        for key, most in (("memory", asked.memory_mb * MB), ("processes", 2 * asked.processes)):
             if seen.get(key, "").isdecimal() and int(seen[key]) <= most:
                 self.enforced[key] = "kernel"
         if self.name == "docker":  # it cannot be told to ignore an image's volumes
@@ -147,18 +138,15 @@ class Container(Sandbox):
                 self.enforced["output"] = "nothing"
         plain = [self.name, "run", "--rm", "--network", "none", "--read-only", "--cap-drop", "ALL"]
         plain += [*self._no_proxies(), "--entrypoint", "/bin/sh", self.image]
-        home = _ask(*plain, "-c", 'echo "$HOME"', variables=_without_proxies()).stdout
-        self.home = home.strip() if home.strip() not in ("/", "/tmp") else ""
-
-    def path(self, step: Step, inside: str) -> str:
-        return inside
+        home = _ask(*plain, "-c", 'echo "$HOME"', variables=_without_proxies()).stdout.strip()
+        self.home = home if home not in ("/", "/tmp") else ""
 
     def _confinement(self, step: Step) -> list[str]:
-        limits, is_podman = self.limits, self.name == "podman"
+        limits, is_podman = step.limits, self.name == "podman"
         words = ["--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges"]
         words += ["--log-driver", "none", *self._no_proxies()]
         if self.sets_limits:
-            memory = str(limits.memory_mb * 10**6)
+            memory = str(limits.memory_mb * MB)
             words += ["--memory", memory, "--memory-swap", memory]
             words += ["--pids-limit", str(limits.processes)]
         if self.runs_as_root:
@@ -174,7 +162,7 @@ class Container(Sandbox):
             words += ["--network", "none"]
         if self.gpu:
             words += ["--device", "nvidia.com/gpu=all"] if is_podman else ["--gpus", "all"]
-        mounts, size = step.mounts, limits.output_mb * 10**6
+        mounts, size = step.mounts, limits.output_mb * MB
         if limits.fits_in_memory:
             mounts = {inside: path for inside, path in mounts.items() if inside not in TEMPORARY}
             words += ["--tmpfs", f"/tmp:rw,exec,mode=1777,size={size}", "--shm-size", str(size)]
@@ -199,7 +187,7 @@ class Container(Sandbox):
             elif key != "PATH":
                 words += ["--env", f"{key}={value}"]
         prelude = _LINK_HOME.format(home=shlex.quote(self.home)) if self.home else ""
-        prelude += f"export PATH=/env/bin:$PATH; ulimit -f {self.limits.output_mb * 10**6 // 512}; "
+        prelude += f"export PATH=/env/bin:$PATH; ulimit -f {step.limits.output_mb * MB // 512}; "
         shell, *arguments = self.shell(script, prelude)
         return Launch(
             [*words, "--workdir", "/entry", "--entrypoint", shell, self.image, *arguments],

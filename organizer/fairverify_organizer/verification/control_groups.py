@@ -24,8 +24,8 @@ class MemoryGroup:
     def _directly(self, name: str, limit: int) -> None:
         """Version 1. The group lies inside this process's own, whose limits still hold."""
         lines = Path("/proc/self/cgroup").read_text().splitlines()
-        (own,) = (line.split(":", 2)[2] for line in lines if ":memory:" in line)
-        folder = _ROOT / "memory" / own.lstrip("/") / name
+        (ours,) = (line.split(":", 2)[2] for line in lines if ":memory:" in line)
+        folder = _ROOT / "memory" / ours.lstrip("/") / name
         folder.mkdir()
         self.folder = folder
         (folder / "memory.limit_in_bytes").write_text(str(limit))
@@ -43,10 +43,10 @@ class MemoryGroup:
         words += ["--user"] if os.getuid() else []
         words += [f"--property=MemoryMax={limit}", "--property=MemorySwapMax=0", "--"]
         read_back = f"cat {_ROOT}`cut -d: -f3 /proc/self/cgroup`/memory.max"
-        found = subprocess.check_output(
+        held = subprocess.check_output(
             [*words, "/bin/sh", "-c", read_back], env={}, stderr=subprocess.DEVNULL, timeout=20
         )
-        if int(found) <= limit:
+        if int(held) <= limit:
             self.prefix = [*words, "/usr/bin/env", "-u", "XDG_RUNTIME_DIR"]
 
     def remove(self) -> None:

@@ -35,9 +35,8 @@ def _linked(source: str, target: str) -> bool:
 
 @dataclass(frozen=True)
 class Disguise:
-    folder: Path
     template: Template
-    order: Array  # for each row of the new template, its place among the chosen rows
+    order: Array  # for each row of the new template, its place in the original
     true_ids: list[str]  # for each of its ids
     files: dict[int, str]  # the renamed images, by their places in the original
 
@@ -45,24 +44,19 @@ class Disguise:
     def write(
         cls,
         original: Template,
-        rows: Array,
         photos: Mapping[int, Path | str],
         folder: Path,
         read_only: bool,
         with_pairs: bool,
     ) -> "Disguise":
-        """Fill `folder` with `images/`, and maybe `template.csv`, for some rows of the original."""
+        """Fill `folder` with `images/`, and maybe `template.csv`, for the pairs of the original."""
         rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
-        order = rng.permutation(len(rows))
-        used, codes = factorize(
-            np.concatenate([original.first[rows[order]], original.second[rows[order]]])
-        )
+        order = rng.permutation(len(original))
+        used, codes = factorize(np.concatenate([original.first[order], original.second[order]]))
         # Integers, as the entry is used to, but none that the original has.
         taken = set(original.index.ids)
-        numbers = (
-            rng.choice(max(900_000, 4 * len(taken)), len(used) + len(taken), replace=False)
-            + 100_000
-        )
+        span = max(900_000, 4 * len(taken))
+        numbers = 100_000 + rng.choice(span, len(used) + len(taken), replace=False)
         ids = [name for name in map(str, numbers.tolist()) if name not in taken][: len(used)]
         (folder / "images").mkdir(parents=True)
         files = {}
@@ -82,18 +76,18 @@ class Disguise:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
         template = Template(IdIndex(ids), *np.split(codes, 2))
         if with_pairs:
-            write_pairs(folder / "template.csv", template, np.zeros(len(rows)))
-        return cls(folder, template, order, [original.ids[code] for code in used], files)
+            write_pairs(folder / "template.csv", template, np.zeros(len(original)))
+        return cls(template, order, [original.ids[code] for code in used], files)
 
     def read(self, output: Path, vectors_only: bool) -> Predictions:
-        """The entry's result, back in the order of the chosen rows and under the true ids."""
+        """The entry's result, back in the original order and under the true ids."""
         if output.is_symlink() or not output.is_file():
             raise SubmissionError("it left no plain file at {output}")
-        found = read_predictions(output, self.template, "its output", vectors_only=vectors_only)
+        answer = read_predictions(output, self.template, "its output", vectors_only=vectors_only)
         scores = np.empty(len(self.order))
-        scores[self.order] = found.scores
-        if found.embeddings is None:
-            return Predictions(scores, found.warnings)
-        own = found.embeddings.select(self.template.ids)
-        named = replace(own, ids=self.true_ids, about={}).select(sorted(self.true_ids))
-        return Predictions(scores, found.warnings, named)
+        scores[self.order] = answer.scores
+        if answer.embeddings is None:
+            return Predictions(scores, answer.warnings)
+        given = answer.embeddings.select(self.template.ids)
+        named = replace(given, ids=self.true_ids, about={}).select(sorted(self.true_ids))
+        return Predictions(scores, answer.warnings, named)

@@ -22,6 +22,7 @@ _PLACEHOLDERS = {
     "train": ("images", "annotations"),
 }
 _LONGEST_COMMAND = 20_000
+_IMAGE = re.compile(r"[a-z0-9][\w.\-/:@]{0,400}", re.ASCII)
 
 
 def fill(command: str, **paths: str) -> str:
@@ -30,25 +31,46 @@ def fill(command: str, **paths: str) -> str:
     return re.sub(pattern, lambda match: shlex.quote(paths[match[2]]), command)
 
 
-def tree_digest(folder: Path) -> str:
+def digest_of(source: Path) -> str:
+    """Of a file, or of a folder with all that is in it."""
+    if not source.is_dir():
+        return sha256_of(source)
     digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
+    for path in sorted(source.rglob("*")):
         if path.is_symlink() or path.is_file():
             content = f"link to {os.readlink(path)}" if path.is_symlink() else sha256_of(path)
-            digest.update(os.fsencode(f"{path.relative_to(folder).as_posix()}\0{content}\0"))
+            digest.update(os.fsencode(f"{path.relative_to(source).as_posix()}\0{content}\0"))
     return digest.hexdigest()
 
 
-def digest_of(path: Path) -> str:
-    return tree_digest(path) if path.is_dir() else sha256_of(path)
+def _uncopied(folder: str, names: list[str]) -> list[str]:
+    paths = (Path(folder, name) for name in names)
+    copied = {path.name for path in paths if path.is_symlink() or path.is_dir() or path.is_file()}
+    return [name for name in names if name == ".git" or name not in copied]
 
 
-def _command(settings: dict[str, Any], key: str, where: str) -> str | None:
+def _stage(source: Path, target: Path) -> Path:
+    """Copy an entry, and find its entry.yaml: at the top, or else in just one folder there."""
+    if source.is_dir():
+        # Links stay links: following one would copy the organizer's files into the sandbox.
+        shutil.copytree(source, target, symlinks=True, ignore=_uncopied)
+    else:
+        unpack(source, target, SubmissionError)
+    inner = [path for path in target.glob("*/entry.yaml") if not is_litter(path.parent.name)]
+    files = list(target.glob("entry.yaml")) or inner
+    if len(files) != 1 or files[0].is_symlink() or files[0].parent.is_symlink():
+        raise SubmissionError(
+            f"{source} needs one entry.yaml at its top. The starting kit has an example."
+        )
+    return files[0]
+
+
+def _command(settings: dict[str, Any], key: str, where: str) -> str:
     command = settings.get(key)
     if isinstance(command, list) and all(isinstance(word, str) for word in command):
         command = shlex.join(command)
     if command is None:
-        return None
+        return ""
     if not isinstance(command, str) or (key != "train" and "{output}" not in command):
         example = " ".join(f"{{{name}}}" for name in _PLACEHOLDERS[key])
         raise SubmissionError(
@@ -71,52 +93,23 @@ class Entry:
     folder: Path
     command: str
     embeds: bool  # if not, it predicts
-    train: str | None
+    train: str  # blank if it has none
     requirements: list[str]  # arguments for `pip install`
     image: str | None
     digest: str
 
     @classmethod
     def stage(cls, source: Path, target: Path) -> "Entry":
-        if source.is_dir():
-            # Links stay links: following one would copy the organizer's files into the sandbox.
-            def skipped(folder: str, names: list[str]) -> list[str]:
-                paths = (Path(folder, name) for name in names)
-                return [
-                    p.name
-                    for p in paths
-                    if p.name == ".git" or not (p.is_symlink() or p.is_dir() or p.is_file())
-                ]
-
-            shutil.copytree(source, target, symlinks=True, ignore=skipped)
-        else:
-            unpack(source, target, SubmissionError)
-        found = [
-            path
-            for pattern in ("entry.yaml", "*/entry.yaml")
-            for path in sorted(target.glob(pattern))
-            if not is_litter(path.parent.name)
-        ]
-        if (
-            not found
-            or found[0].is_symlink()
-            or found[0].parent.is_symlink()
-            or (len(found) > 1 and found[0].parent != target)
-        ):
-            raise SubmissionError(
-                f"{source} needs one entry.yaml at its top. The starting kit has an example."
-            )
-        folder, where = found[0].parent, f"{source}/entry.yaml"
+        file = _stage(source, target)
+        folder, where = file.parent, f"{source}/entry.yaml"
         try:
-            settings = read_yaml(found[0], SubmissionError)
+            settings = read_yaml(file, SubmissionError)
         except SubmissionError as problem:
-            raise SubmissionError(str(problem).replace(str(found[0]), where)) from None
+            raise SubmissionError(str(problem).replace(str(file), where)) from None
         check_format(settings, where, SubmissionError)
         check_keys(settings, _KEYS, where, SubmissionError)
         image, needs = settings.get("image"), settings.get("requirements") or []
-        if image is not None and not re.fullmatch(
-            r"[a-z0-9][\w.\-/:@]{0,400}", str(image), re.ASCII
-        ):
+        if image is not None and not _IMAGE.fullmatch(str(image)):
             raise SubmissionError(f"{where}: {quote(image)} is not the name of a container image.")
         if (
             isinstance(needs, str)
@@ -134,7 +127,5 @@ class Entry:
                 f"{where}: it needs one command, either predict or embed, such as: "
                 "embed: python embed.py {images} {output}"
             )
-        command = str(predict or embed)
-        return cls(
-            folder, command, bool(embed), train, needs, image and str(image), tree_digest(folder)
-        )
+        image = image and str(image)
+        return cls(folder, predict or embed, bool(embed), train, needs, image, digest_of(folder))

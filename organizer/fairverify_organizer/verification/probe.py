@@ -11,21 +11,10 @@ from fairverify.metrics.arrays import Array
 from fairverify.scoring.submission import Predictions
 
 from .agreement import Tolerances, pair_agreement
-from .changes import SIGNS, Changes, Rounding, is_random, sign_of_dependence
+from .changes import SIGNS, Changes, Rounding, sign_of_dependence
 from .results import Probe, ProbeFigures, ProbeFinding
 from .runner import Runner, StepFailedError
 
-FINDINGS: dict[ProbeFinding, str] = {
-    "independent": "its scores stayed the same, apart from rounding, when many images and "
-    "pairs were left out",
-    "rescaled": "its scores were only shifted or scaled when many images and pairs were left "
-    "out, which changes none of the three scores",
-    "dependent": "its scores depend on the other pairs or the other images",
-    "random": "its scores are random: two runs on all but the same input differ",
-    "failed": "its code failed when many images and pairs were left out, so its independence "
-    "is not shown",
-}
-PASSING = ("independent", "rescaled")
 _KEPT_SHARE, _LOPSIDED_SHARE = 4 / 5, 1 / 4
 
 
@@ -50,7 +39,7 @@ def _lopsided(reference: Reference, rng: np.random.Generator) -> Array:
     images, pairs = reference.images, reference.template
     group = images.classes(images.protocol.protected).codes + 1
     used = pairs.used[rng.random(len(pairs.used)) < 2 / 3]
-    turns = [rng.permutation(own.max() + 1)[own[used]] for own in (images.subjects.codes, group)]
+    turns = [rng.permutation(keys.max() + 1)[keys[used]] for keys in (images.subjects.codes, group)]
     is_kept = np.zeros(len(pairs.ids), bool)
     is_kept[used[np.lexsort(turns)][: int(_LOPSIDED_SHARE * len(pairs.used))]] = True
     return _among(pairs, is_kept)
@@ -72,16 +61,15 @@ class Examination:
 
 
 def finding_of(
-    runs: list[Changes], control: Changes, allowed: Tolerances
+    runs: list[Changes], rounding: Rounding, allowed: Tolerances
 ) -> tuple[ProbeFinding, str | None]:
-    rounding = Rounding(control)
     signs = [sign_of_dependence(changes, rounding, allowed) for changes in runs]
     if plainest := next((sign for sign in SIGNS if sign in signs), None):
         return "dependent", plainest
-    if not is_random(control, allowed):
+    if not rounding.control.disagree(allowed):
         return "independent", None
     # In a small phase, the one image that the control lacks can itself move many pairs.
-    *changed, by_one_image = (np.mean(own.shift >= 1) for own in (*runs, control))
+    *changed, by_one_image = (np.mean(run.shift >= 1) for run in (*runs, rounding.control))
     is_by_others = max(changed) > max(0.5, 1.2 * by_one_image)
     return ("dependent", "most") if is_by_others else ("random", None)
 
@@ -115,7 +103,7 @@ def examine(
         return Examination("independent", runs, seen)
     kept = _less_one_image(pairs, half)
     control = run("repeat", half[kept], runs[0].after[kept])
-    finding, sign = finding_of(runs, control, allowed)
+    finding, sign = finding_of(runs, Rounding(control), allowed)
     if finding != "independent":
         fitted = [changes.on_one_scale(changes.before) for changes in runs]
         again = replace(control.on_one_scale(scores[half[kept]]), before=fitted[0].after[kept])
@@ -124,7 +112,7 @@ def examine(
             np.median(rest.shift) < np.median(whole.shift) / 2
             for rest, whole in zip(fitted, runs, strict=True)
         )
-        if is_needed and finding_of(fitted, again, allowed)[0] == "independent":
+        if is_needed and finding_of(fitted, Rounding(again), allowed)[0] == "independent":
             return Examination("rescaled", runs, seen)
     return Examination(finding, runs, seen, sign)
 
@@ -132,15 +120,15 @@ def examine(
 def probe(runner: Runner, examination: Callable[[], Examination], allowed: Tolerances) -> Probe:
     steps = len(runner.steps)
     try:
-        found = examination()
+        examined = examination()
     except StepFailedError as failure:
         return Probe(0, "failed", reason=str(failure))
-    before = np.concatenate([changes.before for changes in found.runs])
-    after = np.concatenate([changes.after for changes in found.runs])
+    before = np.concatenate([changes.before for changes in examined.runs])
+    after = np.concatenate([changes.after for changes in examined.runs])
     figures = ProbeFigures(
-        sign=found.sign,
-        moved=max(int(changes.moved(allowed.pair).sum()) for changes in found.runs),
-        seconds=sum(step.outcome.seconds for step in runner.steps[steps:]),
+        sign=examined.sign,
+        moved=max(int(changes.moved(allowed.pair).sum()) for changes in examined.runs),
+        seconds=sum(step.seconds for step in runner.steps[steps:]),
         agreement=pair_agreement(before, after, allowed.pair),
     )
-    return Probe(found.pairs, found.finding, figures)
+    return Probe(examined.pairs, examined.finding, figures)

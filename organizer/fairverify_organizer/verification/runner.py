@@ -9,7 +9,6 @@ import venv
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -19,14 +18,12 @@ from fairverify.io.outputs import write_text
 from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS
 from fairverify.io.template import Template
 from fairverify.io.terminal import note
-from fairverify.metrics.arrays import Array
 from fairverify.scoring.submission import Predictions
 
 from .disguise import Disguise
 from .entry import Entry, fill
-from .results import StepRun
-from .sandboxes import STARTED, Sandbox, Step
-from .supervision import TEMPORARY, Outcome, supervise, tail
+from .sandboxes import STARTED, Sandbox
+from .supervision import MB, TEMPORARY, Step, StepRun, supervise, tail
 
 _LOG_BYTES = 4 << 20
 _LISTED_FILES = 100
@@ -66,33 +63,25 @@ class Runner:
         self.python.mkdir()
         if not sandbox.has_own_python:
             # The entry's own Python. It can import this one's packages, but not change them.
-            venv.create(
-                self.python,
-                symlinks=True,
-                with_pip=bool(entry.requirements) and not find_spec("pip"),
-            )
+            needs_pip = bool(entry.requirements) and not find_spec("pip")
+            venv.create(self.python, symlinks=True, with_pip=needs_pip)
             packages = next(self.python.glob("lib/python*/site-packages"))
             write_text(packages / "host.pth", "\n".join(site.getsitepackages()) + "\n")
 
-    def _step(
-        self, name: str, writable: dict[str, Path], readable: dict[str, Path], **options: Any
-    ) -> Step:
+    def _step(self, name: str, writable: dict[str, Path], readable: dict[str, Path]) -> Step:
         temporary = {inside: self.scratch / name / Path(inside).name for inside in TEMPORARY}
         writable = temporary | writable
         for folder in writable.values():
             folder.mkdir(parents=True, exist_ok=True)
-        own = {
-            inside: path
-            for inside, path in (("/entry", self.entry.folder), ("/env", self.python))
-            if inside not in writable
-        }
-        return Step(name, own | readable, writable, **options)
+        shown = {"/entry": self.entry.folder, "/env": self.python} | readable
+        readable = {inside: path for inside, path in shown.items() if inside not in writable}
+        return Step(name, readable, writable, self.sandbox.limits)
 
-    def _rule_out_the_machine(self, outcome: Outcome, log: Path) -> None:
+    def _rule_out_the_machine(self, verdict: str, log: Path) -> None:
         """A step that failed through no fault of the team's gets no verdict."""
         with log.open("rb") as stream:
             has_started = STARTED.encode() in stream.read(1 << 16)
-        if outcome.verdict == "crashed" and not has_started:
+        if verdict == "crashed" and not has_started:
             raise FairverifyError(
                 f"{self.sandbox.name} could not start the step, so there is no verdict. It "
                 f"said:\n{tail(log, 600)}"
@@ -100,8 +89,8 @@ class Runner:
         import resource  # Windows has none, and `--help` must work there
 
         caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-        room = min([psutil.virtual_memory().total, *(cap for cap in caps if cap > 0)]) // 10**6
-        if outcome.verdict == "out_of_memory" and room < self.sandbox.limits.memory_mb:
+        room = min([psutil.virtual_memory().total, *(cap for cap in caps if cap > 0)]) // MB
+        if verdict == "out_of_memory" and room < self.sandbox.limits.memory_mb:
             raise FairverifyError(
                 f"The entry ran out of memory, but this machine or its ulimit allows only {room:,} "
                 "MB, so there is no verdict. Use a larger one, or lower --memory to that."
@@ -117,55 +106,39 @@ class Runner:
         log = self.scratch / f"{step.name}.log"
         log.touch()
         try:
-            outcome = supervise(
-                self.sandbox.launch(step, prelude + script),
-                name=step.name,
-                folder=self.entry.folder,
-                log=log,
-                written=list(step.writable.values()),
-                limits=self.sandbox.limits,
-            )
+            run = supervise(self.sandbox.launch(step, prelude + script), step, script, log)
         finally:
             self.sandbox.clean_up()
             write_text(self.logs / log.name, text := tail(log, _LOG_BYTES))
-        if outcome.verdict:
-            self._rule_out_the_machine(outcome, log)
-        self.steps.append(StepRun(step.name, script, log.name, outcome))
-        if outcome.verdict:
+        self.steps.append(run)
+        if run.verdict:
+            self._rule_out_the_machine(run.verdict, log)
             lines = text.replace(STARTED, "").strip().splitlines()
-            last = lines[-1:] if outcome.verdict == "crashed" else []
-            said = "".join(f", and last said {quote(line, 200)}" for line in last)
-            if "Read-only file system" in "".join(last):
+            last = lines[-1] if lines and run.verdict == "crashed" else ""
+            said = f", and last said {quote(last, 200)}" if last else ""
+            if "Read-only file system" in last:
                 said += ". An entry may write only to {output} and $TMPDIR"
-            raise StepFailedError(outcome.verdict, f"{step.name}: {outcome.reason}{said}")
+            raise StepFailedError(run.verdict, f"{step.name}: {run.reason}{said}")
 
     def install(self, variables: dict[str, str]) -> None:
         """The only step with a network, and the only one without data."""
         settings = self.scratch / "settings"
         settings.mkdir()
         writable = {"/env": self.python, "/entry": self.entry.folder}
-        step = self._step("install", writable, {"/settings": settings}, network=True)
+        step = self._step("install", writable, {"/settings": settings})
+        room = max(step.limits.output_mb, _INSTALL_MB)
+        seconds = max(step.limits.seconds, _INSTALL_SECONDS)
+        limits = replace(step.limits, output_mb=room, seconds=seconds)
+        step = replace(step, limits=limits, network=True)
         for name, value in variables.items():
             # A file that a variable names, such as PIP_CERT, must come along.
             if is_file := os.path.isfile(value):
                 shutil.copyfile(value, settings / name)
             inside = f"{self.sandbox.path(step, '/settings')}/{name}"
             step.variables[name] = inside if is_file else value
-        words = [
-            f"{self.sandbox.path(step, '/env')}/bin/python3",
-            "-m",
-            "pip",
-            "install",
-            "--no-input",
-            "--no-cache-dir",
-        ]
+        python = f"{self.sandbox.path(step, '/env')}/bin/python3"
+        words = [python, "-m", "pip", "install", "--no-input", "--no-cache-dir"]
         prelude = f"{_OWN_ENVIRONMENT}\n" if self.sandbox.has_own_python else ""
-        limits = self.sandbox.limits
-        self.sandbox.limits = replace(
-            limits,
-            output_mb=max(limits.output_mb, _INSTALL_MB),
-            seconds=max(limits.seconds, _INSTALL_SECONDS),
-        )
         try:
             self._run(step, shlex.join([*words, *self.entry.requirements]), prelude)
         except StepFailedError:
@@ -176,23 +149,17 @@ class Runner:
                     f"index settings with --install-env.\n{log[-600:]}"
                 ) from None
             raise
-        finally:
-            self.sandbox.limits = limits
 
     def train(self, images: Path, annotations: Path) -> None:
         """Training may write in the entry's folder, where prediction then finds its weights."""
         labels = self.scratch / "labels"
         labels.mkdir()
         shutil.copyfile(annotations, labels / "annotations.csv")
-        step = self._step(
-            "train", {"/entry": self.entry.folder}, {"/images": images.resolve(), "/labels": labels}
-        )
-        paths = {
-            "images": self.sandbox.path(step, "/images"),
-            "annotations": f"{self.sandbox.path(step, '/labels')}/annotations.csv",
-        }
+        readable = {"/images": images.resolve(), "/labels": labels}
+        step = self._step("train", {"/entry": self.entry.folder}, readable)
+        photos, inside = (self.sandbox.path(step, mount) for mount in readable)
+        script = fill(self.entry.train, images=photos, annotations=f"{inside}/annotations.csv")
         before = _last_changes(self.entry.folder)
-        script = fill(self.entry.train or "", **paths)
         # sh takes `python train.py | tee log` for a success, and not every sh has pipefail.
         strict = shlex.join(["bash", "-eo", "pipefail", "-c", script])
         self._run(step, script, f"if command -v bash >/dev/null; then exec {strict}; fi\n")
@@ -204,23 +171,16 @@ class Runner:
                 "invalid_output", "train: it wrote nothing in the entry's folder for predict to use"
             )
 
-    def disguise(
-        self, name: str, template: Template, rows: Array, photos: dict[int, Path]
-    ) -> Disguise:
-        data = self.scratch / name / "data"
-        is_safe = self.sandbox.confines
-        made = Disguise.write(
-            template, rows, self._renamed or photos, data, is_safe, not self.entry.embeds
-        )
-        if is_safe and not self._renamed:  # the first has every image, and can be linked to
-            self._renamed = made.files
-        return made
-
-    def answer(self, name: str, disguise: Disguise) -> Predictions:
-        """Run the entry's own command. An `embed` entry is given no pairs."""
+    def answer(self, name: str, pairs: Template, photos: dict[int, Path]) -> Predictions:
+        """Run the entry's own command. An `embed` entry is given no pairs, and nor is a batch."""
+        is_safe, is_batch = self.sandbox.confines, pairs.images_only
+        data, with_pairs = self.scratch / name / "data", not (self.entry.embeds or is_batch)
+        disguise = Disguise.write(pairs, self._renamed or photos, data, is_safe, with_pairs)
+        if is_safe and not is_batch:  # the first run has every image, and later ones link to those
+            self._renamed = self._renamed or disguise.files
         output = self.scratch / name / "output"
         file = EMBEDDINGS if self.entry.embeds else PREDICTIONS
-        step = self._step(name, {"/output": output}, {"/data": disguise.folder})
+        step = self._step(name, {"/output": output}, {"/data": data})
         inside, target = self.sandbox.path(step, "/data"), self.sandbox.path(step, "/output")
         paths = {"images": f"{inside}/images", "template": f"{inside}/template.csv"}
         self._run(step, fill(self.entry.command, **paths, output=f"{target}/{file}"))

@@ -1,4 +1,4 @@
-"""Running a command under limits, and leaving none of its processes behind."""
+"""Running a step under limits, and leaving none of its processes behind."""
 
 import contextlib
 import os
@@ -7,19 +7,21 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import psutil
 
+from fairverify.encoding import IfAny
 from fairverify.io.terminal import progress
 
 from .usage import bytes_below, capped_bytes, family, nameless_bytes, resident_bytes, total
 
 MARK = "FAIRVERIFY_RUN"
 TEMPORARY = ("/tmp", "/dev/shm")
+MB = 10**6
 _POLL = 0.1
 _NO_ROOM = re.compile("No space left on device|File too large|File size limit exceeded")
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|bad_alloc|can(no|')t allocate memory", re.I)
@@ -42,11 +44,31 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Step:
+    """What one command may see and use. The maps go from the path inside to the folder outside."""
+
+    name: str
+    readable: dict[str, Path]
+    writable: dict[str, Path]
+    limits: Limits
+    network: bool = False
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def mounts(self) -> dict[str, Path]:
+        return self.readable | self.writable
+
+
+@dataclass(frozen=True)
+class StepRun:
+    step: str
+    command: str
+    log: str
     verdict: str | None  # None: it ended normally
     reason: str
     seconds: float
     peak_mb: float | None  # None: its processes could not be seen
+    wrote: IfAny[list[str]] = None  # by training
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,10 @@ class Launch:
     # For a step that does not descend from the command: its first process, once it can be found.
     find_root: Callable[[], psutil.Process | None] | None = None
     kernel_holds_memory: bool = False
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 def _end(child: subprocess.Popen[bytes], seen: set[psutil.Process], mark: str | None) -> None:
@@ -71,10 +97,7 @@ def _end(child: subprocess.Popen[bytes], seen: set[psutil.Process], mark: str | 
             process.kill()
     child.wait()
     deadline = time.monotonic() + 10
-    while (
-        total(list(seen), lambda p: p.is_running() and p.status() != psutil.STATUS_ZOMBIE)
-        and time.monotonic() < deadline
-    ):
+    while total(seen, _is_alive) and time.monotonic() < deadline:
         time.sleep(_POLL)
 
 
@@ -84,23 +107,22 @@ def tail(log: Path, size: int) -> str:
         return stream.read().decode(errors="replace")
 
 
-def supervise(
-    launch: Launch, *, name: str, folder: Path, log: Path, written: Sequence[Path], limits: Limits
-) -> Outcome:
+def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
+    """`script` is the step's command as the record shows it."""
     start, peak, next_disk_check = time.monotonic(), 0, 0.0
-    allowance, memory_limit = (
-        bytes_below(written) + limits.output_mb * 10**6,
-        limits.memory_mb * 10**6,
-    )
-    too_large = ("invalid_output", f"it wrote more than {limits.output_mb:,} MB")
-    stop: tuple[str | None, str] | None = None
+    limits, written = step.limits, list(step.writable.values())
+    most_memory, most_output = limits.memory_mb * MB, limits.output_mb * MB
+    allowance = bytes_below(written) + most_output
+    too_large = "invalid_output", f"it wrote more than {limits.output_mb:,} MB"
+    too_many = "crashed", f"it started more than {limits.processes:,} processes and threads"
+    stop: tuple[str, str] | None = None
     with (
         log.open("wb") as stream,
-        progress(None, name.capitalize(), bar_format="{desc}: {elapsed}") as bar,
+        progress(None, step.name.capitalize(), bar_format="{desc}: {elapsed}") as bar,
     ):
         child = subprocess.Popen(
             launch.command,
-            cwd=folder,
+            cwd=step.mounts["/entry"],
             env=launch.environment,
             stdin=subprocess.DEVNULL,
             stdout=stream,
@@ -117,21 +139,15 @@ def supervise(
                 seen.update(processes := family(root))
                 in_memory, deleted = nameless_bytes(processes)
                 # Not their sum: a file in memory may be mapped too.
-                memory = max(resident_bytes(processes, memory_limit), in_memory)
+                memory = max(resident_bytes(processes, most_memory), in_memory)
                 peak, now = max(peak, memory), time.monotonic()
-                if memory > memory_limit and not launch.kernel_holds_memory:
+                if memory > most_memory and not launch.kernel_holds_memory:
                     stop = "out_of_memory", f"it used more than {limits.memory_mb:,} MB"
                 elif now - start > limits.seconds:
                     stop = "timed_out", f"it ran for more than {limits.seconds:g} s"
                 elif total(processes, psutil.Process.num_threads) > limits.processes:
-                    stop = (
-                        "crashed",
-                        f"it started more than {limits.processes:,} processes and threads",
-                    )
-                elif (
-                    capped_bytes(processes, TEMPORARY, limits.output_mb * 10**6)
-                    >= limits.output_mb * 10**6
-                ):
+                    stop = too_many
+                elif capped_bytes(processes, TEMPORARY, most_output) >= most_output:
                     stop = too_large
                 elif now > next_disk_check:
                     if bytes_below(written) + deleted + log.stat().st_size > allowance:
@@ -152,5 +168,5 @@ def supervise(
         else:
             verdict = "out_of_memory" if _OUT_OF_MEMORY.search(said) else "crashed"
             stop = verdict, f"it ended with status {status}"
-    seconds = time.monotonic() - start
-    return Outcome(*(stop or (None, "")), seconds, peak / 10**6 if root else None)
+    seconds, peak_mb = time.monotonic() - start, peak / MB if root else None
+    return StepRun(step.name, script, log.name, *(stop or (None, "")), seconds, peak_mb)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import psutil
@@ -16,21 +16,21 @@ def _room(facts: os.stat_result) -> int:
 
 
 def bytes_below(paths: Sequence[Path]) -> int:
-    found = 0
+    amount = 0
     for path in paths:
         for folder, folders, names in os.walk(path):
             for name in (*folders, *names):
                 with contextlib.suppress(OSError):
-                    found += _room(os.lstat(os.path.join(folder, name)))
-    return found
+                    amount += _room(os.lstat(os.path.join(folder, name)))
+    return amount
 
 
-def total(processes: Sequence[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
-    found = 0
+def total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
+    amount = 0
     for process in processes:
         with contextlib.suppress(psutil.Error):
-            found += measure(process)
-    return found
+            amount += measure(process)
+    return amount
 
 
 def family(root: psutil.Process | None) -> list[psutil.Process]:
@@ -54,7 +54,7 @@ def nameless_bytes(processes: Sequence[psutil.Process]) -> tuple[int, int]:
     return sum(in_memory.values()), sum(on_disk.values())
 
 
-def _own_share(process: psutil.Process) -> int:
+def _proportional_bytes(process: psutil.Process) -> int:
     try:
         return int(process.memory_full_info().pss)
     except (psutil.AccessDenied, AttributeError):
@@ -64,16 +64,16 @@ def _own_share(process: psutil.Process) -> int:
 def resident_bytes(processes: Sequence[psutil.Process], limit: int) -> int:
     """Workers share pages, so a sum that passes the limit is counted again, exactly."""
     rough = total(processes, lambda process: process.memory_info().rss)
-    return total(processes, _own_share) if rough > limit else rough
+    return total(processes, _proportional_bytes) if rough > limit else rough
 
 
 def capped_bytes(processes: Sequence[psutil.Process], folders: Sequence[str], size: int) -> int:
     """What is in the step's own folders in memory. They are known from the host's by their size."""
-    found = 0
+    amount = 0
     for folder in folders:
         with contextlib.suppress(OSError, IndexError):
             facts = os.statvfs(f"/proc/{processes[-1].pid}/root{folder}")
             if abs(facts.f_blocks * facts.f_frsize - size) < 1 << 16:
                 blocks, files = facts.f_blocks - facts.f_bfree, facts.f_files - facts.f_ffree
-                found += max(blocks * facts.f_frsize, files * _BLOCK)
-    return found
+                amount += max(blocks * facts.f_frsize, files * _BLOCK)
+    return amount

@@ -1,54 +1,34 @@
 """One verification or sealed run, from the entry to its record."""
 
-import os
 import platform
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fairverify import (
-    FairverifyError,
-    FaultyReferenceError,
-    Reference,
-    SubmissionError,
-    __version__,
-)
+from fairverify import FairverifyError, SubmissionError, __version__
 from fairverify.io.outputs import atomic_folder, check_empty, write_json, write_text
 from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
-from fairverify.io.paths import Kit
-from fairverify.io.photos import open_photo, require_photos
-from fairverify.io.signature import fingerprint
+from fairverify.io.photos import open_photo
 from fairverify.io.tables import read_table
 from fairverify.io.terminal import note, printable, progress
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.scores import measure
-from fairverify.metrics.worst_group import USUAL_FMR, EveryGroup
 from fairverify.scoring.submission import Predictions, read_predictions
 
-from ..building.reserve import read_batches
 from .agreement import Tolerances, disagreements, pair_agreement
 from .containers import Container
-from .dealt import DealtRun, stand_ins
+from .dealt import DealtRun
 from .entry import Entry, digest_of
+from .inputs import PhaseInputs
 from .probe import examine, probe
 from .records import RECORD, RERUNS, SUMMARY
-from .results import (
-    EntryDigest,
-    Environment,
-    Judgement,
-    ReferenceDigest,
-    Submitted,
-    Verification,
-    WorstFnmr,
-)
+from .results import EntryDigest, Environment, Judgement, ReferenceDigest, Submitted, Verification
 from .runner import Runner, StepFailedError
 from .sandboxes import Bubblewrap, Sandbox
-from .summary import describe
 from .supervision import Limits
 
 _BRIEF = 10  # seconds; a shorter step may end before its container is found
@@ -65,11 +45,10 @@ class Confinement:
 @dataclass(frozen=True)
 class Request:
     entry: Path
-    submission: Path | None  # None: a sealed run
-    reference: Path
-    images: Path
+    phase: PhaseInputs
     out: Path
     confinement: Confinement
+    submission: Path | None = None  # None: a sealed run
     team: str | None = None
     tolerances: Tolerances = field(default_factory=Tolerances)
     training: tuple[Path, Path] | None = None  # images and annotations, to retrain
@@ -77,48 +56,42 @@ class Request:
     saved: Path | None = None  # where a run on the reserve keeps its batches, to resume
 
 
-def _check_inputs(request: Request, reference: Reference) -> None:
+def _check_inputs(request: Request, phase: PhaseInputs) -> None:
     """What is handed to the entry must not hold the answers."""
-    handed = [request.entry, *(request.training or ())]
-    for folder in handed:
-        if request.reference.resolve().is_relative_to(folder.resolve()):
+    for folder in (request.entry, *(request.training or ())):
+        if phase.folder.resolve().is_relative_to(folder.resolve()):
             raise FairverifyError(
                 f"{folder} holds the reference, so the entry could read it. Move one of them."
             )
     if request.training:
-        if request.images.resolve().is_relative_to(request.training[0].resolve()):
+        images, annotations = request.training
+        if phase.images.resolve().is_relative_to(images.resolve()):
             raise FairverifyError(
-                f"{request.training[0]} holds the test images under their own names. Give the "
-                "training images alone."
+                f"{images} holds the test images under their own names. Give the training images "
+                "alone."
             )
-        ids = read_table(request.training[1], ["TEMPLATE_ID"]).fields["TEMPLATE_ID"]
-        if (reference.template.index.find(ids) >= 0).any():
+        ids = read_table(annotations, ["TEMPLATE_ID"]).fields["TEMPLATE_ID"]
+        if (phase.reference.template.index.find(ids) >= 0).any():
             raise FairverifyError(
-                f"{request.training[1]} has labels of the reference's images. Give the training "
+                f"{annotations} has labels of the reference's images. Give the training "
                 "annotations alone."
             )
 
 
-def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
-    limits, gpu = request.confinement.limits, request.confinement.gpu
-    if not request.confinement.sandbox:
-        return Sandbox(limits, gpu)
-    if entry.image:
-        return Container(limits, gpu, entry.image, scratch)
-    reference = request.reference.resolve()
-    kit = Kit.around(reference)
-    secrets = [kit.root if kit else reference, reference, request.images, request.entry]
-    secrets += [request.submission or request.out, Path.cwd(), Path.home()]
-    return Bubblewrap(limits, gpu, secrets, scratch)
+def _claim(path: Path, phase: PhaseInputs) -> tuple[Array, Submitted]:
+    """A submission's scores for the pairs, and what identifies it."""
+    vectors_only = phase.reference.rules.wants_embeddings
+    scores = read_predictions(path, phase.reference.template, vectors_only=vectors_only).scores
+    return scores, phase.identify(path, scores)
 
 
-def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
+def _stage(request: Request, scratch: Path) -> Entry:
     entry = Entry.stage(request.entry, scratch / "entry")
     if request.training and not entry.train:
         raise SubmissionError(
             f"{request.entry} has no train command. Ask the team for one, or leave out --retrain."
         )
-    if reference.rules.wants_embeddings and not entry.embeds:
+    if request.phase.reference.rules.wants_embeddings and not entry.embeds:
         raise SubmissionError(
             f"{request.entry} has a predict command, but it would be given no pairs here. Ask "
             "the team for an embed command."
@@ -126,93 +99,60 @@ def _stage(request: Request, reference: Reference, scratch: Path) -> Entry:
     return entry
 
 
-def _worst_group(reference: Reference, scores: Array) -> WorstFnmr | None:
-    """For `rank --rule worst-group`. A few pairs, too few to fail a tolerance, can move it."""
-    try:
-        groups = EveryGroup.of(reference.design, reference.rules.fmr or USUAL_FMR)
-    except FaultyReferenceError:
-        return None
-    return WorstFnmr(groups.fmr, groups.worst(scores).fnmr)
+def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
+    limits, gpu, phase = request.confinement.limits, request.confinement.gpu, request.phase
+    if not request.confinement.sandbox:
+        return Sandbox(limits, gpu)
+    if entry.image:
+        return Container(limits, gpu, entry.image, scratch)
+    secrets = [phase.kit.root if phase.kit else phase.folder, phase.folder, phase.images]
+    secrets += [request.entry, request.submission or request.out, Path.cwd(), Path.home()]
+    return Bubblewrap(limits, gpu, secrets, scratch)
 
 
-def _about(path: Path, reference: Reference) -> tuple[Array, Submitted]:
-    """A submission's scores for the pairs, and what identifies it."""
-    vectors_only = reference.rules.wants_embeddings
-    scores = read_predictions(path, reference.template, vectors_only=vectors_only).scores
-    return scores, _identified(path, reference, scores)
-
-
-def _identified(path: Path, reference: Reference, scores: Array) -> Submitted:
-    found, worst = measure(reference.design, scores).scores, _worst_group(reference, scores)
-    return Submitted(path.name, digest_of(path), found, fingerprint(scores), worst)
-
-
-def _keep(found: Predictions, reference: Reference, out: Path, names: tuple[str, str]) -> Submitted:
-    if found.embeddings:
-        found.embeddings.write(path := out / names[0])
-    else:
-        write_pairs(path := out / names[1], reference.template, found.scores)
-    return _identified(path, reference, found.scores)
-
-
-def _judge(
-    request: Request,
-    runner: Runner,
-    reference: Reference,
-    photos: dict[int, Path],
-    claim: tuple[Array, Submitted] | None,
-) -> Judgement:
+def _judge(request: Request, runner: Runner, claim: tuple[Array, Submitted] | None) -> Judgement:
     """Run every step. With no claim to check, what the entry writes becomes its submission."""
-    dealt = None
-    if (batch := read_batches(request.reference, reference)) is not None:
-        kit = Kit(Path(os.path.abspath(request.reference)).parents[1])  # private/ may be a link
-        dealt = DealtRun(runner, reference, batch, photos, stand_ins(kit))
+    phase, reference, allowed = request.phase, request.phase.reference, request.tolerances
 
     def answer(name: str, rows: Array) -> Predictions:
-        return runner.answer(name, runner.disguise(name, reference.template, rows, photos))
+        return runner.answer(name, reference.template.only(rows), phase.photos)
 
     try:
         if runner.entry.requirements:
             runner.install(request.confinement.install_variables)
         if request.training:
             runner.train(*request.training)
-        if dealt:
-            result = dealt.answer(request.saved or runner.scratch / "batches")
+        if phase.batch is None:
+            embeds = runner.entry.embeds
+            whole = answer("embed" if embeds else "predict", np.arange(len(reference)))
+            rng = np.random.default_rng()  # from the operating system, so nobody can foresee it
+            examination = partial(examine, answer, reference, whole.scores, embeds, allowed, rng)
         else:
-            name = "embed" if runner.entry.embeds else "predict"
-            result = answer(name, np.arange(len(reference)))
+            dealt = DealtRun(runner, phase, phase.batch)
+            whole = dealt.answer(request.saved or runner.scratch / "batches")
+            examination = partial(dealt.examine, whole, allowed)
     except StepFailedError as failure:
         if failure.verdict in ("crashed", "invalid_output"):
-            for path in progress(photos.values(), "Checking the images"):
+            for path in progress(phase.photos.values(), "Checking the images"):
                 open_photo(path)  # a damaged one is the organizer's fault, and is refused by name
         return Judgement(failure.verdict, [str(failure)], claim[1] if claim else None)
-    rerun = _keep(result, reference, runner.logs, RERUNS if claim else (EMBEDDINGS, PREDICTIONS))
-    claimed, about = claim or (result.scores, rerun)
-    again, allowed = result.scores, request.tolerances
-    rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
-    examination = (
-        partial(dealt.examine, result, allowed)
-        if dealt
-        else partial(examine, answer, reference, again, runner.entry.embeds, allowed, rng)
-    )
-    agreement = pair_agreement(claimed, again, allowed.pair)
-    reasons = disagreements(about.scores, rerun.scores, agreement.share, allowed)
-    return Judgement(
-        verdict="differs" if reasons else "reproduced",
-        reasons=reasons,
-        submission=about,
-        rerun=rerun,
-        agreement=agreement if claim else None,
-        probe=probe(runner, examination, allowed) if request.probe else None,
-    )
+    vectors_file, scores_file = RERUNS if claim else (EMBEDDINGS, PREDICTIONS)
+    if whole.embeddings:
+        whole.embeddings.write(kept := runner.logs / vectors_file)
+    else:
+        write_pairs(kept := runner.logs / scores_file, reference.template, whole.scores)
+    rerun = phase.identify(kept, whole.scores)
+    claimed, submission = claim or (whole.scores, rerun)
+    agreement = pair_agreement(claimed, whole.scores, allowed.pair)
+    reasons = disagreements(submission.scores, rerun.scores, agreement.share, allowed)
+    probed = probe(runner, examination, allowed) if request.probe else None
+    verdict = "differs" if reasons else "reproduced"
+    return Judgement(verdict, reasons, submission, rerun, agreement if claim else None, probed)
 
 
-def _record(
-    request: Request, runner: Runner, reference: Reference, judgement: Judgement, began: float
-) -> Verification:
-    entry, sandbox = runner.entry, runner.sandbox
-    outcomes = [step.outcome for step in runner.steps]
-    is_unseen = any(own.peak_mb is None and own.seconds > _BRIEF for own in outcomes)
+def _record(request: Request, runner: Runner, judgement: Judgement, began: float) -> Verification:
+    entry, sandbox, phase = runner.entry, runner.sandbox, request.phase
+    is_unseen = any(step.peak_mb is None and step.seconds > _BRIEF for step in runner.steps)
     environment = Environment(
         sandbox=sandbox.name,
         image=entry.image if sandbox.has_own_python else None,
@@ -226,7 +166,7 @@ def _record(
         sealed=request.submission is None,
         judgement=judgement,
         entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
-        reference=ReferenceDigest(reference.signature, digest_of(request.reference)),
+        reference=ReferenceDigest(phase.reference.signature, digest_of(phase.folder)),
         environment=environment,
         limits=sandbox.limits,
         enforced={
@@ -244,29 +184,24 @@ def verify(request: Request) -> Verification:
     """Check an entry against its submission or, with none, make the submission in a sealed run."""
     check_empty(request.out)
     began = time.monotonic()
-    reference = Reference.load_with_groups(request.reference)
-    _check_inputs(request, reference)
-    claim = _about(request.submission, reference) if request.submission else None
-    used = reference.template.used.tolist()
-    files = require_photos(request.images, [reference.images.ids[i] for i in used])
+    _check_inputs(request, request.phase)
+    claim = _claim(request.submission, request.phase) if request.submission else None
     with tempfile.TemporaryDirectory(prefix="fairverify-", ignore_cleanup_errors=True) as scratch:
-        entry = _stage(request, reference, Path(scratch))
+        entry = _stage(request, Path(scratch))
         sandbox = _sandbox(request, entry, Path(scratch))
         with atomic_folder(request.out) as out:
             runner = Runner(entry, sandbox, Path(scratch), out)
             try:
-                found = _judge(
-                    request, runner, reference, dict(zip(used, files, strict=True)), claim
-                )
+                judgement = _judge(request, runner, claim)
             except KeyboardInterrupt:
                 if not any(out.glob("*.log")):
                     raise
                 for name in (EMBEDDINGS, PREDICTIONS, *RERUNS):
                     (out / name).unlink(missing_ok=True)
             else:
-                record = _record(request, runner, reference, found, began)
+                record = _record(request, runner, judgement, began)
                 write_json(out / RECORD, record)
-                write_text(out / SUMMARY, printable(describe(record)) + "\n")
-                return record
+                write_text(out / SUMMARY, printable(record.text()) + "\n")
+                return replace(record, out=request.out)
     note(f"\nStopped, with no verdict. The logs so far are in {request.out}.")
     raise KeyboardInterrupt
