@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from ..io.terminal import printable
 from ..metrics.shapes import Interval
 from .document import Chart
-from .markup import Html, image
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,10 +112,3 @@ def save_chart(chart: Chart, target: Path | io.BytesIO, kind: Literal["svg", "pd
     with canvas(*chart.size) as figure:
         chart.draw(figure)
         figure.savefig(target, format=kind, metadata=undated)
-
-
-def as_image(figure: "Figure", alt: str, caption: str = "", cls: str = "") -> Html:
-    """Call this inside the figure's `canvas`."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    return image(buffer.getvalue(), "svg+xml", alt, caption, cls)
