@@ -65,7 +65,7 @@ def main():
         stated = stating_its_input(model, phase / "stated.onnx")
         options = [photos, "--out", ours, "--detector", detector, "--force"]
         given = ["--mean", ",".join(map(str, MEAN)), "--std", ",".join(map(str, STD))]
-        embed, auto = ([*FAIRVERIFY, "embed", own, *options] for own in (stated, model))
+        embed, auto = ([*FAIRVERIFY, "embed", file, *options] for file in (stated, model))
         one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
         commands = {
             "plain": [

@@ -35,8 +35,8 @@ def vectors(model):
     """Unit vectors in the order of `lfw()`. A model is a name in embeddings/, or a path."""
     with np.load(model if model.endswith(".npz") else DATA / f"embeddings/{model}.npz") as file:
         row = {name: place for place, name in enumerate(file["ids"].tolist())}
-        found = file["embeddings"][[row[name] for name in lfw().ids]].astype(float)
-    return found / np.linalg.norm(found, axis=1, keepdims=True)
+        rows = file["embeddings"][[row[name] for name in lfw().ids]].astype(float)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 @cache

@@ -17,7 +17,7 @@ FMR = 0.01
 
 
 def figures(submission, reference):
-    found = fairverify.score(submission, reference)
+    scored = fairverify.score(submission, reference)
     embeddings = Embeddings.load(submission)
     scores, _ = embeddings.pair_scores(reference.template)
     negative = ~reference.design.positive
@@ -26,7 +26,12 @@ def figures(submission, reference):
         reference.design.group[negative],
     )
     rates = (np.bincount(group, wrong) + 0.5) / np.bincount(group)
-    return [1 - found.accuracy, found.bias_positive, found.bias_negative, rates.max() / rates.min()]
+    return [
+        1 - scored.accuracy,
+        scored.bias_positive,
+        scored.bias_negative,
+        rates.max() / rates.min(),
+    ]
 
 
 def held_out(model, splits, first_seed, scratch):

@@ -140,16 +140,16 @@ def main():
         write_wide_phase(folder)
         vectors = np.random.default_rng(0).standard_normal((35_000, 512), np.float32)
         np.save(folder / "vectors.npy", vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-        found = race(
+        costs = race(
             {
                 "pairs": [sys.executable, __file__, "pairs", folder],
                 "score": [*FAIRVERIFY, "score", folder / "entry.zip", "--reference", folder],
             },
             3,
         )
-    print("seconds and MB:", found)
-    targets.check("embeddings to zip / score", found["pairs"][0] / found["score"][0], at_most=3)
-    targets.check("embeddings to zip, MB", found["pairs"][1], at_most=1000)
+    print("seconds and MB:", costs)
+    targets.check("embeddings to zip / score", costs["pairs"][0] / costs["score"][0], at_most=3)
+    targets.check("embeddings to zip, MB", costs["pairs"][1], at_most=1000)
     for task, least, kinds, repeats in (
         ("train", 1.3, ("auto", "fp32"), 3),
         ("embed", 1.3, ("fp32", "auto"), 3),

@@ -107,8 +107,8 @@ def baseline(fairverify: Installed) -> Outcome:
     report = fairverify(
         "baseline", "run", "kit", "--steps", 2, "--precision", "fp32", "--out", "run"
     )
-    found = report["detection"]["counts"]
-    require(found["no_face"] <= found["face"] / 10, f"MTCNN lost too many faces: {found}.")
+    counts = report["detection"]["counts"]
+    require(counts["no_face"] <= counts["face"] / 10, f"MTCNN lost too many faces: {counts}.")
     pairs = ["--images", "kit/images/test", "--template", "kit/starting_kit/template_test.csv"]
     fairverify("baseline", "predict", "run", *pairs, "--out", "entry.zip")
     auc = fairverify("score", "entry.zip", "--reference", "kit/reference_data/test")["accuracy"]
@@ -142,9 +142,9 @@ def audit(fairverify: Installed) -> Outcome:
     verifier = fairverify(
         "audit", "verifier", "verifier", "--kit", "kit", "--members-known", *options
     )
-    for found in (classifier, verifier):
+    for audited in (classifier, verifier):
         # On so few photos, a group can lack the predictions that a fairness metric is a share of.
-        empty = [name for name, row in found["metrics"].items() if row["raw"] is None]
+        empty = [name for name, row in audited["metrics"].items() if row["raw"] is None]
         empty = [name for name in empty if not name.endswith("_difference")]
         require(not empty, f"The audit has no value for {', '.join(empty)}.")
     return Outcome(verifier["challenge"]["accuracy"])

@@ -42,7 +42,11 @@ def real(data: Path, folder: Path) -> Samples:
         for name in sorted(name for name in archive.namelist() if name.endswith(".jpg")):
             files[Path(name).parent.name].append(Path(name))
         for group in ("female", "male"):
-            people = [p for p, own in files.items() if gender[p] == group and len(own) >= PHOTOS]
+            people = [
+                p
+                for p, photos_of_one in files.items()
+                if gender[p] == group and len(photos_of_one) >= PHOTOS
+            ]
             for person in people[: PEOPLE // 2]:
                 for path in files[person][:PHOTOS]:
                     (folder / "photos" / path.name).write_bytes(archive.read(path.as_posix()))

@@ -12,13 +12,13 @@ SIDE = 200
 
 def draw_face(person: int, photo: int) -> Image.Image:
     """The person decides the colours and the shape; the photo, the light and the pose."""
-    own, chance = np.random.default_rng(person), np.random.default_rng([person, photo, 1])
+    looks, chance = np.random.default_rng(person), np.random.default_rng([person, photo, 1])
 
     def colour(usual: tuple[int, int, int], spread: int) -> tuple[int, ...]:
-        return tuple((usual + own.integers(-spread, spread, 3)).tolist())
+        return tuple((usual + looks.integers(-spread, spread, 3)).tolist())
 
     skin, hair = colour((195, 150, 120), 35), colour((65, 50, 45), 40)
-    half, eyes, mouth = own.integers((44, 18, 14), (53, 23, 22)).tolist()
+    half, eyes, mouth = looks.integers((44, 18, 14), (53, 23, 22)).tolist()
     background = tuple(chance.integers(90, 150, 3).tolist())
     image = Image.new("RGB", (SIDE, SIDE), background)
     pen = ImageDraw.Draw(image)

@@ -37,15 +37,15 @@ def listed_packages():
 
 def with_requirements(packages):
     """All that pip would install for them. An extra counts only where a requirement asks for it."""
-    found, waiting = set(), [(name, "") for name in packages]
+    needed, waiting = set(), [(name, "") for name in packages]
     while waiting:
-        if (wanted := waiting.pop()) not in found:
-            found.add(wanted)
+        if (wanted := waiting.pop()) not in needed:
+            needed.add(wanted)
             name, extra = wanted
             for need in map(Requirement, metadata.requires(name) or ()):
                 if not need.marker or need.marker.evaluate({"extra": extra}):
-                    waiting += [(need.name, own) for own in ("", *need.extras)]
-    return {name for name, _ in found}
+                    waiting += [(need.name, wanted_extra) for wanted_extra in ("", *need.extras)]
+    return {name for name, _ in needed}
 
 
 def machine_with(packages, folder):
@@ -160,7 +160,7 @@ def test_the_two_ends_must_agree():
     for other, agrees in ((rows + 0.001, True), (rows[::-1], False), (rows[:2], False)):
         assert check_installs.agree(Outcome(1, rows, 0.01), Outcome(1, other, 0.01)) == agrees
     for exceptions in (1, 2):
-        ends = (Outcome(1, found, 0.01, exceptions) for found in (rows, rows[::-1]))
+        ends = (Outcome(1, ordered, 0.01, exceptions) for ordered in (rows, rows[::-1]))
         assert check_installs.agree(*ends) == (exceptions == 2)
 
 

@@ -46,21 +46,21 @@ def test_awkward_images_and_resuming(tmp_path, monkeypatch):
     )
     put(tmp_path / "protocol.json", '{"protected": ["G"], "legitimate": []}')
     command = ["baseline", "crop", folder, "--annotations", table, "--out", tmp_path / "crops"]
-    found = run_json(*command)
-    assert found["counts"] == {
+    report = run_json(*command)
+    assert report["counts"] == {
         "face": 0,
         "no_face": 4,
         "doubtful": 0,
         "unreadable": 1,
         "missing": 1,
     }
-    assert found["groups"] == [
+    assert report["groups"] == [
         {"group": "G=x", "images": 6, "failures": 6, "failure_rate": 1, "doubtful": 0}
     ]
     with (tmp_path / "crops/log.jsonl").open("a") as log:
         log.write('\n["cut sho')
     monkeypatch.setattr(DetectorChoice, "open", None)  # all is cached, so none may be made
-    assert run_json(*command) == found
+    assert run_json(*command) == report
 
 
 def test_real_faces(shared, tmp_path):

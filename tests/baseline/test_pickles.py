@@ -47,11 +47,11 @@ def test_what_was_saved_is_read(seed, tmp_path, without_torch_load):
     saved["parameter"].note = "kept with it"
     beside = {"epoch": 3, "on": torch.device("cpu"), "as": torch.float16, "at": Counter([1])}
     content = beside | {"model": saved} if seed % 2 else saved
-    found = read_torch_file(save_old(content, tmp_path / "w.pt", pickle_protocol=2 + seed % 3))
-    found = found["model"] if seed % 2 else found
-    assert list(found) == list(saved)
+    loaded = read_torch_file(save_old(content, tmp_path / "w.pt", pickle_protocol=2 + seed % 3))
+    loaded = loaded["model"] if seed % 2 else loaded
+    assert list(loaded) == list(saved)
     for name, tensor in saved.items():
-        assert found[name].dtype == tensor.dtype and torch.equal(found[name], tensor), name
+        assert loaded[name].dtype == tensor.dtype and torch.equal(loaded[name], tensor), name
 
 
 def test_mtcnn_has_the_weights_that_torch_reads(monkeypatch):
@@ -73,9 +73,9 @@ def test_inception_starts_from_its_old_file(tmp_path, monkeypatch, without_torch
         starting_model(Recipe(backbone="inception"))
     state = facenet_pytorch.InceptionResnetV1(classify=True, num_classes=3).state_dict()
     save_old(state, tmp_path / "checkpoints/20180402-114759-vggface2.pt")
-    found = starting_model(Recipe(backbone="inception", seed=5)).backbone.state_dict()
-    assert set(state) - set(found) == {"logits.weight", "logits.bias"}
-    assert all(torch.equal(state[name], tensor) for name, tensor in found.items())
+    loaded = starting_model(Recipe(backbone="inception", seed=5)).backbone.state_dict()
+    assert set(state) - set(loaded) == {"logits.weight", "logits.bias"}
+    assert all(torch.equal(state[name], tensor) for name, tensor in loaded.items())
 
 
 def test_a_file_cut_anywhere_is_refused(tmp_path):
@@ -113,9 +113,9 @@ def test_pickled_arrays(protocol, tmp_path):
     values = np.random.default_rng(0).uniform(0, 99, (2, 3, 4))
     saved = {kind: values.astype(kind) for kind in ("<f4", ">f4", "f2", "f8", "i8", "u1", "?")}
     saved |= {"fortran": np.asfortranarray(values), "one": np.array(5)}
-    found = read_arrays(put(tmp_path / "w.pkl", pickle.dumps(saved, protocol)))
-    assert list(found) == list(saved)
-    assert all(np.array_equal(torch.tensor(found[name]), saved[name]) for name in saved)
+    loaded = read_arrays(put(tmp_path / "w.pkl", pickle.dumps(saved, protocol)))
+    assert list(loaded) == list(saved)
+    assert all(np.array_equal(torch.tensor(loaded[name]), saved[name]) for name in saved)
 
 
 def test_arrays_that_python_2_pickled(tmp_path):

@@ -119,8 +119,8 @@ def test_run_sets_the_bar_and_predict_meets_it(photo_kit, trained, tmp_path):
         "--out",
     ]
     run_cli(*command, tmp_path / "entry.zip")
-    found = fairverify.score(tmp_path / "entry.zip", kit / "reference_data/test").to_dict()
-    assert found["accuracy"] == pytest.approx(found["baseline"]["accuracy"], abs=1e-3)
+    scored = fairverify.score(tmp_path / "entry.zip", kit / "reference_data/test").to_dict()
+    assert scored["accuracy"] == pytest.approx(scored["baseline"]["accuracy"], abs=1e-3)
     run_cli(*command, tmp_path / "fp32.zip", "--precision", "fp32")
     assert (tmp_path / "fp32.zip").read_bytes() == (tmp_path / "entry.zip").read_bytes()
     broken, gone, *_ = (kit / "images/test").iterdir()
@@ -130,13 +130,16 @@ def test_run_sets_the_bar_and_predict_meets_it(photo_kit, trained, tmp_path):
     assert (report["unreadable"], report["missing"]) == ([broken.stem], [gone.stem])
     assert (
         fairverify.validate(tmp_path / "gaps.zip", kit / "starting_kit/template_test.csv")
-        == found["pairs"]
+        == scored["pairs"]
     )
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_the_exported_baseline_is_reproduced(photo_kit, trained, tmp_path):
     run_cli("baseline", "export", trained, "--out", tmp_path / "entry")
+    # It finds its own baseline, whichever fairverify the organizer has.
+    (declared,) = (tmp_path / "entry").glob("fairverify-*.dist-info/entry_points.txt")
+    assert "torch_model" in declared.read_text()
     # Beside another test, torch's threads would spend their time waiting for each other.
     edit(tmp_path / "entry/entry.yaml", "predict: ", "predict: OMP_NUM_THREADS=1 ")
     inputs = [
@@ -257,17 +260,17 @@ def test_margin_losses_equal_their_formulas(loss):
         for n in (6, 4)
     )
     person, total = torch.tensor([0, 1, 2, 3, 0, 1]), 0.0
-    for vector, own in zip(vectors, person, strict=True):
+    for vector, mate in zip(vectors, person, strict=True):
         cosines = [float(vector @ centre) for centre in centres]
-        cosines[own] = (
-            np.cos(np.arccos(cosines[own]) + 0.5) if loss == "arcface" else cosines[own] - 0.35
+        cosines[mate] = (
+            np.cos(np.arccos(cosines[mate]) + 0.5) if loss == "arcface" else cosines[mate] - 0.35
         )
-        total += np.log(np.exp(64 * np.array(cosines)).sum()) - 64 * cosines[own]
+        total += np.log(np.exp(64 * np.array(cosines)).sum()) - 64 * cosines[mate]
     assert float(margin_loss(vectors, 3 * centres, person, loss)) == pytest.approx(total / 6, 1e-5)
 
 
 def test_a_margin_loss_learns_and_its_centres_stay_behind(photo_kit, tmp_path):
-    found = run_json(
+    report = run_json(
         "baseline",
         "run",
         photo_kit,
@@ -282,8 +285,8 @@ def test_a_margin_loss_learns_and_its_centres_stay_behind(photo_kit, tmp_path):
         "--out",
         tmp_path,
     )
-    assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
-    assert found["warning_codes"][0] == "weak-baseline"
+    assert report["best"]["accuracy"] > report["history"][0]["accuracy"] + 0.05
+    assert report["warning_codes"][0] == "weak-baseline"
 
 
 def test_a_student_learns_from_an_onnx_teacher(trained, photo_kit, tmp_path):
@@ -302,9 +305,9 @@ def test_a_student_learns_from_an_onnx_teacher(trained, photo_kit, tmp_path):
         "--validate-every",
         20,
     ]
-    found = run_json(*command, "--out", tmp_path / "student")
-    assert found["history"][-1]["loss"] < 0.8 * found["history"][1]["loss"]
-    assert found["best"]["accuracy"] > found["history"][0]["accuracy"] + 0.05
+    report = run_json(*command, "--out", tmp_path / "student")
+    assert report["history"][-1]["loss"] < 0.8 * report["history"][1]["loss"]
+    assert report["best"]["accuracy"] > report["history"][0]["accuracy"] + 0.05
     leaky = ["--extra-images", photo_kit / "images/test", "--out", tmp_path / "other"]
     assert "the kit's own images" in run_cli(*command, *leaky, status=2).stderr
 
@@ -314,11 +317,11 @@ def test_augmentation_asks_for_no_padding_that_mps_lacks(monkeypatch):
 
     def checked(pixels, grid, **options):
         assert options.get("padding_mode", "zeros") == "zeros"
-        found = sample(pixels, grid, **options)
+        sampled = sample(pixels, grid, **options)
         assert torch.allclose(
-            found, sample(pixels, grid, padding_mode="border", **options), atol=1e-5
+            sampled, sample(pixels, grid, padding_mode="border", **options), atol=1e-5
         )
-        return found
+        return sampled
 
     monkeypatch.setattr(torch.nn.functional, "grid_sample", checked)
     assert augment(torch.rand(4, 3, 16, 16)).shape == (4, 3, 16, 16)

@@ -38,13 +38,13 @@ def test_vggface2(tmp_path):
             lambda _, x, y, name=name: seen.update({name: (x[0], y)})
         )
     x = torch.rand(1, 3, 224, 224)
-    found = model(x)
+    vectors = model(x)
     prepared = 255 * x[:, [2, 1, 0]] - torch.tensor([91.4953, 103.8827, 131.0912]).view(3, 1, 1)
     assert torch.allclose(seen["conv1"][0], prepared, atol=1e-3)
     assert torch.equal(seen["maxpool"][1][..., 0, 0], seen["maxpool"][0][..., :3, :3].amax((2, 3)))
     assert (seen["maxpool"][1].shape[-1], seen["layer2.0.conv1"][1].shape[-1]) == (56, 28)
     stock.fc = torch.nn.Identity()
-    assert not torch.allclose(found, normalize(stock(prepared)), atol=1e-4)
+    assert not torch.allclose(vectors, normalize(stock(prepared)), atol=1e-4)
 
 
 @torch.no_grad()

@@ -54,13 +54,13 @@ def embed(model, folder, *options, **more):
     ],
 )
 def test_the_model_gets_what_it_asks_for(shape, kind, options, expected, pixels, tmp_path):
-    found = embed(flattener(tmp_path / "m.onnx", shape, kind), tmp_path, *options)
+    report = embed(flattener(tmp_path / "m.onnx", shape, kind), tmp_path, *options)
     with np.load(tmp_path / "e.npz") as file:
         assert file["ids"].tolist() == [f"a/v1.{n}" for n in range(5)]
         wanted = expected(pixels[2].astype(float)).ravel()
         assert file["embeddings"][2] == pytest.approx(wanted / np.linalg.norm(wanted), abs=1e-6)
-        assert json.loads(str(file["fairverify"]))["preprocessing"] == found["preprocessing"]
-    assert ("mean" in found["preprocessing"]["assumed"]) == (
+        assert json.loads(str(file["fairverify"]))["preprocessing"] == report["preprocessing"]
+    assert ("mean" in report["preprocessing"]["assumed"]) == (
         not options and kind != TensorProto.UINT8
     )
 
@@ -120,9 +120,9 @@ def test_by_default_pixels_run_from_minus_one_to_one(pixels, tmp_path):
     """A unit vector hides its scale, so this model bends its input first."""
     model = flattener(tmp_path / "m.onnx", [1, 32, 32, 3], through="Tanh")
     with pytest.warns(fairverify.FairverifyWarning, match="too few photos"):
-        found = fairverify.embed(model, tmp_path / "photos", detector="none")
+        embedded = fairverify.embed(model, tmp_path / "photos", detector="none")
     wanted = np.tanh(pixels[0].ravel() / 127.5 - 1)
-    assert found.vectors[0] == pytest.approx(wanted / np.linalg.norm(wanted), abs=1e-6)
+    assert embedded.vectors[0] == pytest.approx(wanted / np.linalg.norm(wanted), abs=1e-6)
 
 
 def test_the_library_is_the_command(pixels, tmp_path):
@@ -132,9 +132,9 @@ def test_the_library_is_the_command(pixels, tmp_path):
     options = {"mean": np.array([1, 2, 3]), "std": 60, "zoom": 1, "mirror": True}
     before = sorted(tmp_path.iterdir())
     with pytest.warns(fairverify.FairverifyWarning, match="1 image unreadable"):
-        found = fairverify.embed(str(model), tmp_path / "photos", detector="none", **options)
-    assert found.to_dict() == expected | {"out": None} and sorted(tmp_path.iterdir()) == before
-    assert found.to_bytes() == (tmp_path / "e.npz").read_bytes()
+        embedded = fairverify.embed(str(model), tmp_path / "photos", detector="none", **options)
+    assert embedded.to_dict() == expected | {"out": None} and sorted(tmp_path.iterdir()) == before
+    assert embedded.to_bytes() == (tmp_path / "e.npz").read_bytes()
     for wrong in (
         {"std": 0.5},
         {"mean": (1, 2)},
@@ -208,18 +208,18 @@ def test_it_needs_no_torch(pixels, tmp_path):
 
 def test_a_checkpoint_and_its_onnx_copy_agree(trained, photo_kit, tmp_path):
     run_cli("baseline", "export", trained, "--out", tmp_path / "m.onnx")
-    found = []
+    vectors = []
     for model in (trained, tmp_path / "m.onnx"):
-        out = tmp_path / f"{len(found)}.npz"
+        out = tmp_path / f"{len(vectors)}.npz"
         assert not run_json("embed", model, photo_kit / "images/dev", "--out", out)[
             "preprocessing"
         ]["assumed"]
-        found.append(np.load(out)["embeddings"])
+        vectors.append(np.load(out)["embeddings"])
         scored = run_json("score", out, "--reference", photo_kit / "reference_data/dev")
         assert scored["accuracy"] == pytest.approx(
             json.loads((trained / "scores_dev.json").read_text())["accuracy"], abs=1e-3
         )
-    assert found[0] == pytest.approx(found[1], abs=1e-4)
+    assert vectors[0] == pytest.approx(vectors[1], abs=1e-4)
 
 
 @pytest.fixture
@@ -249,10 +249,10 @@ def test_real_faces_however_they_are_framed(faces, shared, tmp_path):
             form(photo).save(tmp_path / f"photos/{name}/{number}.jpg", quality=95)
     models = shared / "data/models"
     options = [*FACE_MODEL, "--detector", models / "yunet_n_640_640.onnx", "--out"]
-    found = run_json(
+    report = run_json(
         "embed", models / "MobileFaceNet.onnx", tmp_path / "photos", *options, tmp_path / "e.npz"
     )
-    assert sorted(found["doubtful"]) == sorted(
+    assert sorted(report["doubtful"]) == sorted(
         f"{n}/{i}" for n in ("left", "right") for i in range(len(faces))
     )
     vectors = dict(

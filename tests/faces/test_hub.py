@@ -27,7 +27,7 @@ class Hub(BaseHTTPRequestHandler):
         self.server.asked.append(self.path)
         path, files = self.path.partition("?")[0][1:], self.server.files
         if repository := path.partition("api/models/")[2]:
-            names = [{"rfilename": file} for own, _, file in files if own == repository]
+            names = [{"rfilename": file} for owner, _, file in files if owner == repository]
             body = names and json.dumps({"id": repository, "siblings": names}).encode()
             revision = MAIN
         else:
@@ -159,5 +159,5 @@ def test_weights_in_another_file_come_with_the_model(embed, hub, tmp_path):
     weights = (tmp_path / "weights/all.bin").read_bytes()
     hub.files["someone/faces", MAIN, "onnx/weights/all.bin"] = weights
     for offline in (False, True):
-        found = embed("someone/faces", "--detector", "none", offline=offline)
-        assert found["preprocessing"]["sha256"] == local
+        report = embed("someone/faces", "--detector", "none", offline=offline)
+        assert report["preprocessing"]["sha256"] == local

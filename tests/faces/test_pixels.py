@@ -52,8 +52,8 @@ def test_the_crop_is_opencvs(side, landmarks, tmp_path):
     photo = RNG.integers(0, 256, (side, side, 3), np.uint8)
     row = np.r_[0, 0, 0, 0, landmarks.ravel() * side / 250, 1].astype(np.float32)
     wanted = cv2.FaceRecognizerSF.create(str(model), "").alignCrop(photo, row[None])
-    found = given_pixels(model, photo, tmp_path, detector=model, mean=0, std=1)
-    assert grey_levels_apart(found, wanted) < 1  # even on noise, where every rounding shows
+    given = given_pixels(model, photo, tmp_path, detector=model, mean=0, std=1)
+    assert grey_levels_apart(given, wanted) < 1  # even on noise, where every rounding shows
 
 
 @pytest.mark.parametrize("kind", ["an exported checkpoint", "with MTCNN"])
@@ -64,8 +64,8 @@ def test_the_baselines_alignment_is_kept(kind, landmarks, tmp_path):
         onnx.helper.set_model_props(graph, {"fairverify": json.dumps(notes)})
         onnx.save(graph, model)
     photo = RNG.integers(0, 256, (250, 250, 3), np.uint8)
-    found = given_pixels(model, photo, tmp_path, mean=0, std=1, **options)
-    assert grey_levels_apart(found, align(Image.fromarray(photo), landmarks, 112, 1)) < 1e-3
+    given = given_pixels(model, photo, tmp_path, mean=0, std=1, **options)
+    assert grey_levels_apart(given, align(Image.fromarray(photo), landmarks, 112, 1)) < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -81,5 +81,5 @@ def test_the_baselines_alignment_is_kept(kind, landmarks, tmp_path):
 def test_aligned_crops_are_not_resampled(photo_shape, model_shape, expected, tmp_path):
     model = flattener(tmp_path / "m.onnx", [1, *model_shape, 1])
     photo = RNG.integers(0, 256, (*photo_shape, 3), np.uint8)
-    found = given_pixels(model, photo, tmp_path, detector="none", mean=0, std=1)
-    assert grey_levels_apart(found, expected(photo)) < 1e-3
+    given = given_pixels(model, photo, tmp_path, detector="none", mean=0, std=1)
+    assert grey_levels_apart(given, expected(photo)) < 1e-3

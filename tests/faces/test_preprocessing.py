@@ -34,9 +34,9 @@ def with_steps(path, *steps, shape=(1, 3, 32, 32)):
 
 def fed(model, folder, **options):
     Image.new("RGB", (32, 32), "teal").save(folder / "a.png")
-    found = fairverify.embed(model, folder, detector="none", **options).to_dict()
-    settings = found["preprocessing"]
-    return settings["mean"][0], settings["std"][0], settings["bgr"], found["doubts"]
+    report = fairverify.embed(model, folder, detector="none", **options).to_dict()
+    settings = report["preprocessing"]
+    return settings["mean"][0], settings["std"][0], settings["bgr"], report["doubts"]
 
 
 MXNET = (("Sub", 127.5), ("Mul", 1 / 128))
@@ -110,9 +110,9 @@ def test_a_real_model_is_found_out_and_a_resumed_run_keeps_that(real, tmp_path, 
     shutil.rmtree(photos / "3")
     put(tmp_path / "e.npz.partial/empty.npz", "")
     monkeypatch.setattr(embedding, "search_preprocessing", None)
-    found = run_json(*command)
-    assert found["doubts"] == [] and found["preprocessing"]["assumed"] == ["zoom"]
-    assert found["trial"]["best"] == {"mean": [0] * 3, "std": [255] * 3, "bgr": True}
+    report = run_json(*command)
+    assert report["doubts"] == [] and report["preprocessing"]["assumed"] == ["zoom"]
+    assert report["trial"]["best"] == {"mean": [0] * 3, "std": [255] * 3, "bgr": True}
     monkeypatch.undo()
     right = fairverify.embed(model, photos, detector=detector, preprocess="magface")
     assert np.array_equal(np.load(out)["embeddings"], right.vectors) and not right.warnings
@@ -154,8 +154,8 @@ def test_unaligned_photos_are_blamed_on_the_detector(real, tmp_path):
     (warning,) = fairverify.embed(model, photos, detector="none").warnings
     assert "Leave out --detector none" in warning and "--mean" not in warning
     large = flattener(tmp_path / "large.onnx", [1, 1, 128, 128])
-    found = fairverify.embed(large, photos, detector="none", mean=0, std=1)
-    assert found.to_dict()["doubts"] == ["unaligned"]
+    embedded = fairverify.embed(large, photos, detector="none", mean=0, std=1)
+    assert embedded.to_dict()["doubts"] == ["unaligned"]
     for number, path in enumerate(photos.rglob("*.jpg")):
         Image.open(path).resize((112, 112), box=(55, 50, 195, 190)).save(tmp_path / f"{number}.png")
     assert "unaligned" not in fairverify.embed(model, tmp_path, detector="none").to_dict()["doubts"]
@@ -184,10 +184,10 @@ def test_an_iresnets_weights_take_a_preset(options, expected, tmp_path):
     torch.save(network.state_dict(), tmp_path / "w.pth")
     pixels = np.random.default_rng(0).integers(0, 256, (112, 112, 3), np.uint8)
     Image.fromarray(pixels).save(tmp_path / "a.png")
-    found = fairverify.embed(tmp_path / "w.pth", tmp_path, detector="none", **options).vectors
+    vectors = fairverify.embed(tmp_path / "w.pth", tmp_path, detector="none", **options).vectors
     with torch.no_grad():
         wanted = network(expected(torch.tensor(pixels).permute(2, 0, 1)[None] / 255))
-    assert found == pytest.approx((wanted / wanted.norm()).numpy(), abs=1e-5)
+    assert vectors == pytest.approx((wanted / wanted.norm()).numpy(), abs=1e-5)
 
 
 def test_a_checkpoint_takes_no_preset(trained, photo_kit, tmp_path):

@@ -32,20 +32,20 @@ def mitigated(folder, vectors, *options):
     run_cli("split", folder / "a.csv", "--share", 0.3, "--out", folder / "held")
     np.savez(folder / "e.npz", ids=np.arange(960), embeddings=vectors)
     training = ["--train", folder / "e.npz", "--annotations", folder / "held/train_annotations.csv"]
-    found = run_json(
+    report = run_json(
         "mitigate", folder / "e.npz", *training, "--out", folder / "fair.npz", *options
     )
-    return found, *(
+    return report, *(
         fairverify.score(folder / name, folder / "held") for name in ("e.npz", "fair.npz")
     )
 
 
 @pytest.mark.parametrize("wrong_labels", [0, 6])
 def test_a_planted_bias_falls_for_unseen_people(wrong_labels, tmp_path):
-    found, before, after = mitigated(
+    report, before, after = mitigated(
         tmp_path, simulated(6, wrong_labels), "--save", tmp_path / "c.npz"
     )
-    assert found["helped"] and after.bias_negative < before.bias_negative / 2
+    assert report["helped"] and after.bias_negative < before.bias_negative / 2
     assert after.accuracy > before.accuracy
     run_cli(
         "mitigate",
@@ -68,8 +68,8 @@ def test_a_planted_bias_falls_for_unseen_people(wrong_labels, tmp_path):
 
 
 def test_the_worst_group_before_and_after_and_what_it_cost(tmp_path):
-    found, *_ = mitigated(tmp_path, simulated(6), "--methods", "groups")
-    before, after = (found[key]["worst_fnmr"] for key in ("before", "after"))
+    report, *_ = mitigated(tmp_path, simulated(6), "--methods", "groups")
+    before, after = (report[key]["worst_fnmr"] for key in ("before", "after"))
     training = [
         "--train",
         tmp_path / "e.npz",
@@ -82,16 +82,16 @@ def test_the_worst_group_before_and_after_and_what_it_cost(tmp_path):
     assert f"worst-group FNMR went from {share(before)} to {share(after)}" in text
     low, high = map(float, re.search(r"change: (\S+) to (\S+) points", text).groups())
     assert low < 100 * (after - before) < high < 0
-    assert [own["group"] for own in found["more_misses"]] == ["G=1"]
+    assert [rise["group"] for rise in report["more_misses"]] == ["G=1"]
     assert "more true matches are rejected for \u201cG=1" in text and len(screen.splitlines()) <= 24
 
 
 @pytest.mark.parametrize("wrong_labels", [0, 6])
 def test_a_fair_model_is_left_alone(wrong_labels, tmp_path, browse):
-    found, before, after = mitigated(
+    report, before, after = mitigated(
         tmp_path, simulated(0, wrong_labels), "--report", tmp_path / "r.html"
     )
-    assert (found["method"], after.scores) == ("no change", before.scores)
+    assert (report["method"], after.scores) == ("no change", before.scores)
     assert "This did not help" in browse(tmp_path / "r.html").inner_text("main")
 
 
@@ -120,8 +120,8 @@ def fitted():
     """Each candidate by name, and the unit vectors that they were fitted to."""
     vectors = simulated(6)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = candidates(TrainingVectors(units, SUBJECT, GROUP), set(PARTS), 0)
-    return {correction.method: correction for correction in found}, units
+    corrections = candidates(TrainingVectors(units, SUBJECT, GROUP), set(PARTS), 0)
+    return {correction.method: correction for correction in corrections}, units
 
 
 def tail_gap(correction, units):
@@ -130,8 +130,8 @@ def tail_gap(correction, units):
     offsets = correction.offsets(moved)
     scores = moved @ moved.T - offsets - offsets[:, None]
     are_strangers = SUBJECT[:, None] != SUBJECT
-    own = (are_strangers & np.outer(g == GROUP, g == GROUP) for g in (0, 1))
-    low, high = (np.quantile(scores[pairs], 0.99) for pairs in own)
+    in_groups = (are_strangers & np.outer(g == GROUP, g == GROUP) for g in (0, 1))
+    low, high = (np.quantile(scores[pairs], 0.99) for pairs in in_groups)
     return high - low
 
 
@@ -192,11 +192,11 @@ def test_a_gap_that_chance_explains_is_worth_no_correction():
 
 
 def test_the_held_out_figures_are_those_of_the_correction(tmp_path):
-    found, before, after = mitigated(tmp_path, simulated(6), "--methods", "groups")
-    gain = found["after"]["accuracy"] - found["before"]["accuracy"]
+    report, before, after = mitigated(tmp_path, simulated(6), "--methods", "groups")
+    gain = report["after"]["accuracy"] - report["before"]["accuracy"]
     assert 0.5 < gain / (after.accuracy - before.accuracy) < 2
-    assert found["differences"]["accuracy"]["better"] == "B"
-    assert found["trials"][0]["fmr_ratio"] < found["trials"][1]["fmr_ratio"] / 10
+    assert report["differences"]["accuracy"]["better"] == "B"
+    assert report["trials"][0]["fmr_ratio"] < report["trials"][1]["fmr_ratio"] / 10
 
 
 @pytest.mark.parametrize(

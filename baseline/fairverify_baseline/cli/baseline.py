@@ -62,25 +62,28 @@ _training_options = option_group(
     ),
     click.option("--size", type=SIZE, help="Crop size for a timm backbone.  [default: 112]"),
     click.option(
-        "--steps", type=click.IntRange(min=0), default=2000, help="0 leaves the network frozen."
+        "--steps",
+        type=click.IntRange(min=0),
+        default=Recipe.steps,
+        help="0 leaves the network frozen.",
     ),
     click.option(
         "--batch-size",
         type=click.IntRange(min=4),
-        default=16,
+        default=Recipe.batch_size,
         callback=_even,
         help="Pairs for each process, half of them positive.",
     ),
     click.option(
         "--loss",
         type=click.Choice(["contrastive", "infonce", "arcface", "cosface"]),
-        default="contrastive",
+        default=Recipe.loss,
         show_default="contrastive; arcface for EdgeFace",
     ),
     click.option(
         "--mining",
         type=click.Choice(["variety", "hard", "all"]),
-        default="variety",
+        default=Recipe.mining,
         help="Which of a batch's negatives count.",
     ),
     click.option(
@@ -91,10 +94,15 @@ _training_options = option_group(
     click.option(
         "--freeze",
         type=click.IntRange(0, 3),
-        default=0,
+        default=Recipe.freeze,
         help="Leave a ResNet's stem and this many stages as they are.",
     ),
-    click.option("--validate-every", type=POSITIVE, default=200, help="Steps between checkpoints."),
+    click.option(
+        "--validate-every",
+        type=POSITIVE,
+        default=Recipe.validate_every,
+        help="Steps between checkpoints.",
+    ),
     click.option("--teacher", help="Learn to copy this model: any that `embed` takes."),
     preprocessing_options,
     click.option(

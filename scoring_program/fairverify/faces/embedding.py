@@ -1,7 +1,6 @@
 """From any model and a folder of photos to `embeddings.npz`."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -59,22 +58,6 @@ def _searched(
     return model, search, search_warnings(model, search)
 
 
-def _embed_all(
-    photos: PhotoSet, crop: Callable[[Path], Photo], pipeline: Pipeline, journal: Journal | None
-) -> list[Photo]:
-    def load(path: Path | None) -> Photo:
-        if path is None:
-            return Photo("", "missing")
-        photo = journal.look_up(path) if journal else Photo(str(path), "face")
-        if photo.vector is not None or photo.status == "unreadable":
-            return photo
-        return replace(crop(path), key=photo.key)
-
-    paths = list(photos.paths.values())
-    done = progress(pipeline.run(paths, load), "Embedding", total=len(paths))
-    return list(journal.keeping(done) if journal else done)
-
-
 def _embedded(
     photos: PhotoSet,
     done: list[Photo],
@@ -110,7 +93,9 @@ def embed_photos(
 ) -> Embedded:
     framing, workers = model.framing(detector, usual="yunet"), workers or _usable_cores()
 
-    def crop(path: Path) -> Photo:
+    def crop(path: Path | None) -> Photo:
+        if path is None:
+            return Photo("", "missing")
         status, image = crop_photo(path, finder, framing)
         return Photo(str(path), status, None if image is None else np.asarray(image))
 
@@ -125,9 +110,13 @@ def embed_photos(
         note(wrapped(describe_settings(settings)))
         if search:
             note(wrapped(search.describe(settings.fed)))
-        journal = closing.enter_context(Journal(out, settings)) if out else None
         pipeline = Pipeline(model.run, settings.mirror, _ADVICE, workers=workers)
-        done = _embed_all(photos, crop, pipeline, journal)
+        paths = list(photos.paths.values())
+        if out:
+            stream = closing.enter_context(Journal(out, settings)).run(pipeline, paths, crop)
+        else:
+            stream = pipeline.run(paths, crop)
+        done = list(progress(stream, "Embedding", total=len(paths)))
         result = _embedded(photos, done, settings, search, notices + model.warnings, out)
         if out:
             result.write(out, force=force)

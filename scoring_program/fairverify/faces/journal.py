@@ -5,8 +5,9 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..io.provenance import EmbeddingSettings
 from ..io.terminal import note
 from .preprocessing import Preprocessing
 from .results import PreprocessingSearch
-from .vectors import Photo
+from .vectors import Photo, Pipeline
 
 _SAVE_SECONDS, _PIECES = 10, "[!.]*.npz"
 _COLUMNS = ("key", "status", "vector")
@@ -65,6 +66,7 @@ class Journal:
         self.done: dict[str, Photo] = {}
         self._salt = json.dumps(to_json(settings)).encode()
         self._new: list[Photo] = []
+        self._reused = 0
         for path in self.folder.glob(_PIECES):
             try:
                 arrays, _ = read_arrays(path, str(path), _COLUMNS, FairverifyError)
@@ -75,27 +77,29 @@ class Journal:
             for key, status, vector in zip(keys.tolist(), statuses.tolist(), vectors, strict=True):
                 self.done[key] = Photo("", status, vector=vector, key=key)
 
-    def look_up(self, path: Path) -> Photo:
-        """The photo with its key, and with its vector if an earlier run got that far."""
-        try:
-            key = hashlib.sha256(self._salt + path.read_bytes()).hexdigest()[:32]
-        except OSError:
-            return Photo(str(path), "unreadable")
-        return self.done.get(key) or Photo(str(path), "face", key=key)
+    def run(
+        self, pipeline: Pipeline, paths: list[Path | None], crop: Callable[[Path | None], Photo]
+    ) -> Iterator[Photo]:
+        """As `pipeline.run`, but a photo that an earlier run finished is not cropped again."""
 
-    def keeping(self, photos: Iterable[Photo]) -> Iterator[Photo]:
-        reused, saved = 0, time.monotonic()
-        for photo in photos:
+        def load(path: Path | None) -> Photo:
+            try:
+                content = path.read_bytes() if path else b""
+            except OSError:
+                return Photo(str(path), "unreadable")
+            key = hashlib.sha256(self._salt + content).hexdigest()[:32]
+            return self.done.get(key) or replace(crop(path), key=key)
+
+        saved = time.monotonic()
+        for photo in pipeline.run(paths, load):
             if photo.key in self.done:
-                reused += 1
+                self._reused += 1
             elif photo.vector is not None:
                 self._new.append(photo)
             if time.monotonic() > saved + _SAVE_SECONDS:
                 self._save()
                 saved = time.monotonic()
             yield photo
-        if reused:
-            note(f"Resumed with {count(reused, 'vector')} from {self.folder}.")
 
     def _save(self) -> None:
         if self._new:
@@ -110,6 +114,8 @@ class Journal:
 
     def __exit__(self, failure: object, *_: object) -> None:
         """It is kept until the output is written."""
+        if self._reused:
+            note(f"Resumed with {count(self._reused, 'vector')} from {self.folder}.")
         if failure:
             self._save()
         else:

@@ -104,15 +104,6 @@ def _vector_length(
     return numbers
 
 
-def _output_warnings(file: ModelFile, session: Any, numbers: int) -> list[Notice]:
-    first, *others = session.get_outputs()
-    text = (
-        f"{file.model} has {len(others) + 1} outputs. The first, {quote(first.name)} with "
-        f"{numbers:,} numbers, is taken for the embedding."
-    )
-    return [Notice("several-outputs", text)] if others else []
-
-
 def onnx_model(
     name: str, path: Path, file: ModelFile, told: InputOptions, device: str
 ) -> FaceModel:
@@ -151,6 +142,11 @@ def onnx_model(
     detector = None
     if "detector" in notes:
         detector = DetectorChoice(notes["detector"], bytes.fromhex(notes["detector_model"]))
+    first, *others = session.get_outputs()
+    several = (
+        f"{file.model} has {len(others) + 1} outputs. The first, {quote(first.name)} with "
+        f"{numbers:,} numbers, is taken for the embedding."
+    )
     return FaceModel(
         network(way),
         shape,
@@ -160,5 +156,5 @@ def onnx_model(
         detector=detector,
         mirrors=notes.get("mirror", False),
         space=space,
-        warnings=_output_warnings(file, session, numbers),
+        warnings=[Notice("several-outputs", several)] if others else [],
     )
