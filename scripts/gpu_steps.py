@@ -39,7 +39,7 @@ from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
 from fairverify_baseline.training.loop import Learner
 from fairverify_baseline.training.losses import pair_loss
-from fairverify_organizer.building.kit import Plan, build_kit
+from fairverify_organizer.building.kit import KitSettings, build_kit
 from gpu_pairs import sweep_on
 from gpu_speed import speed_table
 from simulated_faces import draw_face, write_people
@@ -108,7 +108,7 @@ class Check:
             lr=3e-4,
         )
         annotations = write_people(folder, scale.people, photos=4)
-        plan = Plan(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), reserve=0)
+        plan = KitSettings(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), reserve=0)
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
     def _train(self, recipe: Recipe, out: Path) -> Training:

@@ -6,11 +6,11 @@ import subprocess
 import sys
 import venv
 from importlib import metadata
+from unittest import mock
 
 import numpy as np
 import pillow_heif
 import pytest
-import torch
 from packaging.requirements import Requirement
 
 import check_installs
@@ -76,7 +76,7 @@ def test_a_heic_photo_is_not_called_unreadable_for_want_of_its_decoder(tmp_path)
     pillow_heif.from_bytes("RGB", (64, 64), bytes(3 * 64 * 64)).save(photo)
     code = (
         "import sys; sys.path.append(sys.argv[1]);"
-        "from fairverify.kit.photos import open_photo; open_photo(sys.argv[2])"
+        "from fairverify.faces.cropping import open_photo; open_photo(sys.argv[2])"
     )
     done = machine_with(listed_packages(), tmp_path)("-c", code, ROOT / "scoring_program", photo)
     error = done.stderr.splitlines()[-1]
@@ -130,11 +130,17 @@ def test_gpu_check_sees_a_sweep_that_loses_pairs(check, monkeypatch):
 
 
 def test_gpu_check_sees_a_resume_that_forgets(check, monkeypatch):
-    def without_moments(folder, model, optimizer):
-        return load(folder, model, torch.optim.AdamW([dict(g) for g in optimizer.param_groups]))
+    def without_moments(learner, validate, out, rank):
+        def resume(folder):
+            history = descent.resume(folder)
+            descent.optimizer.state.clear()
+            return history
 
-    load = loop.load_progress
-    monkeypatch.setattr(loop, "load_progress", without_moments)
+        descent = learner.descent
+        learner.descent = mock.Mock(wraps=descent, optimizer=descent.optimizer, resume=resume)
+        return loop.fit(learner, validate, out, rank)
+
+    monkeypatch.setattr(gpu_steps.pipeline, "fit", without_moments)
     assert gpu_steps.run_step(gpu_steps.Check.resume, check) == (
         "FAILED",
         "the weights differ from an unbroken run's",
