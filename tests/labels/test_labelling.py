@@ -37,8 +37,8 @@ def run(tmp_path, monkeypatch):
     return go
 
 
-def sizes(found):
-    return [(row["group"], row["people"], row["images"]) for row in found["groups"]]
+def sizes(report):
+    return [(row["group"], row["people"], row["images"]) for row in report["groups"]]
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,7 @@ def sizes(found):
         ("all/photos/" + PATHS + ".JPG", PEOPLE[::-1], []),
         (PATHS.str.replace("/", "\\"), PEOPLE.assign(person=PEOPLE.person + "/"), []),
         (PATHS, TABLE, ["--person", "person"]),
+        (PATHS, TABLE, []),
         (PATHS, TABLE.assign(file="C:\\data\\" + PATHS + ".png"), ["--person", "person"]),
         (TABLE.file + ".jpg", TABLE.rename(columns={"person": "subject_id"}), []),
         (range(25), TABLE.assign(file=np.arange(25.0)), ["--person", "person"]),
@@ -57,9 +58,9 @@ def sizes(found):
     ],
 )
 def test_each_way_to_label_gives_the_same_people(ids, table, options, run):
-    found = run(ids, table, *options)
-    assert (sizes(found), found["positive_pairs"]) == (WHOLE, 20)
-    assert found["systems"][0]["failures"]["images"] == 0
+    report = run(ids, table, *options)
+    assert (sizes(report), report["positive_pairs"]) == (WHOLE, 20)
+    assert report["systems"][0]["failures"]["images"] == 0
 
 
 @pytest.mark.parametrize(
@@ -71,11 +72,26 @@ def test_each_way_to_label_gives_the_same_people(ids, table, options, run):
             [],
             "Name the right one with --key",
         ),
-        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person), [], "no column names the images"),
+        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person), [], "'person' does not name the images"),
+        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person, n=1), [], "no column names the images"),
         (PATHS, PEOPLE.assign(n=range(10)), ["--key", "n"], "'n' does not name the images"),
-        (range(25), NUMBERED, [], "the columns 'file', 'row' all fit"),
+        (range(25), NUMBERED, [], "line 27"),
+        (range(25), NUMBERED.rename(columns={"row": "n"}), [], "the columns 'file', 'n' all fit"),
         (range(25), NUMBERED, ["--key", "file"], "line 27"),
-        (PATHS, TABLE, [], "Name the column of people with --person"),
+        (TABLE.file, TABLE, [], "Name the column of people with --person"),
+        ("all/" + TABLE.file, TABLE, [], "Name the column of people with --person"),
+        (
+            TABLE.file.str.replace("_", "/"),
+            TABLE.assign(file=TABLE.file.str[3:])[:2],
+            ["--key", "file"],
+            "line 2 fits both 'p0/0' and 'p1/0'",
+        ),
+        (
+            TABLE.file,
+            pd.concat([TABLE.assign(file=top + TABLE.file) for top in ("x/", "y/")]),
+            [],
+            "line 2 ('x/p0_0'), line 27 ('y/p0_0')",
+        ),
         (PATHS, pd.concat([PEOPLE, PEOPLE[:1]]), [], "line 12"),
         (PATHS, PEOPLE.rename(columns={"kind": "sort"}), [], "kind"),
         (PATHS, PEOPLE.assign(kind=["A", *PEOPLE.kind[1:]]), [], "'A'"),
@@ -95,30 +111,30 @@ def test_what_would_be_a_guess_is_refused(ids, table, options, message, run):
 
 
 @pytest.mark.parametrize(
-    ("ids", "table", "images", "in_a", "warning"),
+    ("ids", "table", "images", "in_a", "code"),
     [
-        (PATHS, PEOPLE[1:], 25, 8, "no row for 1 folder, counted as people in no group: 'p0'"),
-        (PATHS, PEOPLE.assign(kind=[None, *PEOPLE.kind[1:]]), 25, 8, "2 images in no group"),
-        (PATHS[2:], PEOPLE, 23, 8, "no image was found for 1 row"),
-        (PATHS, TABLE[1:], 24, 9, "no row for 1 image, left out since the person is unknown"),
-        ("train/" + PATHS, TABLE.assign(file="val/" + PATHS), 25, 10, "lie in 'val/', and those"),
-        (PATHS[1:], TABLE, 25, 10, "No face or no vector for 1 image"),
+        (PATHS, PEOPLE[1:], 25, 8, "no-row"),
+        (PATHS, PEOPLE.assign(kind=[None, *PEOPLE.kind[1:]]), 25, 8, "images-in-no-group"),
+        (PATHS[2:], PEOPLE, 23, 8, "unused-rows"),
+        (PATHS, TABLE[1:], 24, 9, "person-unknown"),
+        ("train/" + PATHS, TABLE.assign(file="val/" + PATHS), 25, 10, "other-top-folder"),
+        (PATHS[1:], TABLE, 25, 10, "failures-to-acquire"),
     ],
 )
-def test_what_does_not_match_is_accounted_for(ids, table, images, in_a, warning, run):
-    found = run(ids, table.rename(columns={"person": "SUBJECT_ID"}))
-    assert (found["images"], found["groups"][0]["images"]) == (images, in_a)
-    assert any(warning in text for text in found["warnings"])
+def test_what_does_not_match_is_accounted_for(ids, table, images, in_a, code, run):
+    report = run(ids, table.rename(columns={"person": "SUBJECT_ID"}))
+    assert (report["images"], report["groups"][0]["images"]) == (images, in_a)
+    assert code in report["warning_codes"]
 
 
 def test_two_folders_may_be_one_person(run):
-    found = run(PATHS, PEOPLE.assign(SUBJECT_ID=[0, 0, *range(8, 16)]))
-    assert (found["people"], found["positive_pairs"]) == (9, 26)
+    report = run(PATHS, PEOPLE.assign(SUBJECT_ID=[0, 0, *range(8, 16)]))
+    assert (report["people"], report["positive_pairs"]) == (9, 26)
 
 
 def test_one_folder_name_in_two_groups_is_two_people_with_a_warning(run):
-    found = run((TABLE.kind + "/" + PATHS).str.replace("/p9/", "/p0/"), None)
-    assert sizes(found) == WHOLE and "occur in several groups" in found["warnings"][0]
+    report = run((TABLE.kind + "/" + PATHS).str.replace("/p9/", "/p0/"), None)
+    assert sizes(report) == WHOLE and report["warning_codes"][0] == "namesakes-parted"
 
 
 def test_a_list_that_does_not_know_its_people_is_refused(run, tmp_path):
@@ -139,14 +155,46 @@ def test_a_photo_that_a_pipeline_skipped_has_failed(table, run, tmp_path):
     paths = PATHS if table is not None else TABLE.kind + "/" + PATHS
     for path in paths:
         put(tmp_path / f"photos/{path}.jpg", b"")
-    found = run("all/" + paths[3:], table, "--images", "photos")
-    assert sizes(found) == WHOLE
-    assert [row["images"] for row in found["systems"][0]["failures"]["groups"]] == [3, 0]
+    report = run("all/" + paths[3:], table, "--images", "photos")
+    assert sizes(report) == WHOLE
+    assert [row["images"] for row in report["systems"][0]["failures"]["groups"]] == [3, 0]
     assert "has none of the images" in run(paths + "x", table, "--images", "photos", refused=True)
 
 
 def test_photos_with_neither_a_vector_nor_a_label_are_left_out(run, tmp_path):
     for path in PATHS:
         put(tmp_path / f"photos/{path}.jpg", b"")
-    found = run(PATHS[:15], PEOPLE[:6], "--images", "photos")
-    assert found["images"] == 15 and "no row for 10 images, left out" in found["warnings"][0]
+    report = run(PATHS[:15], PEOPLE[:6], "--images", "photos")
+    assert report["images"] == 15 and "no row for 10 images, left out" in report["warnings"][0]
+
+
+def test_copies_of_the_photos_take_no_vector_of_the_originals(run, tmp_path):
+    for path in (*PATHS, *("old/" + PATHS), *("older/" + PATHS)):
+        put(tmp_path / f"photos/{path}.jpg", b"")
+    table = TABLE.assign(file=PATHS, SUBJECT_ID=TABLE.person)
+    assert "fits both" in run(PATHS, table, "--images", "photos", refused=True)
+    for path in "old/" + PATHS:
+        (tmp_path / f"photos/{path}.jpg").unlink()
+    assert sizes(run(PATHS, table, "--images", "photos")) == WHOLE
+
+
+def test_a_row_with_no_vector_has_failed_and_its_folder_is_its_person(run):
+    report = run("all/" + PATHS[1:], TABLE.assign(file=PATHS)[["file", "kind"]])
+    assert sizes(report) == WHOLE and report["systems"][0]["failures"]["ids"] == ["p0/p0_0"]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        [f"{'ab'[n % 2]}/{path}" for n, path in enumerate(PATHS)],  # named as the groups are
+        [f"{top}/{person}/1" for top in "xy" for person in PEOPLE.person],  # the same files
+    ],
+)
+def test_one_row_for_folders_that_may_be_namesakes_needs_the_column_of_people(ids, run):
+    assert "give --person person" in run(ids, PEOPLE, refused=True)
+    assert run(ids, PEOPLE, "--person", "person")["people"] == 10
+
+
+def test_folders_that_spell_a_group_in_two_ways_are_refused(run):
+    ids = (TABLE.kind + "/" + PATHS).str.replace("a/p0", "A/p0")
+    assert "Use one spelling" in run(ids, None, refused=True)

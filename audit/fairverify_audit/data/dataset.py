@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import ImageOps
 from torch import Tensor
 
 from fairverify import FairverifyError
-from fairverify.errors import count, few_quoted, first_few, quote
+from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.outputs import write_csv
 from fairverify.io.photos import open_photo
 from fairverify.io.tables import read_table
@@ -27,8 +28,6 @@ _SPLIT_NAMES = {"": "", "val": "validation", "valid": "validation"} | {n: n for 
 
 
 def _one_each(values: Any, name: str, size: int) -> Array:
-    import pandas as pd
-
     array = np.asarray(values)
     if array.shape not in ((size,), (size, 1)):
         raise FairverifyError(
@@ -112,16 +111,17 @@ class Dataset:
         )
 
     @property
-    def cautions(self) -> list[str]:
+    def cautions(self) -> list[Notice]:
         """One rare cell keeps the whole test set small, since that is equal over cells."""
         test = self._sizes(self.rows("test"))
         if test.min() >= _FEW_CASES:
             return []
         rarest = int(np.lexsort((self._sizes(), test))[0])
-        return [
+        text = (
             f"The test set has {test.sum():,} images, so gaps between groups may be mostly noise. "
             f"Only {test[rarest]} are {self._describe(rarest)}. Merge rare values, or add images."
-        ]
+        )
+        return [Notice("audit-small-test-set", text)]
 
     @classmethod
     def _of(

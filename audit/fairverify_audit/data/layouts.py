@@ -1,7 +1,7 @@
 """Readers for the published layouts of four face data sets, and for a CSV of your own."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,14 +10,17 @@ from typing import TypeVar
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.errors import count, few_quoted
+from fairverify.errors import Notice, count, few_quoted
 from fairverify.io.annotations import MISSING_MARKS
 from fairverify.io.columns import Column, InputTable
 from fairverify.io.headers import header_key, ids_layout
 from fairverify.io.photos import list_photos
 from fairverify.io.tables import TableReader, read_bytes, read_table
 from fairverify.io.text import TextError, decode, loose_spelling
+from fairverify.io.user_table import UserTable
+from fairverify.labels.labelling import label_images
 from fairverify.labels.lfwa import read_lfwa
+from fairverify.labels.table import Labelling, at_rows
 
 Value = TypeVar("Value")
 _UTK_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d+")
@@ -48,7 +51,7 @@ YOUNG_BELOW = 40
 
 
 @dataclass
-class Listing:
+class LabelSet:
     files: list[str]
     columns: dict[str, list[str]]  # a blank is unknown
     # Two-valued forms of the columns, where they differ.
@@ -63,8 +66,8 @@ class Listing:
 def _near(root: Path, pattern: str) -> list[Path]:
     """The matching files in a folder, or else one level down, whatever their case."""
     for level in ("*", "*/*"):
-        if found := sorted(p for p in root.glob(level) if fnmatchcase(p.name.lower(), pattern)):
-            return found
+        if paths := sorted(p for p in root.glob(level) if fnmatchcase(p.name.lower(), pattern)):
+            return paths
     return []
 
 
@@ -72,8 +75,8 @@ def _find(root: Path, *patterns: str) -> list[Path]:
     if root.is_file():
         return [root]
     for pattern in patterns:
-        if found := _near(root, pattern):
-            return found
+        if paths := _near(root, pattern):
+            return paths
     raise FairverifyError(
         f"{root}: no {' or '.join(patterns)}. Give the folder that holds the data set's labels."
     )
@@ -116,7 +119,7 @@ def _binary(races: list[str], lowest_ages: list[int]) -> dict[str, list[str]]:
     return {"race": list(map(_binary_race, races)), "age": list(map(_binary_age, lowest_ages))}
 
 
-def utkface(root: Path) -> Listing:
+def utkface(root: Path) -> LabelSet:
     parsed = {name: _UTK_NAME.match(name.rpartition("/")[2]) for name in list_photos(root)}
     good = {name: match for name, match in parsed.items() if match}
     ages, races = [int(m[1]) for m in good.values()], [_UTK_RACES[int(m[3])] for m in good.values()]
@@ -128,15 +131,14 @@ def utkface(root: Path) -> Listing:
             for age in ages
         ],
     }
-    labels = Listing(list(good), columns, _binary(races, ages))
+    labels = LabelSet(list(good), columns, _binary(races, ages))
     if odd := [name for name in parsed if name not in good]:
-        labels.warnings.append(
-            f"Left out {count(len(odd), 'file')} whose name lacks a label: {few_quoted(odd)}."
-        )
+        text = f"Left out {count(len(odd), 'file')} whose name lacks a label: {few_quoted(odd)}."
+        labels.warnings.append(Notice("audit-name-lacks-label", text))
     return labels
 
 
-def fairface(root: Path) -> Listing:
+def fairface(root: Path) -> LabelSet:
     files: list[str] = []
     columns: dict[str, list[str]] = {"gender": [], "race": [], "age": []}
     for path in _find(root, "fairface_label_*.csv"):
@@ -163,7 +165,7 @@ def fairface(root: Path) -> Listing:
                 table.refuse(column.rows_of(word), name, f"{name} is unknown", fix)
             columns[name] += column.map(spellings.__getitem__).tolist()
         columns["age"] += ages.tolist()
-    return Listing(
+    return LabelSet(
         files,
         columns,
         _binary(columns["race"], [int(re.findall(r"\d+", age)[0]) for age in columns["age"]]),
@@ -192,7 +194,7 @@ def _yes_no(flags: dict[str, list[bool]]) -> dict[str, list[str]]:
     return columns | {"gender": ["male" if flag else "female" for flag in flags["Male"]]}
 
 
-def celeba(root: Path) -> Listing:
+def celeba(root: Path) -> LabelSet:
     path = _find(root, "list_attr_celeba.txt", "list_attr_celeba.csv")[0]
     table, total = (
         _celeba_text(path)
@@ -206,27 +208,26 @@ def celeba(root: Path) -> Listing:
     for name in {"Male", "Young"} & set(faults):
         raise faults[name]
     ages = ["young" if young else "not young" for young in flags["Young"]]
-    labels = Listing(
+    labels = LabelSet(
         table.unique("image_id"), _yes_no(flags) | {"age": ages}, sensitive="age", faults=faults
     )
     if total and total != len(table):
-        labels.warnings.append(f"{path} says that it has {total:,} rows, but has {len(table):,}.")
-    found = _near(path.parent, _IDENTITIES)
-    if not found and root.is_dir() and root != path.parent:
-        found = _near(root, _IDENTITIES)
-    if found:
-        known = read_table(found[0], ["file", "person"], layout=ids_layout(["file", "person"]))
+        text = f"{path} says that it has {total:,} rows, but has {len(table):,}."
+        labels.warnings.append(Notice("audit-row-count", text))
+    if identities := _near(path.parent, _IDENTITIES) or _near(root, _IDENTITIES):
+        known = read_table(identities[0], ["file", "person"], layout=ids_layout(["file", "person"]))
         person = dict(zip(known.unique("file"), known["person"].tolist(), strict=True))
         labels.people = [person.get(name, name) for name in labels.files]
         if absent := [name for name in labels.files if name not in person]:
-            labels.warnings.append(
-                f"{found[0]} names nobody for {count(len(absent), 'image')}, each of which counts "
-                f"as a person: {few_quoted(absent)}."
+            text = (
+                f"{identities[0]} names nobody for {count(len(absent), 'image')}, each of which "
+                f"counts as a person: {few_quoted(absent)}."
             )
+            labels.warnings.append(Notice("audit-people-unknown", text))
     return labels
 
 
-def lfwa(root: Path) -> Listing:
+def lfwa(root: Path) -> LabelSet:
     path = _find(root, "lfw_att_73.mat", "lfw_att_73.csv")[0]
     files, flags = read_lfwa(path)
     if not {"Male", *_LFWA_RACES} <= set(flags):
@@ -237,7 +238,7 @@ def lfwa(root: Path) -> Listing:
         "race": [r[0] if len(r) == 1 else "" for r in races]
     }
     binary = {"race": ["White" if white else "non-White" for white in flags["White"]]}
-    return Listing(files, columns, binary, [name.partition("/")[0] for name in files])
+    return LabelSet(files, columns, binary, [name.partition("/")[0] for name in files])
 
 
 def _two_valued(name: str, values: list[str]) -> list[str]:
@@ -252,39 +253,49 @@ def _two_valued(name: str, values: list[str]) -> list[str]:
     return values
 
 
-def csv(root: Path) -> Listing:
-    table = read_table(_find(root, "labels.csv")[0], ["file"], None)
-    names = [name for name in table.fields if header_key(name) == "person"] or [
-        name for name in table.fields if header_key(name) in _PERSON
-    ]
-    if len(names) > 1:
+def _person_column(file: UserTable) -> str | None:
+    names = [name for name in file.names if header_key(name) in _PERSON]
+    if len(names := [name for name in names if header_key(name) == "person"] or names) > 1:
         raise FairverifyError(
-            f"{table.name}: {' and '.join(names)} could each be the person. Rename one to person."
+            f"{file.path}: {' and '.join(names)} could each be the person. Rename one to person."
         )
-    person = names[0] if names else None
-    columns, faults = _each_column(
-        (name for name in table.fields if name not in ("file", person)),
-        lambda name: _category(table, name).tolist(),
-    )
-    warnings = []
-    if person:
-        table.filled(person)
+    return names[0] if names else None
+
+
+def csv(root: Path, photos: Path | None = None, chosen: Sequence[str] = ()) -> LabelSet:
+    """Rows of `file` stay as they are, since a run keeps their digest. Any other table is joined
+    to the photos as `evaluate` joins it, by the `chosen` attributes."""
+    path = _find(root, "labels.csv")[0]
+    file = UserTable(path, headers=[["file"], chosen])
+    person, warnings = _person_column(file), list[str]()
+    if key := file.titled("file"):
+        table = file.read(file.names)
+        files, people = table.unique(key), None
+        if person:
+            table.filled(person)
+            people = _category(table, person).tolist()
+        else:
+            text = f"{path} has no person column, so one person may be in both train and test."
+            warnings.append(Notice("audit-people-unknown", text))
+    elif ids := list(list_photos(photos or path.parent)):
+        labelled = label_images(ids, Labelling(path, chosen, person=person))
+        assert labelled.table
+        kept = np.flatnonzero((labelled.rows >= 0) & list(map(bool, labelled.people)))
+        table, key = labelled.table.cells.only(labelled.rows[kept]), labelled.table.key
+        files, people, warnings = (
+            at_rows(ids, kept),
+            at_rows(labelled.people, kept),
+            labelled.warnings,
+        )
     else:
-        warnings.append(
-            f"{table.name} has no person column, so one person may be in both train and test."
-        )
-    return Listing(
-        table.unique("file"),
-        columns,
-        {name: _two_valued(name, values) for name, values in columns.items()},
-        _category(table, person).tolist() if person else None,
-        sensitive=None,
-        warnings=warnings,
-        faults=faults,
-    )
+        raise FairverifyError(f"{photos or path.parent} has no image. Unpack the images there.")
+    others = (name for name in file.names if name not in (key, person))
+    columns, faults = _each_column(others, lambda name: _category(table, name).tolist())
+    binary = {name: _two_valued(name, values) for name, values in columns.items()}
+    return LabelSet(files, columns, binary, people, None, warnings, faults)
 
 
-LAYOUTS: dict[str, Callable[[Path], Listing]] = {
+LAYOUTS: dict[str, Callable[[Path], LabelSet]] = {
     "utkface": utkface,
     "fairface": fairface,
     "celeba": celeba,

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.errors import count, few_quoted, quote
+from fairverify.errors import Notice, count, few_quoted, quote
 from fairverify.io.headers import header_key
 from fairverify.io.outputs import PathLike, sha256_of
-from fairverify.io.photos import UnreadablePhotoError, list_photos, open_photo
+from fairverify.io.photos import UnreadablePhotoError, find_photos, open_photo
 from fairverify.io.terminal import progress
 
 from .dataset import Dataset, FileImages
-from .layouts import LAYOUTS, Listing
+from .layouts import LAYOUTS, LabelSet, csv
 
 
-def _column(labels: Listing, name: str | None, role: str, multi_valued: bool) -> list[str]:
+def _column(labels: LabelSet, name: str | None, role: str, multi_valued: bool) -> list[str]:
     columns = labels.columns | ({} if multi_valued else labels.binary)
     for title in (*labels.faults, *columns):
         if name and header_key(title) == header_key(name):
@@ -26,30 +26,6 @@ def _column(labels: Listing, name: str | None, role: str, multi_valued: bool) ->
                 raise labels.faults[title]
             return columns[title]
     raise FairverifyError(f"Choose the {role} from: {', '.join(columns)}.")
-
-
-def _locate(root: Path, names: list[str]) -> list[Path | None]:
-    """Label files give paths from some folder of the data set, so match them by their ends."""
-    ends: dict[str, list[Path]] = {}
-    for name, path in list_photos(root).items():
-        parts = name.split("/")
-        for start in range(len(parts)):
-            ends.setdefault("/".join(parts[start:]), []).append(path)
-    found: list[Path | None] = []
-    for name in names:
-        exact = root / name.replace("\\", "/")
-        paths = (
-            [exact]
-            if exact.is_file() and exact.is_relative_to(root)
-            else ends.get(name.replace("\\", "/"), [])
-        )
-        if len(paths) > 1:
-            raise FairverifyError(
-                f"{root} has several files for {quote(name)}: {paths[0]} and {paths[1]}. Keep one "
-                "copy of the images there."
-            )
-        found.append(paths[0] if paths else None)
-    return found
 
 
 def _content(path: Path | None) -> str | None:
@@ -61,11 +37,11 @@ def _content(path: Path | None) -> str | None:
 
 
 @dataclass(frozen=True)
-class Task:
+class Classification:
     """A data set's labels, with the target and the sensitive attribute chosen."""
 
     root: Path
-    labels: Listing
+    labels: LabelSet
     classes: list[str]
     groups: list[str]
 
@@ -78,7 +54,7 @@ class Task:
         target: str,
         sensitive: str | None,
         multi_valued: bool,
-    ) -> "Task":
+    ) -> "Classification":
         if name not in LAYOUTS:
             raise FairverifyError(
                 f"Unknown data set {quote(name)}. Choose from: {', '.join(LAYOUTS)}."
@@ -90,7 +66,10 @@ class Task:
                 raise FairverifyError(f"{path} is a zip. Unpack it, and give the folder.")
         source = data.resolve()
         root = images.resolve() if images else source if source.is_dir() else source.parent
-        labels = LAYOUTS[name](root if name == "utkface" else source)
+        if name == "csv":
+            labels = csv(source, root, list(filter(None, (target, sensitive))))
+        else:
+            labels = LAYOUTS[name](root if name == "utkface" else source)
         classes = _column(labels, target, "target (--target)", multi_valued)
         groups = _column(
             labels, sensitive or labels.sensitive, "sensitive attribute (--sensitive)", multi_valued
@@ -110,7 +89,7 @@ class Task:
         return hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16]
 
     def dataset(self, size: int, seed: int) -> Dataset:
-        names, paths = self.labels.files, _locate(self.root, self.labels.files)
+        names, paths = self.labels.files, find_photos(self.root, self.labels.files)
         kept: dict[str, int] = {}
         lost, copies = [], []
         for row, path in enumerate(progress(paths, "Reading images")):
@@ -124,10 +103,10 @@ class Task:
                 f"{self.root} has no image that the labels name. Unpack the images there."
             )
         notes = [
-            f"Left out {count(len(left), 'row')} {why}: {few_quoted(left)}."
-            for left, why in (
-                (lost, "with no readable image or a blank label"),
-                (copies, "whose image is a copy of an earlier one"),
+            Notice(code, f"Left out {count(len(left), 'row')} {why}: {few_quoted(left)}.")
+            for code, left, why in (
+                ("audit-rows-unusable", lost, "with no readable image or a blank label"),
+                ("audit-copies", copies, "whose image is a copy of an earlier one"),
             )
             if left
         ]
@@ -149,6 +128,9 @@ class Task:
         )
 
 
+Task = Classification  # until targets/training.py has the new name
+
+
 def load_dataset(
     name: str,
     data: PathLike,
@@ -162,4 +144,5 @@ def load_dataset(
 ) -> Dataset:
     """Read a data set in its published layout, and split it. `images`: photos kept apart."""
     folder = Path(images) if images else None
-    return Task.read(name, Path(data), folder, target, sensitive, multi_valued).dataset(size, seed)
+    chosen = Classification.read(name, Path(data), folder, target, sensitive, multi_valued)
+    return chosen.dataset(size, seed)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, count, first_few, quote
-from ..io.annotations import MISSING_MARKS, Annotations
+from ..io.annotations import Annotations, stray_warnings, twin_warnings
 from ..io.embeddings import Embeddings
-from ..io.text import loose_spelling
-from .entrants import Entrant, labelled_images, text_column
+from ..io.protocol import Protocol
+from .entrants import Entrant, labelled_images
 
 
 def _text(value: object) -> str:
@@ -47,52 +47,35 @@ def _columns(what: str, given: Any, size: int) -> dict[str, list[str]]:
     return columns
 
 
-def _doubts(columns: Mapping[str, list[str]]) -> list[str]:
-    found = []
-    for name, values in columns.items():
-        column = text_column(values)
-        if twins := column.spelled_twice():
-            found.append(
-                f"{name} has both {quote(twins[0])} and {quote(twins[1])}, which count as two "
-                "values. If they are one, use one spelling."
-            )
-        found += [
-            f"{name} has the value {quote(word)}, which counts as a value of its own. If it "
-            "means unknown, write None."
-            for word in column.words
-            if loose_spelling(word) in MISSING_MARKS
-        ]
-    return found
-
-
 def _systems(given: Any) -> dict[str, Embeddings]:
     named = given if isinstance(given, Mapping) else {"system": given}
     if not named:
         raise FairverifyError("embeddings is empty. Give an array, or a dict of them by name.")
-    found = {}
-    for name, own in named.items():
-        if not isinstance(own, Embeddings):
-            if isinstance(own, str | bytes) or not hasattr(own, "__len__"):
+    systems = {}
+    for name, vectors in named.items():
+        if not isinstance(vectors, Embeddings):
+            if isinstance(vectors, str | bytes) or not hasattr(vectors, "__len__"):
                 raise TypeError(
-                    f"embeddings is an array or a dict of arrays, not {type(own).__name__}. For a "
-                    "file, give fairverify.Embeddings.load(path)."
+                    f"embeddings is an array or a dict of arrays, not {type(vectors).__name__}. "
+                    "For a file, give fairverify.Embeddings.load(path)."
                 )
-            rows: Any = range(len(own))
-            own = Embeddings(rows, own, name=str(name), copy=False)
-        found[str(name)] = own
-    return found
+            rows: Any = range(len(vectors))
+            vectors = Embeddings(rows, vectors, name=str(name), copy=False)
+        systems[str(name)] = vectors
+    return systems
 
 
 def _shared_ids(systems: Mapping[str, Embeddings]) -> list[str]:
     """Labels go by row, so the systems' rows must be the same images."""
-    if len({len(own.ids) for own in systems.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(own.ids):,}" for name, own in systems.items())
+    listed = {name: system.ids for name, system in systems.items()}
+    if len(lengths := set(map(len, listed.values()))) > 1:
+        sizes = ", ".join(f"{name} has {len(ids):,}" for name, ids in listed.items())
         raise FairverifyError(
             f"The systems differ in their number of vectors: {sizes}. Give each a row for every "
             "image, with NaN where it found no face."
         )
-    numbers = list(map(str, range(len(next(iter(systems.values())).ids))))
-    named = [own.ids for own in systems.values() if own.ids != numbers]
+    numbers = list(map(str, range(lengths.pop())))
+    named = [ids for ids in listed.values() if ids != numbers]
     if any(ids != named[0] for ids in named):
         raise FairverifyError("The systems' ids differ, or are in another order. Sort them alike.")
     return named[0] if named else numbers
@@ -118,6 +101,8 @@ def check_labelled(
         raise FairverifyError(f"{quote(min(twice))} is in both groups and given. Keep it in one.")
     # With no name to go before it, a code is shown as it is.
     names = {name: {v: v for v in set(values)} for name, values in by.items() if "[" in name}
-    warnings = _doubts({"people": persons} | by | conditions)
-    images = labelled_images(ids, persons, by, conditions, names, warnings)
-    return images, {name: Entrant(own, np.arange(len(ids))) for name, own in systems.items()}
+    images = labelled_images(ids, persons, by, conditions, names, [])
+    columns = {"people": images.subjects} | images.attributes
+    images.warnings.extend(twin_warnings(columns, what="values"))
+    images.warnings.extend(stray_warnings(columns, Protocol(), fix="write None"))
+    return images, {name: Entrant(systems[name], np.arange(len(ids))) for name in systems}

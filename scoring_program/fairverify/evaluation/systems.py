@@ -1,14 +1,16 @@
 """What `evaluate` is given: files of embeddings, models, and a folder of photos."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError, few_quoted
+from ..errors import FairverifyError
 from ..io.embeddings import CONVERT, Embeddings
-from ..io.photos import Listing, list_folder, without_suffix
+from ..io.ids import without_suffix
+from ..io.photos import Listing, list_folder
 from ..io.saved_vectors import holds_vectors
-from ..labels.image_ids import rows_by_short_id, short_ids, stem, top_folder
+from ..io.text import tidy
+from ..labels.image_ids import as_path, top_folder
 from ..scoring.submission import system_names
 
 _TABLES = (".csv", ".tsv", ".txt", ".npy")
@@ -27,28 +29,15 @@ def _is_stored(system: str) -> bool:
     return False
 
 
-def _unembedded(folder: Path, photos: Sequence[str], stored: Sequence[Embeddings]) -> list[str]:
-    """Many pipelines skip a photo with no face. It has failed, and must still count."""
-    known = {short for own in stored for short in short_ids(own.ids)}
-    lost = [short for short in short_ids(photos) if short not in known]
-    if known and len(lost) == len(photos):
-        raise FairverifyError(
-            f"{folder} has none of the images of {stored[0].name}, such as "
-            f"{few_quoted(stored[0].ids[:1])}. Give the folder that was embedded, or no --images."
-        )
-    return lost
-
-
-def _unreadable(stored: Collection[Embeddings]) -> list[str]:
+def _with_unreadable(stored: Embeddings) -> list[str]:
     """`embed` lists the photos that it could not read, so they count without their folder."""
-    known, lost = {short for own in stored for short in short_ids(own.ids)}, set[str]()
-    for own in stored:
-        if isinstance(listed := own.about.get("unreadable"), list) and listed:
-            top, names = top_folder(own.ids), (stem(str(name)) for name in listed)
-            lost |= {name.removeprefix(top) for name in names if name.startswith(top)}
+    if not (isinstance(listed := stored.about.get("unreadable"), list) and listed):
+        return []
+    top, depths = top_folder(stored.ids), {name.count("/") for name in stored.ids}
+    lost = {without_suffix(as_path(tidy(str(name)))) for name in listed}
+    lost -= set(map(without_suffix, stored.ids))
     # A stray file at another depth is nobody's photo. The finding still counts it as unread.
-    depths = {short.count("/") for short in known}
-    return sorted(short for short in lost - known if short.count("/") in depths)
+    return stored.ids + sorted(n for n in lost if n.startswith(top) and n.count("/") in depths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +47,6 @@ class Systems:
     models: dict[str, str]
     folder: Path | None
     photos: dict[str, Path]  # by the ids that `embed` gives them
-    unembedded: list[str]  # the short ids of those for which no system has a vector
     listing: Listing
 
     @classmethod
@@ -67,26 +55,26 @@ class Systems:
     ) -> "Systems":
         """`ours` are the command's other files, which may lie among the photos."""
         named = dict(zip(system_names(systems), systems, strict=True))
-        models = {name: own for name, own in named.items() if not _is_stored(own)}
+        models = {name: system for name, system in named.items() if not _is_stored(system)}
         if models and not folder:
             raise FairverifyError(
                 f"{next(iter(models.values()))} is not an .npz of embeddings. If it is a model, "
                 "give its photos with --images."
             )
-        stored = {name: Embeddings.load(own) for name, own in named.items() if name not in models}
-        listing = list_folder(folder) if folder else Listing({}, {}, [], [])
-        files, listing = listing.photos, listing.without([*ours, *map(Path, systems)])
-        rows_by_short_id(str(folder), list(files))  # it refuses two photos with one id
-        photos = {without_suffix(name): path for name, path in files.items()}
-        lost = _unreadable(stored.values())
-        if folder:
-            lost = [] if models else _unembedded(folder, list(photos), list(stored.values()))
-        return cls(list(named), stored, models, folder, photos, lost, listing)
+        stored = {name: Embeddings.load(named[name]) for name in named if name not in models}
+        listing = list_folder(folder).without([*ours, *map(Path, systems)]) if folder else Listing()
+        return cls(list(named), stored, models, folder, listing.by_id(), listing)
 
     @property
-    def ids(self) -> dict[str, Sequence[str]]:
+    def ids(self) -> dict[str, list[str]]:
         """Of the images in each source. The photos are one only where a model is given them."""
-        found: dict[str, Sequence[str]] = (
-            {str(self.folder): list(self.photos)} if self.models else {}
-        )
-        return found | {own.name: own.ids for own in self.stored.values()}
+        photos = {str(self.folder): list(self.photos)} if self.models else {}
+        return photos | {vectors.name: vectors.ids for vectors in self.stored.values()}
+
+    @property
+    def unembedded(self) -> dict[str, list[str]]:
+        """Other sources of ids. Many pipelines skip a photo with no face, and it must count."""
+        if self.folder:
+            return {} if self.models else {str(self.folder): list(self.photos)}
+        listed = {vectors.name: _with_unreadable(vectors) for vectors in self.stored.values()}
+        return {name: ids for name, ids in listed.items() if ids}

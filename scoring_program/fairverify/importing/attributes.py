@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import FairverifyError, count, few_quoted, quote
+from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.columns import Column
-from ..io.photos import without_suffix
 from ..io.protocol import Protocol
 from ..labels.namesakes import with_several
-from ..labels.tables import LabelTable, read_labels
+from ..labels.table import Labelling, LabelTable, NoKeyError, at_rows
 from .pair_list import PairList
 from .people import Identities, Reading
 
@@ -22,7 +21,9 @@ def _from_list(name: str, pairs: PairList) -> tuple[list[str], str] | None:
     if name in pairs.attributes:
         values, how = pairs.attributes[name], pairs.read_as.attributes[name]
     elif source == "folder":
-        return [own.partition("/")[0] for own in pairs.samples.words], "the first part of each path"
+        return [
+            path.partition("/")[0] for path in pairs.samples.words
+        ], "the first part of each path"
     elif source == "file":
         stems = pairs.file.map(lambda file: Path(file).stem)
         values, how = Column(np.stack([stems.codes] * 2), stems.words), "each list's name"
@@ -41,7 +42,6 @@ class Attributes:
     values: dict[str, list[str]]
     sources: dict[str, str]
     table: LabelTable | None
-    keys: Sequence[str]  # by which the table knows each sample
 
     @classmethod
     def of(
@@ -51,29 +51,27 @@ class Attributes:
         readings: Sequence[Reading],
         path: Path | None,
         key: str | None,
+        per: str | None = None,
     ) -> "Attributes":
-        own = {n: found for n in protocol.attributes if (found := _from_list(n, pairs))}
-        table, samples = None, pairs.samples.words
-        keys: Sequence[str] = samples
+        listed = {name: held for name in protocol.attributes if (held := _from_list(name, pairs))}
+        table = None
         if path:
-            spellings = [keys for own in readings for keys in (own.paths, own.names)]
-            spellings += [samples, list(map(without_suffix, samples))]
-            table = read_labels(path, key, protocol, spellings, optional=own)
-            rows = table.rows.keys()
-            keys = max(spellings, key=lambda keys: len(rows & set(keys)))
-            for place, name in enumerate(table.attributes):
-                own[name] = (
-                    [table.rows[key][place] if key in rows else "" for key in keys],
-                    str(path),
-                )
-        if absent := [name for name in protocol.attributes if name not in own]:
+            labelling = Labelling(path, protocol.protected, protocol.legitimate, key, per=per)
+            ways = [reading.paths for reading in readings]
+            try:
+                table = LabelTable(labelling, pairs.samples.words, ways, optional=listed)
+            except NoKeyError as problem:
+                fix = "If nothing shows who is in the list's samples, give --samples."
+                raise FairverifyError(f"{problem} {fix}") from None
+            listed |= {n: (cells, str(path)) for n, cells in table.values(table.join.rows).items()}
+        if absent := [name for name in protocol.attributes if name not in listed]:
             raise FairverifyError(
                 f"Neither {pairs.name} nor {path or 'a table'} has {quote(absent[0])}. Give a "
                 "table of people that has it with --subjects. `folder` stands for the first part "
                 "of each path, and `file` for the list's name."
             )
-        values = {name: own[name][0] for name in protocol.attributes}
-        return cls(values, {name: own[name][1] for name in values}, table, keys)
+        values = {name: listed[name][0] for name in protocol.attributes}
+        return cls(values, {name: listed[name][1] for name in values}, table)
 
     def columns(self, names: Sequence[str]) -> list[list[str]]:
         return [self.values[name] for name in names]
@@ -81,40 +79,31 @@ class Attributes:
     def warnings(
         self, people: Identities, samples: Sequence[str], protected: Sequence[str]
     ) -> list[str]:
-        table, found = self.table, list(self.table.warnings if self.table else ())
-        named = people.names if people.are_known else samples
+        table, warnings = self.table, list(self.table.warnings if self.table else ())
         if table and table.attributes:
-            lost = sorted(
-                {n for n, key in zip(named, self.keys, strict=True) if key not in table.rows}
-            )
-            if table.rows.keys().isdisjoint(self.keys):
-                raise FairverifyError(
-                    f"{table.path}: no row for anyone, such as {few_quoted(lost)}. Its column "
-                    f"{quote(table.key)} has {few_quoted(table.rows)}. Write the same ids there "
-                    "or, if the list's ids do not show their people, give --samples."
+            named = people.names if people.are_known else samples
+            keyed = list(zip(at_rows(table.keys, table.join.rows), named, strict=True))
+            if lost := sorted({name for key, name in keyed if not key}):
+                unit = ("person", "people") if people.are_known else ("sample",)
+                text = (
+                    f"{table.path} has no row for {count(len(lost), *unit)}, who count in accuracy "
+                    f"but are in no group: {few_quoted(lost)}."
                 )
-            if lost:
-                how_many = count(
-                    len(lost), *(("person", "people") if people.are_known else ("sample",))
-                )
-                found.append(
-                    f"{table.path} has no row for {how_many}, who count in accuracy but are in no "
-                    f"group: {few_quoted(lost)}."
-                )
-            keyed = zip(self.keys, people.names, strict=True) if people.are_known else ()
-            if shared := with_several(
-                (k, n) for k, n in keyed if k in table.rows and n.endswith(f"/{k}")
-            ):
-                found.append(
+                warnings.append(Notice("no-row", text))
+            shared = with_several((key, name) for key, name in keyed if name.endswith(f"/{key}"))
+            if shared and people.are_known:
+                text = (
                     f"{table.path} has one row for several people who are named "
                     f"{few_quoted(shared)}. If they differ, write a row for each, with its folder."
                 )
+                warnings.append(Notice("one-row-for-namesakes", text))
         for name in protected if people.are_known else ():
             values = zip(people.names, self.values[name], strict=True)
-            if twice := with_several((n, own) for n, own in values if own):
-                found.append(
+            if twice := with_several((person, value) for person, value in values if value):
+                text = (
                     f"{count(len(twice), 'person has', 'people have')} more than one {name}: "
                     f"{few_quoted(twice)}. If each group numbers its own people, join its column "
                     "to theirs, as in --people GROUP+A,GROUP+B."
                 )
-        return found
+                warnings.append(Notice("person-in-several-groups", text))
+        return warnings

@@ -12,8 +12,8 @@ from ..io.photos import list_folder
 from ..io.protocol import Protocol
 from ..io.zips import unpack
 from ..labels.lfwa import read_lfwa
-from ..labels.tables import write_annotations
 from ..metrics.arrays import Array
+from .annotating import write_annotations
 from .results import Account, ImportedPhotos, ReadAs
 
 _RACES = ("White", "Black", "Asian", "Indian")
@@ -29,8 +29,8 @@ is a self-report.
 
 def _find(source: Path, *names: str) -> Path:
     for name in names:
-        if found := sorted(source.glob(name)):
-            return found[0]
+        if paths := sorted(source.glob(name)):
+            return paths[0]
     raise FairverifyError(f"{source}: no {' or '.join(names)}. Put that file in this folder.")
 
 
@@ -81,12 +81,12 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
                     "name on each line, like Aaron_Peirsol_0001.jpg."
                 )
         rows = []
-        for person, own in people.items():
-            own_files = [files[name] for name in own]
-            votes = [gender for gender, listed in genders.items() if listed.intersection(own_files)]
+        for person, images in people.items():
+            theirs = [files[name] for name in images]
+            votes = [gender for gender, listed in genders.items() if listed.intersection(theirs)]
             gender = votes[0] if len(votes) == 1 else ""
-            race = _race([row_of[file] for file in own_files if file in row_of], flags, binary_race)
-            for name in own:
+            race = _race([row_of[file] for file in theirs if file in row_of], flags, binary_race)
+            for name in images:
                 conditions = _conditions(row_of.get(files[name]), flags)
                 rows.append([name.rpartition(".")[0], person, gender, race, *conditions])
         _, _, *columns = zip(*rows, strict=True)

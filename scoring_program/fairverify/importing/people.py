@@ -1,15 +1,17 @@
 """Who is in each sample of a pair list. A name shows it only where the labels or a table agree."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..errors import FairverifyError, few_quoted, quote
-from ..io.photos import without_suffix
+from ..errors import FairverifyError, Notice, few_quoted, quote
+from ..io.ids import without_suffix
+from ..labels.image_ids import match_images
+from ..labels.labelling import person_depth
 from ..labels.namesakes import homes, namesakes, parted_warnings, shortest
-from ..labels.tables import LabelTable
+from ..labels.table import LabelTable, at_rows
 from ..metrics.arrays import Array
 from .pair_list import PairList, coded
 
@@ -37,13 +39,13 @@ class Identities:
 
 
 def _above(sample: str, name: str) -> str:
-    above, found, _ = f"/{sample}".partition(f"/{name}/")
-    return f"{above}/{name}"[1:] if found else name
+    above, is_folder, _ = f"/{sample}".partition(f"/{name}/")
+    return f"{above}/{name}"[1:] if is_folder else name
 
 
 def _at_depth(samples: Sequence[str], depth: int, is_told: bool) -> Reading:
     parts = [sample.split("/")[:depth] for sample in samples]
-    names, paths = [own[-1] for own in parts], list(map("/".join, parts))
+    names, paths = [path[-1] for path in parts], list(map("/".join, parts))
     return Reading(f"part {depth} of each path", names, paths, depth, is_told)
 
 
@@ -55,7 +57,7 @@ def _from_names(samples: Sequence[str]) -> Iterator[Reading]:
     files = [without_suffix(sample.rpartition("/")[2]) for sample in samples]
     if len(depths) > 1:
         paths = [folder or sample for folder, sample in zip(folders, samples, strict=True)]
-        yield Reading("each file's folder", [own.rpartition("/")[2] for own in paths], paths)
+        yield Reading("each file's folder", [path.rpartition("/")[2] for path in paths], paths)
     for mark in "_-":
         for end, cut in (("last", str.rsplit), ("first", str.split)):
             if (names := [cut(file, mark, 1)[0] for file in files]) != files:
@@ -68,12 +70,13 @@ def readings_of(
 ) -> list[Reading]:
     samples = pairs.samples.words
     if owners is not None:
-        names = [owners.get(own) or owners.get(without_suffix(own), "") for own in samples]
-        if lost := [own for own, name in zip(samples, names, strict=True) if not name]:
+        match = match_images(samples, list(owners))
+        if len(lost := np.flatnonzero((match.rows < 0) | (match.rivals >= 0) | match.shared)):
             raise FairverifyError(
-                f"The table of samples has no row for {few_quoted(lost)}. Give each sample's "
-                "person."
+                f"The table of samples has no row for {few_quoted(at_rows(samples, lost))}. Give "
+                "each sample's person."
             )
+        names = at_rows(list(owners.values()), match.rows)
         return [Reading("the table of samples", names, names, is_told=True)]
     if depth:
         return [_at_depth(samples, depth, True)]
@@ -91,7 +94,7 @@ def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
 @dataclass(frozen=True, eq=False)
 class _Evidence:
     pairs: PairList
-    table: LabelTable | None
+    keys: Mapping[Reading, list[str]]  # of each sample's row in the table, by each reading
     groups: Sequence[Sequence[str]]  # a column for each attribute, with a row for each sample
     conditions: Sequence[Sequence[str]]
 
@@ -103,16 +106,14 @@ class _Evidence:
 
     def listed(self, reading: Reading) -> int:
         """The table's rows that it names, if it does so on both sides of the pairs."""
-        rows, found = self.table.rows if self.table else {}, 0
-        for keys in (reading.names, reading.paths):
-            is_listed = np.array([key in rows for key in keys])
-            if is_listed[self.pairs.samples.codes].any(axis=1).all():
-                found = max(found, len(set(keys).intersection(rows)))
-        return found
+        if not (keys := self.keys.get(reading)):
+            return 0
+        is_listed = np.array(list(map(bool, keys)))[self.pairs.samples.codes]
+        return len(set(keys) - {""}) if is_listed.any(axis=1).all() else 0
 
     @cached_property
     def _group(self) -> list[str]:
-        return ["+".join(own) for own in zip(*self.groups, strict=True)]
+        return ["+".join(values) for values in zip(*self.groups, strict=True)]
 
     def ways(self, reading: Reading) -> list[list[str]]:
         """With namesakes parted by their folders, by their groups alone, or not at all."""
@@ -122,56 +123,52 @@ class _Evidence:
         parted, by_group = shortest(homes(paths, self.groups, self.conditions)), names
         if self.groups and len(set(zip(paths, self._group, strict=True))) == len(set(paths)):
             by_group = shortest([f"{a}/{b}" for a, b in zip(self._group, names, strict=True)])
-        rows = self.table.rows if self.table else {}
-        if not rows.keys().isdisjoint(set(paths) - set(names)):
+        if (keys := set(self.keys.get(reading, ())) - {""}) - set(names):  # rows by their paths
             return [parted, by_group, names]
         # One row for a name, or a pair that nothing labels, speaks for one person.
         is_crossed = (
             self.pairs.label is None
             and (self.pairs.same(parted) != self.pairs.same(by_group)).any()
         )
-        is_one = is_crossed or not rows.keys().isdisjoint(names)
+        is_one = is_crossed or bool(keys)
         return [by_group, parted, names] if is_one else [parted, by_group, names]
 
     def identities(self, reading: Reading, people: list[str]) -> Identities:
         """What no label bears out is said."""
         if people != reading.names:
-            is_shown = len(self.contradictions(reading.names))
-            warnings = (
-                []
-                if is_shown
-                else parted_warnings(people, "give each sample's person with --samples")
-            )
+            warnings = parted_warnings(people, "give each sample's person with --samples")
+            warnings = [] if len(self.contradictions(reading.names)) else warnings
             return Identities(f"{reading.how}, within its group or folder", people, warnings)
         joined = namesakes(reading.paths) if len(set(reading.paths)) > len(set(people)) else []
         text = (
             f"These names occur in several folders, and each counts as one person: "
             f"{few_quoted(joined)}. If they are not, add the labels, or give --samples."
         )
-        is_shown = len(self.contradictions(reading.paths))
-        return Identities(reading.how, people, [text] * bool(joined and not is_shown))
+        is_unsure = bool(joined) and not len(self.contradictions(reading.paths))
+        return Identities(reading.how, people, [Notice("namesakes-joined", text)] * is_unsure)
 
     def choose(self, fitting: dict[Reading, list[str]]) -> Identities:
         """The table settles which of several it is. Nothing else does, between two folders."""
         listed = {reading: self.listed(reading) for reading in fitting}
         most = max(listed.values())
-        first, *others = (own for own in fitting if 2 * listed[own] > most or not most)
-        for other in (own for own in others if not _alike(fitting[own], fitting[first])):
-            if first.depth and other.depth:
+        first, *others = (reading for reading in fitting if 2 * listed[reading] > most or not most)
+        for other in others:
+            if first.depth and other.depth and not _alike(fitting[other], fitting[first]):
                 raise FairverifyError(
                     f"{self.pairs.name}: the person in {quote(self.pairs.samples.words[0], 100)} "
                     f"could be {quote(first.names[0])} or {quote(other.names[0])}. Give "
                     f"--person-depth {first.depth} or --person-depth {other.depth}."
                 )
         best = max([first, *others], key=listed.__getitem__)
-        found, size = self.identities(best, fitting[best]), len(set(fitting[best]))
-        if coarser := [own for own in (first, *others) if 2 * len(set(fitting[own])) <= size]:
-            found.warnings.append(
+        people, size = self.identities(best, fitting[best]), len(set(fitting[best]))
+        if coarser := [other for other in (first, *others) if 2 * len(set(fitting[other])) <= size]:
+            text = (
                 f"The person in {quote(self.pairs.samples.words[0], 100)} was taken to be "
                 f"{quote(best.names[0])}, but {quote(coarser[0].names[0])} fits the labels too. "
                 "If it is that, give each sample's person with --samples."
             )
-        return found
+            people.warnings.append(Notice("person-could-be-coarser", text))
+        return people
 
     def refuse_if_inverted(self, reading: Reading) -> None:
         pairs, same = self.pairs, self.pairs.same(reading.names)
@@ -207,6 +204,18 @@ class _Evidence:
         return Identities("nowhere", people, [], are_known=False)
 
 
+def _from_table(pairs: PairList, table: LabelTable) -> tuple[list[Reading], list[str]]:
+    """The people that the table gives every other command, if it does; and warnings."""
+    samples, rows = pairs.samples.words, table.join.rows
+    if table.people and (rows >= 0).all():
+        names = at_rows(table.people.tolist(), rows)
+        return [Reading(f"{table.person} of {table.path}", names, names, is_told=True)], []
+    if table.join.by_image and pairs.label is None and all("/" in name for name in samples):
+        depth, warnings = person_depth(samples, table)
+        return [_at_depth(samples, depth, True)], warnings
+    return [], []
+
+
 def find_people(
     pairs: PairList,
     readings: Sequence[Reading],
@@ -214,9 +223,16 @@ def find_people(
     groups: Sequence[Sequence[str]],
     conditions: Sequence[Sequence[str]],
 ) -> Identities:
-    evidence, samples = _Evidence(pairs, table, groups, conditions), pairs.samples.words
+    """The table, if any, was joined to the `paths` of each reading."""
+    joins = [join for join in table.joins if join.way is not None] if table else []
+    keys = {readings[j.way or 0]: at_rows(table.keys, j.rows) for j in joins if table and j.size}
+    evidence, samples = _Evidence(pairs, keys, groups, conditions), pairs.samples.words
+    warnings: list[str] = []
+    if table and not any(reading.is_told for reading in readings):
+        told, warnings = _from_table(pairs, table)
+        readings = told or readings
     if pairs.label is None:
-        readings = [own for own in readings if own.is_told or evidence.listed(own)]
+        readings = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
         if not readings:
             raise FairverifyError(
                 f"{pairs.name}: nothing shows who is in {quote(samples[0])}. Add the labels with "
@@ -227,13 +243,14 @@ def find_people(
     def errors(people: Sequence[str]) -> int:
         return len(evidence.contradictions(people))
 
-    best = {own: min(evidence.ways(own), key=errors) for own in readings}
-    if fitting := {own: people for own, people in best.items() if not errors(people)}:
-        return evidence.choose(fitting)
-    if not any(own.is_told for own in readings) and not errors(samples):
+    best = {reading: min(evidence.ways(reading), key=errors) for reading in readings}
+    if fitting := {reading: people for reading, people in best.items() if not errors(people)}:
+        chosen = evidence.choose(fitting)
+        return replace(chosen, warnings=warnings + chosen.warnings)
+    if not any(reading.is_told for reading in readings) and not errors(samples):
         return Identities("the ids themselves", samples, [])
-    for own in readings:
-        evidence.refuse_if_inverted(own)
-    if nearest := min(best, key=lambda own: errors(best[own]), default=None):
+    for reading in readings:
+        evidence.refuse_if_inverted(reading)
+    if nearest := min(best, key=lambda reading: errors(best[reading]), default=None):
         evidence.refuse_if_near(nearest, best[nearest])
     return evidence.linked()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..encoding import to_json
-from ..errors import FaultyReferenceError, count
+from ..errors import FaultyReferenceError, Notice, count
 from ..io.annotations import Annotations
 from ..io.ids import IdIndex
 from ..io.outputs import atomic_folder, check_empty, write_json
@@ -54,21 +54,20 @@ def split_annotations(
 ) -> Split:
     check_empty(out)
     images, rng = Annotations.load(source), np.random.default_rng(seed)
-    place = deal_people(images.subjects.codes, images.classes(images.protocol.protected).codes, rng)
+    group = images.classes(images.protocol.protected).codes
+    place = deal_people(images.subjects.codes, group, rng)
     if folds:
         parts = {f"fold-{n + 1}": (place * folds).astype(int) == n for n in range(folds)}
     else:
         parts = {"": place < share}
     rows, warnings = [], list(images.warnings)
-    if unknown := int((images.classes(images.protocol.protected).codes < 0).sum()):
-        warnings.append(
-            f"{count(unknown, 'image')} with a blank protected attribute: in no group, and so in "
-            "no pair."
-        )
+    if unknown := int((group < 0).sum()):
+        text = "with a blank protected attribute: in no group, and so in no pair."
+        warnings.append(Notice("images-in-no-group", f"{count(unknown, 'image')} {text}"))
     with atomic_folder(out) as draft:
         for name, held in progress(parts.items(), "Pairing"):
             size, said = _write_fold(draft / name, images, held, pairs, rng)
             write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **to_json(size)})
             rows.append(HeldOut(str(out / name), size))
-            warnings += [f"{name}: {text}" if name else text for text in said]
+            warnings += [notice.about(name) if name else notice for notice in said]  # type: ignore[attr-defined]
     return Split(str(out), rows, warnings)

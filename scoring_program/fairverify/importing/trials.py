@@ -20,9 +20,9 @@ from ..io.reference import Reference
 from ..io.signature import fingerprint
 from ..io.template import Template
 from ..io.terminal import progress
-from ..labels.tables import write_annotations
 from ..metrics.arrays import Array
 from ..metrics.shapes import PerSide
+from .annotating import write_annotations
 from .attributes import Attributes
 from .lists import read_lists
 from .pair_list import PairList, coded

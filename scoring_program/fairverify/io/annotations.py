@@ -1,13 +1,12 @@
 """`images.csv`: who is in each image, and the image's attributes."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
-from ..errors import SHOWN, FaultyReferenceError, quote
+from ..errors import SHOWN, FaultyReferenceError, Notice, quote
 from ..metrics.arrays import Array, factorize
 from ..metrics.design import Classes
 from .columns import Column, InputTable
@@ -17,6 +16,7 @@ from .protocol import Protocol
 from .tables import read_table
 from .text import loose_spelling
 
+PERSON = "SUBJECT_ID"
 MISSING_MARKS = {
     *("na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "nil", "none", "?", "-", "--"),
     *("unknown", "unk", "not known", "not stated", "not given", "not specified", "unspecified"),
@@ -38,7 +38,7 @@ class Annotations:
     def load(cls, path: Path, protocol: Protocol | None = None) -> "Annotations":
         """By default, under the protocol beside the file."""
         protocol = protocol or Protocol.beside(path)
-        required = ["TEMPLATE_ID", "SUBJECT_ID"]
+        required = ["TEMPLATE_ID", PERSON]
         table = read_table(path, required, protocol.attributes, error=FaultyReferenceError)
         if absent := [name for name in protocol.attributes if name not in table]:
             raise FaultyReferenceError(
@@ -46,10 +46,11 @@ class Annotations:
                 'under "protected" and "legitimate" in a protocol.json beside this file.'
             )
         ids = table.unique("TEMPLATE_ID")
-        subjects = table.ids("SUBJECT_ID").whole_numbers().sorted()
+        subjects = table.ids(PERSON).whole_numbers().sorted()
         attributes = {name: _attribute(table, name, protocol) for name in protocol.attributes}
-        warnings = stray_warnings(table, {"SUBJECT_ID": subjects, **attributes}, protocol)
-        return cls(ids, subjects, attributes, protocol, warnings + twin_warnings(table, subjects))
+        warnings = stray_warnings({PERSON: subjects, **attributes}, protocol, table)
+        warnings += twin_warnings({PERSON: subjects}, table)
+        return cls(ids, subjects, attributes, protocol, warnings)
 
     def write(self, path: Path, rows: Array) -> None:
         """These rows as a table, with the protocol beside it."""
@@ -57,7 +58,7 @@ class Annotations:
             Column(column.codes[rows], column.words).tolist()
             for column in (self.subjects, *self.attributes.values())
         ]
-        header = ["TEMPLATE_ID", "SUBJECT_ID", *self.attributes]
+        header = ["TEMPLATE_ID", PERSON, *self.attributes]
         write_csv(path, header, zip([self.ids[row] for row in rows], *columns, strict=True))
         write_json(path.with_name(PROTOCOL), self.protocol.to_dict(), force=True)
 
@@ -79,20 +80,10 @@ class Annotations:
         full[known] = codes
         return Classes(full, [", ".join(values) or "all" for values in tuples])
 
-    def groups_near(self, files: Iterable[str]) -> dict[str, str | None]:
-        """The group of the image with each file's name, or else of all those in its folder."""
-        groups, near = self.classes(self.protocol.protected), defaultdict(set)
-        for image, code in zip(self.ids, groups.codes.tolist(), strict=True):
-            path = PurePosixPath(image.replace("\\", "/"))
-            for key in (path, path.parent / path.stem, *list(path.parents)[:-1]):
-                near[key].add(groups.labels[code] if code >= 0 else None)
-
-        def group_of(path: PurePosixPath) -> str | None:
-            keys = (path, path.parent / path.stem, *path.parents)
-            found = next((near[key] for key in keys if key in near), set())
-            return next(iter(found)) if len(found) == 1 else None
-
-        return {name: group_of(PurePosixPath(name)) for name in files}
+    def group_names(self) -> list[str]:
+        """Each image's, or a blank."""
+        groups = self.classes(self.protocol.protected)
+        return Column(groups.codes, [*groups.labels, ""]).tolist()
 
     def _labels(self, name: str) -> list[str]:
         words = self.attributes[name].words
@@ -102,15 +93,27 @@ class Annotations:
         return labels
 
 
-def stray_warnings(table: InputTable, columns: dict[str, Column], protocol: Protocol) -> list[str]:
+def stray_warnings(
+    columns: Mapping[str, Column],
+    protocol: Protocol,
+    table: InputTable | None = None,
+    fix: str = "leave the field blank",
+) -> list[str]:
     return [
-        f"{table.name}: {name} has the value {quote(word)} (first on line "
-        f"{table.lines[column.rows_of(word)[0]]}), which counts as a value of its own. "
-        "If it means unknown, leave the field blank."
+        Notice(
+            "stray-value",
+            f"{f'{table.name}: ' if table else ''}{name} has the value {quote(word)}"
+            f"{_line(table, column, word, 'first on ')}, which counts as a value of its own. "
+            f"If it means unknown, {fix}.",
+        )
         for name, column in columns.items()
         for word in _strays(column)
         if word not in protocol.names_of(name)
     ]
+
+
+def _line(table: InputTable | None, column: Column, word: str, where: str = "") -> str:
+    return f" ({where}line {table.lines[column.rows_of(word)[0]]})" if table else ""
 
 
 def _strays(column: Column) -> list[str]:
@@ -134,12 +137,17 @@ def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:
     return column
 
 
-def twin_warnings(table: InputTable, subjects: Column, name: str = "SUBJECT_ID") -> list[str]:
-    # Generated ids can differ in case alone, so this is a doubt and not an error.
-    if not (twins := subjects.spelled_twice()):
-        return []
-    line = table.lines[subjects.rows_of(twins[0])[0]]
+def twin_warnings(
+    columns: Mapping[str, Column], table: InputTable | None = None, what: str = "people"
+) -> list[str]:
+    """Generated ids can differ in case alone, so this is no error."""
     return [
-        f"{table.name}: {name} {quote(twins[0])} (line {line}) and {quote(twins[1])} count as "
-        "two people. If they are one, use one spelling."
+        Notice(
+            "spelled-twice",
+            f"{f'{table.name}: ' if table else ''}{name} {quote(twins[0])}"
+            f"{_line(table, column, twins[0])} and {quote(twins[1])} count as two {what}. If they "
+            "are one, use one spelling.",
+        )
+        for name, column in columns.items()
+        if (twins := column.spelled_twice())
     ]

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -11,24 +11,22 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import FairverifyError, FairverifyWarning, count, few_quoted, first_few, quote
-from .ids import HEIF
+import numpy as np
+
+from ..errors import FairverifyError, Notice, count, few_quoted, first_few, quote, warn
+from ..labels.image_ids import as_path, match_images
+from .folders import walk
+from .ids import HEIF, is_photo
 from .ids import SUFFIXES as SUFFIXES
 from .ids import without_suffix as without_suffix
 from .text import tidy
-from .zips import is_litter
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF", "HEIF")
-# Where galleries and file servers keep small copies and deleted files, besides hidden folders.
-_SIDE_FOLDERS = {
-    *("thumbnails", "thumbs", "_thumbnails", "_thumbs", "@eadir", "@__thumb"),
-    *("$recycle.bin", "#recycle", "@recycle"),
-}
-_SIDE_FILES = ("thumbs.db", "desktop.ini")
+_REASONS = {"hidden": "hidden, or for thumbnails", "litter": "a system's side file"}
 
 
 class UnreadablePhotoError(FairverifyError):
@@ -39,11 +37,16 @@ class UnreadablePhotoError(FairverifyError):
 class Listing:
     """All that lies below a folder, by relative paths with forward slashes."""
 
-    photos: dict[str, Path]
-    skipped: dict[str, Path]  # the other files
-    passed_over: list[str]  # hidden photos, and hidden or thumbnail folders with photos in them
-    link_warnings: list[str]
-    unlisted: Counter[str] = field(default_factory=Counter)  # the files in none of those, by reason
+    photos: dict[str, Path] = field(default_factory=dict)
+    skipped: dict[str, Path] = field(default_factory=dict)  # the other files
+    # The photos that are passed over, by the hidden file or folder, or the folder for thumbnails.
+    hidden: dict[str, dict[str, Path]] = field(default_factory=dict)
+    link_warnings: list[str] = field(default_factory=list)
+    unlisted: Counter[str] = field(default_factory=Counter)  # all other files, by reason
+
+    @property
+    def passed_over(self) -> list[str]:
+        return sorted(name for name, photos in self.hidden.items() if photos)
 
     @property
     def left_out(self) -> Counter[str]:
@@ -58,7 +61,7 @@ class Listing:
             f"Passed over, as hidden or for thumbnails: {few_quoted(self.passed_over)}. If such "
             "photos should count, rename them or their folder."
         )
-        return self.link_warnings + [aside] * bool(self.passed_over)
+        return self.link_warnings + [Notice("passed-over", aside)] * bool(self.passed_over)
 
     def without(self, ours: Iterable[Path | None]) -> "Listing":
         """A command's own files and folders, such as its labels, do not count as skipped."""
@@ -70,68 +73,62 @@ class Listing:
             self, skipped={name: self.skipped[name] for name in others}, unlisted=unlisted
         )
 
+    def including(self, ids: Iterable[str]) -> "Listing":
+        """With the hidden photos that these ids name by their whole paths."""
+        named, photos = {without_suffix(as_path(name)) for name in ids}, dict(self.photos)
+        hidden = {place: dict(files) for place, files in self.hidden.items()}
+        for files in hidden.values():
+            photos |= {
+                name: files.pop(name) for name in list(files) if without_suffix(name) in named
+            }
+        return replace(self, photos=photos, hidden=hidden)
 
-def _is_aside(folder: str) -> bool:
-    return folder.startswith(".") or folder.lower() in _SIDE_FOLDERS
+    def by_id(self) -> dict[str, Path]:
+        photos: dict[str, Path] = {}
+        for name, path in self.photos.items():
+            if (other := photos.setdefault(without_suffix(name), path)) != path:
+                raise FairverifyError(
+                    f"{other} and {path.name} would both get the id {quote(without_suffix(name))}. "
+                    "Rename or remove one."
+                )
+        return photos
 
 
-def _holds_photos(folder: Path) -> bool:
-    names = (name for _, _, files in os.walk(folder) for name in files)
-    return any(name.lower().endswith(SUFFIXES) for name in names)
+def _files_in(folder: Path, path: Path) -> dict[str, Path]:
+    files = [Path(above, name) for above, _, names in os.walk(path) for name in names]
+    files = files if os.path.isdir(path) else [path]
+    return {tidy(file.relative_to(folder).as_posix()).strip(): file for file in files}
 
 
-def _files_in(path: Path) -> int:
-    return sum(len(files) for _, _, files in os.walk(path)) if os.path.isdir(path) else 1
-
-
-def _converted(photos: Mapping[str, Path]) -> list[str]:
+def _converted(photos: Collection[str]) -> list[str]:
     """People convert a phone's photos in place. The original is then no second photo."""
     others = {without_suffix(name) for name in photos if not name.lower().endswith(HEIF)}
     return [n for n in photos if n.lower().endswith(HEIF) and without_suffix(n) in others]
 
 
-def list_folder(folder: Path, everywhere: bool = False) -> Listing:
-    """Links are followed, but no folder is listed twice.
-
-    `everywhere` takes in hidden and thumbnail folders too, for a caller who has ids to look up.
-    """
-    photos, skipped, aside, seen, said = {}, {}, [], set(), []
-    unlisted, hidden, litter = Counter[str](), "hidden, or for thumbnails", "a system's side file"
-    waiting = deque([(folder, "")] if folder.is_dir() else [])
-    while waiting:
-        here, prefix = waiting.popleft()
-        real = here.resolve()
-        if real in seen or (prefix and folder.resolve().is_relative_to(real)):
-            said.append(f"{here} leads to {real}, whose photos would count twice. It was left out.")
-            continue
-        seen.add(real)
-        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
-            name, path = prefix + entry.name, here / entry.name
-            if is_litter(entry.name):
-                unlisted[litter] += _files_in(path)
-            elif not everywhere and _is_aside(entry.name) and os.path.isdir(path):
-                aside += [name] * _holds_photos(path)
-                unlisted[hidden] += _files_in(path)
-            elif entry.is_dir(follow_symlinks=False):
-                waiting.appendleft((path, name + "/"))
-            elif entry.is_symlink() and os.path.isdir(path):  # after the folders themselves
-                waiting.append((path, name + "/"))
-            elif name.lower().endswith(SUFFIXES) and entry.name[0] == "." and not everywhere:
-                aside.append(name)  # such as Android's .trashed-NAME
-                unlisted[hidden] += 1
-            elif name.lower().endswith(SUFFIXES):
-                unlisted["named as another photo is"] += tidy(name).strip() in photos
-                photos[tidy(name).strip()] = path
-            elif entry.is_symlink() and not os.path.exists(path):
-                said.append(f"{path} is a link to {os.readlink(path)}, which is not there.")
-                unlisted["a dead link"] += 1
-            elif not (entry.name.startswith(".") or entry.name.lower() in _SIDE_FILES):
-                skipped[tidy(name).strip()] = path
-            else:
-                unlisted[litter] += 1
+def list_folder(folder: Path) -> Listing:
+    photos, skipped, hidden = dict[str, Path](), {}, {}
+    unlisted, said = Counter[str](), list[str]()
+    for kind, name, path in walk(folder):
+        if kind == "photo":
+            unlisted["named as another photo is"] += name in photos
+            photos[name] = path
+        elif kind == "other":
+            skipped[name] = path
+        elif kind == "loop":
+            text = f"leads to {path.resolve()}, whose photos would count twice. It was left out."
+            said.append(Notice("link-loop", f"{path} {text}"))
+        elif kind == "dead link":
+            text = f"{path} is a link to {os.readlink(path)}, which is not there."
+            said.append(Notice("dead-link", text))
+            unlisted["a dead link"] += 1
+        else:
+            unlisted[_REASONS[kind]] += len(files := _files_in(folder, path))
+            if kind == "hidden":
+                hidden[name] = {file: files[file] for file in files if is_photo(file)}
     skipped |= {name: photos.pop(name) for name in _converted(photos)}
     return Listing(
-        dict(sorted(photos.items())), dict(sorted(skipped.items())), sorted(aside), said, +unlisted
+        dict(sorted(photos.items())), dict(sorted(skipped.items())), hidden, said, +unlisted
     )
 
 
@@ -141,66 +138,58 @@ def skipped_warnings(groups: Mapping[str, str | None]) -> list[str]:
         return []
     tally = Counter(filter(None, groups.values())).most_common()
     by_group = first_few((f"{size:,} of {quote(group)}" for group, size in tally), len(tally))
-    return [
+    text = (
         f"{count(len(groups), 'file')} skipped, being in no format that is read or the original "
         f"of a converted photo: {few_quoted(groups)}."
         + f" By group: {by_group}." * bool(tally)
         + " If one is a photo that should count, save it as JPEG or PNG."
-    ]
+    )
+    return [Notice("files-skipped", text)]
 
 
-def warn(messages: list[str]) -> None:
-    for text in messages:
-        warnings.warn(text, FairverifyWarning, stacklevel=3)
-
-
-def list_photos(folder: Path, doubts: list[str] | None = None) -> dict[str, Path]:
-    """Every image below a folder. What is passed over goes into `doubts`, or is a warning."""
-    listing = list_folder(folder)
-    if doubts is None:
-        warn(listing.warnings)
-    else:
-        doubts += listing.warnings
+def list_photos(folder: Path) -> dict[str, Path]:
+    """Every image below a folder. What is passed over is a warning."""
+    warn((listing := list_folder(folder)).warnings)
     return listing.photos
 
 
-def find_photos(folder: Path, ids: list[str]) -> list[Path | None]:
-    """The file of each id: `<id>.jpg` or another common format, or the id itself as a path."""
-    listing = list_folder(folder, everywhere=True)
-    warn(listing.warnings)
-    return photos_of(folder, listing.photos, ids)
+def photo_names(folder: Path, names: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """Which of a folder's photos each id names, or a blank."""
+    match = match_images(wanted := list(dict.fromkeys(ids)), names)
+    for image in np.flatnonzero(match.rivals >= 0):
+        both = f"{names[match.rows[image]]} and {names[match.rivals[image]]}"
+        raise FairverifyError(
+            f"{folder}: {both} both claim the id {quote(wanted[image])}. Keep one."
+        )
+    for row in match.rows[match.shared]:
+        fitting = [wanted[image] for image in np.flatnonzero(match.rows == row)]
+        raise FairverifyError(
+            f"{folder}: {names[row]} fits each of the ids {few_quoted(fitting)}. Give the folder "
+            "that holds <id>.jpg."
+        )
+    row_of = dict(zip(wanted, match.rows.tolist(), strict=True))
+    return [names[row_of[image]] if row_of[image] >= 0 else "" for image in ids]
 
 
-def photos_of(folder: Path, files: Mapping[str, Path], ids: list[str]) -> list[Path | None]:
-    """`find_photos`, among files that are listed already."""
-    stems: dict[str, list[str]] = {}
-    for name in files:
-        stems.setdefault(name.rpartition(".")[0], []).append(name)
-    found: list[Path | None] = []
-    for image in ids:
-        key = image.replace("\\", "/")
-        names = [key] if key in files else stems.get(key, [])
-        if len(names) > 1:
-            raise FairverifyError(
-                f"{folder}: {' and '.join(names)} both claim the id {quote(image)}. Keep one."
-            )
-        found.append(files[names[0]] if names else None)
-    return found
+def find_photos(folder: Path, ids: Sequence[str]) -> list[Path | None]:
+    """The file of each id, even in a hidden folder."""
+    listing = list_folder(folder).including(ids)
+    warn(listing.link_warnings)
+    return list(map(listing.photos.get, photo_names(folder, list(listing.photos), ids)))
 
 
-def require_photos(folder: Path, ids: list[str]) -> list[Path]:
-    found = find_photos(folder, ids)
-    if missing := [image for image, path in zip(ids, found, strict=True) if path is None]:
+def require_photos(folder: Path, ids: Sequence[str]) -> list[Path]:
+    paths = find_photos(folder, ids)
+    if missing := [image for image, path in zip(ids, paths, strict=True) if path is None]:
         raise FairverifyError(
             f"{folder}: no image for {len(missing):,} of {len(ids):,} ids: "
             f"{few_quoted(missing)}. Give the folder that holds <id>.jpg."
         )
-    return [path for path in found if path]
+    return [path for path in paths if path]
 
 
 def _eight_bits(image: "Image") -> "Image":
     """Deep grey, which convert() would clip. White is the first usual one that fits."""
-    import numpy as np
     from PIL.Image import fromarray
 
     values = np.nan_to_num(np.asarray(image, float)).clip(0)

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ..encoding import to_json
 from ..errors import FaultyReferenceError, quote
 from .documents import check_format, check_keys, read_json
 from .headers import header_key
 from .paths import PROTOCOL
+
+_LATER_KEYS: dict[str, Any] = {"unknown": [], "pooling": "unit"}
 
 
 @dataclass(frozen=True)
@@ -25,31 +28,23 @@ class Protocol:
         return self.protected + self.legitimate
 
     def names_of(self, column: str) -> dict[str, str]:
-        found = (v for k, v in self.names.items() if header_key(k) == header_key(column))
-        return next(found, {})
+        key = header_key(column)
+        return next((codes for name, codes in self.names.items() if header_key(name) == key), {})
 
     def label(self, column: str, code: str) -> str:
         return self.names_of(column).get(code, f"{column}={code}")
 
     def to_dict(self) -> dict[str, Any]:
-        return (
-            {
-                "format": 1,
-                "protected": list(self.protected),
-                "legitimate": list(self.legitimate),
-                "min_cell": self.min_cell,
-                "names": self.names,
-            }
-            | ({"unknown": list(self.unknown)} if self.unknown else {})
-            | ({"pooling": self.pooling} if self.pooling != "unit" else {})
-        )
+        """The last two keys are left out where an earlier release can do without them."""
+        stored = {"format": 1, **to_json(self)}
+        return {key: value for key, value in stored.items() if _LATER_KEYS.get(key, ...) != value}
 
     @classmethod
     def beside(cls, table: Path) -> "Protocol":
         """The protocol in the same folder as an annotation file, or the default one."""
         # In any case: a file named Protocol.JSON must not be ignored on Linux alone.
-        found = sorted(p for p in table.parent.glob("*") if p.name.lower() == PROTOCOL)
-        return cls.load(found[-1]) if found else cls()
+        paths = sorted(p for p in table.parent.glob("*") if p.name.lower() == PROTOCOL)
+        return cls.load(paths[-1]) if paths else cls()
 
     @classmethod
     def load(cls, path: Path) -> "Protocol":
@@ -57,7 +52,7 @@ class Protocol:
             raise FaultyReferenceError(f"{path}: {message}")
 
         given = read_json(path, FaultyReferenceError)
-        defaults: dict[str, Any] = cls().to_dict() | {"unknown": [], "pooling": "unit"}
+        defaults = cls().to_dict() | _LATER_KEYS
         check_format(given, path, FaultyReferenceError)
         check_keys(given, defaults, path, FaultyReferenceError)
         values = defaults | given

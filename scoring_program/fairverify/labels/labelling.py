@@ -1,282 +1,249 @@
 """Who is in each image, and its attributes: from a table of images or people, or from folders."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import FairverifyError, count, few_quoted, quote
-from ..importing.cells import role_named
-from ..io.annotations import stray_warnings, twin_warnings
-from ..io.headers import header_key
-from ..io.protocol import Protocol
-from ..io.tables import open_table
-from ..io.text import tidy
-from .image_ids import folder_warnings, short_ids, stem
-from .namesakes import homes, namesake_warnings, require_people_last
-from .tables import PERSON, refuse_counter
+from ..errors import FairverifyError, Notice, count, few_quoted, quote
+from ..io.annotations import PERSON
+from ..io.columns import Column
+from ..metrics.arrays import Array
+from .image_ids import top_folder, unmatched
+from .namesakes import go_together, homes, namesake_warnings, require_people_last, with_several
+from .table import Labelling as Labelling
+from .table import LabelTable, at_rows
+
+# The most groups to a person's folder, on average. Few people are labelled in two ways, but
+# where no other folder could be the person, noisy labels are given the benefit of the doubt.
+_MOST_MIXED, _MOST_MIXED_IF_LAST = 1.1, 1.5
 
 
-@dataclass(frozen=True)
-class Labelling:
-    """The options that say where the labels are."""
-
-    table: Path | None
-    by: Sequence[str]
-    given: Sequence[str] = ()
-    key: str | None = None
-    person: str | None = None
-
-    def __post_init__(self) -> None:
-        if not self.by or len(set(map(header_key, self.attributes))) < len(self.attributes):
-            raise FairverifyError("Name a column in --by, and each only once, there or in --given.")
-        if not self.table and (self.key or self.person):
-            raise FairverifyError("--key and --person name columns of --labels. Give that too.")
-
-    @property
-    def attributes(self) -> list[str]:
-        return [*self.by, *self.given]
-
-
-class Image(NamedTuple):
-    order: str  # the id that it is sorted by
-    id: str
-    short: str | None  # None: only the labels know of it
-    person: str
-    values: Sequence[str]
-
-
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Labelled:
-    images: list[Image] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    names: dict[str, dict[str, str]] = field(default_factory=dict)  # of each attribute's codes
+    """The lists have a place for each image."""
+
+    ids: Sequence[str]
+    people: list[str]  # blank where that is unknown: the image is then left out
+    values: dict[str, list[str]]  # by attribute
+    sources: dict[str, str]  # of each attribute
+    depth: int | None  # of the people's folders. None: a column names the people
+    warnings: list[str]
+    table: LabelTable | None = None
+    rows: Array = field(default_factory=lambda: np.empty(0, int))  # in the table, or -1
 
 
-def label_by_folders(ids: Mapping[str, str], labelling: Labelling) -> Labelled:
-    """`ids` has each image's id, by its short one."""
-    attributes, width = labelling.attributes, len(labelling.by)
-    folders = [stem(full).split("/")[:-1][-len(attributes) - 1 :] for full in ids.values()]
-    for (short, full), own in zip(ids.items(), folders, strict=True):
-        if len(own) <= len(attributes) or short.count("/") > len(own):
+def folders_at(ids: Sequence[str], depth: int) -> list[str]:
+    """Or, for an image that lies higher up, the folder that holds it."""
+    return ["/".join(name.split("/")[:-1][:depth]) for name in ids]
+
+
+def _people(
+    folders: Sequence[str], values: Mapping[str, list[str]], labelling: Labelling
+) -> tuple[list[str], list[str]]:
+    """From their folders; and warnings."""
+    roles = ([values[name] for name in names] for names in (labelling.by, labelling.given))
+    people = homes(folders, *roles)
+    return people, namesake_warnings(folders, people)
+
+
+def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
+    """The folders just above each person's give the attributes, in their order."""
+    names, nested = labelling.attributes, [name for name in ids if "/" in name]
+    width, form = len(names), f"{'/'.join(names)}/person/image"
+    deepest = max(nested or ids, key=lambda name: name.count("/"))
+    depth = labelling.depth or deepest.count("/")
+    if not labelling.depth and depth - top_folder(nested).count("/") > width + 1:
+        raise FairverifyError(
+            f"{quote(deepest, 100)} lies deeper than {form}, so it is unclear which folder is the "
+            "person. Name each folder above the person's as an attribute, or give --person-depth."
+        )
+    least = max(depth, width + 1)
+    for name in nested or ids:
+        if name.count("/") < least or depth <= len(labelling.by):
             raise FairverifyError(
-                f"{quote(full, 100)} is not like {'/'.join(attributes)}/person/image. With no "
-                "--labels, --by and then --given name each folder above the person's. Or give a "
-                "table with --labels."
+                f"{quote(name, 100)} is not like {form}. Arrange the folders so, or give a table "
+                "with --labels."
             )
-    columns, paths = list(zip(*folders, strict=True)), list(map("/".join, folders))
-    fix = "make labels with `fairverify import folder --person-depth`"
-    require_people_last(f"{'/'.join(attributes)}/person/image", columns, width, fix)
-    people = homes(paths, columns[:width], columns[width:-1])
-    images = [
-        Image(short, full, short, person, own[:-1])
-        for (short, full), person, own in zip(ids.items(), people, folders, strict=True)
+    # Where too few folders lie above the person's, the last attributes lie below it.
+    levels = [at for at in range(least - width - 1, least) if at != depth - 1]
+    parts = [name.split("/")[:least] if "/" in name else [""] * least for name in ids]
+    columns = list(map(list, zip(*parts, strict=True)))
+    values = {name: columns[at] for name, at in zip(names, levels, strict=True)}
+    for name, column in values.items():
+        if twins := Column(np.arange(len(ids)), column).merged().spelled_twice():
+            raise FairverifyError(
+                f"The folders {few_quoted(twins)} spell one {name} in two ways. Use one spelling."
+            )
+    if not labelling.depth:
+        filled = [list(filter(None, columns[at])) for at in (*levels, depth - 1)]
+        require_people_last(form, filled, len(labelling.by), f"give --person-depth {depth - 1}")
+    start = 0 if labelling.depth else levels[0]  # the folders above are the same for all
+    folders = ["/".join(path[start:depth]).strip("/") for path in parts]
+    people, warnings = _people(folders, values, labelling)
+    if loose := [name for name in ids if "/" not in name]:
+        text = (
+            f"{count(len(loose), 'image')} left out (in no person's folder): {few_quoted(loose)}."
+        )
+        warnings.append(Notice("person-unknown", text))
+    sources = {n: f"the folders at depth {at + 1}" for n, at in zip(names, levels, strict=True)}
+    return Labelled(ids, people, values, sources, depth, warnings)
+
+
+def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[str]]:
+    """Rows of images do not show it. It is the first folder that varies, and is no attribute."""
+    fix = f"Name the column of people with --person, or title it {PERSON}."
+    is_nested = np.array(["/" in name for name in ids])
+    if not (ids := [name for name in ids if "/" in name]):
+        raise FairverifyError(
+            f"{table.path} has a row for each image, and no folder shows its person. {fix} The "
+            f"columns are {few_quoted(table.file.names)}."
+        )
+    values = table.values(table.join.rows[is_nested])
+    protected = [values[name] for name in table.labelling.by if name in values]
+    groups = [
+        group if any(group) else () for group in zip(*protected, [""] * len(ids), strict=True)
     ]
-    return Labelled(images, namesake_warnings(paths, people, f"a column {PERSON} of --labels"))
-
-
-class _Reading(NamedTuple):
-    """One way in which a column may name the images, or the folders that hold them."""
-
-    by_image: bool
-    written: list[str]  # the column's values, as they are compared
-    rows: dict[str, int]  # of the table, by each image's short id
-    fits: bool  # most of the rows, or most of the images or folders, are matched
-
-    @classmethod
-    def of(cls, by_image: bool, spellings: Mapping[str, str], written: list[str]) -> "_Reading":
-        row_of = {key: row for row, key in enumerate(written) if key}
-        rows = {short: row_of[own] for short, own in spellings.items() if own in row_of}
-        fewer = min(len(row_of), len(set(spellings.values())))
-        return cls(by_image, written, rows, 2 * len(set(rows.values())) > fewer)
-
-
-class _Spellings:
-    """The names by which a table may know each image, or its folder."""
-
-    def __init__(self, ids: Mapping[str, str]) -> None:
-        self.full = {short: stem(name) for short, name in ids.items()}
-        self.short = {short: short for short in ids}
-        files = {short: short.rpartition("/")[2] for short in ids}
-        self.files = files if len(set(files.values())) == len(ids) else {}
-        self.folders = [
-            {short: path.rpartition("/")[0] for short, path in paths.items()}
-            for paths in (self.full, self.short)
-        ]
-        self.folders.append({s: path.rpartition("/")[2] for s, path in self.folders[0].items()})
-
-    def readings(self, values: list[str]) -> tuple[_Reading, _Reading]:
-        """The best as images, and the best as folders."""
-        stems = list(map(stem, values))
-        ways = [(self.full, stems), (self.short, short_ids(values)), (self.files, stems)]
-        paths = [tidy(value).replace("\\", "/").rstrip("/") for value in values]
-        images = [_Reading.of(True, *way) for way in ways]
-        folders = [_Reading.of(False, own, paths) for own in self.folders]
-        by_image, by_folder = (max(own, key=lambda r: len(r.rows)) for own in (images, folders))
-        return by_image, by_folder
-
-
-class LabelTable:
-    def __init__(self, path: Path, labelling: Labelling, ids: Mapping[str, str]) -> None:
-        """`ids` has each image's id, by its short one."""
-        self.path, self.labelling, self.ids = path, labelling, ids
-        named = [name for name in (labelling.key, labelling.person) if name]
-        reader = open_table(path, [*labelling.attributes, *named])
-        self.table = reader.read([PERSON] if labelling.key else None)
-        self.titles = [title for title in reader.header.titles if title]
-        usual = (name for name in self.table.fields if header_key(name) == header_key(PERSON))
-        self.person = labelling.person or next(usual, None)
-        self.key, self.reading = self._find_key()
-
-    def _is_person(self, column: str) -> bool:
-        return header_key(column) == header_key(self.person or "")
-
-    def _reading(self, column: str, spellings: _Spellings) -> _Reading:
-        by_image, by_folder = spellings.readings(self.table[column].whole_numbers().tolist())
-        if by_image.fits and by_folder.fits:  # both are numbered
-            return by_image if self.person and not self._is_person(column) else by_folder
-        return max(by_image, by_folder, key=lambda own: (own.fits, len(own.rows)))
-
-    def _find_key(self) -> tuple[str, _Reading]:
-        given, spellings, table = self.labelling.key, _Spellings(self.ids), self.table
-        columns = (
-            [given] if given else [n for n in table.fields if n not in self.labelling.attributes]
+    columns: list[Sequence[Hashable]] = [groups, *values.values(), [True] * len(ids)]
+    last, deepest = min(name.count("/") for name in ids), max(ids, key=lambda n: n.count("/"))
+    for depth in range(1, last + 1):
+        level = [name.split("/")[depth - 1] for name in ids]
+        if not (is_attribute := any(go_together(level, column) for column in columns)):
+            break
+    is_last, above = deepest.count("/") == depth, deepest.split("/")[:-1]
+    grouped = {pair for pair in zip(folders_at(ids, depth), groups, strict=True) if pair[1]}
+    if len(grouped) > (_MOST_MIXED_IF_LAST if is_last else _MOST_MIXED) * len(dict(grouped)):
+        options = (f"--person-depth {n} for {quote(folder)}" for n, folder in enumerate(above, 1))
+        raise FairverifyError(
+            f"Nothing shows who is in {quote(deepest, 100)}. {fix} Or give {' or '.join(options)}."
         )
-        readings = {name: self._reading(name, spellings) for name in columns}
-        fitting = [name for name, own in readings.items() if own.fits or (given and own.rows)]
-        keys = fitting
-        if any(readings[name].by_image and not self._is_person(name) for name in fitting):
-            # In a table of images, the column of people fits their folders too, but it repeats.
-            keys = [
-                name
-                for name in fitting
-                if len(table[name].words) == len(table)
-                or (readings[name].by_image and not self._is_person(name))
-            ]
-        if len(keys) > 1:
+    text = (
+        f"{quote(deepest)} is taken to show the person {quote(above[depth - 1])}. If people's "
+        "folders lie at another depth, give it with --person-depth."
+    )
+    return depth, [Notice("person-depth-assumed", text)] * (is_attribute or not is_last)
+
+
+def _joined_warnings(ids: Sequence[str], folders: Sequence[str], table: LabelTable) -> list[str]:
+    """One row may fit several folders, as `train/ann` and `val/ann`. They may be namesakes too.
+
+    They are one person if most people are spread so, no file's name is in two of their folders,
+    and no folder is named as a group is.
+    """
+    keys = at_rows(table.keys, table.join.rows)
+    keyed = [
+        (key, folder, name) for key, folder, name in zip(keys, folders, ids, strict=True) if key
+    ]
+    if not (spread := with_several((key, folder) for key, folder, _ in keyed)):
+        return []
+    above = {part for _, folder, _ in keyed for part in folder.split("/")[:-1]}
+    if table.person != table.key and (
+        2 * len(spread) <= table.join.size
+        or len({(key, name.removeprefix(folder)) for key, folder, name in keyed}) < len(keyed)
+        or any(above.intersection(table.attributes[n].words) - {""} for n in table.labelling.by)
+    ):
+        fix = f" If they are one person, give both rows the same value in a column {PERSON}"
+        fix += "." if table.person else f", or give {table.option('--person', table.key)}."
+        shared = list(dict.fromkeys(folder for key, folder, _ in keyed if key == spread[0]))
+        raise table.shared_row(table.keys.index(spread[0]), shared, fix)
+    text = (
+        "These names occur in several folders, and each counts as one person: "
+        f"{few_quoted(spread)}. If they are not, give {table.path} a row for each, with its path."
+    )
+    return [Notice("namesakes-joined", text)]
+
+
+def _require_one_depth(table: LabelTable, depth_of: Mapping[int | None, int]) -> None:
+    chosen = table.join
+    for rival in table.joins:
+        if not rival.by_image and 2 * rival.size > chosen.size and rival.contradicts(chosen):
             raise FairverifyError(
-                f"{self.path}: the columns {few_quoted(keys)} all fit the images or their folders. "
-                "Name the right one with --key."
-            )
-        if not fitting:
-            what = f"the column {quote(given)} does not name" if given else "no column names"
-            raise FairverifyError(
-                f"{self.path}: {what} the images, or the folders that hold them. An image's id "
-                f"looks like {quote(next(iter(self.ids.values())), 100)}, and the columns are "
-                f"{few_quoted(self.titles)}. Correct the table, or name the column with --key."
-            )
-        if not given:
-            others = [n for n in columns if n != keys[0] and len(table[n].words) == len(table)]
-            others = [name for name in others if not self._is_person(name)]
-            refuse_counter(table, keys[0], others, role_named(keys[0]) == "counter", keys[0])
-        return keys[0], readings[keys[0]]
-
-    def _keys(self) -> list[str]:
-        keys = self.table.unique(self.key)
-        if len(set(self.reading.written)) < len(keys):
-            codes = np.unique(self.reading.written, return_inverse=True)[1]
-            twice = np.flatnonzero(np.bincount(codes)[codes] > 1)
-            self.table.refuse(twice, self.key, f"{self.key} is spelled two ways", "Keep one row.")
-        return keys
-
-    def _people(
-        self, columns: Sequence[Sequence[str]], protocol: Protocol, warnings: list[str]
-    ) -> list[str]:
-        if "people" in protocol.unknown:
-            raise FairverifyError(
-                f"{self.path} comes from a list that does not say who is in each image, so two "
-                "strangers could be one person. Use `fairverify score`, on the listed pairs."
-            )
-        if not self.person:
-            if self.reading.by_image:
-                raise FairverifyError(
-                    f"{self.path} has a row for each image, but no column {PERSON}. Name the "
-                    f"column of people with --person. The columns are {few_quoted(self.titles)}."
-                )
-            width = len(self.labelling.by)
-            found = homes(self.reading.written, columns[:width], columns[width:])
-            warnings += namesake_warnings(self.reading.written, found, f"a column {PERSON}")
-            return found
-        people = self.table.ids(self.person).whole_numbers()
-        warnings += stray_warnings(self.table, {self.person: people}, protocol)
-        warnings += twin_warnings(self.table, people, self.person)
-        return people.tolist()
-
-    def _require_one_folder_each(self) -> None:
-        folders: dict[int, str] = {}
-        for short, row in self.reading.rows.items():
-            if folders.setdefault(row, folder := short.rpartition("/")[0]) != folder:
-                raise FairverifyError(
-                    f"{self.path}: line {self.table.lines[row]} fits both {quote(folders[row])} "
-                    f"and {quote(folder)}. Write a row for each, with its path. If they are one "
-                    f"person, give both rows the same value in a column {PERSON}."
-                )
-
-    def _add_unlabelled(self, found: Labelled, unembedded: Collection[str]) -> None:
-        unknown, strangers = [], dict[str, None]()
-        for short in (short for short in self.ids if short not in self.reading.rows):
-            folder = short.rpartition("/")[0]
-            if self.reading.by_image or not folder or short in unembedded:
-                unknown.append(self.ids[short])
-                continue
-            blank, strangers[folder] = [""] * len(self.labelling.attributes), None
-            found.images.append(Image(short, self.ids[short], short, f"{folder}/", blank))
-        if unknown:
-            found.warnings.append(
-                f"{self.path} has no row for {count(len(unknown), 'image')}, left out since the "
-                f"person is unknown: {few_quoted(unknown)}."
-            )
-        if strangers:
-            found.warnings.append(
-                f"{self.path} has no row for {count(len(strangers), 'folder')}, counted as people "
-                f"in no group: {few_quoted(strangers)}."
+                f"{table.path}: its ids fit the folders at two depths. Give --person-depth "
+                f"{depth_of[chosen.way]} or --person-depth {depth_of[rival.way]}."
             )
 
-    def values_near(self, files: Iterable[str]) -> dict[str, list[str]]:
-        """The attributes of each file that a row names, by itself or by its folder."""
-        row_of = {key: row for row, key in enumerate(self.reading.written)}
-        protocol, found = Protocol.beside(self.path), {}
-        columns = [self.table.category(n, protocol.names_of(n)).tolist() for n in self.labelling.by]
-        for name in files:
-            path = PurePosixPath(name)
-            parts = (path.parent / path.stem if self.reading.by_image else path.parent).parts
-            keys = (name, *("/".join(parts[start:]) for start in range(len(parts))))
-            if (row := next((row_of[key] for key in keys if key in row_of), None)) is not None:
-                found[name] = [column[row] for column in columns]
-        return found
 
-    def label(self, has_all_photos: bool, unembedded: Collection[str]) -> Labelled:
-        """An image that only the table lists has failed, unless there is surely no such photo."""
-        table, reading, protocol = self.table, self.reading, Protocol.beside(self.path)
-        names = {name: protocol.names_of(name) for name in self.labelling.attributes}
-        columns = {name: table.category(name, declared) for name, declared in names.items()}
-        found, keys = Labelled([], stray_warnings(table, columns, protocol), names), self._keys()
-        texts = [column.tolist() for column in columns.values()]
-        people, values = (
-            self._people(texts, protocol, found.warnings),
-            list(zip(*texts, strict=True)),
+def _person_folders(
+    ids: Sequence[str], folders: Sequence[str], table: LabelTable
+) -> tuple[list[str], list[str]]:
+    """Each as its row names it, or else from the folder above all the images; and warnings."""
+    top, warnings = top_folder(ids), _joined_warnings(ids, folders, table)
+    paths = [f"{folder}/".removeprefix(top).split("/")[:-1] for folder in folders]
+    if warnings:  # the rows join folders, so those with no row are joined alike
+        parts = max(key.count("/") for key in table.keys) + 1
+        paths = [path[-parts:] for path in paths]
+    keys = at_rows(table.keys, table.join.rows)
+    return [key or "/".join(path) for key, path in zip(keys, paths, strict=True)], warnings
+
+
+def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> list[str]:
+    effect = "counted as people" if unit == "folder" else "which are"
+    text = f"{table.path} has no row for {count(len(names), unit)}, {effect} in no group"
+    return [Notice("no-row", f"{text}: {few_quoted(names)}.")] * bool(names)
+
+
+def _from_table(
+    ids: Sequence[str], labelling: Labelling, adds_rows: bool, need_rows: Collection[str]
+) -> Labelled:
+    depth, deepest = labelling.depth, max(name.count("/") for name in ids)
+    depths = [depth] if depth else list(range(1, deepest + 1))
+    table = LabelTable(labelling, ids, [folders_at(ids, depth) for depth in depths])
+    if "people" in table.protocol.unknown:
+        raise FairverifyError(
+            f"{table.path} comes from a list that does not say who is in each image, so two "
+            "strangers could be one person. Use `fairverify score`, on the listed pairs."
         )
-        for short, row in reading.rows.items():
-            order = reading.written[row] if reading.by_image else short
-            found.images.append(Image(order, self.ids[short], short, people[row], values[row]))
-        if not reading.by_image:
-            self._require_one_folder_each()
-        else:
-            found.warnings += folder_warnings(
-                {str(self.path): keys, "the systems": self.ids.values()}
-            )
-        self._add_unlabelled(found, unembedded)
-        unused = sorted(set(range(len(keys))) - set(reading.rows.values()))
-        if reading.by_image and not has_all_photos:
-            found.images += [
-                Image(reading.written[row], keys[row], None, people[row], values[row])
-                for row in unused
-            ]
-        elif unused:
-            found.warnings.append(
-                f"{self.path}: no image was found for {count(len(unused), 'row')}, left out of "
-                f"every figure: {few_quoted([keys[row] for row in unused])}."
-            )
-        return found
+    rows, by_image, warnings = table.join.rows, table.join.by_image, list[str]()
+    told = None if by_image and depth else table.people
+    if table.join.way is not None:
+        _require_one_depth(table, dict(enumerate(depths)))
+        depth = depths[table.join.way]
+        folders, warnings = _person_folders(ids, folders_at(ids, depth), table)
+    else:
+        if not (told or depth):
+            depth, warnings = person_depth(ids, table)
+        paths = list(ids)
+        if adds_rows:  # a row that has only a file's name shows no folder
+            added = unmatched(ids, table.keys, rows.tolist()).values()
+            paths += [name if name.count("/") >= (depth or 0) else "" for name in added]
+            ids, rows = [*ids, *at_rows(table.keys, table.unused)], np.append(rows, table.unused)
+        folders = folders_at(paths, depth or 0)
+    values, unlabelled = table.values(rows), np.flatnonzero(rows < 0).tolist()
+    for image in unlabelled:
+        if ids[image] in need_rows:
+            folders[image] = ""
+    if told:  # the slash keeps a folder with no row apart from any person of the column
+        named = zip(at_rows(told.tolist(), rows), folders, strict=True)
+        people = [person or (folder and f"{folder}/") for person, folder in named]
+    else:
+        people, said = _people(folders, values, labelling)
+        warnings += said
+    if lost := [image for image, person in enumerate(people) if not person]:
+        text = (
+            f"{table.path} has no {'row' if (rows[lost] < 0).all() else 'person'} for "
+            f"{count(len(lost), 'image')}, left out since the person is unknown: "
+            f"{few_quoted([ids[image] for image in lost])}."
+        )
+        warnings.append(Notice("person-unknown", text))
+    shown, unit = (ids, "image") if by_image else (folders, "folder")
+    ungrouped = dict.fromkeys(shown[image] for image in unlabelled if people[image])
+    warnings = table.warnings + warnings + no_row_warnings(table, ungrouped, unit)
+    sources = dict.fromkeys(values, str(table.path))
+    return Labelled(ids, people, values, sources, None if told else depth, warnings, table, rows)
+
+
+def label_images(
+    ids: Sequence[str],
+    labelling: Labelling,
+    *,
+    adds_rows: bool = False,
+    need_rows: Collection[str] = (),
+) -> Labelled:
+    """The one way from images' ids to their people and groups.
+
+    With `adds_rows`, the images that only a table lists come after these. Those in `need_rows` are
+    left out unless the table has a row for them.
+    """
+    if labelling.table:
+        return _from_table(ids, labelling, adds_rows, need_rows)
+    return _from_folders(ids, labelling)

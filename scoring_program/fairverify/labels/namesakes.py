@@ -7,7 +7,7 @@ does not part anyone from themselves. Any other folder does, since groups number
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import zip_longest
 
-from ..errors import FairverifyError, few_quoted
+from ..errors import FairverifyError, Notice, few_quoted
 
 
 def go_together(first: Sequence[Hashable], second: Sequence[Hashable]) -> bool:
@@ -24,8 +24,8 @@ def homes(
     kept = [
         level
         for level in levels
-        if any(go_together(level, own) for own in groups)
-        or not any(go_together(level, own) for own in conditions)
+        if any(go_together(level, column) for column in groups)
+        or not any(go_together(level, column) for column in conditions)
     ]
     return ["/".join(filter(None, parts[::-1])) for parts in zip(names, *kept, strict=True)]
 
@@ -33,7 +33,7 @@ def homes(
 def with_several(rows: Iterable[tuple[str, str]]) -> list[str]:
     """The keys that come with more than one value, in the order in which that shows."""
     first: dict[str, str] = {}
-    return list(dict.fromkeys(key for key, own in rows if first.setdefault(key, own) != own))
+    return list(dict.fromkeys(key for key, value in rows if first.setdefault(key, value) != value))
 
 
 def namesakes(people: Sequence[str]) -> list[str]:
@@ -43,7 +43,7 @@ def namesakes(people: Sequence[str]) -> list[str]:
 
 def shortest(people: Sequence[str]) -> list[str]:
     """People go by their whole paths only where names are shared."""
-    return list(people) if namesakes(people) else [own.rpartition("/")[2] for own in people]
+    return list(people) if namesakes(people) else [path.rpartition("/")[2] for path in people]
 
 
 def parted_warnings(people: Sequence[str], fix: str) -> list[str]:
@@ -52,11 +52,12 @@ def parted_warnings(people: Sequence[str], fix: str) -> list[str]:
         "These names occur in several groups or folders, and count as a different person in each: "
         f"{few_quoted(shared)}. If one is the same person, {fix}."
     )
-    return [text] * bool(shared)
+    return [Notice("namesakes-parted", text)] * bool(shared)
 
 
-def namesake_warnings(folders: Sequence[str], people: Sequence[str], column: str) -> list[str]:
-    """For what `homes` made of these folders. `column` is where the user can say otherwise."""
+def namesake_warnings(folders: Sequence[str], people: Sequence[str]) -> list[str]:
+    """For what `homes` made of these folders."""
+    column = "a column SUBJECT_ID of --labels"
     spread = with_several(zip(people, folders, strict=True))
     joined = dict.fromkeys(person.rpartition("/")[2] for person in spread)
     text = (
@@ -64,7 +65,8 @@ def namesake_warnings(folders: Sequence[str], people: Sequence[str], column: str
         f"{few_quoted(joined)}. If each condition numbers its own people, say who is who in "
         f"{column}."
     )
-    return parted_warnings(people, f"say so in {column}") + [text] * bool(joined)
+    parted = parted_warnings(people, f"say so in {column}")
+    return parted + [Notice("namesakes-joined", text)] * bool(joined)
 
 
 def require_people_last(form: str, columns: Sequence[Sequence[str]], groups: int, fix: str) -> None:

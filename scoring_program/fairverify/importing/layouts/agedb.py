@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...io.photos import without_suffix
+from ...io.ids import without_suffix
 
 NAME, FORM = "agedb", "NUMBER_PERSON_AGE_GENDER.jpg"
 _PHOTO = re.compile(r"\d+_([^/]*[^\W\d][^/]*)_(\d{1,3})_([fm])", re.I)
