@@ -14,11 +14,10 @@ from fairverify.io.columns import Column, InputTable
 from fairverify.io.documents import read_json
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.headers import header_key, ids_layout
-from fairverify.io.ids import IdIndex
+from fairverify.io.ids import IdIndex, is_photo, without_suffix
 from fairverify.io.outputs import sha256_of
 from fairverify.io.pair_files import PAIR_COLUMNS
 from fairverify.io.paths import PROTOCOL, RESERVE, TRAINING, Kit
-from fairverify.io.photos import SUFFIXES, without_suffix
 from fairverify.io.tables import TableReader, read_table
 from fairverify.io.text import TextError, decode
 from fairverify.io.zips import open_archive
@@ -53,7 +52,7 @@ def _folders(paths: Sequence[str]) -> Array:
 def _find_text(index: IdIndex, text: str) -> int:
     """An id as it stands, or as the name of its image."""
     code = index.find_text(text)
-    return index.find_text(_stem(text)) if code < 0 and text.lower().endswith(SUFFIXES) else code
+    return index.find_text(_stem(text)) if code < 0 and is_photo(text) else code
 
 
 def _find(index: IdIndex, fields: Array) -> Array:
@@ -143,7 +142,7 @@ class Inspector:
                 self.problems.append(f"{name} holds the kit's secret seed.")
             elif is_records and data.count(b",") + data.count(b":") > _MANY_VALUES:
                 self._skip(name, "is not a table")
-            elif not name.lower().endswith(SUFFIXES):
+            elif not is_photo(name):
                 decode(data)
                 self.problems += self._annotations(name, data)
                 self.problems += self._pairs(name, data)
@@ -194,7 +193,7 @@ class Inspector:
             yield text
 
     def _photos(self, name: str, members: list[str]) -> Iterator[str]:
-        photos = [member for member in members if member.lower().endswith(SUFFIXES)]
+        photos = [member for member in members if is_photo(member)]
         if len(photos) <= _FEW_ROWS:
             return
         if old := [photo for photo in photos if _names(photo) & self._old_names]:
