@@ -113,7 +113,7 @@ def test_a_file_from_before_the_trial(assumed, said, labels, tmp_path):
 )
 def test_a_damaged_record_is_said_to_be(damage, labels, tmp_path):
     printed = run("score", labels, system(tmp_path / "a.npz", GUESSED | damage))
-    assert any("is damaged" in text for text in printed["warnings"])
+    assert "damaged-provenance" in printed["warning_codes"]
     assert ("is a guess" in printed["finding"]) == ("preprocessing" in damage)
 
 

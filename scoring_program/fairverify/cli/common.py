@@ -81,13 +81,8 @@ def warn(messages: Iterable[str]) -> None:
         note(f"Warning: {message}")
 
 
-def note_written(*paths: Path | None) -> None:
-    if written := [str(path) for path in paths if path]:
-        note(f"\nWrote {' and '.join(written)}")
-
-
 def show(result: object, text: str, as_json: bool) -> None:
-    """Send a result to stdout in the form asked for. `api` has given its warnings already."""
+    """For a command that has one message to print, and no document."""
     if as_json:
         print_json(result)
     else:
@@ -126,7 +121,9 @@ def present(
         warn(figures.get("warnings", ()))
     if not as_json:
         click.echo(printable(result.text(details)))
-    note_written(*written, report, paper)  # first, so that a misspelt key costs none of the work
+    if paths := [str(path) for path in (*written, report, paper) if path]:
+        note(f"\nWrote {' and '.join(paths)}")
+    # The gates come last, so that a misspelt key costs none of the work.
     outcomes = [judge(wanted, figures) for wanted in require]
     if as_json:
         print_json(figures | ({"requirements": outcomes} if outcomes else {}))
