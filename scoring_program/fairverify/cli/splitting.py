@@ -1,14 +1,11 @@
 """`fairverify split`."""
 
-import shlex
-from dataclasses import astuple
 from pathlib import Path
 
 import click
 
 from ..importing.split import USUAL_PAIRS, split_annotations
-from ..io.terminal import text_table
-from .common import FILE, NEW, Number, emit, json_option, seed_option
+from .common import FILE, NEW, Number, json_option, present, seed_option
 
 
 @click.command("split")
@@ -42,17 +39,5 @@ def split_command(
     """
     if folds and share:
         raise click.UsageError("--folds sets the share. Give one of the two.")
-    report = split_annotations(annotations, out, folds, share or 0.2, pairs, seed)
-    rows = [
-        [held.reference, *(f"{number:,}" for number in astuple(held.size))]
-        for held in report.references
-    ]
-    table = text_table(["Reference", "People", "Images", "Pairs", "Images left to train on"], rows)
-    step = ["score", "embeddings.npz", "--reference", report.references[0].reference, "--details"]
-    text = f"{table}\n\nNext: fairverify {shlex.join(step)}"
-    if report.references[0].size.training_images:
-        text += (
-            "\nThat scores the held-out people only. For a model that was trained on none of these "
-            "people,\n`fairverify evaluate` uses them all, and so can show gaps that this cannot."
-        )
-    emit(report, text, as_json)
+    split = split_annotations(annotations, out, folds, share or 0.2, pairs, seed)
+    present(split, as_json, warns=True)

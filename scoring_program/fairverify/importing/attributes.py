@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.columns import Column
 from ..io.protocol import Protocol
+from ..labels.keys import NoKeyError
 from ..labels.namesakes import with_several
-from ..labels.table import Labelling, LabelTable, NoKeyError, at_rows
+from ..labels.table import Labelling, LabelTable, at_rows
 from .pair_list import PairList
 from .people import Identities, Reading
 
@@ -57,7 +58,7 @@ class Attributes:
         table = None
         if path:
             labelling = Labelling(path, protocol.protected, protocol.legitimate, key, per=per)
-            ways = [reading.paths for reading in readings]
+            ways = {reading: reading.paths for reading in readings}
             try:
                 table = LabelTable(labelling, pairs.samples.words, ways, optional=listed)
             except NoKeyError as problem:

@@ -10,7 +10,7 @@ from ..io.outputs import atomic_folder, check_empty
 from ..io.photos import list_folder, skipped_warnings
 from ..io.protocol import Protocol
 from ..io.user_table import UserTable
-from ..labels.labelling import Labelled, label_images, no_row_warnings
+from ..labels.labelling import Labelled, label_images, left_out, no_row_warnings
 from ..labels.namesakes import shortest, with_several
 from ..labels.table import Labelling, LabelTable, at_rows
 from .annotating import write_annotations
@@ -50,10 +50,9 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
     values |= {n: values.pop(n.lower()) for n in labelling.attributes if n.lower() in values}
     sources, warnings, table = dict.fromkeys(values, "each name"), list[str](), None
     if lost := [photo for photo in photos if photo not in named]:
-        text = f"left out (not named like {agedb.FORM}): {few_quoted(lost)}."
-        warnings.append(Notice("person-unknown", f"{count(len(lost), 'image')} {text}"))
+        warnings.append(left_out(lost, f"not named like {agedb.FORM}"))
     if labelling.table:
-        table = LabelTable(labelling, list(named), [people], optional=values)
+        table = LabelTable(labelling, list(named), {"name": people}, optional=values)
         values |= table.values(table.join.rows)
         sources |= dict.fromkeys(table.attributes, str(table.path))
         unlabelled = at_rows(list(named), (table.join.rows < 0).nonzero()[0])

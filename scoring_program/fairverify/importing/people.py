@@ -106,7 +106,7 @@ class _Evidence:
 
     def listed(self, reading: Reading) -> int:
         """The table's rows that it names, if it does so on both sides of the pairs."""
-        if not (keys := self.keys.get(reading)):
+        if not any(keys := self.keys.get(reading, ())):
             return 0
         is_listed = np.array(list(map(bool, keys)))[self.pairs.samples.codes]
         return len(set(keys) - {""}) if is_listed.any(axis=1).all() else 0
@@ -224,8 +224,7 @@ def find_people(
     conditions: Sequence[Sequence[str]],
 ) -> Identities:
     """The table, if any, was joined to the `paths` of each reading."""
-    joins = [join for join in table.joins if join.way is not None] if table else []
-    keys = {readings[j.way or 0]: at_rows(table.keys, j.rows) for j in joins if table and j.size}
+    keys = {join.way: at_rows(table.keys, join.rows) for join in table.joins} if table else {}
     evidence, samples = _Evidence(pairs, keys, groups, conditions), pairs.samples.words
     warnings: list[str] = []
     if table and not any(reading.is_told for reading in readings):

@@ -1,10 +1,12 @@
 """A reference for a participant's own use: held-out people, under the ids that they have."""
 
+import shlex
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..encoding import to_json
+from ..encoding import Inline, to_json
 from ..errors import FaultyReferenceError, Notice, count
 from ..io.annotations import Annotations
 from ..io.ids import IdIndex
@@ -17,8 +19,44 @@ from ..io.terminal import progress
 from ..metrics.arrays import Array
 from ..metrics.sampling import USUAL_PAIRS as USUAL_PAIRS
 from ..metrics.sampling import deal_people, same_group_pairs
+from ..report.document import Document, Paragraph, Table, Warnings
+from ..report.result import Reported
 from ..stats.influence import thin_groups
-from .results import FoldSize, HeldOut, Split
+
+
+@dataclass(frozen=True)
+class FoldSize:
+    people: int
+    images: int
+    pairs: int
+    training_images: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    reference: str
+    size: Inline[FoldSize]
+
+
+@dataclass(frozen=True)
+class Split(Reported):
+    out: str
+    references: list[HeldOut]
+    warnings: list[str]
+
+    def document(self) -> Document:
+        header = ["Reference", "People", "Images", "Pairs", "Images left to train on"]
+        rows = [[f.reference, *(f"{n:,}" for n in astuple(f.size))] for f in self.references]
+        step = ["score", "embeddings.npz", "--reference", self.references[0].reference, "--details"]
+        text = f"Next: fairverify {shlex.join(step)}"
+        if self.references[0].size.training_images:
+            text += (
+                "\nThat scores the held-out people only. For a model that was trained on none of "
+                "these people,\n`fairverify evaluate` uses them all, and so can show gaps that "
+                "this cannot."
+            )
+        blocks = (Table(header, rows), Warnings(self.warnings), Paragraph(text, wrap=False))
+        return Document("Held-out people", blocks)
 
 
 def _write_fold(

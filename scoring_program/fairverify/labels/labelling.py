@@ -10,6 +10,7 @@ from ..io.annotations import PERSON
 from ..io.columns import Column
 from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
+from .keys import advice
 from .namesakes import go_together, homes, namesake_warnings, require_people_last, with_several
 from .table import Labelling as Labelling
 from .table import LabelTable, at_rows
@@ -47,6 +48,11 @@ def _people(
     return people, namesake_warnings(folders, people)
 
 
+def left_out(images: Collection[str], why: str) -> Notice:
+    text = f"{count(len(images), 'image')} left out ({why}): {few_quoted(images)}."
+    return Notice("person-unknown", text)
+
+
 def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     """The folders just above each person's give the attributes, in their order."""
     names, nested = labelling.attributes, [name for name in ids if "/" in name]
@@ -82,10 +88,7 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     folders = ["/".join(path[start:depth]).strip("/") for path in parts]
     people, warnings = _people(folders, values, labelling)
     if loose := [name for name in ids if "/" not in name]:
-        text = (
-            f"{count(len(loose), 'image')} left out (in no person's folder): {few_quoted(loose)}."
-        )
-        warnings.append(Notice("person-unknown", text))
+        warnings.append(left_out(loose, "in no person's folder"))
     sources = {n: f"the folders at depth {at + 1}" for n, at in zip(names, levels, strict=True)}
     return Labelled(ids, people, values, sources, depth, warnings)
 
@@ -101,9 +104,7 @@ def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[str]]
         )
     values = table.values(table.join.rows[is_nested])
     protected = [values[name] for name in table.labelling.by if name in values]
-    groups = [
-        group if any(group) else () for group in zip(*protected, [""] * len(ids), strict=True)
-    ]
+    groups = ["/".join(group).strip("/") for group in zip([""] * len(ids), *protected, strict=True)]
     columns: list[Sequence[Hashable]] = [groups, *values.values(), [True] * len(ids)]
     last, deepest = min(name.count("/") for name in ids), max(ids, key=lambda n: n.count("/"))
     for depth in range(1, last + 1):
@@ -124,16 +125,15 @@ def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[str]]
     return depth, [Notice("person-depth-assumed", text)] * (is_attribute or not is_last)
 
 
-def _joined_warnings(ids: Sequence[str], folders: Sequence[str], table: LabelTable) -> list[str]:
+def _joined_warnings(
+    ids: Sequence[str], folders: list[str], keys: list[str], table: LabelTable
+) -> list[str]:
     """One row may fit several folders, as `train/ann` and `val/ann`. They may be namesakes too.
 
     They are one person if most people are spread so, no file's name is in two of their folders,
     and no folder is named as a group is.
     """
-    keys = at_rows(table.keys, table.join.rows)
-    keyed = [
-        (key, folder, name) for key, folder, name in zip(keys, folders, ids, strict=True) if key
-    ]
+    keyed = [image for image in zip(keys, folders, ids, strict=True) if image[0]]
     if not (spread := with_several((key, folder) for key, folder, _ in keyed)):
         return []
     above = {part for _, folder, _ in keyed for part in folder.split("/")[:-1]}
@@ -143,9 +143,9 @@ def _joined_warnings(ids: Sequence[str], folders: Sequence[str], table: LabelTab
         or any(above.intersection(table.attributes[n].words) - {""} for n in table.labelling.by)
     ):
         fix = f" If they are one person, give both rows the same value in a column {PERSON}"
-        fix += "." if table.person else f", or give {table.option('--person', table.key)}."
+        fix += "." if table.person else f", or give {advice(table.file, '--person', table.key)}."
         shared = list(dict.fromkeys(folder for key, folder, _ in keyed if key == spread[0]))
-        raise table.shared_row(table.keys.index(spread[0]), shared, fix)
+        table.refuse_shared(table.keys.index(spread[0]), shared, fix)
     text = (
         "These names occur in several folders, and each counts as one person: "
         f"{few_quoted(spread)}. If they are not, give {table.path} a row for each, with its path."
@@ -153,27 +153,23 @@ def _joined_warnings(ids: Sequence[str], folders: Sequence[str], table: LabelTab
     return [Notice("namesakes-joined", text)]
 
 
-def _require_one_depth(table: LabelTable, depth_of: Mapping[int | None, int]) -> None:
+def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], list[str]]:
+    """Each as its row names it, or else from the folder above all the images; and warnings."""
     chosen = table.join
     for rival in table.joins:
         if not rival.by_image and 2 * rival.size > chosen.size and rival.contradicts(chosen):
             raise FairverifyError(
                 f"{table.path}: its ids fit the folders at two depths. Give --person-depth "
-                f"{depth_of[chosen.way]} or --person-depth {depth_of[rival.way]}."
+                f"{chosen.way} or --person-depth {rival.way}."
             )
-
-
-def _person_folders(
-    ids: Sequence[str], folders: Sequence[str], table: LabelTable
-) -> tuple[list[str], list[str]]:
-    """Each as its row names it, or else from the folder above all the images; and warnings."""
-    top, warnings = top_folder(ids), _joined_warnings(ids, folders, table)
-    paths = [f"{folder}/".removeprefix(top).split("/")[:-1] for folder in folders]
-    if warnings:  # the rows join folders, so those with no row are joined alike
-        parts = max(key.count("/") for key in table.keys) + 1
-        paths = [path[-parts:] for path in paths]
-    keys = at_rows(table.keys, table.join.rows)
-    return [key or "/".join(path) for key, path in zip(keys, paths, strict=True)], warnings
+    folders, keys = folders_at(ids, chosen.way), at_rows(table.keys, chosen.rows)
+    top, warnings = top_folder(ids), _joined_warnings(ids, folders, keys, table)
+    # Where the rows join folders, those with no row are joined alike.
+    start = -1 - max(key.count("/") for key in table.keys) if warnings else 0
+    return [
+        key or "/".join(f"{folder}/".removeprefix(top).split("/")[:-1][start:])
+        for key, folder in zip(keys, folders, strict=True)
+    ], warnings
 
 
 def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> list[str]:
@@ -186,8 +182,8 @@ def _from_table(
     ids: Sequence[str], labelling: Labelling, adds_rows: bool, need_rows: Collection[str]
 ) -> Labelled:
     depth, deepest = labelling.depth, max(name.count("/") for name in ids)
-    depths = [depth] if depth else list(range(1, deepest + 1))
-    table = LabelTable(labelling, ids, [folders_at(ids, depth) for depth in depths])
+    depths = [depth] if depth else range(1, deepest + 1)
+    table = LabelTable(labelling, ids, {depth: folders_at(ids, depth) for depth in depths})
     if "people" in table.protocol.unknown:
         raise FairverifyError(
             f"{table.path} comes from a list that does not say who is in each image, so two "
@@ -195,10 +191,8 @@ def _from_table(
         )
     rows, by_image, warnings = table.join.rows, table.join.by_image, list[str]()
     told = None if by_image and depth else table.people
-    if table.join.way is not None:
-        _require_one_depth(table, dict(enumerate(depths)))
-        depth = depths[table.join.way]
-        folders, warnings = _person_folders(ids, folders_at(ids, depth), table)
+    if not by_image:
+        depth, (folders, warnings) = table.join.way, _person_folders(ids, table)
     else:
         if not (told or depth):
             depth, warnings = person_depth(ids, table)
