@@ -23,7 +23,6 @@ from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import rank_entries
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
 from fairverify_organizer.leaderboard.what_if import too_close, winners, with_history, with_pivots
-from fairverify_organizer.verification.records import Record
 from fairverify_organizer.verification.results import Submitted, WorstFnmr
 from support import DEV, SAMPLE, put, run_cli, run_json
 
@@ -38,8 +37,8 @@ def entries(field):
 
 
 def record(verdict="reproduced", probe="independent", **more):
-    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, **more}
-    return Record(**dict.fromkeys(Record.__dataclass_fields__) | known)
+    known = {"path": Path("v.json"), "verdict": verdict, "probe": probe, "is_exact": False}
+    return SimpleNamespace(**known | more)
 
 
 def ranked(field, bar=BAR, rule=RULE, **records):
@@ -119,11 +118,11 @@ def test_until_an_entry_passes_only_those_that_fail_are_out():
 
 
 def test_a_shortlist_needs_no_verification_and_has_no_winner():
-    rows = ranked(IN_ORDER, rule=Rule("dense", is_shortlist=True), z=None, y=record("differs"))
+    rows = ranked(IN_ORDER, rule=Rule("dense", shortlist=True), z=None, y=record("differs"))
     assert (column(rows, "position"), winners(rows)) == ({"z": 1, "x": 2, "y": None}, [])
     field = entries(IN_ORDER)
     field[0].fact_sheet = False
-    assert rank_entries(field, BAR, Rule("dense", is_shortlist=True), 0)[0].team == "z"
+    assert rank_entries(field, BAR, Rule("dense", shortlist=True), 0)[0].team == "z"
 
 
 @pytest.mark.parametrize(("verdict", "accuracy"), [("reproduced", 0.975), ("differs", 0.99)])
@@ -215,7 +214,7 @@ def test_only_like_pairs_of_both_kinds_show_a_copy():
     """A shift by group or by label leaves like pairs in their order."""
     rng = np.random.default_rng(0)
     group, positive = rng.integers(0, 400, 2000), rng.random(2000) < 0.5
-    sketcher = Sketcher.of(Design.of(positive, group, 0 * group, [""] * 400, ["all"], 1))
+    sketcher = Sketcher(Design.of(positive, group, 0 * group, [""] * 400, ["all"], 1))
     scores = rng.normal(size=2000)
 
     def is_copy(other):

@@ -1,6 +1,7 @@
 """`fairverify verify` and `fairverify run`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import fields
 from itertools import count
 from pathlib import Path
@@ -30,7 +31,7 @@ from ..verification.supervision import Limits
 from ..verification.verifying import Confinement, Request, verify
 
 
-def _tolerance(flag: str, field: str, help: str) -> Any:
+def _tolerance(flag: str, field: str, help: str) -> Callable[[Any], Any]:
     default = getattr(Tolerances, field)
     return click.option(flag, field, type=Number(0, 1), default=default, help=help)
 

@@ -67,18 +67,19 @@ class Admission:
         submissions: Path | None = None,
     ) -> None:
         self._kit_phase = KitPhase.of(reference, phase) if reference else KitPhase()
-        self.phase, self._last_id, self.deadline = phase, last_id, self._kit_phase.end
+        self.phase, self.deadline = phase, self._kit_phase.end
         if deadline is not None:
             is_none = deadline.lower() == "none"
             self.deadline = None if is_none else parse_time(deadline, "--deadline", day_ends=True)
-        self._decisions = read_decisions(decisions) if decisions else []
+        rulings = read_decisions(decisions) if decisions else []
+        end = self.deadline.isoformat() if self.deadline else None
+        self.admitted = Admitted(end, last_id, [], rulings)
         self.receipts = read_receipts(submissions) if submissions else None  # the platform's list
         self.sealed: set[Path] = set()  # the folders of the organizers' own runs
         self._phase_name = self._phase_id = ""  # as the platform has them; one at most is known
         self._seen: list[Receipt] = []
         self._disorder: dict[int | None, Notice] = {}
         self._met, self._applied = set[Ruling](), set[Ruling]()
-        self._left_out: list[Omission] = []
         self._undated: list[str] = []
         self._warnings: list[str] = []
 
@@ -128,7 +129,7 @@ class Admission:
 
     def _lateness(self, receipt: Receipt) -> str | None:
         """Why it is late; blank if it is not; None if there is no telling."""
-        deadline, last_id = self.deadline, self._last_id
+        deadline, last_id = self.deadline, self.admitted.last_id
         if last_id is not None and receipt.number is not None:
             if receipt.number > last_id:
                 return f"its id {receipt.number} is after the last one, {last_id}"
@@ -150,7 +151,7 @@ class Admission:
     ) -> bool:
         """A sealed run was never sent to a platform, and so has no time."""
         receipt = self._completed(receipt)
-        rulings = [r for r in self._decisions if r.covers(entry.team, name, receipt.number)]
+        rulings = [r for r in self.admitted.decisions if r.covers(entry.team, name, receipt.number)]
         self._met.update(rulings)
         lateness = "" if is_sealed else self._lateness(receipt)
         if exclusions := [ruling for ruling in rulings if ruling.decision == "exclude"]:
@@ -174,7 +175,7 @@ class Admission:
                 text = f"{name} failed on the platform. If it is valid, it counts here."
                 entry.note("failed-on-platform", text)
             return True
-        self._left_out.append(Omission(entry.team, name, receipt.number, kind, why))
+        self.admitted.left_out.append(Omission(entry.team, name, receipt.number, kind, why))
         entry.barred.append(f"{kind}: {why}")
         return False
 
@@ -214,7 +215,7 @@ class Admission:
     def close(self, teams: list[str]) -> list[str]:
         """What could not be told. A ruling that misses its team is an error."""
         warnings = [*self._warnings, *self._disorder.values(), *self._gaps()]
-        for ruling in self._decisions:
+        for ruling in self.admitted.decisions:
             if ruling.team not in teams:
                 problem = unknown_key(ruling.team, teams).replace("unknown key", "no team is named")
                 raise FairverifyError(f"{ruling.where}: {problem}")
@@ -233,7 +234,3 @@ class Admission:
             )
             warnings.append(Notice("time-unknown", text))
         return warnings
-
-    def summary(self) -> Admitted:
-        deadline = self.deadline.isoformat() if self.deadline else None
-        return Admitted(deadline, self._last_id, self._left_out, self._decisions)

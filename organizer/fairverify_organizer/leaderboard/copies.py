@@ -1,6 +1,5 @@
 """Entries of different teams that are all but the same."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -18,17 +17,12 @@ _CLOSE = 0.02  # of each figure's distance from its best value
 _BEST = np.array([1, 0, 0])
 
 
-@dataclass(frozen=True)
 class Sketcher:
     """Some pairs, each with another of its own group and label. Any good system tells the labels
     apart; only a copy also orders such like pairs as another does, however it was shifted or cut.
     """
 
-    first: Array
-    second: Array
-
-    @classmethod
-    def of(cls, design: Design) -> "Sketcher":
+    def __init__(self, design: Design) -> None:
         rng, firsts, seconds = np.random.default_rng(0), [], []
         for side in (True, False):
             rows = rng.permutation(np.flatnonzero(design.positive == side))[:_COMPARISONS]
@@ -36,7 +30,7 @@ class Sketcher:
             is_like = design.group[rows[1:]] == design.group[rows[:-1]]
             firsts.append(rows[1:][is_like])
             seconds.append(rows[:-1][is_like])
-        return cls(np.concatenate(firsts), np.concatenate(seconds))
+        self.first, self.second = np.concatenate(firsts), np.concatenate(seconds)
 
     def sketch(self, scores: Array) -> Array:
         first, second = scores[self.first], scores[self.second]

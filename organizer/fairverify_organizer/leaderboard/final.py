@@ -103,13 +103,13 @@ class Final:
             saved = out.with_suffix(".batches")
             verify(Request(code, phase, out, settings, upload, probe=not upload, saved=saved))
             shutil.rmtree(saved, ignore_errors=True)
-        return Record.load(out / RECORD)
+        return Record(out / RECORD)
 
     def _enter(
         self, entry: Contender, code: Path, folder: Path, upload: Path | None, measurer: Measurer
     ) -> Record:
         with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
-            staged = Entry.stage(code, Path(scratch, "entry"))
+            staged = Entry(code, Path(scratch, "entry"))
             entry.fact_sheet |= has_sheet(staged.folder) or has_sheet(Path(scratch, "entry"))
         if not staged.embeds:
             raise SubmissionError(f"{code} has no embed command, which the final needs.")

@@ -89,7 +89,7 @@ class Jury:
         rule, reference, measurer = self.rule, self.reference, self.measurer
         copies, groups = near_copies(entries), measurer.groups if measurer else None
         rows = rank_entries(entries, self.baseline, rule, self.seed)
-        rows = rows if rule.is_shortlist else with_pivots(rows, rule)
+        rows = rows if rule.shortlist else with_pivots(rows, rule)
         people, unknowns = None, reference.unknowns if reference else []
         if measurer and _is_measured(entries):
             running = {entry.team for entry in in_the_running(entries, rule)}
@@ -101,20 +101,17 @@ class Jury:
         caveats = [*self._caveats(entries), *copies, *(groups.warnings if groups else ())]
         return Ranking(
             rule=rule.name,
-            fmr=rule.fmr,
-            shortlist=rule.is_shortlist,
-            bars_levelling=rule.bars_levelling,
+            terms=rule,
             groups_left_out=groups.left_out if groups else [],
             sealed=all(entry.is_sealed for entry in entries),
-            ties=rule.ties,
             baseline=self.baseline.scores if self.baseline else None,
             baseline_stale=self.is_stale,
             signature=self.signature,
             people=people,
             teams=rows,
             winners=winners(rows),
-            too_close=too_close(rows) if people and not rule.is_shortlist else [],
-            admitted=admission.summary(),
+            too_close=too_close(rows) if people and not rule.shortlist else [],
+            admitted=admission.admitted,
             groups=worst_groups(ranked, reference) if reference else [],
             warnings=[*caveats, *unknowns, *warnings],
         )
@@ -167,8 +164,9 @@ def _apply_records(records: list[Record], entries: list[Contender], jury: Jury) 
         if not record.team and folder in teams:  # a copycat must not gain or spoil another's record
             fitting = [team for team in fitting if team == folder]
         if len(fitting) == 1:
-            before = latest.get(fitting[0], record)  # its probe stands until there is a newer one
-            latest[fitting[0]] = replace(record, probe=record.probe or before.probe)
+            # An earlier probe stands until there is a newer one.
+            record.probe = record.probe or latest.get(fitting[0], record).probe
+            latest[fitting[0]] = record
             warnings += record.caveats
         elif fitting:
             text = (
@@ -221,7 +219,7 @@ def rank(
             "and who can win may be wrong. Score its submission again with `fairverify score "
             "--json`."
         )
-        warnings.append(Notice("baseline-stale", text))
+        warnings.append(Notice("stale-baseline", text))
     is_table = any(entry.scores for entry in entries) and not _is_measured(entries)
     if is_table and rule.fmr:
         raise FairverifyError(

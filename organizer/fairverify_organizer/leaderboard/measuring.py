@@ -29,7 +29,7 @@ class Measurer:
     def __init__(self, states: list[Reference], rule: Rule, seed: int) -> None:
         """The last of `states` is today's reference, and the others are from before amendments."""
         *self.earlier, self.reference = states
-        self._sketcher = Sketcher.of(self.reference.design)
+        self._sketcher = Sketcher(self.reference.design)
         self._groups = {
             state: EveryGroup.of(state.design, rule.fmr) for state in states if rule.fmr
         }

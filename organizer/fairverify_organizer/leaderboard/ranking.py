@@ -28,19 +28,23 @@ from fairverify.report.result import Reported
 
 from . import figures, tables
 from .results import Admitted, GroupTreatment, Standing, resampled
+from .rule import Rule
 from .times import show_time
+
+_COUNTS = "A team's last valid submission counts or, once it is verified, its code's own scores."
+_IN_A_FINAL = "Each team's code was run on people whom no team has seen."
+_LACKING = " Nor is one that lacks a fact sheet or a verification, once others have theirs."
+_BIAS_BAR = " A prize also needs both biases below the baseline's."
+_LEAVES = " An entry leaves if another is clearly better for a group, and clearly worse for none."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking(Reported):
     format: Literal[1] = 1
     rule: str
-    fmr: float | None  # the worst-group rule's target
-    shortlist: bool  # the kit's final decides the prize
-    bars_levelling: bool
+    terms: Inline[Rule]
     groups_left_out: list[str]
     sealed: bool
-    ties: str
     baseline: Scores | None
     baseline_stale: bool
     signature: str | None
@@ -56,11 +60,11 @@ class Ranking(Reported):
 
     def document(self) -> Document:
         conclusion = " ".join([self._winners(), *self._caveats(), self._cut_off()])
-        order = f"Entries are ordered by {self._order()}." if self.fmr else ""
+        order = f"Entries are ordered by {self._order()}." if self.terms.fmr else ""
         page = f"\n\nThe page is {self.final_page}." if self.final_page else ""
-        blocks = [
+        blocks: list[Block | None] = [
             only(HTML, Wording.of(False, self._finding())),
-            *tables.standings(self.teams, bool(self.fmr), f"The ranking. {conclusion}"),
+            *tables.standings(self.teams, bool(self.terms.fmr), f"The ranking. {conclusion}"),
             Rows("ranking", [tables.csv_row(row, self.admitted) for row in self.teams]),
             only(PAPER, *figures.trade_offs(self.teams, self.baseline)),
             Section("How firm is this order?", [figures.ranges(self.teams)]),
@@ -71,13 +75,13 @@ class Ranking(Reported):
             only(TEXT, order, Paragraph(conclusion + page, wrap=False)),
             Warnings(self.warnings),
         ]
-        return Document("Shortlist" if self.shortlist else "Final ranking", blocks)
+        return Document("Shortlist" if self.terms.shortlist else "Final ranking", blocks)
 
     def write_csv(self, path: Path, force: bool) -> None:
         write_rows(path, [tables.csv_row(row, self.admitted) for row in self.teams], force)
 
     def _winners(self) -> str:
-        if self.shortlist:
+        if self.terms.shortlist:
             return "This is a shortlist, with no winner. The final decides the prize."
         if self.undecided:
             return f"There is no winner until {' and '.join(self.undecided)} can be run."
@@ -87,7 +91,7 @@ class Ranking(Reported):
 
     def _caveats(self) -> Iterator[str]:
         """What a reader must know beside the winner's name."""
-        for row in () if self.shortlist or self.bars_levelling else self.teams:
+        for row in () if self.terms.shortlist or self.terms.bars_levelling else self.teams:
             better = " and ".join(row.worse_for_every_group_than)
             if better and (row.position == 1 or row.team in self.winners):
                 yield (
@@ -108,7 +112,7 @@ class Ranking(Reported):
     def _finding(self) -> list[str]:
         if not (leaders := [row for row in self.teams if row.position == 1]):
             return ["No entry is ranked."]
-        measure = "worst-group FNMR" if self.fmr else "mean rank"
+        measure = "worst-group FNMR" if self.terms.fmr else "mean rank"
         text = f"First by {measure}: {' and '.join(row.team for row in leaders)}."
         if len(leaders) == 1 and resampled(self.teams):
             share = leaders[0].chance_first
@@ -116,11 +120,11 @@ class Ranking(Reported):
         return [self._winners(), text, *self._caveats()]
 
     def _order(self) -> str:
-        if not self.fmr:
-            return f"their mean rank over the three scores, with {self.ties} ranks for ties"
+        if not self.terms.fmr:
+            return f"their mean rank over the three scores, with {self.terms.ties} ranks for ties"
         return (
             "the highest group's FNMR, at the loosest threshold that holds every group's FMR to "
-            f"{self.fmr:g}. The mean of the groups' own AUCs breaks a tie"
+            f"{self.terms.fmr:g}. The mean of the groups' own AUCs breaks a tie"
         )
 
     def _cut_off(self) -> str:
@@ -135,23 +139,14 @@ class Ranking(Reported):
         return text if deadline else f"{text} So late entries count."
 
     def _rules(self) -> list[Block]:
-        counts = (
-            "Each team's code was run on people whom no team has seen."
-            if self.final_page
-            else "A team's last valid submission counts or, once it is verified, its code's own "
-            "scores."
-        )
+        terms, counts = self.terms, _IN_A_FINAL if self.final_page else _COUNTS
         text = (
             f"{self._cut_off()} {counts} Entries more accurate than the baseline are ordered by "
             f"{self._order()}. An entry that fails verification is not ranked."
         )
-        if not self.shortlist:
-            text += " Nor is one that lacks a fact sheet or a verification, once others have "
-            text += "theirs."
-            text += "" if self.fmr else " A prize also needs both biases below the baseline's."
-        if self.bars_levelling:
-            text += " An entry leaves if another is clearly better for a group, and clearly worse "
-            text += "for none."
+        if not terms.shortlist:
+            text += _LACKING if terms.fmr else _LACKING + _BIAS_BAR
+        text += _LEAVES if terms.bars_levelling else ""
         bar = self.baseline
         baseline = ", ".join(f"{key} {number(bar[key], 10)}" for key in SCORES) if bar else "none"
         footer = f"Baseline: {baseline}. Signature: {self.signature or 'unknown'}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from fairverify.encoding import Hidden, Inline
+from fairverify.errors import Notice
 from fairverify.metrics.shapes import PerScore, Scores, SideName
 
 from ..verification.results import ProbeFinding
@@ -53,7 +54,7 @@ class Standing:
     probe: ProbeFinding | None
     eligible: bool
     reasons: list[str]  # why it can win no prize
-    notes: list[str]
+    notes: list[Notice]
     worse_for_every_group_than: list[str] = field(default_factory=list)
     winners_without: list[str] | None = None  # where they would be others
     before_errata: list[BeforeErratum] = field(default_factory=list)

@@ -38,7 +38,7 @@ def order_by_worst_group(fnmr: Array, auc: Array) -> Array:
 class Rule:
     ties: str
     fmr: float | None = None  # the worst-group rule's target. None: the 2020 rule
-    is_shortlist: bool = False
+    shortlist: bool = False  # the kit's final decides the prize
     bars_levelling: bool = False
 
     @classmethod

@@ -26,7 +26,7 @@ def in_the_running(entries: list[Contender], rule: Rule) -> list[Contender]:
     those that have not: an entry that cannot win must not decide between others.
     """
     sound = [entry for entry in entries if not entry.failures]
-    if rule.is_shortlist:  # code and fact sheets come after it
+    if rule.shortlist:  # code and fact sheets come after it
         return sound
     sent = [entry for entry in sound if entry.fact_sheet and entry.scores] or sound
     return [entry for entry in sent if entry.record] or sent
@@ -40,7 +40,7 @@ def _reasons(entry: Contender, baseline: Baseline | None, rule: Rule) -> list[st
     if not is_ranked(entry.scores, baseline):
         bar = "the baseline's" if baseline else FALLBACK_ACCURACY
         return [f"accuracy is not above {bar}"]
-    if rule.is_shortlist:
+    if rule.shortlist:
         return (failures or ["the final decides"]) + no_sheet
     reasons = [] if baseline else ["no baseline to compare with"]
     if baseline and not rule.fmr:  # there, a bar on the gaps would reward levelling down again

@@ -33,7 +33,7 @@ class Contender:
     team: str
     merit: Merit | None = None  # None: no valid submission
     submission: str = ""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
     fact_sheet: bool = False
     fingerprint: str | None = None
     sha256: str | None = None  # of the file

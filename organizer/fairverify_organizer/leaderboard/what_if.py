@@ -12,9 +12,8 @@ from .teams import Contender
 
 
 def _first(places: dict[str, int], hopefuls: list[str]) -> list[str]:
-    placed = [team for team in hopefuls if team in places]
-    best = min((places[team] for team in placed), default=None)
-    return [team for team in placed if places[team] == best]
+    best = min((places[team] for team in hopefuls if team in places), default=0)
+    return [team for team in hopefuls if places.get(team) == best]
 
 
 def _hopefuls(rows: list[Standing]) -> list[Standing]:

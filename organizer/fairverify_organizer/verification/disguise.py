@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,25 +33,18 @@ def _linked(source: str, target: str) -> bool:
     return True
 
 
-@dataclass(frozen=True)
 class Disguise:
-    template: Template
-    order: Array  # for each row of the new template, its place in the original
-    true_ids: list[str]  # for each of its ids
-    files: dict[int, str]  # the renamed images, by their places in the original
-
-    @classmethod
-    def write(
-        cls,
+    def __init__(
+        self,
         original: Template,
         photos: Mapping[int, Path | str],
         folder: Path,
         read_only: bool,
         with_pairs: bool,
-    ) -> "Disguise":
+    ) -> None:
         """Fill `folder` with `images/`, and maybe `template.csv`, for the pairs of the original."""
         rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
-        order = rng.permutation(len(original))
+        self._order = order = rng.permutation(len(original))  # each new row's original place
         used, codes = factorize(np.concatenate([original.first[order], original.second[order]]))
         # Integers, as the entry is used to, but none that the original has.
         taken = set(original.index.ids)
@@ -59,13 +52,13 @@ class Disguise:
         numbers = 100_000 + rng.choice(span, len(used) + len(taken), replace=False)
         ids = [name for name in map(str, numbers.tolist()) if name not in taken][: len(used)]
         (folder / "images").mkdir(parents=True)
-        files = {}
+        self.files: dict[int, str] = {}  # the renamed images, by their places in the original
 
         def rename(places: Array) -> None:
             for place in places.tolist():
                 source = str(photos[used[place]])
                 target = f"{folder}/images/{ids[place]}{source[source.rindex('.') :].lower()}"
-                files[int(used[place])] = target
+                self.files[int(used[place])] = target
                 if not (read_only and _linked(source, target)):
                     with open(source, "rb", buffering=0) as old, open(target, "wb") as new:
                         new.write(old.read())
@@ -74,20 +67,20 @@ class Disguise:
         parts = np.array_split(rng.permutation(len(used)), 50)
         with ThreadPoolExecutor(2) as workers:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
-        template = Template(IdIndex(ids), *np.split(codes, 2))
+        self._template = Template(IdIndex(ids), *np.split(codes, 2))
+        self._true_ids = [original.ids[code] for code in used]
         if with_pairs:
-            write_pairs(folder / "template.csv", template, np.zeros(len(original)))
-        return cls(template, order, [original.ids[code] for code in used], files)
+            write_pairs(folder / "template.csv", self._template, np.zeros(len(original)))
 
     def read(self, output: Path, vectors_only: bool) -> Predictions:
         """The entry's result, back in the original order and under the true ids."""
         if output.is_symlink() or not output.is_file():
             raise SubmissionError("it left no plain file at {output}")
-        answer = read_predictions(output, self.template, "its output", vectors_only=vectors_only)
-        scores = np.empty(len(self.order))
-        scores[self.order] = answer.scores
+        answer = read_predictions(output, self._template, "its output", vectors_only=vectors_only)
+        scores = np.empty(len(self._order))
+        scores[self._order] = answer.scores
         if answer.embeddings is None:
             return Predictions(scores, answer.warnings)
-        given = answer.embeddings.select(self.template.ids)
-        named = replace(given, ids=self.true_ids, about={}).select(sorted(self.true_ids))
+        given = answer.embeddings.select(self._template.ids)
+        named = replace(given, ids=self._true_ids, about={}).select(sorted(self._true_ids))
         return Predictions(scores, answer.warnings, named)

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -88,18 +87,8 @@ def _command(settings: dict[str, Any], key: str, where: str) -> str:
     return command
 
 
-@dataclass(frozen=True)
 class Entry:
-    folder: Path
-    command: str
-    embeds: bool  # if not, it predicts
-    train: str  # blank if it has none
-    requirements: list[str]  # arguments for `pip install`
-    image: str | None
-    digest: str
-
-    @classmethod
-    def stage(cls, source: Path, target: Path) -> "Entry":
+    def __init__(self, source: Path, target: Path) -> None:
         file = _stage(source, target)
         folder, where = file.parent, f"{source}/entry.yaml"
         try:
@@ -111,11 +100,8 @@ class Entry:
         image, needs = settings.get("image"), settings.get("requirements") or []
         if image is not None and not _IMAGE.fullmatch(str(image)):
             raise SubmissionError(f"{where}: {quote(image)} is not the name of a container image.")
-        if (
-            isinstance(needs, str)
-            and os.path.isfile(folder / needs)
-            and (folder / needs).resolve().is_relative_to(folder.resolve())
-        ):
+        named = folder / needs if isinstance(needs, str) else None
+        if named and os.path.isfile(named) and named.resolve().is_relative_to(folder.resolve()):
             needs = ["-r", needs]
         elif not isinstance(needs, list) or not all(isinstance(need, str) for need in needs):
             raise SubmissionError(
@@ -127,5 +113,8 @@ class Entry:
                 f"{where}: it needs one command, either predict or embed, such as: "
                 "embed: python embed.py {images} {output}"
             )
-        image = image and str(image)
-        return cls(folder, predict or embed, bool(embed), train, needs, image, digest_of(folder))
+        self.folder, self.digest = folder, digest_of(folder)
+        self.command, self.embeds = predict or embed, bool(embed)
+        self.train = train  # blank if it has none
+        self.requirements: list[str] = needs  # arguments for `pip install`
+        self.image = str(image) if image else None

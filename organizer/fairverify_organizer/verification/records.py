@@ -1,7 +1,6 @@
 """Reading the stored records of verifications and sealed runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -51,40 +50,21 @@ def _caveats(data: dict[str, Any]) -> Iterator[Notice]:
         yield Notice("no-sandbox", "the code ran without a sandbox.")
 
 
-@dataclass(frozen=True)
 class Record:
     """What the ranking needs of a stored record, from any release."""
 
-    path: Path
-    team: str | None
-    submission: Submitted | None  # None: a sealed run that wrote nothing
-    rerun: Submitted | None
-    signature: str
-    finished: str
-    verdict: str
-    probe: ProbeFinding | None
-    caveats: list[str]
-    is_sealed: bool
-    is_exact: bool  # the re-run gave every pair the submitted score
-
-    @classmethod
-    def load(cls, path: Path) -> "Record":
+    def __init__(self, path: Path) -> None:
         check_format(data := read_json(path), path)
+        self.path, self.team, self.is_sealed = path, data.get("team"), bool(data.get("sealed"))
         try:
-            is_sealed = bool(data.get("sealed"))
-            return cls(
-                path=path,
-                team=data.get("team"),
-                submission=_submitted(data["submission"]),
-                rerun=_submitted(data.get("rerun")),
-                signature=str(data["reference"]["signature"]),
-                finished=str(data["finished"]),
-                verdict=str(data["verdict"]),
-                probe=_finding(data["probe"]) if data.get("probe") else None,
-                caveats=[caveat.about(path) for caveat in _caveats(data)],
-                is_sealed=is_sealed,
-                is_exact=is_sealed or (data.get("agreement") or {}).get("identical") == 1,
-            )
+            self.submission = _submitted(data["submission"])  # None: a sealed run wrote nothing
+            self.rerun = _submitted(data.get("rerun"))
+            self.signature = str(data["reference"]["signature"])
+            self.verdict, self.finished = str(data["verdict"]), str(data["finished"])
+            self.probe = _finding(data["probe"]) if data.get("probe") else None
+            self.caveats = [caveat.about(path) for caveat in _caveats(data)]
+            # The re-run gave every pair the submitted score.
+            self.is_exact = self.is_sealed or (data.get("agreement") or {}).get("identical") == 1
         except (AttributeError, KeyError, TypeError, ValueError):
             raise FairverifyError(
                 f"{path} is not a record from `fairverify verify` or `run`. Run that again."
@@ -102,4 +82,4 @@ def read_records(places: Sequence[Path]) -> list[Record]:
         for place in places
         for file in (sorted(place.rglob(RECORD)) if place.is_dir() else [place])
     ]
-    return sorted(map(Record.load, files), key=lambda record: record.finished)
+    return sorted(map(Record, files), key=lambda record: record.finished)

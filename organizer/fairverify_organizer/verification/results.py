@@ -151,14 +151,15 @@ class Verification(Reported):
         ]
         tolerances = ", ".join(f"{key} {value:g}" for key, value in asdict(self.tolerances).items())
         holders = ", ".join(f"{how} ({name})" for name, how in self.enforced.items())
+        where = f"The record and the logs are in {self.out}."
         sandbox = f"Sandbox: {self.environment.sandbox}"
         if self.environment.sandbox == "none":
             sandbox = "NO SANDBOX: the code could have read the labels."
-        blocks = [
+        blocks: list[Block | None] = [
             *self.judgement.blocks(self.sealed),
             Table(["Step", "Seconds", "Peak MB", "Log"], steps),
             *(f"Training wrote {few_quoted(step.wrote)}." for step in self.steps if step.wrote),
             tight(f"Tolerances: {tolerances}", f"Limits held by: {holders}", sandbox),
-            self.out and Paragraph(f"The record and the logs are in {self.out}.", wrap=False),
+            Paragraph(where, wrap=False) if self.out else None,
         ]
         return Document("Verification", blocks)

@@ -175,7 +175,7 @@ class Runner:
         """Run the entry's own command. An `embed` entry is given no pairs, and nor is a batch."""
         is_safe, is_batch = self.sandbox.confines, pairs.images_only
         data, with_pairs = self.scratch / name / "data", not (self.entry.embeds or is_batch)
-        disguise = Disguise.write(pairs, self._renamed or photos, data, is_safe, with_pairs)
+        disguise = Disguise(pairs, self._renamed or photos, data, is_safe, with_pairs)
         if is_safe and not is_batch:  # the first run has every image, and later ones link to those
             self._renamed = self._renamed or disguise.files
         output = self.scratch / name / "output"

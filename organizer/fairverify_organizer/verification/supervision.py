@@ -23,6 +23,7 @@ MARK = "FAIRVERIFY_RUN"
 TEMPORARY = ("/tmp", "/dev/shm")
 MB = 10**6
 _POLL = 0.1
+_NORMAL = None, ""  # no verdict, and no reason
 _NO_ROOM = re.compile("No space left on device|File too large|File size limit exceeded")
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|bad_alloc|can(no|')t allocate memory", re.I)
 
@@ -115,7 +116,7 @@ def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
     allowance = bytes_below(written) + most_output
     too_large = "invalid_output", f"it wrote more than {limits.output_mb:,} MB"
     too_many = "crashed", f"it started more than {limits.processes:,} processes and threads"
-    stop: tuple[str, str] | None = None
+    stop: tuple[str | None, str] = _NORMAL
     with (
         log.open("wb") as stream,
         progress(None, step.name.capitalize(), bar_format="{desc}: {elapsed}") as bar,
@@ -133,7 +134,7 @@ def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
         # Popen's own timed wait sleeps in steps, which adds up over a final's many short runs.
         (waiter := threading.Thread(target=child.wait, daemon=True)).start()
         try:
-            while stop is None and waiter.is_alive():
+            while stop is _NORMAL and waiter.is_alive():
                 with contextlib.suppress(psutil.NoSuchProcess):
                     root = root or (launch.find_root or partial(psutil.Process, child.pid))()
                 seen.update(processes := family(root))
@@ -157,9 +158,9 @@ def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
                 waiter.join(_POLL)
         finally:
             _end(child, seen, launch.environment.get(MARK))
-    if stop is None and bytes_below(written) + log.stat().st_size >= allowance:
+    if stop is _NORMAL and bytes_below(written) + log.stat().st_size >= allowance:
         stop = too_large
-    if stop is None and (status := child.returncode):
+    if stop is _NORMAL and (status := child.returncode):
         said = tail(log, 1000)
         if status in (-signal.SIGKILL, 128 + signal.SIGKILL):  # the kernel's way
             stop = "out_of_memory", f"it was killed, as for using over {limits.memory_mb:,} MB"
@@ -169,4 +170,4 @@ def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
             verdict = "out_of_memory" if _OUT_OF_MEMORY.search(said) else "crashed"
             stop = verdict, f"it ended with status {status}"
     seconds, peak_mb = time.monotonic() - start, peak / MB if root else None
-    return StepRun(step.name, script, log.name, *(stop or (None, "")), seconds, peak_mb)
+    return StepRun(step.name, script, log.name, *stop, seconds, peak_mb)

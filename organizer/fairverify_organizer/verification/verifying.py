@@ -86,7 +86,7 @@ def _claim(path: Path, phase: PhaseInputs) -> tuple[Array, Submitted]:
 
 
 def _stage(request: Request, scratch: Path) -> Entry:
-    entry = Entry.stage(request.entry, scratch / "entry")
+    entry = Entry(request.entry, scratch / "entry")
     if request.training and not entry.train:
         raise SubmissionError(
             f"{request.entry} has no train command. Ask the team for one, or leave out --retrain."
