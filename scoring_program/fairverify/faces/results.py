@@ -123,9 +123,6 @@ class OtherFiles:
         return "; ".join(filter(None, parts))
 
 
-LeftOut = OtherFiles
-
-
 @dataclass(frozen=True)
 class EmbeddingRun:
     out: Path | None
