@@ -15,10 +15,10 @@ from support import edit, put
 def test_utkface_names(shared, tmp_path):
     for name in (shared / "data/formats/utkface_malformed_names.txt").read_text().splitlines():
         put(tmp_path / name, "")
-    found = layouts.utkface(tmp_path)
-    assert found.columns["race"] == ["White", "Black", "Asian", "Black", "White"]
-    assert found.binary["age"] == ["young"] * 4 + ["not young"]
-    assert "4 files" in found.warnings[0]
+    labels = layouts.utkface(tmp_path)
+    assert labels.columns["race"] == ["White", "Black", "Asian", "Black", "White"]
+    assert labels.binary["age"] == ["young"] * 4 + ["not young"]
+    assert "4 files" in labels.warnings[0]
 
 
 def test_fairface_after_a_spreadsheet(shared):
@@ -97,7 +97,7 @@ def test_a_csv_of_your_own(tmp_path):
         ["a", "b", "c"],
         (1, 3, 8, 8),
     )
-    assert "no person column" in data.warnings[0] and "'0.png'" in data.warnings[1]
+    assert data.warnings[0].code == "audit-people-unknown" and "'0.png'" in data.warnings[1]
     with pytest.raises(FairverifyError, match="from: Smile, Site"):
         load_dataset("csv", tmp_path / "mine.csv", target="smile")
 
@@ -119,7 +119,7 @@ def test_people_stay_in_one_split_and_copies_go(table):
     assert data.group_names == ["White", "non-White"]
     assert "copy of an earlier one: '119.png'" in data.warnings[0]
     assert all(len(set(data.split[i : i + 3]) - {""}) == 1 for i in range(0, 119, 3))
-    assert "mostly noise" in data.cautions[0]
+    assert data.cautions[0].code == "audit-small-test-set"
     assert load_dataset("csv", table, sensitive="age").group_names == ["not young", "young"]
 
 
@@ -151,8 +151,8 @@ def test_a_mistyped_path_is_not_its_parent(table):
 
 def test_fairface_spellings(tmp_path):
     path = put(tmp_path / "a.csv", "file,age,gender,race\na,03-09,Female.,white\nb,9-3,Male,Indian")
-    found = layouts.fairface(path)
-    assert [found.columns[name][0] for name in ("age", "gender", "race")] == [
+    labels = layouts.fairface(path)
+    assert [labels.columns[name][0] for name in ("age", "gender", "race")] == [
         "3-9",
         "female",
         "White",

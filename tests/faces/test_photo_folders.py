@@ -19,9 +19,9 @@ def test_each_file_is_a_photo_or_is_named(tmp_path):
     litter = ["a/Thumbs.db", "a/._1.JPG", ".gitkeep", ".git/HEAD", "__MACOSX/a/1.jpg"]
     for name in (*photos, *skipped, *aside, *litter):
         put(tmp_path / name, "x")
-    found = list_folder(tmp_path)
-    assert (list(found.photos), list(found.skipped)) == (photos, skipped)
-    assert found.passed_over == [".trash", "Thumbnails", "a/.trashed-7-1.jpg", "a/@eaDir"]
+    made = list_folder(tmp_path)
+    assert (list(made.photos), list(made.skipped)) == (photos, skipped)
+    assert made.passed_over == [".trash", "Thumbnails", "a/.trashed-7-1.jpg", "a/@eaDir"]
     with pytest.warns(FairverifyWarning, match="Passed over.*'a/@eaDir'"):
         assert list(list_photos(tmp_path)) == photos
     assert find_photos(tmp_path, ["Thumbnails/1"]) == [tmp_path / "Thumbnails/1.jpg"]
@@ -70,12 +70,12 @@ def test_embed_names_what_it_skipped_by_group(mixed, tmp_path):
     assert any("5 files skipped" in text for text in imported["warnings"])
     put(photos / "p0/new.jpg", (photos / "p0/0.jpg").read_bytes())
     command = ["embed", model, photos, "--detector", "none", "--out", photos / "e.npz", "--force"]
-    found = run_json(*command)
+    made = run_json(*command)
     skipped = ["p0/9.mov", "p1/9.dng", "p20/0.dng", "p3/9.cr2", "people.csv", "readme.txt"]
-    assert (found["skipped"], found["passed_over"], found["images"]) == (skipped, [".cache"], 81)
-    found = run_json(*command, "--annotations", tmp_path / "labels/annotations.csv")
-    assert (found["skipped"], found["passed_over"], found["unlisted"]) == (skipped, [".cache"], 1)
-    assert sorted(found["skipped_by_group"].values()) == [1, 2]
+    assert (made["skipped"], made["passed_over"], made["images"]) == (skipped, [".cache"], 81)
+    made = run_json(*command, "--annotations", tmp_path / "labels/annotations.csv")
+    assert (made["skipped"], made["passed_over"], made["unlisted"]) == (skipped, [".cache"], 1)
+    assert sorted(made["skipped_by_group"].values()) == [1, 2]
 
 
 def test_a_hidden_photo_that_the_annotations_name_is_not_called_passed_over(mixed, tmp_path):
@@ -85,8 +85,8 @@ def test_a_hidden_photo_that_the_annotations_name_is_not_called_passed_over(mixe
     put(tmp_path / "protocol.json", '{"protected": ["kind"], "legitimate": []}')
     table = put(tmp_path / "a.csv", "TEMPLATE_ID,SUBJECT_ID,kind\n.a,1,a\n.all/1,1,a\n.some/1,2,b")
     options = ["--annotations", table, "--detector", "none", "--out", tmp_path / "e.npz"]
-    found = run_json("embed", model, photos, *options)
-    assert (found["counts"]["face"], found["passed_over"]) == (3, [".cache", ".some"])
+    made = run_json("embed", model, photos, *options)
+    assert (made["counts"]["face"], made["passed_over"]) == (3, [".cache", ".some"])
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
@@ -122,9 +122,9 @@ def test_an_unreadable_photo_counts_once_and_a_stray_file_not_at_all(suffix, tmp
     about = {"unreadable": [ids[0], f"cover{suffix}"]}
     Embeddings(ids[1:], vectors[1:], about=about).write(tmp_path / "part.npz")
     Embeddings(ids, vectors).write(tmp_path / "whole.npz")
-    found = run_json("evaluate", *sorted(tmp_path.glob("*.npz")), "--by", "kind", "--fmr", 0.01)
-    assert sum(own["images"] for own in found["groups"]) == 120
-    assert [len(own["failures"]["ids"]) for own in found["systems"]] == [1, 0]
+    made = run_json("evaluate", *sorted(tmp_path.glob("*.npz")), "--by", "kind", "--fmr", 0.01)
+    assert sum(row["images"] for row in made["groups"]) == 120
+    assert [len(row["failures"]["ids"]) for row in made["systems"]] == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["e.npz.partial", "e.npz.partial/0.npz"])

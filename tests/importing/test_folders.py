@@ -14,13 +14,13 @@ def test_import_lfw(shared, tmp_path):
         ]
         == 3318
     )
-    found = (
+    made = (
         pd.read_csv(tmp_path / "lfw/annotations.csv").fillna("none").groupby("SUBJECT_ID").first()
     )
-    people = pd.read_csv(shared / "data/lfw/people.csv", index_col=0).loc[found.index]
-    assert "SKIN_COLOUR" not in found
-    assert (people.gender == found.GENDER).all()
-    assert (people.lfwa_majority == found.RACE)[
+    people = pd.read_csv(shared / "data/lfw/people.csv", index_col=0).loc[made.index]
+    assert "SKIN_COLOUR" not in made
+    assert (people.gender == made.GENDER).all()
+    assert (people.lfwa_majority == made.RACE)[
         people.photos < 10
     ].all()  # others have more in all of LFW
 
@@ -32,8 +32,8 @@ def test_import_trials(tmp_path):
         "ref_file,com_file,sc,lab\na/1,a/2,0.9,1\nc/1,c/2,0.3,1\na/1,b/1,0.5,0\nc/1,d/1,0.1,0\n",
     )
     command = ["import", "trials", trials, "--subjects", subjects, "--protected", "sex", "--out"]
-    found = run_json(*command, tmp_path / "out")
-    assert fairverify.score(found["predictions"], found["reference"]).scores == {
+    made = run_json(*command, tmp_path / "out")
+    assert fairverify.score(made["predictions"], made["reference"]).scores == {
         "accuracy": 0.75,
         "bias_positive": 0.5,
         "bias_negative": 0.5,
@@ -75,13 +75,13 @@ def test_numbers_that_fit_people_and_images(per, expected, from_folder):
         "id,sex,site\n1,f,a\n2,f,a\n3,m,a\n4,m,a",
     )
     assert "--per" in from_folder(photos, table, status=2)["error"]
-    found = from_folder(photos, table, "--per", per)
-    assert "".join(pd.read_csv(found["annotations"]).sex) == expected
+    made = from_folder(photos, table, "--per", per)
+    assert "".join(pd.read_csv(made["annotations"]).sex) == expected
 
 
 def test_a_folder_above_everyone_is_not_the_person(from_folder):
-    found = from_folder(["batch/ann/a.jpg", "batch/bob/b.jpg"], "id,sex,site\na,f,x\nb,m,y")
-    assert pd.read_csv(found["annotations"]).SUBJECT_ID.tolist() == ["ann", "bob"]
+    made = from_folder(["batch/ann/a.jpg", "batch/bob/b.jpg"], "id,sex,site\na,f,x\nb,m,y")
+    assert pd.read_csv(made["annotations"]).SUBJECT_ID.tolist() == ["ann", "bob"]
 
 
 def test_a_misspelt_label_is_found_in_the_users_own_file(from_folder):
@@ -98,15 +98,15 @@ GROUPED = [
 @pytest.mark.parametrize("key", ["{1}", "{0}/{1}", "{0}/{1}/{2}"])
 def test_group_person_image(key, from_folder):
     rows = {f"{key.format(*name.split('/'))},{name[0]},x" for name in GROUPED}
-    found = from_folder(GROUPED, "id,sex,site\n" + "\n".join(rows))
-    assert (found["people"], list(found["people_by_group"].values())) == (4, [2, 2])
+    made = from_folder(GROUPED, "id,sex,site\n" + "\n".join(rows))
+    assert (made["people"], list(made["people_by_group"].values())) == (4, [2, 2])
 
 
 def test_folders_alone_give_the_groups(tmp_path):
     for name in (*GROUPED, "s/a/0.jpg"):  # two people are named a
         put(tmp_path / "photos" / name, "")
-    found = run_json("import", "folder", tmp_path / "photos", "--out", tmp_path / "o")
-    assert found["people_by_group"] == {"group=n": 2, "group=s": 3}
+    made = run_json("import", "folder", tmp_path / "photos", "--out", tmp_path / "o")
+    assert made["people_by_group"] == {"group=n": 2, "group=s": 3}
 
 
 def test_links_are_followed_once_and_dead_ones_are_named(from_folder, tmp_path):
@@ -120,13 +120,13 @@ def test_links_are_followed_once_and_dead_ones_are_named(from_folder, tmp_path):
     }.items():
         (tmp_path / "photos" / link).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "photos" / link).symlink_to(target)
-    found = from_folder(["a/0.jpg", "b/0.jpg"], "id,sex,site\na,f,x\nb,m,x\nc,m,x\nd,f,x")
-    assert pd.read_csv(found["annotations"]).TEMPLATE_ID.tolist() == [
+    made = from_folder(["a/0.jpg", "b/0.jpg"], "id,sex,site\na,f,x\nb,m,x\nc,m,x\nd,f,x")
+    assert pd.read_csv(made["annotations"]).TEMPLATE_ID.tolist() == [
         "a/0.jpg",
         "b/0.jpg",
         "c/0.jpg",
     ]
-    assert len(found["warnings"]) == 4 and "gone, which is not there" in found["warnings"][0]
+    assert made["warning_codes"] == ["dead-link", *["link-loop"] * 3]
 
 
 def test_split_keeps_the_ids_and_holds_people_out(photo_kit, tmp_path):

@@ -17,8 +17,8 @@ SHUFFLED["sex"] = np.where(SHUFFLED.person % 2, "m", "f")
 @pytest.mark.parametrize("title", ["", "index", "Unnamed: 0"])
 def test_a_row_counter_is_not_the_key(title):
     SHUFFLED.to_csv("people.csv", index_label=title)
-    found = imported("trials", write("{a} {b} {s}"), *TABLE)
-    assert agrees(found) and found["read_as"]["key"] == "person of people.csv"
+    made = imported("trials", write("{a} {b} {s}"), *TABLE)
+    assert agrees(made) and made["read_as"]["key"] == "person of people.csv"
     for person in PEOPLE:
         put(Path(f"photos/{person}/a.jpg"), "")
     table = pd.read_csv(imported("folder", "photos", "--labels", *TABLE[1:])["annotations"])
@@ -88,10 +88,10 @@ def test_folders_lists_and_evaluate_find_the_same_people(tree, has_table):
     np.savez(
         "e.npz", ids=rows.file.tolist(), embeddings=np.random.default_rng(0).normal(size=(32, 4))
     )
-    found = run_json(
+    made = run_json(
         "evaluate", "e.npz", *table, "--by", "sex", *["--given", "light"] * len(conditions)
     )
-    assert (found["people"], found["positive_pairs"]) == (8, 48)
+    assert (made["people"], made["positive_pairs"]) == (8, 48)
     pairs = [
         {"a": a, "b": b, "l": int(a.number == b.number)}
         for a, b in combinations(rows.itertuples(), 2)
@@ -115,10 +115,10 @@ def test_folders_lists_and_evaluate_find_the_same_people(tree, has_table):
 
 @pytest.mark.parametrize("options", [TABLE, ("--person-depth", 2)])
 def test_one_name_in_the_gallery_and_among_the_probes_is_one_person(options):
-    found = imported("trials", write("gallery/{a} probe/{b} {s}"), *options)
-    assert found["people"] == 12 and "each counts as one person" in found["warnings"][0]
-    found = imported("trials", write("gallery/{a} probe/{b} {l} {s}"), *options)
-    assert found["people"] == 12 and "one person" not in " ".join(found["warnings"])
+    made = imported("trials", write("gallery/{a} probe/{b} {s}"), *options)
+    assert made["people"] == 12 and made["warning_codes"][0] == "namesakes-joined"
+    made = imported("trials", write("gallery/{a} probe/{b} {l} {s}"), *options)
+    assert made["people"] == 12 and "namesakes-joined" not in made["warning_codes"]
 
 
 def test_columns_of_people_that_each_group_numbers():
@@ -149,8 +149,8 @@ def test_a_column_of_people_joins_folders_and_needs_none():
     assert imported(*command)["people"] == 2
     photos("4.jpg", "5.jpg")
     put(Path("people.csv"), "file,sex,who\n1,f,a\n2,f,a\n3,m,b\n4,m,b\n")
-    found = imported(*command, "--person", "who")
-    assert (found["people"], found["used"], found["read"]) == (2, 4, 5)
+    made = imported(*command, "--person", "who")
+    assert (made["people"], made["used"], made["read"]) == (2, 4, 5)
 
 
 def test_rows_of_images_do_not_make_a_mixed_folder_a_person():
@@ -170,8 +170,8 @@ def test_every_file_of_a_folder_is_accounted_for():
         "m/b/.2.jpg",
     )
     photos("loose.jpg", "Thumbs.db", "__MACOSX/f/._1.jpg", "f/.DS_Store")
-    found = imported("folder", "photos")
-    assert (found["read"], found["used"], sorted(found["left_out"].values())) == (
+    made = imported("folder", "photos")
+    assert (made["read"], made["used"], sorted(made["left_out"].values())) == (
         10,
         2,
         [1, 1, 3, 3],
@@ -204,10 +204,8 @@ def test_conditions_below_the_person():
 
 def test_names_that_are_joined_across_conditions_are_pointed_out():
     photos(*(f"{sex}/{site}/{sex}{n}/1.jpg" for sex in "fm" for site in "xy" for n in range(2)))
-    (warning,) = imported("folder", "photos", "--protected", "sex", "--legitimate", "site")[
-        "warnings"
-    ]
-    assert "several conditions, and each counts as one person" in warning
+    made = imported("folder", "photos", "--protected", "sex", "--legitimate", "site")
+    assert made["warning_codes"] == ["namesakes-joined"]
 
 
 def test_a_table_that_names_the_people_outranks_agedbs_names():
@@ -232,14 +230,14 @@ def test_a_coarser_reading_that_fits_too_is_pointed_out():
     trials += [
         t | {"q": t["p"] + 1, "x": t["x"], "y": 1 - t["x"], "l": 0} for t in trials if t["p"] < 14
     ]
-    found = imported("pairs", write("g{x}_s{p}_{i}.jpg g{y}_s{q}_{j}.jpg {l}", trials=trials))
-    assert found["people"] == 12 and "fits the labels too" in found["warnings"][0]
+    made = imported("pairs", write("g{x}_s{p}_{i}.jpg g{y}_s{q}_{j}.jpg {l}", trials=trials))
+    assert made["people"] == 12 and made["warning_codes"][0] == "person-could-be-coarser"
 
 
 def test_a_name_under_other_folders_is_two_people_in_a_list_too():
     trials = [t | {"p": t["p"] // 2, "q": t["q"] // 2} for t in TRIALS]
-    found = imported("pairs", write("site{g}/{p}/{i}.jpg site{g}/{q}/{j}.jpg {l}", trials=trials))
-    assert found["people"] == 12 and "a different person in each" in found["warnings"][0]
+    made = imported("pairs", write("site{g}/{p}/{i}.jpg site{g}/{q}/{j}.jpg {l}", trials=trials))
+    assert made["people"] == 12 and made["warning_codes"][0] == "namesakes-parted"
 
 
 def test_a_table_of_samples_in_other_words_and_odd_titles():

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, count, first_few, quote
-from ..io.annotations import Annotations, stray_warnings, twin_warnings
+from ..errors import FairverifyError, Notice, count, first_few, quote
+from ..io.annotations import Annotations, stray_warnings
 from ..io.embeddings import Embeddings
 from ..io.protocol import Protocol
 from .entrants import Entrant, labelled_images
@@ -103,6 +103,12 @@ def check_labelled(
     names = {name: {v: v for v in set(values)} for name, values in by.items() if "[" in name}
     images = labelled_images(ids, persons, by, conditions, names, [])
     columns = {"people": images.subjects} | images.attributes
-    images.warnings.extend(twin_warnings(columns, what="values"))
+    for name, column in columns.items():
+        if twins := column.spelled_twice():
+            text = (
+                f"{name} has both {quote(twins[0])} and {quote(twins[1])}, which count as two "
+                "values. If they are one, use one spelling."
+            )
+            images.warnings.append(Notice("spelled-twice", text))
     images.warnings.extend(stray_warnings(columns, Protocol(), fix="write None"))
     return images, {name: Entrant(systems[name], np.arange(len(ids))) for name in systems}

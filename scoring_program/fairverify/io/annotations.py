@@ -137,15 +137,13 @@ def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:
     return column
 
 
-def twin_warnings(
-    columns: Mapping[str, Column], table: InputTable | None = None, what: str = "people"
-) -> list[str]:
+def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None) -> list[str]:
     """Generated ids can differ in case alone, so this is no error."""
     return [
         Notice(
             "spelled-twice",
             f"{f'{table.name}: ' if table else ''}{name} {quote(twins[0])}"
-            f"{_line(table, column, twins[0])} and {quote(twins[1])} count as two {what}. If they "
+            f"{_line(table, column, twins[0])} and {quote(twins[1])} count as two people. If they "
             "are one, use one spelling.",
         )
         for name, column in columns.items()
