@@ -166,3 +166,9 @@ def test_an_error_names_the_users_table_and_not_a_draft(tmp_path):
     words = [tmp_path / "p", "--labels", labels, "--protected", "kind", "--out", tmp_path / "out"]
     error = run_json("import", "folder", *words, status=2)["error"]
     assert error.startswith(f"{labels}: kind is blank on 2 rows. Fill")
+
+
+def test_a_depth_for_images_in_no_folder_is_refused(from_folder):
+    table = "id,sex,site\na,f,x\nb,m,y"
+    error = from_folder(["a.jpg", "b.jpg"], table, "--person-depth", 1, status=2)["error"]
+    assert "Leave out --person-depth" in error

@@ -212,6 +212,8 @@ def _from_table(
     else:
         people, said = _people(folders, values, labelling)
         warnings += said
+    if not any(people):
+        raise FairverifyError(f"{quote(ids[0], 100)} is in no folder. Leave out --person-depth.")
     if lost := [image for image, person in enumerate(people) if not person]:
         text = (
             f"{table.path} has no {'row' if (rows[lost] < 0).all() else 'person'} for "
