@@ -198,3 +198,13 @@ def test_one_row_for_folders_that_may_be_namesakes_needs_the_column_of_people(id
 def test_folders_that_spell_a_group_in_two_ways_are_refused(run):
     ids = (TABLE.kind + "/" + PATHS).str.replace("a/p0", "A/p0")
     assert "Use one spelling" in run(ids, None, refused=True)
+
+
+def test_numbers_that_fit_in_two_ways_are_refused_with_the_option(run):
+    people = pd.DataFrame({"n": range(12), "kind": list("ab" * 6)})
+    ids = [f"{n // 2}/{n}" for n in range(20)]
+    assert "--per person or --per image" in run(ids, people, refused=True)
+    assert run(ids, people, "--per", "person")["people"] == 10
+    ids = [f"{n // 2}/{(n // 2 + 1) % 10}/x{n}" for n in range(20)]
+    assert "--person-depth 1 or --person-depth 2" in run(ids, people, refused=True)
+    assert run(ids, people, "--person-depth", 2)["people"] == 10

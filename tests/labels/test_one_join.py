@@ -11,6 +11,7 @@ from PIL import Image
 from fairverify import Embeddings, SubmissionError
 from fairverify.io.ids import best_match, strict_matches
 from fairverify.io.photos import find_photos
+from fairverify.labels.image_ids import as_known
 from fairverify_audit.data.loading import Classification
 from onnx_models import flattener
 from support import put, run_cli, run_json
@@ -163,3 +164,9 @@ def test_the_spellings_that_scoring_takes(wanted, known, rows):
 def test_scoring_takes_no_vector_that_may_be_anothers(ids, wanted, message):
     with pytest.raises(SubmissionError, match=message):
         Embeddings(ids, np.ones((len(ids), 2))).select(wanted)
+
+
+@pytest.mark.parametrize("form", ["{stem}.jpg", "data/{name}/{stem}"])
+def test_mitigate_matches_ids_as_evaluate_does(form):
+    assert as_known(spelled(form), ids := spelled("{name}/{stem}")) == ids
+    assert as_known(["1"], ["a/1", "b/1"]) == ["1"]

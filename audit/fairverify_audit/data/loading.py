@@ -128,9 +128,6 @@ class Classification:
         )
 
 
-Task = Classification  # until targets/training.py has the new name
-
-
 def load_dataset(
     name: str,
     data: PathLike,

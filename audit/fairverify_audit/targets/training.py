@@ -23,7 +23,7 @@ from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.curves import plot_history
 
 from ..data.dataset import Dataset
-from ..data.loading import Task
+from ..data.loading import Classification
 from ..data.splitting import SPLITS
 from ..scoring.config import ClassifierRecipe
 from ..scoring.results import stored_warnings
@@ -82,7 +82,7 @@ def _prepare(recipe: ClassifierRecipe, data: Path, out: Path) -> dict[str, Any]:
     """Fix the split on first use, so that a resumed run and every audit see the same one."""
     images = _unpacked(data, out)
     source = images if images and data.suffix.lower() == ".zip" else data
-    task = Task.read(
+    task = Classification.read(
         recipe.dataset, source, images, recipe.target, recipe.sensitive, recipe.multi_valued
     )
     digest = task.digest()

@@ -23,6 +23,7 @@ from .common import (
     seed_option,
 )
 from .gates import Requirement, require_option
+from .labelling import person_option, table_options
 from .model_options import embedding_options
 
 
@@ -38,10 +39,8 @@ from .model_options import embedding_options
     help="The columns that define the groups, with commas. With no --labels, names for the "
     "folders above each person's.",
 )
-@click.option(
-    "--key", help="The column that names images or folders.  [default: the one that fits]"
-)
-@click.option("--person", help="The column of people.  [default: SUBJECT_ID, or the folder]")
+@table_options
+@person_option
 @click.option(
     "--given",
     multiple=True,

@@ -6,25 +6,26 @@ from typing import Any
 
 import click
 
-from ..importing.folder import Arrangement, import_folder
+from ..importing.folder import import_folder
 from ..importing.layouts import LAYOUTS, agedb
 from ..importing.lfw import import_lfw
 from ..importing.source import ListOptions
 from ..importing.trials import import_list
 from ..importing.vectors import import_vectors
 from ..io.protocol import Protocol
+from ..labels.table import Labelling
 from .common import (
     EXISTING,
     FILE,
     FOLDER,
     NEW,
-    POSITIVE,
     column_names,
     force_option,
     json_option,
     option_group,
     present,
 )
+from .labelling import person_option, table_options
 
 out_option = click.option("--out", type=NEW, required=True, help="The new folder to write.")
 
@@ -39,13 +40,8 @@ def _some_columns(most: int) -> Callable[..., tuple[str, ...]]:
     return parse
 
 
-_depth_option = click.option(
-    "--person-depth",
-    type=POSITIVE,
-    help="Which part of a path is the person: 2 in group/person/image.",
-)
 _label_options = option_group(
-    click.option("--key", help="The table's column of ids.  [default: the one that fits]"),
+    table_options,
     click.option(
         "--legitimate",
         multiple=True,
@@ -88,24 +84,19 @@ def lfw(source: Path, out: Path, race: str, as_json: bool) -> None:
 @import_command.command()
 @click.argument("source", type=FOLDER)
 @click.option("--labels", type=FILE, help="A row for each person or each image.")
-@click.option(
-    "--per", type=click.Choice(["person", "image"]), help="Which it is, if the ids could be either."
-)
-@click.option(
-    "--person", help="The table's column of people.  [default: SUBJECT_ID, or the folders]"
-)
+@person_option
 @click.option(
     "--format",
     type=click.Choice(["folders", agedb.NAME]),
     help=f"A folder for each person, or names like {agedb.FORM}.  [default: from the names]",
 )
-@_depth_option
 @_label_options
 @out_option
 @json_option
 def folder(
     source: Path,
     labels: Path | None,
+    format: str | None,
     person_depth: int | None,
     protected: tuple[str, ...],
     legitimate: tuple[str, ...],
@@ -119,10 +110,8 @@ def folder(
     """
     if labels and not protected:
         raise click.UsageError("Say which columns define the groups, with --protected.")
-    if others["person"] and not labels:
-        raise click.UsageError("--person names a column of --labels. Give that too.")
-    given = Arrangement(labels, depth=person_depth, **others)
-    present(import_folder(source, given, Protocol(protected, legitimate), out), as_json, warns=True)
+    labelling = Labelling(labels, protected, legitimate, depth=person_depth, **others)
+    present(import_folder(source, labelling, format, out), as_json, warns=True)
 
 
 @import_command.command()
@@ -167,7 +156,6 @@ _list_options = option_group(
     click.option(
         "--people", callback=_some_columns(2), help="SOURCE's two columns of people, with a comma."
     ),
-    _depth_option,
     click.option(
         "--samples",
         type=FILE,

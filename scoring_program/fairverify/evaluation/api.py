@@ -9,14 +9,13 @@ from typing import Any
 
 from ..errors import FairverifyError, FairverifyWarning, SubmissionError, warn
 from ..faces.api import embed_photo_set
-from ..faces.photo_set import PhotoSet
 from ..io.arguments import rate, rates, real, whole
 from ..io.outputs import PathLike
 from ..io.paths import PROTOCOL
 from ..io.photos import skipped_warnings
 from ..io.reference import Reference
 from ..io.terminal import progress
-from ..labels.labelling import Labelling
+from ..labels.table import Labelling
 from ..metrics import gpu_sweep
 from ..scoring.api import reference_of
 from ..scoring.submission import Submission, read_predictions, system_names
@@ -98,6 +97,8 @@ def evaluate_files(
     given: Sequence[str],
     key: str | None,
     person: str | None,
+    per: str | None,
+    person_depth: int | None,
     fmr: Sequence[float],
     threshold: float | None,
     metric: str,
@@ -111,35 +112,31 @@ def evaluate_files(
 
     All that can be refused is checked before any model runs.
     """
-    labelling = Labelling(labels, by, given, key, person)
+    labelling = Labelling(labels, by, given, key, person, per, person_depth)
     sources = Systems.open(
         systems, images, [labels, labels and labels.with_name(PROTOCOL), *outputs]
     )
     if not sources.models and (unused := [k for k, v in embedding.items() if v is not None]):
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
-    listing, has_models = sources.listing, bool(sources.models)
-    roster = Roster.of(sources.ids, labelling, has_models, sources.unembedded, listing.skipped)
+    roster = Roster.of(sources, labelling)
     entrants = {name: roster.stored(vectors) for name, vectors in sources.stored.items()}
     plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
     sweep = gpu_sweep.pick_sweep(
-        "auto" if sources.models and device == "cuda" else device, len(roster.short)
+        "auto" if sources.models and device == "cuda" else device, len(roster.images.ids)
     )
     for name, model in sources.models.items():
-        assert images
-        people = roster.people(list(sources.photos))
-        photos = PhotoSet(images, dict(sources.photos), people, None, roster.skipped, listing)
         with warnings.catch_warnings(record=True, action="always") as said:
-            vectors = embed_photo_set(model, photos, None, device=device, **embedding)
+            vectors = embed_photo_set(model, roster.photo_set(), None, device=device, **embedding)
         told = [w.message.args[0] for w in said or () if isinstance(w.message, FairverifyWarning)]
         vectors = replace(vectors, name=model, warnings=told, copy=False)
-        entrants[name] = roster.embedded(vectors, list(sources.photos))
+        entrants[name] = roster.embedded(vectors)
     studied = study(
         roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
     )
-    if not has_models:  # or their vectors bring these along
-        passed = listing.warnings + skipped_warnings(roster.skipped)
+    if not sources.models:  # or their vectors bring these along
+        passed = sources.listing.warnings + skipped_warnings(roster.skipped)
         openings = [text.partition(". ")[0] for text in passed]
         others = [text for text in studied.warnings if not any(start in text for start in openings)]
         studied = replace(studied, warnings=passed + others)
     warn(studied.warnings)
-    return Evaluation(studied, roster.photos(sources.photos) if shows_photos else {})
+    return Evaluation(studied, roster.photos if shows_photos else {})

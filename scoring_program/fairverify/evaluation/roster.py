@@ -1,20 +1,22 @@
 """The images that `evaluate` counts: those of all its systems, each with its labels."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
+from ..faces.photo_set import PhotoSet
 from ..io.annotations import Annotations
 from ..io.embeddings import Embeddings
 from ..labels.image_ids import groups_near, match_images, short_ids, top_warnings, unmatched
-from ..labels.labelling import label_images
+from ..labels.labelling import Labelled, label_images
 from ..labels.table import Labelling, LabelTable, at_rows
 from ..metrics.arrays import Array
 from .entrants import Entrant, labelled_images
+from .systems import Systems
 
 _MOST_ABSENT = 0.2  # where more images have no vector, the ids are likelier to be at fault
 
@@ -54,84 +56,76 @@ def _skipped_groups(
     return groups_near(known, files)
 
 
+def _in_order(labelled: Labelled) -> Array:
+    """The images whose people are known, in order of id. Ids that are numbers go by their value."""
+    kept, table = np.flatnonzero(list(map(bool, labelled.people))), labelled.table
+    ids = at_rows(labelled.ids, kept)
+    if table and table.join.by_image and (labelled.rows[kept] >= 0).all():
+        ids = at_rows(table.keys, labelled.rows[kept])
+    ranks = [(short.isdigit() * len(short), short) for short in short_ids(ids)]
+    return kept[sorted(range(len(kept)), key=ranks.__getitem__)]
+
+
 @dataclass(frozen=True, eq=False)
 class Roster:
-    images: Annotations  # in order of id
-    rows: dict[tuple[str, ...], Array]  # by a source's ids: each image's place among them, or -1
+    systems: Systems
+    images: Annotations
+    rows: dict[str, Array]  # each image's place among the ids of each source, or -1
     skipped: dict[str, str | None]  # the group of each file that is no photo, where it is known
 
     @classmethod
-    def of(
-        cls,
-        sources: Mapping[str, Sequence[str]],
-        labelling: Labelling,
-        has_all_photos: bool,
-        others: Mapping[str, Sequence[str]],
-        skipped: Collection[str],
-    ) -> "Roster":
-        """From the ids of the `sources` that give vectors, and of `others` that only know photos.
-
-        An image that only the table lists has failed, unless there is surely no such photo.
-        """
+    def of(cls, systems: Systems, labelling: Labelling) -> "Roster":
+        """An image that only the table lists has failed, unless a model was given every photo."""
         if not labelling.by:
             raise FairverifyError("Name a column in --by.")
-        ids, rows = list[str](), dict[tuple[str, ...], list[int]]()
-        for source, listed in (*sources.items(), *others.items()):
+        sources, ids, rows = systems.ids, list[str](), dict[str, list[int]]()
+        for source, listed in (sources | systems.unembedded).items():
             known = _rows_in(source, listed, ids, next(iter(sources)))
             added = unmatched(ids, listed, known)
-            rows.setdefault(tuple(listed), known + list(added))
+            rows[source] = known + list(added)
             ids += added.values()
-        unembedded = set(ids[max(len(rows[tuple(listed)]) for listed in sources.values()) :])
-        labelled = label_images(ids, labelling, adds_rows=not has_all_photos, need_rows=unembedded)
-        table, names, warnings = labelled.table, labelled.ids, list(labelled.warnings)
-        if table and len(names) == len(ids) and (unused := at_rows(table.keys, table.unused)):
+        unembedded = set(ids[max(len(rows[source]) for source in sources) :])
+        labelled = label_images(ids, labelling, adds_rows=not systems.models, need_rows=unembedded)
+        table, size, kept = labelled.table, len(labelled.ids), _in_order(labelled)
+        warnings = labelled.warnings + top_warnings(sources)
+        if table and size == len(ids) and (unused := at_rows(table.keys, table.unused)):
             text = f"no image was found for {count(len(unused), 'row')}, left out of every figure"
             warnings.append(Notice("unused-rows", f"{table.path}: {text}: {few_quoted(unused)}."))
-        kept = np.flatnonzero(list(map(bool, labelled.people)))
-        order = at_rows(names, kept)
-        if table and table.join.by_image and (labelled.rows[kept] >= 0).all():
-            order = at_rows(table.keys, labelled.rows[kept])
-        # Ids that are numbers go by their value.
-        ranks = [(short.isdigit() * len(short), short) for short in short_ids(order)]
-        kept = kept[sorted(range(len(kept)), key=ranks.__getitem__)]
         by, given = (
             {name: at_rows(labelled.values[name], kept) for name in role}
             for role in (labelling.by, labelling.given)
         )
-        images = labelled_images(
-            at_rows(names, kept),
-            at_rows(labelled.people, kept),
-            by,
-            given,
-            table.names if table else {},
-            warnings + top_warnings(sources),
-        )
-        places = {
-            key: np.array(at + [-1] * (len(names) - len(at)))[kept] for key, at in rows.items()
-        }
-        return cls(images, places, _skipped_groups(images, table, skipped))
+        ids, people = at_rows(labelled.ids, kept), at_rows(labelled.people, kept)
+        images = labelled_images(ids, people, by, given, table.names if table else {}, warnings)
+        places = {name: np.array(at + [-1] * (size - len(at)))[kept] for name, at in rows.items()}
+        return cls(systems, images, places, _skipped_groups(images, table, systems.listing.skipped))
 
     @property
-    def short(self) -> list[str]:  # until api.py counts `images.ids`
-        return self.images.ids
+    def _photo_ids(self) -> list[str]:
+        """What `embed` calls each image, or a blank."""
+        none = np.full(len(self.images.ids), -1)
+        return at_rows(list(self.systems.photos), self.rows.get(str(self.systems.folder), none))
 
-    def _names(self, ids: Sequence[str]) -> list[str]:
-        """What a source calls each image, or a blank."""
-        return at_rows(ids, self.rows[tuple(ids)]) if ids else []
+    @property
+    def photos(self) -> dict[str, Path]:
+        """Each image's file, by its id."""
+        named = zip(self.images.ids, self._photo_ids, strict=True)
+        return {image: self.systems.photos[name] for image, name in named if name}
 
-    def people(self, photos: Sequence[str]) -> dict[str, str]:
-        """Who is in each of these photos, where the labels say."""
-        named = zip(self._names(photos), self.images.subjects.tolist(), strict=True)
-        return {name: person for name, person in named if name}
+    def photo_set(self) -> PhotoSet:
+        """For a model to embed."""
+        systems, people = self.systems, self.images.subjects.tolist()
+        assert systems.folder
+        who = dict(zip(self._photo_ids, people, strict=True))
+        return PhotoSet(systems.folder, systems.photos, who, None, self.skipped, systems.listing)
 
-    def embedded(self, embeddings: Embeddings, photos: Sequence[str]) -> Entrant:
-        """For a model that was given these photos, and has a vector for those that can be read."""
+    def embedded(self, embeddings: Embeddings) -> Entrant:
+        """A model has a vector for each photo that can be read."""
         row_of = {name: row for row, name in enumerate(embeddings.ids)}
-        rows = [row_of.get(name, -1) for name in self._names(photos)]
-        return Entrant(embeddings, np.array(rows))
+        return Entrant(embeddings, np.array([row_of.get(name, -1) for name in self._photo_ids]))
 
     def stored(self, embeddings: Embeddings) -> Entrant:
-        rows = self.rows[tuple(embeddings.ids)]
+        rows = self.rows[embeddings.name]
         if (rows < 0).mean() > _MOST_ABSENT:
             absent = at_rows(self.images.ids, np.flatnonzero(rows < 0))
             raise FairverifyError(
@@ -141,8 +135,3 @@ class Roster:
                 "to count, take them out of the labels, the photos and the other systems."
             )
         return Entrant(embeddings, rows)
-
-    def photos(self, files: Mapping[str, Path]) -> dict[str, Path]:
-        """Each image's file, by its id, from those below a folder."""
-        named = zip(self.images.ids, self._names(list(files)), strict=False)
-        return {image: files[name] for image, name in named if name}

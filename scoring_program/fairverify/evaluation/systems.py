@@ -76,5 +76,5 @@ class Systems:
         """Other sources of ids. Many pipelines skip a photo with no face, and it must count."""
         if self.folder:
             return {} if self.models else {str(self.folder): list(self.photos)}
-        listed = {vectors.name: _with_unreadable(vectors) for vectors in self.stored.values()}
+        listed = {f"{v.name}'s photos": _with_unreadable(v) for v in self.stored.values()}
         return {name: ids for name, ids in listed.items() if ids}

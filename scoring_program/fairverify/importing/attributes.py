@@ -14,6 +14,7 @@ from ..labels.namesakes import with_several
 from ..labels.table import Labelling, LabelTable, at_rows
 from .pair_list import PairList
 from .people import Identities, Reading
+from .source import ListOptions
 
 
 def _from_list(name: str, pairs: PairList) -> tuple[list[str], str] | None:
@@ -50,14 +51,13 @@ class Attributes:
         pairs: PairList,
         protocol: Protocol,
         readings: Sequence[Reading],
-        path: Path | None,
-        key: str | None,
-        per: str | None = None,
+        options: ListOptions,
     ) -> "Attributes":
         listed = {name: held for name in protocol.attributes if (held := _from_list(name, pairs))}
         table = None
-        if path:
-            labelling = Labelling(path, protocol.protected, protocol.legitimate, key, per=per)
+        if path := options.subjects:
+            roles = protocol.protected, protocol.legitimate
+            labelling = Labelling(path, *roles, options.key, per=options.per)
             ways = {reading: reading.paths for reading in readings}
             try:
                 table = LabelTable(labelling, pairs.samples.words, ways, optional=listed)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..io.headers import header_key, is_no_value
 from ..io.numbers import integer_spelling, is_decimal
+from ..labels.keys import COUNTER
 
 Kind: TypeAlias = Literal["label", "counter", "decimal", "whole", "text"]
 Role: TypeAlias = Literal["score", "label", "fold", "counter", "decision"]
@@ -19,7 +20,7 @@ _OTHER = (
 )
 _LABELS = dict.fromkeys(_SAME, True) | dict.fromkeys(_OTHER, False)
 _NAMES: dict[Role, str] = {  # of columns, less their case and punctuation
-    "counter": r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)",
+    "counter": COUNTER,
     "decision": r".*(predict|verified).*|pred.*|ypred|dec|decision|accept(ed)?|returncode|status",
     "fold": "fold",
     "score": r"sc|cos(ine)?|llr|.*(scores?|sim|similarity|dist|distances?)",

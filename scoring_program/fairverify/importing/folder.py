@@ -1,7 +1,7 @@
 """A folder for each person, at any depth, and a table that labels people or single images."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import FairverifyError, Notice, count, few_quoted
@@ -18,22 +18,10 @@ from .layouts import agedb
 from .results import Account, ImportedPhotos, ReadAs
 
 
-@dataclass(frozen=True)
-class Arrangement:
-    """What the user says about a folder."""
-
-    table: Path | None = None
-    key: str | None = None
-    person: str | None = None
-    per: str | None = None
-    depth: int | None = None
-    format: str | None = None
-
-
-def _is_agedb(photos: list[str], given: Arrangement) -> bool:
+def _is_agedb(photos: list[str], given: Labelling, layout: str | None) -> bool:
     """A table that names the people outranks the photos' names."""
-    if given.format:
-        return given.format == agedb.NAME
+    if layout:
+        return layout == agedb.NAME
     if given.person or not agedb.fits(photos):
         return False
     return not (given.table and UserTable(given.table, headers=[[PERSON]]).titled(PERSON))
@@ -69,38 +57,31 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
     return Labelled(list(named), people, values, sources, None, warnings, table)
 
 
-def import_folder(
-    source: Path, given: Arrangement, protocol: Protocol, out: Path
-) -> ImportedPhotos:
+def import_folder(source: Path, given: Labelling, layout: str | None, out: Path) -> ImportedPhotos:
     check_empty(out)
     listing = list_folder(source).without([given.table, out])
     photos = list(listing.photos)
-    is_agedb = _is_agedb(photos, given)
+    is_agedb = _is_agedb(photos, given, layout)
     if not (is_agedb or (given.table and photos) or "/" in "".join(photos)):
         raise FairverifyError(
             f"{source}: no folder of images. Keep one for each person there, or give --labels with "
             f"a row for each image and a column {PERSON}."
         )
-    by = protocol.protected or ("gender" if is_agedb else "group",)
-    labelling = Labelling(
-        given.table, by, protocol.legitimate, given.key, given.person, given.per, given.depth
-    )
+    labelling = replace(given, by=given.by or ["gender" if is_agedb else "group"])
     if is_agedb:
         labelled, why = _from_names(source, photos, labelling), f"not named like {agedb.FORM}"
-        read_as = ReadAs(format=agedb.NAME, person="each name")
+        person = "each name"
     else:
         labelled = label_images(photos, labelling)
         why = "no person's folder or row" if given.table else "in no person's folder"
         told = f"{given.person or PERSON} of {given.table}"
-        read_as = ReadAs(
-            person=f"the folders at depth {labelled.depth}" if labelled.depth else told
-        )
+        person = f"the folders at depth {labelled.depth}" if labelled.depth else told
+    read_as = ReadAs(format=agedb.NAME if is_agedb else None, person=person)
     if table := labelled.table:
-        unused = f" ({count(len(table.unused), 'row')} of it matched nothing)"
-        read_as = replace(
-            read_as, key=f"{table.key} of {table.path}" + unused * bool(len(table.unused))
-        )
-    protocol = replace(protocol, protected=by, names=table.names if table else {})
+        unused = len(table.unused)
+        aside = f" ({count(unused, 'row')} of it matched nothing)" if unused else ""
+        read_as = replace(read_as, key=f"{table.key} of {table.path}{aside}")
+    protocol = Protocol(tuple(labelling.by), tuple(given.given), names=table.names if table else {})
     more = [name for name in labelled.values if name not in protocol.attributes]
     people = shortest(labelled.people) if labelled.depth else labelled.people
     columns = (labelled.values[name] for name in (*protocol.attributes, *more))

@@ -192,24 +192,3 @@ class ImportedVectors(Reported):
             f"Next: give {shlex.quote(self.out)} to `fairverify evaluate` or `fairverify score`."
         )
         return _document(self, what, [], steps)
-
-
-@dataclass(frozen=True)
-class FoldSize:
-    people: int
-    images: int
-    pairs: int
-    training_images: int
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    reference: str
-    size: Inline[FoldSize]
-
-
-@dataclass(frozen=True)
-class Split:
-    out: str
-    references: list[HeldOut]
-    warnings: list[str]

@@ -40,6 +40,7 @@ class ListOptions:
     labels: Path | None = None
     subjects: Path | None = None
     key: str | None = None
+    per: str | None = None
     samples: Path | None = None
     person_depth: int | None = None
     templates: Path | None = None

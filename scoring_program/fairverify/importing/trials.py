@@ -66,9 +66,7 @@ class _Import:
             protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
         owners = read_owners(options.samples) if options.samples else None
         readings = readings_of(pairs, owners, options.person_depth or _plain_depth(pairs, options))
-        self.attributes = known = Attributes.of(
-            pairs, protocol, readings, options.subjects, options.key
-        )
+        self.attributes = known = Attributes.of(pairs, protocol, readings, options)
         self.people = find_people(
             pairs,
             readings,

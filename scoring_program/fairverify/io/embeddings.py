@@ -243,12 +243,6 @@ class Embeddings:
             warnings.append(_SAME_LENGTHS if template.pools_raw else _UNEQUAL_LENGTHS)
         return vectors, None if self.offsets is None else weights @ self.offsets[rows], warnings
 
-    def lies_among(self, wanted: Sequence[str]) -> bool:
-        """Is each of its images one of these, however their ids are spelled?"""
-        if set(map(without_suffix, self.ids)) <= set(map(without_suffix, wanted)):
-            return True
-        return len(set(self._rows(wanted)[0].tolist()) - {-1}) == len(self.ids)
-
     def used_by(self, template: Template) -> list[str]:
         """Its own ids for the images that `pair_scores` took."""
         wanted = [template.ids[code] for code in template.used]

@@ -66,6 +66,13 @@ def match_images(wanted: Sequence[str], known: Sequence[str], any_top: bool = Fa
     return best_match(matches(list(map(as_path, wanted)), list(map(as_path, known))))
 
 
+def as_known(ids: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each in the spelling of the known id that clearly fits it, or else as it is."""
+    match = match_images(ids, known)
+    rows = np.where((match.rivals >= 0) | match.shared, -1, match.rows).tolist()
+    return [known[row] if row >= 0 else name for name, row in zip(ids, rows, strict=True)]
+
+
 def match_folders(folders: Sequence[str], known: Sequence[str]) -> IdMatch:
     """Each goes with the longest of its ends that is known. Several may share one."""
     place_of = {name: place for place, name in enumerate(known) if name}

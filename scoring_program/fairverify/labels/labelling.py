@@ -12,8 +12,7 @@ from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
 from .keys import advice
 from .namesakes import go_together, homes, namesake_warnings, require_people_last, with_several
-from .table import Labelling as Labelling
-from .table import LabelTable, at_rows
+from .table import Labelling, LabelTable, at_rows
 
 # The most groups to a person's folder, on average. Few people are labelled in two ways, but
 # where no other folder could be the person, noisy labels are given the benefit of the doubt.

@@ -15,6 +15,7 @@ from ..io.provenance import Provenance, read_provenance
 from ..io.reference import Reference
 from ..io.template import Template
 from ..io.terminal import progress
+from ..labels.image_ids import as_known
 from ..metrics.arrays import Array, rank_within
 from ..metrics.cosines import unit_rows
 from ..metrics.design import Design
@@ -143,7 +144,7 @@ def choose_correction(
         )
     rng, group = np.random.default_rng(seed), images.classes(images.protocol.protected).codes
     rows = _sample(images, group, rng)
-    vectors = train.select([images.ids[row] for row in rows]).vectors
+    vectors = train.select(as_known([images.ids[row] for row in rows], train.ids)).vectors
     data = TrainingVectors(unit_rows(vectors), images.subjects.codes[rows], group[rows])
     if (people := len(np.unique(data.subject[data.group >= 0]))) < _LEAST_PEOPLE:
         raise FairverifyError(
@@ -187,7 +188,7 @@ def training_warnings(
     ]
     if "people" in images.protocol.unknown:
         warnings.append(_UNKNOWN_PEOPLE)
-    if given.lies_among(images.ids):
+    if set(as_known(given.ids, images.ids)) <= set(images.ids):
         text = (
             f"Every image of {given.name} is a training image, so its scores will flatter the "
             "correction. Hold people out with `fairverify split`, and fit on its "
