@@ -7,8 +7,8 @@ from typing import Any
 from torch import nn
 
 from fairverify.faces.cropping import Framing
-from fairverify.faces.models import Preprocessing
 from fairverify.faces.opening import open_model
+from fairverify.faces.preprocessing import InputOptions
 from fairverify.io.outputs import PathLike
 from fairverify.io.paths import Kit
 from fairverify.io.terminal import note
@@ -74,7 +74,7 @@ def audit_trained(
 
 def audit_model_file(
     name: str,
-    told: Preprocessing,
+    told: InputOptions,
     detector: str | None,
     kit: Kit,
     members_known: bool,

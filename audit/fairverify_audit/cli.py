@@ -26,7 +26,7 @@ from fairverify.cli.model_options import (
     precision_option,
     preprocessing_options,
 )
-from fairverify.faces.models import Preprocessing
+from fairverify.faces.preprocessing import InputOptions
 from fairverify.io.outputs import check_outputs
 from fairverify.io.paths import Kit
 
@@ -176,7 +176,7 @@ def verifier(
     """
     from .api import audit_model_file
 
-    told = Preprocessing.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
+    told = InputOptions.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
     chosen = AuditOptions(**options)
     audit = audit_model_file(model, told, detector, Kit(kit), members_known, out, chosen)
     present(audit, as_json, warns=True)

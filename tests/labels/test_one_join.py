@@ -10,8 +10,8 @@ from PIL import Image
 
 from fairverify import Embeddings, SubmissionError
 from fairverify.io.ids import best_match, strict_matches
-from fairverify.io.photos import find_photos
 from fairverify.labels.image_ids import as_known
+from fairverify.labels.photos import find_photos
 from fairverify_audit.data.loading import Classification
 from onnx_models import flattener
 from support import put, run_cli, run_json

@@ -15,8 +15,8 @@ from torch import Tensor
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.outputs import write_csv
-from fairverify.io.photos import open_photo
 from fairverify.io.tables import read_table
+from fairverify.labels.photos import open_photo
 from fairverify.metrics.arrays import Array
 from fairverify_baseline.runtime.crops import as_tensor
 

@@ -11,8 +11,8 @@ from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, quote
 from fairverify.io.headers import header_key
 from fairverify.io.outputs import PathLike, sha256_of
-from fairverify.io.photos import UnreadablePhotoError, find_photos, open_photo
 from fairverify.io.terminal import progress
+from fairverify.labels.photos import UnreadablePhotoError, find_photos, open_photo
 
 from .dataset import Dataset, FileImages
 from .layouts import LAYOUTS, LabelSet, csv

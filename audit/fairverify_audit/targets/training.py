@@ -11,11 +11,13 @@ import torch
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice
+from fairverify.importing.unpacking import unpack
 from fairverify.io.documents import check_format, read_json
+from fairverify.io.ids import SUFFIXES
 from fairverify.io.outputs import atomic_folder, write_json
-from fairverify.io.photos import SUFFIXES, list_photos
 from fairverify.io.terminal import note
-from fairverify.io.zips import open_archive, unpack
+from fairverify.io.zips import open_archive
+from fairverify.labels.photos import list_photos
 from fairverify.report.document import Document, Paragraph, tight
 from fairverify.report.result import Reported
 from fairverify_baseline.runtime.checkpoints import BEST, claim_folder, save_checkpoint

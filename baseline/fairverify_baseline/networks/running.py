@@ -15,9 +15,9 @@ from fairverify.errors import quote
 from fairverify.faces.models import FaceModel, SearchSpace
 from fairverify.faces.preprocessing import AUTO, PIXEL_KEYS, InputOptions, Preprocessing
 from fairverify.faces.vectors import Network, Photo, Pipeline
-from fairverify.io.photos import open_photo
 from fairverify.io.provenance import ModelFile, ModelInput
 from fairverify.io.terminal import progress
+from fairverify.labels.photos import open_photo
 from fairverify.metrics.arrays import Array
 
 from ..runtime.checkpoints import is_checkpoint

@@ -10,20 +10,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference
 from fairverify.errors import Notice, count, quote
+from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.annotations import Annotations
-from fairverify.io.documents import read_json, read_yaml
-from fairverify.io.journal import changing
+from fairverify.io.documents import read_json
 from fairverify.io.outputs import write_csv, write_json, write_text
-from fairverify.io.pair_files import image_list
-from fairverify.io.paths import (
-    BASELINE,
-    IMAGES,
-    REFERENCE_FILES,
-    TRAINING,
-    WITHDRAWN,
-    Kit,
-    earlier_states,
-)
+from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, TRAINING, WITHDRAWN, Kit
 from fairverify.labels.corrections import COLUMNS
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import SCORES
@@ -31,8 +22,11 @@ from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.results import Assessment
 from fairverify.scoring.submission import read_predictions
 
+from ..building.leaks import earlier_states
+from ..building.phases import image_list
 from ..building.reserve import read_batches
 from .errata import errata_page, manifest_with_errata
+from .journal import changing
 from .labels import LabelCorrection, SplitLabels, read_corrections
 from .results import Amended, Amendment, BaselineState, PhaseChange, SplitChange
 

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from fairverify.errors import FairverifyError, count, first_few
-from fairverify.io.photos import UnreadablePhotoError, open_photo, photo_threads
 from fairverify.io.terminal import progress
+from fairverify.labels.photos import UnreadablePhotoError, open_photo, photo_threads
 
 FILE_TIME = 946_684_800  # 2000-01-01
 _SAMPLED_PHOTOS = 200

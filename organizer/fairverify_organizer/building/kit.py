@@ -13,19 +13,19 @@ from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, cou
 from fairverify.io.annotations import Annotations
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
-from fairverify.io.pair_files import image_list, write_pairs
+from fairverify.io.pair_files import write_pairs
 from fairverify.io.paths import IMAGES, PAIRS, RESERVE, RULES, SPLITS, Kit
-from fairverify.io.photos import list_folder, require_photos
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import PhaseRules
 from fairverify.io.terminal import progress
+from fairverify.labels.photos import list_folder, require_photos
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import PerSide
 
 from .images import common_size, copy_photos
 from .leaks import DESIGN, LeakProbe
 from .pages import write_pages
-from .phases import draw_phase, phase_warnings, scorable, with_target
+from .phases import draw_phase, image_list, phase_warnings, scorable, with_target
 from .reserve import ENOUGH_PEOPLE, deal, dealt_pairs, write_batches
 from .results import Build, PhasePairs, SplitSize
 from .secret import generator, renamed, seed_warnings, write_key, write_left_out

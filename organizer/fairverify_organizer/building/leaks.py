@@ -8,9 +8,13 @@ import numpy as np
 
 from fairverify import Reference
 from fairverify.io.documents import read_json
-from fairverify.io.paths import SPLIT_RECORD, TRAINING, Kit, earlier_states
-from fairverify.io.photos import find_photos
+from fairverify.io.paths import (
+    SPLIT_RECORD,
+    TRAINING,
+    Kit,
+)
 from fairverify.io.terminal import progress
+from fairverify.labels.photos import find_photos
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.placements import Placements
 
@@ -167,3 +171,9 @@ class Exposure:
             fix = IF_BY_GROUP
         given_out: Literal["ids", "pairs"] = "pairs" if shows_pairs else "ids"
         return cls(given_out, probes, bool(leaks), leaks, fix if leaks else None)
+
+
+def earlier_states(reference: Path) -> list[Path]:
+    """The reference as it was before each amendment, oldest first."""
+    states = [path for path in reference.glob("earlier/*") if path.name.isdecimal()]
+    return sorted(states, key=lambda path: int(path.name))

@@ -1,5 +1,7 @@
 """Drawing one phase's reference, and what an organizer should be told about it."""
 
+import csv
+import io
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -8,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FaultyReferenceError, Notice
+from fairverify.errors import FairverifyError, FaultyReferenceError, Notice
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.rules import WORST_GROUP, PhaseRules
@@ -105,3 +107,16 @@ def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe
     texts = (f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes))
     warnings: list[str] = [Notice("labels-leak", text) for text in texts]
     return warnings + thin_groups(phase, reference.design, reference.people)
+
+
+def image_list(ids: Iterable[str]) -> bytes:
+    """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
+    text = io.StringIO()
+    rows = ([name] for name in sorted(ids, key=lambda name: (len(name), name)))
+    csv.writer(text, lineterminator="\n").writerows([["TEMPLATE_ID"], *rows])
+    return text.getvalue().encode()
+
+
+def check_target(rule: str | None, fmr: float | None) -> None:
+    if fmr and rule != WORST_GROUP:
+        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")

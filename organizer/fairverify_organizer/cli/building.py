@@ -10,11 +10,12 @@ import click
 from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, RATE, Number, json_option, present
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
-from fairverify.io.rules import CHOICES, PhaseRules, check_target
+from fairverify.io.rules import CHOICES, PhaseRules
 
 from ..amending.amending import amend
 from ..building.checking import check_reference
 from ..building.kit import KitSettings, build_kit
+from ..building.phases import check_target
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 from fairverify.errors import FairverifyError, Notice, quote
-from fairverify.io.documents import read_text, read_yaml
+from fairverify.importing.yaml_files import read_yaml
+from fairverify.io.documents import read_text
 from fairverify.io.paths import Kit
 from fairverify.metrics.shapes import SCORES
 

@@ -14,8 +14,9 @@ from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import Notice, quote
-from fairverify.io.documents import read_yaml
-from fairverify.io.zips import extra_folder, is_zip, unpack
+from fairverify.importing.unpacking import extra_folder, unpack
+from fairverify.importing.yaml_files import read_yaml
+from fairverify.io.zips import is_zip
 from fairverify.scoring.job import RECEIVED
 
 from .results import Rehearsal

@@ -16,7 +16,6 @@ from fairverify.errors import Notice, quote, warn
 from fairverify.io.archives import find_submission
 from fairverify.io.documents import check_keys, read_json
 from fairverify.io.embeddings import Embeddings
-from fairverify.io.headers import predictions_layout
 from fairverify.io.ids import IdIndex
 from fairverify.io.pair_files import COLUMNS
 from fairverify.io.paths import PHASES
@@ -25,7 +24,7 @@ from fairverify.io.template import Template
 from fairverify.io.terminal import note
 from fairverify.metrics.shapes import SCORES, PerScore
 from fairverify.scoring.job import RECEIVED
-from fairverify.scoring.submission import clean_zip, read_predictions
+from fairverify.scoring.submission import clean_zip, predictions_layout, read_predictions
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.errors import Notice, quote
+from fairverify.importing.unpacking import unpack
 from fairverify.io.paths import PHASES, Kit
 from fairverify.io.terminal import progress
 from fairverify.io.text import tidy
-from fairverify.io.zips import is_litter, unpack
+from fairverify.io.zips import is_litter
 from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..verification.records import RECORD

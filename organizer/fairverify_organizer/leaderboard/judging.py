@@ -11,12 +11,13 @@ from typing import Any
 from fairverify import FairverifyError, Reference
 from fairverify.errors import Notice, few_quoted
 from fairverify.io.baseline import Baseline
-from fairverify.io.paths import Kit, earlier_states
+from fairverify.io.paths import Kit
 from fairverify.io.signature import comparable
 from fairverify.io.text import loose_spelling, tidy
 from fairverify.io.zips import is_zip
 from fairverify.metrics.shapes import SCORES
 
+from ..building.leaks import earlier_states
 from ..verification.records import RERUNS, SUMMARY, Record, read_records
 from .admission import Admission
 from .boards import exported_phase, read_board

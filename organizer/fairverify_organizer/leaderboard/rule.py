@@ -7,10 +7,11 @@ import pandas as pd
 
 from fairverify import FairverifyError, Reference
 from fairverify.io.paths import RULES
-from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules, check_target
+from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR
 
+from ..building.phases import check_target
 from .results import Merit
 
 

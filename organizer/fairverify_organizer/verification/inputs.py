@@ -8,8 +8,8 @@ import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
 from fairverify.io.paths import BATCHES, Kit
-from fairverify.io.photos import require_photos
 from fairverify.io.signature import fingerprint
+from fairverify.labels.photos import require_photos
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.scores import measure

@@ -12,13 +12,13 @@ from ..faces.api import embed_photo_set
 from ..io.arguments import rate, rates, real, whole
 from ..io.outputs import PathLike
 from ..io.paths import PROTOCOL
-from ..io.photos import skipped_warnings
 from ..io.reference import Reference
 from ..io.terminal import progress
+from ..labels.photos import skipped_warnings
 from ..labels.table import Labelling
 from ..metrics import gpu_sweep
 from ..scoring.api import reference_of
-from ..scoring.submission import Submission, read_predictions, system_names
+from ..scoring.submission import Submission, read_predictions
 from .arrays import check_labelled
 from .comparison import compare_systems, with_twin_warnings
 from .comparison_view import Comparison
@@ -26,7 +26,7 @@ from .entrants import is_distance
 from .planning import Plan
 from .roster import Roster
 from .study import study
-from .systems import Systems
+from .systems import Systems, system_names
 from .view import Evaluation
 
 

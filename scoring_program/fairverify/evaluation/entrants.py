@@ -9,7 +9,7 @@ from ..errors import FairverifyError, Notice, count, first_few, quote
 from ..io.annotations import Annotations
 from ..io.columns import Column
 from ..io.embeddings import Embeddings
-from ..io.photos import without_suffix
+from ..io.ids import without_suffix
 from ..io.protocol import Protocol
 from ..io.provenance import FROM_EMBED, Provenance, read_provenance
 from ..metrics.arrays import Array

@@ -1,5 +1,6 @@
 """What `evaluate` is given: files of embeddings, models, and a folder of photos."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,11 @@ from pathlib import Path
 from ..errors import FairverifyError
 from ..io.embeddings import CONVERT, Embeddings
 from ..io.ids import without_suffix
-from ..io.photos import Listing, list_folder
 from ..io.saved_vectors import holds_vectors
 from ..io.text import tidy
 from ..labels.image_ids import as_path, top_folder
-from ..scoring.submission import system_names
+from ..labels.photos import Listing, list_folder
+from ..scoring.submission import Submission
 
 _TABLES = (".csv", ".tsv", ".txt", ".npy")
 
@@ -78,3 +79,19 @@ class Systems:
             return {} if self.models else {str(self.folder): list(self.photos)}
         listed = {f"{v.name}'s photos": _with_unreadable(v) for v in self.stored.values()}
         return {name: ids for name, ids in listed.items() if ids}
+
+
+def system_names(submissions: Sequence[Submission]) -> list[str]:
+    """The shortest names that tell some submissions apart."""
+    paths = [
+        Path(given) if isinstance(given, str | os.PathLike) else Path(f"System {number}")
+        for number, given in enumerate(submissions, 1)
+    ]
+    for names in (
+        [path.resolve().stem for path in paths],
+        [path.resolve().parent.name for path in paths],
+        list(map(str, paths)),
+    ):
+        if len(set(names)) == len(paths):
+            return names
+    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]

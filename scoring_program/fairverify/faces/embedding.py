@@ -10,9 +10,9 @@ import numpy as np
 
 from ..encoding import to_json
 from ..errors import FairverifyError, Notice
-from ..io.photos import photo_threads
 from ..io.provenance import Caveat, EmbeddingSettings
 from ..io.terminal import note, progress, wrapped
+from ..labels.photos import photo_threads
 from ..report.provenance import describe_settings
 from .caveats import UNALIGNED, final_warnings, looks_unaligned, search_warnings, settled
 from .cropping import Framing, crop_photo, detection_report

@@ -6,25 +6,24 @@ from typing import Any
 
 from ..errors import Notice
 from ..io.provenance import ModelFile, ModelInput
-from . import preprocessing
 from .cropping import DetectorChoice, Framing
+from .preprocessing import Preprocessing
 from .vectors import Network
 
 DEVICES = ("auto", "cuda", "mps", "cpu")
-Preprocessing = preprocessing.InputOptions
 
 
 @dataclass(frozen=True)
 class SearchSpace:
     """The ways in which a model's pixels could be preprocessed."""
 
-    network: Callable[[preprocessing.Preprocessing], Network]
-    possible: list[preprocessing.Preprocessing]  # the present one first
+    network: Callable[[Preprocessing], Network]
+    possible: list[Preprocessing]  # the present one first
     chooses: bool  # a search may change the present one, and does not only check it
-    shown: Sequence[preprocessing.Preprocessing] = ()  # the scalings that suit its graph
+    shown: Sequence[Preprocessing] = ()  # the scalings that suit its graph
 
     @property
-    def present(self) -> preprocessing.Preprocessing:
+    def present(self) -> Preprocessing:
         return self.possible[0]
 
 
@@ -46,7 +45,7 @@ class FaceModel:
     def size(self) -> int:
         return max(self.shape)
 
-    def with_pixels(self, pixels: preprocessing.Preprocessing) -> "FaceModel":
+    def with_pixels(self, pixels: Preprocessing) -> "FaceModel":
         assert self.space
         fed = replace(self.fed, **vars(pixels))
         return replace(self, run=self.space.network(pixels), fed=fed, network=None)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import FairverifyError
 from ..io.annotations import Annotations
-from ..io.photos import Listing, list_folder, photo_names, skipped_warnings
 from ..labels.image_ids import groups_near
+from ..labels.photos import Listing, list_folder, photo_names, skipped_warnings
 from ..metrics.design import Classes
 from .results import OtherFiles
 

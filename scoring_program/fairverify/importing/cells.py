@@ -31,7 +31,6 @@ _NAMES: dict[Role, str] = {  # of columns, less their case and punctuation
 }
 _DISTANCE = re.compile(r".*(dist|distances?)|euclidean|l2")
 _FEWEST_COUNTED = 5
-is_no_score = is_no_value
 
 
 def label_of(word: str) -> bool | None:

@@ -8,13 +8,13 @@ import numpy as np
 from ..errors import FairverifyError
 from ..io.documents import read_text
 from ..io.outputs import atomic_folder, write_text
-from ..io.photos import list_folder
 from ..io.protocol import Protocol
-from ..io.zips import unpack
 from ..labels.lfwa import read_lfwa
+from ..labels.photos import list_folder
 from ..metrics.arrays import Array
 from .annotating import write_annotations
 from .results import Account, ImportedPhotos, ReadAs
+from .unpacking import unpack
 
 _RACES = ("White", "Black", "Asian", "Indian")
 _PROTECTED, _LEGITIMATE = ("GENDER", "RACE"), ("GLASSES", "AGE")

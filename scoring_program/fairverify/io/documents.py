@@ -3,7 +3,6 @@
 import difflib
 import json
 import math
-import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from .tables import read_bytes
 from .text import TextError, decode
 
 DOCUMENT_BYTES = 16 << 20
-YAML_SIZE = 1 << 18  # characters, with every alias written out
 
 
 def read_text(path: Path, error: type[FairverifyError] = FairverifyError) -> str:
@@ -51,60 +49,6 @@ def read_json(path: Path, error: type[FairverifyError] = FairverifyError) -> dic
         ) from None
     except (RecursionError, ValueError):
         raise error(f"{path}: it is not ordinary JSON. Is it the right file?") from None
-    return _mapping(value, path, error)
-
-
-def read_yaml(path: Path, error: type[FairverifyError] = FairverifyError) -> dict[str, Any]:
-    import yaml
-
-    too_large = error(
-        f"{path}: it is over {YAML_SIZE:,} characters long, once its aliases (*name) are written "
-        "out. Keep only the settings."
-    )
-
-    class Loader(yaml.SafeLoader):
-        def construct_document(self, node: Any) -> Any:
-            waiting, size = [node], 0
-            while waiting:
-                part = waiting.pop()
-                if isinstance(part, tuple):  # a key and its value
-                    waiting += part
-                    continue
-                if (size := size + 1 + len(part.value)) > 2 * YAML_SIZE:
-                    raise too_large
-                if isinstance(part.value, list):
-                    waiting += part.value
-                elif part.tag.endswith(":int") and len(part.value) > 100:
-                    raise error(f"{path}: line {part.start_mark.line + 1} has too long a number.")
-            return super().construct_document(node)
-
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            seen = set()
-            for key, _ in node.value:
-                if str(key.value) in seen:
-                    line = key.start_mark.line + 1
-                    raise error(f"{path}: line {line} repeats {quote(key.value)}. Keep one.")
-                seen.add(str(key.value))
-            return super().construct_mapping(node, deep)
-
-    # YAML 1.1 takes 1e-3 for text.
-    Loader.add_implicit_resolver(
-        "tag:yaml.org,2002:float",
-        re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"),
-        list("-+0123456789"),
-    )
-    if len(text := read_text(path, error)) > YAML_SIZE:
-        raise too_large
-    try:
-        value = yaml.load(text, Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as problem:
-        mark = getattr(problem, "problem_mark", None)
-        raise error(
-            f"{path}: {f'line {mark.line + 1}' if mark else 'it'} is not valid YAML "
-            f"({str(getattr(problem, 'problem', problem))[:200]}). Indent with spaces, and put "
-            "quotes "
-            "around a value that holds a colon or starts with a brace."
-        ) from None
     return _mapping(value, path, error)
 
 

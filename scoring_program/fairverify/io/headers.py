@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 from ..errors import few_quoted
 from .numbers import is_decimal
-from .pair_files import COLUMNS, PAIR_COLUMNS, SCORE
 from .text import TextError
 
 HEADER_LINES = 50
@@ -204,33 +203,5 @@ def ids_layout(
             return None
         titles = dict(zip(places, names, strict=True))
         return [titles.get(place, f"number {place + 1}") for place in range(len(row))]
-
-    return layout
-
-
-def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
-    """Two ids and a score. A wrong guess gives no wrong score: the pairs must still match."""
-
-    def layout(row: list[str]) -> Sequence[str] | None:
-        match row:
-            case ["0", "1", "2"] if not (is_id("0") and is_id("1")):
-                return None  # the header that pandas writes for unnamed columns
-            case [index, a, b, _] if (
-                index.isdigit()
-                and is_id(a)
-                and is_id(b)
-                and (index in ("0", "1") or not is_id(index))
-            ):
-                return ["index", *COLUMNS]
-            # A whole number in front is more likely the index of a file with no scores at all.
-            case [score, a, b] if (
-                is_decimal(score) and not score.isdigit() and is_id(a) and is_id(b)
-            ):
-                return [SCORE, *PAIR_COLUMNS]
-            case [a, b, _, *_] if is_id(a) and is_id(b):
-                return COLUMNS
-            case [_, _, score] if is_decimal(score) and not is_id(score):
-                return COLUMNS
-        return None
 
     return layout

@@ -6,9 +6,7 @@ by another after the last. A command that finds it there undoes the change befor
 
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import FairverifyError
@@ -76,32 +74,3 @@ def settle(kit: Kit | None) -> None:
     if kit and (kit.references / JOURNAL).exists():
         with locked(kit.references, kit.root):
             recover(kit)
-
-
-def _install(kit: Kit, journal: Path) -> None:
-    names = files_below(journal / NEW)
-    for name in names:
-        if (kit.root / name).exists():
-            copy_whole(kit.root / name, journal / OLD / name)
-    try:
-        journal = journal.rename(kit.references / JOURNAL)
-        for name in names:
-            copy_whole(journal / NEW / name, kit.root / name)
-        discard(journal)
-    except BaseException:
-        if (kit.references / JOURNAL).exists():
-            undo(kit)
-        raise
-
-
-@contextmanager
-def changing(kit: Kit, dry_run: bool) -> Iterator[Kit]:
-    """Yield an empty draft of the kit. If the block succeeds, its files replace the kit's."""
-    with locked(kit.references, kit.root):
-        recover(kit)
-        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=kit.references) as scratch:
-            journal = Path(scratch, "journal")
-            yield Kit(journal / NEW)
-            if not dry_run:
-                kit.private.mkdir(mode=0o700, exist_ok=True)
-                _install(kit, journal)

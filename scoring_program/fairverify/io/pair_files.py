@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -70,11 +70,3 @@ def write_pairs(
         stream.writelines(
             [zipped_pairs(pairs, scores)] if is_zip else _pair_lines(pairs, scores, folds)
         )
-
-
-def image_list(ids: Iterable[str]) -> bytes:
-    """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
-    text = io.StringIO()
-    rows = ([name] for name in sorted(ids, key=lambda name: (len(name), name)))
-    csv.writer(text, lineterminator="\n").writerows([["TEMPLATE_ID"], *rows])
-    return text.getvalue().encode()

@@ -23,12 +23,6 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in sorted(folder.glob("*"))}
 
 
-def earlier_states(reference: Path) -> list[Path]:
-    """The reference as it was before each amendment, oldest first."""
-    states = [path for path in reference.glob("earlier/*") if path.name.isdecimal()]
-    return sorted(states, key=lambda path: int(path.name))
-
-
 class Kit:
     """The folder that `fairverify build` writes."""
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError, FaultyReferenceError, quote
+from ..errors import FaultyReferenceError, quote
 from .documents import check_format, check_keys, is_number, read_json
 from .paths import RULES, files_in
 
@@ -15,11 +15,6 @@ CHOICES = {
     "prize": ("here", "final"),
     "levelling": ("allowed", "barred"),
 }
-
-
-def check_target(rule: str | None, fmr: float | None) -> None:
-    if fmr and rule != WORST_GROUP:
-        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")
 
 
 @dataclass(frozen=True)

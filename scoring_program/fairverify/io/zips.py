@@ -5,7 +5,6 @@ import errno
 import io
 import math
 import os
-import shutil
 import stat
 import struct
 import zipfile
@@ -13,14 +12,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any
 
-from ..errors import FairverifyError, few_quoted, quote
+from ..errors import FairverifyError, few_quoted
 from .outputs import PathLike
 
-MAX_BYTES = 20 << 30
-MAX_FILES = 500_000
 _LIST_BYTES, _LONG_LIST_BYTES = 4 << 20, 256 << 20  # of a zip's list of files
 _TRUSTED_BYTES = 64 << 20
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # bits of a member's flags
@@ -202,51 +199,6 @@ def open_archive(
             if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                 raise  # not the zip's fault
             raise error(f"{where}: {damaged.format(problem=problem)}") from None
-
-
-def extra_folder(folder: Path, wanted: str) -> str:
-    """Advice for a zip whose `wanted` file is one folder down; or nothing."""
-    inner = [
-        path.parent.name for path in folder.glob(f"*/{wanted}") if not is_litter(path.parent.name)
-    ]
-    if not inner:
-        return ""
-    return (
-        f" Its {wanted} is inside the folder {quote(inner[0] + '/')}, but must be at the top: zip "
-        "that folder's contents, not the folder."
-    )
-
-
-def unpack(
-    source: Path,
-    folder: Path,
-    error: type[FairverifyError] = FairverifyError,
-    max_bytes: int = MAX_BYTES,
-    where: str = "",
-) -> None:
-    """Write plain files below `folder` only. Links and paths that leave it are refused."""
-    where, damaged = where or str(source), "cannot be unpacked ({problem}). Zip it again."
-    with open_archive(source, where, error, many_files=True, damaged=damaged) as archive:
-        members = archive.members
-        if len(members) > MAX_FILES or sum(member.size for member in members) > max_bytes:
-            raise error(
-                f"{where}: it unpacks to over {max_bytes:,} bytes or {MAX_FILES:,} files. "
-                "Make it smaller."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        for member in members:
-            name, has_drive = PurePosixPath(member.name), member.name[1:2] == ":"
-            if name.is_absolute() or ".." in name.parts or has_drive or stat.S_ISLNK(member.mode):
-                raise error(
-                    f"{where}: {quote(member.name)} is a link or points outside the zip. "
-                    "Zip plain files only."
-                )
-            target = folder / name
-            (target.parent if member.base_name else target).mkdir(parents=True, exist_ok=True)
-            if member.base_name:
-                with member.open() as stream, target.open("wb") as file:
-                    shutil.copyfileobj(stream, file)
-                target.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
 
 
 def zip_entry(name: str) -> zipfile.ZipInfo:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..encoding import Hidden, Inline
-from ..io.photos import find_photos, require_photos
 from ..metrics.shapes import SCORES
 from ..report.document import PAGE, TEXT, Blocks, Document, Paragraph, Section, Table, only, tight
 from ..report.formats import TITLES, number
 from ..report.result import Reported
+from .photos import find_photos, require_photos
 from .suspects import DoubledPerson, Suspects, Witness, WrongPhoto
 from .thumbnails import thumbnail
 

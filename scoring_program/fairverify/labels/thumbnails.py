@@ -3,8 +3,8 @@
 import io
 from pathlib import Path
 
-from ..io.photos import UnreadablePhotoError, open_photo
 from ..report.document import Picture
+from .photos import UnreadablePhotoError, open_photo
 
 _SIDE = 160
 

@@ -4,7 +4,7 @@ Only the template is known here, so no message can reveal a label.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -16,7 +16,8 @@ from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..io.archives import find_submission
 from ..io.columns import InputTable
 from ..io.embeddings import CONVERT, Embeddings
-from ..io.headers import places_of, predictions_layout
+from ..io.headers import Layout, places_of
+from ..io.numbers import is_decimal
 from ..io.outputs import PathLike
 from ..io.pair_files import COLUMNS, EMBEDDINGS, PAIR_COLUMNS, SCORE, zipped_pairs
 from ..io.provenance import Provenance, read_provenance
@@ -27,6 +28,35 @@ from ..io.text import tidy
 from ..io.zips import zipped_file
 from ..metrics.arrays import Array
 from .matching import SHEET_ROWS, match_pairs
+
+
+def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
+    """Two ids and a score. A wrong guess gives no wrong score: the pairs must still match."""
+
+    def layout(row: list[str]) -> Sequence[str] | None:
+        match row:
+            case ["0", "1", "2"] if not (is_id("0") and is_id("1")):
+                return None  # the header that pandas writes for unnamed columns
+            case [index, a, b, _] if (
+                index.isdigit()
+                and is_id(a)
+                and is_id(b)
+                and (index in ("0", "1") or not is_id(index))
+            ):
+                return ["index", *COLUMNS]
+            # A whole number in front is more likely the index of a file with no scores at all.
+            case [score, a, b] if (
+                is_decimal(score) and not score.isdigit() and is_id(a) and is_id(b)
+            ):
+                return [SCORE, *PAIR_COLUMNS]
+            case [a, b, _, *_] if is_id(a) and is_id(b):
+                return COLUMNS
+            case [_, _, score] if is_decimal(score) and not is_id(score):
+                return COLUMNS
+        return None
+
+    return layout
+
 
 Submission: TypeAlias = PathLike | pd.DataFrame | Embeddings
 _FEW_VALUES = 20
@@ -193,19 +223,3 @@ def clean_zip(predictions: Predictions, template: Template) -> bytes:
         return zipped_pairs(template, predictions.scores)
     used = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
     return zipped_file(EMBEDDINGS, replace(used, about={}).to_bytes())
-
-
-def system_names(submissions: Sequence[Submission]) -> list[str]:
-    """The shortest names that tell some submissions apart."""
-    paths = [
-        Path(given) if isinstance(given, str | os.PathLike) else Path(f"System {number}")
-        for number, given in enumerate(submissions, 1)
-    ]
-    for names in (
-        [path.resolve().stem for path in paths],
-        [path.resolve().parent.name for path in paths],
-        list(map(str, paths)),
-    ):
-        if len(set(names)) == len(paths):
-            return names
-    return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]

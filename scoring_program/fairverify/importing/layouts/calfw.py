@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import Notice
 from ...io.columns import Column
-from ...io.photos import without_suffix
+from ...io.ids import without_suffix
 from ...metrics.arrays import Array
 from ..pair_list import PairList, in_file, numbered
 from ..results import ReadAs

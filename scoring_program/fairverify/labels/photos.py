@@ -14,12 +14,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, first_few, quote, warn
-from ..labels.image_ids import as_path, match_images
-from .folders import walk
-from .ids import HEIF, is_photo
-from .ids import SUFFIXES as SUFFIXES
-from .ids import without_suffix as without_suffix
-from .text import tidy
+from ..io.folders import walk
+from ..io.ids import HEIF, is_photo, without_suffix
+from ..io.text import tidy
+from .image_ids import as_path, match_images
 
 if TYPE_CHECKING:
     from PIL.Image import Image
