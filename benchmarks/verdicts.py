@@ -18,7 +18,7 @@ from fairverify.scoring.assessment import assess_entry, with_intervals, with_rat
 from fairverify.scoring.submission import Predictions
 from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.rule import Rule, order
-from fairverify_organizer.leaderboard.standings import standings
+from fairverify_organizer.leaderboard.standings import rank_entries
 from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
 from harness import Targets, covers, differences
 
@@ -214,7 +214,7 @@ def ranking(models, rng):
                 ]
             )
     _, positions = order(np.array(truths), "average")
-    for row in standings(teams, None, {team.team: None for team in teams}, Rule("average"), 0):
+    for row in rank_entries(teams, None, Rule("average"), 0):
         low, high = row.rank_interval
         yield (
             f"coverage of team {row.team}'s position",

@@ -9,8 +9,8 @@ import numpy as np
 
 import fairverify
 from failures import require
-from fairverify.metrics import gpu_sweep
-from fairverify.metrics.sweep import sweep_on_cpu
+from fairverify.metrics.sweep import gpu as gpu_sweep
+from fairverify.metrics.sweep.tiles import sweep_on_cpu
 
 _PHOTOS, _GROUPS, _NUMBERS = 5, 4, 512
 

@@ -16,8 +16,8 @@ from packaging.requirements import Requirement
 import check_installs
 import gpu_steps
 from failures import FailedError
-from fairverify.metrics import gpu_sweep
-from fairverify.metrics.sweep import Hits
+from fairverify.metrics.sweep import gpu as gpu_sweep
+from fairverify.metrics.sweep.tiles import Hits
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import loop
 from install_jobs import Outcome, run

@@ -113,7 +113,7 @@ def train(
     # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
     has_margin = file and backbone in dict(EDGEFACE.values())
     recipe = replace(recipe, loss=recipe.loss or ("arcface" if has_margin else "contrastive"))
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if teacher:
         note("The teacher is " + describe_input(teacher.file, teacher.fed, teacher.assumed))
     elif backbone not in FACE_INPUTS and not file:
@@ -211,9 +211,7 @@ def set_bars(kit: Kit, report: Training, device_name: str, write: bool) -> Train
         reference = replace(reference, baseline=None)
         result = assess_entry(Predictions(scores, crops.report().warnings), reference)
         phases[phase] = scored = with_intervals(result, 0).assessment
-        warnings += [
-            Notice(getattr(notice, "code", ""), notice).about(phase) for notice in scored.warnings
-        ]
+        warnings += [notice.about(phase) for notice in scored.warnings]
         write_json(out / f"scores_{phase}.json", scored, force=True)
         if write:
             write_json(kit.reference(phase) / BASELINE, scored, force=True)

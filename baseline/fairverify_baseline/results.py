@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairverify.encoding import IfAny, Inline
+from fairverify.errors import Notice
 from fairverify.faces.results import Detection
 from fairverify.metrics.shapes import SCORES, Scores
 from fairverify.report.document import Document, Paragraph, Table
@@ -30,7 +31,7 @@ class Training(Reported):
     out: Path
     device: str
     detection: Detection
-    warnings: list[str]
+    warnings: list[Notice]
     phases: IfAny[dict[str, Assessment]] = None
 
     def document(self) -> Document:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .io.embeddings import Embeddings
     from .io.reference import Reference
     from .mitigation.api import mitigate
-    from .scoring.api import pack, score, score_arrays, validate
-    from .scoring.view import Result
+    from .scoring.local.api import pack, score, score_arrays, validate
+    from .scoring.local.view import Result
 else:
     # A room loads on first use: the platform's bundle has only some, and each delays the start.
     _HOMES = {
@@ -24,8 +24,8 @@ else:
         "io.embeddings": ("Embeddings",),
         "io.reference": ("Reference",),
         "mitigation.api": ("mitigate",),
-        "scoring.api": ("pack", "score", "score_arrays", "validate"),
-        "scoring.view": ("Result",),
+        "scoring.local.api": ("pack", "score", "score_arrays", "validate"),
+        "scoring.local.view": ("Result",),
     }
 
     def __getattr__(name: str) -> object:

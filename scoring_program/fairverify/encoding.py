@@ -34,7 +34,7 @@ def _with_codes(entries: Mapping[Any, Any]) -> dict[Any, Any]:
     for key, value in entries.items():
         document[key] = to_json(value)
         if key == "warnings" and isinstance(value, list) and "warning_codes" not in entries:
-            document["warning_codes"] = [getattr(notice, "code", "") for notice in value]
+            document["warning_codes"] = [notice.code for notice in value]
     return document
 
 

@@ -86,7 +86,7 @@ def missing_extra(command: str, problem: ModuleNotFoundError) -> FairverifyError
     )
 
 
-def warn(notices: Iterable[str], depth: int = 2) -> None:
+def warn(notices: Iterable[Notice], depth: int = 2) -> None:
     """`depth` counts our own frames, so that a warning points to the caller's line."""
     for notice in notices:
         warnings.warn(FairverifyWarning(notice), stacklevel=depth + 1)

@@ -10,8 +10,10 @@ import fairverify
 from all_pairs import AllPairs, crowd, evaluated
 from fairverify import FairverifyError
 from fairverify.evaluation import planning
-from fairverify.metrics import gpu_sweep, sweep, tail
 from fairverify.metrics.matcher import Matcher
+from fairverify.metrics.sweep import gpu as gpu_sweep
+from fairverify.metrics.sweep import tail
+from fairverify.metrics.sweep import tiles as sweep
 
 METRICS = ["cosine", "euclidean"]
 

@@ -265,7 +265,9 @@ def scorer_files(bundle):
 @pytest.mark.parametrize("carries_scorer", [True, False])
 def test_the_platform_gets_only_what_scoring_needs(carries_scorer, kit, tmp_path):
     run_cli("bundle", ROOT if carries_scorer else kit, "--out", tmp_path / "b.zip")
-    parts = {tuple(name.split("/")[:2]) for name in scorer_files(tmp_path / "b.zip")}
+    names = scorer_files(tmp_path / "b.zip")
+    parts = {tuple(name.split("/")[:2]) for name in names}
+    assert [name for name in names if name.count("/") > 2] == []  # no sweep, and no full report
     rooms = ["io", "metrics", "stats", "report", "scoring"]
     modules = ["__init__.py", "encoding.py", "errors.py", "version.py"]
     assert parts == {("metadata",), ("score.py",), *(("fairverify", n) for n in rooms + modules)}

@@ -286,7 +286,7 @@ KEYS = {
             deadline last_id winners left_out decisions groups warnings""",
         "teams[]": f"""team position average_rank ranks {_THREE} worst_fnmr worst_group
             mean_group_auc near_copies winners_without worse_for_every_group_than rank_interval
-            chance_first position_shares rerun_position before_errata submission verification
+            chance_first position_shares before_errata submission verification
             probe eligible reasons notes""",
     },
     "baseline crop": {"": _CROP},

@@ -12,4 +12,8 @@ _DIFFERENCES = {
 }
 
 NAMES = {"fairverify.compare": "`fairverify.compare`", "(compare)": "`fairverify.compare`"}
-KEYS = {"compare": _TWO_SYSTEM_KEYS | _DIFFERENCES, "(compare_all).to_dict()": _TWO_SYSTEM_KEYS}
+KEYS = {
+    "compare": _TWO_SYSTEM_KEYS | _DIFFERENCES,
+    "(compare_all).to_dict()": _TWO_SYSTEM_KEYS,
+    "rank": {"teams[].rerun_position": "`rerun_position`"},
+}

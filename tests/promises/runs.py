@@ -103,7 +103,10 @@ def embedding(folder):
 def imports(folder):
     members = "".join(f"{n} {n // 2} {n // 3}\n" for n in range(48))
     pairs = "".join(f"{n} {n + k} {int(k == 1)}\n" for n in range(0, 22, 2) for k in (1, 2))
-    members, pairs = put(folder / "members.txt", members), put(folder / "pairs.txt", pairs)
+    members, pairs = (
+        put(folder / "members.txt", members),
+        put(folder / "template_pair_label.txt", pairs),
+    )
     np.save(folder / "rows.npy", np.eye(3) + 0.5)
     failed, folds = folder / "failed", folder / "folds"
     columns = ["--columns", "a,b,score,label", "--protected", "kind"]

@@ -25,7 +25,7 @@ from fairverify.report.document import (
     tight,
 )
 from fairverify.report.result import Reported
-from fairverify.scoring import sections, tables
+from fairverify.scoring.local import sections, tables
 from support import DEV, MARKUP, SAMPLE
 
 

@@ -7,12 +7,12 @@ import pytest
 from scipy.stats import binomtest
 
 from all_pairs import AllPairs, crowd
-from fairverify.metrics.every_pair import every_pair
 from fairverify.metrics.matcher import Matcher
-from fairverify.metrics.population import Population
 from fairverify.metrics.ranked import ShortTailError
-from fairverify.metrics.sweep import sweep_on_cpu
-from fairverify.metrics.tail import find_tail
+from fairverify.metrics.sweep.every_pair import every_pair
+from fairverify.metrics.sweep.population import Population
+from fairverify.metrics.sweep.tail import find_tail
+from fairverify.metrics.sweep.tiles import sweep_on_cpu
 from fairverify.stats.bootstrap import Bootstrap
 from fairverify.stats.tallies import Tally, count_by_person, tally
 

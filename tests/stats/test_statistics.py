@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairverify.evaluation.comparison import bias_difference_interval
+from fairverify.evaluation.differences import bias_difference_interval
 from fairverify.metrics.cells import Cells
 from fairverify.metrics.design import People
 from fairverify.metrics.placements import Placements

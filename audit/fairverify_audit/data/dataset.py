@@ -70,7 +70,7 @@ class Dataset:
     class_names: list[str]
     group_names: list[str]
     files: Sequence[Path] = ()
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for what, names in (

@@ -58,7 +58,7 @@ class LabelSet:
     binary: dict[str, list[str]] = field(default_factory=dict)
     people: list[str] | None = None
     sensitive: str | None = "race"  # the paper's choice for this data set
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     # A faulty column matters only if it is chosen.
     faults: dict[str, FairverifyError] = field(default_factory=dict)
 
@@ -267,7 +267,7 @@ def csv(root: Path, photos: Path | None = None, chosen: Sequence[str] = ()) -> L
     to the photos as `evaluate` joins it, by the `chosen` attributes."""
     path = _find(root, "labels.csv")[0]
     file = UserTable(path, headers=[["file"], chosen])
-    person, warnings = _person_column(file), list[str]()
+    person, warnings = _person_column(file), []
     if key := file.titled("file"):
         table = file.read(file.names)
         files, people = table.unique(key), None

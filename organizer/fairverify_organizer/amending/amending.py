@@ -145,7 +145,7 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, undecided = read_corrections(source)
     skipped = Notice("no-action", f"{count(undecided, 'row')} without an ACTION: skipped.")
-    warnings: list[str] = [skipped] if undecided else []
+    warnings: list[Notice] = [skipped] if undecided else []
     with changing(kit, dry_run) as draft:
         references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
         splits = [_phase_labels(kit, name, reference) for name, reference in references.items()]

@@ -72,7 +72,7 @@ class SplitLabels:
     protocol: Protocol
     withdrawn: list[str]
     applied: list[LabelCorrection] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     _merged: dict[str, str] = field(default_factory=dict)
 
     @classmethod

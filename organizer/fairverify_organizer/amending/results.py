@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from fairverify.encoding import Inline
+from fairverify.errors import Notice
 from fairverify.report.document import Document, Paragraph, Table
 from fairverify.report.result import Reported
 
@@ -40,7 +41,7 @@ class Amended(Reported):
     amendment: Inline[Amendment]
     applied: bool
     errata: Path
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         rows = []

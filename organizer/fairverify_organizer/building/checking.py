@@ -106,8 +106,8 @@ def _pair_oddities(reference: Reference) -> Iterator[Oddity]:
     ):
         listed = first_few((f"({pairs.describe(row)})" for row in rows.tolist()), len(rows))
         yield Oddity(kind, len(rows), f"{count(len(rows), noun)} {how}: {listed}")
-    for text in reference.one_sided_groups():
-        yield Oddity("one_sided_group", 1, text.removesuffix("."))
+    for notice in reference.one_sided_groups():
+        yield Oddity("one_sided_group", 1, notice.removesuffix("."))
     outside = len(reference) - sum(len(cells.rows) for cells in reference.design.sides)
     text = f"{count(outside, 'pair')} in no cell, being mixed or having a blank"
     yield Oddity("no_cell", outside, text)

@@ -46,9 +46,6 @@ class KitSettings:
     keep_sizes: bool = False
 
 
-Plan = KitSettings
-
-
 def _reserve_share(settings: KitSettings) -> tuple[float, float]:
     """Training's share of all people, and the reserve's, which is taken from it."""
     train, _, test = np.divide(settings.split, sum(settings.split)).tolist()

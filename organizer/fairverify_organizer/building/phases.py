@@ -80,7 +80,7 @@ def draw_phase(
 
 def with_target(
     rules: PhaseRules, reference: Reference, phase: str
-) -> tuple[PhaseRules, list[str]]:
+) -> tuple[PhaseRules, list[Notice]]:
     """The worst-group rule with a target FMR that the phase can show, and warnings."""
     if rules.rule != WORST_GROUP:
         return rules, []
@@ -101,11 +101,11 @@ def with_target(
     return replace(rules, fmr=fmr), warnings
 
 
-def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe]) -> list[str]:
+def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe]) -> list[Notice]:
     is_by_group = bool(probes) and probes["list_shape"].leak
     fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
     texts = (f"The {phase} pairs leak: {leak}. {fix}" for leak in describe_leaks(probes))
-    warnings: list[str] = [Notice("labels-leak", text) for text in texts]
+    warnings: list[Notice] = [Notice("labels-leak", text) for text in texts]
     return warnings + thin_groups(phase, reference.design, reference.people)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairverify.encoding import Inline
-from fairverify.errors import count
+from fairverify.errors import Notice, count
 from fairverify.metrics.shapes import SIDES, PerSide, SideName
 from fairverify.report.document import DETAILS, Block, Document, Paragraph, Table, only, tight
 from fairverify.report.formats import times
@@ -59,7 +59,7 @@ class Build(Reported):
     photo_size: tuple[int, int] | None  # None: there are no photos, or each kept its size
     rule: str
     fmr: float | None
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         header = ["Split", "People", "Images", "Pairs", "Complete strata (positive / negative)"]
@@ -147,7 +147,7 @@ class Check(Reported):
     exposure: Inline[Exposure]
     fault: str | None  # why it cannot be scored
     signature: str
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         blocks = [block for side in SIDES for block in self.sides[side].blocks(side)]

@@ -21,7 +21,7 @@ WEAK_SEED = Notice(
 )
 
 
-def seed_warnings(seed: int | None, digest: str) -> list[str]:
+def seed_warnings(seed: int | None, digest: str) -> list[Notice]:
     """For a seed that the organizer chose."""
     if seed is None:
         return []

@@ -28,9 +28,9 @@ from .results import Bundle
 from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
-# All of the package that scoring needs. Other rooms need libraries that the platform lacks.
+# The folders whose files the platform runs. A folder below one of them is a room of its own.
 _ROOMS = ("io", "metrics", "stats", "report", "scoring")
-_SCORER = (*_ROOMS, "__init__.py", "encoding.py", "errors.py", "version.py")
+_SHARED_FILES = ("__init__.py", "encoding.py", "errors.py", "version.py")
 # A kit may carry the scorer of an earlier release, whose rooms had other names.
 _NOT_IN_AN_EARLIER_SCORER = ("_kit", "cli", "datasets", "faces", "mitigation", "__main__.py")
 
@@ -65,10 +65,17 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
     else:
         files = {f"fairverify/{name}": path for name, path in _files(PACKAGE).items()}
         files |= {name: Kit.demo().scoring_program / name for name in ("metadata", "score.py")}
-    room_of = {name: name.split("/")[1] for name in files if name.startswith("fairverify/")}
-    rooms = set(room_of.values())
-    unused = rooms.difference(_SCORER) if "scoring" in rooms else _NOT_IN_AN_EARLIER_SCORER
-    return {name: path for name, path in files.items() if room_of.get(name) not in unused}
+    is_earlier = "fairverify/scoring/job.py" not in files
+    return {name: path for name, path in files.items() if _is_for_scoring(name, is_earlier)}
+
+
+def _is_for_scoring(name: str, is_earlier: bool) -> bool:
+    package, _, module = name.partition("/")
+    if package != "fairverify":
+        return True
+    if is_earlier:
+        return module.partition("/")[0] not in _NOT_IN_AN_EARLIER_SCORER
+    return module in _SHARED_FILES or module.rpartition("/")[0] in _ROOMS
 
 
 def _zipped(files: Mapping[str, Path | bytes]) -> bytes:

@@ -28,7 +28,7 @@ class Manifest:
         self.kit, self.file = kit, Kit(kit).manifest
         self.data = read_yaml(self.file)
         self.problems = shape_problems(self.data)
-        self.warnings: list[str] = []
+        self.warnings: list[Notice] = []
         self.stop_on_problems()  # the other checks rely on the shape
         self._check_links()
         self._check_image()

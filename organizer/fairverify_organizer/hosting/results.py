@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairverify.encoding import Inline
+from fairverify.errors import Notice
 from fairverify.metrics.shapes import SCORES, PerScore
 from fairverify.report.document import Document, Paragraph, Table
 from fairverify.report.formats import TITLES, number
@@ -18,7 +19,7 @@ class Bundle(Reported):
     labels: list[str]  # the references whose labels it holds
     bytes: int
     sha256: str
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         labels = " and ".join(self.labels) or "no phase"
@@ -37,7 +38,7 @@ class Rehearsal(Reported):
     row: dict[str, str]  # as the leaderboard shows it
     seconds: float
     outputs: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         receipt = Paragraph(RECEIVED, wrap=False) if self.blind else None

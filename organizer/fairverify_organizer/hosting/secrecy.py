@@ -101,7 +101,7 @@ class Inspector:
         """`references` are by folder name. Even a model's scores are secret, but for `practice`."""
         self.references, self.practice = references, practice
         self.problems: list[str] = []
-        self.warnings: list[str] = []
+        self.warnings: list[Notice] = []
         self.templates: set[str] = set()  # the references whose full template was seen
         self.pictured: set[tuple[str, str]] = set()  # a part, and a reference with images in it
         self._private = {

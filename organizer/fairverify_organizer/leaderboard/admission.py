@@ -82,7 +82,7 @@ class Admission:
         self._disorder: dict[int | None, Notice] = {}
         self._met, self._applied = set[Ruling](), set[Ruling]()
         self._undated: list[str] = []
-        self._warnings: list[str] = []
+        self._warnings: list[Notice] = []
 
     def _completed(self, receipt: Receipt) -> Receipt:
         listed = (self.receipts or {}).get(receipt.number or 0)
@@ -213,7 +213,7 @@ class Admission:
                 f"{first_few(absent, len(absent))}.",
             )
 
-    def close(self, teams: list[str]) -> list[str]:
+    def close(self, teams: list[str]) -> list[Notice]:
         """What could not be told. A ruling that misses its team is an error."""
         warnings = [*self._warnings, *self._disorder.values(), *self._gaps()]
         for ruling in self.admitted.decisions:

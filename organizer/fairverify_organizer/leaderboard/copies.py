@@ -49,7 +49,7 @@ def _are_alike(first: Contender, second: Contender) -> bool:
     return bool((np.abs(ours - theirs) <= _CLOSE * np.maximum(ours, theirs)).all())
 
 
-def near_copies(entries: list[Contender]) -> list[str]:
+def near_copies(entries: list[Contender]) -> list[Notice]:
     """A warning for each family of copies. Also fills in each entry's `near_copies`."""
     family = {entry.team: entry.team for entry in entries}
     for first, second in combinations(entries, 2):
@@ -58,7 +58,7 @@ def near_copies(entries: list[Contender]) -> list[str]:
             second.near_copies.append(first.team)
             old, new = family[second.team], family[first.team]
             family = {team: new if name == old else name for team, name in family.items()}
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     for name in dict.fromkeys(family.values()):
         members = [entry for entry in entries if family[entry.team] == name]
         if len(members) < 2:

@@ -35,9 +35,9 @@ def has_sheet(folder: Path) -> bool:
     return any(is_sheet_name(path) and _is_filled(path) for path in folder.glob("*"))
 
 
-def credit_sheets(entries: list[Contender], folder: Path) -> list[str]:
+def credit_sheets(entries: list[Contender], folder: Path) -> list[Notice]:
     """Mark the teams that a file in `folder` is named after, and warn of the other files."""
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     for path in sorted(folder.iterdir()):
         if is_litter(path.name):
             continue

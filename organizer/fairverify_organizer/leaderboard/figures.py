@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from fairverify.metrics.shapes import BIAS_OF, SIDES, Scores
 from fairverify.report.document import Chart
 from fairverify.report.drawing import COLOURS, label
-from fairverify.scoring.figures import Marker, draw_trade_off
+from fairverify.scoring.local.figures import Marker, draw_trade_off
 
 from .results import GroupTreatment, Standing, resampled
 

@@ -36,7 +36,7 @@ from .teams import Contender
 _MARK, _SEED = "final.json", 0
 
 
-def _finalists(folder: Path, baseline: Path | None) -> tuple[dict[str, Path], list[str]]:
+def _finalists(folder: Path, baseline: Path | None) -> tuple[dict[str, Path], list[Notice]]:
     """Each team's code, and a warning of the other files."""
     teams, others = dict[str, Path](), []
     for path in sorted(folder.iterdir()):
@@ -76,7 +76,7 @@ class Final:
 
     def _uploads(
         self, admission: Admission, scratch: Path
-    ) -> tuple[dict[str, Path | None], list[str]]:
+    ) -> tuple[dict[str, Path | None], list[Notice]]:
         """The test submission that counts for each team, as `rank` chooses it; and warnings."""
         if not (source := self.uploads):
             return {}, []

@@ -166,10 +166,10 @@ def _last_valid(
 
 def score_folder(
     folder: Path, measurer: Measurer, admission: Admission, ours: Collection[Path]
-) -> tuple[list[Contender], list[str]]:
+) -> tuple[list[Contender], list[Notice]]:
     """The entries, and warnings about the folder."""
     lists = [path for path in sorted(folder.iterdir()) if is_submission_list(path)]
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if lists and admission.receipts is None:
         if len(lists) > 1:
             raise FairverifyError(

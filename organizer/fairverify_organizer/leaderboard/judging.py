@@ -85,7 +85,7 @@ class Jury:
             yield Notice("team-names-alike", text)
 
     def conclude(
-        self, entries: list[Contender], admission: Admission, warnings: list[str]
+        self, entries: list[Contender], admission: Admission, warnings: list[Notice]
     ) -> Ranking:
         rule, reference, measurer = self.rule, self.reference, self.measurer
         copies, groups = near_copies(entries), measurer.groups if measurer else None
@@ -120,7 +120,7 @@ class Jury:
 
 def _read_entries(
     source: Path, measurer: Measurer | None, admission: Admission, ours: set[Path]
-) -> tuple[list[Contender], list[str]]:
+) -> tuple[list[Contender], list[Notice]]:
     if source.is_dir():
         if not measurer:
             raise FairverifyError("Scoring submissions needs the labels. Add --reference.")
@@ -156,9 +156,9 @@ def _is_about(record: Record, entry: Contender, signature: str | None) -> bool:
     )
 
 
-def _apply_records(records: list[Record], entries: list[Contender], jury: Jury) -> list[str]:
+def _apply_records(records: list[Record], entries: list[Contender], jury: Jury) -> list[Notice]:
     """Give each entry the last record that is about it alone. Returns warnings."""
-    latest, warnings, teams = dict[str, Record](), list[str](), {entry.team for entry in entries}
+    latest, warnings, teams = dict[str, Record](), list[Notice](), {entry.team for entry in entries}
     for record in records:
         fitting = [entry.team for entry in entries if _is_about(record, entry, jury.signature)]
         folder = tidy(record.path.parent.name)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
+from fairverify.errors import Notice
 from fairverify.io.signature import fingerprint
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.scores import measure
@@ -42,7 +43,7 @@ class Measurer:
         worst = groups.worst(pair_scores)
         return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores), worst.group))
 
-    def _measure(self, entry: Contender, predictions: Predictions) -> list[str]:
+    def _measure(self, entry: Contender, predictions: Predictions) -> list[Notice]:
         reference, scores = self.reference, predictions.scores
         evaluation = assess_entry(predictions, reference, public=True)
         measured = evaluation.measured

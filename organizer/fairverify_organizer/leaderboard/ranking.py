@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from fairverify.encoding import Hidden, Inline, to_json
-from fairverify.errors import in_series, quote
+from fairverify.errors import Notice, in_series, quote
 from fairverify.metrics.shapes import SCORES, Scores
 from fairverify.report.document import (
     HTML,
@@ -55,7 +55,7 @@ class Ranking(Reported):
     undecided: list[str] = field(default_factory=list)  # finalists that this machine could not run
     admitted: Inline[Admitted]
     groups: list[GroupTreatment]
-    warnings: list[str]
+    warnings: list[Notice]
     final_page: Hidden[Path | None] = None  # None: it is no final's
 
     def document(self) -> Document:

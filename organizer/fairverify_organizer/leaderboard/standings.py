@@ -104,10 +104,3 @@ def rank_entries(
         rows.values(),
         key=lambda row: (row.position or len(rows) + 1, -(row.scores.accuracy or 0), row.team),
     )
-
-
-def standings(
-    entries: list[Contender], baseline: Baseline | None, _: object, rule: Rule, seed: int
-) -> list[Standing]:
-    """For benchmarks/verdicts.py, until it calls `rank_entries`."""
-    return rank_entries(entries, baseline, rule, seed)

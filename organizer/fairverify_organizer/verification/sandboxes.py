@@ -106,10 +106,10 @@ class Bubblewrap(Sandbox):
     def _covers(self, shown: str) -> Iterator[str]:
         """Hide the secrets that lie inside a folder which the step sees, as in /usr/src/app."""
         real = Path(shown).resolve()
-        within = [secret for secret in self.secrets if secret.is_relative_to(real)]
+        within = [secret for secret in self.secrets if real in secret.parents]
         for secret in within:
             is_covered = any(map(secret.parent.is_relative_to, within))
-            if secret.exists() and secret != real and not is_covered:
+            if secret.exists() and not is_covered:
                 there = str(shown / secret.relative_to(real))
                 if secret.is_dir():
                     yield from ("--tmpfs", there, "--remount-ro", there)

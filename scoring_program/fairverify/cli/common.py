@@ -89,13 +89,6 @@ def show(result: object, text: str, as_json: bool) -> None:
         click.echo(printable(text))
 
 
-def emit(result: object, text: str, as_json: bool) -> None:
-    """`show`, after the result's warnings."""
-    document = to_json(result)
-    warn(document.get("warnings", ()))
-    show(document, text, as_json)
-
-
 def present(
     result: Reported,
     as_json: bool,

@@ -6,7 +6,7 @@ import click
 
 from ..errors import count
 from ..io.template import Template
-from ..scoring.api import check, pack
+from ..scoring.local.api import check, pack
 from .common import EXISTING, NEW, force_option, json_option, show
 
 template_option = click.option(

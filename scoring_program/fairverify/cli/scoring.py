@@ -11,7 +11,7 @@ from ..io.outputs import check_outputs
 from ..io.paths import Kit
 from ..io.terminal import note
 from ..metrics.shapes import SCORES
-from ..scoring.api import score
+from ..scoring.local.api import score
 from .common import (
     EXISTING,
     RATE,

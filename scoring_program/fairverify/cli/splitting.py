@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..importing.split import USUAL_PAIRS, split_annotations
+from ..importing.split import split_annotations
+from ..metrics.sampling import USUAL_PAIRS
 from .common import FILE, NEW, Number, json_option, present, seed_option
 
 

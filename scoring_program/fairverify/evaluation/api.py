@@ -16,8 +16,8 @@ from ..io.reference import Reference
 from ..io.terminal import progress
 from ..labels.photos import skipped_warnings
 from ..labels.table import Labelling
-from ..metrics import gpu_sweep
-from ..scoring.api import reference_of
+from ..metrics.sweep import gpu as gpu_sweep
+from ..scoring.local.api import reference_of
 from ..scoring.submission import Submission, read_predictions
 from .arrays import check_labelled
 from .comparison import compare_systems, with_twin_warnings

@@ -9,12 +9,12 @@ from ..errors import Notice
 from ..io.provenance import Provenance
 
 
-def merged_warnings(by_system: Mapping[str, list[str]]) -> list[str]:
+def merged_warnings(by_system: Mapping[str, list[Notice]]) -> list[Notice]:
     """What is said of all the systems is said once, and the rest under each one's name."""
     said = Counter(notice for notices in by_system.values() for notice in dict.fromkeys(notices))
     shared = [notice for notice in said if said[notice] == len(by_system)]
     return shared + [
-        Notice(getattr(notice, "code", ""), notice).about(name)
+        notice.about(name)
         for name, notices in by_system.items()
         for notice in notices
         if notice not in shared
@@ -23,7 +23,7 @@ def merged_warnings(by_system: Mapping[str, list[str]]) -> list[str]:
 
 def twin_warnings(
     systems: Mapping[str, Any], are_alike: Callable[[Any, Any], bool], how: str
-) -> list[str]:
+) -> list[Notice]:
     return [
         Notice("same-system-twice", f"{a} and {b} {how}, so they may be one system given twice.")
         for a, b in combinations(systems, 2)
@@ -31,7 +31,7 @@ def twin_warnings(
     ]
 
 
-def pipeline_warnings(systems: Mapping[str, Provenance | None]) -> list[str]:
+def pipeline_warnings(systems: Mapping[str, Provenance | None]) -> list[Notice]:
     """The crop alone can move a worst-group FNMR by points."""
     crops = {
         name: (made.preprocessing.detector, made.preprocessing.alignment is None)

@@ -20,7 +20,7 @@ from ..report.finding import (
 )
 from ..report.formats import ratio_range, share, span_of, times, with_range
 from ..report.provenance import SETTLE, causes, remarks
-from ..scoring.frames import ends
+from ..scoring.local.frames import ends
 from ..stats.choice import Against, Choice, Contest
 from ..stats.finding import Finding
 from ..stats.worst_group import EveryGroupPoint

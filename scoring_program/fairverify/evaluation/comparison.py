@@ -1,133 +1,58 @@
-"""Paired differences between systems that were scored on the same pairs."""
+"""Several systems on the same pairs. The JSON is what `fairverify compare --json` prints."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import NormalDist
 
 import numpy as np
 
+from ..encoding import Inline
+from ..errors import Notice
 from ..io.reference import Reference
-from ..metrics.arrays import divide
-from ..metrics.placements import Placements
 from ..metrics.scores import Measurement
 from ..metrics.shapes import SCORES, Interval, PerScore
 from ..scoring.assessment import Assessed, assess_entry, with_intervals, with_rates
+from ..scoring.results import Assessment
 from ..scoring.submission import Predictions
 from ..stats.choice import Choice, choose
-from ..stats.clusters import Clusters, effective_people
 from ..stats.concentration import concentration_warnings
-from ..stats.disparity import normal_scores
 from ..stats.inference import Inference
-from ..stats.influence import GroupMeans, accuracy_influence, person_totals
-from ..stats.intervals import TINY, covariance_of, difference_errors, guard_variance
+from ..stats.influence import accuracy_influence
 from ..stats.significance import ALPHA
 from .cautions import merged_warnings, pipeline_warnings, twin_warnings
-from .comparison_results import (
+from .differences import (
     Difference,
     Pairing,
-    ShiftRange,
-    SideBySide,
-    System,
-    Winner,
+    _difference,
+    _higher,
+    _lower,
+    _shift_means,
+    _with_shifts,
+    bias_difference_interval,
 )
 
 
-def _lower_bound(a: GroupMeans, b: GroupMeans, alpha: float) -> float:
-    """A lower bound on bias(A) - bias(B), which fails with a chance of `alpha` / 2.
-
-    B's bias is its gap between some two groups k and l. A's bias is at least its own gap
-    between k and l, and at least its gap between its apparent best and worst groups. The
-    first comparison is paired, and so is tight for similar systems; the second serves when
-    they harm different groups. As k and l are unknown, the least favourable choice counts.
-    """
-    from scipy.special import stdtrit
-
-    # Where a few people hold most of the variance, it is as poorly known as from a few
-    # (Satterthwaite).
-    squares = (np.hstack([a.influence, b.influence]) ** 2).sum(axis=1)
-    freedom = min(a.people.min() - 1, effective_people(squares + TINY**2))
-    # Bonferroni over the gaps that can tie for A's largest: half the groups against the rest.
-    critical = stdtrit(max(freedom, 1), 1 - alpha / 2 / (len(a.mean) ** 2 // 4))
-    gaps_a, gaps_b = (means.mean[:, None] - means.mean for means in (a, b))
-    change = a.influence - b.influence
-    moved, of_a, of_b = ((part**2).sum(axis=0) for part in (change, a.influence, b.influence))
-    # A lucky group is guarded as far as the two systems treat it differently.
-    guard = np.minimum(divide(moved, of_a + of_b), 1) * (guard_variance(a) + guard_variance(b))
-    paired = gaps_a - gaps_b - critical * difference_errors(change.T @ change + np.diag(guard))
-    ends = [a.mean.argmax(), a.mean.argmin()]
-    widest = a.influence[:, ends] @ [1, -1]
-    shared = widest @ b.influence
-    variance = (
-        widest @ widest
-        + guard_variance(a)[ends].sum()
-        + difference_errors(covariance_of(b)) ** 2
-        - 2 * (shared[:, None] - shared)
-    )
-    apart = np.ptp(a.mean) - gaps_b - critical * np.sqrt(np.maximum(variance, 0))
-    bounds = np.maximum(paired, apart)
-    np.fill_diagonal(bounds, np.inf)
-    return float(bounds.min())
+@dataclass(frozen=True)
+class System:
+    name: str
+    assessment: Inline[Assessment]
 
 
-def bias_difference_interval(a: GroupMeans, b: GroupMeans, alpha: float) -> Interval:
-    if not a.estimable:
-        return Interval(-1.0, 1.0)
-    return Interval(max(_lower_bound(a, b, alpha), -1.0), min(-_lower_bound(b, a, alpha), 1.0))
+@dataclass(frozen=True)
+class SideBySide:
+    systems: list[System]
+    comparisons: list[Pairing]  # none without inference
+    level: float
+    signature: str
+    warnings: list[Notice]
+    choice: Choice | None  # None: no group has pairs enough
 
 
-def _shift_means(clusters: Clusters, systems: Sequence[Placements]) -> list[GroupMeans]:
-    """Each system's mean normal score by group, within strata, under weights that they share."""
-    cells = clusters.cells
-    scores = [normal_scores(system, cells.rows, cells.positive) for system in systems]
-    weight = clusters.weights(float(np.mean([clusters.correlation(values) for values in scores])))
-    share = divide(weight, clusters.by_group(clusters.by_cell(weight)).take(clusters.group))
-    restored = share / np.sqrt(1 - clusters.leverage(weight))
-    members = [np.flatnonzero(clusters.group == group) for group in range(len(cells.groups))]
-    means = []
-    for values in scores:
-        residuals = values - clusters.stratum_means(values, weight)
-        mean = clusters.by_group(clusters.by_cell(share * residuals))
-        parts = restored * (residuals - mean.take(clusters.group))
-        influence = [
-            person_totals(clusters.people, cells.rows[at], parts[at], cells.positive)
-            for at in members
-        ]
-        means.append(
-            GroupMeans(mean, np.stack(influence, axis=1), clusters.effective_people(weight))
-        )
-    return means
-
-
-def _higher(a_less_b: Interval) -> Winner | None:
-    if a_less_b.low > TINY:
-        return "A"
-    return "B" if a_less_b.high < -TINY else None
-
-
-def _lower(a_less_b: Interval) -> Winner | None:
-    return _higher(Interval(-a_less_b.high, -a_less_b.low))
-
-
-def _difference(difference: float, interval: Interval, better: Winner | None) -> Difference:
-    return Difference(difference, interval, better, basis="score" if better else None)
-
-
-def _with_shifts(score: Difference, a: GroupMeans, b: GroupMeans, alpha: float) -> Difference:
-    """Near AUC 1 a bias score is mostly noise, so the ranks may decide where it cannot."""
-    shifts = ShiftRange(float(np.ptp(a.mean)), float(np.ptp(b.mean)), None, None)
-    if a.estimable:
-        interval = Interval(_lower_bound(a, b, alpha), -_lower_bound(b, a, alpha))
-        shifts = replace(shifts, interval=interval, better=_lower(interval))
-    score = replace(score, shift_range=shifts)
-    do_both_agree = (shifts.a - shifts.b) * score.difference > 0
-    if shifts.better and not score.better and do_both_agree:
-        return replace(score, better=shifts.better, basis="ranks")
-    return score
-
-
-def _pairings(systems: dict[str, Measurement], inference: Inference, alpha: float) -> list[Pairing]:
+def pairings_of(
+    systems: dict[str, Measurement], inference: Inference, alpha: float
+) -> list[Pairing]:
     """Every two systems, in the order given."""
     names, measured = list(systems), list(systems.values())
     placements = [system.placements for system in measured]
@@ -155,7 +80,7 @@ def _pairings(systems: dict[str, Measurement], inference: Inference, alpha: floa
     ]
 
 
-def _without_verdict(pair: Pairing) -> Pairing:
+def without_verdict(pair: Pairing) -> Pairing:
     """A system that hardly works can score little bias, and is none the fairer for that."""
 
     def unjudged(bias: Difference) -> Difference:
@@ -208,8 +133,8 @@ def set_side_by_side(systems: Mapping[str, Assessed]) -> Compared:
     if (inference := first.inference) and len(systems) > 1:
         failing = {name for name, one in assessments.items() if one.gaps and not one.gaps.works}
         pairings = [
-            _without_verdict(pair) if {pair.a, pair.b} & failing else pair
-            for pair in _pairings(measured, inference, alpha)
+            without_verdict(pair) if {pair.a, pair.b} & failing else pair
+            for pair in pairings_of(measured, inference, alpha)
         ]
         warnings += concentration_warnings([one.placements for one in measured.values()], inference)
     named, signature = (

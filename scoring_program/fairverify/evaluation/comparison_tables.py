@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from ..metrics.shapes import SCORES, ScoreName
 from ..report.document import Row, Rows, Table
 from ..report.formats import span
-from ..scoring.frames import ends
-from ..scoring.side_by_side import SHORT_TITLES
+from ..scoring.local.frames import ends
+from ..scoring.local.side_by_side import SHORT_TITLES
 from .choice_sections import Candidate
-from .comparison_results import Difference, Pairing, SideBySide
+from .comparison import SideBySide
+from .differences import Difference, Pairing
 
 
 def candidates(comparison: SideBySide) -> list[Candidate]:

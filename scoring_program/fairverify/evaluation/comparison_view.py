@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..encoding import to_json
+from ..errors import Notice
 from ..report.document import (
     FULL,
     SCREEN,
@@ -20,9 +21,9 @@ from ..report.document import (
 )
 from ..report.provenance import provenance_section
 from ..report.result import Reported
-from ..scoring import frames
+from ..scoring.local import frames
+from ..scoring.local.side_by_side import RatedSystem, system_details, systems_table
 from ..scoring.sections import in_words, writer_for
-from ..scoring.side_by_side import RatedSystem, system_details, systems_table
 from .choice_sections import (
     choice_drawing,
     choice_in_words,
@@ -30,8 +31,7 @@ from .choice_sections import (
     margin_rows,
     margins_table,
 )
-from .comparison import Compared
-from .comparison_results import SideBySide
+from .comparison import Compared, SideBySide
 from .comparison_tables import candidates, difference_rows, differences_table
 
 
@@ -43,7 +43,7 @@ def comparison_in_words(comparison: SideBySide) -> Wording | None:
     return choice_in_words(choice, candidates(comparison), writer_for(best))
 
 
-def comparison_blocks(compared: Compared, warnings: list[str]) -> Blocks:
+def comparison_blocks(compared: Compared, warnings: list[Notice]) -> Blocks:
     """All that follows the finding."""
     comparison, choice = compared.side_by_side, compared.side_by_side.choice
     assessments = {system.name: system.assessment for system in comparison.systems}
@@ -87,7 +87,7 @@ class Comparison(Reported):
     _compared: Compared
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return self._compared.side_by_side.warnings
 
     @cached_property

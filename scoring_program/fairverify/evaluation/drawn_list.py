@@ -25,7 +25,7 @@ def _is_defined(reference: Reference) -> bool:
 class DrawnList:
     inference: Inference | None  # None: there are not two groups to compare
     given: list[str]  # the conditions that could be adjusted for
-    warnings: list[str]
+    warnings: list[Notice]
 
     @classmethod
     def draw(cls, images: Annotations, seed: int) -> "DrawnList":

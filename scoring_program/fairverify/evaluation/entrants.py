@@ -38,7 +38,7 @@ def labelled_images(
     groups: Mapping[str, Sequence[str]],
     given: Mapping[str, Sequence[str]],
     names: Mapping[str, Mapping[str, str]],
-    warnings: list[str],
+    warnings: list[Notice],
 ) -> Annotations:
     """A value goes by its name in `names` or else by itself, unless it is a bare code."""
     columns = {name: text_column(values) for name, values in {**groups, **given}.items()}
@@ -74,7 +74,7 @@ class Entrant:
         faceless, ids = set(map(str, listed)), [self.embeddings.ids[row] for row in self.rows]
         return np.array([name in faceless or without_suffix(name) in faceless for name in ids])
 
-    def provenance(self) -> tuple[Provenance | None, list[str]]:
+    def provenance(self) -> tuple[Provenance | None, list[Notice]]:
         """How the vectors were made, and each warning that came with them."""
         source, rows = self.embeddings, self.rows[self.rows >= 0]
         provenance, told = read_provenance(source.about, lambda: [source.ids[row] for row in rows])
@@ -82,7 +82,7 @@ class Entrant:
             text for text in source.warnings if FROM_EMBED + text not in told
         ]
 
-    def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[str]]:
+    def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[Notice]]:
         """The matcher, which images it can match, and warnings."""
         source = self.embeddings
         if by_distance and source.offsets is not None:
@@ -103,7 +103,7 @@ class Entrant:
                 f"some numbers are NaN, infinite or huge for {self._listed(faulty)}. Embed them "
                 "again. For a photo with no face, make the whole row NaN."
             )
-        is_zero, warnings = (highest == 0) & (lowest == 0), list[str]()
+        is_zero, warnings = (highest == 0) & (lowest == 0), []
         if not by_distance:
             works &= ~is_zero
         elif len(zeros := np.flatnonzero(works & is_zero)):

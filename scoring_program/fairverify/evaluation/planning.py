@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ..errors import FairverifyError, Notice, count, quote
 from ..io.annotations import Annotations
-from ..metrics.population import Population, positive_pairs
 from ..metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
-from ..metrics.tail import MOST_MATCHES
-from ..stats.error_rates import NEAR_TARGET
+from ..metrics.sweep.population import Population, positive_pairs
+from ..metrics.sweep.tail import MOST_MATCHES
+from ..scoring.rates import NEAR_TARGET
 from ..stats.worst_group import usual_target
 from .results import Point
 
@@ -59,8 +59,8 @@ def _can_choose(population: Population, target: float) -> bool:
     return any(can_show(pairs, target) and positive_pairs(photos) for pairs, photos in groups)
 
 
-def _target_warnings(population: Population, targets: list[float], is_given: bool) -> list[str]:
-    warnings: list[str] = [
+def _target_warnings(population: Population, targets: list[float], is_given: bool) -> list[Notice]:
+    warnings: list[Notice] = [
         Notice(
             "target-too-strict",
             f"An FMR of {target:g} allows under {FEWEST_FALSE_MATCHES} false matches among these "
@@ -78,8 +78,8 @@ def _target_warnings(population: Population, targets: list[float], is_given: boo
     return warnings
 
 
-def _group_warnings(population: Population) -> list[str]:
-    names, warnings = population.group_names, list[str]()
+def _group_warnings(population: Population) -> list[Notice]:
+    names, warnings = population.group_names, []
     if len(names) == 1:
         text = f"There is only one group, {quote(names[0])}. Check --by and --labels."
         warnings.append(Notice("one-group", text))
@@ -96,7 +96,7 @@ class Plan:
     points: list[float | None]  # each one's target, or None for `threshold`
     threshold: float | None
     by_distance: bool
-    warnings: list[str]
+    warnings: list[Notice]
 
     @classmethod
     def of(
@@ -161,8 +161,8 @@ class Plan:
     def score_threshold(self) -> float | None:
         return None if self.threshold is None else self.sign * self.threshold
 
-    def point_warnings(self, points: Sequence[Point]) -> list[str]:
-        warnings = list[str]()
+    def point_warnings(self, points: Sequence[Point]) -> list[Notice]:
+        warnings = []
         for point in points:
             if point.target is None and (point.fmr, point.fnmr) in ((0, 1), (1, 0)):
                 text = (

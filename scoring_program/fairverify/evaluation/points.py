@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..metrics.arrays import Array, rows_by_code, unordered_key
-from ..metrics.every_pair import EveryPair
-from ..metrics.identification import search
 from ..metrics.rates import gini, highest_over_geomean, highest_over_lowest
 from ..metrics.shapes import PerError
-from ..metrics.tail import ScoredPairs
+from ..metrics.sweep.every_pair import EveryPair
+from ..metrics.sweep.identification import search
+from ..metrics.sweep.tail import ScoredPairs
 from ..stats.tallies import Tally, count_by_person, tally
 from .results import GroupPoint, GroupSearches, Identification, Point, WorstPairs, WrongPair
 

@@ -6,6 +6,7 @@ A threshold or a score is a cosine or a distance, as the user would write it.
 from dataclasses import dataclass
 
 from ..encoding import IfAny
+from ..errors import Notice
 from ..io.provenance import Provenance
 from ..metrics.shapes import Interval, PerError, PerScore
 from ..stats.choice import Choice
@@ -130,7 +131,7 @@ class StudiedSystem:
 @dataclass(frozen=True, kw_only=True)
 class Study:
     format: int = 1
-    warnings: list[str]
+    warnings: list[Notice]
     metric: str
     images: int
     people: int

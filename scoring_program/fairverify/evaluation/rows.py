@@ -6,7 +6,7 @@ from typing import Any
 
 from ..metrics.shapes import ERRORS, SCORES
 from ..report.document import Row
-from ..scoring.frames import ends
+from ..scoring.local.frames import ends
 from .choice_sections import margin_rows
 from .results import Study
 

@@ -12,13 +12,13 @@ from ..errors import Notice, count, first_few, quote
 from ..io.annotations import Annotations
 from ..io.terminal import progress
 from ..metrics.arrays import Array
-from ..metrics.every_pair import EveryPair, every_pair
 from ..metrics.matcher import Matcher
-from ..metrics.population import Population, negative_pairs, positive_pairs
 from ..metrics.ranked import ShortTailError, cut_below
 from ..metrics.shapes import NO_SCORES
-from ..metrics.sweep import Sweep
-from ..metrics.tail import Tail, find_tail
+from ..metrics.sweep.every_pair import EveryPair, every_pair
+from ..metrics.sweep.population import Population, negative_pairs, positive_pairs
+from ..metrics.sweep.tail import Tail, find_tail
+from ..metrics.sweep.tiles import Sweep
 from ..metrics.worst_group import left_out_warnings
 from ..scoring.assessment import Assessed
 from ..stats.bootstrap import Bootstrap
@@ -43,7 +43,7 @@ class _Outcome:
     system: StudiedSystem
     merits: Merits | None
     most_missed: list[int]  # people
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +171,7 @@ class _Bench:
         return _Outcome(system, merits, most_missed(ranked.everyone, performance.cut), warnings)
 
 
-def _failure_warnings(failures: Failures) -> list[str]:
+def _failure_warnings(failures: Failures) -> list[Notice]:
     ids = (quote(name, 100) for name in failures.ids)
     text = (
         f"No face or no vector for {count(failures.images, 'image')}, whose pairs all count as "

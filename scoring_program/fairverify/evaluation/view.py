@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..encoding import to_json
+from ..errors import Notice
 from ..report.document import Document, Row
 from ..report.result import Reported
 from .results import Study
@@ -53,7 +54,7 @@ class Evaluation(Reported):
         return str(study_in_words(self._study))
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return self._study.warnings
 
     @property

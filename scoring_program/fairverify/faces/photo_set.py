@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError
+from ..errors import FairverifyError, Notice
 from ..io.annotations import Annotations
 from ..labels.image_ids import groups_near
 from ..labels.photos import Listing, list_folder, photo_names, skipped_warnings
@@ -58,5 +58,5 @@ class PhotoSet:
         )
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return self.listing.warnings + skipped_warnings(self.skipped)

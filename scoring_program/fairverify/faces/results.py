@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from ..encoding import Inline, to_json
-from ..errors import count, few_quoted
+from ..errors import Notice, count, few_quoted
 from ..io.embeddings import Embeddings
 from ..io.provenance import Caveat, EmbeddingSettings, ModelInput
 from ..report.document import Document, Paragraph, Section, Table, Warnings, tight
@@ -37,7 +37,7 @@ class Detection(Reported):
     missing: list[str]
     no_face: list[str]
     doubtful: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
 
     def section(self, *lines: str) -> Section:
         """The counts, and then these lines."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import FairverifyError, FaultyReferenceError
+from ..errors import FairverifyError, FaultyReferenceError, Notice
 from ..io.annotations import PERSON, Annotations, stray_warnings, twin_warnings
 from ..io.outputs import write_csv, write_json
 from ..io.paths import PROTOCOL
@@ -19,7 +19,7 @@ def write_annotations(
     protocol: Protocol,
     quiet: LabelTable | None = None,
     more: Sequence[str] = (),
-) -> tuple[Census, list[str]]:
+) -> tuple[Census, list[Notice]]:
     """Write the table and its protocol, read them back as `build` will, and describe them.
 
     The columns of `quiet` were checked in the user's own table, which a warning can name.

@@ -79,7 +79,7 @@ class Attributes:
 
     def warnings(
         self, people: Identities, samples: Sequence[str], protected: Sequence[str]
-    ) -> list[str]:
+    ) -> list[Notice]:
         table, warnings = self.table, list(self.table.warnings if self.table else ())
         if table and table.attributes:
             named = people.names if people.are_known else samples

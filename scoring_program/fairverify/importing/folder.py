@@ -36,7 +36,7 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
     people, *columns = map(list, zip(*named.values(), strict=True))
     values = dict(zip(agedb.Named._fields[1:], columns, strict=True))
     values |= {n: values.pop(n.lower()) for n in labelling.attributes if n.lower() in values}
-    sources, warnings, table = dict.fromkeys(values, "each name"), list[str](), None
+    sources, warnings, table = dict.fromkeys(values, "each name"), list[Notice](), None
     if lost := [photo for photo in photos if photo not in named]:
         warnings.append(left_out(lost, f"not named like {agedb.FORM}"))
     if labelling.table:

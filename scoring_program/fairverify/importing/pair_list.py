@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, count, first_few, quote
+from ..errors import FairverifyError, Notice, count, first_few, quote
 from ..io.columns import Column
 from ..metrics.arrays import Array
 from .results import ReadAs
@@ -94,7 +94,7 @@ class PairList:
     has_ids: bool = True  # False: the samples' names are ours, and show nothing
     photos: dict[str, bytes] = field(default_factory=dict)  # that the list itself holds
     if_no_people: FairverifyError | None = None  # where only they could show the labels
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     rows_per_pair: int = 1
     rows: int = 0  # that are used, where the pairs do not tell
     left_out: Counter[str] = field(default_factory=Counter)

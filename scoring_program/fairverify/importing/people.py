@@ -34,7 +34,7 @@ class Reading:
 class Identities:
     how: str
     names: list[str]  # for each sample
-    warnings: list[str]
+    warnings: list[Notice]
     are_known: bool = True
 
 
@@ -204,7 +204,7 @@ class _Evidence:
         return Identities("nowhere", people, [], are_known=False)
 
 
-def _from_table(pairs: PairList, table: LabelTable) -> tuple[list[Reading], list[str]]:
+def _from_table(pairs: PairList, table: LabelTable) -> tuple[list[Reading], list[Notice]]:
     """The people that the table gives every other command, if it does; and warnings."""
     samples, rows = pairs.samples.words, table.join.rows
     if table.people and (rows >= 0).all():
@@ -226,7 +226,7 @@ def find_people(
     """The table, if any, was joined to the `paths` of each reading."""
     keys = {join.way: at_rows(table.keys, join.rows) for join in table.joins} if table else {}
     evidence, samples = _Evidence(pairs, keys, groups, conditions), pairs.samples.words
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if table and not any(reading.is_told for reading in readings):
         told, warnings = _from_table(pairs, table)
         readings = told or readings

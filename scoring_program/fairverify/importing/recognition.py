@@ -110,7 +110,7 @@ def read_labelled(path: Path) -> PairList | None:
     """The user says that it has labels, so no people need confirm them."""
     source = Source(path, ListOptions(), _HEADERS)
     layout = _shown(source) or _unshown(source)
-    return layout and _read(source, layout)
+    return _read(source, layout) if layout else None
 
 
 def read_list(path: Path, options: ListOptions) -> PairList:

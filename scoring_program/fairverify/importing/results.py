@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..encoding import Hidden, IfAny, Inline
-from ..errors import count, first_few
+from ..errors import Notice, count, first_few
 from ..io.failures import FailedComparisons
 from ..metrics.shapes import PerSide
-from ..report.document import Document, Paragraph, Table, Warnings, tight
+from ..report.document import Blocks, Document, Paragraph, Table, Warnings, tight
 from ..report.formats import share
 from ..report.result import Reported
 
@@ -106,7 +106,7 @@ def _document(
     tables: list[Table],
     steps: str,
 ) -> Document:
-    opening = [tight(f"Imported {what}.", str(made.account)), Warnings(made.warnings)]
+    opening: Blocks = [tight(f"Imported {what}.", str(made.account)), Warnings(made.warnings)]
     return Document(
         "Import", [*opening, made.read_as.table(), *tables, Paragraph(steps, wrap=False)]
     )
@@ -117,7 +117,7 @@ class ImportedPhotos(Reported):
     annotations: str
     image_folder: str
     census: Inline[Census]
-    warnings: list[str]
+    warnings: list[Notice]
     protected: Hidden[tuple[str, ...]]
     legitimate: Hidden[tuple[str, ...]]
     account: Inline[Account]
@@ -149,7 +149,7 @@ class ImportedList(Reported):
     folds: int
     absent_pairs: PerSide[int]
     census: Inline[Census]
-    warnings: list[str]
+    warnings: list[Notice]
     account: Inline[Account]
     read_as: ReadAs
     failed: IfAny[list[FailedComparisons]]  # of each system that has any
@@ -182,7 +182,7 @@ class ImportedVectors(Reported):
     out: str
     images: int
     dimensions: int
-    warnings: list[str]
+    warnings: list[Notice]
     account: Inline[Account]
     read_as: ReadAs
 

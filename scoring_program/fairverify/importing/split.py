@@ -17,7 +17,6 @@ from ..io.reference import Reference
 from ..io.template import Template
 from ..io.terminal import progress
 from ..metrics.arrays import Array
-from ..metrics.sampling import USUAL_PAIRS as USUAL_PAIRS
 from ..metrics.sampling import deal_people, same_group_pairs
 from ..report.document import Document, Paragraph, Table, Warnings
 from ..report.result import Reported
@@ -42,7 +41,7 @@ class HeldOut:
 class Split(Reported):
     out: str
     references: list[HeldOut]
-    warnings: list[str]
+    warnings: list[Notice]
 
     def document(self) -> Document:
         header = ["Reference", "People", "Images", "Pairs", "Images left to train on"]
@@ -61,7 +60,7 @@ class Split(Reported):
 
 def _write_fold(
     folder: Path, images: Annotations, held: Array, pairs: int, rng: np.random.Generator
-) -> tuple[FoldSize, list[str]]:
+) -> tuple[FoldSize, list[Notice]]:
     group = np.where(held, images.classes(images.protocol.protected).codes, -1)
     template = Template(
         IdIndex(images.ids), *same_group_pairs(images.subjects.codes, group, pairs, rng)
@@ -107,5 +106,5 @@ def split_annotations(
             size, said = _write_fold(draft / name, images, held, pairs, rng)
             write_json(draft / name / SPLIT_RECORD, {"format": 1, "seed": seed, **to_json(size)})
             rows.append(HeldOut(str(out / name), size))
-            warnings += [notice.about(name) if name else notice for notice in said]  # type: ignore[attr-defined]
+            warnings += [notice.about(name) if name else notice for notice in said]
     return Split(str(out), rows, warnings)

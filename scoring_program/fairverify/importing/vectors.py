@@ -172,7 +172,7 @@ def import_vectors(
             "each image an id of its own, such as its path, and not its person's."
         )
     titles = [(path, title) for path, part in parts.items() for title in part.titles]
-    warnings: list[str] = [title_warning(path, title) for path, title in titles[:1]]
+    warnings: list[Notice] = [title_warning(path, title) for path, title in titles[:1]]
     is_empty = ~np.isfinite(values).all(axis=1) | ~values.any(axis=1)
     if empty := [ids[row] for row in np.flatnonzero(is_empty)]:
         text = (

@@ -32,7 +32,7 @@ class Annotations:
     subjects: Column
     attributes: dict[str, Column]
     protocol: Protocol
-    warnings: list[str]
+    warnings: list[Notice]
 
     @classmethod
     def load(cls, path: Path, protocol: Protocol | None = None) -> "Annotations":
@@ -98,7 +98,7 @@ def stray_warnings(
     protocol: Protocol,
     table: InputTable | None = None,
     fix: str = "leave the field blank",
-) -> list[str]:
+) -> list[Notice]:
     return [
         Notice(
             "stray-value",
@@ -137,7 +137,7 @@ def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:
     return column
 
 
-def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None) -> list[str]:
+def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None) -> list[Notice]:
     """Generated ids can differ in case alone, so this is no error."""
     return [
         Notice(

@@ -65,7 +65,7 @@ class Embeddings:
     offsets: Array | None = None
     about: dict[str, Any] = field(default_factory=dict)  # the file's JSON: how they were made
     name: str = "Embeddings(...)"
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     # A caller may fill the same array with the next model's vectors. Our own need no copy.
     copy: InitVar[bool] = True
 
@@ -156,10 +156,10 @@ class Embeddings:
         with atomic_file(Path(path), force=force) as draft:
             draft.write_bytes(zipped_file(EMBEDDINGS, data) if is_zip else data)
 
-    def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
+    def _rows(self, wanted: Sequence[str]) -> tuple[Array, list[Notice]]:
         """The row of each wanted id, or -1; and warnings."""
         codes, distinct = pd.factorize(np.array([n.replace("\\", "/") for n in wanted], object))
-        names, warnings = distinct.tolist(), list[str]()
+        names, warnings = distinct.tolist(), []
         match = best_match(strict_matches(names, self.ids))
         if match.size < len(names):
             # `embed` may have been given a folder above the one that the ids start from.
@@ -180,7 +180,7 @@ class Embeddings:
             )
         return np.where(match.shared, -1, match.rows)[codes], warnings
 
-    def _usable_rows(self, wanted: Sequence[str]) -> tuple[Array, list[str]]:
+    def _usable_rows(self, wanted: Sequence[str]) -> tuple[Array, list[Notice]]:
         """Each must have a usable vector. What is wrong with other rows is ignored."""
 
         def listed(bad: Any) -> str:
@@ -225,7 +225,7 @@ class Embeddings:
 
     def _pooled(
         self, template: Template, pooling: pd.DataFrame
-    ) -> tuple[Array, Array | None, list[str]]:
+    ) -> tuple[Array, Array | None, list[Notice]]:
         """A vector and an offset for each template; and warnings."""
         members = pooling[pooling.template.isin(used := template.used)]
         image, names = pd.factorize(members.image)
@@ -250,7 +250,7 @@ class Embeddings:
             wanted = pooling.image[pooling.template.isin(template.used)].unique().tolist()
         return [self.ids[row] for row in self._rows(wanted)[0]]
 
-    def pair_scores(self, template: Template) -> tuple[Array, list[str]]:
+    def pair_scores(self, template: Template) -> tuple[Array, list[Notice]]:
         """The cosine of each pair, less both images' offsets; and warnings."""
         used, pooling = template.used, template.pooling
         if pooling is None:

@@ -80,7 +80,7 @@ class FailureRecord:
         ]
 
 
-def failure_warning(system: FailedComparisons) -> str:
+def failure_warning(system: FailedComparisons) -> Notice:
     groups = sorted(
         (group for group in system.groups if group.group), key=lambda group: -group.rate
     )

@@ -62,7 +62,7 @@ class Provenance:
     no_face: list[str]  # of the images that are scored
     doubtful: int  # how many of those
     unread: int  # files in the folder that were unreadable or skipped
-    warnings: Hidden[list[str]]
+    warnings: Hidden[list[Notice]]
 
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
         if doubtful:
             text = f"{count(len(doubtful), 'image')} with a doubtful face: {few_quoted(doubtful)}."
             notices.append(Notice("doubtful-faces", text))
-    warnings: list[str] = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
+    warnings: list[Notice] = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
     unread = sum(len(_texts(about.get(key, []))) for key in ("unreadable", "skipped"))
     caveats = [caveat for caveat in get_args(Caveat) if caveat in named]
     return Provenance(settings, caveats, no_face, len(doubtful), unread, warnings)
@@ -153,7 +153,7 @@ def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
 
 def read_provenance(
     about: Mapping[str, Any], used: Callable[[], Collection[str]]
-) -> tuple[Provenance | None, list[str]]:
+) -> tuple[Provenance | None, list[Notice]]:
     """For the images whose ids `used` gives; and warnings. None if `embed` did not make them."""
     if "preprocessing" not in about:
         return None, []

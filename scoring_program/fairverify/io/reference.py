@@ -176,23 +176,23 @@ class Reference:
         return f"<Reference of {len(self):,} pairs, {self.signature}>"
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         is_stale = self.baseline is not None and not self.baseline.fits(self.signature)
         return [*self.images.warnings, *self.limits, *[_STALE_BASELINE] * is_stale]
 
     @property
-    def unknowns(self) -> list[str]:
+    def unknowns(self) -> list[Notice]:
         """What the source of an imported benchmark did not say, and what is lost by that."""
         return [_UNKNOWN[what] for what in self.images.protocol.unknown]
 
     @property
-    def limits(self) -> list[str]:
+    def limits(self) -> list[Notice]:
         """What these labels cannot show."""
         return self.unknowns + self.one_sided_groups()
 
-    def one_sided_groups(self) -> list[str]:
+    def one_sided_groups(self) -> list[Notice]:
         """A group that drops out of a bias can make a system look far fairer than it is."""
-        design, warnings = self.design, list[str]()
+        design, warnings = self.design, []
         codes = self.images.classes(self.images.protocol.protected).codes
         present = np.unique(codes[self.template.used])
         for cells in design.sides:

@@ -22,7 +22,7 @@ _LIST_BYTES, _LONG_LIST_BYTES = 4 << 20, 256 << 20  # of a zip's list of files
 _TRUSTED_BYTES = 64 << 20
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # bits of a member's flags
 # Everything that the zipfile module raises for a damaged archive.
-ZIP_FAULTS = (
+_ZIP_FAULTS = (
     zipfile.BadZipFile,
     zlib.error,
     struct.error,
@@ -195,7 +195,7 @@ def open_archive(
                 source = opened.enter_context(open_file(source, where))
             members = _zipped_members(source, where, error, many_files, any_method)
             yield Archive(where, error, list(members), is_folder=False)
-        except ZIP_FAULTS as problem:
+        except _ZIP_FAULTS as problem:
             if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                 raise  # not the zip's fault
             raise error(f"{where}: {damaged.format(problem=problem)}") from None

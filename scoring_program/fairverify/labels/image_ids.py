@@ -90,7 +90,7 @@ def unmatched(wanted: Sequence[str], known: Sequence[str], rows: Sequence[int]) 
     return {row: name for row, name in enumerate(moved) if row not in taken}
 
 
-def top_warnings(sources: Mapping[str, Iterable[str]]) -> list[str]:
+def top_warnings(sources: Mapping[str, Iterable[str]]) -> list[Notice]:
     tops = {source: f"/{top_folder(ids)}" for source, ids in sources.items()}
     for a, b in combinations(tops, 2):
         if not (tops[a].endswith(tops[b]) or tops[b].endswith(tops[a])):

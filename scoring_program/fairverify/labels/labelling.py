@@ -28,7 +28,7 @@ class Labelled:
     values: dict[str, list[str]]  # by attribute
     sources: dict[str, str]  # of each attribute
     depth: int | None  # of the people's folders. None: a column names the people
-    warnings: list[str]
+    warnings: list[Notice]
     table: LabelTable | None = None
     rows: Array = field(default_factory=lambda: np.empty(0, int))  # in the table, or -1
 
@@ -40,7 +40,7 @@ def folders_at(ids: Sequence[str], depth: int) -> list[str]:
 
 def _people(
     folders: Sequence[str], values: Mapping[str, list[str]], labelling: Labelling
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Notice]]:
     """From their folders; and warnings."""
     roles = ([values[name] for name in names] for names in (labelling.by, labelling.given))
     people = homes(folders, *roles)
@@ -92,7 +92,7 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     return Labelled(ids, people, values, sources, depth, warnings)
 
 
-def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[str]]:
+def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[Notice]]:
     """Rows of images do not show it. It is the first folder that varies, and is no attribute."""
     fix = f"Name the column of people with --person, or title it {PERSON}."
     is_nested = np.array(["/" in name for name in ids])
@@ -126,7 +126,7 @@ def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[str]]
 
 def _joined_warnings(
     ids: Sequence[str], folders: list[str], keys: list[str], table: LabelTable
-) -> list[str]:
+) -> list[Notice]:
     """One row may fit several folders, as `train/ann` and `val/ann`. They may be namesakes too.
 
     They are one person if most people are spread so, no file's name is in two of their folders,
@@ -152,7 +152,7 @@ def _joined_warnings(
     return [Notice("namesakes-joined", text)]
 
 
-def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], list[str]]:
+def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], list[Notice]]:
     """Each as its row names it, or else from the folder above all the images; and warnings."""
     chosen = table.join
     for rival in table.joins:
@@ -171,7 +171,7 @@ def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], l
     ], warnings
 
 
-def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> list[str]:
+def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> list[Notice]:
     effect = "counted as people" if unit == "folder" else "which are"
     text = f"{table.path} has no row for {count(len(names), unit)}, {effect} in no group"
     return [Notice("no-row", f"{text}: {few_quoted(names)}.")] * bool(names)
@@ -188,7 +188,7 @@ def _from_table(
             f"{table.path} comes from a list that does not say who is in each image, so two "
             "strangers could be one person. Use `fairverify score`, on the listed pairs."
         )
-    rows, by_image, warnings = table.join.rows, table.join.by_image, list[str]()
+    rows, by_image, warnings = table.join.rows, table.join.by_image, list[Notice]()
     told = None if by_image and depth else table.people
     if not by_image:
         depth, (folders, warnings) = table.join.way, _person_folders(ids, table)

@@ -46,7 +46,7 @@ def shortest(people: Sequence[str]) -> list[str]:
     return list(people) if namesakes(people) else [path.rpartition("/")[2] for path in people]
 
 
-def parted_warnings(people: Sequence[str], fix: str) -> list[str]:
+def parted_warnings(people: Sequence[str], fix: str) -> list[Notice]:
     shared = namesakes(people)
     text = (
         "These names occur in several groups or folders, and count as a different person in each: "
@@ -55,7 +55,7 @@ def parted_warnings(people: Sequence[str], fix: str) -> list[str]:
     return [Notice("namesakes-parted", text)] * bool(shared)
 
 
-def namesake_warnings(folders: Sequence[str], people: Sequence[str]) -> list[str]:
+def namesake_warnings(folders: Sequence[str], people: Sequence[str]) -> list[Notice]:
     """For what `homes` made of these folders."""
     column = "a column SUBJECT_ID of --labels"
     spread = with_several(zip(people, folders, strict=True))

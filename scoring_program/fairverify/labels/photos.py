@@ -39,7 +39,7 @@ class Listing:
     skipped: dict[str, Path] = field(default_factory=dict)  # the other files
     # The photos that are passed over, by the hidden file or folder, or the folder for thumbnails.
     hidden: dict[str, dict[str, Path]] = field(default_factory=dict)
-    link_warnings: list[str] = field(default_factory=list)
+    link_warnings: list[Notice] = field(default_factory=list)
     unlisted: Counter[str] = field(default_factory=Counter)  # all other files, by reason
 
     @property
@@ -54,7 +54,7 @@ class Listing:
         )
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         aside = (
             f"Passed over, as hidden or for thumbnails: {few_quoted(self.passed_over)}. If such "
             "photos should count, rename them or their folder."
@@ -106,7 +106,7 @@ def _converted(photos: Collection[str]) -> list[str]:
 
 def list_folder(folder: Path) -> Listing:
     photos, skipped, hidden = dict[str, Path](), {}, {}
-    unlisted, said = Counter[str](), list[str]()
+    unlisted, said = Counter[str](), list[Notice]()
     for kind, name, path in walk(folder):
         if kind == "photo":
             unlisted["named as another photo is"] += name in photos
@@ -130,7 +130,7 @@ def list_folder(folder: Path) -> Listing:
     )
 
 
-def skipped_warnings(groups: Mapping[str, str | None]) -> list[str]:
+def skipped_warnings(groups: Mapping[str, str | None]) -> list[Notice]:
     """From each skipped file's group, or None. One camera's format can take a whole group out."""
     if not groups:
         return []

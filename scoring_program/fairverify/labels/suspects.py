@@ -76,7 +76,7 @@ class Suspects:
     submissions: list[Witness]
     searched: Literal["listed pairs", "all images"]
     signature: str
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 _UNLIKE = 0.5  # below this, a pair looks more non-mated than mated
@@ -237,11 +237,7 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
         }
         return Witness(name, before, effects)
 
-    warnings = [
-        Notice(getattr(notice, "code", ""), notice).about(name)
-        for name, entry in entries.items()
-        for notice in entry.warnings
-    ]
+    warnings = [notice.about(name) for name, entry in entries.items() for notice in entry.warnings]
     return Suspects(
         images=list(photos.values()),
         people=[person for person, _ in people],

@@ -15,12 +15,7 @@ from ..errors import FaultyReferenceError, Notice, few_quoted
 from .arrays import Array
 from .design import Design
 from .placements import Placements
-from .ranked import FEWEST_FALSE_MATCHES as FEWEST_FALSE_MATCHES
-from .ranked import USUAL_FMR as USUAL_FMR
-from .ranked import RankedScores, can_show
-from .ranked import allowed_matches as allowed_matches
-
-negative_pairs = Design.negatives_by_group
+from .ranked import FEWEST_FALSE_MATCHES, RankedScores, can_show
 
 
 class WorstGroup(NamedTuple):
@@ -38,7 +33,7 @@ def worst_group(groups: Sequence[RankedScores], fmr: float) -> WorstGroup:
     return WorstGroup(max(rates), worst, cut, binding.name)
 
 
-def left_out_warnings(left_out: Sequence[str], fmr: float) -> list[str]:
+def left_out_warnings(left_out: Sequence[str], fmr: float) -> list[Notice]:
     text = (
         f"The worst-group FNMR leaves out {few_quoted(left_out)}: at an FMR of {fmr:g}, a group "
         f"needs {FEWEST_FALSE_MATCHES / fmr:,.0f} negative pairs."
@@ -76,7 +71,7 @@ class EveryGroup:
         return cls(fmr, [design.group_names[c] for c in codes], positives, negatives, left_out)
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return left_out_warnings(self.left_out, self.fmr)
 
     def mean_auc(self, scores: Array) -> float:

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import FairverifyError, FaultyReferenceError, Notice, count
-from ..evaluation.comparison import Compared, compare_systems
-from ..evaluation.comparison_results import System
+from ..evaluation.comparison import Compared, System, compare_systems
 from ..io.annotations import Annotations
 from ..io.embeddings import Embeddings
 from ..io.ids import IdIndex
@@ -173,19 +172,16 @@ def choose_correction(
     return replace(chosen, model=preprocessing_of(train)), selection, compared
 
 
-def provenance_of(embeddings: Embeddings) -> tuple[Provenance | None, list[str]]:
+def provenance_of(embeddings: Embeddings) -> tuple[Provenance | None, list[Notice]]:
     return read_provenance(embeddings.about, lambda: embeddings.ids)
 
 
 def training_warnings(
-    held_out: list[str], given: Embeddings, train: Embeddings, images: Annotations
-) -> list[str]:
+    held_out: list[Notice], given: Embeddings, train: Embeddings, images: Annotations
+) -> list[Notice]:
     """Those of the held-out scores, and what may make the correction look better than it is."""
     of_train_alone = set(provenance_of(train)[1]) - set(provenance_of(given)[1])
-    warnings = [
-        text.about(train.name) if isinstance(text, Notice) and text in of_train_alone else text
-        for text in held_out
-    ]
+    warnings = [text.about(train.name) if text in of_train_alone else text for text in held_out]
     if "people" in images.protocol.unknown:
         warnings.append(_UNKNOWN_PEOPLE)
     if set(as_known(given.ids, images.ids)) <= set(images.ids):

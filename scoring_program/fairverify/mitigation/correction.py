@@ -110,7 +110,7 @@ class Correction:
             offsets += memberships(moved, self.directions, self.biases) @ self.levels
         return offsets
 
-    def warnings(self, given: Embeddings) -> list[str]:
+    def warnings(self, given: Embeddings) -> list[Notice]:
         """What `apply` cannot check, or lets pass."""
         if not (self.model and preprocessing_of(given)):
             return [_UNCHECKED]

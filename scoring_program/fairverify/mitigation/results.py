@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..encoding import Hidden, Inline
-from ..evaluation.comparison_results import Difference, System
+from ..errors import Notice
+from ..evaluation.comparison import System
+from ..evaluation.differences import Difference
 from ..io.provenance import Provenance
 from ..metrics.shapes import PerScore
 from ..stats.choice import Choice
@@ -49,6 +51,6 @@ class Selection:
 class Mitigation:
     out: Path | None
     images: int
-    warnings: list[str]
+    warnings: list[Notice]
     method: str
     selection: Inline[Selection | None]  # None: a saved correction was applied

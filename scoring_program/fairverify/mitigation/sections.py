@@ -1,6 +1,6 @@
 """A correction for bias, in words and tables."""
 
-from ..errors import in_series
+from ..errors import Notice, in_series
 from ..evaluation.choice_sections import share_points
 from ..evaluation.comparison import Compared
 from ..evaluation.comparison_view import comparison_blocks, comparison_in_words
@@ -23,7 +23,7 @@ from ..report.finding import groups_held, quoted
 from ..report.formats import share, span_of, times
 from ..report.group_rates import every_group_text
 from ..report.provenance import causes, caveat_text
-from ..stats.error_rates import GroupErrors
+from ..scoring.rates import GroupErrors
 from .results import FOLDS, NO_CHANGE, Selection
 
 _SHOWN_TRIALS = 6
@@ -124,7 +124,9 @@ def _candidates_table(selection: Selection) -> Table:
     return Table(header, rows)
 
 
-def mitigation_document(selection: Selection, compared: Compared, warnings: list[str]) -> Document:
+def mitigation_document(
+    selection: Selection, compared: Compared, warnings: list[Notice]
+) -> Document:
     blocks: Blocks = [
         mitigation_in_words(selection),
         only(EVERYWHERE if selection.helped else PAGE, _before_and_after_table(selection)),

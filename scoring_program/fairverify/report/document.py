@@ -28,6 +28,8 @@ from dataclasses import dataclass, replace
 from enum import Flag, auto
 from typing import Any, Literal, TypeAlias
 
+from ..errors import Notice
+
 
 class Medium(Flag):
     SCREEN = auto()  # the text without --details
@@ -75,7 +77,7 @@ class Wording:
 class Warnings:
     """The text leaves them out, since they go to stderr."""
 
-    notices: Sequence[str]
+    notices: Sequence[Notice]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from ..metrics.worst_group import left_out_warnings
 from ..stats.clusters import Clusters
 from ..stats.concentration import concentration_warnings
 from ..stats.disparity import disparity_test
-from ..stats.error_rates import ListedErrors
 from ..stats.finding import (
     BROKEN_AUC,
     SOUND_AUC,
@@ -36,6 +35,7 @@ from ..stats.significance import is_clear
 from ..stats.worst_group import overlooked_warnings
 from .breakdown import breakdown
 from .folds import fold_accuracy
+from .rates import ListedErrors
 from .results import (
     AgainstBaseline,
     Assessment,
@@ -62,7 +62,7 @@ class Assessed:
     score_tests: ScoreTests | None = None  # with the intervals
     performance: Performance | None = None  # with the rates
 
-    def updated(self, warnings: list[str], **fields: Any) -> "Assessed":
+    def updated(self, warnings: list[Notice], **fields: Any) -> "Assessed":
         warnings = self.assessment.warnings + warnings
         return replace(self, assessment=replace(self.assessment, warnings=warnings, **fields))
 
@@ -87,8 +87,8 @@ def _side_scores(side: Side, design: Design) -> SideScores:
     return SideScores(list(groups), coverage)
 
 
-def _accuracy_warnings(measured: Measurement) -> list[str]:
-    accuracy, warnings = measured.scores.accuracy, list[str]()
+def _accuracy_warnings(measured: Measurement) -> list[Notice]:
+    accuracy, warnings = measured.scores.accuracy, []
     if accuracy < 0.5:
         text = (
             "Accuracy is under 0.5, so the scores may be distances, or random. Higher "
@@ -111,7 +111,7 @@ def _accuracy_warnings(measured: Measurement) -> list[str]:
     return warnings
 
 
-def assess(measured: Measurement, signature: str, warnings: list[str]) -> Assessment:
+def assess(measured: Measurement, signature: str, warnings: list[Notice]) -> Assessment:
     """What follows from the scores alone, with no knowledge of the people."""
     scores = measured.scores
     return Assessment(
@@ -138,7 +138,7 @@ def assess_entry(
     has_rejections = any(system.treatment == "reject" for system in failed)
     measured = measure(reference.design, predictions.scores, has_rejections)
     warnings = [*map(failure_warning, failed), *predictions.warnings]
-    warnings += [] if public else predictions.doubts + reference.warnings
+    warnings += [] if public else predictions.caveats + reference.warnings
     baseline, folds = None, None if public else reference.folds
     if bar := reference.baseline:
         beaten, is_comparable = bar.beaten(measured.scores), bar.fits(reference.signature)
@@ -147,7 +147,7 @@ def assess_entry(
         assess(measured, reference.signature, warnings),
         baseline=baseline,
         folds=None if folds is None else fold_accuracy(measured, folds),
-        embedding=None if public else predictions.origin,
+        embedding=None if public else predictions.provenance,
         failed=failed or None,
     )
     return Assessed(measured, Inference.of(reference), assessment)
@@ -158,7 +158,7 @@ class _TestedSide(NamedTuple):
     interval: Interval
     noise_floor: float | None
     gaps: list[ScoreGap]
-    warnings: list[str]
+    warnings: list[Notice]
 
     @property
     def p_value(self) -> float | None:

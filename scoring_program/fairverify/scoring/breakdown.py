@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..encoding import Hidden
 from ..io.reference import Reference
 from ..metrics.arrays import Array
 from ..metrics.cells import Cells, Side
@@ -18,10 +17,9 @@ from ..stats.intervals import bias_uncertainty
 
 
 @dataclass(frozen=True)
-class TestedBias:
+class BiasEstimate:
     bias: float | None
     interval: Interval | None
-    p_value: Hidden[float | None] = None
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,8 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Breakdown:
-    unadjusted: TestedBias
-    by_protected: dict[str, TestedBias]
+    unadjusted: BiasEstimate
+    by_protected: dict[str, BiasEstimate]
     by_condition: list[Condition]
     top_strata: list[Contribution]
 
@@ -60,12 +58,12 @@ class Breakdown:
 _TOP_STRATA = 5
 
 
-def _bias(cells: Cells, placements: Placements, inference: Inference) -> TestedBias:
+def _bias(cells: Cells, placements: Placements, inference: Inference) -> BiasEstimate:
     if not cells.defined:
-        return TestedBias(None, None)
+        return BiasEstimate(None, None)
     side = Side.measure(cells, placements)
     means = GroupMeans.of(side, placements, Clusters(cells, inference.people))
-    return TestedBias(side.bias, bias_uncertainty(means, side.discrimination).interval)
+    return BiasEstimate(side.bias, bias_uncertainty(means, side.discrimination).interval)
 
 
 def _top_strata(side: Side, reference: Reference) -> list[Contribution]:
@@ -116,7 +114,7 @@ def breakdown(measured: Measurement, inference: Inference) -> PerSide[Breakdown]
     conditions = {name: images.classes([name]).pair_strata(*pairs) for name in protocol.legitimate}
     alone = {name: images.classes([name]).pair_groups(*pairs) for name in protocol.protected}
 
-    def bias(side: Side, group: Array, stratum: Array) -> TestedBias:
+    def bias(side: Side, group: Array, stratum: Array) -> BiasEstimate:
         cells = Cells.of(side.cells.positive, design.positive, group, stratum, design.min_cell)
         return _bias(cells, placements, inference)
 

@@ -22,10 +22,6 @@ class GroupFolds:
     group: str
     folds: Inline[FoldAccuracy]
 
-    @property
-    def own(self) -> FoldAccuracy:
-        return self.folds
-
 
 @dataclass(frozen=True)
 class Folds:

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from ..encoding import Hidden, IfAny, Inline
+from ..errors import Notice
 from ..io.failures import FailedComparisons
 from ..io.provenance import Provenance
 from ..metrics.shapes import Interval, PerBias, PerScore, PerSide, Scores
-from ..stats.error_rates import Rates
 from ..stats.finding import Finding
 from ..stats.worst_group import EveryGroupPoint
 from .breakdown import Breakdown
 from .folds import Folds
+from .rates import Rates
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Assessment:
     pairs: int
     sides: PerSide[SideScores]
     baseline: AgainstBaseline | None = None
-    warnings: list[str]
+    warnings: list[Notice]
     folds: IfAny[Folds] = None
     # Each of these is None until it is asked for. Only the rates can be had without inference.
     uncertainty: Inline[Uncertainty | None] = None

@@ -1,22 +1,16 @@
-"""The sections of one submission's report, and the few of them that the public may see."""
+"""The sections of a submission's report that the public may see. The full report has them too."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from ..metrics.scores import Measurement
-from ..metrics.shapes import BIAS_OF, ERRORS, SCORES, SIDES, PerError, SideName
+from ..metrics.shapes import BIAS_OF, SCORES, SIDES, SideName
 from ..report.document import (
-    DETAILS,
-    EVERYWHERE,
-    FULL,
     HTML,
     NOTEBOOK,
-    NOWHERE,
     PAGE,
     PAPER,
-    SCREEN,
     TEXT,
     Blocks,
     Card,
@@ -24,27 +18,19 @@ from ..report.document import (
     Paragraph,
     Section,
     Table,
-    Warnings,
     Wording,
     columns,
     only,
     tight,
 )
 from ..report.finding import UNTESTABLE, UNTESTED, Writer
-from ..report.formats import TITLES, number, share, span
-from ..report.group_rates import GroupRow, every_group_text, rates_chart, rates_table
-from ..report.provenance import provenance_section
-from ..stats.error_rates import GroupRates, Rates
-from . import figures, tables
-from .assessment import Assessed
+from ..report.formats import TITLES, number, span
 from .results import Assessment, GroupScore
-from .side_by_side import RatedSystem, system_details, systems_table
-from .tables import SIDE_TITLES
+from .tables import DRAWN_GROUPS, SIDE_TITLES, coverage_table, discrimination, group_table, heat_map
 
 T = TypeVar("T")
-_TITLE = "Accuracy and bias report"
+TITLE = "Accuracy and bias report"
 _PUBLIC_PAIRS = 100
-_HEAT_PAIRS = 30
 _SHOWN_GROUPS = 30
 
 
@@ -70,9 +56,7 @@ def in_words(assessment: Assessment, least: int = 0) -> Wording | None:
     return writer.wording() if writer else None
 
 
-def _worst_of(
-    groups: Sequence[T], badness: Callable[[T], Any], most: int = figures.DRAWN_GROUPS
-) -> list[T]:
+def worst_of(groups: Sequence[T], badness: Callable[[T], Any], most: int = DRAWN_GROUPS) -> list[T]:
     """At most `most` groups, in their order."""
     chosen = sorted(range(len(groups)), key=lambda place: badness(groups[place]))[-most:]
     return [groups[place] for place in sorted(chosen)]
@@ -85,56 +69,23 @@ def _by_shift(group: GroupScore) -> tuple[float, float]:
     return 1 - test.p_value if test.worse and test.p_value is not None else 0, test.shift
 
 
-def _by_rate(group: GroupRates) -> float:
-    intervals = (errors.ratio_interval for errors in group.errors.values())
-    return max(interval.low if interval else 0 for interval in intervals)
-
-
 def _left_out(shown: int, total: int) -> Paragraph | None:
     text = f"These are the {shown} worst served of {total:,} groups. The JSON has them all."
     return Paragraph(text, "small") if shown < total else None
 
 
-def _by_group(
+def by_group(
     table_of: Callable[[Sequence[T]], Table], groups: Sequence[T], badness: Callable[[T], Any]
 ) -> Section:
     """A page has room for the worst-served groups only."""
-    worst = _worst_of(groups, badness, _SHOWN_GROUPS)
+    worst = worst_of(groups, badness, _SHOWN_GROUPS)
     return tight(
         only(TEXT | PAPER, table_of(groups)),
         only(HTML, table_of(worst), _left_out(len(worst), len(groups))),
     )
 
 
-def _threshold_text(rates: Rates) -> str:
-    shared = rates.shared_threshold
-    where = "above every score" if shared.threshold is None else f"at {shared.threshold:.6g}"
-    text = (
-        f"With the shared threshold {where}, {share(shared.fmr)} of the listed pairs of "
-        f"strangers are accepted and {share(1 - shared.tar)} of true matches are rejected."
-    )
-    if rates.has_mixed_strangers or len(rates.groups) < 2:
-        return text
-    return f"{text} The list pairs strangers of the same group only, who tend to match more."
-
-
-def _opening(assessment: Assessment, rates: Rates) -> Section:
-    rows = [
-        GroupRow(
-            group.group,
-            PerError(group.errors.fmr.rate, group.errors.fnmr.rate),
-            PerError(group.errors.fmr.interval, group.errors.fnmr.interval),
-        )
-        for group in rates.groups
-    ]
-    overall = PerError(rates.shared_threshold.fmr, 1 - rates.shared_threshold.tar)
-    return tight(
-        only(SCREEN, tight(_threshold_text(rates), rates_table(rows, assessment.gaps))),
-        only(PAGE, rates_chart(rows, overall, assessment.gaps)),
-    )
-
-
-def _cards(assessment: Assessment) -> Section:
+def cards_section(assessment: Assessment) -> Section:
     notes = {key: [f"{'Higher' if key == 'accuracy' else 'Lower'} is better."] for key in SCORES}
     if tests := assessment.uncertainty:
         for key in SCORES:
@@ -159,15 +110,15 @@ def _side(assessment: Assessment, side: SideName, least: int) -> Section:
     pairs = f"{cover.pairs_in_complete_strata:,} of {cover.pairs:,} pairs"
     lead = f"{side.capitalize()} pairs: groups are compared {where} {pairs}."
     groups = [group for group in assessment.sides[side].groups if group.pairs >= least]
-    chart = figures.discrimination(_worst_of(groups, _by_shift), SIDE_TITLES[side])
+    chart = discrimination(worst_of(groups, _by_shift), SIDE_TITLES[side])
     return tight(
         only(TEXT | NOTEBOOK, Paragraph(lead, wrap=False)),
         only(PAGE, chart if groups else None),
-        _by_group(partial(tables.group_table, side, public=least > 0), groups, _by_shift),
+        by_group(partial(group_table, side, public=least > 0), groups, _by_shift),
     )
 
 
-def _bias(assessment: Assessment, least: int = 0) -> Section:
+def bias_section(assessment: Assessment, least: int = 0) -> Section:
     guide = (
         "Further right is worse, and the bars are 95% intervals. A diamond marks a group whose "
         "scores are worse by more than chance, which its p-value can show even where its bar "
@@ -187,75 +138,16 @@ def _bias(assessment: Assessment, least: int = 0) -> Section:
     return Section("What is the bias score made of?", blocks if assessment.has_groups else [])
 
 
-def _accuracy(assessment: Assessment, measured: Measurement) -> Section:
-    blocks: Blocks = [tables.fold_table(assessment.folds)] if assessment.folds else []
-    if rates := assessment.rates:
-        blocks.append(tables.overall_table(rates))
-        if drawn := figures.largest_groups(rates):
-            left_out = len(rates.groups) - len(drawn)
-            note = f"The plots leave out {left_out} of the smallest groups." * bool(left_out)
-            histograms = figures.distributions(measured, drawn, rates.shared_threshold.threshold)
-            blocks.append(
-                only(PAGE, note, columns(figures.det_curves(measured, drawn), histograms))
-            )
-    return Section("How well does it tell people apart?", blocks)
-
-
-def _error_rates(rates: Rates, has_conditions: bool) -> Section:
-    guide = (
-        "Each group's rate is set against that of all groups together, its own included."
-        + " The adjusted ratio compares pairs under like conditions only." * has_conditions
-        + " The ranges are 95% intervals. A p-value is for a rate above another group's."
-    )
-    drawn = _worst_of(rates.groups, _by_rate)
-    shared, others = [], []
-    for kind in ERRORS:
-        table_of = partial(tables.rate_table, kind=kind, has_conditions=has_conditions)
-        chart = only(PAGE, figures.ratios(drawn, kind, has_conditions))
-        shared.append(tight(chart, _by_group(table_of, rates.groups, _by_rate)))
-        sweep = figures.by_threshold(rates.by_threshold, drawn, kind)
-        others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, tables.sweep_table(rates, kind))))
-    between_groups = only(
-        EVERYWHERE if len(rates.groups) > 1 else PAGE,
-        columns(*shared),
-        only(TEXT | PAPER, tables.decisions_table(rates)),
-        columns(*others),
-        tables.summary_table(rates),
-    )
-    blocks: Blocks = [_threshold_text(rates), only(PAGE, guide), between_groups]
-    return Section("Who gets more errors?", blocks)
-
-
-def _sources(assessment: Assessment) -> Section | None:
-    if not assessment.breakdown:
-        return None
-    guide = (
-        "Unadjusted bias ignores conditions. Where it is clear and the adjusted bias is not, the "
-        "groups may differ because their conditions do. Below each are the conditions that add "
-        "most to the gap between the worst and the best group. One with few pairs is mostly noise."
-    )
-    sides = []
-    for side in SIDES:
-        breakdown = assessment.breakdown[side]
-        blocks: Blocks = [tables.sources_table(assessment, side, breakdown)]
-        if assessment.has_conditions:
-            blocks.append(only(TEXT | PAPER, tables.conditions_table(side, breakdown)))
-            blocks.append(tables.strata_table(side, breakdown))
-        sides.append(Section("", blocks))
-    note = only(PAGE, guide * assessment.has_conditions)
-    return Section("Where does the bias come from?", [note, columns(*sides)])
-
-
-def _conditions(assessment: Assessment, least: int, public: bool = False) -> Section | None:
+def conditions_section(assessment: Assessment, least: int, public: bool = False) -> Section | None:
     if not (assessment.breakdown and assessment.has_conditions):
         return None
     maps = []
     for side in SIDES:
         groups, breakdown = assessment.sides[side].groups, assessment.breakdown[side]
         named = [group for group in groups if not public or group.pairs >= least]
-        drawn = _worst_of(named, _by_shift)
+        drawn = worst_of(named, _by_shift)
         if conditions := [row for row in breakdown.by_condition if row.pairs >= least]:
-            table = tables.heat_map(assessment, side, drawn, conditions, least, public)
+            table = heat_map(assessment, side, drawn, conditions, least, public)
             maps.append(Section(SIDE_TITLES[side], [table, _left_out(len(drawn), len(named))]))
     guide = (
         "The loss, 1 \u2212 AUC, by condition and group: lower is better. The darker a cell, the "
@@ -266,7 +158,7 @@ def _conditions(assessment: Assessment, least: int, public: bool = False) -> Sec
     return Section("Which conditions are hard, and for whom?", blocks, PAGE)
 
 
-def _closing(assessment: Assessment, least: int = 0) -> Section:
+def closing_section(assessment: Assessment, least: int = 0) -> Section:
     bias = (
         "A group's discrimination is how far its AUC falls below the best group's, and the bias is "
         "the largest discrimination."
@@ -295,42 +187,8 @@ def _closing(assessment: Assessment, least: int = 0) -> Section:
         "conditions that were not labelled.",
         Paragraph(f"Signature: {assessment.signature}{seed}", "small"),
     ]
-    coverage = Section("What do the scores cover?", [tables.coverage_table(assessment, least)])
+    coverage = Section("What do the scores cover?", [coverage_table(assessment, least)])
     return only(PAGE, coverage, Section("Method", method))
-
-
-def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") -> Document:
-    """For whoever holds the labels. `name` is the system's, in a paper."""
-    assessment, measured = assessed.assessment, assessed.measured
-    words, rates = in_words(assessment), assessment.rates
-    # Only a finding with its error rates makes one screen. With less, the text has all there is.
-    screen, rest = (SCREEN, DETAILS) if words and rates else (NOWHERE, TEXT)
-    alone = [RatedSystem(name, assessment, rates, measured)] if rates else []
-    signature = f"Signature: {assessment.signature}"
-    blocks: Blocks = [
-        only(PAGE, Paragraph(subtitle, "small")) if subtitle else None,
-        only(PAPER, systems_table(alone), *system_details(alone)) if alone else None,
-        words,
-        _opening(assessment, rates) if words and rates else None,
-        every_group_text(assessment.every_group) if screen or assessment.worst_group else None,
-        only(screen, tables.scores_table(assessment, brief=True)),
-        Section("The challenge's scores", [tables.scores_table(assessment)], rest | PAPER),
-        _cards(assessment),
-        Warnings(assessment.warnings),
-        only(rest | FULL | NOTEBOOK, _bias(assessment)),
-        only(
-            rest | FULL,
-            _accuracy(assessment, measured),
-            _error_rates(rates, assessment.has_conditions) if rates else None,
-            _conditions(assessment, _HEAT_PAIRS),
-            _sources(assessment),
-            provenance_section({name: assessment.embedding}),
-            _closing(assessment),
-        ),
-        only(screen, Paragraph(f"--details gives the rest. {signature}", wrap=False)),
-        only(rest | NOTEBOOK, Paragraph(signature, "small", wrap=False)),
-    ]
-    return Document(_TITLE, blocks)
 
 
 def public_document(assessment: Assessment) -> Document:
@@ -343,13 +201,13 @@ def public_document(assessment: Assessment) -> Document:
     note = Paragraph(text, "small")
     fewest = min(side.coverage.pairs_in_complete_strata for side in assessment.sides.values())
     if fewest < _PUBLIC_PAIRS or not assessment.uncertainty:
-        return Document(_TITLE, [note, _cards(replace(assessment, uncertainty=None))])
+        return Document(TITLE, [note, cards_section(replace(assessment, uncertainty=None))])
     blocks = [
         note,
         in_words(assessment, _PUBLIC_PAIRS),
-        _cards(assessment),
-        _bias(assessment, _PUBLIC_PAIRS),
-        _conditions(assessment, _PUBLIC_PAIRS, public=True),
-        _closing(assessment, _PUBLIC_PAIRS),
+        cards_section(assessment),
+        bias_section(assessment, _PUBLIC_PAIRS),
+        conditions_section(assessment, _PUBLIC_PAIRS, public=True),
+        closing_section(assessment, _PUBLIC_PAIRS),
     ]
-    return Document(_TITLE, blocks)
+    return Document(TITLE, blocks)

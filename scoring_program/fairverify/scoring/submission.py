@@ -67,10 +67,10 @@ class Predictions:
     """Finite scores in the template's order."""
 
     scores: Array
-    warnings: list[str]
+    warnings: list[Notice]
     embeddings: Embeddings | None = None  # what the scores were made from, if vectors
-    origin: Provenance | None = None  # if `embed` made those
-    doubts: list[str] = field(default_factory=list)  # the warnings that came with them
+    provenance: Provenance | None = None  # if `embed` made those
+    caveats: list[Notice] = field(default_factory=list)  # the warnings that came with them
 
 
 def byte_limit(template: Template) -> int:
@@ -82,11 +82,11 @@ def _row_limit(template: Template) -> int:
     return 2 * len(template) + SHEET_ROWS // 4
 
 
-def _from_text(data: bytes, name: str, template: Template) -> tuple[InputTable, list[str]]:
+def _from_text(data: bytes, name: str, template: Template) -> tuple[InputTable, list[Notice]]:
     layout = predictions_layout(template.index.__contains__)
     most = 3 * len(template) + SHEET_ROWS + 1
     reader = TableReader(data, name, COLUMNS, error=SubmissionError, layout=layout, max_lines=most)
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if reader.header.is_guessed and reader.skipped:
         text = (
             f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
@@ -147,7 +147,7 @@ def _checked_scores(table: InputTable, template: Template) -> Array:
     return scores[rows]
 
 
-def _score_warnings(scores: Array) -> list[str]:
+def _score_warnings(scores: Array) -> list[Notice]:
     sample = scores[:: max(len(scores) // 2000, 1)]
     if len(np.unique(sample)) > _FEW_VALUES:
         return []

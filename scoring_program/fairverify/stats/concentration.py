@@ -31,9 +31,9 @@ def _few_who_hold(carried: Array, pairs: Array) -> Array:
     return few if len(few) <= _FEW_PEOPLE and pairs[few].sum() <= _FEW_PAIRS else few[:0]
 
 
-def concentration_warnings(systems: Sequence[Placements], inference: Inference) -> list[str]:
+def concentration_warnings(systems: Sequence[Placements], inference: Inference) -> list[Notice]:
     """Several systems' shares are averaged."""
-    loss, warnings = sum(map(loss_shares, systems), np.zeros(1)) / len(systems), list[str]()
+    loss, warnings = sum(map(loss_shares, systems), np.zeros(1)) / len(systems), []
     words = inference.reference.images.subjects.words
     for side, title in ((True, "same-person"), (False, "different-people")):
         rows = np.flatnonzero(systems[0].positive == side)
@@ -62,7 +62,7 @@ def most_missed(everyone: RankedPairs, cut: float) -> list[int]:
     return _few_who_hold(*shares).tolist()
 
 
-def miss_warnings(by_system: Mapping[str, list[int]], words: Sequence[str]) -> list[str]:
+def miss_warnings(by_system: Mapping[str, list[int]], words: Sequence[str]) -> list[Notice]:
     people = list(dict.fromkeys(person for few in by_system.values() for person in few))
     systems = [name for name, few in by_system.items() if few]
     whose = f" of {in_series(systems, len(systems))}" if len(by_system) > 1 else ""

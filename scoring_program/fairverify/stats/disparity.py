@@ -13,9 +13,7 @@ from ..metrics.arrays import Array, divide
 from ..metrics.cells import Cells
 from ..metrics.placements import Placements
 from .clusters import LEAST_PEOPLE, Clusters
-from .significance import ALPHA as ALPHA
-from .significance import FAMILIES, level_of_each, sidak
-from .significance import POWER as POWER
+from .significance import FAMILIES, POWER, level_of_each, sidak
 
 # A group's variance is blended with all groups', which counts as this many of its people.
 _BORROWED_PEOPLE = 10

@@ -14,8 +14,7 @@ from ..metrics.arrays import Array
 from ..metrics.cells import Side
 from ..metrics.design import Design, People
 from ..metrics.placements import Placements
-from .clusters import LEAST_PEOPLE, Clusters
-from .clusters import effective_people as effective_people
+from .clusters import LEAST_PEOPLE, Clusters, effective_people
 
 FEW_PEOPLE = 20
 
@@ -72,7 +71,7 @@ class GroupMeans:
         """A group of one person shows nothing of how people vary."""
         return bool(self.people.min() >= LEAST_PEOPLE)
 
-    def warnings(self, names: list[str], side: str) -> list[str]:
+    def warnings(self, names: list[str], side: str) -> list[Notice]:
         few = [
             f"{quote(name)} ({size:.0f})"
             for name, size in zip(names, self.people, strict=True)
@@ -85,9 +84,9 @@ class GroupMeans:
         return [Notice("few-effective-people", text)] if few else []
 
 
-def thin_groups(phase: str, design: Design, people: People) -> list[str]:
+def thin_groups(phase: str, design: Design, people: People) -> list[Notice]:
     """Warnings for whoever has just drawn these pairs."""
-    warnings, thin = list[str](), []
+    warnings, thin = list[Notice](), []
     for code, group in enumerate(design.group_names):
         warnings += [
             Notice(

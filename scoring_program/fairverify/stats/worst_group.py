@@ -105,7 +105,7 @@ def every_group_point(
     )
 
 
-def overlooked_warnings(point: EveryGroupPoint) -> list[str]:
+def overlooked_warnings(point: EveryGroupPoint) -> list[Notice]:
     """For those who read only the figure, such as a gate."""
     return [
         Notice(

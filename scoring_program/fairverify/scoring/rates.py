@@ -11,11 +11,11 @@ from ..metrics.ranked import ByStratum, RankedSystem, can_show, cut_below, rank_
 from ..metrics.rates import Curve, FairnessSummaries, fairness_summaries, highest_over_lowest
 from ..metrics.scores import Measurement
 from ..metrics.shapes import ERRORS, ErrorName, Interval, PerError
-from .finding import Finding
-from .inference import Inference
-from .performance import Performance
-from .ratios import ErrorShares
-from .worst_group import usual_target
+from ..stats.finding import Finding
+from ..stats.inference import Inference
+from ..stats.performance import Performance
+from ..stats.ratios import ErrorShares
+from ..stats.worst_group import usual_target
 
 FMR_TARGETS = (1e-2, 1e-3, 1e-4, 1e-5)
 _LONG_LIST_TARGET = 1e-6  # papers on IJB-B and IJB-C give it. Few other lists could
@@ -56,10 +56,6 @@ class GroupErrors:
     adjusted_ratio_interval: Interval | None
     p_value: Hidden[float | None] = None
 
-    @property
-    def test(self) -> "GroupErrors":
-        return self
-
 
 @dataclass(frozen=True)
 class TestedErrors(GroupErrors):
@@ -75,7 +71,7 @@ class GroupRates:
 
 
 @dataclass(frozen=True)
-class SharedGroupRates(GroupRates):
+class OperatingGroupRates(GroupRates):
     accuracy: float | None  # the share of right decisions
 
 
@@ -92,7 +88,7 @@ class Rates:
     eer: float
     tar_at_fmr: list[OperatingPoint | Unreached]
     shared_threshold: OperatingPoint
-    groups: list[SharedGroupRates]
+    groups: list[OperatingGroupRates]
     highest_over_lowest: PerError[float | None]
     ratio_bound: PerError[float | None]
     p_value: PerError[float | None]  # of the gap that the finding names
@@ -100,7 +96,7 @@ class Rates:
     summaries: Inline[FairnessSummaries]
     spread: Inline[Spread]
     by_threshold: list[ThresholdRates]
-    has_mixed_strangers: Hidden[bool]  # False: every negative pair lies within a group
+    has_mixed_non_mated: Hidden[bool]  # False: every negative pair lies within a group
 
 
 def _point(system: RankedSystem, cut: float, target: float | None) -> OperatingPoint:
@@ -164,7 +160,7 @@ def _at_cut(performance: Performance, cut: float, point: OperatingPoint) -> Thre
     )
 
 
-def _tested(group: GroupRates, finding: Finding | None) -> SharedGroupRates:
+def _tested(group: GroupRates, finding: Finding | None) -> OperatingGroupRates:
     def with_p_value(kind: ErrorName) -> GroupErrors:
         p_value = finding.p_values[kind].get(group.group) if finding else None
         return replace(TestedErrors(**vars(group.errors[kind])), p_value=p_value)
@@ -172,7 +168,7 @@ def _tested(group: GroupRates, finding: Finding | None) -> SharedGroupRates:
     fmr, fnmr = group.errors.values()
     wrong = (fmr.errors + fnmr.errors) / (fmr.pairs + fnmr.pairs)
     accuracy = 1 - wrong if fmr.pairs and fnmr.pairs else None
-    return SharedGroupRates(group.group, PerError.of(with_p_value), accuracy)
+    return OperatingGroupRates(group.group, PerError.of(with_p_value), accuracy)
 
 
 def _p_value(finding: Finding | None, kind: ErrorName) -> float | None:
@@ -186,7 +182,7 @@ class ListedErrors:
     performance: Performance
     curve: Curve
     point: OperatingPoint
-    warnings: list[str]
+    warnings: list[Notice]
 
     @classmethod
     def of(
@@ -198,7 +194,7 @@ class ListedErrors:
         seed: int,
     ) -> "ListedErrors":
         """With no target that the pairs support, the threshold makes the two rates most alike."""
-        placements, warnings = measured.placements, list[str]()
+        placements, warnings = measured.placements, []
         system = rank_listed(measured, inference.present_people if inference else None)
         curve, values = Curve.of(placements.positives, placements.negatives), placements.values
         ample = _ample_targets(system, len(system.groups))
@@ -262,5 +258,5 @@ class ListedErrors:
                 for target in _OTHER_THRESHOLDS
                 if target in shown and _reaches(system, target)
             ],
-            has_mixed_strangers=everyone.negatives > sum(g.negatives for g in system.groups),
+            has_mixed_non_mated=everyone.negatives > sum(g.negatives for g in system.groups),
         )

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from ..errors import FairverifyError, quote
-from .matcher import Rough
-from .sweep import Hits, Sweep, sweep_on_cpu, tiles
+from ...errors import FairverifyError, quote
+from ..matcher import Rough
+from .tiles import Hits, Sweep, sweep_on_cpu, tiles
 
 _SIDE = 8192  # a tile takes 270 MB
 # With fewer images the CPU takes seconds, and so does starting torch.

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from ..encoding import to_json
-from ..metrics.cells import Side
-from ..metrics.scores import Measurement
-from ..metrics.shapes import ERRORS, SCORES, Interval
-from ..report.document import Row
-from ..stats.error_rates import Rates, SharedGroupRates
-from .results import Assessment
+from ...encoding import to_json
+from ...metrics.cells import Side
+from ...metrics.scores import Measurement
+from ...metrics.shapes import ERRORS, SCORES, Interval
+from ...report.document import Row
+from ..rates import OperatingGroupRates, Rates
+from ..results import Assessment
 
 
 def cells(measured: Measurement) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def ends(name: str, interval: Interval | None) -> Row:
     return {f"{name}_low": low, f"{name}_high": high}
 
 
-def _rate_columns(group: SharedGroupRates) -> Row:
+def _rate_columns(group: OperatingGroupRates) -> Row:
     """One group's errors at the shared threshold, with conditions ignored."""
     row: Row = {"group": group.group, "accuracy": group.accuracy}
     for kind in ERRORS:

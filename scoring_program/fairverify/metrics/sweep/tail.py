@@ -9,12 +9,12 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from ..errors import FairverifyError
-from .arrays import Array, rows_by_code
-from .matcher import Matcher, Rough
+from ...errors import FairverifyError
+from ..arrays import Array, rows_by_code
+from ..matcher import Matcher, Rough
+from ..ranked import ShortTailError, allowed_matches, can_show
 from .population import Population, negative_pairs
-from .ranked import ShortTailError, allowed_matches, can_show
-from .sweep import Sweep, floor_for, sampled_products
+from .tiles import Sweep, floor_for, sampled_products
 
 MOST_MATCHES = 50_000_000  # the false matches that a threshold may allow
 _MOST_KEPT = 2 * MOST_MATCHES

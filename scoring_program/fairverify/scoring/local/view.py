@@ -7,17 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from ..encoding import to_json
-from ..errors import FairverifyError
-from ..io.outputs import PathLike
-from ..report.document import DETAILS, SCREEN, Document
-from ..report.page import write_page
-from ..report.paper import write_paper
-from ..report.result import Reported
-from ..report.text import as_text
+from ...encoding import to_json
+from ...errors import FairverifyError, Notice
+from ...io.outputs import PathLike
+from ...report.document import DETAILS, SCREEN, Document
+from ...report.page import write_page
+from ...report.paper import write_paper
+from ...report.result import Reported
+from ...report.text import as_text
+from ..assessment import Assessed, with_details
+from ..sections import in_words
 from . import frames
-from .assessment import Assessed, with_details
-from .sections import full_document, in_words
+from .sections import full_document
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +54,7 @@ class Result(Reported):
         return self._assessed.assessment.signature
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return self._assessed.assessment.warnings
 
     @cached_property

@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
-from .matcher import Rough
+from ..arrays import Array
+from ..matcher import Rough
 
 # A tile of products is searched while it is still in the processor's cache.
 _ROWS, _COLUMNS = 1024, 2048

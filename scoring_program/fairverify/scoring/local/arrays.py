@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..errors import FairverifyError, FaultyReferenceError, SubmissionError
-from ..io.signature import array_signature
-from ..metrics.arrays import Array
-from ..metrics.design import Design
+from ...errors import FairverifyError, FaultyReferenceError, SubmissionError
+from ...io.signature import array_signature
+from ...metrics.arrays import Array
+from ...metrics.design import Design
 
 
 def _encode(values: Any, name: str, size: int) -> tuple[Array, list[str]]:

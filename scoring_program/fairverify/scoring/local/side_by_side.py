@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..metrics.rates import Curve
-from ..metrics.scores import Measurement
-from ..metrics.shapes import BIAS_OF, PerScore
-from ..report.document import Block, Cell, Chart, Rows, Table, columns
-from ..report.formats import TITLES, number, percent, with_range
-from ..stats.error_rates import Rates
+from ...metrics.rates import Curve
+from ...metrics.scores import Measurement
+from ...metrics.shapes import BIAS_OF, PerScore
+from ...report.document import Block, Cell, Chart, Rows, Table, columns
+from ...report.formats import TITLES, number, percent, with_range
+from ..rates import Rates
+from ..results import Assessment
 from .figures import DET_CAPTION, Marker, draw_det, draw_trade_off
 from .frames import group_rows, system_row
-from .results import Assessment
 from .tables import over_folds, points
 
 if TYPE_CHECKING:

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..metrics.rates import Curve
-from ..metrics.scores import Measurement
-from ..metrics.shapes import ErrorName, Interval, PerScore, ScoreName, Scores
-from ..report.document import Chart
-from ..report.drawing import (
+from ...metrics.rates import Curve
+from ...metrics.scores import Measurement
+from ...metrics.shapes import ErrorName, Interval, PerScore, ScoreName, Scores
+from ...report.document import Chart
+from ...report.drawing import (
     COLOURS,
     GREY,
-    MARKED,
     PLAIN,
     draw_estimate,
     label,
@@ -22,35 +21,16 @@ from ..report.drawing import (
     name_rows,
     round_percent,
 )
-from ..report.formats import TITLES, percent, times
-from ..report.group_rates import RATE_TITLES
-from ..stats.error_rates import GroupRates, Rates, ThresholdRates
-from .results import GroupScore
+from ...report.formats import TITLES, percent, times
+from ...report.group_rates import RATE_TITLES
+from ..rates import GroupRates, Rates, ThresholdRates
+from ..tables import DRAWN_GROUPS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-DRAWN_GROUPS = 12
 DET_CAPTION = "Each curve runs through all thresholds. Nearer the lower left is better."
 _LEAST_RATIO = 0.01
 _MARKERS = "osD^vP"
-
-
-def discrimination(groups: Sequence[GroupScore], title: str) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        for place, group in enumerate(groups):
-            look = MARKED if group.test and group.test.is_harmed else PLAIN
-            interval = group.test.interval if group.test else None
-            draw_estimate(axes, place, group.discrimination, interval, look)
-        name_rows(axes, [group.group for group in groups])
-        right = 1.05 * max(axes.dataLim.x1, 1e-6)
-        axes.set(xlim=(0, right), title=title, xlabel="Discrimination, in AUC")
-        axes.locator_params(axis="x", nbins=4)
-
-    values = "; ".join(f"{group.group} {group.discrimination:.4f}" for group in groups)
-    alt = f"{title}: discrimination by group, with 95% intervals. {values}."
-    return Chart("", draw, (4.4, 1.0 + 0.42 * len(groups)), alt)
 
 
 def ratios(groups: Sequence[GroupRates], kind: ErrorName, has_conditions: bool) -> Chart:

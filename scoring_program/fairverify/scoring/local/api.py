@@ -5,15 +5,15 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..errors import FairverifyError, warn
-from ..io.arguments import path_text, rate, real, whole
-from ..io.outputs import PathLike, atomic_file, check_free
-from ..io.reference import Reference
-from ..io.template import Template
-from ..metrics.scores import measure
+from ...errors import FairverifyError, warn
+from ...io.arguments import path_text, rate, real, whole
+from ...io.outputs import PathLike, atomic_file, check_free
+from ...io.reference import Reference
+from ...io.template import Template
+from ...metrics.scores import measure
+from ..assessment import Assessed, assess, assess_entry, with_details, with_intervals
+from ..submission import Predictions, Submission, clean_zip, read_predictions
 from .arrays import check_arrays
-from .assessment import Assessed, assess, assess_entry, with_details, with_intervals
-from .submission import Predictions, Submission, clean_zip, read_predictions
 from .view import Result
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, positions_within, rows_by_code, unordered_key
-from .design import People
-from .matcher import DECIMALS, Matcher
+from ..arrays import Array, positions_within, rows_by_code, unordered_key
+from ..design import People
+from ..matcher import DECIMALS, Matcher
+from ..ranked import ByStratum, RankedPairs, RankedSystem
+from ..shapes import ErrorName
 from .population import Population, negative_pairs
-from .ranked import ByStratum, RankedPairs, RankedSystem
-from .shapes import ErrorName
 from .tail import ScoredPairs, Tail
 
 _SAFELY_BELOW = 0.01  # a score that has only single precision

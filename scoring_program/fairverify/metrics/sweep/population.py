@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Array, rows_by_code
-from .design import Classes
+from ..arrays import Array, rows_by_code
+from ..design import Classes
 
 
 def positive_pairs(photos: Array) -> int:

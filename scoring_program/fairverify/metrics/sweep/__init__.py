@@ -1,0 +1,1 @@
+"""Every pair of a set of images, scored without a list."""
