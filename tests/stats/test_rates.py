@@ -161,7 +161,7 @@ def test_folds_by_group():
     group, fold = np.array([0, 0, 0, 0, 1, 1, 2, 2]), np.array([0, 0, 1, 1, 0, 0, 0, 1])
     design = Design.of(positive, group, 0 * group, list("abc"), ["all"], 1)
     found = fold_accuracy(measure(design, np.array([9.0, 1, 4, 2, 9, 1, 9, 9])), fold)
-    rows = [(row.group, *vars(row.own).values()) for row in found.groups]
+    rows = [(row.group, *vars(row.folds).values()) for row in found.groups]
     assert rows == [("a", 2, 0.75, 0.25), ("b", 0, None, None), ("c", 0, None, None)]
     assert found.spread.std is None
 
