@@ -1,5 +1,6 @@
 """Applying corrections to a kit: all of them or none, and with the earlier state kept."""
 
+import json
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
+from fairverify.encoding import to_json
 from fairverify.errors import Notice, count, quote
 from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.annotations import Annotations
@@ -124,9 +126,11 @@ def _draft_phase(
     state: BaselineState | None = None
     if bar := before.baseline:
         redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
-        # With the old signature in it, every reader sees that it is stale.
+        # With the old signature in it, every reader sees that it is stale. The rest stays as it
+        # was stored, which may be from before warnings had codes.
         stale = read_json(files[BASELINE]) | {"signature": bar.signature or before.signature}
-        write_json(new / files[BASELINE].name, redone or stale, force=True)
+        stored = json.dumps(to_json(redone) or stale, indent=2)
+        write_text(new / files[BASELINE].name, stored + "\n", force=True)
         still_fits = bar.signature and bar.fits(after.signature)
         state = "redone" if redone else "unchanged" if still_fits else "stale"
     if state == "stale":
