@@ -12,9 +12,8 @@ from fairverify.importing.lfw import import_lfw
 from fairverify.io.annotations import Annotations
 from fairverify.io.columns import Column
 from fairverify.io.ids import IdIndex
-from fairverify.io.pair_files import write_pairs
 from fairverify.io.protocol import Protocol
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from harness import SHARED
 
 DATA = Path(os.environ.get("FACE_DATA", SHARED / "data"))

@@ -16,9 +16,8 @@ from fairverify.demo.simulate import Verifier
 from fairverify.evaluation.comparison import compare_systems
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
-from fairverify.io.pair_files import write_pairs
 from fairverify.io.protocol import Protocol
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from fairverify.metrics.arrays import Array, factorize, unordered_key
 from fairverify.metrics.matcher import Matcher
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.io.pair_files import write_pairs
+from fairverify.io.template import write_pairs
 from fairverify_organizer.building.images import FILE_TIME
 from harness import ANNOTATIONS, FAIRVERIFY, Targets, race, run_once, write_wide_phase
 

@@ -14,8 +14,7 @@ import pandas as pd
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
 from fairverify.io.ids import IdIndex
-from fairverify.io.pair_files import write_pairs
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from fairverify.scoring.submission import byte_limit
 from harness import (
     Targets,

@@ -20,9 +20,8 @@ from fairverify.io.documents import read_json
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.journal import settle
 from fairverify.io.outputs import check_free, sha256_of, write_csv, write_json
-from fairverify.io.pair_files import write_pairs
 from fairverify.io.paths import BASELINE, PHASES, RESERVE, Kit
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import note
 from fairverify.labels.photos import list_photos
 from fairverify.metrics.scores import measure

@@ -13,9 +13,9 @@ import pytest
 import fairverify
 from fairverify.errors import FairverifyError
 from fairverify.importing.sheet import Sheet
-from fairverify.importing.unpacking import unpack
+from fairverify.io.local.unpacking import unpack
+from fairverify.io.local.user_table import UserTable
 from fairverify.io.tables import open_table
-from fairverify.labels.user_table import UserTable
 from fairverify.scoring.job import run
 from support import platform_input, put, run_json, zipped
 

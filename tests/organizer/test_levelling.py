@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.io.pair_files import write_pairs
+from fairverify.io.template import write_pairs
 from fairverify.metrics.design import Design, People
 from fairverify.metrics.placements import Placements
 from fairverify_organizer.leaderboard.levelling import GroupAreas, leavers, outclassed_by

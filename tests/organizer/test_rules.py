@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify.io.pair_files import write_pairs
 from fairverify.io.signature import fingerprint
+from fairverify.io.template import write_pairs
 from fairverify.metrics.design import Design, People
 from fairverify.metrics.ranked import rank_listed
 from fairverify.metrics.scores import measure

@@ -14,13 +14,13 @@ from fairverify.errors import Notice, count, few_quoted
 from fairverify.io.annotations import MISSING_MARKS
 from fairverify.io.columns import Column, InputTable
 from fairverify.io.headers import header_key, ids_layout
+from fairverify.io.local.user_table import UserTable
 from fairverify.io.tables import TableReader, read_bytes, read_table
 from fairverify.io.text import TextError, decode, loose_spelling
 from fairverify.labels.labelling import label_images
 from fairverify.labels.lfwa import read_lfwa
 from fairverify.labels.photos import list_photos
 from fairverify.labels.table import Labelling, at_rows
-from fairverify.labels.user_table import UserTable
 
 Value = TypeVar("Value")
 _UTK_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d+")

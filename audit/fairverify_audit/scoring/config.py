@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError
-from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.documents import check_format, check_keys, is_number
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.outputs import PathLike
 
 from .budgets import Budgets

@@ -11,9 +11,9 @@ import torch
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice
-from fairverify.importing.unpacking import unpack
 from fairverify.io.documents import check_format, read_json
 from fairverify.io.ids import SUFFIXES
+from fairverify.io.local.unpacking import unpack
 from fairverify.io.outputs import atomic_folder, write_json
 from fairverify.io.terminal import note
 from fairverify.io.zips import open_archive

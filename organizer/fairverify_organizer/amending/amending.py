@@ -12,9 +12,9 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.encoding import to_json
 from fairverify.errors import Notice, count, quote
-from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.outputs import write_csv, write_json, write_text
 from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, TRAINING, WITHDRAWN, Kit
 from fairverify.labels.corrections import COLUMNS

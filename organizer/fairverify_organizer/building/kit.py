@@ -13,10 +13,10 @@ from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, cou
 from fairverify.io.annotations import Annotations
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
-from fairverify.io.pair_files import write_pairs
 from fairverify.io.paths import IMAGES, PAIRS, RESERVE, RULES, SPLITS, Kit
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import PhaseRules
+from fairverify.io.template import write_pairs
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import list_folder, require_photos
 from fairverify.metrics.arrays import Array

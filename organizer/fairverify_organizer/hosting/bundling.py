@@ -11,12 +11,12 @@ import yaml
 
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.errors import Notice
-from fairverify.importing.unpacking import extra_folder
 from fairverify.io.documents import read_text
 from fairverify.io.journal import settle
+from fairverify.io.local.unpacking import extra_folder
 from fairverify.io.outputs import atomic_file, check_free, sha256_of
-from fairverify.io.pair_files import pair_list
 from fairverify.io.paths import BLIND_TEMPLATE, PACKAGE, REFERENCE_FILES, RULES, WITHDRAWN, Kit
+from fairverify.io.template import pair_list
 from fairverify.io.terminal import progress
 from fairverify.io.zips import is_litter, zip_entry
 

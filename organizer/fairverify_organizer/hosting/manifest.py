@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import Image
 
 from fairverify.errors import FairverifyError, Notice, quote
-from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.documents import read_text
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.paths import Kit
 from fairverify.metrics.shapes import SCORES
 

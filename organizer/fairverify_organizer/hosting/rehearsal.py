@@ -14,8 +14,8 @@ from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import Notice, quote
-from fairverify.importing.unpacking import extra_folder, unpack
-from fairverify.importing.yaml_files import read_yaml
+from fairverify.io.local.unpacking import extra_folder, unpack
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.zips import is_zip
 from fairverify.scoring.job import RECEIVED
 

@@ -16,9 +16,9 @@ from fairverify.io.embeddings import Embeddings
 from fairverify.io.headers import header_key, ids_layout
 from fairverify.io.ids import IdIndex, is_photo, without_suffix
 from fairverify.io.outputs import sha256_of
-from fairverify.io.pair_files import PAIR_COLUMNS
 from fairverify.io.paths import PROTOCOL, RESERVE, TRAINING, Kit
 from fairverify.io.tables import TableReader, read_table
+from fairverify.io.template import PAIR_COLUMNS
 from fairverify.io.text import TextError, decode
 from fairverify.io.zips import open_archive
 from fairverify.metrics.arrays import Array, unordered_key

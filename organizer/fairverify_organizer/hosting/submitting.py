@@ -13,18 +13,21 @@ import numpy as np
 
 from fairverify import FairverifyError, SubmissionError
 from fairverify.errors import Notice, quote, warn
-from fairverify.io.archives import find_submission
 from fairverify.io.documents import check_keys, read_json
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.ids import IdIndex
-from fairverify.io.pair_files import COLUMNS
 from fairverify.io.paths import PHASES
 from fairverify.io.tables import TableReader
-from fairverify.io.template import Template
+from fairverify.io.template import COLUMNS, Template
 from fairverify.io.terminal import note
 from fairverify.metrics.shapes import SCORES, PerScore
 from fairverify.scoring.job import RECEIVED
-from fairverify.scoring.submission import clean_zip, predictions_layout, read_predictions
+from fairverify.scoring.submission import (
+    clean_zip,
+    find_submission,
+    predictions_layout,
+    read_predictions,
+)
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
-from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.documents import unknown_key
 from fairverify.io.journal import settle
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.paths import Kit
 from fairverify.io.text import loose_spelling
 

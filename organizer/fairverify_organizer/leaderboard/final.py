@@ -12,8 +12,7 @@ from fairverify.errors import Notice, few_quoted
 from fairverify.io.baseline import Baseline
 from fairverify.io.documents import read_json
 from fairverify.io.outputs import check_empty, locked, sha256_of, write_json
-from fairverify.io.pair_files import EMBEDDINGS
-from fairverify.io.paths import BATCHES, RESERVE, Kit
+from fairverify.io.paths import BATCHES, EMBEDDINGS, RESERVE, Kit
 from fairverify.io.terminal import note
 from fairverify.io.text import tidy
 from fairverify.io.zips import is_litter, is_zip

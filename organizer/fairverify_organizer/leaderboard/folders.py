@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fairverify import FairverifyError, Reference, SubmissionError
 from fairverify.errors import Notice, quote
-from fairverify.importing.unpacking import unpack
+from fairverify.io.local.unpacking import unpack
 from fairverify.io.paths import PHASES, Kit
 from fairverify.io.terminal import progress
 from fairverify.io.text import tidy

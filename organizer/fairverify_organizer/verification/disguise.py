@@ -10,8 +10,7 @@ import numpy as np
 
 from fairverify import SubmissionError
 from fairverify.io.ids import IdIndex
-from fairverify.io.pair_files import write_pairs
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array, factorize
 from fairverify.scoring.submission import Predictions, read_predictions

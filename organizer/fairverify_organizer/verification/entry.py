@@ -10,9 +10,9 @@ from typing import Any
 
 from fairverify import SubmissionError
 from fairverify.errors import quote
-from fairverify.importing.unpacking import unpack
-from fairverify.importing.yaml_files import read_yaml
 from fairverify.io.documents import check_format, check_keys
+from fairverify.io.local.unpacking import unpack
+from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.outputs import sha256_of
 from fairverify.io.zips import is_litter
 

@@ -15,7 +15,7 @@ import psutil
 from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.io.outputs import write_text
-from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS
+from fairverify.io.paths import EMBEDDINGS, PREDICTIONS
 from fairverify.io.template import Template
 from fairverify.io.terminal import note
 from fairverify.scoring.submission import Predictions

@@ -12,8 +12,9 @@ import numpy as np
 
 from fairverify import FairverifyError, SubmissionError, __version__
 from fairverify.io.outputs import atomic_folder, check_empty, write_json, write_text
-from fairverify.io.pair_files import EMBEDDINGS, PREDICTIONS, write_pairs
+from fairverify.io.paths import EMBEDDINGS, PREDICTIONS
 from fairverify.io.tables import read_table
+from fairverify.io.template import write_pairs
 from fairverify.io.terminal import note, printable, progress
 from fairverify.labels.photos import open_photo
 from fairverify.metrics.arrays import Array

@@ -8,10 +8,10 @@ from numpy.random import RandomState
 
 from ..encoding import to_json
 from ..io.outputs import write_csv, write_json
-from ..io.pair_files import PAIR_COLUMNS, write_pairs
 from ..io.paths import BASELINE, IMAGES, PAIRS, PROTOCOL, Kit
 from ..io.protocol import Protocol
 from ..io.reference import Reference
+from ..io.template import PAIR_COLUMNS, write_pairs
 from ..metrics.arrays import Array, rank_within
 from ..metrics.scores import measure
 from .simulate import Verifier, simulate_images

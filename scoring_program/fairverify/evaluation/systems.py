@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import FairverifyError
 from ..io.embeddings import CONVERT, Embeddings
 from ..io.ids import without_suffix
-from ..io.saved_vectors import holds_vectors
+from ..io.npz import holds_vectors
 from ..io.text import tidy
 from ..labels.image_ids import as_path, top_folder
 from ..labels.photos import Listing, list_folder

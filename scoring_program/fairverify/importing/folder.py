@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ..errors import FairverifyError, Notice, count, few_quoted
 from ..io.annotations import PERSON
+from ..io.local.user_table import UserTable
 from ..io.outputs import atomic_folder, check_empty
 from ..io.protocol import Protocol
 from ..labels.labelling import Labelled, label_images, left_out, no_row_warnings
 from ..labels.namesakes import shortest, with_several
 from ..labels.photos import list_folder, skipped_warnings
 from ..labels.table import Labelling, LabelTable, at_rows
-from ..labels.user_table import UserTable
 from .annotating import write_annotations
 from .layouts import agedb
 from .results import Account, ImportedPhotos, ReadAs

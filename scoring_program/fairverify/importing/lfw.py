@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import FairverifyError
 from ..io.documents import read_text
+from ..io.local.unpacking import unpack
 from ..io.outputs import atomic_folder, write_text
 from ..io.protocol import Protocol
 from ..labels.lfwa import read_lfwa
@@ -14,7 +15,6 @@ from ..labels.photos import list_folder
 from ..metrics.arrays import Array
 from .annotating import write_annotations
 from .results import Account, ImportedPhotos, ReadAs
-from .unpacking import unpack
 
 _RACES = ("White", "Black", "Asian", "Indian")
 _PROTECTED, _LEGITIMATE = ("GENDER", "RACE"), ("GLASSES", "AGE")

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..errors import FairverifyError, few_quoted, quote
 from ..io.ids import without_suffix
+from ..io.local.user_table import UserTable
 from ..labels.image_ids import as_path
 from ..labels.photos import list_photos, photo_names
-from ..labels.user_table import UserTable
 
 
 def _plain_table(path: Path, names: Sequence[str]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from ..errors import Notice, quote
 from ..io.headers import split_line
-from ..labels.user_table import UserTable
+from ..io.local.user_table import UserTable
 from .cells import Kind, Role, kind_of, role_named
 
 FEW_VALUES = 12  # whole numbers with no more are likelier to be folds or codes than scores

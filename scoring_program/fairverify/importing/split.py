@@ -11,10 +11,9 @@ from ..errors import FaultyReferenceError, Notice, count
 from ..io.annotations import Annotations
 from ..io.ids import IdIndex
 from ..io.outputs import atomic_folder, check_empty, write_json
-from ..io.pair_files import write_pairs
 from ..io.paths import IMAGES, PAIRS, SPLIT_RECORD, TRAINING
 from ..io.reference import Reference
-from ..io.template import Template
+from ..io.template import Template, write_pairs
 from ..io.terminal import progress
 from ..metrics.arrays import Array
 from ..metrics.sampling import deal_people, same_group_pairs

@@ -13,12 +13,11 @@ from ..io.annotations import Annotations
 from ..io.failures import FailedComparisons, FailureRecord, failure_warning
 from ..io.ids import IdIndex
 from ..io.outputs import atomic_folder, check_empty, write_csv, write_json
-from ..io.pair_files import PREDICTIONS, write_pairs
-from ..io.paths import FAILED, IMAGES, PAIRS, POOLING
+from ..io.paths import FAILED, IMAGES, PAIRS, POOLING, PREDICTIONS
 from ..io.protocol import Protocol
 from ..io.reference import Reference
 from ..io.signature import fingerprint
-from ..io.template import Template
+from ..io.template import Template, write_pairs
 from ..io.terminal import progress
 from ..metrics.arrays import Array
 from ..metrics.shapes import PerSide

@@ -16,7 +16,7 @@ from ..metrics.matcher import Matcher
 from .ids import best_match, strict_matches, without_suffix
 from .npz import HOW_TO_SAVE, array_bytes, read_about, read_vector_arrays
 from .outputs import PathLike, atomic_file
-from .pair_files import EMBEDDINGS
+from .paths import EMBEDDINGS
 from .template import Template
 from .text import tidy
 from .zips import zipped_file

@@ -1,12 +1,14 @@
-"""Arrays in `.npy` and `.npz` files. Nothing huge or pickled is ever loaded."""
+"""Telling a file of vectors that is not an `.npz`, so that a refusal can say how to convert it."""
 
 import io
 import json
 import math
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from ..errors import FairverifyError, SubmissionError
 from ..metrics.arrays import Array
 from .documents import check_format
 from .outputs import PathLike
-from .pair_files import EMBEDDINGS
+from .paths import EMBEDDINGS
+from .tables import read_bytes
 from .zips import check_size, open_archive, zip_entry
 
 ARRAY_BYTES = 1 << 30
@@ -121,3 +124,21 @@ def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
             with archive.open(info, "w", force_zip64=True) as member:
                 npy.write_array(member, values, allow_pickle=False)
     return buffer.getvalue()
+
+
+_DECIMAL = re.compile(rb"(?<![\w./])-?\d*\.\d+")
+_FEWEST = 4  # decimals in a row; a row of predictions has one
+
+
+def holds_vectors(path: Path) -> bool:
+    try:
+        start = read_bytes(path, most=1 << 18) if path.is_file() else b""
+    except FairverifyError:
+        return False
+    if start.startswith(b"\x93NUMPY"):
+        return bool(re.search(rb"'shape': \(\d+, \d", start[:200]))
+    rows = start.splitlines()[1:4]
+    is_other = b"\0" in start or b"TEMPLATE_ID2" in start.upper()
+    return (
+        not is_other and bool(rows) and all(len(_DECIMAL.findall(row)) >= _FEWEST for row in rows)
+    )

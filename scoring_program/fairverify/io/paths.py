@@ -77,3 +77,6 @@ class Kit:
 
     def baseline_entry(self, phase: str) -> Path:
         return self.baseline_run / f"submission_{phase}.zip"
+
+
+PREDICTIONS, EMBEDDINGS = "predictions.csv", "embeddings.npz"

@@ -18,12 +18,11 @@ from .headers import ids_layout
 from .ids import IdIndex
 from .journal import settle
 from .outputs import PathLike
-from .pair_files import FOLD, PAIR_COLUMNS
 from .paths import BASELINE, FAILED, IMAGES, PAIRS, POOLING, WITHDRAWN, Kit, files_in
 from .rules import PhaseRules
 from .signature import reference_signature
 from .tables import open_table, read_table
-from .template import Template
+from .template import FOLD, PAIR_COLUMNS, Template
 
 _UNKNOWN = {
     "people": Notice(

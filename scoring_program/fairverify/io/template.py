@@ -1,9 +1,12 @@
-"""The pairs to be scored, with no labels: all that a participant has."""
+"""Writing pairs: as a template, as predictions, or as the zip to upload."""
 
+import csv
+import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,9 +17,10 @@ from .columns import Column, InputTable
 from .folders import ids_below
 from .headers import places_of
 from .ids import IdIndex
-from .outputs import PathLike
-from .pair_files import PAIR_COLUMNS
+from .outputs import PathLike, atomic_file
+from .paths import PREDICTIONS
 from .tables import open_table
+from .zips import zipped_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +93,62 @@ class Template:
 
     def describe(self, row: int) -> str:
         return f"{quote(self.ids[self.first[row]])}, {quote(self.ids[self.second[row]])}"
+
+
+PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
+SCORE, FOLD = "SCORE", "FOLD"
+COLUMNS = (*PAIR_COLUMNS, SCORE)
+_BLOCK_ROWS = 1 << 18
+
+
+class IndexedPairs(Protocol):
+    """Pairs of images, as positions in `ids`."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+    @property
+    def first(self) -> Array: ...
+    @property
+    def second(self) -> Array: ...
+
+
+def _pair_lines(
+    pairs: IndexedPairs, scores: Array | None, folds: Array | None = None
+) -> Iterator[bytes]:
+    """In blocks, so that memory does not grow with the pairs."""
+    ids = np.array(pairs.ids, object)
+    # The csv module writes floats exactly.
+    more = {SCORE: None if scores is None else scores.astype(float, copy=False), FOLD: folds}
+    given = {name: values for name, values in more.items() if values is not None}
+    yield ",".join([*PAIR_COLUMNS, *given]).encode() + b"\n"
+    for start in range(0, len(pairs.first), _BLOCK_ROWS):
+        rows, text = slice(start, start + _BLOCK_ROWS), io.StringIO()
+        columns = [ids[pairs.first[rows]], ids[pairs.second[rows]]]
+        columns += [values[rows] for values in given.values()]
+        lists = (column.tolist() for column in columns)
+        csv.writer(text, lineterminator="\n").writerows(zip(*lists, strict=True))
+        yield text.getvalue().encode()
+
+
+def pair_list(pairs: IndexedPairs, scores: Array | None = None) -> bytes:
+    return b"".join(_pair_lines(pairs, scores))
+
+
+def zipped_pairs(pairs: IndexedPairs, scores: Array | None) -> bytes:
+    return zipped_file(PREDICTIONS, pair_list(pairs, scores))
+
+
+def write_pairs(
+    path: Path,
+    pairs: IndexedPairs,
+    scores: Array | None = None,
+    *,
+    force: bool = False,
+    folds: Array | None = None,
+) -> None:
+    """Write a CSV or, for a name that ends in .zip, a submission that is ready to upload."""
+    is_zip = path.suffix.lower() == ".zip"
+    with atomic_file(path, force=force) as draft, draft.open("wb") as stream:
+        stream.writelines(
+            [zipped_pairs(pairs, scores)] if is_zip else _pair_lines(pairs, scores, folds)
+        )

@@ -13,9 +13,9 @@ from ..errors import FairverifyError, few_quoted, quote
 from ..io.columns import Column
 from ..io.headers import header_key
 from ..io.ids import IdMatch
+from ..io.local.user_table import UserTable
 from ..metrics.arrays import Array
 from .image_ids import as_path, match_folders, match_images
-from .user_table import UserTable
 
 COUNTER = r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)"
 _DISTINCT = 0.9  # a column with fewer distinct values than this share of the rows is no key

@@ -10,11 +10,11 @@ import numpy as np
 from ..errors import FairverifyError, quote
 from ..io.annotations import PERSON, stray_warnings, twin_warnings
 from ..io.headers import header_key
+from ..io.local.user_table import UserTable
 from ..io.protocol import Protocol
 from ..metrics.arrays import Array
 from .image_ids import as_path, top_warnings
 from .keys import Join, best_join, find_key, join_each
-from .user_table import UserTable
 
 
 @dataclass(frozen=True)

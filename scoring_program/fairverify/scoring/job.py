@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ..errors import FaultyReferenceError, SubmissionError
 from ..io.outputs import write_text
-from ..io.pair_files import EMBEDDINGS, PREDICTIONS
-from ..io.paths import BLIND_TEMPLATE, WITHDRAWN
+from ..io.paths import BLIND_TEMPLATE, EMBEDDINGS, PREDICTIONS, WITHDRAWN
 from ..io.reference import Reference
 from ..io.rules import PhaseRules
 from ..io.tables import read_table

@@ -8,8 +8,7 @@ import numpy as np
 from ..errors import count, first_few
 from ..io.columns import InputTable
 from ..io.numbers import has_lost_digits
-from ..io.pair_files import PAIR_COLUMNS
-from ..io.template import Template
+from ..io.template import PAIR_COLUMNS, Template
 from ..metrics.arrays import Array, unordered_key
 
 SHEET_ROWS = 1 << 20  # all that a spreadsheet holds

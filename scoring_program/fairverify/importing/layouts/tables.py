@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import product
 
-from ...io.pair_files import PAIR_COLUMNS
+from ...io.template import PAIR_COLUMNS
 from ..column_pairs import Roles, attribute_columns, side_columns
 from ..source import Source
 from .layout import Layout

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..errors import FairverifyError, quote
-from ..io.documents import _mapping, read_text
+from ...errors import FairverifyError, quote
+from ..documents import _mapping, read_text
 
 YAML_SIZE = 1 << 18  # characters, with every alias written out
 

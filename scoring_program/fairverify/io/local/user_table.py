@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from ..errors import FairverifyError, quote
-from ..io.columns import InputTable
-from ..io.headers import SEPARATORS, IsTitle, header_key, places_of, split_line
-from ..io.tables import TableReader, read_bytes
+from ...errors import FairverifyError, quote
+from ..columns import InputTable
+from ..headers import SEPARATORS, IsTitle, header_key, places_of, split_line
+from ..tables import TableReader, read_bytes
 
 
 class UserTable:

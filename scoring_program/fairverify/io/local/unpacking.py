@@ -4,8 +4,8 @@ import shutil
 import stat
 from pathlib import Path, PurePosixPath
 
-from ..errors import FairverifyError, quote
-from ..io.zips import is_litter, open_archive
+from ...errors import FairverifyError, quote
+from ..zips import is_litter, open_archive
 
 MAX_BYTES = 20 << 30
 MAX_FILES = 500_000
