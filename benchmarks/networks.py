@@ -51,7 +51,7 @@ def baseline_seconds(task, who):
     if ours:
         learner = Learner(model, Recipe(), on_pairs(Recipe(), None, []), Device.pick(precision=who))
         return best_of(lambda: learner.step(0, images, negatives).item(), 6)
-    from fairverify_baseline.training.losses import pair_loss
+    from fairverify_baseline.training.objectives import pair_loss
 
     optimizer = torch.optim.AdamW(model.train().parameters(), 1e-4)
 
@@ -68,7 +68,7 @@ def baseline_seconds(task, who):
 def explain_seconds(ours, count, size):
     import torch
 
-    from fairverify_audit.scoring.budgets import Budgets
+    from fairverify_audit.scoring.config import Budgets
     from fairverify_audit.targets.classifier import Classifier
 
     model, budgets = Classifier("resnet50", 2, pretrained=False).eval(), Budgets()

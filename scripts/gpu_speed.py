@@ -16,8 +16,7 @@ from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.recipe import Recipe
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.loop import Learner, starting_model
-from fairverify_baseline.training.losses import pair_loss
-from fairverify_baseline.training.objectives import on_pairs
+from fairverify_baseline.training.objectives import on_pairs, pair_loss
 
 Work = Callable[[], torch.Tensor]
 

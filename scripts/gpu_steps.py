@@ -28,7 +28,7 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
 from fairverify_baseline import pipeline
-from fairverify_baseline.networks.adapters import export_onnx
+from fairverify_baseline.export import export_onnx
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.running import embed_crops
 from fairverify_baseline.recipe import Recipe
@@ -38,7 +38,7 @@ from fairverify_baseline.runtime.crops import Crops, crop_split
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
 from fairverify_baseline.training.loop import Learner
-from fairverify_baseline.training.losses import pair_loss
+from fairverify_baseline.training.objectives import pair_loss
 from fairverify_organizer.building.kit import KitSettings, build_kit
 from gpu_pairs import sweep_on
 from gpu_speed import speed_table

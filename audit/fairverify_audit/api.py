@@ -13,7 +13,7 @@ from fairverify.io.outputs import PathLike
 from fairverify.io.paths import Kit
 from fairverify.io.terminal import note
 from fairverify.report.provenance import describe_input
-from fairverify_baseline.networks.adapters import as_module
+from fairverify_baseline.networks.running import as_module
 from fairverify_baseline.pipeline import learnt_faces_from
 
 from .data.dataset import Dataset

@@ -24,9 +24,8 @@ from .metrics.fairness import fairness
 from .metrics.privacy import extraction, membership
 from .report.aggregate import FinishedAudit
 from .report.examples import draw_examples
-from .scoring.budgets import QUICK, Budgets
 from .scoring.catalogue import names_in
-from .scoring.config import AuditOptions, Config
+from .scoring.config import QUICK, AuditOptions, Budgets, Config
 from .scoring.results import EXAMPLES, RESULTS, AuditResults, RawValues, read_results
 from .targets.cases import Cases, Target, UndefinedError, Value, Values
 

@@ -1,18 +1,23 @@
 """The trained baseline as an entry that `verify` and `run` can run, or as ONNX."""
 
+import json
 import shutil
+import warnings
 from importlib.metadata import distribution, version
 from pathlib import Path
 
+import torch
 import yaml
 
 from fairverify import FairverifyError
-from fairverify.io.outputs import atomic_folder, write_text
+from fairverify.faces.opening import open_model
+from fairverify.faces.preprocessing import InputOptions
+from fairverify.io.outputs import atomic_file, atomic_folder, check_free, write_text
 from fairverify.io.paths import PACKAGE
 from fairverify.mitigation.correction import Correction
 
-from .networks.adapters import export_onnx
 from .networks.model import Embedder
+from .networks.running import as_module
 from .results import Export
 from .runtime.checkpoints import BEST, load_checkpoint
 
@@ -71,3 +76,44 @@ def export(model: Path, out: Path, embed: bool, correction: Path | None, force: 
     else:
         export_onnx(Embedder.load(model), out, force)
     return Export(out)
+
+
+_LEAST_COSINE = 0.9999
+
+
+def export_onnx(model: Embedder, out: Path, force: bool) -> None:
+    """The file says what it takes, and is held to the checkpoint before it is kept."""
+    import onnx
+
+    check_free(out, force)
+    sample = torch.rand(2, 3, model.size, model.size, generator=torch.Generator().manual_seed(0))
+    described = {
+        "format": 1,
+        "zoom": model.zoom,
+        "mean": [0, 0, 0],
+        "std": [255, 255, 255],
+        "bgr": False,
+        "mirror": True,
+        "detector": model.detector.kind,
+        "detector_model": model.detector.model.hex(),
+    }
+    with atomic_file(out, force=force) as draft, torch.no_grad():
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                model.eval(),
+                (sample[:1],),
+                draft,
+                input_names=["pixels"],
+                output_names=["embedding"],
+                dynamic_axes={"pixels": {0: "batch"}, "embedding": {0: "batch"}},
+                dynamo=False,
+            )
+        graph = onnx.load(draft)
+        onnx.helper.set_model_props(graph, {"fairverify": json.dumps(described)})
+        onnx.save(graph, draft)
+        copy = as_module(open_model(str(draft), InputOptions(), "cpu"))
+        if (cosine := float((copy(sample) * model(sample)).sum(1).min())) < _LEAST_COSINE:
+            raise FairverifyError(
+                f"The ONNX copy differs from the checkpoint (cosine {cosine:.5f}), so it was not "
+                "kept. Give `embed` the checkpoint itself."
+            )

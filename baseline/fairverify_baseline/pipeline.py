@@ -30,11 +30,10 @@ from fairverify.report.provenance import describe_input
 from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.submission import Predictions
 
-from .networks.adapters import as_module
 from .networks.backbones import EDGEFACE, FACE_INPUTS
 from .networks.model import Embedder
 from .networks.pairs import pair_scores
-from .networks.running import embed_crops
+from .networks.running import as_module, embed_crops
 from .recipe import Recipe
 from .results import Prediction, Training
 from .runtime.checkpoints import claim_folder, load_checkpoint
@@ -42,8 +41,7 @@ from .runtime.crops import crop_cache, crop_faces, crop_split, digest_of, requir
 from .runtime.devices import Device, gathered, world_size
 from .training.curves import plot_history
 from .training.loop import Learner, fit, starting_model
-from .training.losses import MARGIN_LOSSES
-from .training.objectives import on_centres, on_pairs, on_teacher
+from .training.objectives import MARGIN_LOSSES, on_centres, on_pairs, on_teacher
 from .training.sampling import PairSampler
 
 _WEAK_BAR = (

@@ -17,7 +17,7 @@ from fairverify_audit import Dataset
 from fairverify_audit.metrics import explainability, robustness
 from fairverify_audit.metrics.fairness import fairness
 from fairverify_audit.metrics.privacy import extraction, inference_auc, matched, membership
-from fairverify_audit.scoring.budgets import Budgets
+from fairverify_audit.scoring.config import Budgets
 from fairverify_audit.targets.cases import UndefinedError
 from fairverify_audit.targets.classifier_target import ClassifierTarget
 from fairverify_audit.targets.verifier_target import even_rows

@@ -16,10 +16,10 @@ from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.runtime.devices import Device
-from fairverify_baseline.training import losses
+from fairverify_baseline.training import objectives
 from fairverify_baseline.training.augmentation import augment
 from fairverify_baseline.training.loop import Learner
-from fairverify_baseline.training.losses import margin_loss
+from fairverify_baseline.training.objectives import margin_loss
 from fairverify_baseline.training.sampling import PairSampler
 from support import TINY, edit, run_cli, run_json
 
@@ -190,20 +190,20 @@ def test_losses_against_loops(mining):
     negatives = {"variety": drawn, "hard": sorted(others, key=distance)[:4], "all": others}[mining]
     pull, push = (
         np.mean([distance(p) ** 2 for p in positives]),
-        np.mean([max(losses.MARGIN - distance(n), 0) ** 2 for n in negatives]),
+        np.mean([max(objectives.MARGIN - distance(n), 0) ** 2 for n in negatives]),
     )
-    assert losses.pair_loss(vectors, torch.tensor(drawn).T, "contrastive", mining) == pytest.approx(
-        (pull + losses.NEGATIVE_WEIGHT * push) / 2, rel=1e-4
-    )
+    assert objectives.pair_loss(
+        vectors, torch.tensor(drawn).T, "contrastive", mining
+    ) == pytest.approx((pull + objectives.NEGATIVE_WEIGHT * push) / 2, rel=1e-4)
     terms = []
     for image in range(8):
         rivals = [n for n in negatives if mining != "all" or image in n]
         weights = [
-            np.exp(-(distance(pair) ** 2) / 2 / losses.TEMPERATURE)
+            np.exp(-(distance(pair) ** 2) / 2 / objectives.TEMPERATURE)
             for pair in (positives[image // 2], *rivals)
         ]
         terms.append(-np.log(weights[0] / sum(weights)))
-    assert losses.pair_loss(vectors, torch.tensor(drawn).T, "infonce", mining) == pytest.approx(
+    assert objectives.pair_loss(vectors, torch.tensor(drawn).T, "infonce", mining) == pytest.approx(
         np.mean(terms), rel=1e-4
     )
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 import fairverify
 from fairverify import FairverifyError
-from fairverify.faces import sessions
+from fairverify.faces import onnx_models
 from fairverify.faces.yunet import YuNet
 from fairverify_audit import Dataset
 from fairverify_baseline.networks import running
@@ -84,7 +84,7 @@ def test_a_gpu_build_that_cannot_start_says_so(embed, gpu_build):
 @pytest.mark.parametrize(("has_both", "advice"), [(False, "has no CUDA"), (True, "overwritten")])
 def test_a_build_without_cuda(has_both, advice, embed, monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
-    monkeypatch.setattr(sessions, "distributions", lambda name: [name] * has_both)
+    monkeypatch.setattr(onnx_models, "distributions", lambda name: [name] * has_both)
     assert advice in embed("cuda", status=2).stderr
     assert ("runs on the CPU" in embed("auto").stderr) == has_both
     assert "does not run on MPS" in embed("mps", status=2).stderr

@@ -13,8 +13,7 @@ from fairverify.faces.caveats import final_warnings, search_warnings, settled
 from fairverify.faces.d_prime import DPrimeLead, SamplePairs
 from fairverify.faces.models import FaceModel, SearchSpace
 from fairverify.faces.preprocessing import RAW, SIGNED, UNIT, InputOptions, Preprocessing
-from fairverify.faces.sample import Sample, sample_order
-from fairverify.faces.search import search_preprocessing
+from fairverify.faces.search import Sample, sample_order, search_preprocessing
 from fairverify.faces.vectors import Photo
 from fairverify.io.provenance import ModelFile, ModelInput
 from fairverify.metrics.cosines import unit_rows

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fairverify.metrics.arrays import Array
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..targets.cases import Cases, UndefinedError, Values
 
 _WINDOW = 7

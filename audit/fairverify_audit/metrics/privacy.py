@@ -9,7 +9,7 @@ from torch import nn
 from fairverify.metrics.arrays import Array, rank_within
 from fairverify.metrics.placements import Placements
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..targets.cases import Target, UndefinedError
 from ..targets.classifier import fit_substitute
 

@@ -14,7 +14,7 @@ from torchvision.transforms import AugMix
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.placements import Placements
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..targets.cases import Cases, UndefinedError, Values
 
 with warnings.catch_warnings(action="ignore"):  # ART warns about frameworks that are not installed

@@ -8,7 +8,8 @@ from typing import Any
 from fairverify.encoding import Hidden, to_json
 from fairverify.errors import Notice
 from fairverify.io.outputs import PathLike, write_json
-from fairverify.report.document import HTML, TEXT, Document, Paragraph, Warnings, only
+from fairverify.metrics.shapes import BIAS_OF, ERRORS
+from fairverify.report.document import HTML, TEXT, Document, Paragraph, Row, Warnings, only
 from fairverify.report.paper import write_rows
 from fairverify.report.result import Reported
 
@@ -16,8 +17,7 @@ from ..scoring.config import Config
 from ..scoring.results import EXAMPLES, AuditResults, read_results, results_file
 from ..scoring.scores import Correlations, ScoredAudit, correlations, score_audit
 from . import sections
-from .charts import profiles
-from .tables import csv_rows
+from .sections import profiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,3 +109,27 @@ def aggregate(
 ) -> dict[str, Any]:
     """Score stored audits again. Returns what `fairverify audit aggregate --json` prints."""
     return score_audits(results, Config.load(config, limits)).to_dict()
+
+
+_CSV_KEYS = ("dimension", "status", "score", "score_sd", "raw", "raw_sd", "runs")
+
+
+def csv_rows(audit: ScoredAudit) -> Iterator[Row]:
+    results = audit.results
+
+    def row(name: str, **cells: str | float | None) -> Row:
+        blank = dict.fromkeys([*_CSV_KEYS, "best", "worst"])
+        return {"audit": results.name, "metric": name, **blank, **cells, "quick": results.quick}
+
+    for name, metric in audit.metrics.items():
+        best, worst = metric.limits
+        yield row(name, best=best, worst=worst, **{key: vars(metric)[key] for key in _CSV_KEYS})
+    for name, score in {**audit.dimensions, "trustworthiness": audit.trustworthiness}.items():
+        hides_gap = results.has_gap and name in ("fairness", "trustworthiness")
+        status = "significant gap" if hides_gap else None
+        yield row(name, score=score, score_sd=audit.deviations[name], status=status)
+    yield row("accuracy_score", score=audit.accuracy_score)
+    if verifier := results.model.verifier:
+        yield from (row(key, raw=verifier.challenge[key]) for key in BIAS_OF.values())
+        if rates := verifier.rates:
+            yield from (row(f"{kind}_gap_p_value", raw=rates.p_value[kind]) for kind in ERRORS)

@@ -10,7 +10,7 @@ from fairverify.report.drawing import canvas
 
 from ..metrics.explainability import saliency
 from ..metrics.robustness import attack, augmix
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..targets.cases import Cases
 
 

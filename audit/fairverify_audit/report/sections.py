@@ -1,11 +1,16 @@
 """The parts of the audit's text and page, for one audit or several side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from fairverify.metrics.shapes import BIAS_OF, ERRORS
 from fairverify.report.document import (
     HTML,
     TEXT,
+    Chart,
     Noted,
     Paragraph,
     Picture,
@@ -16,12 +21,119 @@ from fairverify.report.document import (
     only,
     tight,
 )
+from fairverify.report.drawing import label, line_style
+from fairverify.report.formats import TITLES, p_text, percent, ratio_range, times, with_range
 
-from ..scoring.catalogue import METRICS
-from ..scoring.results import AuditResults
-from ..scoring.scores import Correlations, ScoredAudit
-from .charts import heat_map
-from .tables import TOTALS, column
+from ..scoring.catalogue import DIMENSIONS, METRICS, names_in
+from ..scoring.results import AuditResults, VerifierRates
+from ..scoring.scores import ByName, Correlations, MetricScore, ScoredAudit
+
+TOTALS = (*map(str.capitalize, DIMENSIONS), "Trustworthiness", "Accuracy score")
+_GAP = "but SIGNIFICANT GAP"
+
+
+def _shown(value: float | None, deviation: float | None, digits: int) -> str:
+    if value is None:
+        return "none"
+    return f"{value:.{digits}f}" + ("" if deviation is None else f" ({deviation:.{digits}f})")
+
+
+def _cell(metric: MetricScore) -> Noted:
+    if metric.raw is None:
+        return Noted(metric.status, metric.reason or "")
+    return Noted(_shown(metric.score, metric.score_sd, 2), _shown(metric.raw, metric.raw_sd, 3))
+
+
+def _unscored(verifier: VerifierRates) -> Iterator[tuple[str, str]]:
+    for kind in ERRORS:
+        text = ""
+        if verifier.gaps and (gap := verifier.gaps[kind]):
+            size = "" if gap.times is None else f"{times(gap.times)} "
+            text = f"{size}({ratio_range(gap.interval)}), p {p_text(gap.p_value)}"
+        elif verifier.rates and "gaps" not in verifier.written:  # an earlier release had no test
+            text = times(verifier.rates.highest_over_lowest[kind])
+        yield f"Gap in {kind.upper()}, one group over another", text
+    text = ""
+    if verifier.every_group and (point := verifier.every_group[0]).worst_fnmr is not None:
+        rate = with_range(point.worst_fnmr, point.worst_fnmr_interval, percent)
+        text = f"{rate}, at FMR {percent(point.target)}"
+    yield "Worst-group FNMR", text
+    for key in BIAS_OF.values():
+        yield f"Causal {TITLES[key].lower()}", f"{verifier.challenge[key]:.6f}"
+
+
+def column(audit: ScoredAudit) -> dict[str, Noted]:
+    """By each row's title: the score, noted with the raw value."""
+    cells, results = {}, audit.results
+    for dimension in DIMENSIONS:
+        metrics = {METRICS[name].title: audit.metrics[name] for name in names_in(dimension)}
+        measured = sum(metric.raw is not None for metric in metrics.values())
+        note = "" if measured == len(metrics) else f"{measured} of {len(metrics)} metrics"
+        cells[dimension.capitalize()] = Noted(
+            _shown(audit.dimensions[dimension], audit.deviations[dimension], 2),
+            _GAP if dimension == "fairness" and results.has_gap else note,
+        )
+        cells |= {title: _cell(metric) for title, metric in metrics.items()}
+        if dimension == "fairness" and results.model.verifier:
+            for title, text in _unscored(results.model.verifier):
+                cells[title] = Noted(text and "not scored", text)
+    cells["Trustworthiness"] = Noted(
+        _shown(audit.trustworthiness, audit.deviations["trustworthiness"], 2),
+        _GAP if results.has_gap else "" if audit.complete else "incomplete",
+    )
+    cells["Accuracy score"] = Noted(f"{audit.accuracy_score:.2f}", f"{results.accuracy:.3f}")
+    return cells
+
+
+def profiles(audits: Sequence[ScoredAudit]) -> Chart:
+    def draw(figure: Any) -> None:
+        axes, height = figure.subplots(), 0.8 / len(audits)
+        for number, audit in enumerate(audits):
+            scores = np.array([audit.dimensions[name] for name in DIMENSIONS], float)
+            errors = [audit.deviations[name] or 0 for name in DIMENSIONS]
+            places = np.arange(4) + (number - (len(audits) - 1) / 2) * height
+            axes.barh(
+                places,
+                scores,
+                height * 0.9,
+                xerr=errors,
+                color=line_style(number)["color"],
+                hatch=("", "//", "..", "xx")[number % 4],
+                edgecolor="white",
+                label=label(audit.results.name, 30),
+            )
+            for place, score, error in zip(places, scores, errors, strict=True):
+                mark = " (gap)" if audit.results.has_gap and place == places[0] else ""
+                text = "none" if np.isnan(score) else f"{score:.1f}{mark}"
+                axes.text(np.nan_to_num(score) + error + 0.15, place, text, va="center")
+        axes.set_yticks(range(4), [name.capitalize() for name in DIMENSIONS])
+        axes.set(xlim=(0, 12.5), ylim=(3.5, -0.5), xticks=range(0, 11, 2))
+        axes.set(xlabel="Score (10 is best)", title="Dimension profile")
+        figure.legend(loc="outside lower center", ncols=2)
+
+    alt = "Bars of the four dimension scores. The table below has the same numbers."
+    return Chart("", draw, (4.6, 2.2 + 0.8 * len(audits)), alt)
+
+
+def heat_map(correlations: Mapping[str, ByName], title: str) -> Chart | Paragraph:
+    names = [name for name in correlations if correlations[name][name] is not None]
+    if len(names) < 2:
+        return Paragraph(f"{title}: this needs three runs in which the scores vary.", "small")
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots(subplot_kw={"facecolor": "#cccccc"})  # where there is no value
+        values = np.array([[correlations[a][b] for b in names] for a in names], float)
+        cells = axes.pcolormesh(values, cmap="PuOr", vmin=-1, vmax=1)
+        titles = [METRICS[name].title if name in METRICS else name.capitalize() for name in names]
+        places = np.arange(len(names)) + 0.5
+        axes.set_yticks(places, [f"{text}  {n}" for n, text in enumerate(titles, 1)], fontsize=8)
+        axes.set_xticks(places, [str(n + 1) for n in range(len(names))], fontsize=7)
+        axes.set(title=title, aspect=1, ylim=(len(names), 0))
+        figure.colorbar(cells, shrink=0.5, ticks=[-1, 0, 1])
+
+    side = 2.6 + 0.22 * len(names)
+    alt = f"{title}: a heat map of correlations. The JSON output has the values."
+    return Chart("", draw, (side + 0.9, side), alt)
 
 
 def finding(audits: Sequence[ScoredAudit]) -> Wording:

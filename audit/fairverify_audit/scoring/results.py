@@ -15,7 +15,7 @@ from fairverify.io.documents import check_format, read_json
 from fairverify.metrics.shapes import Interval, PerError, Scores
 from fairverify.report.document import Wording
 
-from .budgets import Budgets
+from .config import Budgets
 
 RESULTS, EXAMPLES = "results.json", "examples.jpg"
 Finite = Annotated[float, Field(strict=True, gt=-1e300, lt=1e300)]

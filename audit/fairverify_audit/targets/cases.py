@@ -13,7 +13,7 @@ from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array, rank_within
 from fairverify_baseline.runtime.devices import Device
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel
 from .classifier import Images, TrainingSet, chunks
 

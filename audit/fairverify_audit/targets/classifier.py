@@ -12,11 +12,10 @@ from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.backbones import timm_model
 from fairverify_baseline.networks.inference import for_inference
-from fairverify_baseline.runtime.checkpoints import load_checkpoint, load_into
-from fairverify_baseline.runtime.descent import Descent
+from fairverify_baseline.runtime.checkpoints import Descent, load_checkpoint, load_into
 from fairverify_baseline.runtime.devices import Device
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 
 Images = Callable[[Any], Tensor]
 

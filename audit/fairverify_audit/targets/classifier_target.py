@@ -11,12 +11,12 @@ from fairverify import FairverifyError
 from fairverify.errors import Notice
 from fairverify.metrics.arrays import Array
 from fairverify_baseline.networks.inference import for_inference
+from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.devices import Device
-from fairverify_baseline.training.loop import weights_digest
 
 from ..data.dataset import Dataset
 from ..data.splitting import SPLITS
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel
 from .cases import Candidates, Cases, balanced_sample, two_logits
 from .classifier import TrainingSet, fit_substitute, outputs

@@ -25,11 +25,11 @@ from fairverify.scoring.submission import Predictions
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.networks.running import embed_crops
+from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.crops import Crops, crop_split, require_images
 from fairverify_baseline.runtime.devices import Device
-from fairverify_baseline.training.loop import weights_digest
 
-from ..scoring.budgets import Budgets
+from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel, VerifierRates
 from .cases import Candidates, Cases, UndefinedError, balanced_sample, two_logits
 from .classifier import TrainingSet, fit_substitute, outputs

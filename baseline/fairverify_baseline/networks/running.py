@@ -1,4 +1,4 @@
-"""A torch network in the pipeline of `fairverify.faces`: on photos, or on cached crops."""
+"""Between torch and `fairverify.faces`: a network in its pipeline, and its models as modules."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
@@ -113,3 +113,22 @@ def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = F
     vectors = np.zeros((len(crops.ids), units.shape[1]), np.float32)
     vectors[usable] = units
     return vectors
+
+
+class _Opaque(nn.Module):
+    """No gradient passes through it."""
+
+    def __init__(self, run: Network, size: int) -> None:
+        super().__init__()
+        self.run, self.size = run, size
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        crops = (255 * pixels.detach().float()).permute(0, 2, 3, 1).cpu().numpy()
+        with ThreadPoolExecutor(torch.get_num_threads()) as workers:
+            vectors = torch.from_numpy(np.concatenate(list(workers.map(self.run, crops[:, None]))))
+        return nn.functional.normalize(vectors, dim=1).to(pixels.device)
+
+
+def as_module(model: FaceModel) -> nn.Module:
+    """RGB pixels from 0 to 1 in, unit vectors out."""
+    return model.network or _Opaque(model.run, model.size)

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import hashlib
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -23,8 +22,7 @@ from ..networks.model import Architecture, Embedder
 from ..networks.weights import inception_weights, read_weights
 from ..recipe import Recipe
 from ..results import Validation
-from ..runtime.checkpoints import BEST, load_into
-from ..runtime.descent import Descent
+from ..runtime.checkpoints import BEST, Descent, load_into, weights_digest
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
 
@@ -117,13 +115,6 @@ class Learner:
         loss = self.objective.loss(network, device.pixels(images), known.to(device.device))
         self.descent.step(loss)
         return loss.detach()
-
-
-def weights_digest(model: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for parameter in model.parameters():
-        digest.update(parameter.detach().cpu().float().contiguous().numpy().tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _validation(stored: Mapping[str, float]) -> Validation:

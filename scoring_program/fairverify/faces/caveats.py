@@ -15,7 +15,7 @@ from .d_prime import RECOGNISES
 from .models import FaceModel
 from .preprocessing import PIXEL_KEYS
 from .results import Detection, PreprocessingSearch
-from .sample import Sample
+from .search import Sample
 
 # Non-mated cosines lie near 0 for a face model that gets the input it was trained on.
 _SUSPICIOUS_COSINE, _ENOUGH_PHOTOS = 0.4, 50

@@ -20,8 +20,7 @@ from .journal import Journal, kept_search
 from .models import FaceModel
 from .photo_set import PhotoSet
 from .results import Embedded, EmbeddingRun, PreprocessingSearch
-from .sample import Sample
-from .search import search_preprocessing
+from .search import Sample, search_preprocessing
 from .vectors import Photo, Pipeline
 
 _CAVEATS = get_args(Caveat)
