@@ -8,7 +8,7 @@ from PIL import Image
 from fairverify import FairverifyError
 from fairverify_audit import Dataset, load_dataset
 from fairverify_audit.data import layouts
-from fairverify_audit.data.splitting import split_rows
+from fairverify_audit.data.dataset import split_rows
 from support import edit, put
 
 

@@ -1,4 +1,4 @@
-"""A labelled set of images, with its split."""
+"""A labelled set of images, with its 80/10/10 split."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,10 +17,39 @@ from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.outputs import write_csv
 from fairverify.io.tables import read_table
 from fairverify.labels.photos import open_photo
-from fairverify.metrics.arrays import Array
+from fairverify.metrics.arrays import Array, factorize
 from fairverify_baseline.runtime.crops import as_tensor
 
-from .splitting import SPLITS, split_rows
+SPLITS = ("train", "validation", "test")
+
+
+def split_rows(cell: Array, person: Array, seed: int) -> Array:
+    """Each row's split, with the test set equal over cells and nobody in two splits.
+
+    A test person's images beyond their cell's quota are left out, and marked "".
+    """
+    _, cell = factorize(cell)
+    sizes = np.bincount(cell)
+    # A rare cell still leaves half its images for training.
+    room = np.full(len(sizes), min(len(cell) // (10 * len(sizes)), sizes.min() // 2))
+    validation = len(cell) // 10
+    split = np.full(len(cell), "train", "U10")
+    people = np.split(np.argsort(person, kind="stable"), np.cumsum(np.bincount(person))[:-1])
+    for number in np.random.default_rng(seed).permutation(len(people)):
+        rows = people[number]
+        if room[cell[rows]].any():
+            for row in rows:
+                split[row] = "test" if room[cell[row]] else ""
+                room[cell[row]] -= bool(room[cell[row]])
+        elif validation > 0:
+            split[rows], validation = "validation", validation - len(rows)
+    if room.any():  # few people ran out before a quota did
+        for code in range(len(sizes)):
+            split[np.flatnonzero((split == "test") & (cell == code))[: room.max() - room[code]]] = (
+                ""
+            )
+    return split
+
 
 _MAX_VALUES = 50
 _FEW_CASES = 50  # a rate over fewer can have a standard error above 0.07

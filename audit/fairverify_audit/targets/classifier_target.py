@@ -14,8 +14,7 @@ from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.devices import Device
 
-from ..data.dataset import Dataset
-from ..data.splitting import SPLITS
+from ..data.dataset import SPLITS, Dataset
 from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel
 from .cases import Candidates, Cases, balanced_sample, two_logits

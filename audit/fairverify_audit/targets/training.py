@@ -24,9 +24,8 @@ from fairverify_baseline.runtime.checkpoints import BEST, claim_folder, save_che
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training.curves import plot_history
 
-from ..data.dataset import Dataset
+from ..data.dataset import SPLITS, Dataset
 from ..data.loading import Classification
-from ..data.splitting import SPLITS
 from ..scoring.config import ClassifierRecipe
 from ..scoring.results import stored_warnings
 from .classifier import Classifier, TrainingSet, adam, fit_epoch, outputs

@@ -19,14 +19,12 @@ from ..labels.table import Labelling
 from ..metrics.sweep import gpu as gpu_sweep
 from ..scoring.local.api import reference_of
 from ..scoring.submission import Submission, read_predictions
-from .arrays import check_labelled
 from .comparison import compare_systems, with_twin_warnings
 from .comparison_view import Comparison
-from .entrants import is_distance
+from .entrants import check_labelled, is_distance
 from .planning import Plan
-from .roster import Roster
+from .roster import Roster, Systems, system_names
 from .study import study
-from .systems import Systems, system_names
 from .view import Evaluation
 
 

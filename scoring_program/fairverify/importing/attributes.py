@@ -9,9 +9,8 @@ import numpy as np
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.columns import Column
 from ..io.protocol import Protocol
-from ..labels.keys import NoKeyError
 from ..labels.namesakes import with_several
-from ..labels.table import Labelling, LabelTable, at_rows
+from ..labels.table import Labelling, LabelTable, NoKeyError, at_rows
 from .pair_list import PairList
 from .people import Identities, Reading
 from .source import ListOptions

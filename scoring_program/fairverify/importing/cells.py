@@ -8,7 +8,7 @@ import numpy as np
 
 from ..io.headers import header_key, is_no_value
 from ..io.numbers import integer_spelling, is_decimal
-from ..labels.keys import COUNTER
+from ..labels.table import COUNTER
 
 Kind: TypeAlias = Literal["label", "counter", "decimal", "whole", "text"]
 Role: TypeAlias = Literal["score", "label", "fold", "counter", "decision"]

@@ -10,9 +10,8 @@ from ..io.annotations import PERSON
 from ..io.columns import Column
 from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
-from .keys import advice
 from .namesakes import go_together, homes, namesake_warnings, require_people_last, with_several
-from .table import Labelling, LabelTable, at_rows
+from .table import Labelling, LabelTable, advice, at_rows
 
 # The most groups to a person's folder, on average. Few people are labelled in two ways, but
 # where no other folder could be the person, noisy labels are given the benefit of the doubt.
