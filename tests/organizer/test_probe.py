@@ -11,8 +11,12 @@ from fairverify.io.protocol import Protocol
 from fairverify.io.template import Template
 from fairverify.scoring.submission import Predictions
 from fairverify_organizer.building.pairing import choose_pairs
-from fairverify_organizer.verification.agreement import Tolerances
-from fairverify_organizer.verification.changes import Changes, Rounding, sign_of_dependence
+from fairverify_organizer.verification.agreement import (
+    Changes,
+    Rounding,
+    Tolerances,
+    sign_of_dependence,
+)
 from fairverify_organizer.verification.probe import examine
 
 PEOPLE, PHOTOS = 300, 6

@@ -12,18 +12,30 @@ from fairverify.io.baseline import Baseline
 from fairverify.metrics.design import Design
 from fairverify.metrics.shapes import PerScore
 from fairverify.stats.influence import GroupMeans
-from fairverify_organizer.leaderboard import tables
-from fairverify_organizer.leaderboard.copies import Sketcher, near_copies
+from fairverify_organizer.leaderboard import sections
 from fairverify_organizer.leaderboard.folders import find_submissions
-from fairverify_organizer.leaderboard.groups import worst_groups
 from fairverify_organizer.leaderboard.measuring import take_rerun
+from fairverify_organizer.leaderboard.observations import (
+    Sketcher,
+    near_copies,
+    too_close,
+    winners,
+    with_history,
+    with_pivots,
+    worst_groups,
+)
 from fairverify_organizer.leaderboard.receipts import Receipt, out_of_order
-from fairverify_organizer.leaderboard.results import Admitted, BeforeErratum, GroupMerit, Merit
+from fairverify_organizer.leaderboard.results import (
+    Admitted,
+    BeforeErratum,
+    Contender,
+    GroupMerit,
+    Merit,
+    Sensitivity,
+)
 from fairverify_organizer.leaderboard.rule import Rule
 from fairverify_organizer.leaderboard.standings import rank_entries
-from fairverify_organizer.leaderboard.teams import Contender, Sensitivity
-from fairverify_organizer.leaderboard.what_if import too_close, winners, with_history, with_pivots
-from fairverify_organizer.verification.results import Submitted, WorstFnmr
+from fairverify_organizer.verification.records import Submitted, WorstFnmr
 from support import DEV, SAMPLE, put, run_cli, run_json
 
 BAR, RULE = Baseline(PerScore(0.8, 0.5, 0.5)), Rule("dense")
@@ -266,7 +278,7 @@ def test_the_text_gives_the_figures_that_decide(rule, tmp_path):
 def test_what_an_erratum_moved_is_now_less_then():
     (row,) = ranked({"z": (0.99, 0.01, 0.01)})
     row = replace(row, before_errata=[BeforeErratum(2, PerScore(0.98, 0.03, 0.01))])
-    table = tables.moves([row])
+    table = sections.moves([row])
     assert table.header[1] == "Before erratum 1"
     assert table.rows == [["z", "2", "1", "+0.0100000", "-0.0200000", "+0.0000000"]]
-    assert tables.csv_row(row, Admitted(None, None, [], []))["position_before_errata"] == 2
+    assert sections.csv_row(row, Admitted(None, None, [], []))["position_before_errata"] == 2

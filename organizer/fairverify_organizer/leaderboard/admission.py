@@ -8,16 +8,47 @@ from pathlib import Path
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.documents import unknown_key
+from fairverify.io.headers import header_key
 from fairverify.io.journal import settle
 from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.paths import Kit
+from fairverify.io.tables import open_table
 from fairverify.io.text import loose_spelling
 
-from .decisions import Ruling, read_decisions
-from .receipts import Receipt, out_of_order, read_receipts
-from .results import Admitted, Omission
-from .teams import Contender
-from .times import parse_time, show_time
+from .receipts import Receipt, out_of_order, parse_time, read_receipts, show_time
+from .results import Admitted, Contender, Omission, Ruling
+
+_KINDS = {"exclude": "exclude", "accept": "accept", "acceptlate": "accept"}
+_COLUMNS = ("team", "decision", "reason")
+
+
+def read_decisions(path: Path) -> list[Ruling]:
+    reader = open_table(path, _COLUMNS)
+    if next(reader.rows(), None) is None:
+        return []
+    table = reader.read(None)
+    # Without that column a ruling covers the whole team, so it must not be lost to a misspelling.
+    extra = [name for name in table.fields if name not in _COLUMNS and table[name].words != [""]]
+    others = [name for name in extra if header_key(name).startswith("sub")]
+    unclear = [name for name in extra if not header_key(name).startswith("unnamed")]
+    if unclear and not others:
+        raise FairverifyError(
+            f"{path}: the column {quote(unclear[0])} is unknown. If it names a submission, call it "
+            "submission; if not, remove it."
+        )
+    rulings = []
+    for row, line in enumerate(table.lines):
+        team, kind, reason = (table.text(name, row) for name in _COLUMNS)
+        where = f"{path}, line {line}"
+        if header_key(kind) not in _KINDS:
+            raise FairverifyError(
+                f"{where}: the decision is {quote(kind)}. Write exclude or accept."
+            )
+        if not (team and reason):
+            raise FairverifyError(f"{where}: give the team, and the reason, which is published.")
+        submission = table.text(others[0], row) if others else ""
+        rulings.append(Ruling(team, _KINDS[header_key(kind)], submission or None, reason, where))
+    return rulings
 
 
 @dataclass(frozen=True)

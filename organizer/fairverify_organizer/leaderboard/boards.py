@@ -18,10 +18,8 @@ from fairverify.io.tables import TableReader, read_bytes
 from fairverify.metrics.shapes import SCORES, PerScore, ScoreName
 
 from .admission import Admission
-from .receipts import Receipt
-from .results import Merit
-from .teams import Contender
-from .times import is_bare_date, parse_time
+from .receipts import Receipt, is_bare_date, parse_time
+from .results import Contender, Merit
 
 _NO_SCORE = ("", "-", "nan", "n/a", "na", "none", "null")
 _YES, _NO = ("1", "yes", "y", "true"), (*_NO_SCORE, "0", "no", "n", "false")

@@ -23,14 +23,13 @@ from ..verification.inputs import PhaseInputs
 from ..verification.records import RECORD, Record
 from ..verification.verifying import Confinement, Request, verify
 from .admission import Admission
-from .fact_sheets import credit_sheets, has_sheet
-from .folders import TOOLS, score_folder, unzipped
+from .folders import TOOLS, credit_sheets, has_sheet, score_folder, unzipped
 from .judging import Jury, load_states
 from .measuring import Measurer
 from .ranking import Ranking
 from .receipts import Receipt
+from .results import Contender
 from .rule import Rule
-from .teams import Contender
 
 _MARK, _SEED = "final.json", 0
 

@@ -1,4 +1,4 @@
-"""Entries from a folder of teams' submissions."""
+"""What teams hand in as files: their submissions, and their fact sheets."""
 
 import os
 import re
@@ -11,23 +11,65 @@ from fairverify.errors import Notice, quote
 from fairverify.io.local.unpacking import unpack
 from fairverify.io.paths import PHASES, Kit
 from fairverify.io.terminal import progress
-from fairverify.io.text import tidy
+from fairverify.io.text import loose_spelling, tidy
 from fairverify.io.zips import is_litter
 from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..verification.records import RECORD
 from .admission import Admission
-from .fact_sheets import has_sheet, is_sheet_name, is_submission_name
 from .measuring import Measurer
 from .receipts import Receipt, is_submission_list, read_receipts
-from .teams import Contender
+from .results import Contender
 
+_TITLE = re.compile(r"[ _-]*fact.?sheet[ _-]*", re.I)
 TOOLS = (".git", ".gitignore", ".gitkeep", ".svn", ".Trashes", "lost+found")
 _KIT_FILES = [
     path.name for path in (*map(Kit.demo().template, PHASES), Kit.demo().sample_submission)
 ]
 _PLATFORM_OUTPUT = re.compile(r" - \d+ output\.zip$")
 _ISO_DATE = re.compile(r"(?<!\d)20\d\d([-_.]?)(0[1-9]|1[0-2])\1[0-3]\d")
+
+
+def is_submission_name(path: Path) -> bool:
+    """A zip or a table that only mentions a fact sheet is more likely a submission."""
+    return path.suffix.lower() in (".zip", ".csv", ".npz") and not _TITLE.fullmatch(path.stem)
+
+
+def is_sheet_name(path: Path) -> bool:
+    return bool(_TITLE.search(path.stem)) and not is_submission_name(path)
+
+
+def _is_filled(path: Path) -> bool:
+    blank = Kit.demo().fact_sheet.read_bytes().split()
+    return any(
+        file.is_file() and not is_litter(file.name) and file.read_bytes().split() not in ([], blank)
+        for file in (path, *path.rglob("*"))
+    )
+
+
+def has_sheet(folder: Path) -> bool:
+    """For a team's own folder of submissions."""
+    return any(is_sheet_name(path) and _is_filled(path) for path in folder.glob("*"))
+
+
+def credit_sheets(entries: list[Contender], folder: Path) -> list[Notice]:
+    """Mark the teams that a file in `folder` is named after, and warn of the other files."""
+    warnings: list[Notice] = []
+    for path in sorted(folder.iterdir()):
+        if is_litter(path.name):
+            continue
+        names = set(map(tidy, (path.name, path.stem, _TITLE.sub("", path.stem))))
+        owners = [entry for entry in entries if entry.team in names] or [
+            entry for entry in entries if loose_spelling(entry.team) in map(loose_spelling, names)
+        ]
+        if len(owners) != 1:
+            text = f"{path} is not named after one team, and was ignored."
+            warnings.append(Notice("fact-sheet-unmatched", text))
+        elif not _is_filled(path):
+            warnings.append(Notice("fact-sheet-blank", f"{path} is not filled in."))
+        else:
+            owners[0].fact_sheet = True
+    return warnings
 
 
 def _natural(path: Path) -> list[str]:

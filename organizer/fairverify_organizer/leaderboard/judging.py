@@ -21,16 +21,13 @@ from ..building.leaks import earlier_states
 from ..verification.records import RERUNS, SUMMARY, Record, read_records
 from .admission import Admission
 from .boards import exported_phase, read_board
-from .copies import near_copies
-from .fact_sheets import credit_sheets
-from .folders import score_folder, unzipped
-from .groups import worst_groups
+from .folders import credit_sheets, score_folder, unzipped
 from .measuring import Measurer, take_rerun
+from .observations import near_copies, too_close, winners, with_history, with_pivots, worst_groups
 from .ranking import Ranking
+from .results import Contender
 from .rule import Rule
 from .standings import FALLBACK_ACCURACY, in_the_running, rank_entries
-from .teams import Contender
-from .what_if import too_close, winners, with_history, with_pivots
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")

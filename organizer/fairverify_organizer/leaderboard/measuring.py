@@ -17,11 +17,10 @@ from fairverify.stats.inference import Inference
 
 from ..verification.entry import digest_of
 from ..verification.records import Record
-from .copies import Sketcher
 from .levelling import GroupAreas
-from .results import GroupMerit, Merit
+from .observations import Sketcher
+from .results import Contender, GroupMerit, Merit, Sensitivity
 from .rule import Rule
-from .teams import Contender, Sensitivity
 
 _REPLICATES = 500
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from operator import attrgetter
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from fairverify.errors import Notice, quote
 from fairverify.io.tables import open_table, read_table
 from fairverify.io.text import loose_spelling
 
-from .times import is_bare_date, parse_time, show_time
-
+_DAY = r"\d{4}-?\d\d-?\d\d"
+# Python takes any character between a date and a time, and so reads 2027-03-02-12:00 as noon.
+# It also reads 12.30 as 0.3 seconds past twelve.
+_DAY_AND_TIME = re.compile(rf"{_DAY}[Tt _]\d\d(?![.,]|:?\d\d[.,]).*")
+_DAY_AND_OFFSET = re.compile(rf"(?P<day>{_DAY}) ?(?P<offset>[-+]\d\d(:?\d\d)?|Z)")
 # The names under which the platforms hand out submitted zips. Codabench's lack the hour.
 _CODABENCH = re.compile(
     r"(?P<id>\d{1,18})_(?P<owner>.+?)_PhaseId(?P<phase>\d+)_(?P<day>\d{4}-\d\d-\d\d)?.*"
@@ -24,6 +27,37 @@ _COLUMNS = ("Submission ID", "Owner", "Created When", "Status", "Phase")
 _UNDER_WAY = ("none", "submitting", "submitted", "preparing", "running", "scoring")
 _STATUSES = (*_UNDER_WAY, "finished", "failed", "cancelled")
 _CLOCK_SLACK = timedelta(minutes=1)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.strip()).removesuffix(" UTC")
+
+
+def is_bare_date(text: str) -> bool:
+    return bool(re.fullmatch(_DAY, _plain(text)))
+
+
+def parse_time(text: str, where: object, day_ends: bool = False) -> datetime:
+    """ISO 8601, in UTC unless it has an offset. With `day_ends`, a bare date means all that day."""
+    plain = _plain(text)
+    with suppress(ValueError, OverflowError):
+        if is_bare_date(text):
+            clock = time(23, 59, 59) if day_ends else time()
+            return datetime.combine(date.fromisoformat(plain), clock, UTC)
+        if _DAY_AND_TIME.fullmatch(plain):
+            moment = datetime.fromisoformat(plain)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    fix = "Write it like 2027-04-30 23:59:59, in UTC or with an offset."
+    if match := _DAY_AND_OFFSET.fullmatch(plain):
+        fix = (
+            f"It has no time of day. For the end of that day at that offset, write '{match['day']} "
+            f"23:59:59{match['offset']}'. A time of day follows the date after a space."
+        )
+    raise FairverifyError(f"{where}: the time {quote(text)} is unclear. {fix}")
+
+
+def show_time(moment: datetime) -> str:
+    return f"{moment.isoformat(' ', 'seconds')[:19]} UTC"
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from fairverify.io.template import Template
 from fairverify.io.terminal import note
 from fairverify.scoring.submission import Predictions
 
-from .disguise import Disguise
 from .entry import Entry, fill
+from .inputs import Disguise
 from .sandboxes import STARTED, Sandbox
 from .supervision import MB, TEMPORARY, Step, StepRun, supervise, tail
 

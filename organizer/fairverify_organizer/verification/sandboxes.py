@@ -1,5 +1,6 @@
 """The command line that confines a step under bubblewrap, or leaves it unconfined."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -10,9 +11,9 @@ from pathlib import Path
 from fairverify import FairverifyError
 from fairverify.io.outputs import write_text
 
-from .control_groups import MemoryGroup
 from .supervision import MARK, MB, TEMPORARY, Launch, Limits, Step
 
+_CGROUPS = Path("/sys/fs/cgroup")
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives")
 _SYSTEM = (*_PROGRAMS, "/etc/ld.so.cache", "/etc/fonts", "/sys/devices/system/cpu")
 _TRUST = ("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust")
@@ -23,6 +24,52 @@ _PRLIMIT = "/usr/bin/prlimit"
 _GPU_DEVICES = ("nvidia*", "dri", "kfd")
 STARTED = "fairverify: the step has started"
 WITHOUT = "To run the code unconfined, with all your rights, add --no-sandbox."
+
+
+class MemoryGroup:
+    """The kernel's own memory limit. Where this user may set none, `prefix` is empty."""
+
+    def __init__(self, name: str, limit: int) -> None:
+        self.folder: Path | None = None
+        self.prefix: list[str] = []
+        with contextlib.suppress(OSError, subprocess.SubprocessError, ValueError):
+            if (_CGROUPS / "cgroup.controllers").exists():
+                self._through_systemd(limit)
+            else:
+                self._directly(name, limit)
+
+    def _directly(self, name: str, limit: int) -> None:
+        """Version 1. The group lies inside this process's own, whose limits still hold."""
+        lines = Path("/proc/self/cgroup").read_text().splitlines()
+        (ours,) = (line.split(":", 2)[2] for line in lines if ":memory:" in line)
+        folder = _CGROUPS / "memory" / ours.lstrip("/") / name
+        folder.mkdir()
+        self.folder = folder
+        (folder / "memory.limit_in_bytes").write_text(str(limit))
+        if (with_swap := folder / "memory.memsw.limit_in_bytes").exists():
+            with_swap.write_text(str(limit))
+        self.prefix = ["/bin/sh", "-ec", 'echo $$ >"$0"; exec "$@"', str(folder / "cgroup.procs")]
+
+    def _through_systemd(self, limit: int) -> None:
+        """Version 2 belongs to systemd, which may accept a limit that it cannot apply."""
+        if not (program := shutil.which("systemd-run")):
+            return
+        runtime = f"XDG_RUNTIME_DIR={os.environ.get('XDG_RUNTIME_DIR', '')}"
+        words = ["/usr/bin/env", runtime, program, "--scope", "--quiet", "--collect"]
+        words.append("--expand-environment=no")  # systemd 254 or newer
+        words += ["--user"] if os.getuid() else []
+        words += [f"--property=MemoryMax={limit}", "--property=MemorySwapMax=0", "--"]
+        read_back = f"cat {_CGROUPS}`cut -d: -f3 /proc/self/cgroup`/memory.max"
+        held = subprocess.check_output(
+            [*words, "/bin/sh", "-c", read_back], env={}, stderr=subprocess.DEVNULL, timeout=20
+        )
+        if int(held) <= limit:
+            self.prefix = [*words, "/usr/bin/env", "-u", "XDG_RUNTIME_DIR"]
+
+    def remove(self) -> None:
+        if self.folder:
+            with contextlib.suppress(OSError):
+                self.folder.rmdir()
 
 
 def write_etc(folder: Path) -> dict[str, Path]:

@@ -22,12 +22,20 @@ from fairverify.scoring.submission import Predictions, read_predictions
 
 from .agreement import Tolerances, disagreements, pair_agreement
 from .containers import Container
-from .dealt import DealtRun
 from .entry import Entry, digest_of
 from .inputs import PhaseInputs
-from .probe import examine, probe
-from .records import RECORD, RERUNS, SUMMARY
-from .results import EntryDigest, Environment, Judgement, ReferenceDigest, Submitted, Verification
+from .probe import DealtRun, examine, probe
+from .records import (
+    RECORD,
+    RERUNS,
+    SUMMARY,
+    EntryDigest,
+    Environment,
+    Judgement,
+    ReferenceDigest,
+    Submitted,
+    Verification,
+)
 from .runner import Runner, StepFailedError
 from .sandboxes import Bubblewrap, Sandbox
 from .supervision import Limits
