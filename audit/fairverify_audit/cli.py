@@ -1,33 +1,21 @@
 """`fairverify audit`. torch is imported only once a command needs it."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    POSITIVE,
-    Number,
-    force_option,
-    json_option,
-    option_group,
-    present,
-    seed_option,
-)
+from fairverify.cli.common import option_group, out_option, seed_option, take
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
 from fairverify.cli.model_options import (
     DETECTORS,
     SIZE,
     device_option,
     precision_option,
     preprocessing_options,
+    take_preprocessing,
 )
-from fairverify.faces.preprocessing import InputOptions
-from fairverify.io.outputs import check_outputs
+from fairverify.cli.output import Output, force_option, json_option, present
 from fairverify.io.paths import Kit
 
 from .report.aggregate import score_audits
@@ -51,9 +39,7 @@ _training_options = option_group(
         required=True,
         help="The data set's folder or zip, or its label file.",
     ),
-    click.option(
-        "--out", type=NEW, required=True, help="The run's folder; a killed run resumes there."
-    ),
+    out_option("The run's folder; a killed run resumes there."),
     click.option("--target", default="gender", help="The attribute to predict."),
     click.option(
         "--sensitive",
@@ -69,7 +55,7 @@ _training_options = option_group(
         "--patience", type=POSITIVE, default=10, help="Epochs without a better validation loss."
     ),
     click.option("--epochs", type=POSITIVE, default=100, help="At most."),
-    precision_option,
+    precision_option("auto"),
 )
 
 
@@ -78,12 +64,11 @@ _training_options = option_group(
 @seed_option
 @device_option
 @json_option
-def train(data: Path, out: Path, device: str, precision: str, as_json: bool, **recipe: Any) -> None:
+def train(data: Path, out: Path, device: str, precision: str, **recipe: Any) -> None:
     """Train a classifier to audit."""
     from .targets import training
 
-    trained = training.train(ClassifierRecipe(**recipe), data, out, device, precision)
-    present(trained, as_json, warns=True)
+    present(training.train(ClassifierRecipe(**recipe), data, out, device, precision))
 
 
 limits_option = click.option(
@@ -126,27 +111,23 @@ _audit_options = option_group(
 @click.argument("run", type=FOLDER)
 @click.option("--data", type=FOLDER, help="The images' folder, if they have moved since training.")
 @_audit_options
-def run(run: Path, data: Path | None, out: Path | None, as_json: bool, **options: Any) -> None:
+def run(run: Path, data: Path | None, out: Path | None, **options: Any) -> None:
     """Audit the classifier that `audit train` left in RUN."""
     from .api import audit_trained
 
-    present(audit_trained(run, data, out, AuditOptions(**options)), as_json, warns=True)
+    present(audit_trained(run, data, out, AuditOptions(**options)))
 
 
 @audit_command.command()
 @_training_options
 @click.option("--seeds", type=POSITIVE, default=5, help="How many models to train, from --seed up.")
 @_measuring_options
-def repeat(
-    data: Path, out: Path, seeds: int, precision: str, as_json: bool, **options: Any
-) -> None:
+def repeat(data: Path, out: Path, seeds: int, precision: str, **options: Any) -> None:
     """Train and audit a classifier for each of several seeds, as the paper does."""
-    from .repeating import repeat_audit
+    from .api import repeat_audit
 
-    recipe = {field.name: options.pop(field.name) for field in fields(ClassifierRecipe)}
-    chosen = AuditOptions(**options)
-    audit = repeat_audit(ClassifierRecipe(**recipe), data, out, seeds, precision, chosen)
-    present(audit, as_json, warns=True)
+    recipe = take(ClassifierRecipe, options)
+    present(repeat_audit(recipe, data, out, seeds, precision, AuditOptions(**options)))
 
 
 @audit_command.command()
@@ -161,25 +142,15 @@ def repeat(
 @click.option("--detector", help=f"{DETECTORS}  [default: a checkpoint's own, or mtcnn]")
 @preprocessing_options
 @_audit_options
-def verifier(
-    model: str,
-    kit: Path,
-    members_known: bool,
-    detector: str | None,
-    out: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def verifier(model: str, kit: Path, **options: Any) -> None:
     """Audit MODEL, any that `embed` takes, as a classifier of pairs.
 
     No gradient passes through an ONNX file, so the metrics that need one are undefined for it.
     """
     from .api import audit_model_file
 
-    told = InputOptions.of(**{key: options.pop(key) for key in ("mean", "std", "bgr")})
-    chosen = AuditOptions(**options)
-    audit = audit_model_file(model, told, detector, Kit(kit), members_known, out, chosen)
-    present(audit, as_json, warns=True)
+    told, chosen = take_preprocessing(options), take(AuditOptions, options)
+    present(audit_model_file(model, told, Kit(kit), chosen, **options))
 
 
 @audit_command.command()
@@ -192,18 +163,11 @@ def verifier(
 @force_option
 @json_option
 def aggregate(
-    audits: tuple[Path, ...],
-    limits: str,
-    config: Path | None,
-    report: Path | None,
-    csv: Path | None,
-    examples: bool,
-    force: bool,
-    as_json: bool,
+    audits: tuple[Path, ...], limits: str, config: Path | None, csv: Path | None, **options: Any
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
-    check_outputs([report, csv], force=force)
-    scores = score_audits(audits, Config.load(config, limits), examples)
+    output = take(Output, options, files=[csv])
+    scores = score_audits(audits, Config.load(config, limits), **options)
     if csv:
-        scores.write_csv(csv, force=force)
-    present(scores, as_json, report=report, force=force, warns=True)
+        scores.write_csv(csv, force=output.force)
+    output.present(scores)

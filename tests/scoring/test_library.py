@@ -14,6 +14,7 @@ import pytest
 import fairverify
 from fairverify.encoding import Hidden, IfAny, Inline, to_json
 from fairverify.metrics.shapes import Interval, PerScore
+from fairverify.stats import gaps
 from samples import simulated_vectors
 from support import DEV, SAMPLE, edit, platform_input, put, run_cli, run_json
 
@@ -72,7 +73,7 @@ def test_a_warning_points_to_the_callers_line():
     flat = pd.read_csv(SAMPLE).assign(SCORE=1)
     with pytest.warns(fairverify.FairverifyWarning) as caught:
         fairverify.score(flat, DEV), fairverify.validate(flat, DEV / "pairs.csv")
-    assert [own.filename for own in caught] == [__file__] * 2
+    assert [warning.filename for warning in caught] == [__file__] * 2
 
 
 def test_the_error_rates_as_a_table(made, arrays):
@@ -120,11 +121,11 @@ def test_the_table_needs_no_details_and_no_people():
 )
 def test_embeddings_in_memory_are_the_file(form, made, arrays, tmp_path):
     held, expected = made / "held", fairverify.score(made / "vectors.npz", made / "held").to_dict()
-    own = fairverify.Embeddings(*form(*arrays))
-    assert fairverify.score(own, held).to_dict() == expected
-    fairverify.pack(own, held / "pairs.csv", tmp_path / "entry.zip")
-    own.write(str(tmp_path / "e.npz"))
-    own.write(tmp_path / "e.zip")
+    embeddings = fairverify.Embeddings(*form(*arrays))
+    assert fairverify.score(embeddings, held).to_dict() == expected
+    fairverify.pack(embeddings, held / "pairs.csv", tmp_path / "entry.zip")
+    embeddings.write(str(tmp_path / "e.npz"))
+    embeddings.write(tmp_path / "e.zip")
     loaded = [fairverify.Embeddings.load(tmp_path / name) for name in ("e.npz", "e.zip")]
     for again in (tmp_path / "entry.zip", *loaded):
         assert fairverify.score(again, held).to_dict() == expected
@@ -159,31 +160,39 @@ def test_other_things_in_memory_are_pointed_to_embeddings(made, arrays):
 
 def test_an_array_may_be_filled_again(arrays):
     ids, vectors = arrays
-    own, before = fairverify.Embeddings(ids, vectors), vectors.copy()
+    embeddings, before = fairverify.Embeddings(ids, vectors), vectors.copy()
     vectors[:] = 1
-    assert (own.vectors == before).all()
+    assert (embeddings.vectors == before).all()
 
 
 def test_numpys_numbers_give_plain_json():
-    found = fairverify.score(SAMPLE, DEV, seed=np.int64(1), threshold=np.float32(0.5)).to_dict()
-    assert json.loads(json.dumps(found))["seed"] == 1
+    figures = fairverify.score(SAMPLE, DEV, seed=np.int64(1), threshold=np.float32(0.5)).to_dict()
+    assert json.loads(json.dumps(figures))["seed"] == 1
     nobody = fairverify.score(SAMPLE, DEV, threshold=np.inf).error_rates
     assert (nobody.fnmr == 1).all()
 
 
-def test_any_number_of_systems(made, arrays, tmp_path):
+def test_any_number_of_systems(made, arrays, tmp_path, monkeypatch):
     ids, vectors = arrays
     systems = {name: fairverify.Embeddings(ids, vectors[:, cut:]) for cut, name in enumerate("ABC")}
     files = [tmp_path / f"{name}.npz" for name in systems]
-    for file, own in zip(files, systems.values(), strict=True):
-        own.write(file)
+    for file, embeddings in zip(files, systems.values(), strict=True):
+        embeddings.write(file)
     held = made / "held"
     expected = run_json("compare", *files, "--reference", held, "--fmr", 0.05)
     assert fairverify.compare_all(files, held, fmr=0.05).to_dict() == expected
-    found = fairverify.compare_all(systems, held, fmr=0.05)
-    assert found.to_dict() == expected and len(expected["comparisons"]) == 3
+    comparison = fairverify.compare_all(systems, held, fmr=0.05)
+    assert comparison.to_dict() == expected and len(expected["comparisons"]) == 3
     alone = fairverify.score(systems["B"], held, fmr=0.05).error_rates
-    pd.testing.assert_frame_equal(found.error_rates.loc["B"], alone)
+    together, p_values = comparison.error_rates.loc["B"], ["fmr_p_value", "fnmr_p_value"]
+    pd.testing.assert_frame_equal(together.drop(columns=p_values), alone.drop(columns=p_values))
+    excess = together[p_values] - alone[p_values]
+    assert (excess >= 0).all(axis=None) and (excess > 0).any(axis=None)
+    # They are those that `score` would give if it made three systems' tests.
+    with monkeypatch.context() as patch:
+        patch.setattr(gaps, "FAMILIES", 3 * gaps.FAMILIES)
+        thrice = fairverify.score(systems["B"], held, fmr=0.05).error_rates
+    pd.testing.assert_frame_equal(together, thrice, check_exact=True)
     with pytest.raises(fairverify.FairverifyError, match="two systems or more"):
         fairverify.compare_all(files[:1], held)
     with pytest.raises(fairverify.SubmissionError, match=r"^short: .* no row for"):
@@ -194,15 +203,20 @@ def test_mitigate_is_the_command(made, arrays, tmp_path):
     vectors, people = made / "vectors.npz", made / "held/train_annotations.csv"
     fitting = ["--train", vectors, "--annotations", people, "--methods", "centre,groups"]
     expected = run_json("mitigate", vectors, *fitting, "--out", tmp_path / "fair.npz")
-    own = fairverify.Embeddings(*arrays)
+    embeddings = fairverify.Embeddings(*arrays)
     options = {"annotations": people, "methods": ["centre", "groups"], "save": tmp_path / "c.npz"}
-    fair = fairverify.mitigate(own, train=own, **options)
+    fair = fairverify.mitigate(embeddings, train=embeddings, **options)
     assert fair.to_dict() == expected | {"out": None} and fair.method != "no change"
-    again = fairverify.mitigate(own, correction=tmp_path / "c.npz")
+    again = fairverify.mitigate(embeddings, correction=tmp_path / "c.npz")
     assert fair.to_bytes() == again.to_bytes() == (tmp_path / "fair.npz").read_bytes()
-    for wrong in ({"train": own}, {"train": own, "correction": tmp_path / "c.npz"}):
+    saved = {"correction": tmp_path / "c.npz"}
+    for wrong in (
+        {"train": embeddings},
+        saved | {"train": embeddings},
+        saved | {"methods": "centre"},
+    ):
         with pytest.raises(fairverify.FairverifyError, match="--correction"):
-            fairverify.mitigate(own, **wrong)
+            fairverify.mitigate(embeddings, **wrong)
 
 
 def test_a_list_with_no_groups_is_scored_but_is_no_challenge(tmp_path):
@@ -211,14 +225,14 @@ def test_a_list_with_no_groups_is_scored_but_is_no_challenge(tmp_path):
     pairs = put(tmp_path / "pairs.txt", "\n".join(rows).replace(" ", "\t"))
     folder = run_json("import", "pairs", pairs, "--out", tmp_path / "out")["reference"]
     ids = pd.read_csv(Path(folder, "images.csv")).TEMPLATE_ID
-    own = fairverify.Embeddings(ids, np.eye(4).repeat(2, axis=0))
-    own.write(file := tmp_path / "teams/e.npz")
+    embeddings = fairverify.Embeddings(ids, np.eye(4).repeat(2, axis=0))
+    embeddings.write(file := tmp_path / "teams/e.npz")
     for reference in (folder, fairverify.Reference.load(folder)):
-        result = fairverify.score(own, reference)
+        result = fairverify.score(embeddings, reference)
         assert result.to_dict() == run_json("score", file, "--reference", folder)
     assert result.scores == {"accuracy": 1, "bias_positive": None, "bias_negative": None}
     assert "undefined" in result._repr_html_() and len(result.error_rates) == 1
-    assert fairverify.compare_all([own, own], folder).to_dict()["comparisons"] == []
+    assert fairverify.compare_all([embeddings, embeddings], folder).to_dict()["comparisons"] == []
     assert (
         "bias needs two" in run_json("rank", file.parent, "--reference", folder, status=2)["error"]
     )
@@ -228,7 +242,7 @@ def inferred(value, key=""):
     """Every figure of a JSON document that takes the people for a sample."""
     if isinstance(value, dict | list):
         parts = value.items() if isinstance(value, dict) else (("", part) for part in value)
-        return [found for name, part in parts for found in inferred(part, f"{key}.{name}")]
+        return [path for name, part in parts for path in inferred(part, f"{key}.{name}")]
     words = ("interval", "p_value", "bound", "noise", "chance", "shares", "effective", "smallest")
     return [key] if value is not None and any(word in key for word in (*words, "better")) else []
 
@@ -261,9 +275,9 @@ def test_no_command_infers_from_people_who_are_unknown(command, made, unknown_pe
         return run_json(*words[command])
 
     assert inferred(run(made / "held"))
-    found = run(unknown_people)
-    assert not inferred(found)
-    assert "does not say who is in each pair" in str(found["warnings"])
+    figures = run(unknown_people)
+    assert not inferred(figures)
+    assert "does not say who is in each pair" in str(figures["warnings"])
 
 
 def test_pages_claim_no_more_for_people_who_are_unknown(made, unknown_people, tmp_path):
@@ -295,23 +309,46 @@ class Example:
 
 def test_a_record_as_json():
     assert to_json(Example(None, None, None)) == {"plain": None}
-    found = to_json({"rows": (Example(Path("a"), PerScore.of(lambda _: Interval(0, 1)), 0),)})
+    encoded = to_json({"rows": (Example(Path("a"), PerScore.of(lambda _: Interval(0, 1)), 0),)})
     ends = {"accuracy": [0, 1], "bias_positive": [0, 1], "bias_negative": [0, 1]}
-    assert found == json.loads(json.dumps({"rows": [{"plain": "a", **ends, "sometimes": 0}]}))
+    assert encoded == json.loads(json.dumps({"rows": [{"plain": "a", **ends, "sometimes": 0}]}))
 
 
 def test_a_misspelt_or_absent_field_fails_mypy(tmp_path):
     program = """
-from fairverify.results.assessment import Assessment
-def show(found: Assessment) -> None:
-    found.sides.positive.coverage.pairs, found.scores["accuracy"]
-    found.sides.positive.coverage.pears
-    found.scores["acuracy"]
-    found.rates.eer
+from fairverify.scoring.results import Assessment
+def show(assessment: Assessment) -> None:
+    assessment.sides.positive.coverage.pairs, assessment.scores["accuracy"]
+    assessment.sides.positive.coverage.pears
+    assessment.scores["acuracy"]
+    assessment.rates.eer
 """
-    # The results import no library, so this is quick.
-    shutil.copytree(Path(fairverify.__file__).with_name("results"), tmp_path / "results")
-    put(tmp_path / "program.py", program.replace("fairverify.", ""))
-    command = [sys.executable, "-m", "mypy", "program.py"]
+    shutil.copytree(Path(fairverify.__file__).parent, tmp_path / "fairverify")
+    put(tmp_path / "program.py", program)
+    # The fields' types need no library, and it is quicker not to read any.
+    quick = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
+    command = [sys.executable, "-m", "mypy", *quick, "program.py"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert [line.split(":")[1] for line in said.splitlines() if "error:" in line] == ["5", "6", "7"]
+
+
+@pytest.mark.parametrize("command", ["score", "evaluate"])
+def test_a_command_starts_without_what_only_others_need(command):
+    words, unwanted = {
+        "score": (
+            [SAMPLE, "--reference", DEV],
+            ["PIL", "fairverify.evaluation", "fairverify.faces"],
+        ),
+        "evaluate": (["--help"], ["fairverify.faces.api", "fairverify.evaluation.comparison"]),
+    }[command]
+    program = "import sys, fairverify.cli as c; c.root(standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, command, *words], text=True)
+    assert f"fairverify.{'scoring' if command == 'score' else 'evaluation'}" in loaded.split()
+    assert set(unwanted).isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize("option", ["--train-images", "--train-annotations"])
+def test_training_files_are_refused_without_retrain(option, tmp_path):
+    path = DEV if option == "--train-images" else DEV / "images.csv"
+    words = [DEV, "--reference", DEV, "--images", DEV, "--out", tmp_path / "out", option, path]
+    assert "are for --retrain" in run_cli("run", *words, status=2).stderr

@@ -6,19 +6,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    POSITIVE,
-    Number,
-    force_option,
-    json_option,
-    option_group,
-    present,
-    seed_option,
-)
+from fairverify.cli.common import Decorator, option_group, out_option, seed_option
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
 from fairverify.cli.model_options import (
     SIZE,
     ZOOM,
@@ -26,10 +15,10 @@ from fairverify.cli.model_options import (
     device_option,
     precision_option,
     preprocessing_options,
-    scoring_precision_option,
+    take_preprocessing,
 )
+from fairverify.cli.output import force_option, json_option, present
 from fairverify.faces.cropping import DetectorChoice, Framing
-from fairverify.faces.preprocessing import PIXEL_KEYS, InputOptions
 from fairverify.io.paths import Kit
 
 from ..recipe import Recipe
@@ -40,6 +29,12 @@ def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
     if value % 2:
         raise click.BadParameter("half the pairs are positive, so it must be even.")
     return value
+
+
+def _recipe_option(flag: str, kind: Any, help: str = "", **more: Any) -> Decorator:
+    """One whose default is the recipe's."""
+    default = getattr(Recipe, flag.removeprefix("--").replace("-", "_"))
+    return click.option(flag, type=kind, default=default, help=help, **more)
 
 
 _training_options = option_group(
@@ -61,48 +56,30 @@ _training_options = option_group(
         "[default: from --weights, or timm/resnet50.a1_in1k]",
     ),
     click.option("--size", type=SIZE, help="Crop size for a timm backbone.  [default: 112]"),
-    click.option(
-        "--steps",
-        type=click.IntRange(min=0),
-        default=Recipe.steps,
-        help="0 leaves the network frozen.",
-    ),
-    click.option(
+    _recipe_option("--steps", click.IntRange(min=0), "0 leaves the network frozen."),
+    _recipe_option(
         "--batch-size",
-        type=click.IntRange(min=4),
-        default=Recipe.batch_size,
+        click.IntRange(min=4),
+        "Pairs for each process, half of them positive.",
         callback=_even,
-        help="Pairs for each process, half of them positive.",
     ),
-    click.option(
+    _recipe_option(
         "--loss",
-        type=click.Choice(["contrastive", "infonce", "arcface", "cosface"]),
-        default=Recipe.loss,
+        click.Choice(["contrastive", "infonce", "arcface", "cosface"]),
         show_default="contrastive; arcface for EdgeFace",
     ),
-    click.option(
-        "--mining",
-        type=click.Choice(["variety", "hard", "all"]),
-        default=Recipe.mining,
-        help="Which of a batch's negatives count.",
+    _recipe_option(
+        "--mining", click.Choice(["variety", "hard", "all"]), "Which of a batch's negatives count."
     ),
     click.option(
         "--lr",
         type=Number(0, 1, min_open=True),
         help="[default: 1e-4; 1e-5 for face weights; 1e-3 with a teacher]",
     ),
-    click.option(
-        "--freeze",
-        type=click.IntRange(0, 3),
-        default=Recipe.freeze,
-        help="Leave a ResNet's stem and this many stages as they are.",
+    _recipe_option(
+        "--freeze", click.IntRange(0, 3), "Leave a ResNet's stem and this many stages as they are."
     ),
-    click.option(
-        "--validate-every",
-        type=POSITIVE,
-        default=Recipe.validate_every,
-        help="Steps between checkpoints.",
-    ),
+    _recipe_option("--validate-every", POSITIVE, "Steps between checkpoints."),
     click.option("--teacher", help="Learn to copy this model: any that `embed` takes."),
     preprocessing_options,
     click.option(
@@ -113,7 +90,7 @@ _training_options = option_group(
     detector_option,
     seed_option,
     device_option,
-    precision_option,
+    precision_option("auto"),
     json_option,
 )
 
@@ -125,7 +102,7 @@ def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> 
 
     if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
         options["loss"] = ""
-    told = InputOptions.of(**{key: options.pop(key) for key in PIXEL_KEYS})
+    told = take_preprocessing(options)
     with processes(where := Device.pick(device, precision)) as rank:
         return pipeline.train(kit, Recipe(**options), told, out, where, rank)
 
@@ -137,45 +114,45 @@ def baseline_command() -> None:
 
 @baseline_command.command()
 @click.argument("images", type=FOLDER)
-@click.option("--out", type=NEW, required=True, help="The cache; a killed run resumes there.")
+@out_option("The cache; a killed run resumes there.")
 @click.option("--annotations", type=FILE, help="Crop these ids only, and report failures by group.")
 @click.option("--size", type=SIZE, default=112)
 @click.option("--zoom", type=ZOOM, default=1.0, help="Under 1 shows more of the head.")
 @detector_option
 @device_option
 @json_option
-def crop(size: int, zoom: float, detector: str, as_json: bool, **options: Any) -> None:
+def crop(size: int, zoom: float, detector: str, **options: Any) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
     from .. import pipeline
 
     framing = Framing(size, zoom, DetectorChoice.of(detector))
-    present(pipeline.crop(framing=framing, **options), as_json, warns=True)
+    present(pipeline.crop(framing=framing, **options))
 
 
 @baseline_command.command()
 @_training_options
-def train(kit: Path, out: Path | None, as_json: bool, **options: Any) -> None:
+def train(kit: Path, out: Path | None, **options: Any) -> None:
     """Train on KIT's training people, and validate on its dev phase."""
     if report := _train(Kit(kit), out or Kit(kit).baseline_run, **options):
-        present(report, as_json, warns=True)
+        present(report)
 
 
 @baseline_command.command()
 @click.argument("model", type=EXISTING)
 @click.option("--images", type=FOLDER, required=True, help="Folder of <TEMPLATE_ID>.jpg.")
 @click.option("--template", type=FILE, required=True)
-@click.option("--out", type=NEW, required=True, help="A .zip to upload, or a .csv.")
+@out_option("A .zip to upload, or a .csv.")
 @click.option("--cache", type=NEW, help="Keep the crops here, to resume or reuse them.")
 @device_option
-@scoring_precision_option
+@precision_option("fp32")
 @force_option
 @json_option
-def predict(device: str, precision: str, as_json: bool, **options: Any) -> None:
+def predict(device: str, precision: str, **options: Any) -> None:
     """Score a template's pairs with MODEL, a run's folder or its checkpoint."""
     from .. import pipeline
     from ..runtime.devices import Device
 
-    present(pipeline.predict(device=Device.pick(device, precision), **options), as_json, warns=True)
+    present(pipeline.predict(device=Device.pick(device, precision), **options))
 
 
 @baseline_command.command()
@@ -186,9 +163,7 @@ def predict(device: str, precision: str, as_json: bool, **options: Any) -> None:
     help="Score the phases and the reserve, but leave the kit's baseline.json files alone.",
 )
 @force_option
-def run(
-    kit: Path, out: Path | None, as_json: bool, keep_baseline: bool, force: bool, **options: Any
-) -> None:
+def run(kit: Path, out: Path | None, keep_baseline: bool, force: bool, **options: Any) -> None:
     """Crop, train, predict, and write the baseline.json of KIT's phases and reserve."""
     from .. import pipeline
 
@@ -197,20 +172,18 @@ def run(
     pipeline.check_bars(files, out, force or keep_baseline)
     if report := _train(files, out, **options):
         report = pipeline.set_bars(files, report, options["device"], not keep_baseline)
-        present(report, as_json, warns=True)
+        present(report)
 
 
 @baseline_command.command()
 @click.argument("model", type=EXISTING)
-@click.option(
-    "--out", type=NEW, required=True, help="The new folder for the entry, or an .onnx file."
-)
+@out_option("The new folder for the entry, or an .onnx file.")
 @click.option("--embed", is_flag=True, help="The entry writes embeddings, and is given no pairs.")
 @click.option("--correction", type=FILE, help="From `mitigate --save`. It implies --embed.")
 @force_option
 @json_option
-def export(as_json: bool, **options: Any) -> None:
+def export(**options: Any) -> None:
     """Write MODEL, with its code, as an entry for `verify` and `run`; or as ONNX, for `embed`."""
     from ..export import export
 
-    present(export(**options), as_json)
+    present(export(**options))

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import EXISTING, FILE, FOLDER, NEW, RATE, Number, json_option, present
+from fairverify.cli.common import out_option, take
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, PAIRS, RATE, Number
+from fairverify.cli.output import Output, json_option, present
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import CHOICES, PhaseRules
@@ -29,13 +31,8 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 
 @click.command("build")
 @click.argument("annotations", type=FILE)
-@click.option("--out", type=NEW, required=True, help="The new folder for the kit.")
-@click.option(
-    "--pairs",
-    type=click.IntRange(4, 20_000_000),
-    default=1_000_000,
-    help="Pairs per phase, at most.",
-)
+@out_option("The new folder for the kit.")
+@click.option("--pairs", type=PAIRS, default=1_000_000, help="Pairs per phase, at most.")
 @click.option(
     "--images", type=FOLDER, help="Folder of <TEMPLATE_ID>.jpg, to copy under the new ids."
 )
@@ -84,6 +81,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 )
 @click.option(
     "--test-scores",
+    "scores",
     type=click.Choice(CHOICES["scores"]),
     default="blind",
     help="blind keeps the test labels off the platform. live uploads them, and shows scores.",
@@ -103,29 +101,18 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[floa
 )
 @json_option
 def build_command(
-    annotations: Path,
-    out: Path,
-    images: Path | None,
-    protocol: Path | None,
-    allow_levelling: bool,
-    start: datetime | None,
-    submit: str,
-    test_scores: str,
-    rule: str,
-    fmr: float | None,
-    as_json: bool,
-    **options: Any,
+    annotations: Path, out: Path, images: Path | None, protocol: Path | None, **options: Any
 ) -> None:
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
-    check_target(rule, fmr)
-    if options["keep_sizes"] and not images:
-        raise click.UsageError("--keep-sizes is about the photos. Add --images.")
-    levelling = "allowed" if allow_levelling else "barred"
-    rules = PhaseRules(submit, test_scores, rule, fmr, levelling=levelling)
-    first_day = (start or datetime.now(UTC)).date()
+    levelling = "allowed" if options.pop("allow_levelling") else "barred"
+    rules = take(PhaseRules, options, levelling=levelling)
+    check_target(rules.rule, rules.fmr)
+    first_day = (options.pop("start") or datetime.now(UTC)).date()
     settings = KitSettings(start=first_day, test=rules, **options)
+    if settings.keep_sizes and not images:
+        raise click.UsageError("--keep-sizes is about the photos. Add --images.")
     columns = Protocol.load(protocol) if protocol else Protocol.beside(annotations)
-    present(build_kit(annotations, columns, images, out, settings), as_json, warns=True)
+    present(build_kit(annotations, columns, images, out, settings))
 
 
 @click.command("check")
@@ -133,10 +120,10 @@ def build_command(
 @click.option("--strata", is_flag=True, help="List every stratum's pairs by group.")
 @json_option
 @click.pass_context
-def check_command(ctx: click.Context, reference: Path, strata: bool, as_json: bool) -> None:
+def check_command(ctx: click.Context, reference: Path, strata: bool) -> None:
     """Report a reference's coverage, label oddities and leaks. Exits with 1 on a leak."""
     check = check_reference(reference)
-    present(check, as_json, details=strata, warns=True)
+    Output(details=strata).show(check)
     ctx.exit(2 if check.fault else int(check.exposure.leak))
 
 
@@ -153,11 +140,11 @@ def check_command(ctx: click.Context, reference: Path, strata: bool, as_json: bo
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @json_option
 def amend_command(
-    kit: Path, corrections: Path, baseline_entry: tuple[Path, ...], dry_run: bool, as_json: bool
+    kit: Path, corrections: Path, baseline_entry: tuple[Path, ...], dry_run: bool
 ) -> None:
     """Correct KIT's labels. Ids, splits and templates stay, and so does the earlier state.
 
     CORRECTIONS is a CSV of ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON, which `suspects
     --corrections` can start. An ACTION is withdraw, move, merge or set.
     """
-    present(amend(Kit(kit), corrections, baseline_entry, dry_run), as_json, warns=True)
+    present(amend(Kit(kit), corrections, baseline_entry, dry_run))

@@ -6,24 +6,16 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    POSITIVE,
-    Number,
-    force_option,
-    json_option,
-    present,
-)
+from fairverify.cli.common import out_option
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, POSITIVE, Number
+from fairverify.cli.output import force_option, json_option, present
 
 from ..hosting.rehearsal import rehearse
 
 
 @click.command("bundle")
 @click.argument("kit", type=FOLDER)
-@click.option("--out", type=NEW, required=True, help="The zip to write.")
+@out_option("The zip to write.")
 @click.option("--platform", type=click.Choice(["codabench", "codalab"]), default="codabench")
 @click.option(
     "--average-rank", is_flag=True, help="Order the board by mean rank (Codabench 1.29 or newer)."
@@ -33,11 +25,11 @@ from ..hosting.rehearsal import rehearse
 )
 @force_option
 @json_option
-def bundle_command(as_json: bool, **options: Any) -> None:
+def bundle_command(**options: Any) -> None:
     """Check KIT and write the zip that creates the competition."""
     from ..hosting.bundling import write_bundle  # pydantic is slow to import
 
-    present(write_bundle(**options), as_json, warns=True)
+    present(write_bundle(**options))
 
 
 @click.command("rehearse")
@@ -46,9 +38,9 @@ def bundle_command(as_json: bool, **options: Any) -> None:
 @click.option("--phase", help="A phase's name, or its first letters.  [default: the first]")
 @click.option("--python", help="The interpreter that stands for the image's.  [default: this one]")
 @json_option
-def rehearse_command(as_json: bool, **options: Any) -> None:
+def rehearse_command(**options: Any) -> None:
     """Score SUBMISSION with BUNDLE's own program. That runs its code: use a bundle you trust."""
-    present(rehearse(**options), as_json, warns=True)
+    present(rehearse(**options))
 
 
 @click.command("submit")
@@ -67,7 +59,7 @@ def rehearse_command(as_json: bool, **options: Any) -> None:
 @click.option("--wait", type=Number(min=0), default=1800, help="Seconds to wait for the scores.")
 @click.option("--again", is_flag=True, help="Submit even if your last submission is this same one.")
 @json_option
-def submit_command(server: str, username: str | None, as_json: bool, **options: Any) -> None:
+def submit_command(server: str, username: str | None, **options: Any) -> None:
     """Check SUBMISSION, upload it to Codabench, and print its scores.
 
     The token comes from CODABENCH_TOKEN, or from a prompt.
@@ -78,4 +70,4 @@ def submit_command(server: str, username: str | None, as_json: bool, **options: 
     ask = partial(click.prompt, hide_input=True, err=True)
     site = Codabench(server)
     log_in = partial(site.log_in, os.environ.get("CODABENCH_TOKEN", ""), username, ask)
-    present(submit(site, log_in, **options), as_json)
+    present(submit(site, log_in, **options))

@@ -6,25 +6,15 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    RATE,
-    force_option,
-    json_option,
-    paper_option,
-    present,
-    seed_option,
-)
-from fairverify.io.outputs import check_outputs
+from fairverify.cli.common import out_option, seed_option, take
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, RATE
+from fairverify.cli.output import Output, force_option, json_option, paper_option, present
 from fairverify.io.paths import Kit
 from fairverify.io.rules import CHOICES
 
 from ..leaderboard.final import Final
 from ..leaderboard.judging import rank
-from .verifying import confinement, limit_options
+from .verifying import limit_options, take_confinement
 
 _decisions_option = click.option(
     "--decisions", type=FILE, help="Your rulings: a CSV of team,decision,reason[,submission]."
@@ -83,32 +73,23 @@ _fact_sheets_option = click.option(
 @seed_option
 @force_option
 @json_option
-def rank_command(
-    csv: Path | None,
-    report: Path | None,
-    paper: Path | None,
-    force: bool,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def rank_command(csv: Path | None, **options: Any) -> None:
     """Rank the teams in SOURCE.
 
     SOURCE is a folder of submissions (TEAM.zip, or TEAM/ with numbered zips), a platform's
     export, or a CSV of team,accuracy,bias_positive,bias_negative[,submitted_at].
     """
-    check_outputs([csv, report], [paper], force)
+    output = take(Output, options, files=[csv])
     ranking = rank(**options)
     if csv:
-        ranking.write_csv(csv, force)
-    present(ranking, as_json, report=report, paper=paper, force=force, written=[csv], warns=True)
+        ranking.write_csv(csv, output.force)
+    output.present(ranking)
 
 
 @click.command("final")
 @click.argument("kit", type=FOLDER)
 @click.argument("entries", type=FOLDER)
-@click.option(
-    "--out", type=NEW, required=True, help="The folder for the results. A stopped final resumes."
-)
+@out_option("The folder for the results. A stopped final resumes.")
 @click.option("--baseline", type=EXISTING, help="An entry.  [default: the kit's trained baseline]")
 @click.option(
     "--uploads", type=EXISTING, help="The test submissions, which each entry must then reproduce."
@@ -117,13 +98,13 @@ def rank_command(
 @_decisions_option
 @limit_options
 @json_option
-def final_command(kit: Path, entries: Path, out: Path, as_json: bool, **options: Any) -> None:
+def final_command(kit: Path, **options: Any) -> None:
     """Run the finalists' code on KIT's reserve, and rank it.
 
     ENTRIES holds a folder or a zip for each team, named after it, with an embed command.
     """
-    files = {name: options[name] for name in ("baseline", "uploads", "fact_sheets", "decisions")}
+    confinement = take_confinement(options)
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
-        ranking = Final(Kit(kit), entries, out, confinement(options), **files).hold(Path(scratch))
-    present(ranking, as_json, warns=True)
+        ranking = Final(Kit(kit), confinement=confinement, **options).hold(Path(scratch))
+    present(ranking)
     click.get_current_context().exit(2 if ranking.undecided else 0)

@@ -1,28 +1,16 @@
 """`fairverify verify` and `fairverify run`."""
 
 import os
-from collections.abc import Callable
-from dataclasses import fields
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fairverify.cli.common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    POSITIVE,
-    Number,
-    json_option,
-    option_group,
-    present,
-    reference_option,
-    warn,
-)
-from fairverify.errors import Notice
+from fairverify.cli.common import Decorator, option_group, out_option, reference_option, take
+from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
+from fairverify.cli.output import json_option, present
+from fairverify.errors import Notice, warn
 from fairverify.io.paths import Kit
 
 from ..verification.agreement import Tolerances
@@ -31,7 +19,7 @@ from ..verification.supervision import Limits
 from ..verification.verifying import Confinement, Request, verify
 
 
-def _tolerance(flag: str, field: str, help: str) -> Callable[[Any], Any]:
+def _tolerance(flag: str, field: str, help: str) -> Decorator:
     default = getattr(Tolerances, field)
     return click.option(flag, field, type=Number(0, 1), default=default, help=help)
 
@@ -80,40 +68,42 @@ _running_options = option_group(
 )
 
 
-def _training(options: dict[str, Any]) -> tuple[Path, Path]:
-    kit = Kit.around(options["reference"])
-    images = options["train_images"] or (kit and kit.photos_of("train"))
-    annotations = options["train_annotations"] or (kit and kit.training_annotations)
-    if not (images and images.exists() and annotations and annotations.exists()):
+def _training(reference: Path, images: Path | None, annotations: Path | None) -> tuple[Path, Path]:
+    kit = Kit.around(reference) or Kit(reference.resolve().parent.parent)
+    images, annotations = images or kit.photos_of("train"), annotations or kit.training_annotations
+    if not (images.exists() and annotations.exists()):
         raise click.UsageError("--retrain needs --train-images and --train-annotations.")
     return images, annotations
 
 
-def confinement(options: dict[str, Any]) -> Confinement:
-    """From `limit_options`."""
+def take_confinement(options: dict[str, Any]) -> Confinement:
+    """As `take`, for `limit_options`."""
     if os.name != "posix":
         raise click.UsageError("This needs Linux or macOS. On Windows, run it under WSL 2.")
-    variables = {name: os.environ[name] for name in options["install_env"] if name in os.environ}
-    unset = (name for name in options["install_env"] if name not in variables)
+    names = options.pop("install_env")
+    variables = {name: os.environ[name] for name in names if name in os.environ}
+    unset = (name for name in names if name not in variables)
     warn(Notice("variable-unset", f"{name} is not set, so pip will not get it.") for name in unset)
-    limits = Limits(*(options[key] for key in ("timeout", "memory", "processes", "output_size")))
-    return Confinement(limits, options["gpu"], not options["no_sandbox"], variables)
+    limits = Limits(*map(options.pop, ("timeout", "memory", "processes", "output_size")))
+    return Confinement(limits, options.pop("gpu"), not options.pop("no_sandbox"), variables)
 
 
-def _carry_out(entry: Path, out: Path, options: dict[str, Any]) -> None:
-    allowed = {key.name: options[key.name] for key in fields(Tolerances) if key.name in options}
+def _carry_out(
+    reference: Path, images: Path, retrain: bool, no_probe: bool, **options: Any
+) -> None:
+    confinement, tolerances = take_confinement(options), take(Tolerances, options)
+    files = options.pop("train_images"), options.pop("train_annotations")
+    if any(files) and not retrain:
+        raise click.UsageError("--train-images and --train-annotations are for --retrain.")
     request = Request(
-        entry=entry,
-        out=out,
-        confinement=confinement(options),
-        training=_training(options) if options["retrain"] else None,
-        phase=PhaseInputs(options["reference"], options["images"]),
-        submission=options.get("submission"),
-        team=options["team"],
-        tolerances=Tolerances(**allowed),
-        probe=not options["no_probe"],
+        phase=PhaseInputs(reference, images),
+        confinement=confinement,
+        tolerances=tolerances,
+        training=_training(reference, *files) if retrain else None,
+        probe=not no_probe,
+        **options,
     )
-    present(record := verify(request), options["as_json"])
+    present(record := verify(request))
     click.get_current_context().exit(int(record.judgement.verdict != "reproduced"))
 
 
@@ -133,21 +123,17 @@ def verify_command(entry: Path, out: Path | None, **options: Any) -> None:
     """Re-run ENTRY, a folder or zip with an entry.yaml. Exits with 1 unless it is reproduced."""
     stem = f"verification-{entry.resolve().stem}"
     names = (Path(f"{stem}-{n}" if n > 1 else stem) for n in count(1))
-    _carry_out(entry, out or next(name for name in names if not os.path.lexists(name)), options)
+    out = out or next(name for name in names if not os.path.lexists(name))
+    _carry_out(entry=entry, out=out, **options)
 
 
 @click.command("run")
-@click.option(
-    "--out",
-    type=NEW,
-    required=True,
-    help="The new folder for the submission, the record and the logs. Name it after the team.",
-)
+@out_option("The new folder for the submission, the record and the logs. Name it after the team.")
 @_running_options
-def run_command(entry: Path, out: Path, **options: Any) -> None:
+def run_command(**options: Any) -> None:
     """Run ENTRY in a sandbox on images that its team has never seen, and keep its submission.
 
     Exits with 1 if it writes none. For the folder RUNS that holds each team's --out, rank with
     `fairverify rank RUNS --verifications RUNS`.
     """
-    _carry_out(entry, out, options)
+    _carry_out(**options)

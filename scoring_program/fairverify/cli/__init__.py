@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import click
@@ -24,7 +25,7 @@ COMMANDS = {
     "validate": ("entering", "Check a submission against a phase's template."),
     "pack": ("entering", "Check predictions and write the zip to upload."),
     "score": ("scoring", "Report a submission's accuracy and bias."),
-    "compare": ("scoring", "Set systems side by side, for a report or a paper."),
+    "compare": ("comparing", "Set systems side by side, for a report or a paper."),
     "mitigate": ("mitigating", "Lower the bias of embeddings."),
     "suspects": ("suspects", "List the labels most likely to be wrong."),
     "submit": (None, "Upload a submission to Codabench and wait."),
@@ -69,10 +70,11 @@ class _Root(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        note_once = cache(note)  # `Output` issues a result's warnings, and so may its function
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", FairverifyWarning)
-                warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
+                warnings.showwarning = lambda message, *_: note_once(f"Warning: {message}")
                 return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort) as stop:
             if isinstance(stop.__context__, EOFError):  # a prompt got no answer: that is no signal

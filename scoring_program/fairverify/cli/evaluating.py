@@ -1,51 +1,35 @@
 """`fairverify evaluate`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from ..evaluation.api import evaluate_files
 from ..evaluation.entrants import METRICS
-from ..io.outputs import check_outputs
-from .common import (
-    FILE,
-    FOLDER,
-    RATE,
-    Number,
-    column_names,
-    details_option,
-    force_option,
-    json_option,
-    paper_option,
-    present,
-    report_option,
-    seed_option,
-)
-from .gates import Requirement, require_option
-from .labelling import person_option, table_options
+from ..evaluation.from_files import evaluate_files
+from ..labels.table import Labelling
+from .common import columns_option, person_option, seed_option, table_options, take
+from .gates import require_option
+from .kinds import FILE, FOLDER, RATE, Number
 from .model_options import embedding_options
+from .output import Output, details_option, force_option, json_option, paper_option, report_option
 
 
 @click.command("evaluate")
 @click.argument("systems", metavar="SYSTEM...", nargs=-1, required=True)
 @click.option("--images", type=FOLDER, help="The photos: for a model to embed, and for the report.")
-@click.option("--labels", type=FILE, help="A table with a row for each person or each image.")
 @click.option(
+    "--labels", "table", type=FILE, help="A table with a row for each person or each image."
+)
+@columns_option(
     "--by",
-    multiple=True,
+    "The columns that define the groups, with commas. With no --labels, names for the folders "
+    "above each person's.",
     required=True,
-    callback=column_names,
-    help="The columns that define the groups, with commas. With no --labels, names for the "
-    "folders above each person's.",
 )
 @table_options
 @person_option
-@click.option(
-    "--given",
-    multiple=True,
-    callback=column_names,
-    help="Columns of conditions, such as age or pose, to adjust the bias scores for.",
+@columns_option(
+    "--given", "Columns of conditions, such as age or pose, to adjust the bias scores for."
 )
 @click.option(
     "--fmr",
@@ -66,23 +50,12 @@ from .model_options import embedding_options
 @seed_option
 @force_option
 @json_option
-def evaluate_command(
-    systems: tuple[str, ...],
-    details: bool,
-    require: tuple[Requirement, ...],
-    report: Path | None,
-    no_photos: bool,
-    paper: Path | None,
-    force: bool,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) -> None:
     """Measure each SYSTEM's errors by group, on every pair of images, and choose among them.
 
     A SYSTEM is an embeddings .npz, or a model as `embed` takes it. --detector and the options
     after it are for models.
     """
-    check_outputs([report], [paper], force)
-    shows_photos = bool(report) and not no_photos
-    evaluation = evaluate_files(systems, shows_photos=shows_photos, outputs=[report], **options)
-    present(evaluation, as_json, details, report=report, paper=paper, force=force, require=require)
+    output, labelling = take(Output, options), take(Labelling, options, depth=person_depth)
+    shows_photos = bool(output.report) and not no_photos
+    output.present(evaluate_files(labelling, output.report, shows_photos, **options))

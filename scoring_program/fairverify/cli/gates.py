@@ -3,7 +3,7 @@
 import difflib
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -13,6 +13,7 @@ import click
 from ..errors import FairverifyError
 from ..io.documents import is_number
 from ..io.numbers import may_group_thousands, parse_decimal
+from .common import Decorator
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _EVERY = "*"
@@ -120,7 +121,7 @@ def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     return GateOutcome(wanted.text, defined[key], is_met, f"{key} is {defined[key]!r}.")
 
 
-def require_option(examples: str) -> Callable[[Any], Any]:
+def require_option(examples: str) -> Decorator:
     return click.option(
         "--require",
         multiple=True,

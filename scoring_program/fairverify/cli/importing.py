@@ -14,20 +14,11 @@ from ..importing.trials import import_list
 from ..importing.vectors import import_vectors
 from ..io.protocol import Protocol
 from ..labels.table import Labelling
-from .common import (
-    EXISTING,
-    FILE,
-    FOLDER,
-    NEW,
-    column_names,
-    force_option,
-    json_option,
-    option_group,
-    present,
-)
-from .labelling import person_option, table_options
+from .common import columns_option, option_group, out_option, person_option, table_options, take
+from .kinds import EXISTING, FILE, FOLDER
+from .output import force_option, json_option, present
 
-out_option = click.option("--out", type=NEW, required=True, help="The new folder to write.")
+_out_option = out_option("The new folder to write.")
 
 
 def _some_columns(most: int) -> Callable[..., tuple[str, ...]]:
@@ -42,18 +33,8 @@ def _some_columns(most: int) -> Callable[..., tuple[str, ...]]:
 
 _label_options = option_group(
     table_options,
-    click.option(
-        "--legitimate",
-        multiple=True,
-        callback=column_names,
-        help="Columns to adjust for, with commas or repeated.",
-    ),
-    click.option(
-        "--protected",
-        multiple=True,
-        callback=column_names,
-        help="Columns that define the groups, with commas or repeated.",
-    ),
+    columns_option("--legitimate", "Columns to adjust for, with commas or repeated."),
+    columns_option("--protected", "Columns that define the groups, with commas or repeated."),
 )
 
 
@@ -64,7 +45,7 @@ def import_command() -> None:
 
 @import_command.command()
 @click.argument("source", type=FOLDER)
-@out_option
+@_out_option
 @click.option(
     "--race",
     type=click.Choice(["binary", "all"]),
@@ -72,18 +53,18 @@ def import_command() -> None:
     help="White and non-White, or all four LFWA+ labels.",
 )
 @json_option
-def lfw(source: Path, out: Path, race: str, as_json: bool) -> None:
+def lfw(source: Path, out: Path, race: str) -> None:
     """Annotations from LFW.
 
     SOURCE holds the photos (a folder or lfw*.zip), male_names.txt, female_names.txt and
     lfw_att_73.mat.
     """
-    present(import_lfw(source, out, race == "binary"), as_json, warns=True)
+    present(import_lfw(source, out, race == "binary"))
 
 
 @import_command.command()
 @click.argument("source", type=FOLDER)
-@click.option("--labels", type=FILE, help="A row for each person or each image.")
+@click.option("--labels", "table", type=FILE, help="A row for each person or each image.")
 @person_option
 @click.option(
     "--format",
@@ -91,27 +72,20 @@ def lfw(source: Path, out: Path, race: str, as_json: bool) -> None:
     help=f"A folder for each person, or names like {agedb.FORM}.  [default: from the names]",
 )
 @_label_options
-@out_option
+@_out_option
 @json_option
 def folder(
-    source: Path,
-    labels: Path | None,
-    format: str | None,
-    person_depth: int | None,
-    protected: tuple[str, ...],
-    legitimate: tuple[str, ...],
-    out: Path,
-    as_json: bool,
-    **others: Any,
+    source: Path, format: str | None, out: Path, protected: tuple[str, ...], **options: Any
 ) -> None:
     """Annotations from SOURCE, which has a folder of images for each person.
 
     With no --labels, the folders above each person's are the attributes, as in group/person/image.
     """
-    if labels and not protected:
+    if options["table"] and not protected:
         raise click.UsageError("Say which columns define the groups, with --protected.")
-    labelling = Labelling(labels, protected, legitimate, depth=person_depth, **others)
-    present(import_folder(source, labelling, format, out), as_json, warns=True)
+    given, depth = options.pop("legitimate"), options.pop("person_depth")
+    labelling = Labelling(by=protected, given=given, depth=depth, **options)
+    present(import_folder(source, labelling, format, out))
 
 
 @import_command.command()
@@ -121,24 +95,16 @@ def folder(
     "--key", help="The column of ids, in --ids or else in SOURCE.  [default: the one that fits]"
 )
 @click.option("--vector", help="The vector's columns as FIRST:LAST, or one of them, or its array.")
-@click.option("--out", type=NEW, required=True, help="The .npz to write.")
+@out_option("The .npz to write.")
 @force_option
 @json_option
-def embeddings(
-    source: tuple[Path, ...],
-    ids: Path | None,
-    key: str | None,
-    vector: str | None,
-    out: Path,
-    force: bool,
-    as_json: bool,
-) -> None:
+def embeddings(source: tuple[Path, ...], ids: Path | None, **options: Any) -> None:
     """An embeddings.npz from vectors that were saved in another way.
 
     SOURCE is a .npy or .npz, a table with a row for each image, lines of a path and numbers, or a
     folder with a .npy for each image. Several are joined end to end.
     """
-    present(import_vectors(source, ids, key, vector, out, force), as_json, warns=True)
+    present(import_vectors(source, ids, **options))
 
 
 _list_options = option_group(
@@ -177,28 +143,20 @@ _list_options = option_group(
     click.option(
         "--images", type=FOLDER, help="The photos. Pairs that lack one are counted and left out."
     ),
-    out_option,
+    _out_option,
     json_option,
 )
 _COLUMNS = "by name or by position from 1. A+B joins two.  [default: from a known layout]"
 
 
-def _import(
-    source: tuple[Path, ...],
-    protected: tuple[str, ...],
-    legitimate: tuple[str, ...],
-    pooling: str,
-    out: Path,
-    as_json: bool,
-    **others: Any,
-) -> None:
-    options = ListOptions(**others)
+def _import(source: tuple[Path, ...], out: Path, **given: Any) -> None:
+    protocol = take(Protocol, given)
+    options = ListOptions(**given)
     if options.label_column and options.label != options.label_column:
         raise click.UsageError("--columns names the label already. Leave out --label-column.")
-    if pooling == "raw" and not options.templates:
+    if protocol.pooling == "raw" and not options.templates:
         raise click.UsageError("--pooling is for templates. Give their file with --templates.")
-    protocol = Protocol(protected, legitimate, pooling=pooling)
-    present(import_list(source, options, protocol, out), as_json, warns=True)
+    present(import_list(source, options, protocol, out))
 
 
 @import_command.command()
@@ -207,11 +165,8 @@ def _import(
     callback=_some_columns(4),
     help=f"The two samples, the score and perhaps the label, {_COLUMNS}",
 )
-@click.option(
-    "--score",
-    multiple=True,
-    callback=column_names,
-    help="Columns of scores, with commas or repeated. Those of --scores, if that has several.",
+@columns_option(
+    "--score", "Columns of scores, with commas or repeated. Those of --scores, if that has several."
 )
 @click.option(
     "--scores", type=FILE, multiple=True, help="Scores in SOURCE's order: a .npy, or a row each."

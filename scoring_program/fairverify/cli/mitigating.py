@@ -1,29 +1,22 @@
 """`fairverify mitigate`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ..io.outputs import check_outputs
 from ..mitigation.api import mitigate
 from ..mitigation.fitting import PARTS
-from .common import (
-    FILE,
-    NEW,
-    details_option,
-    force_option,
-    json_option,
-    present,
-    report_option,
-    seed_option,
-)
+from .common import out_option, seed_option, take
+from .kinds import FILE, NEW
+from .output import Output, details_option, force_option, json_option, report_option
 
 
 @click.command("mitigate")
 @click.argument("npz", type=FILE)
 @click.option("--train", type=FILE, help="The same model's embeddings of the training images.")
 @click.option("--annotations", type=FILE, help="The training images' people and attributes.")
-@click.option("--out", type=NEW, required=True, help="The corrected .npz, or a .zip to upload.")
+@out_option("The corrected .npz, or a .zip to upload.")
 @click.option("--save", type=NEW, help="Also keep the correction, as an .npz for --correction.")
 @click.option("--correction", type=FILE, help="Apply a saved correction, instead of fitting one.")
 @click.option("--methods", default=",".join(PARTS), help="The parts that may be chosen.")
@@ -32,20 +25,7 @@ from .common import (
 @seed_option
 @force_option
 @json_option
-def mitigate_command(
-    npz: Path,
-    train: Path | None,
-    annotations: Path | None,
-    out: Path,
-    save: Path | None,
-    correction: Path | None,
-    methods: str,
-    details: bool,
-    report: Path | None,
-    seed: int,
-    force: bool,
-    as_json: bool,
-) -> None:
+def mitigate_command(npz: Path, out: Path, save: Path | None, **options: Any) -> None:
     """Lower the bias of the embeddings in NPZ, with a correction learnt from training images.
 
     Each image is corrected alone. Nothing about the evaluation's pairs or labels is read. To
@@ -57,20 +37,9 @@ def mitigate_command(
 
     Then give held-out/train_annotations.csv.
     """
-    if correction and report:
+    if options["correction"] and options["report"]:
         raise click.UsageError(
             "--report is about fitting a correction, and --correction is fitted."
         )
-    check_outputs([out, save, report], force=force)
-    corrected = mitigate(
-        npz,
-        train=train,
-        annotations=annotations,
-        correction=correction,
-        methods=methods,
-        out=out,
-        save=save,
-        seed=seed,
-        force=force,
-    )
-    present(corrected, as_json, details, report=report, force=force, written=[out, save])
+    output = take(Output, options, files=[out, save])
+    output.present(mitigate(npz, out=out, save=save, force=output.force, **options))

@@ -5,21 +5,12 @@ from typing import Any
 import click
 
 from ..faces.models import DEVICES
-from ..faces.preprocessing import PREPROCESS, SIZES, ZOOMS
+from ..faces.preprocessing import PIXEL_KEYS, PREPROCESS, SIZES, ZOOMS, InputOptions
 from ..io.numbers import parse_decimal
-from .common import POSITIVE, Number, option_group
+from .common import Decorator, option_group
+from .kinds import POSITIVE, Number
 
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto")
-precision_option, scoring_precision_option = (
-    click.option(
-        "--precision",
-        type=click.Choice(["auto", "fp32"]),
-        default=default,
-        help="auto: 16-bit where the hardware has it. That is faster, but only fp32 gives the "
-        "same scores on another machine.",
-    )
-    for default in ("auto", "fp32")
-)
 SIZE = click.IntRange(*SIZES)
 ZOOM = Number(*ZOOMS)
 DETECTORS = (
@@ -27,6 +18,21 @@ DETECTORS = (
     "aligned already."
 )
 detector_option = click.option("--detector", default="mtcnn", help=DETECTORS)
+
+
+def precision_option(default: str) -> Decorator:
+    return click.option(
+        "--precision",
+        type=click.Choice(["auto", "fp32"]),
+        default=default,
+        help="auto: 16-bit where the hardware has it. That is faster, but only fp32 gives the "
+        "same scores on another machine.",
+    )
+
+
+def take_preprocessing(options: dict[str, Any]) -> InputOptions:
+    """As `take`, for `preprocessing_options`."""
+    return InputOptions.of(**{key: options.pop(key) for key in PIXEL_KEYS})
 
 
 def _colours(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:

@@ -1,17 +1,20 @@
 """`fairverify split`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ..importing.split import split_annotations
 from ..metrics.sampling import USUAL_PAIRS
-from .common import FILE, NEW, Number, json_option, present, seed_option
+from .common import out_option, seed_option
+from .kinds import FILE, PAIRS, Number
+from .output import json_option, present
 
 
 @click.command("split")
 @click.argument("annotations", type=FILE)
-@click.option("--out", type=NEW, required=True, help="The new folder for the reference.")
+@out_option("The new folder for the reference.")
 @click.option(
     "--share",
     type=Number(0, 1, min_open=True),
@@ -22,23 +25,14 @@ from .common import FILE, NEW, Number, json_option, present, seed_option
     type=click.IntRange(2, 100),
     help="Hold out everyone in turn, in OUT/fold-1 and so on.",
 )
-@click.option("--pairs", type=click.IntRange(4, 20_000_000), default=USUAL_PAIRS, help="At most.")
+@click.option("--pairs", type=PAIRS, default=USUAL_PAIRS, help="At most.")
 @seed_option
 @json_option
-def split_command(
-    annotations: Path,
-    out: Path,
-    share: float | None,
-    folds: int | None,
-    pairs: int,
-    seed: int,
-    as_json: bool,
-) -> None:
+def split_command(annotations: Path, share: float | None, **options: Any) -> None:
     """Make a reference from some of the people in ANNOTATIONS, with their ids unchanged.
 
     The other people go into its train_annotations.csv.
     """
-    if folds and share:
+    if share and options["folds"]:
         raise click.UsageError("--folds sets the share. Give one of the two.")
-    split = split_annotations(annotations, out, folds, share or 0.2, pairs, seed)
-    present(split, as_json, warns=True)
+    present(split_annotations(annotations, share=share or 0.2, **options))

@@ -1,6 +1,7 @@
 """The command that looks for wrong labels."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,16 +11,9 @@ from ..io.terminal import note
 from ..labels.corrections import start_corrections
 from ..labels.sections import ContactSheet
 from ..labels.suspects import suspects
-from .common import (
-    EXISTING,
-    FOLDER,
-    NEW,
-    POSITIVE,
-    force_option,
-    json_option,
-    present,
-    reference_option,
-)
+from .common import reference_option
+from .kinds import EXISTING, FOLDER, NEW, POSITIVE
+from .output import force_option, json_option, present
 
 
 @click.command("suspects")
@@ -34,25 +28,18 @@ from .common import (
 @force_option
 @json_option
 def suspects_command(
-    submissions: tuple[Path, ...],
-    reference: Path,
-    top: int,
-    images: Path | None,
-    report: Path | None,
-    corrections: Path | None,
-    force: bool,
-    as_json: bool,
+    images: Path | None, report: Path | None, corrections: Path | None, force: bool, **options: Any
 ) -> None:
     """List the labels that SUBMISSIONS cast most doubt on. Several good systems are best."""
     if report and not images:
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
     sheet = report or Path("suspects.html")
     check_outputs([sheet if images else None, corrections], force=force)
-    contacts = ContactSheet(suspects(submissions, reference, top))
+    contacts = ContactSheet(suspects(**options))
     if images:
         contacts.with_photos(images).write_report(sheet, force=force)
     if corrections:
         start_corrections(corrections, contacts.suspects, force)
-    present(contacts, as_json)
+    present(contacts)
     if images:
         note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

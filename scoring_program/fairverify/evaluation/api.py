@@ -1,21 +1,15 @@
 """`evaluate` and `compare_all`, which the commands and users' programs call."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from ..errors import FairverifyError, FairverifyWarning, SubmissionError, warn
-from ..faces.api import embed_photo_set
+from ..errors import FairverifyError, SubmissionError, warn
 from ..io.arguments import rate, rates, real, whole
 from ..io.outputs import PathLike
-from ..io.paths import PROTOCOL
 from ..io.reference import Reference
 from ..io.terminal import progress
-from ..labels.photos import skipped_warnings
-from ..labels.table import Labelling
 from ..metrics.sweep import gpu as gpu_sweep
 from ..scoring.local.api import reference_of
 from ..scoring.submission import Submission, read_predictions
@@ -23,7 +17,7 @@ from .comparison import compare_systems, with_twin_warnings
 from .comparison_view import Comparison
 from .entrants import check_labelled, is_distance
 from .planning import Plan
-from .roster import Roster, Systems, system_names
+from .roster import system_names
 from .study import study
 from .view import Evaluation
 
@@ -84,57 +78,3 @@ def evaluate(
     studied = study(images, plan, entrants, gpu_sweep.pick_sweep(device, len(images.ids)), seed)
     warn(studied.warnings)
     return Evaluation(studied)
-
-
-def evaluate_files(
-    systems: Sequence[str],
-    *,
-    images: Path | None,
-    labels: Path | None,
-    by: Sequence[str],
-    given: Sequence[str],
-    key: str | None,
-    person: str | None,
-    per: str | None,
-    person_depth: int | None,
-    fmr: Sequence[float],
-    threshold: float | None,
-    metric: str,
-    device: str,
-    seed: int,
-    shows_photos: bool,
-    outputs: Sequence[Path | None],
-    **embedding: Any,
-) -> Evaluation:
-    """`evaluate`, from files and models. Only the command offers it.
-
-    All that can be refused is checked before any model runs.
-    """
-    labelling = Labelling(labels, by, given, key, person, per, person_depth)
-    sources = Systems.open(
-        systems, images, [labels, labels and labels.with_name(PROTOCOL), *outputs]
-    )
-    if not sources.models and (unused := [k for k, v in embedding.items() if v is not None]):
-        raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
-    roster = Roster.of(sources, labelling)
-    entrants = {name: roster.stored(vectors) for name, vectors in sources.stored.items()}
-    plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
-    sweep = gpu_sweep.pick_sweep(
-        "auto" if sources.models and device == "cuda" else device, len(roster.images.ids)
-    )
-    for name, model in sources.models.items():
-        with warnings.catch_warnings(record=True, action="always") as said:
-            vectors = embed_photo_set(model, roster.photo_set(), None, device=device, **embedding)
-        told = [w.message.args[0] for w in said or () if isinstance(w.message, FairverifyWarning)]
-        vectors = replace(vectors, name=model, warnings=told, copy=False)
-        entrants[name] = roster.embedded(vectors)
-    studied = study(
-        roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
-    )
-    if not sources.models:  # or their vectors bring these along
-        passed = sources.listing.warnings + skipped_warnings(roster.skipped)
-        openings = [text.partition(". ")[0] for text in passed]
-        others = [text for text in studied.warnings if not any(start in text for start in openings)]
-        studied = replace(studied, warnings=passed + others)
-    warn(studied.warnings)
-    return Evaluation(studied, roster.photos if shows_photos else {})

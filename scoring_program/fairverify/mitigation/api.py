@@ -11,7 +11,7 @@ from ..io.embeddings import Embeddings
 from ..io.outputs import PathLike, check_outputs
 from .choosing import choose_correction, provenance_of, training_warnings
 from .correction import Correction
-from .fitting import parts_named
+from .fitting import PARTS, parts_named
 from .results import Mitigation
 from .view import Mitigated
 
@@ -46,7 +46,7 @@ def mitigate(
     given, selection, compared = _embeddings("embeddings", embeddings), None, None
     provenance, warnings = provenance_of(given)
     if saved:
-        if train is not None or table or kept:
+        if train is not None or table or kept or parts != set(PARTS):
             raise FairverifyError("--correction is fitted already. It goes with --out alone.")
         fitted = Correction.load(saved)
         warnings += fitted.warnings(given)
