@@ -20,9 +20,8 @@ from known_pairs import (
 from matplotlib.figure import Figure
 
 import fairverify
-from fairverify.evaluation.choice_sections import choice_drawing
 from fairverify.evaluation.comparison import compare_systems
-from fairverify.evaluation.comparison_tables import candidates
+from fairverify.evaluation.comparison_view import comparison_blocks
 from fairverify.scoring.submission import read_predictions
 from support import put, run_cli, run_json
 
@@ -176,8 +175,7 @@ def test_a_system_does_not_win_by_dropping_its_failures(treatment, opening):
     assert compared["finding"].startswith(opening)
     reference = fairverify.Reference.load("o/reference")
     entries = {n: read_predictions(path, reference.template) for n, path in made["systems"].items()}
-    both = compare_systems(entries, reference).side_by_side
-    drawing = choice_drawing(both.choice, candidates(both))
+    drawing, *_ = comparison_blocks(compare_systems(entries, reference), [])
     drawing.draw(figure := Figure())
     said = " ".join(text.get_text() for text in figure.axes[0].texts)
     assert ("failures left out" in said, "clearly worse" in said) == (

@@ -5,8 +5,10 @@ import sys
 from dataclasses import dataclass, replace
 
 import pytest
+from matplotlib.figure import Figure
 
 import fairverify
+from fairverify.metrics.shapes import Interval
 from fairverify.report.document import (
     FULL,
     PAGE,
@@ -24,8 +26,11 @@ from fairverify.report.document import (
     only,
     tight,
 )
+from fairverify.report.drawing import Dot, Panel, dot_chart
+from fairverify.report.formats import share
 from fairverify.report.result import Reported
-from fairverify.scoring.local import sections, tables
+from fairverify.scoring.local import tables
+from fairverify.scoring.sections import public_document
 from support import DEV, MARKUP, SAMPLE
 
 
@@ -105,7 +110,18 @@ def test_a_new_row_reaches_the_text_the_page_and_the_paper_but_not_the_public(
     assert "Novelty" in result.text(details=True)
     assert "Novelty" in page_of(result, tmp_path)
     assert "Novelty" in (tmp_path / "paper/overall.tex").read_text()
-    assert "Novelty" not in repr(sections.public_document(result._detailed.assessment))
+    assert "Novelty" not in repr(public_document(result._detailed.assessment))
+
+
+@pytest.mark.parametrize("is_log", [False, True])
+@pytest.mark.parametrize("rate", [None, 0, 0.02])
+def test_a_chart_of_estimates_takes_undefined_rates_and_wide_intervals(rate, is_log):
+    dots = [Dot("a", rate, None, remark=", lowest"), Dot("tiny", 0, Interval(0, 1))]
+    dot_chart(Panel("FMR", dots, share, is_log=is_log)).draw(figure := Figure())
+    (axes,) = figure.axes
+    written = [text.get_text() for text in axes.texts]
+    assert written == [f"{share(rate)}, lowest"] * (rate is not None) + ["0%"]
+    assert axes.get_xlim()[1] == pytest.approx(0.11 if rate else 1.1)
 
 
 def test_text_needs_no_plotting_library():

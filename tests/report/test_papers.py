@@ -126,3 +126,20 @@ def test_a_paper_compiles_and_keeps_names_as_text(systems, tmp_path):
     run_cli("score", systems[0], "--reference", DEV, "--paper", tmp_path / "p", status=2)
     text = compiled(tmp_path / "p")
     assert "\\input{x}" in text and "5%" in text and "[U+674E]" in text
+
+
+@pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+def test_a_saved_correction_has_no_paper_and_no_report(tmp_path):
+    rng, ids = np.random.default_rng(0), [f"i{place}" for place in range(320)]
+    person = np.arange(320) // 4
+    vectors = rng.normal(size=(80, 16))[person] + rng.normal(0, 0.5, (320, 16))
+    table = pd.DataFrame({"TEMPLATE_ID": ids, "SUBJECT_ID": person, "GENDER": person % 2})
+    labels = put(tmp_path / "annotations.csv", table.to_csv(index=False))
+    put(tmp_path / "protocol.json", json.dumps({"protected": ["GENDER"], "legitimate": []}))
+    given, saved = fairverify.Embeddings(ids, vectors), tmp_path / "saved.npz"
+    fairverify.mitigate(given, train=given, annotations=labels, methods=["centre"], save=saved)
+    applied = fairverify.mitigate(given, correction=saved)
+    for write in (applied.write_paper, applied.write_report):
+        with pytest.raises(fairverify.FairverifyError, match="nothing to report"):
+            write(tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import shutil
@@ -116,3 +117,13 @@ def test_one_chosen_pair_does_not_light_up_the_public_heat_map(tmp_path):
     frame.loc[0, "SCORE"] = 0
     page = on_the_platform(frame.to_csv(), DEV, tmp_path)
     assert max(map(float, re.findall(r"rgba\(230,130,0,([\d.]+)", page))) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+def test_the_public_charts_have_no_more_digits_than_the_tables(tmp_path):
+    frame = pd.read_csv(SAMPLE).assign(SCORE=1)
+    frame.loc[:3, "SCORE"] = 0
+    page = on_the_platform(frame.to_csv(), DEV, tmp_path)
+    charts = [base64.b64decode(data).decode() for data in re.findall('base64,([^"]+)', page)]
+    figures = re.findall(r">0\.(\d+)</text>", "".join(charts))
+    assert figures and max(map(len, figures)) <= 6

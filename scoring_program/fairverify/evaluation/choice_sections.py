@@ -1,54 +1,51 @@
 """The choice between systems: in five sentences at most, and as the table that comes first."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..errors import in_series
 from ..io.failures import FailedComparisons
 from ..io.provenance import Provenance
 from ..report.document import Cell, Chart, Noted, Row, Table, Wording
+from ..report.drawing import Dot, Panel, dot_chart
 from ..report.finding import (
     CHECK_SYSTEM,
     UNTESTABLE,
     Writer,
-    capitalised,
     failures_text,
     groups_held,
     quoted,
+    sentence,
 )
-from ..report.formats import ratio_range, share, span_of, times, with_range
+from ..report.formats import ratio_range, share, significant, span_of, times, with_range
 from ..report.provenance import SETTLE, causes, remarks
-from ..scoring.local.frames import ends
+from ..scoring.local.frames import estimate
 from ..stats.choice import Against, Choice, Contest
-from ..stats.finding import Finding
 from ..stats.worst_group import EveryGroupPoint
-from .figures import draw_choice
 
 
 class Candidate(NamedTuple):
-    name: str
-    every_group: EveryGroupPoint
-    finding: Finding | None
+    point: EveryGroupPoint
+    writer: Writer | None  # of its finding. None: nothing could be tested
     provenance: Provenance | None
     failed: Sequence[FailedComparisons] = ()
 
     @property
     def fails(self) -> bool:
-        return self.finding is not None and not self.finding.works
+        return self.writer is not None and not self.writer.finding.works
+
+
+Candidates: TypeAlias = Mapping[str, Candidate]  # by name
 
 
 def share_points(value: float | None) -> str:
     """A difference between two shares, in percentage points."""
-    if value is None:
-        return "undefined"
-    return f"{Decimal(f'{100 * value:z.{3 if abs(value) >= 0.01 else 2}g}'):f}"
+    return "undefined" if value is None else significant(100 * value, 2 + (abs(value) >= 0.01))
 
 
-def _remarks(candidates: Sequence[Candidate]) -> str:
+def _remarks(candidates: Candidates) -> str:
     """What holds for all the systems is said once."""
-    said = {system.name: remarks(system.provenance) for system in candidates}
+    said = {name: remarks(system.provenance) for name, system in candidates.items()}
     if len(set(said.values())) == 1:
         return next(iter(said.values()))
     return "; ".join(f"for {name}, {text}" for name, text in said.items() if text)
@@ -77,20 +74,20 @@ def _reversal(choice: Choice) -> str:
         return ""
     lower, higher = (share(reversal.worst_fnmr[name]) for name in (reversal.best, choice.best))
     return (
-        f"Were {quoted(reversal.group)} counted, {reversal.best} would be best, with {lower} "
-        f"against {higher}; so prefer it, or test that group on more people."
+        f"were {quoted(reversal.group)} counted, {reversal.best} would be best, with {lower} "
+        f"against {higher}; so prefer it, or test that group on more people"
     )
 
 
-def _troubles(candidates: Sequence[Candidate]) -> str:
+def _troubles(candidates: Candidates) -> str:
     """Of the systems whose figures cannot be taken as the model's own."""
     parts = []
-    for system in candidates:
+    for name, system in candidates.items():
         cause = causes(system.provenance)
         if system.fails:
-            parts.append(f"{system.name} hardly works" + f" ({cause})" * bool(cause))
+            parts.append(f"{name} hardly works" + f" ({cause})" * bool(cause))
         elif cause:
-            parts.append(f"the figures of {system.name} may not be the model's own, since {cause}")
+            parts.append(f"the figures of {name} may not be the model's own, since {cause}")
     return "; ".join(parts)
 
 
@@ -106,58 +103,49 @@ def _standing(choice: Choice) -> str:
     return f"{choice.best} comes out best"
 
 
-def _no_choice(choice: Choice, candidates: Sequence[Candidate], reason: str) -> Wording:
-    """A model that is fed wrongly loses to one that it would beat."""
-    failing = [system.name for system in candidates if system.fails]
-    has_cause = any(causes(system.provenance) for system in candidates)
-    rest = _remarks(candidates)
-    standing = f"As they stand, {_standing(choice)}: {reason}"
-    if reversal := _reversal(choice):
-        standing = f"{standing.removesuffix('.')}; {reversal[0].lower()}{reversal[1:]}"
-    sentences = [
-        f"Do not choose yet: {_troubles(candidates)}.",
-        SETTLE if has_cause else CHECK_SYSTEM,
-        standing * (choice.best not in failing),
-        f"There is no verdict on the fairness of {in_series(failing, len(failing))}."
-        * bool(failing),
-        rest and f"{capitalised(rest)}.",
-    ]
-    return Wording.of(True, sentences)
-
-
-def choice_in_words(
-    choice: Choice, candidates: Sequence[Candidate], best: Writer | None
-) -> Wording:
-    """`best` writes the finding on the best system."""
-    points = {system.name: system.every_group for system in candidates}
-    groups = groups_held(points[choice.best])
-    who = f", {quoted(worst)}," if (worst := points[choice.best].worst_group) else ""
+def _reason(choice: Choice, candidates: Candidates) -> str:
+    point = candidates[choice.best].point
+    who = f", {quoted(point.worst_group)}," if point.worst_group else ""
     others = (
-        f"{share(points[rival.name].worst_fnmr)} for {rival.name}" for rival in choice.against
+        f"{share(candidates[rival.name].point.worst_fnmr)} for {rival.name}"
+        for rival in choice.against
     )
-    reason = (
-        f"with {groups} held to {share(choice.target)} false matches, its worst-served group{who} "
-        f"has {share(points[choice.best].worst_fnmr)} of its true matches rejected, against "
-        f"{in_series(others, len(choice.against))}."
+    return (
+        f"with {groups_held(point)} held to {share(choice.target)} false matches, its worst-served "
+        f"group{who} has {share(point.worst_fnmr)} of its true matches rejected, against "
+        f"{in_series(others, len(choice.against))}"
     )
-    failing = [system.name for system in candidates if system.fails]
-    if choice.best in failing or any(causes(system.provenance) for system in candidates):
-        return _no_choice(choice, candidates, reason)
-    rest = _remarks(candidates)
-    leader = next(system for system in candidates if system.name == choice.best)
+
+
+def choice_in_words(choice: Choice, candidates: Candidates) -> Wording:
+    best, reason, rest = candidates[choice.best], _reason(choice, candidates), _remarks(candidates)
+    failing = [name for name, system in candidates.items() if system.fails]
+    unjudged = in_series(failing, len(failing))
+    # A model that is fed wrongly loses to one that it would beat.
+    has_cause = any(causes(system.provenance) for system in candidates.values())
+    if best.fails or has_cause:
+        standing = sentence(f"As they stand, {_standing(choice)}: {reason}", _reversal(choice))
+        sentences = [
+            f"Do not choose yet: {_troubles(candidates)}.",
+            SETTLE if has_cause else CHECK_SYSTEM,
+            "" if best.fails else standing,
+            unjudged and f"There is no verdict on the fairness of {unjudged}.",
+            sentence(rest),
+        ]
+        return Wording.of(True, sentences)
     if choice.failures_dropped:
         sentences = [
-            f"Do not choose yet: for {choice.best}, {failures_text(leader.failed[0])}.",
-            f"On the other pairs, {_standing(choice)}: {reason}",
+            f"Do not choose yet: for {choice.best}, {failures_text(best.failed[0])}.",
+            f"On the other pairs, {_standing(choice)}: {reason}.",
             "To count the failures, import the list again without --failed drop.",
         ]
         return Wording.of(True, sentences)
-    rest = "; ".join(filter(None, [*map(failures_text, leader.failed), rest]))
-    if best is None:
-        sentences = [f"{choice.best} comes out best: {reason}", UNTESTABLE]
-        return Wording.of(False, [*sentences, rest and f"{capitalised(rest)}."])
+    rest = "; ".join(filter(None, [*map(failures_text, best.failed), rest]))
+    if best.writer is None:
+        headline = f"{choice.best} comes out best: {reason}."
+        return Wording.of(False, [headline, UNTESTABLE, sentence(rest)])
     verdict = _standing(choice) if choice.reversal or choice.rivals else f"Choose {choice.best}"
-    sentences = [f"{verdict}: {reason}"]
+    sentences = [f"{verdict}: {reason}."]
     if clear := [rival for rival in choice.against if rival.clear]:
         sentences.append(f"Clearly worse on that: {_with_margins(clear)}.")
     if unclear := [rival for rival in choice.against if not rival.clear]:
@@ -165,39 +153,35 @@ def choice_in_words(
             f"On that alone, {choice.best} cannot be told apart from {_with_margins(unclear)}"
             f"{_overall(choice, unclear)}."
         )
-    claim, advice = best.claims(), _reversal(choice) or best.advice()
+    advice = best.writer.advice()
     if failing:
-        its = "hardly works, so there is no verdict on its"
-        its = its if len(failing) == 1 else "hardly work, so there is no verdict on their"
-        advice = _reversal(choice) or (
-            f"{in_series(failing, len(failing))} {its} fairness; check the preprocessing before "
-            "you rule a model out."
+        works, its = ("works", "its") if len(failing) == 1 else ("work", "their")
+        advice = (
+            f"{unjudged} hardly {works}, so there is no verdict on {its} fairness; check the "
+            "preprocessing before you rule a model out."
         )
-    claim = f"{claim.removesuffix('.')}; also, {rest}." if rest else claim
-    sentences += [f"With {choice.best}, {claim[0].lower()}{claim[1:]}", advice]
-    return Wording.of(bool(best.finding.found), sentences)
+    claims = sentence(f"With {choice.best}, {best.writer.claims()}", rest and f"also, {rest}")
+    sentences += [claims, sentence(_reversal(choice)) or advice]
+    return Wording.of(bool(best.writer.finding.found), sentences)
 
 
-def _gap_cells(finding: Finding | None) -> list[Cell]:
-    if finding and not finding.works:
-        return ["no verdict", ""]
-    if not (finding and (ratio := finding.fmr)):
-        return ["", ""]
+def _gap_cells(system: Candidate) -> list[Cell]:
+    if not (system.writer and (ratio := system.writer.finding.fmr)):
+        return ["no verdict" * system.fails, ""]
     between = f"{ratio.group} / {ratio.against}"
     if ratio.times is None:
         return [f"{times(ratio.interval[0])} or more", between]
     return [Noted(times(ratio.times), ratio_range(ratio.interval)), between]
 
 
-def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) -> Table:
+def choice_table(choice: Choice, candidates: Candidates, gaps_at: str, file: str) -> Table:
     """The best comes first. `gaps_at` says at which threshold the findings were made."""
-    by_name = {system.name: system for system in candidates}
-    has_gaps, rows = any(system.finding for system in candidates), []
+    has_gaps, rows = any(system.writer for system in candidates.values()), []
     for name in (choice.best, *(rival.name for rival in choice.against)):
-        point, finding = by_name[name].every_group, by_name[name].finding
+        point = candidates[name].point
         worst = with_range(point.worst_fnmr, point.worst_fnmr_interval, share)
         row: list[Cell] = [name, worst, share(choice.overall.fnmr[name])]
-        rows.append(row + _gap_cells(finding) * has_gaps)
+        rows.append(row + _gap_cells(candidates[name]) * has_gaps)
     header = ["System", "Worst-group FNMR", "Overall"] + ["FMR gap, times", "Between"] * has_gaps
     caption = (
         "Lower is better. The worst-group FNMR decides, and is read with each group's FMR held to "
@@ -207,64 +191,58 @@ def choice_table(choice: Choice, candidates: Sequence[Candidate], gaps_at: str) 
         f" The gap, at {gaps_at}, is the clear one or else the highest group's. Ranges are 95% "
         "intervals."
     )
-    return Table(header, rows, caption + gaps * has_gaps, name="choice")
+    return Table(header, rows, caption + gaps * has_gaps, name=file)
 
 
-def _contests(choice: Choice) -> Mapping[str, Choice | Contest]:
-    return {"Worst-group FNMR": choice, "Overall FNMR": choice.overall}
+def _margins(choice: Choice) -> list[tuple[str, str, Against]]:
+    """Each with its measure, and the system that is best by it."""
+    by: dict[str, Choice | Contest] = {"Worst-group FNMR": choice, "Overall FNMR": choice.overall}
+    return [(measure, by[measure].best, rival) for measure in by for rival in by[measure].against]
 
 
-def margins_table(choice: Choice) -> Table:
-    rows = [
-        [
-            title,
-            rival.name,
-            contest.best,
-            share_points(rival.difference),
-            span_of(rival.interval, share_points),
-            "clearly worse" if rival.clear else "not told apart" if rival.interval else "no test",
-        ]
-        for title, contest in _contests(choice).items()
-        for rival in contest.against
-    ]
+def margins_table(choice: Choice, file: str) -> Table:
+    rows = []
+    for measure, best, rival in _margins(choice):
+        margin = share_points(rival.difference), span_of(rival.interval, share_points)
+        verdict = "clearly worse" if rival.clear else "not told apart"
+        rows.append([measure, rival.name, best, *margin, verdict if rival.interval else "no test"])
     caption = (
         "Each system against the best, in percentage points. The 95% intervals are paired over "
         "people, and hold for all the differences at once."
     )
     header = ["Measure", "System", "Best", "Difference", "Interval", ""]
-    return Table(header, rows, caption, labels=3, name="margins")
+    return Table(header, rows, caption, labels=3, name=file)
 
 
 def margin_rows(choice: Choice | None) -> list[Row]:
     return [
-        {
-            "measure": title,
-            "system": rival.name,
-            "best": contest.best,
-            "difference": rival.difference,
-            **ends("difference", rival.interval),
-            "clear": rival.clear,
-        }
-        for title, contest in (_contests(choice) if choice else {}).items()
-        for rival in contest.against
+        {"measure": measure, "system": rival.name, "best": best}
+        | estimate("difference", rival.difference, rival.interval)
+        | {"clear": rival.clear}
+        for measure, best, rival in (_margins(choice) if choice else ())
     ]
 
 
-def choice_drawing(choice: Choice, candidates: Sequence[Candidate]) -> Chart:
-    points = {system.name: system.every_group for system in candidates}
-    caption = "Shorter is better."
-    if left_out := points[choice.best].left_out:
+def choice_chart(choice: Choice, candidates: Candidates) -> Chart:
+    """With a caveat on the leader, no other system is marked as worse."""
+    caveat = ", with a harmed group left out" if choice.reversal else ""
+    if choice.failures_dropped:
+        caveat = ", with its failures left out"
+    best, remark = candidates[choice.best].point, caveat or ", lowest"
+    dots = [Dot(choice.best, best.worst_fnmr, best.worst_fnmr_interval, remark=remark)]
+    for rival in choice.against:
+        point, is_worse = candidates[rival.name].point, rival.clear and not caveat
+        worst = point.worst_fnmr, point.worst_fnmr_interval
+        dots.append(Dot(rival.name, *worst, is_worse, ", clearly worse" * is_worse))
+    caption = "Further right is worse."
+    if left_out := best.left_out:
         names = in_series(map(quoted, left_out), len(left_out))
         caption += f" Left out, with too few pairs: {names}."
     if choice.against[0].interval:
         caption += (
-            " The lines are 95% intervals. Two systems can differ clearly though their lines "
+            " The bars are 95% intervals. Two systems can differ clearly though their bars "
             "overlap, since they are compared on the same people."
         )
-    alt = "; ".join(f"{name}: {share(point.worst_fnmr)}" for name, point in points.items())
-    caveat = "with a harmed group left out" if choice.reversal else ""
-    if choice.failures_dropped:
-        caveat = "with its failures left out"
-    size = 7.5, 1.0 + 0.4 * len(points)
-    draw = partial(draw_choice, choice=choice, points=points, caveat=caveat)
-    return Chart(caption, draw, size, f"Worst-group FNMR. {alt}", "choice")
+    held = f"With {groups_held(best)} held to an FMR of {share(choice.target)}"
+    panel = Panel("True matches rejected in the worst-served group", dots, share, held)
+    return dot_chart(panel, width=7.5, caption=caption, name="choice")

@@ -2,45 +2,75 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
 from ..encoding import to_json
 from ..errors import Notice
+from ..metrics.shapes import SCORES
 from ..report.document import (
     FULL,
     SCREEN,
     Blocks,
     Document,
     Paragraph,
+    Row,
     Rows,
+    Table,
     Warnings,
     Wording,
     only,
 )
+from ..report.formats import span
 from ..report.provenance import provenance_section
 from ..report.result import Reported
 from ..scoring.local import frames
-from ..scoring.local.side_by_side import RatedSystem, system_details, systems_table
+from ..scoring.local.side_by_side import SHORT_TITLES, RatedSystem, system_details, systems_table
 from ..scoring.sections import in_words, writer_for
 from .choice_sections import (
-    choice_drawing,
+    Candidate,
+    choice_chart,
     choice_in_words,
     choice_table,
     margin_rows,
     margins_table,
 )
 from .comparison import Compared, SideBySide
-from .comparison_tables import candidates, difference_rows, differences_table
+
+
+def _candidates(comparison: SideBySide) -> dict[str, Candidate]:
+    systems = ((system.name, system.assessment) for system in comparison.systems)
+    return {
+        name: Candidate(point, writer_for(system), system.embedding, system.failed or ())
+        for name, system in systems
+        if (point := system.every_group)
+    }
 
 
 def comparison_in_words(comparison: SideBySide) -> Wording | None:
     """None: no group has pairs enough for a choice."""
-    if not (choice := comparison.choice):
-        return None
-    best = next(system.assessment for system in comparison.systems if system.name == choice.best)
-    return choice_in_words(choice, candidates(comparison), writer_for(best))
+    choice = comparison.choice
+    return choice_in_words(choice, _candidates(comparison)) if choice else None
+
+
+def _differences(comparison: SideBySide) -> tuple[Table, Rows]:
+    rows, digits = [], list[Row]()
+    for pair, key in product(comparison.comparisons, SCORES):
+        gap = pair.differences[key]
+        better = {"A": pair.a, "B": pair.b, None: "unclear"}[gap.better]
+        better += ", by ranks" * (gap.better is not None and gap.basis == "ranks")
+        shown = f"{gap.difference:+.6f}", span(gap.interval)
+        rows.append([pair.a, pair.b, SHORT_TITLES[key], *shown, better])
+        difference = frames.estimate("difference", gap.difference, gap.interval)
+        digits.append({"a": pair.a, "b": pair.b, "score": key, **difference, "better": better})
+    caption = "Differences in the challenge's scores, with 95% intervals"
+    if len(comparison.systems) > 2:
+        caption += f" that hold for all {len(rows)} at once"
+    header = ["A", "B", "Score", "A - B", "Interval", "Better"]
+    table = Table(header, rows, f"{caption}. Unclear does not mean equal.", 3, "differences")
+    return table, Rows(table.name, digits)
 
 
 def comparison_blocks(compared: Compared, warnings: list[Notice]) -> Blocks:
@@ -58,21 +88,20 @@ def comparison_blocks(compared: Compared, warnings: list[Notice]) -> Blocks:
         if (words := in_words(assessment))
     )
     signature = f"Signature: {comparison.signature}"
-    rivals, gaps_at = candidates(comparison), "each system's shared threshold"
+    rivals, gaps_at = _candidates(comparison), "each system's shared threshold"
     more = Paragraph(f"--details gives the rest. {signature}", wrap=False)
     return [
-        choice_drawing(choice, rivals) if choice else None,
-        choice_table(choice, rivals, gaps_at) if choice else None,
+        choice_chart(choice, rivals) if choice else None,
+        choice_table(choice, rivals, gaps_at, "choice") if choice else None,
         systems_table(systems, with_worst_group=not choice),
         Warnings(warnings),
         only(SCREEN, more) if choice else None,
         only(
             FULL if choice else FULL | SCREEN,  # with no choice, the text has all there is
-            margins_table(choice) if choice and comparison.comparisons else None,
+            margins_table(choice, "margins") if choice and comparison.comparisons else None,
             Rows("margins", margin_rows(choice)),
             *system_details(systems),
-            differences_table(comparison),
-            difference_rows(comparison),
+            *_differences(comparison),
             *findings,
             provenance_section({name: system.embedding for name, system in assessments.items()}),
             Paragraph(signature, "small", wrap=False),
@@ -99,9 +128,8 @@ class Comparison(Reported):
 
     def document(self) -> Document:
         words = comparison_in_words(self._compared.side_by_side)
-        return Document(
-            "Systems compared", [words, *comparison_blocks(self._compared, self.warnings)]
-        )
+        blocks = comparison_blocks(self._compared, self.warnings)
+        return Document("Systems compared", [words, *blocks])
 
     def to_dict(self) -> dict[str, Any]:
         words = comparison_in_words(self._compared.side_by_side)

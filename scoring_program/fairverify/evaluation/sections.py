@@ -16,9 +16,7 @@ from ..report.document import (
     TEXT,
     Blocks,
     Chart,
-    Document,
     Paragraph,
-    Rows,
     Section,
     Table,
     Warnings,
@@ -29,19 +27,12 @@ from ..report.document import (
 )
 from ..report.finding import Writer
 from ..report.formats import share
-from ..report.group_rates import GroupRow, every_group_text, rates_chart, rates_table
 from ..report.provenance import provenance_section
+from ..scoring.local.group_rates import GroupRow, every_group_text, rates_chart, rates_table
 from . import tables
-from .choice_sections import (
-    Candidate,
-    choice_drawing,
-    choice_in_words,
-    choice_table,
-    margins_table,
-)
+from .choice_sections import Candidate, choice_chart, choice_in_words, choice_table, margins_table
 from .figures import cross_chart
 from .results import Point, StudiedSystem, Study, WrongPair
-from .rows import study_rows
 
 _HOLDS_FACES = "This page holds photos of people's faces. To leave them out, use --no-photos."
 _METHOD = (
@@ -69,18 +60,17 @@ def _writer(study: Study, system: StudiedSystem) -> Writer:
     )
 
 
-def _candidates(study: Study) -> list[Candidate]:
-    return [
-        Candidate(system.name, system.every_group[0], system.gaps, system.embedding)
+def _candidates(study: Study) -> dict[str, Candidate]:
+    return {
+        system.name: Candidate(system.every_group[0], _writer(study, system), system.embedding)
         for system in study.systems
-    ]
+    }
 
 
 def study_in_words(study: Study) -> Wording:
-    if not (choice := study.choice):
-        return _writer(study, study.systems[0]).wording()
-    best = next(system for system in study.systems if system.name == choice.best)
-    return choice_in_words(choice, _candidates(study), _writer(study, best))
+    if study.choice:
+        return choice_in_words(study.choice, _candidates(study))
+    return _writer(study, study.systems[0]).wording()
 
 
 def _group_rows(point: Point) -> list[GroupRow]:
@@ -112,8 +102,8 @@ def _opening(study: Study) -> Blocks:
     where = "the threshold that was given" if is_deployed else "that overall FMR"
     deployed = (f"{name}: {_overall_text(study, at)}" for name, at in points.items() if is_deployed)
     return [
-        choice_drawing(study.choice, _candidates(study)),
-        replace(choice_table(study.choice, _candidates(study), where), name="systems"),
+        choice_chart(study.choice, _candidates(study)),
+        choice_table(study.choice, _candidates(study), where, "systems"),
         only(TEXT, tight(*deployed)),
     ]
 
@@ -149,17 +139,18 @@ def _system(study: Study, system: StudiedSystem, photos: Mapping[str, Path]) -> 
         only(PAGE, every_group_text(system.every_group[0], study.is_distance)),
         tables.every_group_table(study, system),
     ]
-    others = rates + [tables.search_table(study, system, place) for place in places]
+    # At every threshold, since one that suits a pair is far too loose for a search.
+    searches = [tables.search_table(study, system, place) for place in places]
     more: Blocks = [
         tables.summaries_table(system),
         tables.scores_table(study, system),
-        Section("Other thresholds, and the searches' intervals", others, layout="folded"),
+        Section("Other thresholds", rates, layout="folded"),
     ]
     return [
         only(PAGE | PAPER if study.choice else PAPER, _rates_chart(study, system)),
         Section("Who gets more errors?", errors),
         Section("What would it cost to protect every group?", protection),
-        Section("What happens in a search?", [tables.searches_table(system)], PAGE),
+        Section("What happens in a search?", searches),
         Section("Whose faces were not found?", [tables.failures_table(system)]),
         Section("Which errors are worst?", _worst_errors(system, photos)),
         Section("More figures", more),
@@ -184,29 +175,25 @@ def _systems(study: Study, photos: Mapping[str, Path]) -> Blocks:
     return sections
 
 
-def study_document(study: Study, photos: Mapping[str, Path]) -> Document:
+def study_blocks(study: Study, photos: Mapping[str, Path]) -> Blocks:
     """`photos` has the files to show, by their images' ids."""
     pairs = study.positive_pairs + study.negative_pairs
     extent = (
         f"All {pairs:,} pairs of {study.images:,} images of {study.people:,} people were counted."
     )
     settings = Paragraph(f"Metric: {study.metric}; seed {study.seed}", "small")
-    return Document(
-        "Which system to choose" if study.choice else f"Errors by group: {study.systems[0].name}",
-        [
-            only(PAGE, Paragraph(_HOLDS_FACES, "small") if photos else None),
-            study_in_words(study),
-            *_opening(study),
-            Warnings(study.warnings),
-            only(SCREEN, f"{extent} --details gives the rest."),
-            only(
-                FULL,
-                replace(margins_table(study.choice), name="choice") if study.choice else None,
-                *_systems(study, photos),
-                Section("Who was tested?", [tight(extent, tables.groups_table(study))]),
-                provenance_section({system.name: system.embedding for system in study.systems}),
-                Section("Method", [*_METHOD, settings], PAGE),
-                *(Rows(name, rows) for name, rows in study_rows(study).items()),
-            ),
-        ],
-    )
+    return [
+        only(PAGE, Paragraph(_HOLDS_FACES, "small") if photos else None),
+        study_in_words(study),
+        *_opening(study),
+        Warnings(study.warnings),
+        only(SCREEN, f"{extent} --details gives the rest."),
+        only(
+            FULL,
+            margins_table(study.choice, "choice") if study.choice else None,
+            *_systems(study, photos),
+            Section("Who was tested?", [tight(extent, tables.groups_table(study))]),
+            provenance_section({system.name: system.embedding for system in study.systems}),
+            Section("Method", [*_METHOD, settings], PAGE),
+        ),
+    ]

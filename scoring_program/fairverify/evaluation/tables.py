@@ -131,32 +131,14 @@ def search_table(study: Study, system: StudiedSystem, place: int) -> Table:
     return Table(header, rows, caption, name=f"search-{place + 1}")
 
 
-def searches_table(system: StudiedSystem) -> Table:
-    """At every threshold, since one that suits a pair is far too loose for a search."""
-    searches = system.identification
-    rows: list[list[Cell]] = [
-        [group[0].group, *(Noted(share(at.fpir), share(at.fnir)) for at in group)]
-        for group in zip(*(at.groups for at in searches), strict=True)
-    ]
-    rows.append(["Overall", *(Noted(share(at.fpir), share(at.fnir)) for at in searches)])
-    titles = (f"At FMR {share(at.target)}" if at.target else "At the threshold" for at in searches)
-    caption = (
-        f"Each of the {searches[0].enrolled:,} people's first image is enrolled, and the others "
-        "search. A cell says how often someone else's entry is accepted (FPIR) and, below that, "
-        "how often the searcher's own is not (FNIR)."
-    )
-    return Table(["Searcher", *titles], rows, caption)
-
-
 def failures_table(system: StudiedSystem) -> Table:
     """It has no rows where no image failed."""
     failures = system.failures
     rows = [[group.group, f"{group.images:,}", share(group.rate)] for group in failures.groups]
     rows.append(["Overall", f"{failures.images:,}", share(failures.rate)])
     caption = "Images with no face or no vector. Every pair with one counts as rejected."
-    return Table(
-        ["Group", "Images", "Share"], rows * bool(failures.images), caption, name="failures"
-    )
+    header = ["Group", "Images", "Share"]
+    return Table(header, rows if failures.images else [], caption, name="failures")
 
 
 def scores_table(study: Study, system: StudiedSystem) -> Table:

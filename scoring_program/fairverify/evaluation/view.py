@@ -1,8 +1,9 @@
-"""What `evaluate` returns."""
+"""What `evaluate` returns, with its figures as rows for DataFrames and for a paper's CSVs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,55 @@ import pandas as pd
 
 from ..encoding import to_json
 from ..errors import Notice
-from ..report.document import Document, Row
+from ..metrics.shapes import ERRORS
+from ..report.document import Document, Row, Rows
 from ..report.result import Reported
+from ..scoring.local.frames import estimate, score_columns
+from .choice_sections import margin_rows
 from .results import Study
-from .rows import study_rows
-from .sections import study_document, study_in_words
+from .sections import study_blocks, study_in_words
 
 _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "measure", "best"}
 
 
+def _flat(record: Any) -> Row:
+    """A record's plain fields, and both ends of each interval."""
+    row: Row = {}
+    for name, value in vars(record).items():
+        if (figure := name.removesuffix("_interval")) != name:
+            row |= estimate(figure, getattr(record, figure), value)
+        elif value is None or isinstance(value, str | int | float):
+            row[name] = value
+    return row
+
+
+def _rows(study: Study) -> Iterator[tuple[str, Row]]:
+    """Each with the name of its table."""
+    yield from (("groups", _flat(group)) for group in study.groups)
+    yield from (("choice", row) for row in margin_rows(study.choice))
+    for system in study.systems:
+        name: Row = {"system": system.name}
+        for point, search in zip(system.points, system.identification, strict=True):
+            at = name | {"target": point.target, "threshold": point.threshold}
+            summaries = product(ERRORS, ("highest_over_lowest", "highest_over_geomean", "gini"))
+            row = {f"{kind}_{key}": getattr(point, key)[kind] for kind, key in summaries}
+            yield "points", at | _flat(point) | row | {"fpir": search.fpir, "fnir": search.fnir}
+            yield from (("error_rates", at | _flat(part)) for part in point.groups)
+            yield from (("identification", at | _flat(part)) for part in search.groups)
+            for group, others in point.cross.items():
+                for other, rate in others.items():
+                    yield "cross", at | {"group": group, "other": other, "fmr": rate}
+        for held in system.every_group:
+            row = name | _flat(held) | {"left_out": "; ".join(held.left_out)}
+            del row["is_stricter"]
+            yield "every_group", row
+        yield from (("failures", name | _flat(part)) for part in system.failures.groups)
+        yield "scores", name | score_columns(system.scores, system.score_intervals)
+
+
 def _frame(name: str) -> cached_property[pd.DataFrame]:
     def of(evaluation: "Evaluation") -> pd.DataFrame:
-        frame = pd.DataFrame(evaluation._rows.get(name, []))
+        frame = pd.DataFrame(evaluation._tables.get(name, []))
         figures = [column for column in frame if column not in _TEXTS]
         return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
 
@@ -46,8 +84,11 @@ class Evaluation(Reported):
     choice = _frame("choice")
 
     @cached_property
-    def _rows(self) -> dict[str, list[Row]]:
-        return study_rows(self._study)
+    def _tables(self) -> dict[str, list[Row]]:
+        tables: dict[str, list[Row]] = {}
+        for name, row in _rows(self._study):
+            tables.setdefault(name, []).append(row)
+        return tables
 
     @property
     def finding(self) -> str:
@@ -63,7 +104,9 @@ class Evaluation(Reported):
         return self._study.choice.best if self._study.choice else self._study.systems[0].name
 
     def document(self) -> Document:
-        return study_document(self._study, self._photos)
+        title = "Which system to choose" if self._study.choice else f"Errors by group: {self.best}"
+        digits = (Rows(name, rows) for name, rows in self._tables.items())
+        return Document(title, [*study_blocks(self._study, self._photos), *digits])
 
     def to_dict(self) -> dict[str, Any]:
         return {"finding": self.finding} | to_json(self._study)

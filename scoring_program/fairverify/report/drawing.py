@@ -5,9 +5,8 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from ..io.terminal import printable
 from ..metrics.shapes import Interval
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, for all common kinds of colour blindness. Dashes repeat its message.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
 GREY = "#4f5b6b"
-PLAIN, MARKED = (COLOURS[0], "o"), (COLOURS[3], "D")  # the colour and shape of a dot
 _DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
     "font.size": 9,
@@ -41,6 +39,13 @@ _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a name is not a formula
     "text.usetex": False,
 }
+_BESIDE_DOT: Any = {
+    "textcoords": "offset points",
+    "size": 8,
+    "color": GREY,
+    "bbox": {"color": "white", "pad": 0, "lw": 0},
+    "annotation_clip": False,
+}
 
 
 class LineStyle(TypedDict):
@@ -58,10 +63,6 @@ def label(name: str, width: int = 20) -> str:
     return " " + wrapped if wrapped.startswith("_") else wrapped
 
 
-def round_percent(rate: float) -> str:
-    return f"{Decimal(f'{100 * rate:g}'):f}%"
-
-
 def log_ticks(axis: "Axis", form: Callable[[float], str], sparse: bool = False) -> None:
     """Plain numbers at round values, and few enough to read on a phone."""
     low, high = axis.get_view_interval()
@@ -74,27 +75,71 @@ def log_ticks(axis: "Axis", form: Callable[[float], str], sparse: bool = False) 
     axis.set_ticks([], minor=True)
 
 
-def draw_estimate(
-    axes: "Axes",
-    place: float,
-    value: float | None,
-    interval: Interval | None,
-    look: tuple[str, str],
-    least: float = 0,
-) -> None:
-    """A dot on its interval's bar. A log scale has no place for what lies below `least`."""
-    colour, marker = look
-    if interval:
-        bar = [max(end, least) for end in interval]
-        axes.plot(bar, [place] * 2, color=colour, lw=2.5, alpha=0.5, solid_capstyle="butt")
-    if value is not None and value >= least:
-        axes.plot(value, place, marker, color=colour, clip_on=False)
+class Dot(NamedTuple):
+    """An estimate, on its interval's bar. One that is marked is a red diamond."""
+
+    name: str
+    value: float | None
+    interval: Interval | None
+    is_marked: bool = False
+    remark: str = ""  # follows its figure
 
 
-def name_rows(axes: "Axes", names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), list(map(label, names)))
-    axes.set_ylim(len(names) - 0.5, -0.7)
+class Panel(NamedTuple):
+    title: str
+    dots: Sequence[Dot]
+    form: Callable[[float], str]  # writes the figures and the ticks
+    unit: str = ""
+    overall: float = 0  # a dashed line
+    is_log: bool = False
+
+
+def _draw_panel(axes: "Axes", panel: Panel) -> None:
+    dots, form = panel.dots, panel.form
+    values = list(filter(None, [panel.overall, *(dot.value for dot in dots)]))
+    ends = [dot.interval.high for dot in dots if dot.interval]
+    # One tiny group's interval, from 0 to 100%, must not flatten the others.
+    right = min(max([0, *ends, *values]) or 0.01, 5 * max(values, default=0.2))
+    left = min(values, default=right / 100) / 4 if panel.is_log else 0
+    for place, (_, value, interval, is_marked, remark) in enumerate(dots):
+        colour, marker = (COLOURS[3], "D") if is_marked else (COLOURS[0], "o")
+        if interval:
+            bar = [max(end, left) for end in interval]
+            axes.plot(bar, [place] * 2, color=colour, lw=2.5, alpha=0.5, solid_capstyle="butt")
+        if value is not None:
+            at = max(value, left), place
+            axes.plot(*at, marker, color=colour, clip_on=False, visible=value >= left)
+            axes.annotate(form(value) + remark, at, (4, 4), **_BESIDE_DOT)
+    if panel.overall:
+        axes.axvline(panel.overall, color=GREY, lw=0.8, ls="--")
+    axes.set(xscale="log" if left else "linear", xlim=(left, right * 1.1), xlabel=panel.unit)
+    axes.set_title(panel.title, size=9)
+    axes.set_yticks(range(len(dots)), [label(dot.name) for dot in dots])
+    axes.set_ylim(len(dots) - 0.5, -0.7)
     axes.grid(axis="x")
+    if left:
+        log_ticks(axes.xaxis, form, sparse=True)
+    else:
+        axes.xaxis.set_major_formatter(lambda tick, _: form(tick))
+        axes.locator_params(axis="x", nbins=4)
+
+
+def dot_chart(*panels: Panel, width: float = 4.4, caption: str = "", name: str = "") -> Chart:
+    """The panels stand side by side, and must name the same rows."""
+
+    def draw(figure: "Figure") -> None:
+        (row,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+        for axes, panel in zip(row, panels, strict=True):
+            _draw_panel(axes, panel)
+
+    def in_words(panel: Panel) -> str:
+        dots = (
+            f"{name} {panel.form(value)}" for name, value, *_ in panel.dots if value is not None
+        )
+        return f"{panel.title}: {'; '.join(dots)}."
+
+    alt = " ".join(map(in_words, panels))
+    return Chart(caption, draw, (width, 1.0 + 0.4 * len(panels[0].dots)), alt, name)
 
 
 @contextmanager

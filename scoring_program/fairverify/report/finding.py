@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import assert_never
 
 from ..errors import count, in_series
 from ..io.failures import FailedComparisons
@@ -29,8 +28,10 @@ def quoted(group: str) -> str:
     return f"\u201c{group}\u201d"
 
 
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def sentence(*clauses: str) -> str:
+    """Of those that are not empty, or nothing."""
+    text = "; ".join(filter(None, clauses))
+    return text and f"{text[0].upper()}{text[1:]}."
 
 
 def groups_held(point: EveryGroupPoint) -> str:
@@ -91,13 +92,19 @@ class Writer:
     provenance: Provenance | None = None
     failed: Sequence[FailedComparisons] = ()
 
+    @property
+    def _lead(self) -> ErrorName | None:
+        """The kind of error that the claim is about."""
+        scores = self.finding.scores
+        return self.finding.lead or (ERROR_OF[scores[0].side] if scores else None)
+
     def _who(self, gap: ScoreGap) -> str:
         return quoted(gap.group) if gap.pairs >= self.least else "one small group"
 
     def _in_errors(self, kind: ErrorName, ratio: Ratio) -> str:
         how = "is clearly worse off" if self.finding.unproven[kind] else "is worst off"
         return (
-            f"{quoted(ratio.group)} {how} for {ERROR_NAMES[kind]}: {_how_many_times(kind, ratio)}."
+            f"{quoted(ratio.group)} {how} for {ERROR_NAMES[kind]}: {_how_many_times(kind, ratio)}"
         )
 
     def _in_scores(self, gap: ScoreGap) -> str:
@@ -105,24 +112,23 @@ class Writer:
         conditions = "under like conditions, " if self.finding.has_conditions else ""
         return (
             f"{self._who(gap)} is {how} off than the rest for {ERROR_NAMES[ERROR_OF[gap.side]]}: "
-            f"{conditions}its {_PAIRS[gap.side]} score {way} errors ({_p(gap.p_value)})."
+            f"{conditions}its {_PAIRS[gap.side]} score {way} errors ({_p(gap.p_value)})"
         )
 
-    def claim(self) -> str:
+    def _claim(self) -> str:
         finding = self.finding
         if finding.lead and (ratio := finding.ratios[finding.lead]):
             return self._in_errors(finding.lead, ratio)
         if finding.scores:
             return self._in_scores(finding.scores[0])
         if not finding.tested:
-            return "There are not two groups with people enough to compare, so any gap is hidden."
-        return "No gap between groups was shown, which does not show that there is none."
+            return "there are not two groups with people enough to compare, so any gap is hidden"
+        return "no gap between groups was shown, which does not show that there is none"
 
     def claims(self) -> str:
-        """The claim and, more briefly, whatever else may be worse, in one sentence."""
-        finding, parts = self.finding, [self.claim().removesuffix(".")]
-        lead = finding.lead or (ERROR_OF[finding.scores[0].side] if finding.scores else None)
-        for kind in (kind for kind in ERRORS if kind != lead):
+        """The claim and, more briefly, whatever else may be worse, as clauses."""
+        finding, parts = self.finding, [self._claim()]
+        for kind in (kind for kind in ERRORS if kind != self._lead):
             if (ratio := finding.ratios[kind]) and ratio.clear:
                 parts.append(
                     f"{quoted(ratio.group)} has more {ERROR_NAMES[kind]} than "
@@ -133,7 +139,7 @@ class Writer:
                 parts.append(
                     f"{self._who(harm)} scores nearer to {ERROR_NAMES[kind]} ({_p(harm.p_value)})"
                 )
-        return f"{'; '.join(filter(None, [*parts, self._unproven()]))}."
+        return "; ".join(filter(None, [*parts, self._unproven()]))
 
     def _unproven(self) -> str:
         highest = [
@@ -174,9 +180,9 @@ class Writer:
 
     def _other(self, kind: ErrorName) -> str:
         if (ratio := self.finding.ratios[kind]) and ratio.clear:
-            return self._in_errors(kind, ratio)
+            return sentence(self._in_errors(kind, ratio))
         if harm := self._harm(kind):
-            return capitalised(self._in_scores(harm))
+            return sentence(self._in_scores(harm))
         text = f"No group was shown to be worse off for {ERROR_NAMES[kind]}"
         if not self.finding.has_errors:
             return f"{text}."
@@ -195,81 +201,65 @@ class Writer:
                 "some groups are too small to judge, and need more people: about "
                 f"{in_series(needs, len(small))}"
             )
-        text = "; ".join(
-            filter(None, [*parts, *map(failures_text, self.failed), remarks(self.provenance)])
-        )
-        return text and f"{capitalised(text)}."
-
-    def _tighten(self) -> str:
-        point = self.every_group
-        assert point and point.threshold is not None
-        return (
-            f"To hold {groups_held(point)} to {share(point.target)} false matches here, set the "
-            f"threshold to {strict_threshold(point.threshold, self.is_distance)} (stricter, for "
-            f"new people), which takes the overall misses from {share(self.fnmr)} to "
-            f"{share(point.fnmr)}; to narrow the gap itself, see `fairverify mitigate --help`."
-        )
-
-    def _missed(self) -> str:
-        assert self.finding.fnmr
-        return quoted(self.finding.fnmr.group)
+        return sentence(*parts, *map(failures_text, self.failed), remarks(self.provenance))
 
     def advice(self) -> str:
-        match advice := self.finding.advice:
+        point, misses = self.every_group, self.finding.fnmr
+        missed = quoted(misses.group) if misses else ""
+        match self.finding.advice:
             case "repair":
                 return (
                     f"The system misses {share(self.fnmr)} of true matches, so first check its "
                     "preprocessing, its metric, the threshold and the labels."
                 )
             case "tighten":
-                return self._tighten()
+                assert point and point.threshold is not None
+                return (
+                    f"To hold {groups_held(point)} to {share(point.target)} false matches here, "
+                    f"set the threshold to {strict_threshold(point.threshold, self.is_distance)} "
+                    "(stricter, for new people), which takes the overall misses from "
+                    f"{share(self.fnmr)} to {share(point.fnmr)}; to narrow the gap itself, see "
+                    "`fairverify mitigate --help`."
+                )
             case "correct":
                 return "To narrow the gap, see `fairverify mitigate --help`, or try another model."
             case "inspect":
                 return (
-                    f"Check the photos and labels of {self._missed()}; if they are sound, try "
+                    f"Check the photos and labels of {missed}; if they are sound, try "
                     "another model."
                 )
             case "detect":
                 return (
-                    f"Most misses of {self._missed()} are of photos with no face or no vector, so "
+                    f"Most misses of {missed} are of photos with no face or no vector, so "
                     "check those photos, and try another detector."
                 )
             case "count":
                 return "" if self.least else "Add --details for each group's error rates."
             case "add people":
                 return "To know more, test on more people."
-            case _:
-                assert_never(advice)
-
-    def failing(self) -> str:
-        """Of a system that hardly works."""
-        parts = [f"at this threshold it rejects {share(self.fnmr)} of true matches"] * (
-            self.fnmr is not None
-        )
-        parts += [f"its AUC is {number(self.accuracy, 3)}"] * (self.accuracy is not None)
-        return ", and ".join(parts)
 
     def _no_verdict(self) -> Wording:
-        cause, rest = causes(self.provenance), remarks(self.provenance)
+        cause, signs = causes(self.provenance), []
+        if self.fnmr is not None:
+            signs.append(f"at this threshold it rejects {share(self.fnmr)} of true matches")
+        if self.accuracy is not None:
+            signs.append(f"its AUC is {number(self.accuracy, 3)}")
         sentences = [
-            f"This system hardly works: {self.failing()}.",
+            f"This system hardly works: {', and '.join(signs)}.",
             "So there is no verdict on its fairness: groups that all fail look alike.",
-            cause and f"The likely cause is that {cause}.",
-            SETTLE if cause else CHECK_SYSTEM,
-            rest and f"{capitalised(rest)}.",
+            f"The likely cause is that {cause}. {SETTLE}" if cause else CHECK_SYSTEM,
+            sentence(remarks(self.provenance)),
         ]
         return Wording.of(True, sentences)
 
     def wording(self) -> Wording:
-        finding, claim, middle = self.finding, self.claim(), []
+        finding, middle = self.finding, []
         if not finding.works:
             return self._no_verdict()
         if caveat := caveat_text(self.provenance):
             repair = self.advice() if finding.advice == "repair" else ""
-            return Wording.of(True, [caveat, capitalised(self.claims()), self._unsure(), repair])
-        if finding.found:
-            kind = finding.lead or ERROR_OF[finding.scores[0].side]
+            return Wording.of(True, [caveat, sentence(self.claims()), self._unsure(), repair])
+        if kind := self._lead:
             middle = [self._support(kind), self._other("fnmr" if kind == "fmr" else "fmr")]
         elif finding.tested and finding.has_errors:
             middle = [
@@ -281,5 +271,5 @@ class Writer:
                 f"The bias could be as large as {number(self.bias.bias_positive.high)} on positive "
                 f"pairs, and {number(self.bias.bias_negative.high)} on negative ones."
             ]
-        sentences = [capitalised(claim), *middle, self._unsure(self._unproven()), self.advice()]
-        return Wording.of(bool(finding.found), sentences)
+        closing = self._unsure(self._unproven()), self.advice()
+        return Wording.of(bool(finding.found), [sentence(self._claim()), *middle, *closing])

@@ -15,19 +15,19 @@ def number(value: float | None, digits: int = 6) -> str:
     return "undefined" if value is None else f"{value:.{digits}f}"
 
 
-def percent(value: float | None) -> str:
-    if value is None:
-        return "undefined"
-    if not value:
-        return "0%"
-    if value >= 0.01:
-        return f"{value:.2%}"
-    return share(value)
+def significant(value: float, digits: int = 3) -> str:
+    """With no exponent, however small it is."""
+    return f"{Decimal(f'{value:z.{digits}g}'):f}"
 
 
 def share(value: float | None) -> str:
     """A rate to three digits, which is all that a reader can use."""
-    return "undefined" if value is None else f"{Decimal(f'{100 * value:.3g}'):f}%"
+    return "undefined" if value is None else f"{significant(100 * value)}%"
+
+
+def percent(value: float | None) -> str:
+    """As papers print it: with two decimals, unless it is under 1%."""
+    return f"{value:.2%}" if value and value >= 0.01 else share(value)
 
 
 def span(interval: Interval | None, digits: int = 6) -> str:

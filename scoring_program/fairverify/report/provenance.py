@@ -14,10 +14,8 @@ def colours_text(colours: Colours) -> str:
 def _input(file: ModelFile, fed: ModelInput, assumed: list[str], framing: str) -> str:
     parts = {"size": f"input {fed.input}"}
     if fed.mean and fed.std:
-        parts["mean"], parts["std"] = (
-            f"mean {colours_text(fed.mean)}",
-            f"std {colours_text(fed.std)}",
-        )
+        parts["mean"] = f"mean {colours_text(fed.mean)}"
+        parts["std"] = f"std {colours_text(fed.std)}"
         parts["bgr"] = "BGR" if fed.bgr else "RGB"
     parts["zoom"] = framing
     marked = (f"{text} (ASSUMED)" if key in assumed else text for key, text in parts.items())
@@ -58,12 +56,11 @@ def causes(provenance: Provenance | None) -> str:
     return " and ".join(_CAUSES[caveat] for caveat in provenance.doubts) if provenance else ""
 
 
-def caveat_text(provenance: Provenance | None) -> str:
+def caveat_text(
+    provenance: Provenance | None, doubt: str = "These figures may not be the model's own"
+) -> str:
     cause = causes(provenance)
-    return cause and (
-        f"These figures may not be the model's own, since {cause}; the warnings say how to settle "
-        "that."
-    )
+    return cause and f"{doubt}, since {cause}; the warnings say how to settle that."
 
 
 def remarks(provenance: Provenance | None) -> str:

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
 
-from ..metrics.shapes import BIAS_OF, SCORES, SIDES, SideName
+from ..metrics.shapes import BIAS_OF, SCORES, SIDES, Interval, PerSide, SideName
 from ..report.document import (
     HTML,
-    NOTEBOOK,
     PAGE,
     PAPER,
     TEXT,
     Blocks,
     Card,
+    Cell,
     Document,
+    Noted,
     Paragraph,
     Section,
     Table,
@@ -23,15 +25,18 @@ from ..report.document import (
     only,
     tight,
 )
+from ..report.drawing import Dot, Panel, dot_chart
 from ..report.finding import UNTESTABLE, UNTESTED, Writer
-from ..report.formats import TITLES, number, span
+from ..report.formats import INTERVAL, TITLES, number, p_text, significant, span
+from .breakdown import Condition
 from .results import Assessment, GroupScore
-from .tables import DRAWN_GROUPS, SIDE_TITLES, coverage_table, discrimination, group_table, heat_map
 
 T = TypeVar("T")
 TITLE = "Accuracy and bias report"
+SIDE_TITLES = PerSide(positive="Same-person pairs", negative="Different-people pairs")
+DRAWN_GROUPS, _SHOWN_GROUPS = 12, 30
 _PUBLIC_PAIRS = 100
-_SHOWN_GROUPS = 30
+_DASH = "\u2013"
 
 
 def writer_for(assessment: Assessment, least: int = 0) -> Writer | None:
@@ -100,6 +105,35 @@ def cards_section(assessment: Assessment) -> Section:
     return Section("", cards, layout="cards")
 
 
+def _group_table(side: SideName, groups: Sequence[GroupScore], public: bool) -> Table:
+    """A `public` one has coarser intervals, and no counts of people."""
+    digits, name = 4 if public else 6, f"groups-{side}"
+    rows: list[list[Cell]] = [
+        [
+            group.group,
+            Noted(number(group.discrimination), span(test.interval, digits)),
+            Noted(number(test.gap), span(test.gap_interval, digits)),
+            p_text(test.p_value),
+            Noted(f"{group.pairs:,}", "" if public else f"{test.effective_people:.0f}"),
+        ]
+        for group in groups
+        if (test := group.test)
+    ]
+    if not rows:
+        rows = [[group.group, number(group.discrimination), f"{group.pairs:,}"] for group in groups]
+        return Table(["Group", "Discrimination", "Pairs compared"], rows, name=name)
+    gaps = Noted("Discrimination", INTERVAL), Noted("Behind the best", INTERVAL)
+    pairs = Noted("Pairs", "" if public else "effective people")
+    return Table(["Group", *gaps, "p", pairs], rows, name=name)
+
+
+def _dot(group: GroupScore) -> Dot:
+    """A chart magnifies the least difference, so its figures stop at the scores' six decimals."""
+    test = group.test
+    interval = Interval(*(round(end, 6) for end in test.interval)) if test else None
+    return Dot(group.group, round(group.discrimination, 6), interval, bool(test and test.is_harmed))
+
+
 def _side(assessment: Assessment, side: SideName, least: int) -> Section:
     cover, where = assessment.sides[side].coverage, "on"
     if assessment.has_conditions:
@@ -110,11 +144,12 @@ def _side(assessment: Assessment, side: SideName, least: int) -> Section:
     pairs = f"{cover.pairs_in_complete_strata:,} of {cover.pairs:,} pairs"
     lead = f"{side.capitalize()} pairs: groups are compared {where} {pairs}."
     groups = [group for group in assessment.sides[side].groups if group.pairs >= least]
-    chart = discrimination(worst_of(groups, _by_shift), SIDE_TITLES[side])
+    dots = list(map(_dot, worst_of(groups, _by_shift)))
+    chart = dot_chart(Panel(SIDE_TITLES[side], dots, significant, "Discrimination, in AUC"))
     return tight(
-        only(TEXT | NOTEBOOK, Paragraph(lead, wrap=False)),
         only(PAGE, chart if groups else None),
-        by_group(partial(group_table, side, public=least > 0), groups, _by_shift),
+        Paragraph(lead, wrap=False),
+        by_group(partial(_group_table, side, public=least > 0), groups, _by_shift),
     )
 
 
@@ -130,12 +165,57 @@ def bias_section(assessment: Assessment, least: int = 0) -> Section:
         "is the largest discrimination less the smallest."
     )
     untested = UNTESTABLE if assessment.rates else UNTESTED
-    blocks = [
+    blocks: Blocks = [
         only(PAGE, guide),
         columns(*(_side(assessment, side, least) for side in SIDES)),
-        only(TEXT, definition, None if assessment.uncertainty else untested),
+        definition,
+        only(TEXT, None if assessment.uncertainty else untested),
     ]
     return Section("What is the bias score made of?", blocks if assessment.has_groups else [])
+
+
+def loss(auc: float) -> str:
+    """1 - AUC, which tells good systems apart where their AUCs all read 0.9999."""
+    return f"{significant(round(100 * (1 - auc), 10), 2)}%"
+
+
+def _heat_map(
+    assessment: Assessment,
+    side: SideName,
+    groups: Sequence[GroupScore],
+    conditions: Sequence[Condition],
+    least: int,
+    public: bool,
+) -> Table:
+    """The loss by condition and group, shaded. A cell with fewer than `least` pairs is a dash."""
+    places = list(map(assessment.sides[side].groups.index, groups))
+
+    def shown(auc: float) -> float:
+        return round(auc, 3) if public else auc  # shading must not show what rounding hides
+
+    def aucs(row: Condition) -> dict[int, float]:
+        cells = ((place, row.groups[place]) for place in places)
+        return {at: shown(c.auc) for at, c in cells if c.auc is not None and c.pairs >= least}
+
+    widths = (max(row.values()) - min(row.values()) for row in map(aucs, conditions) if row)
+    floor = assessment.uncertainty.noise_floor[side] if assessment.uncertainty else None
+    # Never stretch the colours over less than chance alone would give.
+    scale = max(*widths, 2 * (floor or 0), 0.02 if public else 1e-9)
+    rows: list[list[Cell]] = []
+    for attribute, values in groupby(conditions, lambda row: row.attribute):
+        rows.append([attribute])
+        for row in values:
+            known = aucs(row)
+            # The total would give away a single hidden cell by subtraction.
+            hidden = row.pairs - sum(row.groups[place].pairs for place in known)
+            total = _DASH if public and 0 < hidden < least else loss(shown(row.auc))
+            cells = {
+                place: Noted(loss(auc), shade=0.75 * (max(known.values()) - auc) / scale)
+                for place, auc in known.items()
+            }
+            title = row.condition.replace(f"{attribute}=", "")
+            rows.append([title, total, *(cells.get(place, _DASH) for place in places)])
+    return Table(["Condition", "All", *(group.group for group in groups)], rows)
 
 
 def conditions_section(assessment: Assessment, least: int, public: bool = False) -> Section | None:
@@ -147,7 +227,7 @@ def conditions_section(assessment: Assessment, least: int, public: bool = False)
         named = [group for group in groups if not public or group.pairs >= least]
         drawn = worst_of(named, _by_shift)
         if conditions := [row for row in breakdown.by_condition if row.pairs >= least]:
-            table = heat_map(assessment, side, drawn, conditions, least, public)
+            table = _heat_map(assessment, side, drawn, conditions, least, public)
             maps.append(Section(SIDE_TITLES[side], [table, _left_out(len(drawn), len(named))]))
     guide = (
         "The loss, 1 \u2212 AUC, by condition and group: lower is better. The darker a cell, the "
@@ -158,23 +238,11 @@ def conditions_section(assessment: Assessment, least: int, public: bool = False)
     return Section("Which conditions are hard, and for whom?", blocks, PAGE)
 
 
-def closing_section(assessment: Assessment, least: int = 0) -> Section:
-    bias = (
-        "A group's discrimination is how far its AUC falls below the best group's, and the bias is "
-        "the largest discrimination."
-    )
-    if assessment.has_conditions:
-        bias = (
-            "The bias compares groups only under the same conditions, such as age, pose or "
-            "glasses. In each combination of conditions that holds every group, a group's "
-            "discrimination is how far its AUC falls below the best group's. That is averaged over "
-            "the combinations, and the bias is the largest average less the smallest."
-        )
+def method_section(assessment: Assessment) -> Section:
     seed = f"; seed {assessment.uncertainty.seed}" if assessment.uncertainty else ""
     method: Blocks = [
         "Accuracy is the AUC-ROC: the chance that a same-person (positive) pair scores above a "
         "different-people (negative) pair. A tie counts one half.",
-        bias,
         "Even a fair system scores some bias by chance. The noise floor is the bias that a fair "
         "system would stay under 95% of the time on these pairs.",
         "A p-value is how often a fair system would show a gap as clear, allowing for all the "
@@ -187,8 +255,7 @@ def closing_section(assessment: Assessment, least: int = 0) -> Section:
         "conditions that were not labelled.",
         Paragraph(f"Signature: {assessment.signature}{seed}", "small"),
     ]
-    coverage = Section("What do the scores cover?", [coverage_table(assessment, least)])
-    return only(PAGE, coverage, Section("Method", method))
+    return Section("Method", method, PAGE)
 
 
 def public_document(assessment: Assessment) -> Document:
@@ -208,6 +275,6 @@ def public_document(assessment: Assessment) -> Document:
         cards_section(assessment),
         bias_section(assessment, _PUBLIC_PAIRS),
         conditions_section(assessment, _PUBLIC_PAIRS, public=True),
-        closing_section(assessment, _PUBLIC_PAIRS),
+        method_section(assessment),
     ]
     return Document(TITLE, blocks)

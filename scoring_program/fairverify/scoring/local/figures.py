@@ -1,6 +1,6 @@
 """The charts of a submission's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,53 +10,24 @@ from ...metrics.rates import Curve
 from ...metrics.scores import Measurement
 from ...metrics.shapes import ErrorName, Interval, PerScore, ScoreName, Scores
 from ...report.document import Chart
-from ...report.drawing import (
-    COLOURS,
-    GREY,
-    PLAIN,
-    draw_estimate,
-    label,
-    line_style,
-    log_ticks,
-    name_rows,
-    round_percent,
-)
-from ...report.formats import TITLES, percent, times
-from ...report.group_rates import RATE_TITLES
+from ...report.drawing import COLOURS, GREY, Dot, Panel, dot_chart, label, line_style, log_ticks
+from ...report.formats import TITLES, percent, share, significant, times
 from ..rates import GroupRates, Rates, ThresholdRates
-from ..tables import DRAWN_GROUPS
+from ..sections import DRAWN_GROUPS
+from .group_rates import RATE_TITLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-DET_CAPTION = "Each curve runs through all thresholds. Nearer the lower left is better."
-_LEAST_RATIO = 0.01
+
 _MARKERS = "osD^vP"
 
 
-def ratios(groups: Sequence[GroupRates], kind: ErrorName, has_conditions: bool) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes, errors = figure.subplots(), [group.errors[kind] for group in groups]
-        measured = [(row.ratio, row.ratio_interval) for row in errors]
-        adjusted = [(row.adjusted_ratio, row.adjusted_ratio_interval) for row in errors]
-        series = [(measured, "As measured", -0.14 * has_conditions, PLAIN)]
-        series += [(adjusted, "Under like conditions", 0.14, (COLOURS[1], "s"))] * has_conditions
-        for estimates, name, offset, look in series:
-            axes.plot([], [], look[1], color=look[0], label=name)
-            for place, (ratio, interval) in enumerate(estimates):
-                dot = ratio and max(ratio, _LEAST_RATIO)  # with no errors, there is only a bound
-                draw_estimate(axes, place + offset, dot, interval, look, _LEAST_RATIO)
-        axes.axvline(1, color=GREY, lw=0.8)
-        limits = min(axes.dataLim.x0, 0.5) / 1.2, max(axes.dataLim.x1, 2) * 1.2
-        axes.set(xscale="log", xlim=limits, xlabel="Times the rate of all groups")
-        name_rows(axes, [group.group for group in groups])
-        log_ticks(axes.xaxis, times)
-        figure.suptitle(RATE_TITLES[kind], size=10, weight="bold")
-        if has_conditions:
-            figure.legend(loc="outside lower center", ncols=2)
-
-    values = "; ".join(f"{group.group} {times(group.errors[kind].ratio)}" for group in groups)
-    alt = f"{RATE_TITLES[kind]}, as a multiple of all groups' rate. {values}."
-    return Chart("", draw, (4.4, 1.4 + 0.45 * len(groups)), alt)
+def adjusted_ratios(groups: Sequence[GroupRates], kind: ErrorName) -> Chart:
+    """The chart that opens the report has the rates as measured."""
+    errors = ((group.group, group.errors[kind]) for group in groups)
+    dots = [Dot(name, row.adjusted_ratio, row.adjusted_ratio_interval) for name, row in errors]
+    unit = "Times the rate of all groups, under like conditions"
+    return dot_chart(Panel(RATE_TITLES[kind], dots, times, unit, overall=1, is_log=True))
 
 
 def by_threshold(
@@ -76,7 +47,7 @@ def by_threshold(
         axes.set(yscale="log", ylim=(np.nanmin(ends) / 1.2, np.nanmax(ends) * 1.2))
         axes.set(xlabel="Overall FMR (stricter to the left)", ylabel="Times the rate of all groups")
         axes.set_title(f"{kind.upper()} at other thresholds")
-        log_ticks(axes.xaxis, round_percent)
+        log_ticks(axes.xaxis, share)
         log_ticks(axes.yaxis, times)
         axes.grid()
         figure.legend(loc="outside lower center", ncols=2)
@@ -96,13 +67,13 @@ def largest_groups(rates: Rates) -> list[str]:
     return [name for name, size in sizes.items() if size and name in largest]
 
 
-def draw_det(figure: "Figure", curves: Mapping[str, Curve], negatives: int) -> None:
+def _draw_det(figure: "Figure", curves: Callable[[], Mapping[str, Curve]], negatives: int) -> None:
     from scipy.special import ndtri
 
     axes = figure.subplots()
     floor = 10.0 ** np.clip(np.floor(np.log10(20 / negatives)), -4, -2)
     ceiling = 0.5
-    for number, (name, curve) in enumerate(curves.items()):
+    for number, (name, curve) in enumerate(curves().items()):
         ceiling = max(ceiling, min(0.99, 2 * curve.eer()))
         # A few hundred thresholds, evenly spread along each axis, draw the same line.
         steps = np.geomspace(floor / 10, 1, 250)
@@ -114,9 +85,17 @@ def draw_det(figure: "Figure", curves: Mapping[str, Curve], negatives: int) -> N
     axes.set(xlim=limits, ylim=limits, title="Error trade-off (DET)")
     axes.set(xlabel="Strangers accepted (FMR)", ylabel="True matches rejected (FNMR)")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(ndtri(ticks), [round_percent(t) for t in ticks])
+        axis.set_ticks(ndtri(ticks), list(map(share, ticks)))
     axes.grid()
     figure.legend(loc="outside lower center", ncols=2)
+
+
+def det_chart(curves: Callable[[], Mapping[str, Curve]], measured: Measurement) -> Chart:
+    """`curves` is slow, so it is called only for a drawing."""
+    caption = "Each curve runs through all thresholds. Nearer the lower left is better."
+    draw = partial(_draw_det, curves=curves, negatives=measured.placements.opponents(True))
+    alt = "Curves of the false non-match rate against the false match rate."
+    return Chart(caption, draw, alt=alt, name="det")
 
 
 class Marker(NamedTuple):
@@ -143,24 +122,17 @@ def draw_trade_off(figure: "Figure", systems: Sequence[Marker], key: ScoreName) 
     biases = [system.scores[key] for system in systems if system.scores[key] > 0]
     if biases and max(biases) > 20 * min(biases):  # or the best systems would lie on the axis
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(min(biases))), linscale=0.4)
-        axes.yaxis.set_major_formatter(
-            lambda value, _: np.format_float_positional(round(value, 12), trim="-")
-        )
+        axes.yaxis.set_major_formatter(lambda value, _: significant(value))
     axes.set(xlim=(low / 1.5, min(high * 1.5, 1)), ylim=(0, None))
-    log_ticks(axes.xaxis, round_percent)
+    log_ticks(axes.xaxis, share)
     axes.grid()
     figure.legend(loc="outside lower center", ncols=2)
 
 
-def det_curves(measured: Measurement, groups: Sequence[str]) -> Chart:
-    def draw(figure: "Figure") -> None:
-        placements, design = measured.placements, measured.design
-        members = ((name, design.group == design.group_names.index(name)) for name in groups)
-        curves = {name: Curve.among(placements, rows) for name, rows in members}
-        draw_det(figure, curves, placements.opponents(True))
-
-    alt = "One curve for each group, of false non-match rate against false match rate."
-    return Chart(DET_CAPTION, draw, alt=alt)
+def group_curves(measured: Measurement, groups: Sequence[str]) -> dict[str, Curve]:
+    design = measured.design
+    members = ((name, design.group == design.group_names.index(name)) for name in groups)
+    return {name: Curve.among(measured.placements, rows) for name, rows in members}
 
 
 def distributions(measured: Measurement, groups: Sequence[str], threshold: float | None) -> Chart:

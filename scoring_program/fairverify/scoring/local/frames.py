@@ -5,7 +5,7 @@ import pandas as pd
 from ...encoding import to_json
 from ...metrics.cells import Side
 from ...metrics.scores import Measurement
-from ...metrics.shapes import ERRORS, SCORES, Interval
+from ...metrics.shapes import ERRORS, SCORES, Interval, PerScore
 from ...report.document import Row
 from ..rates import OperatingGroupRates, Rates
 from ..results import Assessment
@@ -29,9 +29,14 @@ def cells(measured: Measurement) -> pd.DataFrame:
     return pd.concat(map(of_side, measured.sides), ignore_index=True)
 
 
-def ends(name: str, interval: Interval | None) -> Row:
+def estimate(name: str, value: float | None, interval: Interval | None) -> Row:
     low, high = interval or (None, None)
-    return {f"{name}_low": low, f"{name}_high": high}
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def score_columns(scores: PerScore[float | None], intervals: PerScore[Interval] | None) -> Row:
+    each = (estimate(key, scores[key], intervals[key] if intervals else None) for key in SCORES)
+    return {column: value for part in each for column, value in part.items()}
 
 
 def _rate_columns(group: OperatingGroupRates) -> Row:
@@ -39,9 +44,9 @@ def _rate_columns(group: OperatingGroupRates) -> Row:
     row: Row = {"group": group.group, "accuracy": group.accuracy}
     for kind in ERRORS:
         errors = group.errors[kind]
-        row |= {kind: errors.rate, **ends(kind, errors.interval)}
+        row |= estimate(kind, errors.rate, errors.interval)
         row |= {f"{kind}_errors": errors.errors, f"{kind}_pairs": errors.pairs}
-        row |= {f"{kind}_ratio": errors.ratio, **ends(f"{kind}_ratio", errors.ratio_interval)}
+        row |= estimate(f"{kind}_ratio", errors.ratio, errors.ratio_interval)
     return row
 
 
@@ -53,8 +58,8 @@ def error_rates(assessment: Assessment) -> pd.DataFrame:
         row = _rate_columns(group)
         for kind in ERRORS:
             errors = group.errors[kind]
-            row[f"{kind}_adjusted_ratio"] = errors.adjusted_ratio
-            row |= ends(f"{kind}_adjusted_ratio", errors.adjusted_ratio_interval)
+            adjusted = errors.adjusted_ratio, errors.adjusted_ratio_interval
+            row |= estimate(f"{kind}_adjusted_ratio", *adjusted)
             row[f"{kind}_p_value"] = errors.p_value
         rows.append(row)
     frame = pd.DataFrame(rows).set_index("group").apply(pd.to_numeric)
@@ -63,17 +68,15 @@ def error_rates(assessment: Assessment) -> pd.DataFrame:
 
 
 def system_row(name: str, assessment: Assessment, rates: Rates) -> Row:
-    row: Row = {"system": name}
-    for key in SCORES:
-        row[key] = assessment.scores[key]
-        row |= ends(key, assessment.uncertainty.intervals[key] if assessment.uncertainty else None)
+    intervals = assessment.uncertainty.intervals if assessment.uncertainty else None
+    row: Row = {"system": name, **score_columns(assessment.scores, intervals)}
     row |= {"eer": rates.eer} | to_json(rates.summaries) | to_json(rates.spread)
     row |= {f"p_{kind}": rates.p_value[kind] for kind in ERRORS}
     shared = rates.shared_threshold
     row |= {"shared_threshold": shared.threshold, "shared_fmr": shared.fmr}
     if point := assessment.every_group:
         row |= {"worst_fnmr": point.worst_fnmr, "worst_fnmr_target": point.target}
-        row |= ends("worst_fnmr", point.worst_fnmr_interval)
+        row |= estimate("worst_fnmr", point.worst_fnmr, point.worst_fnmr_interval)
     if folds := assessment.folds:
         of_folds = to_json(folds.overall) | to_json(folds.spread)
         row |= {f"folds_{key}": value for key, value in of_folds.items()}

@@ -6,7 +6,6 @@ from ...metrics.scores import Measurement
 from ...metrics.shapes import ERRORS, SIDES, PerError
 from ...report.document import (
     DETAILS,
-    EVERYWHERE,
     FULL,
     NOTEBOOK,
     NOWHERE,
@@ -24,7 +23,6 @@ from ...report.document import (
     tight,
 )
 from ...report.formats import share
-from ...report.group_rates import GroupRow, every_group_text, rates_chart, rates_table
 from ...report.provenance import provenance_section
 from ..assessment import Assessed
 from ..rates import GroupRates, Rates
@@ -34,25 +32,14 @@ from ..sections import (
     bias_section,
     by_group,
     cards_section,
-    closing_section,
     conditions_section,
     in_words,
+    method_section,
     worst_of,
 )
-from .figures import by_threshold, det_curves, distributions, largest_groups, ratios
+from . import figures, tables
+from .group_rates import GroupRow, every_group_text, rates_chart, rates_table
 from .side_by_side import RatedSystem, system_details, systems_table
-from .tables import (
-    conditions_table,
-    decisions_table,
-    fold_table,
-    overall_table,
-    rate_table,
-    scores_table,
-    sources_table,
-    strata_table,
-    summary_table,
-    sweep_table,
-)
 
 _HEAT_PAIRS = 30
 
@@ -91,14 +78,15 @@ def _opening(assessment: Assessment, rates: Rates) -> Section:
 
 
 def _accuracy(assessment: Assessment, measured: Measurement) -> Section:
-    blocks: Blocks = [fold_table(assessment.folds)] if assessment.folds else []
+    blocks: Blocks = [tables.fold_table(assessment.folds)] if assessment.folds else []
     if rates := assessment.rates:
-        blocks.append(overall_table(rates))
-        if drawn := largest_groups(rates):
+        blocks.append(tables.overall_table(rates))
+        if drawn := figures.largest_groups(rates):
             left_out = len(rates.groups) - len(drawn)
             note = f"The plots leave out {left_out} of the smallest groups." * bool(left_out)
-            histograms = distributions(measured, drawn, rates.shared_threshold.threshold)
-            blocks.append(only(PAGE, note, columns(det_curves(measured, drawn), histograms)))
+            curves = figures.det_chart(partial(figures.group_curves, measured, drawn), measured)
+            histograms = figures.distributions(measured, drawn, rates.shared_threshold.threshold)
+            blocks.append(only(PAGE, note, columns(curves, histograms)))
     return Section("How well does it tell people apart?", blocks)
 
 
@@ -111,19 +99,16 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
     drawn = worst_of(rates.groups, _by_rate)
     shared, others = [], []
     for kind in ERRORS:
-        table_of = partial(rate_table, kind=kind, has_conditions=has_conditions)
-        chart = only(PAGE, ratios(drawn, kind, has_conditions))
+        table_of = partial(tables.rate_table, kind=kind, has_conditions=has_conditions)
+        chart = only(PAGE, figures.adjusted_ratios(drawn, kind))
         shared.append(tight(chart, by_group(table_of, rates.groups, _by_rate)))
-        sweep = by_threshold(rates.by_threshold, drawn, kind)
-        others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, sweep_table(rates, kind))))
-    between_groups = only(
-        EVERYWHERE if len(rates.groups) > 1 else PAGE,
-        columns(*shared),
-        only(TEXT | PAPER, decisions_table(rates)),
-        columns(*others),
-        summary_table(rates),
-    )
-    blocks: Blocks = [_threshold_text(rates), only(PAGE, guide), between_groups]
+        sweep = figures.by_threshold(rates.by_threshold, drawn, kind)
+        others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, tables.sweep_table(rates, kind))))
+    decisions = only(TEXT | PAPER, tables.decisions_table(rates))
+    blocks: Blocks = [_threshold_text(rates)]
+    if len(rates.groups) > 1:
+        blocks += [only(PAGE, guide), columns(*shared), decisions, columns(*others)]
+        blocks.append(tables.summary_table(rates))
     return Section("Who gets more errors?", blocks)
 
 
@@ -138,10 +123,10 @@ def _sources(assessment: Assessment) -> Section | None:
     sides = []
     for side in SIDES:
         breakdown = assessment.breakdown[side]
-        blocks: Blocks = [sources_table(assessment, side, breakdown)]
+        blocks: Blocks = [tables.sources_table(assessment, side, breakdown)]
         if assessment.has_conditions:
-            blocks.append(only(TEXT | PAPER, conditions_table(side, breakdown)))
-            blocks.append(strata_table(side, breakdown))
+            blocks.append(only(TEXT | PAPER, tables.conditions_table(side, breakdown)))
+            blocks.append(tables.strata_table(side, breakdown))
         sides.append(Section("", blocks))
     note = only(PAGE, guide * assessment.has_conditions)
     return Section("Where does the bias come from?", [note, columns(*sides)])
@@ -161,8 +146,8 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
         words,
         _opening(assessment, rates) if words and rates else None,
         every_group_text(assessment.every_group) if screen or assessment.worst_group else None,
-        only(screen, scores_table(assessment, brief=True)),
-        Section("The challenge's scores", [scores_table(assessment)], rest | PAPER),
+        only(screen, tables.scores_table(assessment, brief=True)),
+        Section("The challenge's scores", [tables.scores_table(assessment)], rest | PAPER),
         cards_section(assessment),
         Warnings(assessment.warnings),
         only(rest | FULL | NOTEBOOK, bias_section(assessment)),
@@ -173,7 +158,7 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
             conditions_section(assessment, _HEAT_PAIRS),
             _sources(assessment),
             provenance_section({name: assessment.embedding}),
-            closing_section(assessment),
+            method_section(assessment),
         ),
         only(screen, Paragraph(f"--details gives the rest. {signature}", wrap=False)),
         only(rest | NOTEBOOK, Paragraph(signature, "small", wrap=False)),

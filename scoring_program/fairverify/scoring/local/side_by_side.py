@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...metrics.rates import Curve
 from ...metrics.scores import Measurement
@@ -11,12 +11,9 @@ from ...report.document import Block, Cell, Chart, Rows, Table, columns
 from ...report.formats import TITLES, number, percent, with_range
 from ..rates import Rates
 from ..results import Assessment
-from .figures import DET_CAPTION, Marker, draw_det, draw_trade_off
+from .figures import Marker, det_chart, draw_trade_off
 from .frames import group_rows, system_row
 from .tables import over_folds, points
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SHORT_TITLES = PerScore("AUC", "Bias, positive", "Bias, negative")
 
@@ -91,18 +88,14 @@ def _rates_table(systems: Sequence[RatedSystem]) -> Table:
 
 
 def _charts(systems: Sequence[RatedSystem]) -> list[Chart]:
-    def draw(figure: "Figure") -> None:
+    def curves() -> dict[str, Curve]:
         placed = {system.name: system.measured.placements for system in systems}
-        curves = {name: Curve.of(by.positives, by.negatives) for name, by in placed.items()}
-        draw_det(figure, curves, systems[0].measured.placements.opponents(True))
+        return {name: Curve.of(by.positives, by.negatives) for name, by in placed.items()}
 
-    charts = [Chart(DET_CAPTION, draw, name="det")]
-    markers = [
-        Marker(
-            name, measured.scores, tests.intervals if (tests := assessment.uncertainty) else None
-        )
-        for name, assessment, _, measured in systems
-    ]
+    charts, markers = [det_chart(curves, systems[0].measured)], []
+    for name, assessment, _, measured in systems:
+        intervals = assessment.uncertainty.intervals if assessment.uncertainty else None
+        markers.append(Marker(name, measured.scores, intervals))
     bars = " The bars are 95% intervals." if markers[0].intervals else ""
     for key in BIAS_OF.values() if systems[0].assessment.has_groups else ():
         caption = f"{TITLES[key]} against accuracy. Nearer the lower left is better.{bars}"

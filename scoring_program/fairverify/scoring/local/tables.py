@@ -10,7 +10,7 @@ from ..breakdown import Breakdown
 from ..folds import FoldAccuracy, Folds
 from ..rates import GroupRates, Rates
 from ..results import Assessment
-from ..tables import SIDE_TITLES, loss
+from ..sections import SIDE_TITLES, loss
 
 
 def points(value: float | None, digits: int = 2) -> str:
