@@ -40,10 +40,6 @@ class Curve:
         )
         return cls.of(*(np.bincount(level, minlength=len(placements.values)) for level in levels))
 
-    def level_at(self, fmr: float) -> int:
-        """The lowest threshold whose FMR does not exceed the target."""
-        return int(np.argmax(self.fmr <= fmr))
-
     @property
     def crossing(self) -> int:
         return int(np.argmax(self.fnmr >= self.fmr))
