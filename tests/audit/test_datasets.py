@@ -17,7 +17,7 @@ def test_utkface_names(shared, tmp_path):
         put(tmp_path / name, "")
     labels = layouts.utkface(tmp_path)
     assert labels.columns["race"] == ["White", "Black", "Asian", "Black", "White"]
-    assert labels.binary["age"] == ["young"] * 4 + ["not young"]
+    assert labels.column("age", "", False) == ["young"] * 4 + ["not young"]
     assert "4 files" in labels.warnings[0]
 
 
@@ -28,7 +28,7 @@ def test_fairface_after_a_spreadsheet(shared):
     )
     assert clean == damaged
     assert {"3-9", "10-19"} <= set(clean.columns["age"])
-    assert clean.binary["race"][:3] == ["non-White", "non-White", "White"]
+    assert clean.column("race", "", False)[:3] == ["non-White", "non-White", "White"]
 
 
 def test_celeba_in_both_forms(shared, tmp_path):
@@ -40,7 +40,8 @@ def test_celeba_in_both_forms(shared, tmp_path):
     )
     assert (original.files, original.columns) == (kaggle.files, kaggle.columns)
     assert original.columns["gender"][:3] == ["female", "female", "male"]
-    assert max(original.columns["Smiling"]) == "Smiling: yes"  # the positive class
+    assert all(read() == kaggle.unread[name]() for name, read in original.unread.items())
+    assert max(original.column("smiling", "", False)) == "Smiling: yes"  # the positive class
     assert "names nobody for 28 images" in original.warnings[1]
     assert original.people[:3] == ["7", "7", "000003.jpg"]
     assert f"{text} says that it has 202,599 rows" in original.warnings[0]
@@ -188,3 +189,20 @@ def test_which_column_is_the_person(table):
     with pytest.raises(FairverifyError, match="SUBJECT_ID and identity could each"):
         layouts.csv(edit(table, ",age,", ",identity,"))
     assert layouts.csv(edit(table, ",identity,", ",person,")).people[0] == "20"
+
+
+def test_a_row_may_name_a_file_with_no_extension(table):
+    table.with_name("7.png").rename(table.with_name("seven"))
+    data = load_dataset("csv", edit(table, "\n7.png", "\nseven"), sensitive="race")
+    assert (len(data.labels), data.warnings) == (120, [])
+
+
+def test_the_target_may_vary_within_a_persons_folder(tmp_path):
+    rows = ["id,smile,sex"]
+    for i in range(120):
+        Image.new("L", (4, 4), i).save(put(tmp_path / f"p{i // 4}/{i}.png", ""))
+        rows.append(f"p{i // 4}/{i},{i % 2},{'fm'[i // 4 % 2]}")
+    path = put(tmp_path / "labels.csv", "\n".join(rows))
+    assert len(set(layouts.csv(path, None, "smile", "sex").people)) == 30
+    with pytest.raises(FairverifyError, match="`audit` has no such option"):
+        layouts.csv(path, None, "sex", "smile")

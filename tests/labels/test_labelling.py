@@ -72,9 +72,9 @@ def test_each_way_to_label_gives_the_same_people(ids, table, options, run):
             [],
             "Name the right one with --key",
         ),
-        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person), [], "'person' does not name the images"),
-        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person, n=1), [], "no column names the images"),
-        (PATHS, PEOPLE.assign(n=range(10)), ["--key", "n"], "'n' does not name the images"),
+        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person), [], "'person' does not name most"),
+        (PATHS, PEOPLE.assign(person="x" + PEOPLE.person, n=1), [], "does not name most"),
+        (PATHS, PEOPLE.assign(n=range(10)), ["--key", "n"], "'n' does not name most"),
         (range(25), NUMBERED, [], "line 27"),
         (range(25), NUMBERED.rename(columns={"row": "n"}), [], "the columns 'file', 'n' all fit"),
         (range(25), NUMBERED, ["--key", "file"], "line 27"),
@@ -99,6 +99,7 @@ def test_each_way_to_label_gives_the_same_people(ids, table, options, run):
         (PATHS, PEOPLE, ["--mean", "127"], "--mean is for a model"),
         (PATHS, None, [], "is not like kind/person/image"),
         (PATHS, None, ["--key", "person"], "Give that too"),
+        (PATHS, None, ["--per", "person"], "Give that too"),
         ([*PATHS, "p0/p0_0.png"], PEOPLE, [], "repeated, perhaps with another extension"),
         ([*("x/" + PATHS), "y/p0/1"], PEOPLE, [], "fits both 'x/p0' and 'y/p0'"),
         (PATHS[:15], TABLE, ["--person", "person"], "no vector for 10 of the 25 images"),
@@ -165,7 +166,8 @@ def test_photos_with_neither_a_vector_nor_a_label_are_left_out(run, tmp_path):
     for path in PATHS:
         put(tmp_path / f"photos/{path}.jpg", b"")
     report = run(PATHS[:15], PEOPLE[:6], "--images", "photos")
-    assert report["images"] == 15 and "no row for 10 images, left out" in report["warnings"][0]
+    assert report["images"] == 15 and report["warning_codes"][0] == "person-unknown"
+    assert "10 images left out" in report["warnings"][0]
 
 
 def test_copies_of_the_photos_take_no_vector_of_the_originals(run, tmp_path):
@@ -208,3 +210,21 @@ def test_numbers_that_fit_in_two_ways_are_refused_with_the_option(run):
     ids = [f"{n // 2}/{(n // 2 + 1) % 10}/x{n}" for n in range(20)]
     assert "--person-depth 1 or --person-depth 2" in run(ids, people, refused=True)
     assert run(ids, people, "--person-depth", 2)["people"] == 10
+
+
+def test_a_key_that_fits_few_rows_is_refused_with_the_option(run):
+    table = PEOPLE.assign(person=[f"{'px'[n > 3]}{n}" for n in range(10)], n=1, kind=list("ab" * 5))
+    assert "with --key person." in run(PATHS, table, refused=True)
+    assert "no-row" in run(PATHS, table, "--key", "person")["warning_codes"]
+
+
+@pytest.mark.parametrize(("top", "order"), [("val/", ["10", "9"]), ("crops/", ["9", "10"])])
+def test_the_order_of_ids_stays_since_it_decides_who_is_enrolled(top, order, run):
+    table = TABLE.assign(file=[f"val/{n}" for n in range(25)], SUBJECT_ID=TABLE.person)
+    report = run([f"{top}{n}" for n in range(25) if n not in (9, 10)], table)
+    assert report["systems"][0]["failures"]["ids"] == [f"val/{n}" for n in order]
+
+
+def test_a_column_of_people_that_is_named_outranks_the_depth(run):
+    report = run("all/" + PATHS, TABLE, "--person", "person", "--person-depth", 1)
+    assert sizes(report) == WHOLE

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from fairverify import Embeddings, SubmissionError
+from fairverify import Embeddings, FairverifyError, SubmissionError
 from fairverify.io.ids import best_match, strict_matches
 from fairverify.labels.image_ids import as_known
+from fairverify.labels.labelling import label_images
 from fairverify.labels.photos import find_photos
+from fairverify.labels.table import Labelling
 from fairverify_audit.data.loading import Classification
 from onnx_models import flattener
 from support import put, run_cli, run_json
@@ -127,14 +129,30 @@ def test_photos_are_found_from_any_folder_above_but_never_by_a_guess():
     for name in ("lfw/a/1.jpg", "lfw/b/1.jpg", "lfw/.trash/c/1.jpg", "copy/b/1.jpg"):
         put(Path("data", name), "")
     lfw = Path("data/lfw")
-    assert find_photos(lfw, ["x/a/1.png", "x/c/1"]) == [lfw / "a/1.jpg", None]
+    assert find_photos(lfw, ["x/lfw/a/1.png", "x/lfw/c/1"]) == [lfw / "a/1.jpg", None]
     assert find_photos(Path("data"), ["a/1", "c/1"]) == [lfw / "a/1.jpg", None]
-    assert find_photos(lfw, ["val/1"]) == [None]
+    assert find_photos(lfw, ["val/1"]) == find_photos(lfw / "a", ["b/1"]) == [None]
+    with pytest.raises(FairverifyError, match="each of the ids"):
+        find_photos(lfw / "a", ["x/a/1", "y/a/1"])
     put(Path("protocol.json"), '{"protected": ["sex"], "legitimate": []}')
     put(Path("a.csv"), "TEMPLATE_ID,SUBJECT_ID,sex\na/1,a,f\nb/1,b,m\n")
-    for folder, message in (("data", "both claim the id 'b/1'"), (lfw / "a", "each of the ids")):
+    for folder, message in (("data", "both claim the id 'b/1'"), (lfw / "a", "no image for 1")):
         error = run_cli("build", "a.csv", "--images", folder, "--out", "kit", status=2).stderr
         assert message in error
+
+
+def test_a_photo_that_was_moved_aside_does_not_stand_in_for_a_missing_one():
+    kept = [put(Path("data", name), "") for name in ("a/1.jpg", "a/2.jpg")]
+    put(Path("data/rejected/a/3.jpg"), "")
+    assert find_photos(Path("data"), ["a/1", "a/2", "a/3"]) == [*kept, None]
+
+
+def test_rows_for_another_folder_than_the_one_given_draw_a_warning():
+    for top in ("train", "val"):
+        by_image(top + "/{stem}", SUBJECT_ID=IMAGES.name).to_csv("labels.csv", index=False)
+        labelling = Labelling(Path("labels.csv"), ["sex"], root=Path("data/val"))
+        codes = [text.code for text in label_images(spelled("{stem}.jpg"), labelling).warnings]
+        assert ("other-top-folder" in codes) == (top == "train")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
 """A labelled set of images, with its 80/10/10 split."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,9 @@ from fairverify.metrics.arrays import Array, factorize
 from fairverify_baseline.runtime.crops import as_tensor
 
 SPLITS = ("train", "validation", "test")
+_SPLIT_NAMES = {"": "", "val": "validation", "valid": "validation"} | {n: n for n in SPLITS}
+_MAX_VALUES = 50
+_FEW_CASES = 50  # a rate over fewer can have a standard error above 0.07
 
 
 def split_rows(cell: Array, person: Array, seed: int) -> Array:
@@ -45,15 +47,9 @@ def split_rows(cell: Array, person: Array, seed: int) -> Array:
             split[rows], validation = "validation", validation - len(rows)
     if room.any():  # few people ran out before a quota did
         for code in range(len(sizes)):
-            split[np.flatnonzero((split == "test") & (cell == code))[: room.max() - room[code]]] = (
-                ""
-            )
+            tested = np.flatnonzero((split == "test") & (cell == code))
+            split[tested[: room.max() - room[code]]] = ""
     return split
-
-
-_MAX_VALUES = 50
-_FEW_CASES = 50  # a rate over fewer can have a standard error above 0.07
-_SPLIT_NAMES = {"": "", "val": "validation", "valid": "validation"} | {n: n for n in SPLITS}
 
 
 def _one_each(values: Any, name: str, size: int) -> Array:
@@ -88,29 +84,39 @@ def _given_split(names: Array, people: Array | None) -> Array:
     return split
 
 
-@dataclass(frozen=True, eq=False)
+def _coded(values: Any, what: str) -> tuple[Array, list[str]]:
+    names, codes = np.unique(values, return_inverse=True)
+    if not 2 <= len(names) <= _MAX_VALUES:
+        raise FairverifyError(
+            f"The {what} has {count(len(names), 'value')}, and needs 2 to {_MAX_VALUES}. "
+            "Choose another, or group its values."
+        )
+    return codes, list(map(str, names))
+
+
 class Dataset:
-    """`images(rows)` gives RGB bytes, channels first. `labels` and `groups` are codes from 0."""
+    """`labels` and `groups` are codes from 0. With no `split`, one is drawn by person."""
 
-    images: Callable[[Any], Tensor]
-    labels: Array
-    groups: Array
-    split: Array
-    class_names: list[str]
-    group_names: list[str]
-    files: Sequence[Path] = ()
-    warnings: list[Notice] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        for what, names in (
-            ("target", self.class_names),
-            ("sensitive attribute", self.group_names),
-        ):
-            if not 2 <= len(names) <= _MAX_VALUES:
-                raise FairverifyError(
-                    f"The {what} has {count(len(names), 'value')}, and needs 2 to {_MAX_VALUES}. "
-                    "Choose another, or group its values."
-                )
+    def __init__(
+        self,
+        source: Tensor | Sequence[Path],
+        labels: Any,
+        groups: Any,
+        split: Any,
+        people: Any = None,
+        *,
+        seed: int = 0,
+        size: int = 0,
+    ) -> None:
+        """`source` is the pixels, or files that are read at this `size`."""
+        self.source, self.size, self.warnings = source, size, list[Notice]()
+        self.labels, self.class_names = _coded(labels, "target")
+        self.groups, self.group_names = _coded(groups, "sensitive attribute")
+        self.cells = self.labels * len(self.group_names) + self.groups
+        if split is None:
+            people = np.arange(len(self.cells)) if people is None else people
+            split = split_rows(self.cells, np.unique(people, return_inverse=True)[1], seed)
+        self.split = np.asarray(split)
         for name in SPLITS:
             if len(self.rows(name)) < 4:
                 present, sizes = np.unique(self.cells, return_counts=True)
@@ -123,9 +129,12 @@ class Dataset:
     def rows(self, split: str) -> Array:
         return np.flatnonzero(self.split == split)
 
-    @property
-    def cells(self) -> Array:
-        return self.labels * len(self.group_names) + self.groups
+    def images(self, rows: Any) -> Tensor:
+        """RGB bytes, channels first."""
+        if isinstance(self.source, Tensor):
+            return self.source[torch.as_tensor(rows)]
+        photos = (open_photo(self.source[row]) for row in rows)
+        return torch.stack([as_tensor(ImageOps.fit(photo, (self.size,) * 2)) for photo in photos])
 
     def _sizes(self, rows: Any = slice(None)) -> Array:
         """The images in each cell."""
@@ -153,37 +162,6 @@ class Dataset:
         return [Notice("audit-small-test-set", text)]
 
     @classmethod
-    def _of(
-        cls,
-        images: Callable[[Any], Tensor],
-        labels: Any,
-        groups: Any,
-        split: Any,
-        people: Any,
-        seed: int,
-        **more: Any,
-    ) -> "Dataset":
-        (class_names, labels), (group_names, groups) = (
-            np.unique(np.asarray(v), return_inverse=True) for v in (labels, groups)
-        )
-        if split is None:
-            person = (
-                np.arange(len(labels))
-                if people is None
-                else np.unique(people, return_inverse=True)[1]
-            )
-            split = split_rows(labels * len(group_names) + groups, person, seed)
-        return cls(
-            images,
-            labels,
-            groups,
-            np.asarray(split),
-            list(map(str, class_names)),
-            list(map(str, group_names)),
-            **more,
-        )
-
-    @classmethod
     def from_arrays(
         cls,
         images: Any,
@@ -204,10 +182,11 @@ class Dataset:
             for name, values in given.items()
         )
         split = None if split is None else _given_split(split, people)
-        return cls._of(_ArrayImages(pixels.cpu()), labels, groups, split, people, seed)
+        return cls(pixels.cpu(), labels, groups, split, people, seed=seed)
 
     def save(self, path: Path, root: Path) -> None:
-        rows = zip(self.files, self.labels, self.groups, self.split, strict=True)
+        assert not isinstance(self.source, Tensor)
+        rows = zip(self.source, self.labels, self.groups, self.split, strict=True)
         lines = (
             [file.relative_to(root).as_posix(), self.class_names[y], self.group_names[g], part]
             for file, y, g, part in rows
@@ -221,27 +200,4 @@ class Dataset:
         if not files[0].exists():
             raise FairverifyError(f"{files[0]} is gone. Give the images' new folder with --data.")
         labels, groups, split = (table[name].tolist() for name in ("target", "sensitive", "split"))
-        return cls._of(FileImages(files, size), labels, groups, split, None, 0, files=files)
-
-
-# These two are classes and not closures, so that a loader's worker process can be sent one.
-@dataclass(frozen=True)
-class _ArrayImages:
-    pixels: Tensor
-
-    def __call__(self, rows: Any) -> Tensor:
-        return self.pixels[torch.as_tensor(rows)]
-
-
-@dataclass(frozen=True)
-class FileImages:
-    files: Sequence[Path]
-    size: int
-
-    def __call__(self, rows: Any) -> Tensor:
-        return torch.stack(
-            [
-                as_tensor(ImageOps.fit(open_photo(self.files[row]), (self.size, self.size)))
-                for row in rows
-            ]
-        )
+        return cls(files, labels, groups, split, size=size)

@@ -1,18 +1,18 @@
 """Readers for the published layouts of four face data sets, and for a CSV of your own."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted
 from fairverify.io.annotations import MISSING_MARKS
-from fairverify.io.columns import Column, InputTable
+from fairverify.io.columns import InputTable
 from fairverify.io.headers import header_key, ids_layout
 from fairverify.io.local.user_table import UserTable
 from fairverify.io.tables import TableReader, read_bytes, read_table
@@ -21,8 +21,8 @@ from fairverify.labels.labelling import label_images
 from fairverify.labels.lfwa import read_lfwa
 from fairverify.labels.photos import list_photos
 from fairverify.labels.table import Labelling, at_rows
+from fairverify.metrics.arrays import Array
 
-Value = TypeVar("Value")
 _UTK_NAME = re.compile(r"(\d{1,3})_([01])_([0-4])_\d+")
 _UTK_RACES = ("White", "Black", "Asian", "Indian", "Other")
 _LFWA_RACES = ("White", "Black", "Asian", "Indian")
@@ -31,7 +31,6 @@ _DATES = (
     (re.compile(r"0?9-(mar|0?3)|(mar|0?3)-0?9|0?3-sep|sep-0?3"), "3-9"),
     (re.compile(r"19-(oct|10)|oct-19"), "10-19"),
 )
-_FAIRFACE_AGES = ("0-2", "3-9", *(f"{n}0-{n}9" for n in range(1, 7)), "more than 70")
 _FAIRFACE_VALUES = {
     "gender": ("female", "male"),
     "race": (
@@ -43,6 +42,7 @@ _FAIRFACE_VALUES = {
         "Middle Eastern",
         "Latino_Hispanic",
     ),
+    "age": ("0-2", "3-9", *(f"{n}0-{n}9" for n in range(1, 7)), "more than 70"),
 }
 _IDENTITIES = "identity_celeba.txt"
 _YEARS = re.compile(r"\d+(\.\d*)?")
@@ -50,17 +50,31 @@ _PERSON = ("person", "personid", "subject", "subjectid", "identity", "identityid
 YOUNG_BELOW = 40
 
 
-@dataclass
+@dataclass(frozen=True)
 class LabelSet:
     files: list[str]
     columns: dict[str, list[str]]  # a blank is unknown
-    # Two-valued forms of the columns, where they differ.
+    # Two-valued forms of the columns, where `_two_valued` does not give them.
     binary: dict[str, list[str]] = field(default_factory=dict)
     people: list[str] | None = None
     sensitive: str | None = "race"  # the paper's choice for this data set
     warnings: list[Notice] = field(default_factory=list)
-    # A faulty column matters only if it is chosen.
-    faults: dict[str, FairverifyError] = field(default_factory=dict)
+    # More columns. Each is read only if it is chosen, so that a fault in another does not matter.
+    unread: Mapping[str, Callable[[], list[str]]] = field(default_factory=dict)
+
+    def column(self, name: str | None, role: str, multi_valued: bool) -> list[str]:
+        for title in (titles := {**self.unread, **self.columns}):
+            if name and header_key(title) == header_key(name):
+                values = self.columns[title] if title in self.columns else self.unread[title]()
+                if multi_valued:
+                    return values
+                return self.binary.get(title) or _two_valued(title, values)
+        raise FairverifyError(f"Choose the {role} from: {', '.join(titles)}.")
+
+
+def left_out(code: str, names: Sequence[str], why: str, unit: str = "row") -> list[Notice]:
+    text = f"Left out {count(len(names), unit)} {why}: {few_quoted(names)}."
+    return [Notice(code, text)] * bool(names)
 
 
 def _near(root: Path, pattern: str) -> list[Path]:
@@ -82,19 +96,7 @@ def _find(root: Path, *patterns: str) -> list[Path]:
     )
 
 
-def _each_column(
-    names: Iterable[str], read: Callable[[str], list[Value]]
-) -> tuple[dict[str, list[Value]], dict[str, FairverifyError]]:
-    columns, faults = {}, {}
-    for name in names:
-        try:
-            columns[name] = read(name)
-        except FairverifyError as problem:
-            faults[name] = problem
-    return columns, faults
-
-
-def _category(table: InputTable, name: str) -> Column:
+def _category(table: InputTable, name: str) -> list[str]:
     column = table.category(name)
     for word in column.words:
         if word.lower() in MISSING_MARKS:
@@ -104,72 +106,60 @@ def _category(table: InputTable, name: str) -> Column:
         odd = np.array([bool(word) and not _YEARS.fullmatch(word) for word in column.words])
         if 0 < len(rows := np.flatnonzero(odd[column.codes])) < len(table) / 2:
             table.refuse(rows, name, f"{name} is not a number", "Write years, or leave it blank.")
-    return column
+    return column.tolist()
 
 
-def _binary_race(race: str) -> str:
-    return race and ("White" if race.lower() == "white" else "non-White")
+def _two_valued(name: str, values: list[str]) -> list[str]:
+    """The paper's binarisation, for a column that plainly holds races or ages in years."""
+    distinct = set(values) - {""}
+    if header_key(name) == "race" and "white" in map(str.lower, distinct):
+        return [race and ("White" if race.lower() == "white" else "non-White") for race in values]
+    if header_key(name) == "age" and all(map(_YEARS.fullmatch, distinct)):
+        ages = _binary_ages(values)
+        if len(set(ages) - {""}) == 2:  # else they are codes, not years
+            return ages
+    return values
 
 
-def _binary_age(years: float) -> str:
-    return "young" if years < YOUNG_BELOW else "not young"
-
-
-def _binary(races: list[str], lowest_ages: list[int]) -> dict[str, list[str]]:
-    return {"race": list(map(_binary_race, races)), "age": list(map(_binary_age, lowest_ages))}
+def _binary_ages(ages: list[str]) -> list[str]:
+    """From years, or from the first year of each band."""
+    young = {age for age in set(ages) if age and int(re.findall(r"\d+", age)[0]) < YOUNG_BELOW}
+    return [age and ("young" if age in young else "not young") for age in ages]
 
 
 def utkface(root: Path) -> LabelSet:
     parsed = {name: _UTK_NAME.match(name.rpartition("/")[2]) for name in list_photos(root)}
     good = {name: match for name, match in parsed.items() if match}
-    ages, races = [int(m[1]) for m in good.values()], [_UTK_RACES[int(m[3])] for m in good.values()]
+    decades = [int(match[1]) // 10 for match in good.values()]
     columns = {
-        "gender": [("male", "female")[int(m[2])] for m in good.values()],
-        "race": races,
-        "age": [
-            f"{age // 10}0-{age // 10}9".removeprefix("0") if age < 70 else "more than 70"
-            for age in ages
-        ],
+        "gender": [("male", "female")[int(match[2])] for match in good.values()],
+        "race": [_UTK_RACES[int(match[3])] for match in good.values()],
+        "age": [f"{n}0-{n}9".removeprefix("0") if n < 7 else "more than 70" for n in decades],
     }
-    labels = LabelSet(list(good), columns, _binary(races, ages))
-    if odd := [name for name in parsed if name not in good]:
-        text = f"Left out {count(len(odd), 'file')} whose name lacks a label: {few_quoted(odd)}."
-        labels.warnings.append(Notice("audit-name-lacks-label", text))
-    return labels
+    odd = [name for name in parsed if name not in good]
+    warnings = left_out("audit-name-lacks-label", odd, "whose name lacks a label", "file")
+    return LabelSet(list(good), columns, {"age": _binary_ages(columns["age"])}, warnings=warnings)
+
+
+def _age_band(word: str) -> str:
+    text = loose_spelling(word)
+    return next((band for date, band in _DATES if date.fullmatch(text)), text)
 
 
 def fairface(root: Path) -> LabelSet:
-    files: list[str] = []
-    columns: dict[str, list[str]] = {"gender": [], "race": [], "age": []}
+    files, columns = list[str](), {name: list[str]() for name in _FAIRFACE_VALUES}
     for path in _find(root, "fairface_label_*.csv"):
         table = read_table(path, ["file", *columns])
-        ages = (
-            table["age"]
-            .map(loose_spelling)
-            .map(lambda text: next((band for date, band in _DATES if date.fullmatch(text)), text))
-        )
-        for word in ages.words:
-            if word not in _FAIRFACE_AGES:
-                table.refuse(
-                    ages.rows_of(word),
-                    "age",
-                    "age is not a band",
-                    "Download the labels again, and do not save them from a spreadsheet.",
-                )
         files += table.unique("file")
         for name, known in _FAIRFACE_VALUES.items():
-            spellings = {header_key(value): value for value in known} | {"": ""}
-            column = table[name].map(header_key)
+            plain = _age_band if name == "age" else header_key
+            spellings = {plain(value): value for value in ("", *known)}
+            column = table[name].map(plain)
             for word in set(column.words) - set(spellings):
-                fix = f"Use one of: {', '.join(known)}; or leave it blank."
+                fix = f"Download the labels again, or use one of: {', '.join(known)}; or a blank."
                 table.refuse(column.rows_of(word), name, f"{name} is unknown", fix)
             columns[name] += column.map(spellings.__getitem__).tolist()
-        columns["age"] += ages.tolist()
-    return LabelSet(
-        files,
-        columns,
-        _binary(columns["race"], [int(re.findall(r"\d+", age)[0]) for age in columns["age"]]),
-    )
+    return LabelSet(files, columns, {"age": _binary_ages(columns["age"])})
 
 
 def _celeba_text(path: Path) -> tuple[InputTable, int]:
@@ -185,13 +175,9 @@ def _celeba_text(path: Path) -> tuple[InputTable, int]:
     return TableReader(data, str(path), ["image_id", "Male", "Young"]).read(None), total
 
 
-def _yes_no(flags: dict[str, list[bool]]) -> dict[str, list[str]]:
+def _yes_no(name: str, flags: Array) -> list[str]:
     """Named so that "yes" sorts last, and is the positive class."""
-    columns = {
-        name: [f"{name}: {'yes' if flag else 'no'}" for flag in values]
-        for name, values in flags.items()
-    }
-    return columns | {"gender": ["male" if flag else "female" for flag in flags["Male"]]}
+    return np.where(flags, f"{name}: yes", f"{name}: no").tolist()
 
 
 def celeba(root: Path) -> LabelSet:
@@ -201,30 +187,30 @@ def celeba(root: Path) -> LabelSet:
         if path.suffix.lower() == ".txt"
         else (read_table(path, ["image_id", "Male", "Young"], None), 0)
     )
-    flags, faults = _each_column(
-        (name for name in table.fields if name != "image_id"),
-        lambda name: (table.numbers(name) > 0).tolist(),
-    )
-    for name in {"Male", "Young"} & set(faults):
-        raise faults[name]
-    ages = ["young" if young else "not young" for young in flags["Young"]]
-    labels = LabelSet(
-        table.unique("image_id"), _yes_no(flags) | {"age": ages}, sensitive="age", faults=faults
-    )
+
+    def read(name: str) -> list[str]:
+        return _yes_no(name, table.numbers(name) > 0)
+
+    columns = {
+        "gender": np.where(table.numbers("Male") > 0, "male", "female").tolist(),
+        "age": np.where(table.numbers("Young") > 0, "young", "not young").tolist(),
+    }
+    unread = {name: partial(read, name) for name in table.fields if name != "image_id"}
+    files, people, warnings = table.unique("image_id"), None, []
     if total and total != len(table):
         text = f"{path} says that it has {total:,} rows, but has {len(table):,}."
-        labels.warnings.append(Notice("audit-row-count", text))
+        warnings.append(Notice("audit-row-count", text))
     if identities := _near(path.parent, _IDENTITIES) or _near(root, _IDENTITIES):
         known = read_table(identities[0], ["file", "person"], layout=ids_layout(["file", "person"]))
         person = dict(zip(known.unique("file"), known["person"].tolist(), strict=True))
-        labels.people = [person.get(name, name) for name in labels.files]
-        if absent := [name for name in labels.files if name not in person]:
+        people = [person.get(name, name) for name in files]
+        if absent := [name for name in files if name not in person]:
             text = (
                 f"{identities[0]} names nobody for {count(len(absent), 'image')}, each of which "
                 f"counts as a person: {few_quoted(absent)}."
             )
-            labels.warnings.append(Notice("audit-people-unknown", text))
-    return labels
+            warnings.append(Notice("audit-people-unknown", text))
+    return LabelSet(files, columns, {}, people, "age", warnings, unread)
 
 
 def lfwa(root: Path) -> LabelSet:
@@ -234,23 +220,11 @@ def lfwa(root: Path) -> LabelSet:
         raise FairverifyError(f"{path} has no gender and race columns. Use the 73-attribute file.")
     # The race columns are neither exclusive nor complete.
     races = [[race for race in _LFWA_RACES if flags[race][row]] for row in range(len(files))]
-    columns = _yes_no({name: values.tolist() for name, values in flags.items()}) | {
-        "race": [r[0] if len(r) == 1 else "" for r in races]
-    }
-    binary = {"race": ["White" if white else "non-White" for white in flags["White"]]}
+    columns = {name: _yes_no(name, values) for name, values in flags.items()}
+    columns["gender"] = np.where(flags["Male"], "male", "female").tolist()
+    columns["race"] = [named[0] if len(named) == 1 else "" for named in races]
+    binary = {"race": np.where(flags["White"], "White", "non-White").tolist()}
     return LabelSet(files, columns, binary, [name.partition("/")[0] for name in files])
-
-
-def _two_valued(name: str, values: list[str]) -> list[str]:
-    """The paper's binarisation, for a column that plainly holds races or ages in years."""
-    distinct = set(values) - {""}
-    if header_key(name) == "race" and "white" in map(str.lower, distinct):
-        return list(map(_binary_race, values))
-    if header_key(name) == "age" and all(_YEARS.fullmatch(v) for v in distinct):
-        ages = [v and _binary_age(float(v)) for v in values]
-        if len(set(ages) - {""}) == 2:  # else they are codes, not years
-            return ages
-    return values
 
 
 def _person_column(file: UserTable) -> str | None:
@@ -262,37 +236,39 @@ def _person_column(file: UserTable) -> str | None:
     return names[0] if names else None
 
 
-def csv(root: Path, photos: Path | None = None, chosen: Sequence[str] = ()) -> LabelSet:
+def csv(
+    root: Path, photos: Path | None = None, target: str = "", sensitive: str | None = None
+) -> LabelSet:
     """Rows of `file` stay as they are, since a run keeps their digest. Any other table is joined
-    to the photos as `evaluate` joins it, by the `chosen` attributes."""
+    to the photos as `evaluate` joins it, with the target as a condition: a person's may vary."""
     path = _find(root, "labels.csv")[0]
-    file = UserTable(path, headers=[["file"], chosen])
-    person, warnings = _person_column(file), []
+    by, given, photos = [sensitive] if sensitive else [], [target], photos or path.parent
+    file = UserTable(path, headers=[["file"], by + given])
+    person, people, warnings = _person_column(file), None, []
     if key := file.titled("file"):
         table = file.read(file.names)
-        files, people = table.unique(key), None
+        files = table.unique(key)
         if person:
             table.filled(person)
-            people = _category(table, person).tolist()
+            people = _category(table, person)
         else:
             text = f"{path} has no person column, so one person may be in both train and test."
             warnings.append(Notice("audit-people-unknown", text))
-    elif ids := list(list_photos(photos or path.parent)):
-        labelled = label_images(ids, Labelling(path, chosen, person=person))
+    elif ids := list(list_photos(photos)):
+        try:
+            labelled = label_images(ids, Labelling(path, by, given, person=person, root=photos))
+        except FairverifyError as problem:
+            fix = " `audit` has no such option: title the images `file`, and the people `person`."
+            raise FairverifyError(f"{problem}{fix * (' --' in str(problem))}") from None
         assert labelled.table
         kept = np.flatnonzero((labelled.rows >= 0) & list(map(bool, labelled.people)))
         table, key = labelled.table.cells.only(labelled.rows[kept]), labelled.table.key
-        files, people, warnings = (
-            at_rows(ids, kept),
-            at_rows(labelled.people, kept),
-            labelled.warnings,
-        )
+        files, people = at_rows(ids, kept), at_rows(labelled.people, kept)
+        warnings = labelled.warnings
     else:
-        raise FairverifyError(f"{photos or path.parent} has no image. Unpack the images there.")
-    others = (name for name in file.names if name not in (key, person))
-    columns, faults = _each_column(others, lambda name: _category(table, name).tolist())
-    binary = {name: _two_valued(name, values) for name, values in columns.items()}
-    return LabelSet(files, columns, binary, people, None, warnings, faults)
+        raise FairverifyError(f"{photos} has no image. Unpack the images there.")
+    unread = {n: partial(_category, table, n) for n in file.names if n not in (key, person)}
+    return LabelSet(files, {}, {}, people, None, warnings, unread)
 
 
 LAYOUTS: dict[str, Callable[[Path], LabelSet]] = {

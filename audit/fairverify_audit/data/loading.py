@@ -8,24 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from fairverify import FairverifyError
-from fairverify.errors import Notice, count, few_quoted, quote
-from fairverify.io.headers import header_key
+from fairverify.errors import quote
 from fairverify.io.outputs import PathLike, sha256_of
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import UnreadablePhotoError, find_photos, open_photo
 
-from .dataset import Dataset, FileImages
-from .layouts import LAYOUTS, LabelSet, csv
+from .dataset import Dataset
+from .layouts import LAYOUTS, LabelSet, csv, left_out
 
 
-def _column(labels: LabelSet, name: str | None, role: str, multi_valued: bool) -> list[str]:
-    columns = labels.columns | ({} if multi_valued else labels.binary)
-    for title in (*labels.faults, *columns):
-        if name and header_key(title) == header_key(name):
-            if title in labels.faults:
-                raise labels.faults[title]
-            return columns[title]
-    raise FairverifyError(f"Choose the {role} from: {', '.join(columns)}.")
+def _photos(root: Path, names: list[str]) -> list[Path | None]:
+    """A row may name a file that has no photo's extension."""
+    exact = (root / name for name in names)
+    return [
+        photo or (path if path.is_file() and path.is_relative_to(root) else None)
+        for photo, path in zip(find_photos(root, names), exact, strict=True)
+    ]
 
 
 def _content(path: Path | None) -> str | None:
@@ -67,13 +65,12 @@ class Classification:
         source = data.resolve()
         root = images.resolve() if images else source if source.is_dir() else source.parent
         if name == "csv":
-            labels = csv(source, root, list(filter(None, (target, sensitive))))
+            labels = csv(source, root, target, sensitive)
         else:
             labels = LAYOUTS[name](root if name == "utkface" else source)
-        classes = _column(labels, target, "target (--target)", multi_valued)
-        groups = _column(
-            labels, sensitive or labels.sensitive, "sensitive attribute (--sensitive)", multi_valued
-        )
+        classes = labels.column(target, "target (--target)", multi_valued)
+        sensitive = sensitive or labels.sensitive
+        groups = labels.column(sensitive, "sensitive attribute (--sensitive)", multi_valued)
         if classes == groups and classes:
             raise FairverifyError(
                 "The target and the sensitive attribute are the same. Choose two different ones."
@@ -89,7 +86,7 @@ class Classification:
         return hashlib.sha256(json.dumps(columns).encode()).hexdigest()[:16]
 
     def dataset(self, size: int, seed: int) -> Dataset:
-        names, paths = self.labels.files, find_photos(self.root, self.labels.files)
+        names, paths = self.labels.files, _photos(self.root, self.labels.files)
         kept: dict[str, int] = {}
         lost, copies = [], []
         for row, path in enumerate(progress(paths, "Reading images")):
@@ -102,30 +99,19 @@ class Classification:
             raise FairverifyError(
                 f"{self.root} has no image that the labels name. Unpack the images there."
             )
-        notes = [
-            Notice(code, f"Left out {count(len(left), 'row')} {why}: {few_quoted(left)}.")
-            for code, left, why in (
-                ("audit-rows-unusable", lost, "with no readable image or a blank label"),
-                ("audit-copies", copies, "whose image is a copy of an earlier one"),
-            )
-            if left
-        ]
         rows = list(kept.values())
-        files = [path for row in rows if (path := paths[row])]
         classes, groups, people = (
             None if column is None else np.array(column)[rows]
             for column in (self.classes, self.groups, self.labels.people)
         )
-        return Dataset._of(
-            FileImages(files, size),
-            classes,
-            groups,
-            None,
-            people,
-            seed,
-            files=files,
-            warnings=self.labels.warnings + notes,
-        )
+        files = [path for row in rows if (path := paths[row])]
+        dataset = Dataset(files, classes, groups, None, people, seed=seed, size=size)
+        dataset.warnings = [
+            *self.labels.warnings,
+            *left_out("audit-rows-unusable", lost, "with no readable image or a blank label"),
+            *left_out("audit-copies", copies, "whose image is a copy of an earlier one"),
+        ]
+        return dataset
 
 
 def load_dataset(

@@ -1,5 +1,6 @@
 """What `evaluate` measures: labelled images, and each system's vector for each of them."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, Notice, count, first_few, quote
-from ..io.annotations import Annotations, stray_warnings
+from ..io.annotations import Annotations, stray_warnings, twin_warnings
 from ..io.columns import Column
 from ..io.embeddings import Embeddings
 from ..io.ids import without_suffix
@@ -20,7 +21,7 @@ from ..metrics.matcher import Matcher
 METRICS = ("cosine", "euclidean")
 _LARGEST = 1e100  # the square of a distance or an offset must not overflow
 _LARGEST_OFFSET = 100  # cosines would drown in the rounding of more
-_CODES = {"true", "false", "yes", "no"}
+_CODE = re.compile(r"-*\d+|true|false|yes|no", re.IGNORECASE)
 
 
 def is_distance(metric: object) -> bool:
@@ -29,9 +30,8 @@ def is_distance(metric: object) -> bool:
     return metric == "euclidean"
 
 
-def text_column(values: Sequence[str]) -> Column:
-    words, codes = np.unique(np.array(values, object), return_inverse=True)
-    return Column(codes.astype(np.int32), words.tolist()).sorted()
+def _coded(values: Sequence[str]) -> Column:
+    return Column(np.arange(len(values)), list(values)).merged().sorted()
 
 
 def labelled_images(
@@ -43,18 +43,14 @@ def labelled_images(
     warnings: list[Notice],
 ) -> Annotations:
     """A value goes by its name in `names` or else by itself, unless it is a bare code."""
-    columns = {name: text_column(values) for name, values in {**groups, **given}.items()}
+    columns = {name: _coded(values) for name, values in {**groups, **given}.items()}
     shown = {
-        name: {
-            word: word
-            for word in column.words
-            if not (word.lstrip("-").isdigit() or word.lower() in _CODES)
-        }
+        name: {word: word for word in column.words if not _CODE.fullmatch(word)}
         | dict(names.get(name, {}))
         for name, column in columns.items()
     }
     protocol = Protocol(tuple(groups), tuple(given), names=shown)
-    return Annotations(ids, text_column(people), columns, protocol, warnings)
+    return Annotations(ids, _coded(people), columns, protocol, warnings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +76,8 @@ class Entrant:
         """How the vectors were made, and each warning that came with them."""
         source, rows = self.embeddings, self.rows[self.rows >= 0]
         provenance, told = read_provenance(source.about, lambda: [source.ids[row] for row in rows])
-        return provenance, told + [
-            text for text in source.warnings if FROM_EMBED + text not in told
-        ]
+        untold = [text for text in source.warnings if FROM_EMBED + text not in told]
+        return provenance, told + untold
 
     def prepared(self, by_distance: bool) -> tuple[Matcher, Array, list[Notice]]:
         """The matcher, which images it can match, and warnings."""
@@ -93,11 +88,10 @@ class Entrant:
             )
         vectors, rows = source.vectors, self.rows
         offsets = None if source.offsets is None else source.offsets[rows].astype(float)
-        highest, lowest = np.fmax.reduce(vectors, 1)[rows], np.fmin.reduce(vectors, 1)[rows]
-        works = (rows >= 0) & ~np.isnan(highest) & ~self._without_face()
-        is_sound = ~np.isnan(vectors.max(axis=1)[rows]) & np.isfinite(highest) & np.isfinite(lowest)
-        if by_distance:
-            is_sound &= np.maximum(highest.astype(float), -lowest.astype(float)) < _LARGEST
+        # The largest number in each vector, whatever its sign. One NaN makes it NaN.
+        peak = np.maximum(vectors.max(axis=1), -vectors.min(axis=1).astype(float))[rows]
+        works = (rows >= 0) & ~np.isnan(np.fmax.reduce(vectors, 1)[rows]) & ~self._without_face()
+        is_sound = peak < (_LARGEST if by_distance else np.inf)
         if offsets is not None:
             is_sound &= np.abs(offsets) < _LARGEST_OFFSET
         if len(faulty := np.flatnonzero(works & ~is_sound)):
@@ -105,7 +99,7 @@ class Entrant:
                 f"some numbers are NaN, infinite or huge for {self._listed(faulty)}. Embed them "
                 "again. For a photo with no face, make the whole row NaN."
             )
-        is_zero, warnings = (highest == 0) & (lowest == 0), []
+        is_zero, warnings = peak == 0, []
         if not by_distance:
             works &= ~is_zero
         elif len(zeros := np.flatnonzero(works & is_zero)):
@@ -126,8 +120,7 @@ def _text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace").strip()
     # pandas makes floats of whole numbers once a column has a blank.
-    is_whole = isinstance(value, float) and value.is_integer()
-    return str(int(value)) if isinstance(value, float) and is_whole else str(value).strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def _columns(what: str, given: Any, size: int) -> dict[str, list[str]]:
@@ -212,12 +205,6 @@ def check_labelled(
     names = {name: {v: v for v in set(values)} for name, values in by.items() if "[" in name}
     images = labelled_images(ids, persons, by, conditions, names, [])
     columns = {"people": images.subjects} | images.attributes
-    for name, column in columns.items():
-        if twins := column.spelled_twice():
-            text = (
-                f"{name} has both {quote(twins[0])} and {quote(twins[1])}, which count as two "
-                "values. If they are one, use one spelling."
-            )
-            images.warnings.append(Notice("spelled-twice", text))
+    images.warnings.extend(twin_warnings(columns))
     images.warnings.extend(stray_warnings(columns, Protocol(), fix="write None"))
     return images, {name: Entrant(systems[name], np.arange(len(ids))) for name in systems}

@@ -2,8 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,15 +50,16 @@ def _is_stored(system: str) -> bool:
     return False
 
 
-def _with_unreadable(stored: Embeddings) -> list[str]:
+def _with_unreadable(stored: Embeddings) -> dict[str, list[str]]:
     """`embed` lists the photos that it could not read, so they count without their folder."""
     if not (isinstance(listed := stored.about.get("unreadable"), list) and listed):
-        return []
+        return {}
     top, depths = top_folder(stored.ids), {name.count("/") for name in stored.ids}
     lost = {without_suffix(as_path(tidy(str(name)))) for name in listed}
     lost -= set(map(without_suffix, stored.ids))
     # A stray file at another depth is nobody's photo. The finding still counts it as unread.
-    return stored.ids + sorted(n for n in lost if n.startswith(top) and n.count("/") in depths)
+    photos = sorted(name for name in lost if name.startswith(top) and name.count("/") in depths)
+    return {f"{stored.name}'s photos": stored.ids + photos}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +87,6 @@ class Systems:
         listing = list_folder(folder).without([*ours, *map(Path, systems)]) if folder else Listing()
         return cls(list(named), stored, models, folder, listing.by_id(), listing)
 
-    @property
-    def ids(self) -> dict[str, list[str]]:
-        """Of the images in each source. The photos are one only where a model is given them."""
-        photos = {str(self.folder): list(self.photos)} if self.models else {}
-        return photos | {vectors.name: vectors.ids for vectors in self.stored.values()}
-
-    @property
-    def unembedded(self) -> dict[str, list[str]]:
-        """Other sources of ids. Many pipelines skip a photo with no face, and it must count."""
-        if self.folder:
-            return {} if self.models else {str(self.folder): list(self.photos)}
-        listed = {f"{v.name}'s photos": _with_unreadable(v) for v in self.stored.values()}
-        return {name: ids for name, ids in listed.items() if ids}
-
 
 def system_names(submissions: Sequence[Submission]) -> list[str]:
     """The shortest names that tell some submissions apart."""
@@ -117,48 +104,57 @@ def system_names(submissions: Sequence[Submission]) -> list[str]:
     return [f"{path.stem} ({number})" for number, path in enumerate(paths, 1)]
 
 
-def _rows_in(source: str, ids: Sequence[str], images: Sequence[str], first: str) -> list[int]:
-    """Where a source has each of the images that are known so far, or -1."""
-    if not ids:
-        raise FairverifyError(f"{source}: there is no image in it. Check the path.")
-    if len(times := Counter(short := short_ids(ids))) < len(ids):
-        twice = {stem: name for stem, name in zip(short, ids, strict=True) if times[stem] > 1}
-        raise FairverifyError(
-            f"{source}: {count(len(twice), 'id')} repeated, perhaps with another extension: "
-            f"{few_quoted(twice.values())}. Keep one for each image."
-        )
-    if not images:
-        return []
-    match = match_images(images, ids, any_top=True)
-    if not match.size or match.is_ambiguous:
-        raise FairverifyError(
-            f"{source} has none of the images of {first} for certain. Its ids are like "
-            f"{quote(ids[0], 100)}, and those like {quote(images[0], 100)}. Embed the same photos, "
-            "under the same ids."
-        )
-    return match.rows.tolist()
+def _every_image(sources: Mapping[str, Sequence[str]]) -> tuple[list[str], dict[str, list[int]]]:
+    """Their ids; and where each source has each of those that are known by its turn, or -1."""
+    images, rows = list[str](), dict[str, list[int]]()
+    for source, ids in sources.items():
+        if not ids:
+            raise FairverifyError(f"{source}: there is no image in it. Check the path.")
+        if len(times := Counter(short := short_ids(ids))) < len(ids):
+            twice = {stem: name for stem, name in zip(short, ids, strict=True) if times[stem] > 1}
+            raise FairverifyError(
+                f"{source}: {count(len(twice), 'id')} repeated, perhaps with another extension: "
+                f"{few_quoted(twice.values())}. Keep one for each image."
+            )
+        match = match_images(images, ids, any_top=True)
+        if images and (not match.size or match.is_ambiguous):
+            raise FairverifyError(
+                f"{source} has none of the images of {next(iter(sources))} for certain. Its ids "
+                f"are like {quote(ids[0], 100)}, and those like {quote(images[0], 100)}. Embed the "
+                "same photos, under the same ids."
+            )
+        added = unmatched(images, ids, known := match.rows.tolist())
+        rows[source] = known + list(added)
+        images += added.values()
+    return images, rows
 
 
 def _skipped_groups(
     images: Annotations, table: LabelTable | None, files: Collection[str]
 ) -> dict[str, str | None]:
     """A row of the table may name a folder, or a file, that gave no image."""
-    known = list(zip(images.ids, images.group_names(), strict=True)) if files else []
-    if files and table:
-        keys, values = table.keys, table.values(np.arange(len(table.keys)))
-        by = {name: values[name] for name in table.labelling.by}
-        rows = labelled_images(keys, keys, by, {}, table.names, [])
-        known += zip(keys, rows.group_names(), strict=True)
+    if not files:
+        return {}
+    known = list(zip(images.ids, images.group_names(), strict=True))
+    if table:
+        by = {name: table.attributes[name].tolist() for name in table.labelling.by}
+        rows = labelled_images(table.keys, table.keys, by, {}, table.names, [])
+        known += zip(table.keys, rows.group_names(), strict=True)
     return groups_near(known, files)
 
 
 def _in_order(labelled: Labelled) -> Array:
-    """The images whose people are known, in order of id. Ids that are numbers go by their value."""
+    """The images whose people are known, in order of id. Ids that are numbers go by their value.
+
+    The order decides which image is enrolled, so a change to it changes users' figures.
+    """
     kept, table = np.flatnonzero(list(map(bool, labelled.people))), labelled.table
-    ids = at_rows(labelled.ids, kept)
-    if table and table.join.by_image and (labelled.rows[kept] >= 0).all():
-        ids = at_rows(table.keys, labelled.rows[kept])
-    ranks = [(short.isdigit() * len(short), short) for short in short_ids(ids)]
+    names = at_rows(short_ids(labelled.ids), kept)
+    if table and table.join.by_image and ((rows := labelled.rows[kept]) >= 0).all():
+        names = list(map(without_suffix, at_rows(table.keys, rows)))
+        if names != list(map(without_suffix, at_rows(labelled.ids, kept))):
+            names = at_rows(short_ids(table.keys), rows)
+    ranks = [(name.isdigit() * len(name), name) for name in names]
     return kept[sorted(range(len(kept)), key=ranks.__getitem__)]
 
 
@@ -167,6 +163,7 @@ class Roster:
     systems: Systems
     images: Annotations
     rows: dict[str, Array]  # each image's place among the ids of each source, or -1
+    photo_ids: list[str]  # what `embed` calls each image, or a blank
     skipped: dict[str, str | None]  # the group of each file that is no photo, where it is known
 
     @classmethod
@@ -174,12 +171,14 @@ class Roster:
         """An image that only the table lists has failed, unless a model was given every photo."""
         if not labelling.by:
             raise FairverifyError("Name a column in --by.")
-        sources, ids, rows = systems.ids, list[str](), dict[str, list[int]]()
-        for source, listed in (sources | systems.unembedded).items():
-            known = _rows_in(source, listed, ids, next(iter(sources)))
-            added = unmatched(ids, listed, known)
-            rows[source] = known + list(added)
-            ids += added.values()
+        photos = {str(systems.folder): list(systems.photos)} if systems.folder else {}
+        sources = {vectors.name: vectors.ids for vectors in systems.stored.values()}
+        if systems.models:
+            sources, labelling = photos | sources, replace(labelling, root=systems.folder)
+        # Many pipelines skip a photo with no face, and it must count.
+        for vectors in () if systems.folder else systems.stored.values():
+            photos |= _with_unreadable(vectors)
+        ids, rows = _every_image(sources | photos)
         unembedded = set(ids[max(len(rows[source]) for source in sources) :])
         labelled = label_images(ids, labelling, adds_rows=not systems.models, need_rows=unembedded)
         table, size, kept = labelled.table, len(labelled.ids), _in_order(labelled)
@@ -194,31 +193,27 @@ class Roster:
         ids, people = at_rows(labelled.ids, kept), at_rows(labelled.people, kept)
         images = labelled_images(ids, people, by, given, table.names if table else {}, warnings)
         places = {name: np.array(at + [-1] * (size - len(at)))[kept] for name, at in rows.items()}
-        return cls(systems, images, places, _skipped_groups(images, table, systems.listing.skipped))
-
-    @property
-    def _photo_ids(self) -> list[str]:
-        """What `embed` calls each image, or a blank."""
-        none = np.full(len(self.images.ids), -1)
-        return at_rows(list(self.systems.photos), self.rows.get(str(self.systems.folder), none))
+        in_folder = places.get(str(systems.folder), np.full(len(kept), -1))
+        skipped = _skipped_groups(images, table, systems.listing.skipped)
+        return cls(systems, images, places, at_rows(list(systems.photos), in_folder), skipped)
 
     @property
     def photos(self) -> dict[str, Path]:
         """Each image's file, by its id."""
-        named = zip(self.images.ids, self._photo_ids, strict=True)
+        named = zip(self.images.ids, self.photo_ids, strict=True)
         return {image: self.systems.photos[name] for image, name in named if name}
 
     def photo_set(self) -> PhotoSet:
         """For a model to embed."""
         systems, people = self.systems, self.images.subjects.tolist()
         assert systems.folder
-        who = dict(zip(self._photo_ids, people, strict=True))
+        who = dict(zip(self.photo_ids, people, strict=True))
         return PhotoSet(systems.folder, systems.photos, who, None, self.skipped, systems.listing)
 
     def embedded(self, embeddings: Embeddings) -> Entrant:
         """A model has a vector for each photo that can be read."""
         row_of = {name: row for row, name in enumerate(embeddings.ids)}
-        return Entrant(embeddings, np.array([row_of.get(name, -1) for name in self._photo_ids]))
+        return Entrant(embeddings, np.array([row_of.get(name, -1) for name in self.photo_ids]))
 
     def stored(self, embeddings: Embeddings) -> Entrant:
         rows = self.rows[embeddings.name]

@@ -3,10 +3,12 @@
 Scoring takes only `io.ids.strict_matches`. All else matches ids through `match_images`.
 """
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -27,6 +29,12 @@ def ends(path: str) -> list[str]:
 def top_folder(ids: Iterable[str]) -> str:
     """The path above all of them, with its last slash."""
     return (shared := posixpath.commonprefix(list(ids)))[: shared.rfind("/") + 1]
+
+
+def below(folder: Path, ids: Iterable[str]) -> list[str]:
+    """Each with its folder's name before it, which tells `val/1` from `train/1`."""
+    name = Path(os.path.abspath(folder)).name
+    return [f"{name}/{image}" for image in ids]
 
 
 def short_ids(ids: Iterable[str]) -> list[str]:
@@ -56,14 +64,15 @@ def match_images(wanted: Sequence[str], known: Sequence[str], any_top: bool = Fa
     `any_top` matches `photos/1` with `crops/1`, and so `train/1` with `val/1`. It needs
     `top_warnings`.
     """
+    wanted, known = list(map(as_path, wanted)), list(map(as_path, known))
 
-    def matches(wanted: list[str], known: list[str]) -> Iterator[IdMatch]:
+    def matches() -> Iterator[IdMatch]:
         yield from strict_matches(wanted, known)
         yield _match_ends(wanted, known)
         if any_top:
             yield IdMatch.of(short_ids(wanted), short_ids(known))
 
-    return best_match(matches(list(map(as_path, wanted)), list(map(as_path, known))))
+    return best_match(matches())
 
 
 def as_known(ids: Sequence[str], known: Sequence[str]) -> list[str]:

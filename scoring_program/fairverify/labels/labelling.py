@@ -10,7 +10,7 @@ from ..io.annotations import PERSON
 from ..io.columns import Column
 from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
-from .namesakes import go_together, homes, namesake_warnings, require_people_last, with_several
+from .namesakes import go_together, homes, joined_warnings, parted_warnings, with_several
 from .table import Labelling, LabelTable, advice, at_rows
 
 # The most groups to a person's folder, on average. Few people are labelled in two ways, but
@@ -42,13 +42,28 @@ def _people(
 ) -> tuple[list[str], list[Notice]]:
     """From their folders; and warnings."""
     roles = ([values[name] for name in names] for names in (labelling.by, labelling.given))
-    people = homes(folders, *roles)
-    return people, namesake_warnings(folders, people)
+    people, fix = homes(folders, *roles), f"say who is who in a column {PERSON} of --labels"
+    joined = [name.rpartition("/")[2] for name in with_several(zip(people, folders, strict=True))]
+    return people, parted_warnings(people, fix) + joined_warnings(dict.fromkeys(joined), fix)
 
 
 def left_out(images: Collection[str], why: str) -> Notice:
     text = f"{count(len(images), 'image')} left out ({why}): {few_quoted(images)}."
     return Notice("person-unknown", text)
+
+
+def _likelier_people(columns: Sequence[Sequence[str]], groups: int) -> Sequence[str]:
+    """Among the folders of the groups, the conditions and the people, as they were read.
+
+    A condition is likelier if it has more names, each in one group, where the people's are not.
+    """
+    group, people = list(zip(*columns[:groups], strict=True)), columns[-1]
+
+    def is_within_groups(column: Sequence[str]) -> bool:
+        return len(set(zip(column, group, strict=True))) == len(set(column))
+
+    finer = (column for column in columns[groups:] if len(set(column)) > len(set(people)))
+    return people if is_within_groups(people) else next(filter(is_within_groups, finer), people)
 
 
 def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
@@ -79,9 +94,13 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
             raise FairverifyError(
                 f"The folders {few_quoted(twins)} spell one {name} in two ways. Use one spelling."
             )
-    if not labelling.depth:
-        filled = [list(filter(None, columns[at])) for at in (*levels, depth - 1)]
-        require_people_last(form, filled, len(labelling.by), f"give --person-depth {depth - 1}")
+    filled = [list(filter(None, columns[at])) for at in (*levels, depth - 1)]
+    if not labelling.depth and (rival := _likelier_people(filled, len(labelling.by))) != filled[-1]:
+        raise FairverifyError(
+            f"Read as {form}, the people would be {few_quoted(dict.fromkeys(filled[-1]))}, and "
+            f"the conditions {few_quoted(dict.fromkeys(rival))}. If it is the other way round, "
+            f"give --person-depth {depth - 1}."
+        )
     start = 0 if labelling.depth else levels[0]  # the folders above are the same for all
     folders = ["/".join(path[start:depth]).strip("/") for path in parts]
     people, warnings = _people(folders, values, labelling)
@@ -144,11 +163,7 @@ def _joined_warnings(
         fix += "." if table.person else f", or give {advice(table.file, '--person', table.key)}."
         shared = list(dict.fromkeys(folder for key, folder, _ in keyed if key == spread[0]))
         table.refuse_shared(table.keys.index(spread[0]), shared, fix)
-    text = (
-        "These names occur in several folders, and each counts as one person: "
-        f"{few_quoted(spread)}. If they are not, give {table.path} a row for each, with its path."
-    )
-    return [Notice("namesakes-joined", text)]
+    return joined_warnings(spread, f"give {table.path} a row for each, with its path")
 
 
 def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], list[Notice]]:
@@ -176,9 +191,20 @@ def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> lis
     return [Notice("no-row", f"{text}: {few_quoted(names)}.")] * bool(names)
 
 
-def _from_table(
-    ids: Sequence[str], labelling: Labelling, adds_rows: bool, need_rows: Collection[str]
+def label_images(
+    ids: Sequence[str],
+    labelling: Labelling,
+    *,
+    adds_rows: bool = False,
+    need_rows: Collection[str] = (),
 ) -> Labelled:
+    """The one way from images' ids to their people and groups.
+
+    With `adds_rows`, the images that only a table lists come after these. Those in `need_rows` are
+    left out unless the table has a row for them.
+    """
+    if not labelling.table:
+        return _from_folders(ids, labelling)
     depth, deepest = labelling.depth, max(name.count("/") for name in ids)
     depths = [depth] if depth else range(1, deepest + 1)
     table = LabelTable(labelling, ids, {depth: folders_at(ids, depth) for depth in depths})
@@ -188,7 +214,7 @@ def _from_table(
             "strangers could be one person. Use `fairverify score`, on the listed pairs."
         )
     rows, by_image, warnings = table.join.rows, table.join.by_image, list[Notice]()
-    told = None if by_image and depth else table.people
+    told = None if by_image and depth and not labelling.person else table.people
     if not by_image:
         depth, (folders, warnings) = table.join.way, _person_folders(ids, table)
     else:
@@ -212,32 +238,10 @@ def _from_table(
         warnings += said
     if not any(people):
         raise FairverifyError(f"{quote(ids[0], 100)} is in no folder. Leave out --person-depth.")
-    if lost := [image for image, person in enumerate(people) if not person]:
-        text = (
-            f"{table.path} has no {'row' if (rows[lost] < 0).all() else 'person'} for "
-            f"{count(len(lost), 'image')}, left out since the person is unknown: "
-            f"{few_quoted([ids[image] for image in lost])}."
-        )
-        warnings.append(Notice("person-unknown", text))
+    if lost := [image for image, person in zip(ids, people, strict=True) if not person]:
+        warnings.append(left_out(lost, f"{table.path} does not show who is in them"))
     shown, unit = (ids, "image") if by_image else (folders, "folder")
     ungrouped = dict.fromkeys(shown[image] for image in unlabelled if people[image])
     warnings = table.warnings + warnings + no_row_warnings(table, ungrouped, unit)
     sources = dict.fromkeys(values, str(table.path))
     return Labelled(ids, people, values, sources, None if told else depth, warnings, table, rows)
-
-
-def label_images(
-    ids: Sequence[str],
-    labelling: Labelling,
-    *,
-    adds_rows: bool = False,
-    need_rows: Collection[str] = (),
-) -> Labelled:
-    """The one way from images' ids to their people and groups.
-
-    With `adds_rows`, the images that only a table lists come after these. Those in `need_rows` are
-    left out unless the table has a row for them.
-    """
-    if labelling.table:
-        return _from_table(ids, labelling, adds_rows, need_rows)
-    return _from_folders(ids, labelling)

@@ -4,10 +4,10 @@ A name means one person within a folder. A folder that stands for a condition, s
 does not part anyone from themselves. Any other folder does, since groups number their own people.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import zip_longest
 
-from ..errors import FairverifyError, Notice, few_quoted
+from ..errors import Notice, few_quoted
 
 
 def go_together(first: Sequence[Hashable], second: Sequence[Hashable]) -> bool:
@@ -55,36 +55,7 @@ def parted_warnings(people: Sequence[str], fix: str) -> list[Notice]:
     return [Notice("namesakes-parted", text)] * bool(shared)
 
 
-def namesake_warnings(folders: Sequence[str], people: Sequence[str]) -> list[Notice]:
-    """For what `homes` made of these folders."""
-    column = "a column SUBJECT_ID of --labels"
-    spread = with_several(zip(people, folders, strict=True))
-    joined = dict.fromkeys(person.rpartition("/")[2] for person in spread)
-    text = (
-        "These names occur under several conditions, and each counts as one person: "
-        f"{few_quoted(joined)}. If each condition numbers its own people, say who is who in "
-        f"{column}."
-    )
-    parted = parted_warnings(people, f"say so in {column}")
-    return parted + [Notice("namesakes-joined", text)] * bool(joined)
-
-
-def require_people_last(form: str, columns: Sequence[Sequence[str]], groups: int, fix: str) -> None:
-    """`columns` are the folders of the groups, the conditions and the people, as they are read."""
-    *attributes, people = columns
-    group = list(zip(*attributes[:groups], strict=True))
-
-    def is_within_groups(column: Sequence[str]) -> bool:
-        return len(set(zip(column, group, strict=True))) == len(set(column))
-
-    for column in attributes[groups:]:
-        if (
-            len(set(column)) > len(set(people))
-            and is_within_groups(column)
-            and not is_within_groups(people)
-        ):
-            raise FairverifyError(
-                f"Read as {form}, the people would be {few_quoted(dict.fromkeys(people))}, and "
-                f"the conditions {few_quoted(dict.fromkeys(column))}. If it is the other way "
-                f"round, {fix}."
-            )
+def joined_warnings(names: Collection[str], fix: str) -> list[Notice]:
+    text = "These names occur in several folders, and each counts as one person: "
+    text += f"{few_quoted(names)}. If they are not, {fix}."
+    return [Notice("namesakes-joined", text)] * bool(names)

@@ -15,9 +15,9 @@ import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, first_few, quote, warn
 from ..io.folders import walk
-from ..io.ids import HEIF, is_photo, without_suffix
+from ..io.ids import HEIF, best_match, is_photo, strict_matches, without_suffix
 from ..io.text import tidy
-from .image_ids import as_path, match_images
+from .image_ids import as_path, below, match_images
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -37,21 +37,20 @@ class Listing:
 
     photos: dict[str, Path] = field(default_factory=dict)
     skipped: dict[str, Path] = field(default_factory=dict)  # the other files
-    # The photos that are passed over, by the hidden file or folder, or the folder for thumbnails.
-    hidden: dict[str, dict[str, Path]] = field(default_factory=dict)
+    # Each photo that is passed over, with the hidden file or folder that it is or lies in.
+    hidden: dict[str, tuple[str, Path]] = field(default_factory=dict)
     link_warnings: list[Notice] = field(default_factory=list)
     unlisted: Counter[str] = field(default_factory=Counter)  # all other files, by reason
 
     @property
     def passed_over(self) -> list[str]:
-        return sorted(name for name, photos in self.hidden.items() if photos)
+        return sorted({place for place, _ in self.hidden.values()})
 
     @property
     def left_out(self) -> Counter[str]:
         """Every file but the photos."""
-        return self.unlisted + Counter(
-            {"in no format that is read, or converted": len(self.skipped)}
-        )
+        why = "in no format that is read, or converted"
+        return self.unlisted + Counter({why: len(self.skipped)})
 
     @property
     def warnings(self) -> list[Notice]:
@@ -65,20 +64,16 @@ class Listing:
         """A command's own files and folders, such as its labels, do not count as skipped."""
         known = [path.resolve() for path in ours if path]
         real = {name: path.resolve() for name, path in self.skipped.items()}
-        others = [name for name in real if not any(map(real[name].is_relative_to, known))]
-        unlisted = self.unlisted + Counter({"this command's own": len(real) - len(others)})
-        return replace(
-            self, skipped={name: self.skipped[name] for name in others}, unlisted=unlisted
-        )
+        is_ours = {name for name in real if any(map(real[name].is_relative_to, known))}
+        skipped = {name: path for name, path in self.skipped.items() if name not in is_ours}
+        unlisted = self.unlisted + Counter({"this command's own": len(is_ours)})
+        return replace(self, skipped=skipped, unlisted=unlisted)
 
     def including(self, ids: Iterable[str]) -> "Listing":
         """With the hidden photos that these ids name by their whole paths."""
         named, photos = {without_suffix(as_path(name)) for name in ids}, dict(self.photos)
-        hidden = {place: dict(files) for place, files in self.hidden.items()}
-        for files in hidden.values():
-            photos |= {
-                name: files.pop(name) for name in list(files) if without_suffix(name) in named
-            }
+        photos |= {n: path for n, (_, path) in self.hidden.items() if without_suffix(n) in named}
+        hidden = {name: held for name, held in self.hidden.items() if name not in photos}
         return replace(self, photos=photos, hidden=hidden)
 
     def by_id(self) -> dict[str, Path]:
@@ -105,7 +100,7 @@ def _converted(photos: Collection[str]) -> list[str]:
 
 
 def list_folder(folder: Path) -> Listing:
-    photos, skipped, hidden = dict[str, Path](), {}, {}
+    photos, skipped, hidden = dict[str, Path](), {}, dict[str, tuple[str, Path]]()
     unlisted, said = Counter[str](), list[Notice]()
     for kind, name, path in walk(folder):
         if kind == "photo":
@@ -123,7 +118,7 @@ def list_folder(folder: Path) -> Listing:
         else:
             unlisted[_REASONS[kind]] += len(files := _files_in(folder, path))
             if kind == "hidden":
-                hidden[name] = {file: files[file] for file in files if is_photo(file)}
+                hidden |= {file: (name, files[file]) for file in files if is_photo(file)}
     skipped |= {name: photos.pop(name) for name in _converted(photos)}
     return Listing(
         dict(sorted(photos.items())), dict(sorted(skipped.items())), hidden, said, +unlisted
@@ -151,20 +146,25 @@ def list_photos(folder: Path) -> dict[str, Path]:
     return listing.photos
 
 
-def photo_names(folder: Path, names: Sequence[str], ids: Sequence[str]) -> list[str]:
-    """Which of a folder's photos each id names, or a blank."""
-    match = match_images(wanted := list(dict.fromkeys(ids)), names)
+def photo_names(
+    folder: Path, names: Sequence[str], ids: Sequence[str], any_top: bool = False
+) -> list[str]:
+    """Which of a folder's photos each id names, or a blank.
+
+    Ids may start from a folder below this one or above it. Those from above must have its name
+    in them, unless `any_top`. Where most ids fit as they are, the rest get no photo from elsewhere.
+    """
+    wanted = list(dict.fromkeys(ids))
+    match = best_match(strict_matches(list(map(as_path, wanted)), names))
+    if 2 * match.size <= len(wanted):
+        looser = match_images(wanted, names if any_top else below(folder, names))
+        match = best_match(iter([match, looser]))
     for image in np.flatnonzero(match.rivals >= 0):
-        both = f"{names[match.rows[image]]} and {names[match.rivals[image]]}"
-        raise FairverifyError(
-            f"{folder}: {both} both claim the id {quote(wanted[image])}. Keep one."
-        )
+        both, name = f"{names[match.rows[image]]} and {names[match.rivals[image]]}", wanted[image]
+        raise FairverifyError(f"{folder}: {both} both claim the id {quote(name)}. Keep one.")
     for row in match.rows[match.shared]:
-        fitting = [wanted[image] for image in np.flatnonzero(match.rows == row)]
-        raise FairverifyError(
-            f"{folder}: {names[row]} fits each of the ids {few_quoted(fitting)}. Give the folder "
-            "that holds <id>.jpg."
-        )
+        fitting = few_quoted([wanted[image] for image in np.flatnonzero(match.rows == row)])
+        raise FairverifyError(f"{folder}: {names[row]} fits each of the ids {fitting}. Keep one.")
     row_of = dict(zip(wanted, match.rows.tolist(), strict=True))
     return [names[row_of[image]] if row_of[image] >= 0 else "" for image in ids]
 

@@ -18,10 +18,34 @@ from ..io.ids import IdMatch
 from ..io.local.user_table import UserTable
 from ..io.protocol import Protocol
 from ..metrics.arrays import Array
-from .image_ids import as_path, match_folders, match_images, top_warnings
+from .image_ids import as_path, below, match_folders, match_images, top_warnings
 
 COUNTER = r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)"
 _DISTINCT = 0.9  # a column with fewer distinct values than this share of the rows is no key
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The options that say where the labels are."""
+
+    table: Path | None
+    by: Sequence[str]
+    given: Sequence[str] = ()
+    key: str | None = None
+    person: str | None = None
+    per: str | None = None  # what a row describes: "person" or "image"
+    depth: int | None = None  # of the people's folders
+    root: Path | None = None  # the folder that the images' ids start from, where that is known
+
+    def __post_init__(self) -> None:
+        if len(set(map(header_key, self.attributes))) < len(self.attributes):
+            raise FairverifyError("An attribute is named twice. Name each only once.")
+        if not self.table and (self.key or self.person or self.per):
+            raise FairverifyError("--key, --person and --per are about --labels. Give that too.")
+
+    @property
+    def attributes(self) -> list[str]:
+        return [*self.by, *self.given]
 
 
 class NoKeyError(FairverifyError):
@@ -47,7 +71,7 @@ class Join:
         return bool(((self.rows != other.rows) & (np.minimum(self.rows, other.rows) >= 0)).any())
 
 
-def best_join(joins: Iterable[Join]) -> Join:
+def _best(joins: Iterable[Join]) -> Join:
     return max(joins, key=lambda join: (join.fits, join.size, join.is_unclear.any()))
 
 
@@ -55,7 +79,7 @@ def _last_parts(paths: Iterable[str]) -> set[str]:
     return {as_path(path).rpartition("/")[2].partition(".")[0] for path in paths}
 
 
-def join_each(columns: Mapping[str, Column], way: Any, names: Sequence[str]) -> dict[str, Join]:
+def _join_each(columns: Mapping[str, Column], way: Any, names: Sequence[str]) -> dict[str, Join]:
     """Each column, with a name for each image."""
     codes, distinct = pd.factorize(np.array(names, object))
     names, last_parts, joins = distinct.tolist(), _last_parts(distinct), {}
@@ -83,7 +107,7 @@ def _is_misnumbered(key: list[str], other: Sequence[str]) -> bool:
     return any(cells != key and 2 * len(set(cells) & set(key)) > len(key) for cells in columns)
 
 
-def find_key(
+def _find_key(
     file: UserTable, columns: Mapping[str, Column], joins: Mapping[str, Join], example: str
 ) -> str:
     """The one column that fits. Two may, if they give every image the same row."""
@@ -102,12 +126,11 @@ def find_key(
     )
     if not fitting:
         nearest = max(columns, key=lambda name: (joins[name].size, not is_counter(name)))
-        what = f"the column {quote(nearest)} does not name"
+        option = advice(file, "--key", nearest) if joins[nearest].size else "--key"
         raise NoKeyError(
-            f"{file.path}: {'no column names' if len(columns) > 1 else what} the images, or their "
-            f"people. An id looks like {quote(example, 100)}, and {quote(nearest)} has "
-            f"{few_quoted(columns[nearest].words)}. Write the same ids there, or name the column "
-            "with --key."
+            f"{file.path}: the column {quote(nearest)} does not name most of the images, or their "
+            f"people. It has {few_quoted(columns[nearest].words)}, and an id looks like "
+            f"{quote(example, 100)}. Write the same ids there, or name the column with {option}."
         )
     most = max(joins[name].size for name in fitting)
     fitting = [name for name in fitting if 2 * joins[name].size > most or not most]
@@ -131,29 +154,6 @@ def find_key(
 
 def advice(file: UserTable, flag: str, column: str) -> str:
     return f"{flag} {shlex.quote(file.option(column))}"
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """The options that say where the labels are."""
-
-    table: Path | None
-    by: Sequence[str]
-    given: Sequence[str] = ()
-    key: str | None = None
-    person: str | None = None
-    per: str | None = None  # what a row describes: "person" or "image"
-    depth: int | None = None  # of the people's folders
-
-    def __post_init__(self) -> None:
-        if len(set(map(header_key, self.attributes))) < len(self.attributes):
-            raise FairverifyError("An attribute is named twice. Name each only once.")
-        if not self.table and (self.key or self.person):
-            raise FairverifyError("--key and --person name columns of --labels. Give that too.")
-
-    @property
-    def attributes(self) -> list[str]:
-        return [*self.by, *self.given]
 
 
 def at_rows(cells: Sequence[str], rows: Array) -> list[str]:
@@ -203,7 +203,8 @@ class LabelTable:
         self.warnings = stray_warnings(self.attributes | people, protocol, cells)
         self.warnings += twin_warnings(people, cells)
         if self.join.by_image:
-            self.warnings += top_warnings({str(self.path): self.keys, "the input": ids})
+            paths = below(labelling.root, ids) if labelling.root else ids
+            self.warnings += top_warnings({str(self.path): self.keys, "the input": paths})
 
     def _column(self, attribute: str) -> str | None:
         """A number is a position, unless it is a title, and not one of pandas' 0, 1, 2."""
@@ -217,19 +218,21 @@ class LabelTable:
     ) -> tuple[str, list[str], list[Join]]:
         """The key, its cells, and each way in which it may name the images."""
         columns = {name: self.cells[name].whole_numbers().map(as_path) for name in candidates}
-        tried = {"person": ways, "image": {}}.get(self.labelling.per or "", {**ways, None: ids})
-        joins = [join_each(columns, *way) for way in (tried or {None: ids}).items()]
-        best = {name: best_join(by_column[name] for by_column in joins) for name in columns}
-        self.cells.unique(key := find_key(self.file, columns, best, ids[0]))
+        per = self.labelling.per
+        joins = [_join_each(columns, way, ways[way]) for way in ways if per != "image"]
+        if per != "person" or not joins:
+            joins.append(_join_each(columns, None, ids))
+        best = {name: _best(by_column[name] for by_column in joins) for name in columns}
+        self.cells.unique(key := _find_key(self.file, columns, best, ids[0]))
         if len(twice := np.flatnonzero(np.bincount(codes := columns[key].codes)[codes] > 1)):
             self.cells.refuse(twice, key, f"{key} is spelled two ways", "Keep one row.")
         return key, columns[key].tolist(), [by_column[key] for by_column in joins]
 
     def _person_or_image(self) -> Join:
         """Numbers may fit both. Then the likelier must account for every row and every image."""
-        best = best_join(self.joins)
+        best = _best(self.joins)
         rivals = [join for join in self.joins if join.by_image != best.by_image and join.fits]
-        if not rivals or not best.contradicts(rival := best_join(rivals)):
+        if not rivals or not best.contradicts(rival := _best(rivals)):
             return best
         likelier = best if best.by_image == bool(self.person) else rival
         if likelier.size < len(self.keys) or (likelier.rows < 0).any():
