@@ -272,5 +272,5 @@ def test_refused_arrays(change, message):
 def test_doubtful_labels_are_warned_of():
     with pytest.warns(FairverifyWarning) as said:
         fairverify.evaluate(VECTORS, people=PEOPLE, groups=["A", "unknown", None, *GROUPS[3:]])
-    for words in ("has both", "If it means unknown", "1 image in no group"):
-        assert any(words in str(own.message) for own in said)
+    codes = {warning.message.code for warning in said}
+    assert codes >= {"spelled-twice", "stray-value", "images-in-no-group"}
