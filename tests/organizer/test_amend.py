@@ -236,3 +236,19 @@ def test_training_labels_and_a_released_kit(tmp_path):
     )
     bundled = run_json("bundle", kit, "--out", tmp_path / "b.zip", "--allow-leaks")
     assert "not-blind" in bundled["warning_codes"]
+
+
+def test_an_id_may_be_written_as_a_spreadsheet_would_beside_ids_of_text(kit):
+    path = kit / "starting_kit/train_annotations.csv"
+    train = pd.read_csv(path, dtype=str)
+    train.loc[1, "TEMPLATE_ID"] = "extra"
+    train.to_csv(path, index=False)
+    amend(kit, f"withdraw,{train.TEMPLATE_ID[0]}.0,,,,")
+    assert pd.read_csv(path, dtype=str).TEMPLATE_ID.tolist() == train.TEMPLATE_ID[1:].tolist()
+
+
+def test_a_manifest_that_cannot_take_the_errata_is_left_alone(kit, labels):
+    text = "pages:\n  - {title: A, file: a.md}\n\n  - {title: B, file: b.md}\n"
+    put(kit / "competition.yaml", text)
+    assert "errata-not-listed" in amend(kit, f"withdraw,{labels.index[0]},,,,")["warning_codes"]
+    assert (kit / "competition.yaml").read_text() == text

@@ -273,6 +273,16 @@ def test_the_platform_gets_only_what_scoring_needs(carries_scorer, kit, tmp_path
     assert parts == {("metadata",), ("score.py",), *(("fairverify", n) for n in rooms + modules)}
 
 
+def test_the_organizers_modules_stay_in_a_copy_of_this_scorer(kit, tmp_path):
+    run_cli("bundle", kit, "--out", tmp_path / "a.zip")
+    shutil.copytree(ROOT / "scoring_program", kit / "scoring_program")
+    added = {"fairverify/ours.py", "fairverify/extras/more.py"}
+    for name in added:
+        put(kit / "scoring_program" / name, "")
+    run_cli("bundle", kit, "--out", tmp_path / "b.zip")
+    assert scorer_files(tmp_path / "b.zip") == scorer_files(tmp_path / "a.zip") | added
+
+
 def test_a_kit_that_carries_an_earlier_scorer_still_scores(kit, tmp_path):
     scores = "accuracy: 1\nbias_positive: 0.5\nbias_negative: 0.25"
     needed = {

@@ -5,21 +5,22 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 from fairverify import FairverifyError, Reference
-from fairverify.encoding import to_json
-from fairverify.errors import Notice, count, quote
+from fairverify.encoding import Inline, to_json
+from fairverify.errors import Notice, quote
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
-from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.outputs import write_csv, write_json, write_text
-from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, TRAINING, WITHDRAWN, Kit
+from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, WITHDRAWN, Kit, files_in
 from fairverify.labels.corrections import COLUMNS
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import SCORES
+from fairverify.report.document import Document, Paragraph, Table
+from fairverify.report.result import Reported
 from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.results import Assessment
 from fairverify.scoring.submission import read_predictions
@@ -27,17 +28,52 @@ from fairverify.scoring.submission import read_predictions
 from ..building.leaks import earlier_states
 from ..building.phases import image_list
 from ..building.reserve import read_batches
-from .errata import errata_page, manifest_with_errata
+from .errata import errata_page, list_errata
 from .journal import changing
 from .labels import LabelCorrection, SplitLabels, read_corrections
-from .results import Amended, Amendment, BaselineState, PhaseChange, SplitChange
 
 _SAME_SCORE = 1e-6  # a stored submission may be rounded
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    paths = sorted(folder.iterdir())
-    return {path.name.lower(): path for path in paths if path.name.lower() in REFERENCE_FILES}
+@dataclass(frozen=True)
+class PhaseChange:
+    pairs_before: int
+    pairs: int
+    signature_before: str
+    signature: str
+    baseline: str | None  # redone, unchanged or stale. None: the phase has no baseline
+
+
+@dataclass(frozen=True)
+class SplitChange:
+    changes: dict[str, int]  # by action
+    phase: Inline[PhaseChange | None]  # None: the training split
+
+
+@dataclass(frozen=True)
+class Amendment(Reported):
+    format: int
+    erratum: int
+    splits: dict[str, SplitChange]
+    applied: bool
+    errata: Path
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        rows = []
+        for name, split in self.splits.items():
+            row = [name, ", ".join(f"{action} {times}" for action, times in split.changes.items())]
+            if phase := split.phase:
+                row += [f"{phase.pairs_before:,} to {phase.pairs:,}", phase.baseline or ""]
+            rows.append(row)
+        step = "This was a dry run, and nothing was changed."
+        if self.applied:
+            step = (
+                f"Erratum {self.erratum} is in {self.errata}. Next: bundle the kit "
+                "again, and put its references and that page on the platform."
+            )
+        table = Table(["Split", "Changes", "Pairs", "Baseline"], rows)
+        return Document("An amendment", [table, Paragraph(step, wrap=False)])
 
 
 def _next_number(folders: Iterable[Path]) -> int:
@@ -45,7 +81,7 @@ def _next_number(folders: Iterable[Path]) -> int:
 
 
 def _phase_labels(kit: Kit, split: str, reference: Reference) -> SplitLabels:
-    pairs, path = reference.template, _files(kit.reference(split))[IMAGES]
+    pairs, path = reference.template, files_in(kit.reference(split))[IMAGES]
     gone = [] if pairs.withdrawn is None else [pairs.ids[code] for code in pairs.withdrawn]
     return SplitLabels.load(split, path, reference.images, gone)
 
@@ -106,15 +142,14 @@ def _draft_phase(
     old, new = kit.reference(labels.split), draft.reference(labels.split)
     kept = new / "earlier" / str(_next_number(earlier_states(old)))
     kept.mkdir(parents=True)
-    files = _files(old)
+    files = {name: path for name, path in files_in(old).items() if name in REFERENCE_FILES}
     for name, path in files.items():
         shutil.copyfile(path, kept / name)
-        if name not in (IMAGES, WITHDRAWN):
-            shutil.copyfile(path, new / path.name)
+        shutil.copyfile(path, new / path.name)
     labels.write(new / files[IMAGES].name)
     if labels.withdrawn:
         name = files[WITHDRAWN].name if WITHDRAWN in files else WITHDRAWN
-        write_text(new / name, image_list(labels.withdrawn).decode())
+        write_text(new / name, image_list(labels.withdrawn), force=True)
     try:
         after = Reference.load_with_groups(new)
     except FairverifyError as problem:
@@ -123,7 +158,7 @@ def _draft_phase(
             "These corrections would leave a phase that cannot be scored, so nothing was changed. "
             f"{reason}"
         ) from None
-    state: BaselineState | None = None
+    state = None
     if bar := before.baseline:
         redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
         # With the old signature in it, every reader sees that it is stale. The rest stays as it
@@ -144,12 +179,10 @@ def _draft_phase(
     return PhaseChange(len(before), len(after), before.signature, after.signature, state)
 
 
-def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool) -> Amended:
+def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool) -> Amendment:
     if not (phases := kit.scored_splits):
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
-    corrections, undecided = read_corrections(source)
-    skipped = Notice("no-action", f"{count(undecided, 'row')} without an ACTION: skipped.")
-    warnings: list[Notice] = [skipped] if undecided else []
+    corrections, warnings = read_corrections(source)
     with changing(kit, dry_run) as draft:
         references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
         splits = [_phase_labels(kit, name, reference) for name, reference in references.items()]
@@ -167,20 +200,14 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
                 _keep_apart(labels, kit.reference(labels.split), references[labels.split])
                 phase = _draft_phase(kit, draft, labels, references[labels.split], baseline_entries)
             else:
-                shutil.copyfile(training, log / TRAINING)
+                shutil.copyfile(training, log / training.name)
                 labels.frame = labels.frame.drop(labels.withdrawn)
                 labels.write(draft.training_annotations)
             changes[labels.split] = SplitChange(Counter(c.action for c in labels.applied), phase)
         write_text(draft.errata, errata_page(kit, number, changed))
         if kit.manifest.exists():
-            read_yaml(kit.manifest)
-            if text := manifest_with_errata(kit):
-                write_text(draft.manifest, text)
-            else:
-                text = f"Add pages/errata.md to the pages in {kit.manifest}."
-                warnings.append(Notice("errata-not-listed", text))
+            warnings += list_errata(kit, draft)
         write_csv(log / "corrections.csv", COLUMNS, (astuple(row)[1:] for row in corrections))
-        amendment = Amendment(erratum=number, splits=changes)
-        write_json(log / "amendment.json", amendment)
+        write_json(log / "amendment.json", {"format": 1, "erratum": number, "splits": changes})
     warnings += [text for labels in splits for text in labels.warnings]
-    return Amended(amendment, not dry_run, kit.errata, warnings)
+    return Amendment(1, number, changes, not dry_run, kit.errata, warnings)

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 
-import yaml
-
-from fairverify.errors import count
+from fairverify.errors import FairverifyError, Notice, count
 from fairverify.io.documents import read_text
+from fairverify.io.local.yaml_files import read_yaml
+from fairverify.io.outputs import write_text
 from fairverify.io.paths import Kit
 
 from .labels import SplitLabels
@@ -45,19 +46,17 @@ def errata_page(kit: Kit, number: int, changed: list[SplitLabels]) -> str:
     return f"{before}\n## Erratum {number}, {datetime.now(UTC).date()}\n\n{''.join(lines)}"
 
 
-def manifest_with_errata(kit: Kit) -> str | None:
-    """The manifest's text with the page listed and all else kept; None if that cannot be done."""
-    text, name = read_text(kit.manifest), kit.errata.relative_to(kit.root).as_posix()
-    if name in text:
-        return text
-    pages = re.search(r"(?m)^pages:.*\n( *)- .*\n(?:(?: +\S|- ).*\n)*", text)
-    if not pages:
-        return None
-    page = {"title": "Errata", "file": name}
-    line = f"{pages[1]}- {{title: Errata, file: {name}}}\n"
-    added = text[: pages.end()] + line + text[pages.end() :]
-    try:
-        before, after = map(yaml.safe_load, (text, added))
-    except yaml.YAMLError:
-        return None
-    return added if after == before | {"pages": [*before["pages"], page]} else None
+def list_errata(kit: Kit, draft: Kit) -> list[Notice]:
+    """Add the page to the manifest as text, so that it keeps its comments; or else warn."""
+    before, text = read_yaml(kit.manifest), read_text(kit.manifest)
+    if (name := kit.errata.relative_to(kit.root).as_posix()) in text:
+        return []
+    if pages := re.search(r"(?m)^pages:.*\n( *)- .*\n(?:(?: +\S|- ).*\n)*", text):
+        line = f"{pages[1]}- {{title: Errata, file: {name}}}\n"
+        write_text(draft.manifest, text[: pages.end()] + line + text[pages.end() :])
+        wanted = before | {"pages": [*before["pages"], {"title": "Errata", "file": name}]}
+        with suppress(FairverifyError):
+            if read_yaml(draft.manifest) == wanted:
+                return []
+        draft.manifest.unlink()
+    return [Notice("errata-not-listed", f"Add {name} to the pages in {kit.manifest}.")]

@@ -5,34 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fairverify.io.journal import (
-    JOURNAL,
-    NEW,
-    OLD,
-    SCRATCH,
-    copy_whole,
-    discard,
-    files_below,
-    recover,
-    undo,
-)
+from fairverify.io import journal
+from fairverify.io.journal import JOURNAL, NEW, OLD, SCRATCH, copy_whole
 from fairverify.io.outputs import locked
 from fairverify.io.paths import Kit
 
 
-def _install(kit: Kit, journal: Path) -> None:
-    names = files_below(journal / NEW)
+def _install(kit: Kit, draft: Path) -> None:
+    names, unfinished = journal.files_below(draft / NEW), kit.references / JOURNAL
     for name in names:
         if (kit.root / name).exists():
-            copy_whole(kit.root / name, journal / OLD / name)
+            copy_whole(kit.root / name, draft / OLD / name)
     try:
-        journal = journal.rename(kit.references / JOURNAL)
+        draft.rename(unfinished)
         for name in names:
-            copy_whole(journal / NEW / name, kit.root / name)
-        discard(journal)
+            copy_whole(unfinished / NEW / name, kit.root / name)
+        journal.discard(unfinished)
     except BaseException:
-        if (kit.references / JOURNAL).exists():
-            undo(kit)
+        if unfinished.exists():
+            journal.undo(kit)
         raise
 
 
@@ -40,10 +31,10 @@ def _install(kit: Kit, journal: Path) -> None:
 def changing(kit: Kit, dry_run: bool) -> Iterator[Kit]:
     """Yield an empty draft of the kit. If the block succeeds, its files replace the kit's."""
     with locked(kit.references, kit.root):
-        recover(kit)
+        journal.recover(kit)
         with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=kit.references) as scratch:
-            journal = Path(scratch, "journal")
-            yield Kit(journal / NEW)
+            draft = Path(scratch, "journal")
+            yield Kit(draft / NEW)
             if not dry_run:
                 kit.private.mkdir(mode=0o700, exist_ok=True)
-                _install(kit, journal)
+                _install(kit, draft)

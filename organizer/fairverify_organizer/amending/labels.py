@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fairverify import FairverifyError
-from fairverify.errors import Notice, few_quoted, quote
+from fairverify.errors import Notice, count, few_quoted, quote
 from fairverify.io.annotations import Annotations
 from fairverify.io.headers import header_key, places_of
-from fairverify.io.ids import IdIndex
 from fairverify.io.numbers import integer_spelling
 from fairverify.io.outputs import write_csv
 from fairverify.io.protocol import Protocol
@@ -42,8 +41,8 @@ class LabelCorrection:
         raise FairverifyError(f"{self.where}: {problem} Nothing was changed.")
 
 
-def read_corrections(path: Path) -> tuple[list[LabelCorrection], int]:
-    """The rows that have an ACTION, and the number that have none."""
+def read_corrections(path: Path) -> tuple[list[LabelCorrection], list[Notice]]:
+    """The rows that have an ACTION, and a warning if some have none."""
     table, corrections = read_table(path, ["ACTION"], COLUMNS[1:]), []
     for row, line in enumerate(table.lines):
         cells = {name: table.text(name, row) if name in table else "" for name in COLUMNS}
@@ -59,7 +58,14 @@ def read_corrections(path: Path) -> tuple[list[LabelCorrection], int]:
         corrections.append(correction)
     if not corrections:
         raise FairverifyError(f"{path}: no row has an ACTION. Write {', '.join(ACTIONS)} in one.")
-    return corrections, len(table) - len(corrections)
+    skipped = len(table) - len(corrections)
+    text = f"{count(skipped, 'row')} without an ACTION: skipped."
+    return corrections, [Notice("no-action", text)] if skipped else []
+
+
+def _spellings(text: str) -> tuple[str, str]:
+    """A spreadsheet may have turned 12 into 12.0."""
+    return text, integer_spelling(text) or text
 
 
 @dataclass
@@ -68,7 +74,6 @@ class SplitLabels:
 
     split: str
     frame: pd.DataFrame  # by TEMPLATE_ID
-    index: IdIndex
     protocol: Protocol
     withdrawn: list[str]
     applied: list[LabelCorrection] = field(default_factory=list)
@@ -79,23 +84,20 @@ class SplitLabels:
     def load(cls, split: str, path: Path, known: Annotations, withdrawn: list[str]) -> Self:
         table = read_table(path, ["TEMPLATE_ID"], None)
         checked = {"SUBJECT_ID": known.subjects, **known.attributes}
-        others = {
-            name: table[name]
-            for name in table.fields
-            if name != "TEMPLATE_ID" and not places_of(name, list(checked))
-        }
+        taken = ["TEMPLATE_ID", *checked]
+        others = {name: table[name] for name in table.fields if not places_of(name, taken)}
         columns = {name: column.tolist() for name, column in (checked | others).items()}
         frame = pd.DataFrame(columns, known.ids, dtype=object)
-        return cls(split, frame, IdIndex(known.ids), known.protocol, withdrawn)
+        return cls(split, frame, known.protocol, withdrawn)
 
     def write(self, path: Path) -> None:
-        write_csv(path, ["TEMPLATE_ID", *self.frame.columns], self.frame.itertuples(name=None))
+        write_csv(path, ["TEMPLATE_ID", *self.frame], self.frame.itertuples(name=None), force=True)
 
     def image(self, text: str) -> str | None:
-        return self.index.ids[self.index.find_text(text)] if text in self.index else None
+        return next((name for name in _spellings(text) if name in self.frame.index), None)
 
     def person(self, text: str) -> str | None:
-        for name in (text, integer_spelling(text) or text):
+        for name in _spellings(text):
             while name in self._merged:
                 name = self._merged[name]
             if (name == self.frame.SUBJECT_ID).any():
@@ -111,10 +113,10 @@ class SplitLabels:
         spellings = {"unknown": ""}
         spellings |= {loose_spelling(label): code for code, label in codes.items() if label}
         spellings |= {loose_spelling(code): code for code in codes if code}
-        for text in (correction.value, integer_spelling(correction.value) or ""):
-            if text and text in codes:
+        for text in _spellings(correction.value):
+            if text in codes:
                 return name, text
-            if text and loose_spelling(text) in spellings:
+            if loose_spelling(text) in spellings:
                 return name, spellings[loose_spelling(text)]
         values = few_quoted(sorted(filter(None, codes)))
         correction.refuse(

@@ -1,40 +1,140 @@
 """What an organizer should know about a reference before anyone is scored on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
 
 from fairverify import FaultyReferenceError, Reference
+from fairverify.encoding import Inline
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.annotations import Annotations
 from fairverify.metrics.arrays import Array, factorize, rank_within
 from fairverify.metrics.cells import Cells
 from fairverify.metrics.design import People
-from fairverify.metrics.shapes import PerSide
+from fairverify.metrics.shapes import SIDES, PerSide, SideName
+from fairverify.report.document import DETAILS, Block, Document, Paragraph, Table, only, tight
+from fairverify.report.formats import times
+from fairverify.report.result import Reported
 from fairverify.scoring.matching import sort_pairs
 from fairverify.stats.clusters import Clusters
 from fairverify.stats.disparity import smallest_shifts
 from fairverify.stats.inference import Inference
 from fairverify.stats.influence import FEW_PEOPLE
+from fairverify.stats.significance import POWER
 
 from .leaks import Exposure, is_private_split
-from .results import (
-    EXAMPLE_RATE,
-    Check,
-    GroupCoverage,
-    Oddity,
-    SideCoverage,
-    SmallestGap,
-    StratumCoverage,
-)
 
 _RARE_SHARE = 0.001
+_EXAMPLE_RATE = 0.01
+_SMALLEST_GAP = (
+    f"The smallest gap is about the least that `score` would find {POWER:.0%} of the time: a shift "
+    "of the group's scores in standard deviations, and its effect where other groups' error rate "
+    f"is {_EXAMPLE_RATE:.0%}."
+)
+_WHY_NO_LEAK = {
+    "nothing": "`split` made this reference for your own use, so it has no one to leak to. Do not "
+    "run a challenge on it: `fairverify build` makes lists for that.",
+    "ids": "Participants are given no list of pairs, so only the ids and the photos can leak.",
+}
 _NOISY = Notice(
     "few-effective-people",
     f"Some groups rest on fewer than {FEW_PEOPLE} effective people, so the bias will be noisy.",
 )
+
+
+def _listed(heading: str, lines: Iterable[str]) -> Paragraph:
+    return Paragraph("\n- ".join([heading, *lines]), wrap=False)
+
+
+@dataclass(frozen=True)
+class SmallestGap:
+    """A shift of the scores, and what it would do to an error rate if scores were normal."""
+
+    shift: float
+    times_the_errors: float
+
+
+@dataclass(frozen=True)
+class GroupCoverage:
+    """The last three are about people, and so are None where there can be no inference."""
+
+    group: str
+    pairs: int
+    strata: int
+    effective_people: float | None
+    largest_share: float | None
+    smallest_gap: SmallestGap | None
+
+    def cells(self) -> list[str]:
+        people, gap = ["", ""], "none"
+        if self.effective_people is not None:
+            people = [f"{self.effective_people:.0f}", f"{self.largest_share:.0%}"]
+        if least := self.smallest_gap:
+            gap = f"{least.shift:.2f} sd, or {times(least.times_the_errors)} times the errors"
+        return [self.group, f"{self.pairs:,}", str(self.strata), *people, gap]
+
+
+@dataclass(frozen=True)
+class StratumCoverage:
+    stratum: str
+    complete: bool
+    pairs: dict[str, int]  # by group
+
+
+@dataclass(frozen=True)
+class SideCoverage:
+    complete_strata: int
+    groups: list[GroupCoverage]
+    strata: list[StratumCoverage]
+
+    def blocks(self, side: SideName) -> Iterator[Block]:
+        people = ["Effective people", "Top person's share of a cell", "Smallest gap"]
+        yield tight(
+            f"{side.capitalize()} pairs: {self.complete_strata:,} of {len(self.strata):,} strata "
+            "hold every group",
+            Table(["Group", "Pairs", "Strata", *people], [row.cells() for row in self.groups]),
+        )
+        strata = [[*map(str, row.pairs.values()), row.stratum] for row in self.strata]
+        yield only(DETAILS, Table([*(row.group for row in self.groups), "Stratum"], strata))
+
+
+@dataclass(frozen=True)
+class Oddity:
+    kind: str
+    count: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Check(Reported):
+    pairs: int
+    sides: PerSide[SideCoverage]
+    oddities: list[Oddity]
+    exposure: Inline[Exposure]
+    fault: str | None  # why it cannot be scored
+    signature: str
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        blocks = [block for side in SIDES for block in self.sides[side].blocks(side)]
+        oddities, exposure = [oddity.message for oddity in self.oddities], self.exposure
+        blocks += [_SMALLEST_GAP, _listed("Oddities:", oddities) if oddities else "Oddities: none"]
+        if exposure.given_out != "nothing":
+            probes = [
+                [name, f"{probe.auc:.3f}", "LEAK" if probe.leak else "ok"]
+                for name, probe in exposure.probes.items()
+            ]
+            blocks.append(Table(["Leak probe", "AUC", ""], probes))
+        blocks.append(_WHY_NO_LEAK.get(exposure.given_out, ""))
+        if exposure.fix:
+            leaks = _listed("What participants get gives labels away:", exposure.leaks)
+            blocks.append(tight(leaks, exposure.fix))
+        if self.fault:
+            blocks.append(Paragraph(f"Its bias cannot be scored. {self.fault}", wrap=False))
+        return Document("Check of a reference", blocks)
 
 
 def _largest_shares(cells: Cells, people: People) -> Array:
@@ -50,8 +150,8 @@ def _largest_shares(cells: Cells, people: People) -> Array:
 def _smallest_gap(shift: float | None) -> SmallestGap | None:
     if shift is None:
         return None
-    rate = NormalDist().cdf(NormalDist().inv_cdf(EXAMPLE_RATE) + shift)
-    return SmallestGap(shift, rate / EXAMPLE_RATE)
+    rate = NormalDist().cdf(NormalDist().inv_cdf(_EXAMPLE_RATE) + shift)
+    return SmallestGap(shift, rate / _EXAMPLE_RATE)
 
 
 def _groups(cells: Cells, names: list[str], clusters: Clusters | None) -> list[GroupCoverage]:

@@ -8,26 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from fairverify import Reference
 from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, count
 from fairverify.io.annotations import Annotations
 from fairverify.io.embeddings import Embeddings
 from fairverify.io.outputs import atomic_folder, check_empty, sha256_of, write_json, write_text
-from fairverify.io.paths import IMAGES, PAIRS, RESERVE, RULES, SPLITS, Kit
+from fairverify.io.paths import IMAGES, PAIRS, PHASES, RESERVE, RULES, SPLITS, Kit
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import PhaseRules
-from fairverify.io.template import write_pairs
+from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import list_folder, require_photos
-from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import PerSide
+from fairverify.report.document import Block, Document, Paragraph, Table
+from fairverify.report.result import Reported
 
 from .images import common_size, copy_photos
 from .leaks import DESIGN, LeakProbe
-from .pages import write_pages
-from .phases import draw_phase, image_list, phase_warnings, scorable, with_target
+from .pages import write_data_page, write_pages
+from .phases import SplitSize, draw_phase, image_list, phase_warnings, scorable, with_target
 from .reserve import ENOUGH_PEOPLE, deal, dealt_pairs, write_batches
-from .results import Build, PhasePairs, SplitSize
 from .secret import generator, renamed, seed_warnings, write_key, write_left_out
 from .splits import split_people
 
@@ -46,6 +45,40 @@ class KitSettings:
     keep_sizes: bool = False
 
 
+@dataclass(frozen=True)
+class Build(Reported):
+    kit: Path
+    splits: dict[str, SplitSize]
+    left_out: dict[str, int]  # photos, by reason
+    photo_size: tuple[int, int] | None  # None: there are no photos, or each kept its size
+    rule: str
+    fmr: float | None
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        header = ["Split", "People", "Images", "Pairs", "Complete strata (positive / negative)"]
+        rows = []
+        for name, split in self.splits.items():
+            rows.append(row := [name, f"{split.people:,}", f"{split.images:,}"])
+            if split.complete_strata:
+                row += [f"{split.pairs:,}", " / ".join(map(str, split.complete_strata.values()))]
+        blocks: list[Block] = [Table(header, rows)]
+        if self.left_out:
+            total = count(sum(self.left_out.values()), "photo")
+            heading = f"Left out, {total}. private/left_out.csv lists the annotated ones."
+            reasons = "".join(f"\n- {n:,}: {why}" for why, n in self.left_out.items())
+            blocks.append(Paragraph(heading + reasons, wrap=False))
+        if size := self.photo_size:
+            blocks.append(f"Every photo was scaled and cut to {size[0]} by {size[1]} pixels.")
+        if self.fmr:
+            blocks.append(f"The terms rank by the worst-group FNMR at an FMR of {self.fmr:g}.")
+        steps = (
+            f"Wrote {self.kit}. Keep its private/ and reference_data/ secret.\n"
+            "Next: edit its competition.yaml and pages/, then run `fairverify bundle`."
+        )
+        return Document("A new kit", [*blocks, Paragraph(steps, wrap=False)])
+
+
 def _reserve_share(settings: KitSettings) -> tuple[float, float]:
     """Training's share of all people, and the reserve's, which is taken from it."""
     train, _, test = np.divide(settings.split, sum(settings.split)).tolist()
@@ -59,29 +92,20 @@ def _reserve_share(settings: KitSettings) -> tuple[float, float]:
     return train - share, share
 
 
-def _write_phase(
-    kit: Kit, phase: str, reference: Reference, rules: PhaseRules, secret: str
-) -> Array:
-    """Write the reference and its template. Returns the rows of the images that are in a pair."""
-    template, rng = reference.template, generator(secret, f"{phase} scores")
-    rows = template.used
-    reference.images.write(kit.reference(phase) / IMAGES, rows)
-    write_pairs(kit.reference(phase) / PAIRS, template)
-    write_json(kit.reference(phase) / RULES, rules.to_dict())
-    if phase == RESERVE:
-        return rows
+def _write_downloads(kit: Kit, phase: str, pairs: Template, rules: PhaseRules, secret: str) -> None:
+    """A phase's template and, for the first, a sample submission. Their scores are noise."""
+    rng = generator(secret, f"{phase} scores")
     if rules.wants_embeddings:
-        ids = [template.ids[row] for row in rows]
-        write_text(kit.template(phase), image_list(ids).decode())
+        ids = [pairs.ids[row] for row in pairs.used]
+        write_text(kit.template(phase), image_list(ids))
         if phase == "dev":
             vectors = rng.standard_normal((len(ids), 8), np.float32)
             Embeddings(ids, vectors).write(kit.sample_submission)
-        return rows
-    noise = rng.integers(0, 10_000, len(template)) / 10_000
-    write_pairs(kit.template(phase), template, noise)
-    if phase == "dev":
-        write_pairs(kit.sample_submission, template, noise)
-    return rows
+    else:
+        noise = rng.integers(0, 10_000, len(pairs)) / 10_000
+        write_pairs(kit.template(phase), pairs, noise)
+        if phase == "dev":
+            write_pairs(kit.sample_submission, pairs, noise)
 
 
 def build_kit(
@@ -122,41 +146,41 @@ def build_kit(
         "test": test,
         RESERVE: replace(settings.test, submit="embeddings", scores="blind"),
     }
-    splits: dict[str, SplitSize] = {}
-    is_kept = np.zeros(len(split), bool)
+    kept = {"train": (training := np.flatnonzero(split == 0))}  # the rows of each split's images
+    splits = {"train": SplitSize(len(set(person[training])), len(training))}
     with atomic_folder(out) as draft:
-        kit, copies = Kit(draft), dict[Path, Path]()
+        kit = Kit(draft)
         kit.private.mkdir(mode=0o700)
-        for number, name in enumerate(progress(SPLITS if reserve else SPLITS[:-1], "Building")):
-            rows, phase = np.flatnonzero(split == number), None
-            if name == "train":
-                images.write(kit.training_annotations, rows)
+        images.write(kit.training_annotations, training)
+        for name in progress([*PHASES, RESERVE] if reserve else PHASES, "Building"):
+            if reserve and name == RESERVE:
+                reference, probes = reserve, dict[str, LeakProbe]()
+                write_batches(kit.reserve, reference, batch)
             else:
-                if reserve and name == RESERVE:
-                    reference, probes = reserve, dict[str, LeakProbe]()
-                    write_batches(kit.reserve, reference, batch)
-                else:
-                    shows_pairs, rng = not test.wants_embeddings, generator(secret, name)
-                    reference, probes = draw_phase(
-                        images, split == number, name, settings.pairs, shows_pairs, rng
-                    )
-                rules, caveats = with_target(stated[name], reference, name)
-                rows = _write_phase(kit, name, reference, rules, secret)
-                strata = PerSide(*(len(cells.grid) for cells in reference.design.sides))
-                phase = PhasePairs(len(reference), strata, probes)
-                warnings += phase_warnings(name, reference, probes) + caveats
-            is_kept[rows] = True
-            people = len(np.unique(person[rows]))
-            splits[name] = SplitSize(people, len(rows), phase)
-            if photos:
-                folder = kit.photos_of(name)
-                copies |= {folder / f"{images.ids[row]}.jpg": files[origin[row]] for row in rows}
+                chosen = split == SPLITS.index(name)
+                reference, probes = draw_phase(images, chosen, name, settings.pairs, test, secret)
+                _write_downloads(kit, name, reference.template, test, secret)
+            rules, caveats = with_target(stated[name], reference, name)
+            warnings += phase_warnings(name, reference, probes) + caveats
+            kept[name] = rows = reference.template.used
+            images.write(kit.reference(name) / IMAGES, rows)
+            write_pairs(kit.reference(name) / PAIRS, reference.template)
+            write_json(kit.reference(name) / RULES, rules.to_dict())
+            strata = PerSide(*(len(cells.grid) for cells in reference.design.sides))
+            people = len(set(person[rows]))
+            splits[name] = SplitSize(people, len(rows), len(reference), strata, probes)
+        copies = {
+            kit.photos_of(name) / f"{images.ids[row]}.jpg": files[origin[row]]
+            for name in (kept if photos else ())
+            for row in kept[name]
+        }
         size = common_size(list(copies.values())) if copies and not settings.keep_sizes else None
         copy_photos(copies, size)
         terms = replace(test, fmr=rules.fmr)  # the target of the last split, which decides
-        write_pages(kit, settings.title, settings.start, protocol, splits, terms)
+        write_pages(kit, settings.title, settings.start, terms)
+        write_data_page(kit, protocol, splits)
         write_key(kit, images, split, original, origin)
-        left_out = write_left_out(kit, images, is_kept)
+        left_out = write_left_out(kit, images, np.concatenate(list(kept.values())))
         record = {"format": 1, "seed": str(seed), "pairs": settings.pairs, "split": settings.split}
         record |= {"reserve": shares[1] if reserve else 0, "design": DESIGN}
         write_json(kit.build_record, record | {"annotations_sha256": digest})

@@ -8,11 +8,7 @@ import numpy as np
 
 from fairverify import Reference
 from fairverify.io.documents import read_json
-from fairverify.io.paths import (
-    SPLIT_RECORD,
-    TRAINING,
-    Kit,
-)
+from fairverify.io.paths import SPLIT_RECORD, TRAINING, Kit
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import find_photos
 from fairverify.metrics.arrays import Array

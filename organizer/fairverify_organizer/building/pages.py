@@ -8,11 +8,11 @@ from pathlib import Path
 
 from fairverify.io.documents import read_text
 from fairverify.io.outputs import write_text
-from fairverify.io.paths import Kit
+from fairverify.io.paths import RESERVE, Kit
 from fairverify.io.protocol import Protocol
 from fairverify.io.rules import PhaseRules
 
-from .results import SplitSize
+from .phases import SplitSize
 
 _PHASE_DAYS = (0, 59, 60, 66)  # the start and the end of each phase, from the first day
 # The demo's pages mark the passages that depend on the rules, as <!-- name -->...<!-- /name -->.
@@ -49,24 +49,20 @@ def _manifest(title: str, start: date, rules: PhaseRules) -> str:
     return re.sub(r'(?m)^( +(?:start|end): ")[\d-]+', lambda key: f"{key[1]}{next(days)}", text)
 
 
-def write_pages(
-    kit: Kit,
-    title: str,
-    start: date,
-    protocol: Protocol,
-    splits: dict[str, SplitSize],
-    rules: PhaseRules,
-) -> None:
+def write_pages(kit: Kit, title: str, start: date, rules: PhaseRules) -> None:
     source = Kit.demo()
     shutil.copytree(source.pages, kit.pages)
     skipped = shutil.ignore_patterns("*.csv", "*.zip", ".*", "__pycache__")
     shutil.copytree(source.starting_kit, kit.starting_kit, ignore=skipped, dirs_exist_ok=True)
     _follow_rules(kit, rules)
     write_text(kit.manifest, _manifest(title, start, rules))
-    rows = ""
-    for name, split in splits.items():
-        pairs = split.phase.pairs if split.phase else 0
-        rows += f"| {name} | {split.people:,} | {split.images:,} | {pairs:,} |\n"
+
+
+def write_data_page(kit: Kit, protocol: Protocol, splits: dict[str, SplitSize]) -> None:
+    rows = "".join(
+        f"| {name} | {split.people:,} | {split.images:,} | {split.pairs or 0:,} |\n"
+        for name, split in splits.items()
+    )
     protected, legitimate = (
         ", ".join(f"`{n}`" for n in names) or "none"
         for names in (protocol.protected, protocol.legitimate)
@@ -75,7 +71,7 @@ def write_pages(
         kit.pages / "data.md",
         "# Data\n\nNo person is in more than one split. A phase's images are dealt into blocks of "
         "one size, and every pair within a block is scored."
-        f"{' The reserve is paired otherwise, and is never published.' * rules.is_shortlist}\n\n"
+        f"{' The reserve is paired otherwise, and is never published.' * (RESERVE in splits)}\n\n"
         f"| Split | People | Images | Pairs |\n|---|---|---|---|\n{rows}\n"
         f"Protected attributes: {protected}. Legitimate attributes: {legitimate}.\n\n"
         "The starting kit has the templates, and the training labels in `train_annotations.csv`. "

@@ -1,15 +1,15 @@
 """Drawing one phase's reference, and what an organizer should be told about it."""
 
-import csv
-import io
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from fairverify import Reference
+from fairverify.encoding import IfAny
 from fairverify.errors import FairverifyError, FaultyReferenceError, Notice
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
@@ -17,17 +17,28 @@ from fairverify.io.rules import WORST_GROUP, PhaseRules
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR, can_show
+from fairverify.metrics.shapes import PerSide
 from fairverify.metrics.worst_group import EveryGroup
 from fairverify.stats.influence import thin_groups
 
 from .leaks import IF_BY_GROUP, LeakProbe, describe_leaks, leak_probes
 from .pairing import MOST_IMAGES, SMALLEST_BLOCK, choose_pairs
+from .secret import generator
 
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken, and perhaps nobody who has only one.
 _MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
 _TARGETS = (USUAL_FMR, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
+
+
+@dataclass(frozen=True)
+class SplitSize:
+    people: int
+    images: int
+    pairs: IfAny[int] = None  # the training split has none
+    complete_strata: IfAny[PerSide[int]] = None
+    probes: IfAny[dict[str, LeakProbe]] = None
 
 
 def scorable(images: Annotations, draw: Callable[[], Iterable[Array]]) -> Reference:
@@ -48,15 +59,10 @@ def _without_singles(images: Annotations, chosen: Array) -> Array:
 
 
 def draw_phase(
-    images: Annotations,
-    chosen: Array,
-    phase: str,
-    pairs: int,
-    shows_pairs: bool,
-    rng: np.random.Generator,
+    images: Annotations, chosen: Array, phase: str, pairs: int, rules: PhaseRules, secret: str
 ) -> tuple[Reference, dict[str, LeakProbe]]:
     """The fullest list that does not leak or, if all do, the one that leaks least."""
-    fewer = _without_singles(images, chosen)
+    fewer, rng = _without_singles(images, chosen), generator(secret, phase)
     choices = [chosen] if (fewer == chosen).all() else [chosen, fewer]
     best: tuple[Reference, dict[str, LeakProbe]] | None = None
     for most, taken in product(_MOST_IMAGES, choices):
@@ -69,7 +75,7 @@ def draw_phase(
                 f"The {phase} phase cannot be scored. {problem} A larger --pairs, or a --split "
                 f"that gives {phase} more people, may also help."
             ) from None
-        probes = leak_probes(reference, shows_pairs)
+        probes = leak_probes(reference, shows_pairs=not rules.wants_embeddings)
         if not describe_leaks(probes):
             return reference, probes
         if not best or probes["list_shape"].auc < best[1]["list_shape"].auc:
@@ -109,12 +115,10 @@ def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe
     return warnings + thin_groups(phase, reference.design, reference.people)
 
 
-def image_list(ids: Iterable[str]) -> bytes:
+def image_list(ids: Iterable[str]) -> str:
     """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
-    text = io.StringIO()
-    rows = ([name] for name in sorted(ids, key=lambda name: (len(name), name)))
-    csv.writer(text, lineterminator="\n").writerows([["TEMPLATE_ID"], *rows])
-    return text.getvalue().encode()
+    names = pd.Series(sorted(ids, key=lambda name: (len(name), name)), name="TEMPLATE_ID")
+    return names.to_csv(index=False, lineterminator="\n")
 
 
 def check_target(rule: str | None, fmr: float | None) -> None:

@@ -52,16 +52,15 @@ def renamed(images: Annotations, rng: np.random.Generator) -> tuple[Annotations,
     return replace(images, ids=ids, subjects=subjects, attributes=attributes), rows
 
 
-def write_left_out(kit: Kit, images: Annotations, is_kept: Array) -> Counter[str]:
+def write_left_out(kit: Kit, images: Annotations, kept: Array) -> Counter[str]:
     """List the images that are in no split's folder, and count them by reason."""
     person = images.subjects.codes
-    has_kept = np.bincount(person, is_kept)[person] > 0
     reasons = np.select(
-        [images.classes(images.protocol.protected).codes < 0, has_kept],
+        [images.classes(images.protocol.protected).codes < 0, np.isin(person, person[kept])],
         ["a protected attribute is blank", "enough of that person's photos are in"],
         "there was no room for that person",
     )
-    rows = [(images.ids[row], str(reasons[row])) for row in np.flatnonzero(~is_kept)]
+    rows = [(images.ids[row], str(reasons[row])) for row in np.delete(np.arange(len(person)), kept)]
     write_csv(kit.private / "left_out.csv", ["TEMPLATE_ID", "REASON"], rows)
     return Counter(reason for _, reason in rows)
 

@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
@@ -19,20 +20,39 @@ from fairverify.io.paths import BLIND_TEMPLATE, PACKAGE, REFERENCE_FILES, RULES,
 from fairverify.io.template import pair_list
 from fairverify.io.terminal import progress
 from fairverify.io.zips import is_litter, zip_entry
+from fairverify.report.document import Document, Paragraph
+from fairverify.report.result import Reported
 
 from ..building.leaks import Exposure
 from ..building.phases import image_list
 from . import codalab
 from .manifest import Manifest
-from .results import Bundle
 from .secrecy import Inspector
 
 _PART_BYTES = 2 << 30
 # The folders whose files the platform runs. A folder below one of them is a room of its own.
 _ROOMS = ("io", "metrics", "stats", "report", "scoring")
 _SHARED_FILES = ("__init__.py", "encoding.py", "errors.py", "version.py")
-# A kit may carry the scorer of an earlier release, whose rooms had other names.
-_NOT_IN_AN_EARLIER_SCORER = ("_kit", "cli", "datasets", "faces", "mitigation", "__main__.py")
+# Of every release. An earlier one's rooms had other names, so all its other folders are taken.
+_NEVER_FOR_SCORING = ("_kit", "cli", "datasets", "faces", "mitigation", "__main__.py")
+
+
+@dataclass(frozen=True)
+class Bundle(Reported):
+    out: Path
+    platform: str
+    labels: list[str]  # the references whose labels it holds
+    bytes: int
+    sha256: str
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        labels = " and ".join(self.labels) or "no phase"
+        text = (
+            f"Wrote {self.out} ({self.bytes:,} bytes). It holds the labels of {labels}. Upload it "
+            f"to {self.platform}, and to nowhere else."
+        )
+        return Document("A bundle", [Paragraph(text, wrap=False)])
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -70,12 +90,12 @@ def _scoring_program(folder: Path) -> dict[str, Path]:
 
 
 def _is_for_scoring(name: str, is_earlier: bool) -> bool:
+    """A module that the installed package lacks is the organizer's, and stays."""
     package, _, module = name.partition("/")
-    if package != "fairverify":
+    if package != "fairverify" or module in _SHARED_FILES or module.rpartition("/")[0] in _ROOMS:
         return True
-    if is_earlier:
-        return module.partition("/")[0] not in _NOT_IN_AN_EARLIER_SCORER
-    return module in _SHARED_FILES or module.rpartition("/")[0] in _ROOMS
+    is_unknown = is_earlier or not (PACKAGE / module).exists()
+    return is_unknown and module.partition("/")[0] not in _NEVER_FOR_SCORING
 
 
 def _zipped(files: Mapping[str, Path | bytes]) -> bytes:
@@ -93,10 +113,10 @@ def _for_platform(folder: Path, reference: Reference) -> Mapping[str, Path | byt
         return {name: labels[name] for name in REFERENCE_FILES if name in labels}
     pairs, rules = reference.template, reference.rules
     images = (pairs.ids[code] for code in pairs.used)
-    template = image_list(images) if rules.wants_embeddings else pair_list(pairs)
+    template = image_list(images).encode() if rules.wants_embeddings else pair_list(pairs)
     files = {RULES: json.dumps(rules.to_dict()).encode(), BLIND_TEMPLATE: template}
     if pairs.withdrawn is not None and len(pairs.withdrawn):
-        files[WITHDRAWN] = image_list({pairs.ids[code] for code in pairs.withdrawn})
+        files[WITHDRAWN] = image_list({pairs.ids[code] for code in pairs.withdrawn}).encode()
     return files
 
 
@@ -150,7 +170,7 @@ def _pack_parts(
     contents: dict[str, bytes] = {}
     for node, key in progress(manifest.parts, "Packing"):
         source = manifest.path(node[key])
-        if source.resolve().is_relative_to(Kit(manifest.kit).reserve.resolve()):
+        if source.resolve().is_relative_to(manifest.kit.reserve.resolve()):
             inspector.problems.append(f"{node[key]} is the reserve, which is never bundled.")
         if (source, key) not in names:
             if key == "reference_data":
@@ -184,7 +204,7 @@ def write_bundle(
 ) -> Bundle:
     check_free(out, force)
     settle(Kit(kit))
-    manifest = Manifest(kit)
+    manifest = Manifest(Kit(kit))
     data = manifest.data
     if average_rank:
         manifest.add_average_rank()

@@ -1,5 +1,6 @@
 """A small client for Codabench's REST API."""
 
+import html
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -75,15 +76,10 @@ class Codabench:
         if not re.fullmatch(r"[!-~]+", self.token):
             raise FairverifyError("The token has spaces or odd characters. Give the token alone.")
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self.token:
-            request.headers["Authorization"] = f"Token {self.token}"
-        return request
-
     def call(self, method: str, route: str, *, repeatable: bool = True, **options: Any) -> Any:
         what, tries = f"{method} {route.partition('?')[0]}", _TRIES if repeatable else 1
-        options |= {"auth": self._sign, "allow_redirects": False}
-        reply = _send(method, self.root + route, what, tries, **options)
+        options["headers"] = {"Authorization": f"Token {self.token}"} if self.token else {}
+        reply = _send(method, self.root + route, what, tries, allow_redirects=False, **options)
         if reply.status_code >= 300:
             fix = _FIXES.get(reply.status_code, "")
             if reply.is_redirect:
@@ -120,6 +116,13 @@ class Codabench:
                 "was spent; try again."
             )
 
-    def download(self, url: str) -> str:
-        reply = _send("GET", urljoin(self.root, url), "the log's download", tries=2)
-        return reply.text if reply.ok else ""
+    def log(self, submission: int, stream: str) -> str:
+        """What the scorer wrote to stdout or stderr, as far as the server shows it."""
+        try:
+            logs = self.call("GET", f"submissions/{submission}/get_details/").get("logs") or []
+            links = [log["data_file"] for log in logs if log["name"].endswith(stream)]
+            replies = [_send("GET", urljoin(self.root, link), "the log", tries=2) for link in links]
+        except FairverifyError:
+            return ""
+        texts = (reply.text.strip() for reply in replies if reply.ok)
+        return html.unescape("\n".join(filter(None, texts)))

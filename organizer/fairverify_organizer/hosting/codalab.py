@@ -1,34 +1,43 @@
 """The CodaLab v1 form of a checked manifest. CodaLab aborts on any key that it does not know."""
 
 import re
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
 from itertools import pairwise
+
+import markdown
 
 from fairverify.errors import Notice, quote
 
-from .manifest import DATE, PART_KEYS, Manifest
-from .schema import Node
+from .manifest import PART_KEYS, Manifest
+from .schema import Node, parse_time
 
 _UNLIMITED = 999_999  # 0 means "no limit" on Codabench, but "none allowed" here
 _PAGES = ("overview", "evaluation", "data", "terms")
 _LOST = ("fact_sheet", "solutions", "queue", "reward", "contact_email", "auto_run_submissions")
 
 
-def _as_html(manifest: Manifest, pages: dict[str, bytes]) -> dict[str, bytes]:
-    import markdown
-
-    sources = {
-        re.sub(r"\W+", "_", page["title"].lower()): page["file"] for page in manifest.data["pages"]
-    }
-    sources["terms"] = manifest.data["terms"]
+def _check(data: Node, pages: dict[str, str]) -> Iterator[str]:
     for name in _PAGES:
-        manifest.require(
-            name in sources, f"CodaLab needs a page with the title {name.capitalize()}."
-        )
-    return {
-        name: markdown.markdown(pages[file].decode(), extensions=["tables", "fenced_code"]).encode()
-        for name, file in sources.items()
-    }
+        if name not in pages:
+            yield f"CodaLab needs a page with the title {name.capitalize()}."
+    if len(data["title"]) > 100:
+        yield "CodaLab allows a title of 100 characters at most."
+    for phase in data["phases"]:
+        if len(phase["name"]) > 50 or len(phase.get("description", "")) > 1000:
+            yield "CodaLab allows a phase's name 50 characters, and its description 1,000."
+    for phase, following in pairwise(data["phases"]):
+        end, start = parse_time(phase["end"]), parse_time(following["start"])
+        if start - end > timedelta(minutes=1):
+            text = (
+                f"CodaLab keeps a phase open until the next starts, so {quote(phase['name'])} will "
+                f"end on {start}, and not on {end}."
+            )
+            yield Notice("phase-stays-open", text)
+    if lost := [key for key in _LOST if data.get(key, True) is not True]:
+        text = f"CodaLab has no equivalent of {', '.join(lost)}, so that is left out."
+        yield Notice("settings-left-out", text)
 
 
 def _leaderboard(manifest: Manifest) -> Node:
@@ -53,17 +62,12 @@ def _leaderboard(manifest: Manifest) -> Node:
     return {"leaderboards": {"Results": board}, "columns": columns}
 
 
-def _phase(manifest: Manifest, number: int, phase: Node) -> Node:
-    description, task = phase.get("description", ""), manifest.task_of(phase)
-    manifest.require(
-        len(phase["name"]) <= 50 and len(description) <= 1000,
-        "CodaLab allows a phase's name 50 characters, and its description 1,000.",
-    )
+def _phase(number: int, phase: Node, task: Node) -> Node:
     return {
         "phasenumber": number,
         "label": phase["name"],
-        "description": description,
-        "start_date": datetime.strptime(phase["start"], DATE),
+        "description": phase.get("description", ""),
+        "start_date": parse_time(phase["start"]),
         "is_scoring_only": True,
         "max_submissions": phase.get("max_submissions", 100) or _UNLIMITED,
         "max_submissions_per_day": phase.get("max_submissions_per_day", 5) or _UNLIMITED,
@@ -75,21 +79,12 @@ def _phase(manifest: Manifest, number: int, phase: Node) -> Node:
 
 def convert(manifest: Manifest, pages: dict[str, bytes]) -> tuple[Node, dict[str, bytes]]:
     """The definition, and its HTML pages. Paths must already name the bundle's files."""
-    data, pages = manifest.data, _as_html(manifest, pages)
-    manifest.require(len(data["title"]) <= 100, "CodaLab allows a title of 100 characters at most.")
-    phases = {n: _phase(manifest, n, phase) for n, phase in enumerate(data["phases"], 1)}
-    manifest.stop_on_problems()
-    for phase, following in pairwise(data["phases"]):
-        end, start = (datetime.strptime(t, DATE) for t in (phase["end"], following["start"]))
-        if start - end > timedelta(minutes=1):
-            text = (
-                f"CodaLab keeps a phase open until the next starts, so {quote(phase['name'])} will "
-                f"end on {start}, and not on {end}."
-            )
-            manifest.warnings.append(Notice("phase-stays-open", text))
-    if lost := [key for key in _LOST if data.get(key, True) is not True]:
-        text = f"CodaLab has no equivalent of {', '.join(lost)}, so that is left out."
-        manifest.warnings.append(Notice("settings-left-out", text))
+    data = manifest.data
+    files = {re.sub(r"\W+", "_", page["title"].lower()): page["file"] for page in data["pages"]}
+    files["terms"] = data["terms"]
+    manifest.heed(_check(data, files))
+    phases = {n: _phase(n, p, manifest.task_of(p)) for n, p in enumerate(data["phases"], 1)}
+    html = {name: f"page_{number}.html" for number, name in enumerate(files)}
     forced = data["leaderboards"][0].get("submission_rule", "Add").startswith("Force")
     definition = {
         "title": data["title"],
@@ -101,10 +96,11 @@ def convert(manifest: Manifest, pages: dict[str, bytes]) -> tuple[Node, dict[str
         "disallow_leaderboard_modifying": forced,
         "enable_detailed_results": data.get("enable_detailed_results", False),
         "enable_forum": data.get("forum_enabled", True),
-        "html": {name: f"page_{number}.html" for number, name in enumerate(pages)},
+        "html": html,
         "phases": phases,
         "leaderboard": _leaderboard(manifest),
     }
     if "end" in data["phases"][-1]:
-        definition["end_date"] = datetime.strptime(data["phases"][-1]["end"], DATE)
-    return definition, {definition["html"][name]: html for name, html in pages.items()}
+        definition["end_date"] = parse_time(data["phases"][-1]["end"])
+    render = partial(markdown.markdown, extensions=["tables", "fenced_code"])
+    return definition, {html[name]: render(pages[files[name]].decode()).encode() for name in files}

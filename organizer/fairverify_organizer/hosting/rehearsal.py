@@ -8,22 +8,41 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairverify import FairverifyError, SubmissionError
+from fairverify.encoding import Inline
 from fairverify.errors import Notice, quote
 from fairverify.io.local.unpacking import extra_folder, unpack
 from fairverify.io.local.yaml_files import read_yaml
 from fairverify.io.zips import is_zip
+from fairverify.report.document import Document, Paragraph, Table
+from fairverify.report.result import Reported
 from fairverify.scoring.job import RECEIVED
 
-from .results import Rehearsal
-
 _DESCRIPTORS = ("metadata.yaml", "metadata")
+_PLACES = {"$program": "program", "$input": "input", "$output": "output"}
+_PLACES |= {"$predictions": "input/res", "$hidden": "input/ref"}
 _AGAIN = " Make the bundle again with `fairverify bundle`."
-_Columns = list[tuple[str, str, int]]  # each score's key, title and decimals
+
+
+@dataclass(frozen=True)
+class Rehearsal(Reported):
+    phase: str
+    blind: bool
+    scores: Inline[dict[str, float | None]]  # by the keys of the bundle's columns
+    row: dict[str, str]  # as the leaderboard shows it
+    seconds: float
+    outputs: list[str]
+    warnings: list[Notice]
+
+    def document(self) -> Document:
+        receipt = Paragraph(RECEIVED, wrap=False) if self.blind else None
+        board = Table(["Phase", *self.row], [[self.phase, *self.row.values()]])
+        return Document("A rehearsal", [receipt, board])
 
 
 @dataclass(frozen=True)
@@ -32,10 +51,11 @@ class _Phase:
     program: str
     reference: str
     seconds: int
+    columns: list[tuple[str, str, int]]  # each score's key, title and decimals
     on_codabench: bool
 
 
-def _describe(definition: dict[str, Any]) -> tuple[list[_Phase], _Columns]:
+def _phases(definition: dict[str, Any]) -> Iterator[_Phase]:
     if on_codabench := definition.get("version") == 2:
         tasks = {task["index"]: task for task in definition["tasks"]}
         nodes = [tasks[phase["tasks"][0]] | phase for phase in definition["phases"]]
@@ -49,11 +69,9 @@ def _describe(definition: dict[str, Any]) -> tuple[list[_Phase], _Columns]:
             for key, column in definition["leaderboard"]["columns"].items()
             if "computed" not in column
         ]
-    phases = []
     for node in nodes:
         parts = node["name"], node["scoring_program"], node["reference_data"]
-        phases.append(_Phase(*parts, node.get("execution_time_limit", 600), on_codabench))
-    return phases, columns
+        yield _Phase(*parts, node.get("execution_time_limit", 600), columns, on_codabench)
 
 
 def _command(program: Path, where: str) -> list[str]:
@@ -71,26 +89,17 @@ def _command(program: Path, where: str) -> list[str]:
     return words
 
 
-def _run(
-    root: Path, words: list[str], python: str, seconds: int
-) -> subprocess.CompletedProcess[str]:
-    program, inputs = root / "program", root / "input"
-    places = {
-        "$program": program,
-        "$input": inputs,
-        "$output": root / "output",
-        "$predictions": inputs / "res",
-        "$hidden": inputs / "ref",
-    }
-    for variable, path in places.items():
-        words = [word.replace(variable, str(path)) for word in words]
+def _run(root: Path, words: list[str], python: str, seconds: int) -> tuple[str, str]:
+    """What it wrote to stdout and to stderr, with the paths as they are on the worker."""
+    for variable, place in _PLACES.items():
+        words = [word.replace(variable, str(root / place)) for word in words]
     if words[0] in ("python", "python3"):
         words[0] = os.path.abspath(python) if os.sep in python else python
     passed = (key for key in os.environ if not key.startswith(("PYTHON", "CODABENCH")))
     try:
-        return subprocess.run(
+        done = subprocess.run(
             words,
-            cwd=program,
+            cwd=root / "program",
             env={key: os.environ[key] for key in passed},
             capture_output=True,
             text=True,
@@ -101,27 +110,32 @@ def _run(
         raise FairverifyError(f"There is no program {problem.filename}. Check --python.") from None
     except subprocess.TimeoutExpired:
         raise SubmissionError(f"Scoring passed the phase's limit of {seconds} s.") from None
+    log = html.unescape(done.stderr).strip().replace(str(root), "/app")
+    if done.returncode:
+        error = SubmissionError if done.returncode == 1 else FairverifyError
+        raise error(f"The platform would show this submission as Failed, with:\n{log}")
+    return done.stdout, log
 
 
-def _open_bundle(bundle: Path, folder: Path, wanted: str) -> tuple[_Phase, _Columns]:
+def _open_bundle(bundle: Path, folder: Path, wanted: str) -> _Phase:
     """Unpack it, and find the first phase whose name starts as `wanted`."""
     unpack(bundle, folder)
     try:
-        phases, columns = _describe(read_yaml(folder / "competition.yaml"))
+        phases = list(_phases(read_yaml(folder / "competition.yaml")))
     except (FairverifyError, LookupError, TypeError, AttributeError):
         advice = extra_folder(folder, "competition.yaml")
         raise FairverifyError(f"{bundle} is not a competition bundle.{advice or _AGAIN}") from None
     for phase in phases:
         if phase.name.lower().startswith(wanted.lower()):
-            return phase, columns
+            return phase
     names = ", ".join(phase.name for phase in phases)
     raise FairverifyError(f"{bundle} has no phase {quote(wanted)}. Choose from: {names}.")
 
 
-def _read_scores(path: Path, columns: _Columns, is_blind: bool) -> dict[str, float]:
+def _read_scores(path: Path, keys: list[str], is_blind: bool) -> dict[str, float]:
     try:
         written = read_yaml(path)
-        scores = {key: float(written[key]) for key, _, _ in columns}
+        scores = {key: float(written[key]) for key in keys}
     except (FairverifyError, KeyError, TypeError, ValueError):
         scores = {}
     if not (scores or is_blind) or not all(map(math.isfinite, scores.values())):
@@ -139,7 +153,7 @@ def rehearse(bundle: Path, submission: Path, phase: str | None, python: str | No
         )
     with tempfile.TemporaryDirectory(prefix="fairverify-") as scratch:
         root = Path(scratch)
-        chosen, columns = _open_bundle(bundle, root / "bundle", phase or "")
+        chosen = _open_bundle(bundle, root / "bundle", phase or "")
         for part, place in ((chosen.program, "program"), (chosen.reference, "input/ref")):
             unpack(root / "bundle" / part, root / place, where=f"{bundle}/{part}")
         unpack(submission, entry := root / "input/res", SubmissionError)
@@ -151,23 +165,13 @@ def rehearse(bundle: Path, submission: Path, phase: str | None, python: str | No
         (root / "output").mkdir()
         start = time.perf_counter()
         command = _command(root / "program", f"{bundle}/{chosen.program}")
-        done = _run(root, command, python or sys.executable, chosen.seconds)
-        log = html.unescape(done.stderr).strip().replace(scratch, "/app")  # as on the worker
-        if done.returncode:
-            error = SubmissionError if done.returncode == 1 else FairverifyError
-            raise error(f"The platform would show this submission as Failed, with:\n{log}")
-        is_blind = RECEIVED in done.stdout
-        scores = _read_scores(root / "output/scores.txt", columns, is_blind)
+        printed, log = _run(root, command, python or sys.executable, chosen.seconds)
+        keys, is_blind = [key for key, _, _ in chosen.columns], RECEIVED in printed
+        scores = _read_scores(root / "output/scores.txt", keys, is_blind)
         seconds = time.perf_counter() - start
         outputs = sorted(path.name for path in (root / "output").iterdir())
-    row = {title: f"{scores[k]:.{digits}f}" if scores else "n/a" for k, title, digits in columns}
+    row = {title: f"{scores[k]:.{n}f}" if scores else "n/a" for k, title, n in chosen.columns}
     messages = (line.removeprefix("Warning: ") for line in log.splitlines())
-    return Rehearsal(
-        phase=chosen.name,
-        blind=is_blind,
-        scores={key: scores.get(key) for key, _, _ in columns},
-        row=row,
-        seconds=seconds,
-        outputs=outputs,
-        warnings=[Notice("scorer-message", text) for text in messages],
-    )
+    warnings = [Notice("scorer-message", text) for text in messages]
+    by_key = {key: scores.get(key) for key in keys}
+    return Rehearsal(chosen.name, is_blind, by_key, row, seconds, outputs, warnings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -29,6 +30,13 @@ def _is_inside(name: str) -> bool:
     return bool((path := Path(name)).parts) and not path.is_absolute() and ".." not in path.parts
 
 
+def parse_time(text: str) -> datetime:
+    plain = text.replace("T", " ", 1).removesuffix("Z")  # ISO 8601's T and Z say nothing new
+    return datetime.strptime(plain, "%Y-%m-%d %H:%M:%S")
+
+
+_IN_UTC = 'in UTC and in quotes, like "2027-04-30 23:59:59". Codabench drops any other time'
+Time = Annotated[Any, _must_be(_IN_UTC, lambda time: isinstance(time, str) and parse_time(time))]
 Node = dict[str, Any]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Text = Annotated[str, Field(pattern=r"\S")]
@@ -79,8 +87,8 @@ class Solution(_Map):
 
 class Phase(_Map):
     name: Name
-    start: Any
-    end: Any = None
+    start: Time
+    end: Time = None
     tasks: Annotated[list[Count], _ONE]
     index: Count | None = None
     description: str | None = None

@@ -31,10 +31,6 @@ _FEW_ROWS = 20
 _RECORDS, _MANY_VALUES = (".json", ".jsonl", ".yaml", ".yml"), 200
 
 
-class _UnreadableZipError(FairverifyError):
-    """Not a table's fault, which would stop the bundle."""
-
-
 def _stem(name: str) -> str:
     return without_suffix(PurePosixPath(name).name)
 
@@ -60,31 +56,25 @@ def _find(index: IdIndex, fields: Array) -> Array:
     return np.array([_find_text(index, word) for word in column.words])[column.codes]
 
 
-def _table(
-    data: bytes, required: Sequence[str], index: IdIndex, skip: int = 0
-) -> InputTable | None:
-    """A table with these id columns: by its header, or because its rows start with such ids.
-
-    `skip` is 1 where one other column comes first.
-    """
-    layout = ids_layout(
-        required, lambda field: _find_text(index, field) >= 0, others=True, others_before=skip
-    )
-    reader = table = None
-    with contextlib.suppress(FairverifyError):
-        reader = TableReader(data, "", required, layout=layout)
-    if reader and not reader.header.is_guessed:
-        return reader.read(None)
-    with contextlib.suppress(FairverifyError):
-        table = reader.read(None) if reader else None
-    # Any table of small numbers starts with a few ids by chance.
-    if (
-        table
-        and len(table) > _FEW_ROWS
-        and all((_find(index, table.fields[name]) >= 0).mean() > 0.9 for name in required)
-    ):
-        return table
-    return None if skip else _table(data, required, index, 1)
+def _table(data: bytes, required: Sequence[str], index: IdIndex) -> InputTable | None:
+    """A table with these id columns: by its header, or because its rows start with such ids."""
+    for before in (0, 1):  # one other column may come first
+        layout = ids_layout(
+            required, lambda field: _find_text(index, field) >= 0, others=True, others_before=before
+        )
+        try:
+            reader = TableReader(data, "", required, layout=layout)
+        except FairverifyError:
+            continue
+        if not reader.header.is_guessed:
+            return reader.read(None)
+        with contextlib.suppress(FairverifyError):
+            table = reader.read(None)
+            known = ((_find(index, table.fields[name]) >= 0).mean() for name in required)
+            # Any table of small numbers starts with a few ids by chance.
+            if len(table) > _FEW_ROWS and min(known) > 0.9:
+                return table
+    return None
 
 
 def _groups_by_person(reference: Reference, rows: Array, codes: Array) -> bool:
@@ -137,7 +127,7 @@ class Inspector:
             elif is_zip and depth < _NESTING:
                 self._inspect_zip(name, data, depth)
             elif name.endswith(".npz"):
-                self.problems += self._embeddings(name, data)
+                self.problems += self._embeddings(name, Embeddings.load(io.BytesIO(data), name))
             elif self._seed and self._seed in data:
                 self.problems.append(f"{name} holds the kit's secret seed.")
             elif is_records and data.count(b",") + data.count(b":") > _MANY_VALUES:
@@ -146,26 +136,21 @@ class Inspector:
                 decode(data)
                 self.problems += self._annotations(name, data)
                 self.problems += self._pairs(name, data)
-        except (TextError, _UnreadableZipError, ValueError, OverflowError):
-            self._skip(name, "is not plain text")
+        except (TextError, SubmissionError, ValueError, OverflowError):
+            self._skip(name, "cannot be read as text, a zip or embeddings")
         except FairverifyError as problem:
             if name.lower().endswith((".csv", ".tsv", ".txt")):  # code and prose only mention ids
                 self.problems.append(f"{name} cannot be searched for labels{problem}")
 
     def _inspect_zip(self, name: str, data: bytes, depth: int) -> None:
-        source, error = io.BytesIO(data), _UnreadableZipError
+        source, error = io.BytesIO(data), SubmissionError  # no table's fault, so only a warning
         with open_archive(source, name, error, many_files=True, any_method=True) as archive:
             self.problems += self._photos(name, [file.name for file in archive.files])
             for file in archive.files:
                 with file.open() as stream:
                     self.inspect(f"{name}/{file.name}", stream.read(), depth + 1)
 
-    def _embeddings(self, name: str, data: bytes) -> Iterator[str]:
-        try:
-            given = Embeddings.load(io.BytesIO(data), name)
-        except SubmissionError:
-            self._skip(name, "does not hold embeddings")
-            return
+    def _embeddings(self, name: str, given: Embeddings) -> Iterator[str]:
         for phase, reference in self.references.items():
             pairs, ids = reference.template, set(map(_stem, given.ids))
             has = np.array([_stem(image) in ids for image in pairs.ids])
@@ -219,13 +204,11 @@ class Inspector:
             secret = set(map(header_key, ["SUBJECT_ID", *reference.images.attributes]))
             columns = {title: table[title].codes for title in table.fields}
             columns["of folders"] = _folders(table["TEMPLATE_ID"].tolist())
-            for title, codes in columns.items() if (rows >= 0).any() else ():
+            listed = (rows >= 0).sum()
+            for title, codes in columns.items() if listed else ():
                 # Under any name, a column that groups the images by person is a label.
                 if header_key(title) in secret or _groups_by_person(reference, rows, codes):
-                    yield (
-                        f"{name}: its column {title} labels {(rows >= 0).sum():,} images "
-                        f"of {phase}."
-                    )
+                    yield f"{name}: its column {title} labels {listed:,} images of {phase}."
 
     def _pairs(self, name: str, data: bytes) -> Iterator[str]:
         for phase, reference in self.references.items():
@@ -252,14 +235,12 @@ class Inspector:
             if probe(positive, np.arange(len(positive))).leak:
                 yield f"{name}: the order of its rows predicts the labels of {phase}."
             for title in [title for title in table.fields if title not in PAIR_COLUMNS]:
-                if title.upper() != "SCORE" and len(table.fields) > 3:
-                    yield (
-                        f"{name}: its column {title} could hold labels of {phase}. Keep the ids "
-                        "and SCORE only."
-                    )
+                column, is_score = f"{name}: its column {title}", title.upper() == "SCORE"
+                if not is_score and len(table.fields) > 3:
+                    yield f"{column} could hold labels of {phase}. Keep the ids and SCORE only."
                     continue
                 values = table[title].decimals()
                 guess = values if np.isfinite(values).all() else table[title].sorted().codes
                 probed = probe(positive, guess[known])
-                is_sample = name.endswith("/predictions.csv") and title.upper() == "SCORE"
-                yield from self._predictive(f"{name}: its column {title}", phase, probed, is_sample)
+                is_sample = name.endswith("/predictions.csv") and is_score
+                yield from self._predictive(column, phase, probed, is_sample)

@@ -1,10 +1,10 @@
 """Sending a submission to Codabench exactly once, and waiting for its scores."""
 
 import hashlib
-import html
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fairverify import FairverifyError, SubmissionError
+from fairverify.encoding import Inline
 from fairverify.errors import Notice, quote, warn
 from fairverify.io.documents import check_keys, read_json
 from fairverify.io.embeddings import Embeddings
@@ -21,6 +22,9 @@ from fairverify.io.tables import TableReader
 from fairverify.io.template import COLUMNS, Template
 from fairverify.io.terminal import note
 from fairverify.metrics.shapes import SCORES, PerScore
+from fairverify.report import formats
+from fairverify.report.document import Document, Paragraph, Table
+from fairverify.report.result import Reported
 from fairverify.scoring.job import RECEIVED
 from fairverify.scoring.submission import (
     clean_zip,
@@ -31,7 +35,6 @@ from fairverify.scoring.submission import (
 
 from . import codabench
 from .codabench import Codabench, NoAnswerError
-from .results import Upload
 
 Row = dict[str, Any]  # of Codabench's JSON
 _DEAD = ("Failed", "Cancelled")
@@ -40,6 +43,29 @@ _BYTES_WITHOUT_TEMPLATE = 1 << 30
 _UNCHECKED = Notice(
     "pairs-unchecked", "without --template, nothing checks the pairs before a submission is spent."
 )
+
+
+@dataclass(frozen=True)
+class Upload(Reported):
+    id: int
+    status: str
+    held: bool  # until the organizers run it
+    blind: bool
+    scores: Inline[PerScore[float | None]]
+    phase: str
+    resumed: bool
+    position: int | None  # on the leaderboard
+
+    def document(self) -> Document:
+        title = f"Submission {self.id}"
+        if self.blind:
+            return Document(title, [Paragraph(f"{title}: {RECEIVED}", wrap=False)])
+        if self.scores.accuracy is None:
+            later = " The organizers will run it later." if self.held else ""
+            return Document(title, [f"{title} is in.{later}"])
+        rows = [[formats.TITLES[key], formats.number(self.scores[key], 10)] for key in SCORES]
+        place = f"Row {self.position} of the leaderboard." if self.position else None
+        return Document(title, [Table([title, "Score"], rows), place])
 
 
 def _implied_template(submission: Path) -> Template:
@@ -164,42 +190,27 @@ def _send(
     )
 
 
-def _logs(site: Codabench, number: int, stream: str) -> str:
-    try:
-        logs = site.call("GET", f"submissions/{number}/get_details/").get("logs") or []
-        texts = [site.download(log["data_file"]) for log in logs if log["name"].endswith(stream)]
-    except FairverifyError:
-        return ""
-    return html.unescape("\n".join(text.strip() for text in texts if text.strip()))
-
-
-def _scores(row: Row) -> dict[str, float]:
-    return {score["column_key"]: float(score["score"]) for score in row.get("scores") or []}
-
-
-def _is_held(row: Row) -> bool:
-    return row.get("auto_run") is False and row["status"] == "Submitting"
-
-
-def _wait_for(site: Codabench, number: int, seconds: float) -> tuple[Row, bool]:
-    """The submission as it ended, and whether its phase is blind."""
+def _wait_for(site: Codabench, phase: Row, number: int, resumed: bool, seconds: float) -> Upload:
     deadline, status, finished_polls = time.monotonic() + seconds, None, 0
     while True:
         row = site.call("GET", f"submissions/{number}/")
         if row["status"] != status:
             note(f"Submission {number}: {(status := row['status'])}")
         if status in _DEAD:
-            reason = _logs(site, number, "stderr")[-4000:] or row.get("status_details")
+            reason = site.log(number, "stderr")[-4000:] or row.get("status_details")
             raise SubmissionError(
                 f"Submission {number} ended as {status}:\n{reason or 'The server gives no reason.'}"
             )
         # Finished is set before the scores arrive, and can still turn into Failed.
         finished_polls = finished_polls + 1 if status == "Finished" else 0
-        scores = _scores(row)
-        blind = finished_polls > 1 and not scores and RECEIVED in _logs(site, number, "stdout")
+        scores = {score["column_key"]: float(score["score"]) for score in row.get("scores") or []}
+        held = row.get("auto_run") is False and status == "Submitting"
+        blind = finished_polls > 1 and not scores and RECEIVED in site.log(number, "stdout")
         is_scored = finished_polls > 1 and set(SCORES) <= set(scores)
-        if is_scored or blind or _is_held(row) or not seconds:
-            return row, blind
+        if is_scored or blind or held or not seconds:
+            position = None if blind else _board_position(site, phase, number)
+            state = row["status"], held, blind, PerScore.of(scores.get)
+            return Upload(number, *state, phase["name"], resumed, position)
         if finished_polls > _POLLS_FOR_SCORES:
             raise FairverifyError(
                 f"Submission {number} finished without its scores. Unless the phase is blind, tell "
@@ -244,10 +255,7 @@ def submit(
         if template:
             _check_template(template, chosen)
         number, resumed = _send(site, chosen, content, sheet, again)
-        row, blind = _wait_for(site, number, wait)
-        position = None if blind else _board_position(site, chosen, number)
-        state = row["status"], _is_held(row), blind, PerScore.of(_scores(row).get)
-        return Upload(number, *state, chosen["name"], resumed, position)
+        return _wait_for(site, chosen, number, resumed, wait)
     except (KeyError, TypeError, AttributeError):
         raise FairverifyError(
             "The server's answer is not what Codabench sends. Check --server."
