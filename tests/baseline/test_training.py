@@ -12,6 +12,7 @@ import fairverify
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
+from fairverify.metrics.matcher import Matcher
 from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.pairs import pair_scores
@@ -222,6 +223,8 @@ def test_fast_paths_agree_with_plain_ones(trained):
     wanted, is_lost = (vectors[a] * vectors[b]).sum(axis=1), (a == 7) | (b == 7)
     wanted[is_lost] = np.median(wanted[~is_lost])
     assert scores == pytest.approx(wanted, abs=1e-6)
+    exact = Matcher.of(vectors, np.arange(50), None, False).scores(a[~is_lost], b[~is_lost])
+    assert scores[~is_lost] == pytest.approx(exact, abs=1e-6)
 
 
 @pytest.mark.parametrize(
