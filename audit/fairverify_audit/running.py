@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -117,10 +118,11 @@ def _resumed(out: Path, fresh: AuditResults) -> AuditResults:
     before, now = np.array(stored.witness or fresh.witness), np.array(fresh.witness)
     if not np.allclose(before, now, rtol=0.01, atol=0.01):
         raise FairverifyError(f"{out} holds an audit of a model that gave other outputs. {fix}")
-    runs = stored.runs
     if stored.model.members_known != fresh.model.members_known:
-        runs = [run.without(["membership_shadow", "membership_partial"]) for run in runs]
-    return replace(stored, name=fresh.name, model=fresh.model, warnings=fresh.warnings, runs=runs)
+        for run, metric in product(stored.runs, ("membership_shadow", "membership_partial")):
+            run.raw.pop(metric, None)
+            run.undefined.pop(metric, None)
+    return replace(stored, name=fresh.name, model=fresh.model, warnings=fresh.warnings)
 
 
 def _keep(values: RawValues, metric: str, value: Value) -> None:

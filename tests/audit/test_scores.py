@@ -130,6 +130,7 @@ def test_scores_on_paper(stored, tmp_path):
         "budgets: {augmix_severity: 11}",
         "budgets: {substitute_pretrained: 1}",
         "limits: {clever: {best: 1, worst: 1}}",
+        "limits: {clever: {best: 2, worst: 1, wrost: 0}}",
     ],
 )
 def test_bad_configs(text, stored, tmp_path):
@@ -167,8 +168,17 @@ def test_side_by_side(stored, tmp_path):
 def test_released_results_open_whole(run):
     path = Path(__file__).parents[1] / f"promises/7017a11/{run}/audit-quick/results.json"
     again = to_json(read_results(path))
-    assert set(again.pop("warning_codes")) <= {""}
+    assert set(again.pop("warning_codes")) <= {"from-audit"}
     assert again == json.loads(path.read_text())
+
+
+def test_unknown_keys_are_kept_and_old_warnings_get_a_code(stored):
+    more = {"notes": {"by": "me"}, "others": 1, "warnings": ["From before the codes."]}
+    put(stored, json.dumps(json.loads(stored.read_text()) | more))
+    assert more.items() <= to_json(read_results(stored)).items()
+    (audit,) = aggregate([stored])["audits"]
+    assert audit["notes"] == more["notes"]
+    assert audit["warning_codes"] == ["from-audit", "audit-incomplete"]
 
 
 def test_a_verifiers_rates_and_codes_are_kept_as_written(stored):
@@ -202,6 +212,8 @@ def test_a_verifiers_rates_and_codes_are_kept_as_written(stored):
         {"runs": [{"raw": {}}]},
         {"budgets": {"clever_radius": 0}},
         {"warnings": 3},
+        {"warnings": "text"},
+        {"warnings": [3]},
         {"challenge": {"accuracy": 0.9}},
     ],
 )

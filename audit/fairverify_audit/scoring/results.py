@@ -1,17 +1,17 @@
 """`results.json`: an audit's raw values, which every score and report is made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 
 from fairverify import FairverifyError
-from fairverify.encoding import Hidden, IfAny, Inline
+from fairverify.encoding import Hidden, IfAny, Inline, to_json
 from fairverify.errors import Notice
 from fairverify.io.documents import check_format, read_json
+from fairverify.io.provenance import stored_warnings
 from fairverify.metrics.shapes import Interval, PerError, Scores
 from fairverify.report.document import Wording
 
@@ -81,16 +81,11 @@ class RawValues:
     raw: dict[str, Finite]
     undefined: dict[str, str]  # with the reason
 
-    def without(self, metrics: Sequence[str]) -> "RawValues":
-        return RawValues(
-            {name: value for name, value in self.raw.items() if name not in metrics},
-            {name: reason for name, reason in self.undefined.items() if name not in metrics},
-        )
-
 
 @dataclass(frozen=True, kw_only=True)
 class AuditResults:
     format: int = 1
+    others: Inline[dict[str, Any] | None] = None  # stored keys that this release does not know
     name: str
     model: Inline[AuditedModel]
     accuracy: Finite
@@ -112,12 +107,6 @@ class AuditResults:
         return any(finding.gap for finding in self.findings)
 
 
-def stored_warnings(document: dict[str, Any]) -> list[Notice]:
-    """Those that were stored before warnings had codes get an empty one."""
-    codes, texts = document.get("warning_codes", ()), document.get("warnings", ())
-    return [Notice(code, text) for code, text in zip_longest(codes, texts, fillvalue="")]
-
-
 def results_file(path: Path) -> Path:
     """A results file, an audit's folder, or a run that has been audited."""
     places = [path / RESULTS, path / "audit" / RESULTS, path / "audit-quick" / RESULTS]
@@ -129,9 +118,12 @@ def read_results(path: Path) -> AuditResults:
     check_format(stored, path)
     try:
         verifier = VerifierRates.of(stored) if "challenge" in stored else None
-        inner = {"model": stored | {"verifier": verifier}, "warnings": stored_warnings(stored)}
-        return TypeAdapter(AuditResults).validate_python(stored | inner)
+        warnings = stored_warnings(stored, "from-audit")
+        inner = {"model": stored | {"verifier": verifier}, "warnings": warnings, "others": None}
+        results = TypeAdapter(AuditResults).validate_python(stored | inner)
     except (ValidationError, TypeError):
         raise FairverifyError(
             f"{path} is not an audit's {RESULTS}. Give the folder that an audit wrote."
         ) from None
+    known = to_json(results)
+    return replace(results, others={key: stored[key] for key in stored if key not in known})

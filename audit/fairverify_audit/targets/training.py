@@ -15,6 +15,7 @@ from fairverify.io.documents import check_format, read_json
 from fairverify.io.ids import SUFFIXES
 from fairverify.io.local.unpacking import unpack
 from fairverify.io.outputs import atomic_folder, write_json
+from fairverify.io.provenance import stored_warnings
 from fairverify.io.terminal import note
 from fairverify.io.zips import open_archive
 from fairverify.labels.photos import list_photos
@@ -27,7 +28,6 @@ from fairverify_baseline.training.curves import plot_history
 from ..data.dataset import SPLITS, Dataset
 from ..data.loading import Classification
 from ..scoring.config import ClassifierRecipe
-from ..scoring.results import stored_warnings
 from .classifier import Classifier, TrainingSet, adam, fit_epoch, outputs
 
 SETTINGS = "run.json"
@@ -190,5 +190,5 @@ def train(
         groups=dataset.group_names,
         history=history,
         test_accuracy=float((predicted == dataset.labels[test]).mean()),
-        warnings=[*stored_warnings(source), *dataset.cautions],
+        warnings=[*stored_warnings(source, "from-audit"), *dataset.cautions],
     )

@@ -118,13 +118,12 @@ def _record(kind: Any, stored: Mapping[str, Any], *parts: object) -> Any:
     return kind(*parts, **{key: _READERS.get(key, _text)(stored[key]) for key in keys})
 
 
-def _notices(about: Mapping[str, Any]) -> list[Notice]:
-    """Older files have no codes."""
-    texts = _texts(about.get("warnings", []))[:_MOST_WARNINGS]
-    codes = chain(_texts(about.get("warning_codes", [])), repeat(""))
+def stored_warnings(about: Mapping[str, Any], uncoded: str) -> list[Notice]:
+    """Those that were stored before warnings had codes get the code `uncoded`."""
+    texts, codes = (_texts(about.get(key, [])) for key in ("warnings", "warning_codes"))
     return [
-        Notice(code if _CODE.fullmatch(code) else "from-embed", text)
-        for text, code in zip(texts, codes, strict=False)
+        Notice(code if _CODE.fullmatch(code) else uncoded, text)
+        for text, code in zip(texts, chain(codes, repeat(uncoded)), strict=False)
     ]
 
 
@@ -138,14 +137,15 @@ def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
         [name for name in _texts(about.get(key, [])) if name in names]
         for key in ("no_face", "doubtful")
     )
-    named, notices = _texts(about.get("doubts", [])), _notices(about)
+    named = _texts(about.get("doubts", []))
+    notices = stored_warnings(about, "from-embed")[:_MOST_WARNINGS]
     if "doubts" not in about:  # from a release that made no search, and stored no warning
         if not settings or {"mean", "std"} & set(settings.assumed):
             named, notices = ["guessed"], [_GUESSED]
         if doubtful:
             text = f"{count(len(doubtful), 'image')} with a doubtful face: {few_quoted(doubtful)}."
             notices.append(Notice("doubtful-faces", text))
-    warnings: list[Notice] = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
+    warnings = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
     unread = sum(len(_texts(about.get(key, []))) for key in ("unreadable", "skipped"))
     caveats = [caveat for caveat in get_args(Caveat) if caveat in named]
     return Provenance(settings, caveats, no_face, len(doubtful), unread, warnings)
