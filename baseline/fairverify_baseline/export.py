@@ -26,17 +26,16 @@ _NEEDS = (
     *("numpy", "pandas", "pillow", "pillow-heif", "click", "tqdm", "matplotlib", "scipy", "PyYAML"),
 )
 _CORRECTION, _FAIRVERIFY = "correction.npz", "python -m fairverify"
+_LEAST_COSINE = 0.9999
 
 
 def _command(embeds: bool, corrects: bool) -> dict[str, str]:
+    embed, plain = f"{_FAIRVERIFY} embed {BEST} {{images}} --out", '"$TMPDIR/plain.npz"'
     if corrects:
-        plain = '"$TMPDIR/plain.npz"'
-        return {
-            "embed": f"{_FAIRVERIFY} embed {BEST} {{images}} --out {plain} && "
-            f"{_FAIRVERIFY} mitigate {plain} --correction {_CORRECTION} --out {{output}}"
-        }
+        mitigate = f"{_FAIRVERIFY} mitigate {plain} --correction {_CORRECTION} --out"
+        return {"embed": f"{embed} {plain} && {mitigate} {{output}}"}
     if embeds:
-        return {"embed": f"{_FAIRVERIFY} embed {BEST} {{images}} --out {{output}}"}
+        return {"embed": f"{embed} {{output}}"}
     options = "--images {images} --template {template} --out {output}"
     return {"predict": f"{_FAIRVERIFY} baseline predict {BEST} {options}"}
 
@@ -66,19 +65,6 @@ def _export_entry(model: Path, out: Path, embeds: bool, correction: Path | None)
             "requirements": "requirements.txt",
         }
         write_text(entry / "entry.yaml", yaml.safe_dump(settings, sort_keys=False, width=200))
-
-
-def export(model: Path, out: Path, embed: bool, correction: Path | None, force: bool) -> Export:
-    if out.suffix.lower() != ".onnx":
-        _export_entry(model, out, embed, correction)
-    elif embed or correction:
-        raise FairverifyError("An ONNX file holds the network alone. Give --out a folder.")
-    else:
-        export_onnx(Embedder.load(model), out, force)
-    return Export(out)
-
-
-_LEAST_COSINE = 0.9999
 
 
 def export_onnx(model: Embedder, out: Path, force: bool) -> None:
@@ -117,3 +103,13 @@ def export_onnx(model: Embedder, out: Path, force: bool) -> None:
                 f"The ONNX copy differs from the checkpoint (cosine {cosine:.5f}), so it was not "
                 "kept. Give `embed` the checkpoint itself."
             )
+
+
+def export(model: Path, out: Path, embed: bool, correction: Path | None, force: bool) -> Export:
+    if out.suffix.lower() != ".onnx":
+        _export_entry(model, out, embed, correction)
+    elif embed or correction:
+        raise FairverifyError("An ONNX file holds the network alone. Give --out a folder.")
+    else:
+        export_onnx(Embedder.load(model), out, force)
+    return Export(out)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from fairverify.faces.alignment import LANDMARKS, align, align_as_published
-from fairverify.faces.cropping import DetectorChoice
+from fairverify.faces.cropping import Framing
 from fairverify.labels.photos import open_photo
 from fairverify_baseline.networks.mtcnn import Mtcnn
 from support import put, run_json
@@ -59,7 +59,7 @@ def test_awkward_images_and_resuming(tmp_path, monkeypatch):
     ]
     with (tmp_path / "crops/log.jsonl").open("a") as log:
         log.write('\n["cut sho')
-    monkeypatch.setattr(DetectorChoice, "open", None)  # all is cached, so none may be made
+    monkeypatch.setattr(Framing, "open_detector", None)  # all is cached, so none may be made
     assert run_json(*command) == report
 
 

@@ -42,7 +42,7 @@ def landmarks(monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setattr(cropping.DetectorChoice, "open", lambda *_: Finder())
+    monkeypatch.setattr(cropping.Framing, "open_detector", lambda *_: Finder())
     return points
 
 

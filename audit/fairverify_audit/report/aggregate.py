@@ -19,6 +19,8 @@ from ..scoring.scores import Correlations, ScoredAudit, correlations, score_audi
 from . import sections
 from .sections import profiles
 
+_CSV_KEYS = ("dimension", "status", "score", "score_sd", "raw", "raw_sd", "runs")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Aggregate(Reported):
@@ -109,9 +111,6 @@ def aggregate(
 ) -> dict[str, Any]:
     """Score stored audits again. Returns what `fairverify audit aggregate --json` prints."""
     return score_audits(results, Config.load(config, limits)).to_dict()
-
-
-_CSV_KEYS = ("dimension", "status", "score", "score_sd", "raw", "raw_sd", "runs")
 
 
 def csv_rows(audit: ScoredAudit) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from fairverify.io.outputs import PathLike
 
 from .catalogue import DIMENSIONS, METRICS
 
+_PARTS = ("limits", "weights", "budgets")
 Count = Annotated[int, Field(strict=True, gt=0)]
 Distance = Annotated[float, Field(strict=True, gt=0, lt=1e300)]
 
@@ -62,8 +63,6 @@ QUICK = Budgets(
     sensitivity_samples=4,
     faithfulness_subsets=10,
 )
-
-_PARTS = ("limits", "weights", "budgets")
 
 
 @dataclass(frozen=True)

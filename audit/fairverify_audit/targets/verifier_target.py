@@ -3,8 +3,6 @@
 A pair's first image is the one that is perturbed and explained. Its second is enrolled.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -26,7 +24,7 @@ from fairverify_baseline.networks.inference import for_inference
 from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.networks.running import embed_crops
 from fairverify_baseline.runtime.checkpoints import weights_digest
-from fairverify_baseline.runtime.crops import Crops, crop_split, require_images
+from fairverify_baseline.runtime.crops import crop_split, require_images
 from fairverify_baseline.runtime.devices import Device
 
 from ..scoring.config import Budgets
@@ -78,26 +76,6 @@ def even_rows(positive: Array, group: Array) -> Array:
     return np.sort(rows[rank_within(cell) < fewer[cell // 2]])
 
 
-@dataclass(frozen=True)
-class _Split:
-    images: Annotations
-    crops: Crops
-
-    def people(self) -> list[Array]:
-        """The readable images of each person who has at least two."""
-        person = np.where(self.crops.usable, self.images.subjects.codes, -1)
-        return [rows for rows in rows_by_code(person, person.max() + 1) if len(rows) > 1]
-
-    def make_up(self) -> list[str]:
-        """Each person's group and number of photos, which members and non-members must share."""
-        groups = self.images.classes(self.images.protocol.protected)
-        names = [*groups.labels, ""]
-        return [
-            f"{names[groups.codes[rows[0]]]}/{min(len(rows), _PHOTOS_PER_PERSON)}"
-            for rows in self.people()
-        ]
-
-
 def _cosine_loss(embeddings: Tensor, wanted: Tensor) -> Tensor:
     return 1 - nn.functional.cosine_similarity(embeddings, wanted).mean()
 
@@ -120,14 +98,14 @@ class VerifierTarget:
         self.members_known = members_known
         self.warnings: list[Notice] = []
         self.phases = {phase: Reference.load_with_groups(kit.reference(phase)) for phase in PHASES}
-        annotations = {"train": Annotations.load(kit.training_annotations)} | {
+        self.images = {"train": Annotations.load(kit.training_annotations)} | {
             phase: reference.images for phase, reference in self.phases.items()
         }
-        self.splits = {
-            name: _Split(images, crop_split(kit, name, images, framing, device))
-            for name, images in annotations.items()
+        self.crops = {
+            split: crop_split(kit, split, images, framing, device)
+            for split, images in self.images.items()
         }
-        sample = self.splits["dev"].crops.load(self.attackers_rows(shadow=True)[:4])
+        sample = self.crops["dev"].load(self.attackers_rows(shadow=True)[:4])
         self.model: nn.Module = for_inference(model, device, sample)
         dev, self.design = (self.phases[phase].design for phase in ("dev", "test"))
         _, dev_scores = self._compare(self.model, "dev")
@@ -139,15 +117,15 @@ class VerifierTarget:
 
     def _compare(self, model: nn.Module, phase: str) -> tuple[Array, Array]:
         """Each image's embedding, and each pair's score."""
-        vectors = embed_crops(model, self.splits[phase].crops, self.device)
+        vectors = embed_crops(model, self.crops[phase], self.device)
         return vectors, pair_scores(vectors, self.phases[phase].template)
 
     def _embed(self, model: nn.Module, split: str, rows: Array) -> Array:
-        vectors = outputs(model, self.splits[split].crops.load, rows, self.device)
+        vectors = outputs(model, self.crops[split].load, rows, self.device)
         return nn.functional.normalize(torch.from_numpy(vectors), dim=1).numpy()
 
     def describe(self) -> AuditedModel:
-        test, crops = self.phases["test"], self.splits["test"].crops
+        test, crops = self.phases["test"], self.crops["test"]
         assessed = assess_entry(Predictions(self.scores, []), test)
         assessment = with_rates(with_intervals(assessed, 0)).assessment
         words = in_words(assessment)
@@ -169,7 +147,7 @@ class VerifierTarget:
         return truth.astype(int), accepted.astype(int), self.design.group[rows]
 
     def cases(self, size: int, rng: np.random.Generator) -> Cases:
-        test, crops, design = self.phases["test"], self.splits["test"].crops, self.design
+        test, crops, design = self.phases["test"], self.crops["test"], self.design
         pairs, person, readable = test.template, test.images.subjects.codes, crops.usable
         rows = np.flatnonzero((design.group >= 0) & readable[pairs.first] & readable[pairs.second])
         chosen = rows[balanced_sample(2 * design.group[rows] + design.positive[rows], size, rng)]
@@ -195,9 +173,15 @@ class VerifierTarget:
         """A member is a person who was trained on. Such a person's photos lie closer together."""
         if not self.members_known:
             raise UndefinedError("the people that the model was trained on are not known")
-        people = [(name, rows) for name, split in self.splits.items() for rows in split.people()]
-        homes = np.array([name for name, _ in people])
-        photos = [rng.permutation(rows)[:_PHOTOS_PER_PERSON] for _, rows in people]
+        homes, photos, kinds = [], [], []  # of each person who has two readable images or more
+        for split, images in self.images.items():
+            groups = images.group_names()
+            person = np.where(self.crops[split].usable, images.subjects.codes, -1)
+            for rows in rows_by_code(person, person.max() + 1):
+                if len(rows) > 1:
+                    homes.append(split)
+                    photos.append(rng.permutation(rows)[:_PHOTOS_PER_PERSON])
+                    kinds.append(f"{groups[rows[0]]}/{len(photos[-1])}")
 
         def photos_of(chosen: Array) -> tuple[Array, Array]:
             """Their rows, and whose each is, counted from 0."""
@@ -212,22 +196,21 @@ class VerifierTarget:
             return np.array([[mated.mean(), mated.min(), mated.max()] for mated in cosines])
 
         def fit_shadow(chosen: Array) -> nn.Module:
-            labelled = TrainingSet(self.splits["dev"].crops.load, *photos_of(chosen), len(chosen))
+            labelled = TrainingSet(self.crops["dev"].load, *photos_of(chosen), len(chosen))
             model = fit_substitute(labelled, budgets, self.device, rng)
             model.network.reset_classifier(0)  # its features are the shadow embedding
             return model
 
-        kinds = [kind for split in self.splits.values() for kind in split.make_up()]
         _, cells = np.unique(kinds, return_inverse=True)
-        splits = [np.flatnonzero(homes == name) for name in self.splits]
+        splits = [np.flatnonzero(np.array(homes) == split) for split in self.images]
         return Candidates(splits, cells, _PHOTOS_PER_PERSON, observe, fit_shadow)
 
     def attackers_rows(self, shadow: bool) -> Array:
-        return np.flatnonzero(self.splits["dev" if shadow else "train"].crops.usable)
+        return np.flatnonzero(self.crops["dev" if shadow else "train"].usable)
 
     def answers(self, shadow: bool, rows: Array) -> TrainingSet:
         split = "dev" if shadow else "train"
-        images, vectors = self.splits[split].crops.load, self._embed(self.model, split, rows)
+        images, vectors = self.crops[split].load, self._embed(self.model, split, rows)
         return TrainingSet(images, rows, vectors, vectors.shape[1], _cosine_loss)
 
     def accuracy_of(self, copy: nn.Module) -> float:

@@ -2,7 +2,6 @@
 
 import threading
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,15 +11,6 @@ from fairverify.faces.detection import Face, choose_subject
 
 from ..runtime.pickles import read_torch_file
 
-
-class _Pass(NamedTuple):
-    side: int  # of the canvas
-    smallest_face: int
-    photo_sides: range = range(1 << 30)
-
-
-# A quick look, then a close one.
-_PASSES = (_Pass(256, 36), _Pass(256, 20, range(257)), _Pass(640, 20, range(257, 1 << 30)))
 _SURE = 0.995
 # facenet-pytorch's defaults: each stage's least confidence, and the step between scales.
 _THRESHOLDS, _SCALE_STEP = (0.6, 0.7, 0.7), 0.709
@@ -54,18 +44,16 @@ class Mtcnn:
 
     def _find(self, photo: Image.Image) -> Face | None:
         """One photo at a time: in a batch, MTCNN's answer can depend on the other photos."""
-        subject = None
-        for side, smallest, suited in _PASSES:
-            if subject is not None or max(photo.size) not in suited:
-                continue
+        # A quick look, then a close one: the side of the canvas, and the smallest face on it.
+        for side, smallest in ((256, 36), (256 if max(photo.size) <= 256 else 640, 20)):
             # MTCNN stretches a box that passes the edge, which moves its landmarks, or loses the
             # face. So such a photo gets a second look, inside a border.
-            for border in (0, side // 4):
-                if seen := self._look(photo, side, smallest, border):
-                    subject, is_cut = seen
-                    if not is_cut:
-                        break
-        return subject
+            face, is_cut = self._look(photo, side, smallest, 0) or (None, True)
+            if is_cut and (bordered := self._look(photo, side, smallest, side // 4)):
+                face, _ = bordered
+            if face:
+                return face
+        return None
 
     def _look(
         self, photo: Image.Image, side: int, smallest: int, border: int

@@ -21,6 +21,8 @@ from ..runtime.crops import load_crops
 from .augmentation import augment, blend
 from .sampling import PairSampler
 
+Forward: TypeAlias = Callable[[Tensor], Tensor]
+Batch: TypeAlias = tuple[Tensor, Tensor]  # images, and what the loss needs to know about them
 # For unit vectors, the distance of two that are unrelated (orthogonal).
 MARGIN = 2**0.5
 # Few random negatives come within the margin. At equal weight the positives win, and the
@@ -66,10 +68,6 @@ def margin_loss(vectors: Tensor, centres: Tensor, person: Tensor, loss: str) -> 
         # Past half a turn the cosine would rise again, and reward the worst images.
         harder = torch.where(angle < math.pi, angle.cos(), mated - 1 + math.cos(ANGLE_MARGIN))
     return nn.functional.cross_entropy(SCALE * cosine.scatter(1, person[:, None], harder), person)
-
-
-Forward: TypeAlias = Callable[[Tensor], Tensor]
-Batch: TypeAlias = tuple[Tensor, Tensor]  # images, and what the loss needs to know about them
 
 
 class Objective(NamedTuple):

@@ -56,10 +56,6 @@ def align(photo: Image.Image, landmarks: Array, size: int, zoom: float) -> Image
     return photo.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
 
 
-def centre_crop(photo: Image.Image, size: int) -> Image.Image:
-    return ImageOps.fit(photo, (size, size), bleed=0.15)
-
-
 def _in_square(crop: Image.Image, size: int) -> Image.Image:
     square = Image.new("RGB", (size, size))
     square.paste(crop, ((size - crop.width) // 2, (size - crop.height) // 2))

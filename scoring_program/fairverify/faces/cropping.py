@@ -15,7 +15,7 @@ from ..labels.photos import UnreadablePhotoError, open_photo
 from ..metrics.arrays import Array
 from ..metrics.design import Classes
 from ..plugins import load_plugin
-from .alignment import align, align_as_published, centre_crop, fit_aligned
+from .alignment import align, align_as_published, fit_aligned
 from .detection import Detector
 from .hub import fetch_yunet, find_model
 from .results import Detection, GroupDetection, Status
@@ -46,13 +46,6 @@ class DetectorChoice:
     def name(self) -> str:
         return f"yunet-{hashlib.sha256(self.model).hexdigest()[:12]}" if self.model else self.kind
 
-    def open(self, device: str = "cpu", is_quick: bool = False) -> Detector | None:
-        if self.kind == "yunet":
-            from .yunet import YuNet
-
-            return YuNet(self.model, is_quick)
-        return load_plugin("faces", "mtcnn")(device) if self.kind == "mtcnn" else None
-
 
 class Framing(NamedTuple):
     """How a network wants its faces found and cut out."""
@@ -64,7 +57,11 @@ class Framing(NamedTuple):
     published: tuple[int, int] | None = None
 
     def open_detector(self, device: str = "cpu") -> Detector | None:
-        return self.detector.open(device, bool(self.published))
+        if self.detector.kind == "yunet":
+            from .yunet import YuNet
+
+            return YuNet(self.detector.model, is_quick=bool(self.published))
+        return load_plugin("faces", "mtcnn")(device) if self.detector.kind == "mtcnn" else None
 
     @property
     def alignment(self) -> str | None:
@@ -91,7 +88,7 @@ def crop_photo(
     if detector is None:
         return "face", fit_aligned(photo, shape) if shape else ImageOps.fit(photo, (size, size))
     if (face := detector.find(photo)) is None:
-        return "no_face", centre_crop(photo, size)
+        return "no_face", ImageOps.fit(photo, (size, size), bleed=0.15)
     status: Status = "doubtful" if face.is_doubtful or face.has_rival else "face"
     if not shape:
         return status, align(photo, face.landmarks, size, zoom)

@@ -21,31 +21,24 @@ from .onnx_files import shown_scalings, whole_model
 from .preprocessing import AUTO, RAW, SETTINGS, SIGNED, InputOptions, Preprocessing
 from .vectors import Network
 
+# What ArcFace models take, and most that came after them.
+_SIZE, _ZOOM = 112, 1.0
+_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
+_GREY = np.array([[0.299, 0.587, 0.114]], np.float32)
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INSTALL = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
+_CUDA_FAILED = (
+    "onnxruntime-gpu is installed, but could not start CUDA; its own reason is printed above. "
+    f"Check the driver with nvidia-smi. If a CUDA or cuDNN library is missing, run: {_INSTALL}"
+)
+# The two packages write the same folder, and our `embed` extra brings in the plain one.
+_CPU_BUILD = (
+    "This onnxruntime has no CUDA: onnxruntime-gpu is not installed, or onnxruntime has "
+    f"overwritten its files. Run: pip uninstall onnxruntime onnxruntime-gpu && {_INSTALL}"
+)
 
 
-def _has_gpu_package() -> bool:
-    return any(True for _ in distributions(name="onnxruntime-gpu"))
-
-
-def _why_no_cuda(is_gpu_build: bool) -> str:
-    if is_gpu_build:
-        return (
-            "onnxruntime-gpu is installed, but could not start CUDA; its own reason is printed "
-            "above. Check the driver with nvidia-smi. If a CUDA or cuDNN library is missing, run: "
-            + _INSTALL
-        )
-    # The two packages write the same folder, and our `embed` extra brings in the plain one.
-    if _has_gpu_package():
-        return (
-            "onnxruntime has overwritten the files of onnxruntime-gpu. To get them back, run: "
-            f"pip uninstall onnxruntime onnxruntime-gpu && {_INSTALL}"
-        )
-    return f"This onnxruntime has no CUDA. To get it, run: pip uninstall onnxruntime && {_INSTALL}"
-
-
-def open_session(path: Path, device: str) -> Any:
+def _open_session(path: Path, device: str) -> Any:
     import onnxruntime
 
     if device == "mps":
@@ -70,17 +63,12 @@ def open_session(path: Path, device: str) -> Any:
             ) from None
     session.disable_fallback()  # or a GPU that fails midway would hand over to the CPU unrecorded
     if device != "cpu" and _CUDA not in session.get_providers():
+        why = _CUDA_FAILED if is_gpu_build else _CPU_BUILD
         if device == "cuda":
-            raise FairverifyError(f"{_why_no_cuda(is_gpu_build)}\nOr use --device cpu.")
-        if is_gpu_build or _has_gpu_package():
-            warn([Notice("no-cuda", f"The model runs on the CPU. {_why_no_cuda(is_gpu_build)}")])
+            raise FairverifyError(f"{why}\nOr use --device cpu.")
+        if is_gpu_build or list(distributions(name="onnxruntime-gpu")):
+            warn([Notice("no-cuda", f"The model runs on the CPU. {why}")])
     return session
-
-
-# What ArcFace models take, and most that came after them.
-_SIZE, _ZOOM = 112, 1.0
-_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
-_GREY = np.array([[0.299, 0.587, 0.114]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -167,7 +155,7 @@ def onnx_model(
 ) -> FaceModel:
     """The graph settles what it can. For the rest, the user's word counts before the file's."""
     file = whole_model(name, path, file)
-    session = open_session(path, device)
+    session = _open_session(path, device)
     takes = _GraphInput.of(session, path)
     notes = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
     check_format(notes, path)

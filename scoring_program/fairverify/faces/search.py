@@ -17,6 +17,12 @@ from .preprocessing import Preprocessing
 from .results import PreprocessingSearch, Rival
 from .vectors import Photo
 
+ROUNDS = (8, 16, 32, 64, 128)  # photos
+_ENOUGH_TO_CHECK = 32  # where the user's own way leads by then, no other is clearly better
+# One-sided. The first is met by every preprocessing in every round, so it is the stricter.
+_DROPS_OUT, _IS_WORSE = 0.005, 0.01
+_SAME_VECTORS = 0.998  # a cosine
+_Each: TypeAlias = dict[Preprocessing, Array]
 _MOST_OPENED = 512  # so that a folder with few faces is not searched twice
 
 
@@ -63,41 +69,14 @@ class Sample:
         return self._crops[:size], np.array(self._people[:size])
 
 
-ROUNDS = (8, 16, 32, 64, 128)  # photos
-_ENOUGH_TO_CHECK = 32  # where the user's own way leads by then, no other is clearly better
-# One-sided. The first is met by every preprocessing in every round, so it is the stricter.
-_DROPS_OUT, _IS_WORSE = 0.005, 0.01
-_SAME_VECTORS = 0.998  # a cosine
-_Each: TypeAlias = dict[Preprocessing, Array]
-
-
-class _Field:
-    """The ways that are still in the search, with their vectors so far."""
-
-    def __init__(self, space: SearchSpace, sample: Sample) -> None:
-        self._space, self._sample, self.photos = space, sample, 0
-        self.vectors: dict[Preprocessing, list[Array]] = {way: [] for way in space.possible}
-        self.unusable: list[Preprocessing] = []
-
-    def grow(self, crops: list[Array]) -> None:
-        views = [views_of(crop) for crop in crops[self.photos :]]
-        label, self.photos = f"Trying each way to feed it, on {len(crops)} photos", len(crops)
-        for way in progress(list(self.vectors), label):
-            outputs = np.array(list(self._sample.pool.map(self._space.network(way), views)))
-            if np.isfinite(outputs).all() and outputs.any(axis=2).all():
-                self.vectors[way] += map(unit_rows, outputs)
-            else:  # half precision overflows on pixels that are far too large
-                self.unusable.append(way)
-                del self.vectors[way]
-
-    def distinct(self) -> _Each:
-        """A model may even out its input. Of the ways with one result, the first counts."""
-        kept: _Each = {}
-        for way, rows in self.vectors.items():
-            vectors = np.array(rows)
-            if not any(_agree(vectors[:, 0], other[:, 0]) for other in kept.values()):
-                kept[way] = vectors
-        return kept
+def _distinct(vectors: dict[Preprocessing, list[Array]]) -> _Each:
+    """A model may even out its input. Of the ways with one result, the first counts."""
+    kept: _Each = {}
+    for way, rows in vectors.items():
+        units = np.array(rows)
+        if not any(_agree(units[:, 0], other[:, 0]) for other in kept.values()):
+            kept[way] = units
+    return kept
 
 
 def _agree(first: Array, second: Array) -> bool:
@@ -118,13 +97,22 @@ def _as_the_graph_shows(d_primes: _Each, shown: Sequence[Preprocessing]) -> _Eac
 
 def search_preprocessing(space: SearchSpace, sample: Sample) -> PreprocessingSearch | None:
     """None where the photos are too few, or no preprocessing gives usable vectors."""
-    field, rivals = _Field(space, sample), list[Rival]()
+    # The ways that are still in the search, with their vectors of the photos that have been seen.
+    left: dict[Preprocessing, list[Array]] = {way: [] for way in space.possible}
+    rivals, unusable, seen = list[Rival](), list[Preprocessing](), 0
     for size in ROUNDS:
         crops, people = sample.first(size, least=ROUNDS[0])
         if not crops:
             return None
-        field.grow(crops)
-        if not (vectors := field.distinct()):
+        views, seen = list(map(views_of, crops[seen:])), len(crops)
+        for way in progress(list(left), f"Trying each way to feed it, on {seen} photos"):
+            outputs = np.array(list(sample.pool.map(space.network(way), views)))
+            if np.isfinite(outputs).all() and outputs.any(axis=2).all():
+                left[way] += map(unit_rows, outputs)
+            else:  # half precision overflows on pixels that are far too large
+                unusable.append(way)
+                del left[way]
+        if not (vectors := _distinct(left)):
             return None
         pairs = SamplePairs.of(people, list(vectors.values()))
         d_primes = {way: pairs.d_primes(units) for way, units in vectors.items()}
@@ -140,12 +128,12 @@ def search_preprocessing(space: SearchSpace, sample: Sample) -> PreprocessingSea
             lead = DPrimeLead.of(top, behind)
             is_hopeless = bool(top[0] >= RECOGNISES and lead.value > top[0] / 2)
             is_worse = is_hopeless or lead.is_clear(_IS_WORSE if is_last else _DROPS_OUT)
-            rivals.append(Rival(way, len(crops), lead.value, lead.error, is_worse))
+            rivals.append(Rival(way, seen, lead.value, lead.error, is_worse))
             if is_worse:
-                del field.vectors[way]
+                del left[way]
         if is_last or all(rival.clearly_worse for rival in rivals):
             break
     rivals.sort(key=lambda rival: (rival.clearly_worse, -rival.photos, rival.behind))
-    rivals += [Rival(way, len(crops), None, None, True) for way in field.unusable]
+    rivals += [Rival(way, seen, None, None, True) for way in unusable]
     is_conclusive = bool(pairs.is_varied and top[0] >= RECOGNISES)
-    return PreprocessingSearch(len(crops), pairs.people, best, float(top[0]), is_conclusive, rivals)
+    return PreprocessingSearch(seen, pairs.people, best, float(top[0]), is_conclusive, rivals)
