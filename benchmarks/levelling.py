@@ -14,9 +14,8 @@ from fairverify import FaultyReferenceError, Reference
 from fairverify.metrics.cosines import unit_rows
 from fairverify.metrics.scores import measure
 from fairverify.scoring.submission import read_predictions
-from fairverify_organizer.building.phases import scorable
+from fairverify_organizer.building.phases import scorable, split_people
 from fairverify_organizer.building.reserve import deal, dealt_pairs
-from fairverify_organizer.building.splits import split_people
 from fairverify_organizer.leaderboard.levelling import GroupAreas
 from fairverify_organizer.leaderboard.results import Contender, Merit
 from fairverify_organizer.leaderboard.rule import Rule

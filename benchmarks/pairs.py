@@ -22,8 +22,8 @@ from fairverify.metrics.arrays import unordered_key
 from fairverify.metrics.sampling import same_group_pairs
 from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.submission import Predictions
+from fairverify_organizer.building.leaks import shared_partners, two_colouring
 from fairverify_organizer.building.pairing import choose_pairs
-from fairverify_organizer.building.shape import shared_partners, two_colouring
 from harness import (
     ANNOTATIONS,
     FAIRVERIFY,

@@ -15,8 +15,8 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.protocol import Protocol
 from fairverify.io.template import Template
+from fairverify_organizer.building.leaks import block_size
 from fairverify_organizer.building.pairing import choose_pairs
-from fairverify_organizer.building.shape import block_size
 from support import DEV, ROOT, put, run_cli, run_json
 
 

@@ -25,10 +25,17 @@ from fairverify.report.result import Reported
 from .images import common_size, copy_photos
 from .leaks import DESIGN, LeakProbe
 from .pages import write_data_page, write_pages
-from .phases import SplitSize, draw_phase, image_list, phase_warnings, scorable, with_target
+from .phases import (
+    SplitSize,
+    draw_phase,
+    image_list,
+    phase_warnings,
+    scorable,
+    split_people,
+    with_target,
+)
 from .reserve import ENOUGH_PEOPLE, deal, dealt_pairs, write_batches
 from .secret import generator, renamed, seed_warnings, write_key, write_left_out
-from .splits import split_people
 
 _BLIND = PhaseRules(scores="blind")
 
