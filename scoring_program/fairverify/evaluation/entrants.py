@@ -169,17 +169,15 @@ def _systems(given: Any) -> dict[str, Embeddings]:
 
 def _shared_ids(systems: Mapping[str, Embeddings]) -> list[str]:
     """Labels go by row, so the systems' rows must be the same images."""
-    listed = {name: system.ids for name, system in systems.items()}
-    if len(lengths := set(map(len, listed.values()))) > 1:
-        sizes = ", ".join(f"{name} has {len(ids):,}" for name, ids in listed.items())
+    sizes = {name: len(system.ids) for name, system in systems.items()}
+    numbers = list(map(str, range(max(sizes.values()))))
+    named = [system.ids for system in systems.values() if system.ids != numbers]
+    if len(set(sizes.values())) > 1 or any(ids != named[0] for ids in named):
+        each = ", ".join(f"{name} has {size:,}" for name, size in sizes.items())
         raise FairverifyError(
-            f"The systems differ in their number of vectors: {sizes}. Give each a row for every "
-            "image, with NaN where it found no face."
+            f"The systems differ in their number of vectors ({each}), or in their ids. Give each a "
+            "row for every image, in one order, with NaN where it found no face."
         )
-    numbers = list(map(str, range(lengths.pop())))
-    named = [ids for ids in listed.values() if ids != numbers]
-    if any(ids != named[0] for ids in named):
-        raise FairverifyError("The systems' ids differ, or are in another order. Sort them alike.")
     return named[0] if named else numbers
 
 

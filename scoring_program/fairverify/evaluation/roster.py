@@ -32,20 +32,16 @@ from ..scoring.submission import Submission
 from .entrants import Entrant, labelled_images
 
 _MOST_ABSENT = 0.2  # where more images have no vector, the ids are likelier to be at fault
-
-
 _TABLES = (".csv", ".tsv", ".txt", ".npy")
 
 
 def _is_stored(system: str) -> bool:
     if (suffix := Path(system).suffix.lower()) in (".npz", ".zip"):
         return True
-    if holds_vectors(Path(system)):
-        raise FairverifyError(f"{system} holds vectors, but is not an .npz. {CONVERT}")
-    if suffix in _TABLES:
+    if suffix in _TABLES or holds_vectors(Path(system)):
         raise FairverifyError(
-            f"{system} is not an .npz of embeddings. For scores of listed pairs, use `fairverify "
-            "score` or `fairverify compare`. For vectors, use `fairverify import embeddings`."
+            f"{system} is not an .npz of embeddings. Does it hold vectors? {CONVERT} For scores "
+            "of listed pairs, use `fairverify score` or `fairverify compare`."
         )
     return False
 
