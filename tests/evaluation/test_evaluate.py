@@ -44,26 +44,28 @@ def photos(tmp_path_factory):
 
 
 def test_the_command_and_the_function_agree(given):
-    found = run_json(*given, "--fmr", 0.01, "--fmr", 0.002)
-    own = evaluated(
+    report = run_json(*given, "--fmr", 0.01, "--fmr", 0.002)
+    evaluation = evaluated(
         {"ours": fairverify.Embeddings(IDS, VECTORS)}, PEOPLE, GROUPS, fmr=[0.01, 0.002]
     )
-    assert found == json.loads(json.dumps(own.to_dict(), allow_nan=False))
-    AllPairs(VECTORS, PEOPLE, GROUPS).check(found["systems"][0])
+    assert report == json.loads(json.dumps(evaluation.to_dict(), allow_nan=False))
+    AllPairs(VECTORS, PEOPLE, GROUPS).check(report["systems"][0])
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 def test_vectors_in_any_order_among_others_that_have_no_label(kind, metric, given):
-    own = VECTORS.astype(kind)
-    own[3] = np.nan
-    others = np.outer([np.inf, 0, np.nan], np.ones(own.shape[1])).astype(kind)
-    ids, vectors = np.array([*IDS, "p", "q", "r"]), np.vstack([own, others])
+    expected = VECTORS.astype(kind)
+    expected[3] = np.nan
+    others = np.outer([np.inf, 0, np.nan], np.ones(expected.shape[1])).astype(kind)
+    ids, vectors = np.array([*IDS, "p", "q", "r"]), np.vstack([expected, others])
     kept = np.random.default_rng(0).permutation(len(ids))
     kept = kept[kept != 7]
     np.savez("ours.npz", ids=ids[kept], embeddings=np.asfortranarray(vectors[kept]))
-    own[7] = np.nan
-    AllPairs(own, PEOPLE, GROUPS, metric).check(run_json(*given, "--metric", metric)["systems"][0])
+    expected[7] = np.nan
+    AllPairs(expected, PEOPLE, GROUPS, metric).check(
+        run_json(*given, "--metric", metric)["systems"][0]
+    )
 
 
 def test_the_scores_are_those_on_the_list_that_split_draws(given, tmp_path):
@@ -148,8 +150,8 @@ def test_a_gate_on_compare():
 
 def test_a_default_target_that_is_looser_than_usual_is_warned_of():
     for fmr, is_warned in ((None, True), (0.01, False)):
-        found = evaluated(*crowd(0, 20), fmr=fmr)
-        assert any("so the target is 0.01" in text for text in found.warnings) == is_warned
+        evaluation = evaluated(*crowd(0, 20), fmr=fmr)
+        assert any("so the target is 0.01" in text for text in evaluation.warnings) == is_warned
 
 
 def test_the_photos_in_which_embed_found_no_face_have_failed():
@@ -168,15 +170,15 @@ def test_score_says_which_of_several_targets_it_used():
 def test_the_page_and_the_paper(others, given, tmp_path, browse):
     table = pd.read_csv("labels.csv", dtype=str).replace({"kind": {"c": f"={MARKUP}"}})
     table.to_csv("labels.csv", index=False)
-    found = run_json(*given, *others, "--report", "r.html", "--paper", "paper")
+    report = run_json(*given, *others, "--report", "r.html", "--paper", "paper")
     page = browse(tmp_path / "r.html")
-    assert page.locator(".finding").first.text_content() == found["finding"]
-    assert MARKUP in found["finding"] and "faces" not in page.inner_text("body")[:500]
+    assert page.locator(".finding").first.text_content() == report["finding"]
+    assert MARKUP in report["finding"] and "faces" not in page.inner_text("body")[:500]
     assert page.locator("h1 + .finding + figure").count() == 1
     assert "Worst-group FNMR" in " ".join(compiled(tmp_path / "paper").split())
     rates = pd.read_csv(tmp_path / "paper/error_rates.csv")
     assert rates.group[0] == f"'={MARKUP}"
-    assert rates.fmr[0] == pytest.approx(found["systems"][0]["points"][0]["groups"][0]["fmr"])
+    assert rates.fmr[0] == pytest.approx(report["systems"][0]["points"][0]["groups"][0]["fmr"])
     assert "--force" in run_cli(*given, "--report", "r.html", status=2).stderr
 
 
@@ -198,9 +200,9 @@ def test_a_photo_that_cannot_be_read_is_rejected_and_not_dropped(photos, tmp_pat
     labels = draw_people(folder, 12)
     put(folder / "p1/0.jpg", b"not a photo")
     options = ["--images", folder, "--labels", labels, "--by", "kind", "--threshold", -1]
-    found = run_json("evaluate", photos / "model.onnx", *options, "--detector", "none")
-    (system,) = found["systems"]
-    assert (found["images"], system["failures"]["ids"]) == (48, ["p1/0"])
+    report = run_json("evaluate", photos / "model.onnx", *options, "--detector", "none")
+    (system,) = report["systems"]
+    assert (report["images"], system["failures"]["ids"]) == (48, ["p1/0"])
     assert [row["false_non_matches"] for row in system["points"][0]["groups"]] == [0, 3]
 
 
@@ -213,10 +215,12 @@ def test_the_hints_lead_to_every_person(photos, tmp_path, monkeypatch):
     folder = photos / "photos"
     run_cli("embed", photos / "model.onnx", folder, "--detector", "none", "--out", "embeddings.npz")
     columns = ["--protected", "kind", "--legitimate", "light", "--out", "my labels"]
-    found = run_json(*hint("import", "folder", folder, "--labels", folder / "people.csv", *columns))
-    assert (found["people"], found["images"], found["given"]) == (60, 240, ["light"])
+    report = run_json(
+        *hint("import", "folder", folder, "--labels", folder / "people.csv", *columns)
+    )
+    assert (report["people"], report["images"], report["given"]) == (60, 240, ["light"])
     listed = run_json(*hint("split", "my labels/annotations.csv", "--share", 1, "--out", "ref"))
-    assert listed["accuracy"] == pytest.approx(found["systems"][0]["scores"]["accuracy"])
+    assert listed["accuracy"] == pytest.approx(report["systems"][0]["scores"]["accuracy"])
     assert listed["gaps"]["tested"]
 
 
@@ -238,16 +242,14 @@ def test_labels_in_any_container():
 
 
 def test_the_tables_and_the_notebook():
-    found = evaluated(VECTORS, PEOPLE, GROUPS, fmr=0.01, threshold=0.9)
-    assert found.points.target.isna().tolist() == [False, True] and found.choice.empty
-    assert [len(own) for own in (found.error_rates, found.cross, found.identification)] == [
-        6,
-        18,
-        6,
-    ]
-    assert (found.error_rates.fmr_low <= found.error_rates.fmr).all()
-    assert found.scores.accuracy[0] == found.to_dict()["systems"][0]["scores"]["accuracy"]
-    assert "is worst off" in found._repr_html_() and repr(found) == "<Evaluation of 'system'>"
+    evaluation = evaluated(VECTORS, PEOPLE, GROUPS, fmr=0.01, threshold=0.9)
+    assert evaluation.points.target.isna().tolist() == [False, True] and evaluation.choice.empty
+    tables = evaluation.error_rates, evaluation.cross, evaluation.identification
+    assert list(map(len, tables)) == [6, 18, 6]
+    assert (evaluation.error_rates.fmr_low <= evaluation.error_rates.fmr).all()
+    assert evaluation.scores.accuracy[0] == evaluation.to_dict()["systems"][0]["scores"]["accuracy"]
+    assert "is worst off" in evaluation._repr_html_()
+    assert repr(evaluation) == "<Evaluation of 'system'>"
 
 
 @pytest.mark.parametrize(
