@@ -105,9 +105,9 @@ def with_row(vectors, value):
         (lambda i, v: {"ids": [*i, "100"], "embeddings": [*v, v[3]]}, "1 id repeated: '100'"),
         (
             lambda i, v: {"embeddings": with_row(v, np.nan)},
-            "NaN or infinite values for 1 id: '100'",
+            "NaN or infinite values, or zeros alone, for 1 id: '100'",
         ),
-        (lambda i, v: {"embeddings": with_row(v, 0)}, "zeros"),
+        (lambda i, v: {"embeddings": with_row(v, 0)}, "zeros alone, for 1 id: '100'"),
         (lambda i, v: {"offsets": np.full(36, np.inf)}, "NaN or infinite"),
         (lambda i, v: {"offsets": np.zeros(35)}, "one number for each"),
         (lambda i, v: {"offset": np.zeros(36)}, "Name it offsets"),

@@ -18,7 +18,7 @@ from support import DEV, ROOT, SAMPLE, WORKED, edit, put
         ("images.csv", "ann2,ann,F", "ann2,ann,f", "another spelling of 'F' on 1 row: line 3"),
         ("images.csv", "ann2,ann,F,0", 'ann2,ann,F,"0', "quote on line 3"),
         ("images.csv", ",M,", ",F,", "1 protected group"),
-        ("pairs.csv", "ann1,ann2", "ann1,zoe", "1 id not in images.csv: line 2 ('zoe')"),
+        ("pairs.csv", "ann1,ann2", "ann1,zoe", "not in images.csv on 1 row: line 2 ('zoe')"),
         ("pairs.csv", "TEMPLATE_ID1,TEMPLATE_ID2", "ann1,zoe", "starts with 'ann1,zoe'"),
         ("protocol.json", "legitimate", "legitimat", "Did you mean 'legitimate'"),
         ("protocol.json", "{", '{"min_cell": 5,', "No stratum has 5 positive pairs"),
@@ -97,7 +97,7 @@ def test_the_committed_demo_is_what_the_generator_makes(tmp_path):
 @pytest.mark.parametrize("new", ["\uff41nn", "ANN", "ann."])
 def test_a_person_spelled_twice_gets_a_warning(new, worked):
     edit(worked / "reference/images.csv", "ann2,ann", f"ann2,{new}")
-    assert "count as two people" in fairverify.Reference.load(worked / "reference").warnings[0]
+    assert "count as two values" in fairverify.Reference.load(worked / "reference").warnings[0]
 
 
 def test_a_stray_word_among_codes_gets_a_warning(worked):

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import FairverifyError, count, quote
 from ..io.ids import without_suffix
-from ..io.npz import ARRAY_BYTES
+from ..io.npz import ARRAY_BYTES, HOW_TO_SAVE
 from ..io.numbers import integer_spelling, parse_decimal
 from ..io.terminal import progress
 from ..metrics.arrays import Array
@@ -24,6 +24,11 @@ from .sheet import Sheet
 _STEM = re.compile(r"(.*?)\d+\W?")  # of columns named 0, e0 or fc7_0
 _GAP = re.compile(r"[\s,\[\]]+")
 _MIXED = re.compile(rb"[^\n,\"]*[^\s,] \[?-?\d*\.\d+,")  # a space after the path, and then commas
+_UNREAD = {
+    rb"^\x80": "it is a pickle, which is never loaded",
+    rb'^\s*(\{|\[\s*[{"])': "it is JSON, which is not read",
+    rb'"\[[^\]"]*(\n|\.\.\.)': "its cells hold arrays as numpy prints them, rounded or cut short",
+}
 _OUTSIZED = 8  # times the largest of the other columns
 _Row: TypeAlias = tuple[int, str, Sequence[str]]  # a line's number, its id, and its numbers
 
@@ -81,9 +86,7 @@ def read_id_list(path: Path, data: bytes, key: str | None) -> tuple[list[str], s
         sheet = Sheet(path, data, separators="\t")
     only = sheet.names[0] if len(sheet.names) == 1 else None
     if not (column := sheet.column(key) if key else only or _id_column(sheet, sheet.names)):
-        raise FairverifyError(
-            f"{path}: no column has an id for each image. Add their paths. {sheet.preview()}"
-        )
+        sheet.reader.fail(f"no column has an id for each image. Add their paths. {sheet.preview()}")
     return sheet.read([column]).ids(column).tolist(), f"{column} of {path}"
 
 
@@ -151,9 +154,7 @@ def _parsed(sheet: Sheet, rows: Iterable[_Row], size: int) -> tuple[list[str], A
             vectors.append(np.array(cells, float))
         except ValueError:
             if any(cells) and (odd := [cell for cell in cells if not is_number_or_nan(cell)]):
-                sheet.reader.fail(
-                    f"line {line} has {quote(odd[0])} in place of a number. Correct it."
-                )
+                sheet.reader.fail(f"line {line} has {quote(odd[0])} for a number. Correct it.")
             vectors.append(np.array(list(map(parse_decimal, cells))))
         ids.append(name)
         if 4 * size * len(ids) > ARRAY_BYTES:
@@ -221,16 +222,9 @@ def read_vector_text(
     path: Path, data: bytes, key: str | None, vector: str | None, has_ids: bool
 ) -> VectorFile:
     """`has_ids`: another file lists them, so this one need not."""
-    if re.match(rb'\s*(\{|\[\s*[{"])', data):
-        raise FairverifyError(
-            f"{path} is JSON, which is not read. Save it with numpy.savez(path, ids=..., "
-            "embeddings=...)."
-        )
-    if re.search(rb'"\[[^\]"]*(\n|\.\.\.)', data[: 1 << 16]):
-        raise FairverifyError(
-            f"{path}: its cells hold arrays as numpy prints them, rounded and over several lines. "
-            "Save each with .tolist(), or all of them with numpy.save."
-        )
+    for sign, problem in _UNREAD.items():
+        if re.search(sign, data[: 1 << 16]):
+            raise FairverifyError(f"{path}: {problem}. {HOW_TO_SAVE}")
     if _MIXED.match(data):
         return _from_lines(Sheet(path, data, separators=" "))
     sheet = Sheet(path, data)

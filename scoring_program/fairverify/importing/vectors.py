@@ -4,39 +4,29 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..errors import FairverifyError, Notice, SubmissionError, count, few_quoted, quote
-from ..io.embeddings import Embeddings
-from ..io.npz import ARRAY_BYTES, read_vector_arrays
+from ..io.embeddings import Embeddings, has_cosine, id_texts
+from ..io.npz import ARRAY_BYTES, HOW_TO_SAVE, read_vector_arrays
 from ..io.outputs import check_free
 from ..io.tables import read_bytes
 from ..io.terminal import progress
 from ..io.zips import is_litter, is_zip
 from ..labels.image_ids import short_ids
-from ..metrics.arrays import Array
 from .results import Account, ImportedVectors, ReadAs
 from .sheet import title_warning
 from .source import NPY, read_npy
 from .vector_tables import VectorFile, read_id_list, read_vector_text, unclear
 
 
-def _could_be_ids(values: Array) -> bool:
-    return values.ndim == 1 and values.dtype.kind in "USiu"
-
-
-def _as_ids(path: Path, values: Any) -> list[str]:
-    return Embeddings(values, np.ones((len(values), 1)), name=str(path)).ids
-
-
 def _read_ids(path: Path, key: str | None) -> tuple[list[str], str]:
     if not (data := read_bytes(path)).startswith(NPY):
         return read_id_list(path, data, key)
-    if not _could_be_ids(ids := read_npy(path, data)):
+    if not (ids := id_texts(read_npy(path, data))):
         raise FairverifyError(f"{path}: it must hold one text or whole number for each vector.")
-    return _as_ids(path, ids), str(path)
+    return ids, str(path)
 
 
 def _from_npz(path: Path, key: str | None, vector: str | None) -> VectorFile:
@@ -50,13 +40,11 @@ def _from_npz(path: Path, key: str | None, vector: str | None) -> VectorFile:
     if len(tables) > 1:
         raise FairverifyError(unclear(path, "which array has the vectors", "--vector", tables))
     if not tables or "offsets" in arrays:
-        raise FairverifyError(
-            f"{path}: it holds {few_quoted(names)}. Save the vectors and their ids alone, with "
-            "numpy.savez(path, ids=..., embeddings=...)."
-        )
+        raise FairverifyError(f"{path}: it holds {few_quoted(names)}. {HOW_TO_SAVE}")
     values = arrays[tables[0]]
-    lists = [n for n, array in arrays.items() if _could_be_ids(array) and len(array) == len(values)]
-    keys = [n for n in lists if (n == key if key else len(set(arrays[n])) == len(values))]
+    lists = {name: id_texts(array) or [] for name, array in arrays.items()}
+    lists = {name: ids for name, ids in lists.items() if len(ids) == len(values) > 0}
+    keys = [n for n, ids in lists.items() if (n == key if key else len(set(ids)) == len(ids))]
     if key and not keys:
         raise FairverifyError(
             f"{path}: no array {quote(key)} with an id for each vector. It holds "
@@ -65,18 +53,15 @@ def _from_npz(path: Path, key: str | None, vector: str | None) -> VectorFile:
     if len(keys) > 1:
         raise FairverifyError(unclear(path, "which array has the ids", "--key", keys))
     key, unused = next(iter(keys), None), [name for name in names if name not in (*tables, *keys)]
-    ids = _as_ids(path, arrays[key]) if key else None
-    return VectorFile(values, ids, ReadAs(key=key, vector=tables[0], unused=unused))
+    return VectorFile(
+        values, lists.get(key or ""), ReadAs(key=key, vector=tables[0], unused=unused)
+    )
 
 
 def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: bool) -> VectorFile:
     if is_zip(path):
         return _from_npz(path, key, vector)
-    if (data := read_bytes(path)).startswith(b"\x80"):
-        raise FairverifyError(
-            f"{path} is a pickle, which is never loaded. Save the vectors with numpy.save."
-        )
-    if not data.startswith(NPY):
+    if not (data := read_bytes(path)).startswith(NPY):
         return read_vector_text(path, data, key, vector, has_ids)
     values = read_npy(path, data).squeeze()
     if values.ndim not in (1, 2) or values.dtype.kind not in "fiu":
@@ -153,10 +138,7 @@ def import_vectors(
     if values.dtype == float and values.nbytes > ARRAY_BYTES:
         values = values.astype(np.float32)
     if values.nbytes > ARRAY_BYTES:
-        raise FairverifyError(
-            f"{name}: the vectors take over {ARRAY_BYTES:,} bytes. Keep only the rows that are "
-            "needed."
-        )
+        raise FairverifyError(f"{name}: the vectors take over {ARRAY_BYTES:,} bytes. Keep fewer.")
     if len(ids) != len(values):
         raise FairverifyError(
             f"{ids_file} has {count(len(ids), 'id')}, for {count(len(values), 'vector')}. Give "
@@ -172,9 +154,8 @@ def import_vectors(
             "each image an id of its own, such as its path, and not its person's."
         )
     titles = [(path, title) for path, part in parts.items() for title in part.titles]
-    warnings: list[Notice] = [title_warning(path, title) for path, title in titles[:1]]
-    is_empty = ~np.isfinite(values).all(axis=1) | ~values.any(axis=1)
-    if empty := [ids[row] for row in np.flatnonzero(is_empty)]:
+    warnings = [title_warning(path, title) for path, title in titles[:1]]
+    if empty := [ids[row] for row in np.flatnonzero(~has_cosine(values))]:
         text = (
             f"No usable vector for {count(len(empty), 'image')}: {few_quoted(empty)}. `evaluate` "
             "counts them as failed, and `score` refuses a list that needs them."

@@ -99,21 +99,29 @@ def stray_warnings(
     table: InputTable | None = None,
     fix: str = "leave the field blank",
 ) -> list[Notice]:
+    effect = f"which counts as a value of its own. If it means unknown, {fix}."
     return [
-        Notice(
-            "stray-value",
-            f"{f'{table.name}: ' if table else ''}{name} has the value {quote(word)}"
-            f"{_line(table, column, word, 'first on ')}, which counts as a value of its own. "
-            f"If it means unknown, {fix}.",
-        )
+        Notice("stray-value", f"{_cited(table, name, column, word)}, {effect}")
         for name, column in columns.items()
         for word in _strays(column)
         if word not in protocol.names_of(name)
     ]
 
 
-def _line(table: InputTable | None, column: Column, word: str, where: str = "") -> str:
-    return f" ({where}line {table.lines[column.rows_of(word)[0]]})" if table else ""
+def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None) -> list[Notice]:
+    """Generated ids can differ in case alone, so this is no error."""
+    effect = "which count as two values. If they are one, use one spelling."
+    return [
+        Notice("spelled-twice", f"{_cited(table, name, column, *twins)}, {effect}")
+        for name, column in columns.items()
+        if (twins := column.spelled_twice())
+    ]
+
+
+def _cited(table: InputTable | None, name: str, column: Column, word: str, twin: str = "") -> str:
+    line = f" (first on line {table.lines[column.rows_of(word)[0]]})" if table else ""
+    text = f"{name} has the value {quote(word)}{line}" + f" and {quote(twin)}" * bool(twin)
+    return f"{table.name}: {text}" if table else text
 
 
 def _strays(column: Column) -> list[str]:
@@ -135,17 +143,3 @@ def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:
         fix = "Fill it in, or take it out of protocol.json."
         table.refuse(column.rows_of(""), name, f"{name} is blank", fix)
     return column
-
-
-def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None) -> list[Notice]:
-    """Generated ids can differ in case alone, so this is no error."""
-    return [
-        Notice(
-            "spelled-twice",
-            f"{f'{table.name}: ' if table else ''}{name} {quote(twins[0])}"
-            f"{_line(table, column, twins[0])} and {quote(twins[1])} count as two people. If they "
-            "are one, use one spelling.",
-        )
-        for name, column in columns.items()
-        if (twins := column.spelled_twice())
-    ]

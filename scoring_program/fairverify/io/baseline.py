@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import FaultyReferenceError
 from ..metrics.shapes import SCORES, PerScore, Scores
-from .documents import check_format, is_number, read_json
+from .documents import is_number, read_reference_json
 from .signature import comparable
 
 
@@ -16,8 +16,7 @@ class Baseline:
 
     @classmethod
     def load(cls, path: Path) -> "Baseline":
-        document = read_json(path, FaultyReferenceError)
-        check_format(document, path, FaultyReferenceError)
+        document = read_reference_json(path)
         for key in SCORES:
             if not is_number(document.get(key)) or not 0 <= document[key] <= 1:
                 raise FaultyReferenceError(

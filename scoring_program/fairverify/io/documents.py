@@ -2,12 +2,11 @@
 
 import difflib
 import json
-import math
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..errors import FairverifyError, quote
+from ..errors import FairverifyError, FaultyReferenceError, quote
 from .tables import read_bytes
 from .text import TextError, decode
 
@@ -25,7 +24,7 @@ def read_text(path: Path, error: type[FairverifyError] = FairverifyError) -> str
     return text if text.endswith("\n") else text + "\n"
 
 
-def _mapping(value: Any, path: Path, error: type[FairverifyError]) -> dict[str, Any]:
+def as_mapping(value: Any, path: Path, error: type[FairverifyError]) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise error(f"{path}: it must hold keys with their values, as the documentation shows.")
     return value
@@ -49,7 +48,7 @@ def read_json(path: Path, error: type[FairverifyError] = FairverifyError) -> dic
         ) from None
     except (RecursionError, ValueError):
         raise error(f"{path}: it is not ordinary JSON. Is it the right file?") from None
-    return _mapping(value, path, error)
+    return as_mapping(value, path, error)
 
 
 def unknown_key(key: object, known: Collection[str]) -> str:
@@ -82,5 +81,14 @@ def check_format(
         )
 
 
+def read_reference_json(path: Path, keys: Collection[str] = ()) -> dict[str, Any]:
+    """One of a reference's files, less its `format`. If `keys` are given, it may have no others."""
+    given = read_json(path, FaultyReferenceError)
+    check_format(given, path, FaultyReferenceError)
+    given.pop("format", None)
+    check_keys(given, keys or given, path, FaultyReferenceError)
+    return given
+
+
 def is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value)
+    return type(value) in (int, float) and abs(value) < 1e300  # so neither infinite nor NaN

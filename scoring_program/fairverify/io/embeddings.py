@@ -37,7 +37,7 @@ _SAME_LENGTHS = Notice(
 )
 
 
-def _id_texts(given: Any) -> list[str] | None:
+def id_texts(given: Any) -> list[str] | None:
     """None unless they are one list of texts, paths or integers."""
     if isinstance(given, str | bytes | Set | Mapping) or not hasattr(given, "__len__"):
         return None
@@ -51,6 +51,11 @@ def _id_texts(given: Any) -> list[str] | None:
             return None
         texts.append(tidy(str(value)).strip().replace("\\", "/"))
     return texts
+
+
+def has_cosine(vectors: Array) -> Array:
+    """Which rows are finite, and not all zeros."""
+    return np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,36 +75,22 @@ class Embeddings:
     copy: InitVar[bool] = True
 
     def __post_init__(self, copy: bool) -> None:
-        if (ids := _id_texts(self.ids)) is None:
+        if (ids := id_texts(self.ids)) is None:
             kind = getattr(self.ids, "dtype", f"a {type(self.ids).__name__}")
             shape = f" of shape {self.ids.shape}" if hasattr(self.ids, "shape") else ""
             self.refuse(
                 f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
                 f"{kind}{shape}."
             )
-        vectors = self._numbers("embeddings", self.vectors, copy)
-        if vectors.ndim != 2 or len(vectors) != len(ids) or vectors.dtype.kind not in "fiu":
-            self.refuse(
-                f"embeddings must have one row of numbers for each of the {len(ids):,} ids, but "
-                f"is {vectors.dtype} of shape {vectors.shape}."
-            )
-        if not 1 <= vectors.shape[1] <= MOST_NUMBERS:
-            self.refuse(
-                f"a vector has {vectors.shape[1]:,} numbers. Give it 1 to {MOST_NUMBERS:,}."
-            )
-        offsets = None if self.offsets is None else self._numbers("offsets", self.offsets, copy)
-        if offsets is not None and (
-            offsets.shape != (len(ids),) or offsets.dtype.kind not in "fiu"
-        ):
-            self.refuse(
-                f"offsets must be one number for each of the {len(ids):,} ids, but is "
-                f"{offsets.dtype} of shape {offsets.shape}."
-            )
         object.__setattr__(self, "ids", ids)
-        object.__setattr__(self, "vectors", vectors)
-        object.__setattr__(self, "offsets", offsets)
+        object.__setattr__(self, "vectors", self._per_id("embeddings", self.vectors, 2, copy))
+        if not 1 <= (size := self.vectors.shape[1]) <= MOST_NUMBERS:
+            self.refuse(f"a vector has {size:,} numbers. Give it 1 to {MOST_NUMBERS:,}.")
+        if self.offsets is not None:
+            object.__setattr__(self, "offsets", self._per_id("offsets", self.offsets, 1, copy))
 
-    def _numbers(self, what: str, given: Any, copy: bool) -> Array:
+    def _per_id(self, what: str, given: Any, axes: int, copy: bool) -> Array:
+        """An array of numbers, with one entry for each id."""
         if isinstance(given, pd.DataFrame):
             strays = given.select_dtypes(exclude="floating").columns
             if 0 < len(strays) < len(given.columns):
@@ -108,15 +99,20 @@ class Embeddings:
                     "an index or a label, drop it."
                 )
         try:
-            values = np.asarray(given)
+            values = np.asarray(given).copy() if copy else np.asarray(given)
             if values.dtype == object:  # such as a Series with a vector in each cell
-                return np.array(values.tolist())
-            return values.copy() if copy else values
+                values = np.array(values.tolist())
         except (TypeError, ValueError, RuntimeError) as problem:
             self.refuse(
                 f"{what} cannot be made an array ({quote(problem, 120)}). Give rows of one length; "
                 "for a tensor, write x.detach().float().cpu()."
             )
+        if values.ndim != axes or len(values) != len(self.ids) or values.dtype.kind not in "fiu":
+            self.refuse(
+                f"{what} must have one {'number' if axes == 1 else 'row of numbers'} for each of "
+                f"the {len(self.ids):,} ids, but is {values.dtype} of shape {values.shape}."
+            )
+        return values
 
     def refuse(self, problem: str) -> NoReturn:
         raise SubmissionError(f"{self.name}: {problem}")
@@ -129,18 +125,13 @@ class Embeddings:
     def load(source: PathLike | IO[bytes], name: str = "") -> "Embeddings":
         """Read an `.npz`, or the `.zip` that `write` makes."""
         name = name or str(source)
-
-        def refuse(problem: str) -> NoReturn:
-            raise SubmissionError(f"{name}: {problem}")
-
-        arrays, others = read_vector_arrays(source, name, KEYS)
-        if absent := [key for key in ("ids", "embeddings") if key not in arrays]:
-            held = [*arrays, *others]
-            listed = few_quoted(held) or "nothing"
+        arrays, others = read_vector_arrays(source, name, KEYS, SubmissionError)
+        if absent := " or ".join(key for key in ("ids", "embeddings") if key not in arrays):
+            held = few_quoted([*arrays, *others]) or "nothing"
             fix = HOW_TO_SAVE + f" Or c{CONVERT[1:]}" * str(source).lower().endswith(".npz")
-            refuse(f"no array {' or '.join(absent)}; it holds {listed}. {fix}")
+            raise SubmissionError(f"{name}: no array {absent}; it holds {held}. {fix}")
         if close := [key for key in others if key.lower().rstrip("s") == "offset"]:
-            refuse(f"it has an array {quote(close[0])}, which would be ignored. Name it offsets.")
+            raise SubmissionError(f"{name}: {quote(close[0])} would be ignored. Name it offsets.")
         ids: Any = arrays["ids"]
         about = read_about(arrays, name, SubmissionError)
         return Embeddings(ids, arrays["embeddings"], arrays.get("offsets"), about, name, copy=False)
@@ -195,23 +186,15 @@ class Embeddings:
                 f"of the {len(wanted):,} images needed, it has no row for {listed(rows < 0)}."
                 f"{example} Embed every image of this phase, under its own id."
             )
-        finite, zero = np.empty((2, len(rows)), bool)
-        step = _CHECKED_VALUES // self.vectors.shape[1]
-        for block in (slice(start, start + step) for start in range(0, len(rows), step)):
-            vectors = self.vectors[rows[block]]
-            finite[block], zero[block] = np.isfinite(vectors).all(axis=1), ~vectors.any(axis=1)
+        blocks = np.array_split(rows, len(rows) * self.vectors.shape[1] // _CHECKED_VALUES + 1)
+        is_usable = np.concatenate([has_cosine(self.vectors[block]) for block in blocks])
         if self.offsets is not None:
-            finite &= np.abs(self.offsets[rows].astype(float)) < 1e300
-        if not finite.all():
+            is_usable &= np.abs(self.offsets[rows].astype(float)) < 1e300
+        if not is_usable.all():
             self.refuse(
-                f"NaN or infinite values for {listed(~finite)}. Embed them again. Where no face "
-                "is found, embed the middle of the photo, or use `fairverify evaluate`, which "
-                "counts failures."
-            )
-        if zero.any():
-            self.refuse(
-                f"a vector of zeros, which has no cosine, for {listed(zero)}. Where no face is "
-                "found, embed the middle of the photo."
+                f"NaN or infinite values, or zeros alone, for {listed(~is_usable)}. Embed them "
+                "again. Where no face is found, embed the middle of the photo, or use `fairverify "
+                "evaluate`, which counts failures."
             )
         return rows, warnings
 
@@ -223,44 +206,33 @@ class Embeddings:
             list(wanted), self.vectors[rows], offsets, self.about, self.name, warnings, copy=False
         )
 
-    def _pooled(
-        self, template: Template, pooling: pd.DataFrame
-    ) -> tuple[Array, Array | None, list[Notice]]:
-        """A vector and an offset for each template; and warnings."""
-        members = pooling[pooling.template.isin(used := template.used)]
-        image, names = pd.factorize(members.image)
-        rows, warnings = self._usable_rows(names.tolist())
-        weights = pool_by_media(
-            np.searchsorted(used, members.template), members.media.to_numpy(), image
-        )
-        vectors = pooled(weights, self.vectors, rows, template.pools_raw)
-        if not (vectors.any(axis=1).all() and np.isfinite(vectors).all()):
-            self.refuse(
-                "the vectors of a template add up to zero, or overflow. Embed its images again."
-            )
-        lengths = np.linalg.norm(self.vectors[rows[:: len(rows) // 1000 + 1]].astype(float), axis=1)
-        if (np.ptp(lengths) < 0.01 * lengths.max()) == template.pools_raw:
-            warnings.append(_SAME_LENGTHS if template.pools_raw else _UNEQUAL_LENGTHS)
-        return vectors, None if self.offsets is None else weights @ self.offsets[rows], warnings
-
     def used_by(self, template: Template) -> list[str]:
         """Its own ids for the images that `pair_scores` took."""
-        wanted = [template.ids[code] for code in template.used]
-        if (pooling := template.pooling) is not None:
-            wanted = pooling.image[pooling.template.isin(template.used)].unique().tolist()
-        return [self.ids[row] for row in self._rows(wanted)[0]]
+        return [self.ids[row] for row in self._rows(template.images)[0]]
 
     def pair_scores(self, template: Template) -> tuple[Array, list[Notice]]:
         """The cosine of each pair, less both images' offsets; and warnings."""
-        used, pooling = template.used, template.pooling
-        if pooling is None:
-            rows, warnings = self._usable_rows([template.ids[code] for code in used])
+        used, (rows, warnings) = template.used, self._usable_rows(template.images)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        if template.pooling is None:
             vectors = self.vectors[rows]
-            offsets = None if self.offsets is None else self.offsets[rows]
         else:
-            vectors, offsets, warnings = self._pooled(template, pooling)
+            members = template.pooling[template.pooling.template.isin(used)]
+            owner, image = np.searchsorted(used, members.template), pd.factorize(members.image)[0]
+            weights = pool_by_media(owner, members.media.to_numpy(), image)
+            vectors = pooled(weights, self.vectors, rows, template.pools_raw)
+            if not has_cosine(vectors).all():
+                self.refuse("a template's vectors add up to zero, or overflow. Embed them again.")
+            offsets = None if offsets is None else weights @ offsets
+            warnings += self._length_warnings(rows, template.pools_raw)
         place = np.zeros(len(template.ids), np.int32)
         place[used] = np.arange(len(used))
         first, second = place.take(template.first), place.take(template.second)
         matcher = Matcher.of(vectors, np.arange(len(vectors)), offsets, False)
         return matcher.scores(first, second), warnings
+
+    def _length_warnings(self, rows: Array, pools_raw: bool) -> list[Notice]:
+        lengths = np.linalg.norm(self.vectors[rows[:: len(rows) // 1000 + 1]].astype(float), axis=1)
+        if np.ptp(lengths) < 0.01 * lengths.max():
+            return [_SAME_LENGTHS] if pools_raw else []
+        return [] if pools_raw else [_UNEQUAL_LENGTHS]

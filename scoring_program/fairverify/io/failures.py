@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from ..encoding import Hidden
 from ..errors import FaultyReferenceError, Notice, count, first_few, quote
 from ..metrics.arrays import Array
-from .documents import check_format, read_json
+from .documents import read_reference_json
 from .signature import fingerprint
 
 Treatment: TypeAlias = Literal["reject", "drop"]
@@ -46,8 +46,7 @@ class FailureRecord:
 
     @classmethod
     def load(cls, path: Path) -> "FailureRecord":
-        given = read_json(path, FaultyReferenceError)
-        check_format(given, path, FaultyReferenceError)
+        given = read_reference_json(path)
 
         def group(row: Any) -> GroupFailed:
             name, *counts = (row[field.name] for field in fields(GroupFailed))
@@ -69,21 +68,13 @@ class FailureRecord:
 
     def behind(self, scores: Array) -> list[FailedComparisons]:
         """Those of the system with these scores. Dropped pairs are missing for any other too."""
-        digest = fingerprint(scores)
-        matches = [
-            row
-            for row, known in zip(self.systems, self.fingerprints, strict=True)
-            if known == digest
-        ]
-        return matches[:1] or [
-            replace(row, is_own=False) for row in self.systems if row.treatment == "drop"
-        ]
+        if (digest := fingerprint(scores)) in self.fingerprints:
+            return [self.systems[self.fingerprints.index(digest)]]
+        return [replace(row, is_own=False) for row in self.systems if row.treatment == "drop"]
 
 
 def failure_warning(system: FailedComparisons) -> Notice:
-    groups = sorted(
-        (group for group in system.groups if group.group), key=lambda group: -group.rate
-    )
+    groups = sorted((row for row in system.groups if row.group), key=lambda row: -row.rate)
     rates = (
         f"{group.failed:,} of {group.pairs:,} ({group.rate:.1%}) in {quote(group.group)}"
         for group in groups

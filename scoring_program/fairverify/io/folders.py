@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from .ids import is_photo, without_suffix
+from .ids import is_photo
 from .text import tidy
 from .zips import is_litter
 
@@ -49,8 +49,3 @@ def walk(folder: Path) -> Iterator[tuple[EntryKind, str, Path]]:
                 yield kind, tidy(name).strip(), path
             else:  # links come after the folders themselves
                 (waiting.append if entry.is_symlink() else waiting.appendleft)((path, name + "/"))
-
-
-def ids_below(folder: Path) -> list[str]:
-    """Those that `embed` gives the photos."""
-    return sorted({without_suffix(name) for kind, name, _ in walk(folder) if kind == "photo"})

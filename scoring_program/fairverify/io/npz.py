@@ -1,4 +1,4 @@
-"""Telling a file of vectors that is not an `.npz`, so that a refusal can say how to convert it."""
+"""Arrays in `.npy` and `.npz` files. Nothing huge or pickled is ever loaded."""
 
 import io
 import json
@@ -14,18 +14,19 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from ..errors import FairverifyError, SubmissionError
+from ..errors import FairverifyError
 from ..metrics.arrays import Array
 from .documents import check_format
-from .outputs import PathLike
 from .paths import EMBEDDINGS
 from .tables import read_bytes
-from .zips import check_size, open_archive, zip_entry
+from .zips import ZipSource, check_size, open_archive, zip_entry
 
 ARRAY_BYTES = 1 << 30
 FILE_BYTES = ARRAY_BYTES + (256 << 20)
 HOW_TO_SAVE = "Save it with numpy.savez(path, ids=..., embeddings=...)."
 _SHRINK = "Keep only this phase's images, or store the vectors as float16."
+_DECIMAL = re.compile(rb"(?<![\w./])-?\d*\.\d+")
+_FEWEST = 4  # decimals in a row of vectors; a row of predictions has one
 _DAMAGED = (
     "it is corrupt, cut short, or not an .npz at all (a pickle is never loaded). Save it again "
     "with numpy.savez."
@@ -62,10 +63,7 @@ def read_array(stream: IO[bytes], name: str, error: type[FairverifyError]) -> Ar
 
 
 def read_arrays(
-    source: PathLike | IO[bytes],
-    name: str,
-    keys: Sequence[str] | None,
-    error: type[FairverifyError],
+    source: ZipSource, name: str, keys: Sequence[str] | None, error: type[FairverifyError]
 ) -> tuple[dict[str, Array], list[str]]:
     """Those of `keys` that an `.npz` has (None: all its arrays), and the names of the rest."""
     arrays, others = {}, []
@@ -83,17 +81,16 @@ def read_arrays(
 
 
 def read_vector_arrays(
-    source: PathLike | IO[bytes],
-    name: str,
-    keys: Sequence[str] | None,
-    error: type[FairverifyError] = SubmissionError,
+    source: ZipSource, name: str, keys: Sequence[str] | None, error: type[FairverifyError]
 ) -> tuple[dict[str, Array], list[str]]:
     """As `read_arrays`, from an `.npz`, or from a zip or a folder that holds `embeddings.npz`."""
     if str(source).lower().endswith(".npz") and os.path.isfile(str(source)):
         return read_arrays(source, name, keys, error)
     with open_archive(source, name, error, damaged=_DAMAGED) as archive:
         if file := archive.named(EMBEDDINGS):
-            with archive.seekable(file, FILE_BYTES, _SHRINK) as stream:
+            # A zip in a zip must be inflated whole. A folder's file need not be held in memory.
+            inner = None if archive.is_folder else archive.read(file, FILE_BYTES, _SHRINK)
+            with file.open() if inner is None else io.BytesIO(inner) as stream:
                 return read_arrays(stream, name, keys, error)
         wanted = [f"{key}.npy" for key in keys or ()]
         size = sum(file.size for file in archive.files if file.name in wanted)
@@ -126,11 +123,8 @@ def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-_DECIMAL = re.compile(rb"(?<![\w./])-?\d*\.\d+")
-_FEWEST = 4  # decimals in a row; a row of predictions has one
-
-
 def holds_vectors(path: Path) -> bool:
+    """Though it is no `.npz`. A refusal can then say how to convert it."""
     try:
         start = read_bytes(path, most=1 << 18) if path.is_file() else b""
     except FairverifyError:
@@ -138,7 +132,6 @@ def holds_vectors(path: Path) -> bool:
     if start.startswith(b"\x93NUMPY"):
         return bool(re.search(rb"'shape': \(\d+, \d", start[:200]))
     rows = start.splitlines()[1:4]
-    is_other = b"\0" in start or b"TEMPLATE_ID2" in start.upper()
-    return (
-        not is_other and bool(rows) and all(len(_DECIMAL.findall(row)) >= _FEWEST for row in rows)
-    )
+    if not rows or b"\0" in start or b"TEMPLATE_ID2" in start.upper():
+        return False
+    return all(len(_DECIMAL.findall(row)) >= _FEWEST for row in rows)

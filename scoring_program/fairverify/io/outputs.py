@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,8 +16,6 @@ from ..encoding import to_json
 from ..errors import FairverifyError
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-
 _DRAFT = ".fairverify.part"
 _NOT_CONTENT = (_DRAFT, "lost+found")  # the second is in every new ext4 volume
 
@@ -70,14 +68,6 @@ def check_outputs(
         check_empty(path)
 
 
-def _renamed(draft: Path, target: Path) -> bool:
-    try:
-        draft.replace(target)
-    except OSError:  # a file that is mounted into a container can only be written over
-        return False
-    return True
-
-
 @contextmanager
 def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     """Yield a draft path that becomes `path` only if the block succeeds."""
@@ -94,9 +84,12 @@ def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
         check_free(path, force)
         if not force:
             path.touch(exist_ok=False)  # of two runs, only one can
-        if is_stream or not _renamed(draft, target):
-            with draft.open("rb") as source, target.open("wb") as stream:
-                shutil.copyfileobj(source, stream)
+        if not is_stream:
+            with suppress(OSError):  # a file that is mounted into a container is written over
+                draft.replace(target)
+                return
+        with draft.open("rb") as source, target.open("wb") as stream:
+            shutil.copyfileobj(source, stream)
     finally:
         draft.unlink(missing_ok=True)
 

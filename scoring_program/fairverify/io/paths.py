@@ -8,6 +8,7 @@ PHASES = ("dev", "test")
 RESERVE = "reserve"  # the people of the final, whom no team ever sees
 SPLITS = ("train", *PHASES, RESERVE)
 BATCHES = "batches.json"  # which of the reserve's images go into each run
+PREDICTIONS, EMBEDDINGS = "predictions.csv", "embeddings.npz"  # a submission holds one
 # The files of one phase's reference.
 IMAGES, PAIRS, PROTOCOL, BASELINE = "images.csv", "pairs.csv", "protocol.json", "baseline.json"
 TRAINING = "train_annotations.csv"
@@ -77,6 +78,3 @@ class Kit:
 
     def baseline_entry(self, phase: str) -> Path:
         return self.baseline_run / f"submission_{phase}.zip"
-
-
-PREDICTIONS, EMBEDDINGS = "predictions.csv", "embeddings.npz"

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 from ..encoding import to_json
 from ..errors import FaultyReferenceError, quote
-from .documents import check_format, check_keys, read_json
+from .documents import is_number, read_reference_json
 from .headers import header_key
-from .paths import PROTOCOL
+from .paths import PROTOCOL, files_in
 
 _LATER_KEYS: dict[str, Any] = {"unknown": [], "pooling": "unit"}
 
@@ -42,20 +42,16 @@ class Protocol:
     @classmethod
     def beside(cls, table: Path) -> "Protocol":
         """The protocol in the same folder as an annotation file, or the default one."""
-        # In any case: a file named Protocol.JSON must not be ignored on Linux alone.
-        paths = sorted(p for p in table.parent.glob("*") if p.name.lower() == PROTOCOL)
-        return cls.load(paths[-1]) if paths else cls()
+        path = files_in(table.parent).get(PROTOCOL)
+        return cls.load(path) if path else cls()
 
     @classmethod
     def load(cls, path: Path) -> "Protocol":
         def fail(message: str) -> NoReturn:
             raise FaultyReferenceError(f"{path}: {message}")
 
-        given = read_json(path, FaultyReferenceError)
-        defaults = cls().to_dict() | _LATER_KEYS
-        check_format(given, path, FaultyReferenceError)
-        check_keys(given, defaults, path, FaultyReferenceError)
-        values = defaults | given
+        defaults = to_json(cls())
+        values = defaults | read_reference_json(path, defaults)
         for key in ("protected", "legitimate"):
             columns = values[key]
             if not isinstance(columns, list) or not all(
@@ -78,18 +74,12 @@ class Protocol:
                 )
             seen.add(header_key(column))
         min_cell, names = values["min_cell"], values["names"]
-        if type(min_cell) not in (int, float) or not 1 <= min_cell < 2**31 or min_cell % 1:
+        if not is_number(min_cell) or not 1 <= min_cell < 2**31 or min_cell % 1:
             fail('"min_cell" must be a whole number of 1 or more, without quotes.')
         if not isinstance(names, dict) or not all(
             isinstance(codes, dict) and all(isinstance(label, str) for label in codes.values())
             for codes in names.values()
         ):
             fail('"names" must map column to code to label: {"GENDER": {"0": "male"}}.')
-        return cls(
-            tuple(values["protected"]),
-            tuple(values["legitimate"]),
-            int(min_cell),
-            names,
-            tuple(unknown),
-            values["pooling"],
-        )
+        lists = {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
+        return cls(**values | lists | {"min_cell": int(min_cell)})

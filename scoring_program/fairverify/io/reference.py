@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FaultyReferenceError, Notice, count, few_quoted, quote
+from ..errors import FaultyReferenceError, Notice, few_quoted, quote
 from ..metrics.arrays import Array
 from ..metrics.design import Design, People
 from .annotations import Annotations
@@ -49,6 +49,15 @@ def _folds(table: InputTable) -> Array | None:
     return folds.codes if "" not in folds.words and len(folds.words) > 1 else None
 
 
+def _known_ids(table: InputTable, index: IdIndex, name: str = "TEMPLATE_ID") -> Array:
+    codes = index.find(table.fields[name])
+    if len(unknown := np.flatnonzero(codes < 0)):
+        table.only(unknown).ids(name)  # a blank or a rounded id has a better fix
+        fix = f"Correct it, add the image to {IMAGES}, or remove the row."
+        table.refuse(unknown, name, f"{name} is not in {IMAGES}", fix)
+    return codes
+
+
 def _read_pairs(path: Path, index: IdIndex) -> tuple[Template, Array | None]:
     """The pairs and, if the file deals them to two folds or more, the fold of each."""
     layout = ids_layout(PAIR_COLUMNS, index.__contains__)
@@ -58,24 +67,8 @@ def _read_pairs(path: Path, index: IdIndex) -> tuple[Template, Array | None]:
             f"it starts with {quote(reader.skipped[0])}. Make that line {','.join(PAIR_COLUMNS)}."
         )
     table = reader.read([FOLD])
-    sides = {name: index.find(table.fields[name]) for name in PAIR_COLUMNS}
-    unknown = {name: np.flatnonzero(codes < 0) for name, codes in sides.items()}
-    if total := sum(map(len, unknown.values())):
-        for name, rows in unknown.items():
-            table.only(rows).refuse_rounded(name, table.only(rows)[name].words)
-        cited = "; ".join(table.cite(rows, name) for name, rows in unknown.items() if len(rows))
-        reader.fail(
-            f"{count(total, 'id')} not in {IMAGES}: {cited}. Add those images to {IMAGES}, or "
-            "remove their pairs."
-        )
-    return Template(index, *sides.values()), _folds(table)
-
-
-def _known_ids(table: InputTable, index: IdIndex) -> Array:
-    codes = index.find(table.fields["TEMPLATE_ID"])
-    if len(unknown := np.flatnonzero(codes < 0)):
-        table.refuse(unknown, "TEMPLATE_ID", f"the id is not in {IMAGES}", "Correct it.")
-    return codes
+    first, second = (_known_ids(table, index, name) for name in PAIR_COLUMNS)
+    return Template(index, first, second), _folds(table)
 
 
 def _read_pooling(path: Path, template: Template) -> pd.DataFrame:
@@ -124,9 +117,8 @@ class Reference:
             else:
                 self.design.require_both_kinds()
         except FaultyReferenceError as problem:
-            raise FaultyReferenceError(
-                "\n".join([f"{path}: {problem}", *self.images.warnings])
-            ) from None
+            message = "\n".join([f"{path}: {problem}", *self.images.warnings])
+            raise FaultyReferenceError(message) from None
         return self
 
     @classmethod
@@ -164,9 +156,7 @@ class Reference:
     def only(self, rows: Array) -> "Reference":
         """The same labels with fewer pairs. The bias may be undefined on them."""
         folds = None if self.folds is None else self.folds[rows]
-        return Reference(
-            self.images, self.template.only(rows), None, folds, self.rules, failures=self.failures
-        )
+        return replace(self, template=self.template.only(rows), baseline=None, folds=folds)
 
     def __len__(self) -> int:
         return len(self.template)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..errors import FaultyReferenceError, quote
-from .documents import check_format, check_keys, is_number, read_json
+from .documents import is_number, read_reference_json
 from .paths import RULES, files_in
 
 MEAN_RANK, WORST_GROUP = "2020", "worst-group"
@@ -51,10 +51,7 @@ class PhaseRules:
     def of(cls, reference: Path) -> "PhaseRules":
         if not (path := files_in(reference).get(RULES)):
             return cls()
-        given = read_json(path, FaultyReferenceError)
-        check_format(given, path, FaultyReferenceError)
-        check_keys(given, ("format", "fmr", *CHOICES), path, FaultyReferenceError)
-        given.pop("format", None)
+        given = read_reference_json(path, ("fmr", *CHOICES))
         fmr, given = given.pop("fmr", None), {key: str(value) for key, value in given.items()}
         is_rate = is_number(fmr) and 0 < fmr < 1
         if fmr is not None and not (is_rate and given.get("rule") == WORST_GROUP):

@@ -19,13 +19,7 @@ import numpy as np
 
 from ..errors import SHOWN, FairverifyError, count, first_few
 from .columns import SHORT, InputTable
-from .headers import (
-    HEADER_LINES,
-    find_header,
-    header_key,
-    places_of,
-    split_line,
-)
+from .headers import HEADER_LINES, find_header, header_key, places_of, split_line
 from .text import TextError, decode
 
 LINE_BYTES = 512 << 10

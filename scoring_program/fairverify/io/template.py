@@ -1,12 +1,12 @@
-"""Writing pairs: as a template, as predictions, or as the zip to upload."""
+"""The pairs to be scored, with no labels: read from a template, and written with scores or none."""
 
 import csv
 import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,18 @@ import pandas as pd
 from ..errors import FaultyReferenceError, quote
 from ..metrics.arrays import Array
 from .columns import Column, InputTable
-from .folders import ids_below
+from .folders import walk
 from .headers import places_of
-from .ids import IdIndex
+from .ids import IdIndex, without_suffix
 from .outputs import PathLike, atomic_file
 from .paths import PREDICTIONS
 from .tables import open_table
 from .zips import zipped_file
+
+PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
+SCORE, FOLD = "SCORE", "FOLD"
+COLUMNS = (*PAIR_COLUMNS, SCORE)
+_BLOCK_ROWS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +50,19 @@ class Template:
     def ids(self) -> Sequence[str]:
         return self.index.ids
 
-    @property
+    @cached_property
     def used(self) -> Array:
         """The positions of the ids that are in a pair."""
         paired = np.zeros(len(self.ids), bool)
         paired[self.first] = paired[self.second] = True
         return np.flatnonzero(paired)
+
+    @property
+    def images(self) -> list[str]:
+        """The ids that need a vector."""
+        if self.pooling is None:
+            return [self.ids[code] for code in self.used]
+        return self.pooling.image[self.pooling.template.isin(self.used)].unique().tolist()
 
     def touching(self, images: Array | list[int]) -> Array:
         """Which pairs hold any of these images."""
@@ -63,8 +75,8 @@ class Template:
     def load(cls, path: PathLike) -> "Template":
         """A table of pairs; or of images, as a column TEMPLATE_ID or a folder of photos."""
         if os.path.isdir(path):
-            ids = ids_below(Path(path))
-            if not ids:
+            photos = (name for kind, name, _ in walk(Path(path)) if kind == "photo")
+            if not (ids := sorted(set(map(without_suffix, photos)))):  # as `embed` names them
                 raise FaultyReferenceError(f"{path} has no photos. Give the phase's template.")
         else:
             reader = open_table(
@@ -95,33 +107,14 @@ class Template:
         return f"{quote(self.ids[self.first[row]])}, {quote(self.ids[self.second[row]])}"
 
 
-PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
-SCORE, FOLD = "SCORE", "FOLD"
-COLUMNS = (*PAIR_COLUMNS, SCORE)
-_BLOCK_ROWS = 1 << 18
-
-
-class IndexedPairs(Protocol):
-    """Pairs of images, as positions in `ids`."""
-
-    @property
-    def ids(self) -> Sequence[str]: ...
-    @property
-    def first(self) -> Array: ...
-    @property
-    def second(self) -> Array: ...
-
-
-def _pair_lines(
-    pairs: IndexedPairs, scores: Array | None, folds: Array | None = None
-) -> Iterator[bytes]:
+def _pair_lines(pairs: Template, scores: Array | None, folds: Array | None) -> Iterator[bytes]:
     """In blocks, so that memory does not grow with the pairs."""
     ids = np.array(pairs.ids, object)
     # The csv module writes floats exactly.
     more = {SCORE: None if scores is None else scores.astype(float, copy=False), FOLD: folds}
     given = {name: values for name, values in more.items() if values is not None}
     yield ",".join([*PAIR_COLUMNS, *given]).encode() + b"\n"
-    for start in range(0, len(pairs.first), _BLOCK_ROWS):
+    for start in range(0, len(pairs), _BLOCK_ROWS):
         rows, text = slice(start, start + _BLOCK_ROWS), io.StringIO()
         columns = [ids[pairs.first[rows]], ids[pairs.second[rows]]]
         columns += [values[rows] for values in given.values()]
@@ -130,25 +123,25 @@ def _pair_lines(
         yield text.getvalue().encode()
 
 
-def pair_list(pairs: IndexedPairs, scores: Array | None = None) -> bytes:
-    return b"".join(_pair_lines(pairs, scores))
+def pair_list(pairs: Template, scores: Array | None = None) -> bytes:
+    return b"".join(_pair_lines(pairs, scores, None))
 
 
-def zipped_pairs(pairs: IndexedPairs, scores: Array | None) -> bytes:
+def zipped_pairs(pairs: Template, scores: Array | None) -> bytes:
     return zipped_file(PREDICTIONS, pair_list(pairs, scores))
 
 
 def write_pairs(
     path: Path,
-    pairs: IndexedPairs,
+    pairs: Template,
     scores: Array | None = None,
     *,
     force: bool = False,
     folds: Array | None = None,
 ) -> None:
     """Write a CSV or, for a name that ends in .zip, a submission that is ready to upload."""
-    is_zip = path.suffix.lower() == ".zip"
     with atomic_file(path, force=force) as draft, draft.open("wb") as stream:
-        stream.writelines(
-            [zipped_pairs(pairs, scores)] if is_zip else _pair_lines(pairs, scores, folds)
-        )
+        if path.suffix.lower() == ".zip":
+            stream.write(zipped_pairs(pairs, scores))
+        else:
+            stream.writelines(_pair_lines(pairs, scores, folds))

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import io
-import math
 import os
 import stat
 import struct
@@ -13,11 +12,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from types import SimpleNamespace
+from typing import IO, Any, TypeAlias
 
 from ..errors import FairverifyError, few_quoted
 from .outputs import PathLike
 
+ZipSource: TypeAlias = PathLike | IO[bytes]
 _LIST_BYTES, _LONG_LIST_BYTES = 4 << 20, 256 << 20  # of a zip's list of files
 _TRUSTED_BYTES = 64 << 20
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # bits of a member's flags
@@ -105,50 +106,32 @@ class Archive:
         with file.open() as stream:
             return stream.read(file.size + 1)  # with no size, zipfile would inflate all there is
 
-    def seekable(self, file: Member, limit: int, fix: str) -> IO[bytes]:
-        """For a zip in a zip. Only what must be inflated is held in memory, up to `limit`."""
-        return file.open() if self.is_folder else io.BytesIO(self.read(file, limit, fix))
-
 
 def check_size(size: int, limit: int, where: str, fix: str, error: type[FairverifyError]) -> None:
     if size > limit:
         raise error(f"{where}: {size:,} bytes is over the limit of {limit:,}. {fix}")
 
 
-@dataclass
-class _BoundedReads:
-    """zipfile loads the whole list of files in one read. This refuses one that fills memory."""
-
-    stream: IO[bytes]
-    limit: float
-    refusal: FairverifyError
-
-    def read(self, size: int = -1) -> bytes:
-        if size > self.limit:
-            raise self.refusal
-        return self.stream.read(size)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
-
-
 def _zipped_members(
-    stream: IO[bytes], where: str, error: type[FairverifyError], many_files: bool, any_method: bool
+    stream: IO[bytes], where: str, error: type[FairverifyError], list_bytes: int, any_method: bool
 ) -> Iterator[Member]:
-    too_many = error(f"{where}: the zip lists too many files. Zip only what is needed.")
-    bounded: Any = _BoundedReads(stream, _LONG_LIST_BYTES if many_files else _LIST_BYTES, too_many)
+    def read_list(size: int = -1) -> bytes:
+        if size > list_bytes:
+            raise error(f"{where}: the zip lists too many files. Zip only what is needed.")
+        return stream.read(size)
+
+    # zipfile takes the list of files in one read, and then needs nine times its size in memory.
+    bounded: Any = SimpleNamespace(seek=stream.seek, tell=stream.tell, seekable=stream.seekable)
+    bounded.read = read_list
     archive = zipfile.ZipFile(bounded)
-    bounded.limit = math.inf
+    bounded.read = stream.read
 
     def open_member(info: zipfile.ZipInfo) -> IO[bytes]:
         if info.flag_bits & _ENCRYPTED:
             raise error(f"{where}: the zip is encrypted. Zip it again without a password.")
         # zipfile cannot bound the memory that bzip2 or LZMA data expands to.
         if not any_method and info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise error(
-                f"{where}: unsupported compression method. Zip it again with Deflate, the usual "
-                "one."
-            )
+            raise error(f"{where}: unsupported compression method. Zip it again with Deflate.")
         return archive.open(info)
 
     for info in archive.infolist():
@@ -172,19 +155,20 @@ def _unzipped_members(folder: Path, where: str, error: type[FairverifyError]) ->
 
 @contextlib.contextmanager
 def open_archive(
-    source: PathLike | IO[bytes],
+    source: ZipSource,
     where: str,
     error: type[FairverifyError] = FairverifyError,
     *,
     many_files: bool = False,
     any_method: bool = False,
-    damaged: str = "the zip is corrupt or cut short, or is not a zip at all. Make it again.",
+    damaged: str = "the zip is empty, corrupt or cut short, or is not a zip at all. Make it again.",
 ) -> Iterator[Archive]:
     """A zip, or the folder that it was unzipped to. Damage that the block meets is an `error` too.
 
     `many_files` is for a zip of photos or of code. `any_method` allows bzip2 and LZMA, so it is
     for the user's own files alone. `damaged` may quote the `{problem}`.
     """
+    list_bytes = _LONG_LIST_BYTES if many_files else _LIST_BYTES
     with contextlib.ExitStack() as opened:
         try:
             if isinstance(source, str | os.PathLike):
@@ -193,7 +177,7 @@ def open_archive(
                     yield Archive(where, error, list(members), is_folder=True)
                     return
                 source = opened.enter_context(open_file(source, where))
-            members = _zipped_members(source, where, error, many_files, any_method)
+            members = _zipped_members(source, where, error, list_bytes, any_method)
             yield Archive(where, error, list(members), is_folder=False)
         except _ZIP_FAULTS as problem:
             if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT):

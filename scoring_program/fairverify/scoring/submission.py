@@ -1,10 +1,13 @@
-"""Finding the predictions or the embeddings in a zip, a folder or a bare file."""
+"""From a participant's file to one score per template pair, or a refusal that says why.
+
+Only the template is known here, so no message can reveal a label.
+"""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,6 +27,58 @@ from ..io.text import tidy
 from ..io.zips import check_size, is_zip, open_archive, open_file, zipped_file
 from ..metrics.arrays import Array
 from .matching import SHEET_ROWS, match_pairs
+
+Submission: TypeAlias = PathLike | pd.DataFrame | Embeddings
+_FEW_VALUES = 20
+_SHORTEN = "Write one row per pair of this template, with the two ids and the score only."
+_VECTORS_ONLY = (
+    f"no {EMBEDDINGS}. This challenge takes a vector for each image, and no scores for pairs. "
+    "`fairverify embed` writes that file, and `fairverify pack` zips it."
+)
+
+
+def _why_not(names: list[str]) -> str:
+    if "xl/workbook.xml" in names or "content.xml" in names:
+        return (
+            "this is a workbook, not CSV text. Renaming does not convert it: use Save As, choose "
+            f"CSV, and name the file {PREDICTIONS}."
+        )
+    if not names:
+        return f"it is empty. Put {PREDICTIONS} in it."
+    return (
+        f"no {PREDICTIONS}; it holds {few_quoted(names)}. Name your file {PREDICTIONS}, or "
+        f"{EMBEDDINGS} for vectors, and zip it once, or use `fairverify pack`."
+    )
+
+
+def find_submission(
+    path: Path, limit: int, name: str = "", vectors_only: bool = False
+) -> Embeddings | tuple[bytes, str]:
+    """In a zip, a folder or a bare file. Predictions come as bytes, with a name for messages."""
+    where = name or str(path)
+    if path.suffix.lower() == ".npz" and not path.is_dir():
+        return Embeddings.load(path, where)
+    if not (path.is_dir() or is_zip(path)):
+        with open_file(path, where) as stream:
+            if vectors_only:
+                raise SubmissionError(f"{where}: {_VECTORS_ONLY}")
+            check_size(path.stat().st_size, limit, where, _SHORTEN, SubmissionError)
+            data = stream.read(limit + 1)  # a pipe has no size to check first
+        check_size(len(data), limit, where, _SHORTEN, SubmissionError)
+        return data, where
+    with open_archive(path, where, SubmissionError) as archive:
+        names = [file.name for file in archive.files if file.name != "metadata"]
+        scores = None if vectors_only else archive.named(PREDICTIONS)
+        file = scores or archive.named(EMBEDDINGS)
+        if file and archive.is_folder:
+            where = file.base_name if name else str(path / file.name)
+        elif file:
+            where = f"{where}/{file.base_name}"
+        elif "embeddings.npy" not in names:  # as in an .npz that was renamed, to be uploaded
+            raise SubmissionError(f"{where}: {_VECTORS_ONLY if vectors_only else _why_not(names)}")
+        if scores:
+            return archive.read(scores, limit, _SHORTEN), where
+    return Embeddings.load(path, where)
 
 
 def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
@@ -54,10 +109,6 @@ def predictions_layout(is_id: Callable[[str], bool]) -> Layout:
     return layout
 
 
-Submission: TypeAlias = PathLike | pd.DataFrame | Embeddings
-_FEW_VALUES = 20
-
-
 @dataclass(frozen=True)
 class Predictions:
     """Finite scores in the template's order."""
@@ -78,20 +129,6 @@ def _row_limit(template: Template) -> int:
     return 2 * len(template) + SHEET_ROWS // 4
 
 
-def _from_text(data: bytes, name: str, template: Template) -> tuple[InputTable, list[Notice]]:
-    layout = predictions_layout(template.index.__contains__)
-    most = 3 * len(template) + SHEET_ROWS + 1
-    reader = TableReader(data, name, COLUMNS, error=SubmissionError, layout=layout, max_lines=most)
-    warnings: list[Notice] = []
-    if reader.header.is_guessed and reader.skipped:
-        text = (
-            f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
-            "skipped, and the rows were read as two ids and a score."
-        )
-        warnings.append(Notice("title-skipped", text))
-    return reader.read(numeric=[SCORE], max_rows=_row_limit(template) + 1), warnings
-
-
 def _from_frame(frame: pd.DataFrame) -> InputTable:
     fields = {}
     for name in COLUMNS:
@@ -108,19 +145,12 @@ def _from_frame(frame: pd.DataFrame) -> InputTable:
     return InputTable("The DataFrame", np.arange(len(frame)), fields, SubmissionError, "row")
 
 
-def _refuse(table: InputTable, problems: Sequence[str]) -> NoReturn:
-    raise SubmissionError(f"{table.name} was refused." + "".join(f"\n- {p}" for p in problems))
-
-
 def _checked_scores(table: InputTable, template: Template) -> Array:
-    if not len(table):
-        _refuse(table, ["It has no rows. Write one for each pair of the template."])
     if len(table) > _row_limit(template):
-        problem = (
-            f"It has over {_row_limit(template):,} rows, but the template has "
+        raise SubmissionError(
+            f"{table.name}: it has over {_row_limit(template):,} rows, but the template has "
             f"{count(len(template), 'pair')}. Write each pair of this phase's template once."
         )
-        _refuse(table, [problem])
     if template.withdrawn is not None:
         ends = [template.index.find(table.fields[name]) for name in PAIR_COLUMNS]
         table = table.only(np.flatnonzero(~np.isin(ends, template.withdrawn).any(axis=0)))
@@ -139,7 +169,7 @@ def _checked_scores(table: InputTable, template: Template) -> Array:
         )
     rows, mismatches = match_pairs(table, template)
     if problems or mismatches:
-        _refuse(table, problems + mismatches)
+        raise SubmissionError("\n- ".join([f"{table.name} was refused.", *problems, *mismatches]))
     return scores[rows]
 
 
@@ -173,103 +203,54 @@ def _from_vectors(embeddings: Embeddings, template: Template) -> Predictions:
     return Predictions(scores, warnings + ties, embeddings, provenance, caveats)
 
 
+def _from_file(path: Path, template: Template, name: str, vectors_only: bool) -> Predictions:
+    vectors_only |= template.images_only
+    content = find_submission(path, byte_limit(template), name, vectors_only)
+    if isinstance(content, Embeddings):
+        return _from_vectors(content, template)
+    layout = predictions_layout(template.index.__contains__)
+    most = 3 * len(template) + SHEET_ROWS + 1
+    reader = TableReader(*content, COLUMNS, error=SubmissionError, layout=layout, max_lines=most)
+    warnings: list[Notice] = []
+    if reader.header.is_guessed and reader.skipped:
+        text = (
+            f"{quote(reader.skipped[-1])} is not the header {','.join(COLUMNS)}. It was "
+            "skipped, and the rows were read as two ids and a score."
+        )
+        warnings.append(Notice("title-skipped", text))
+    table = reader.read(numeric=[SCORE], max_rows=_row_limit(template) + 1)
+    del reader  # its copy of the text would add to the peak of memory
+    scores = _checked_scores(table, template)
+    return Predictions(scores, warnings + _score_warnings(scores))
+
+
 def read_predictions(
     submission: Submission, template: Template, name: str = "", *, vectors_only: bool = False
 ) -> Predictions:
     """Read and check a submission. `name` stands for its path in messages."""
-    try:
-        return _read(submission, template, name, vectors_only)
-    except SubmissionError:
-        if isinstance(submission, str | os.PathLike) and holds_vectors(Path(submission)):
-            raise SubmissionError(f"{name or submission}: it holds vectors. {CONVERT}") from None
-        raise
-
-
-def _read(submission: Submission, template: Template, name: str, vectors_only: bool) -> Predictions:
-    not_vectors = (
-        f"this challenge takes {EMBEDDINGS}, with a vector for each image, and no scores for "
-        "pairs. `fairverify embed` writes one."
-    )
     if isinstance(submission, Embeddings):
         return _from_vectors(submission, template)
     if isinstance(submission, str | os.PathLike):
-        vectors_only |= template.images_only
-        content = find_submission(Path(submission), byte_limit(template), name, vectors_only)
-        if isinstance(content, Embeddings):
-            return _from_vectors(content, template)
-        if vectors_only:
-            raise SubmissionError(f"{content[1]}: {not_vectors}")
-        table, warnings = _from_text(*content, template)
-    elif not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
+        try:
+            return _from_file(Path(submission), template, name, vectors_only)
+        except SubmissionError:
+            if not holds_vectors(Path(submission)):
+                raise
+        raise SubmissionError(f"{name or submission}: it holds vectors. {CONVERT}")
+    if not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
         raise TypeError(
             "A submission is a path, a DataFrame or fairverify.Embeddings(ids, vectors), not "
             f"{type(submission).__name__}."
         )
-    elif template.images_only:
-        raise SubmissionError(f"The DataFrame: {not_vectors}")
-    else:
-        table, warnings = _from_frame(submission), []
-    scores = _checked_scores(table, template)
-    return Predictions(scores, warnings + _score_warnings(scores))
+    if template.images_only:
+        raise SubmissionError(f"The DataFrame: {_VECTORS_ONLY}")
+    scores = _checked_scores(_from_frame(submission), template)
+    return Predictions(scores, _score_warnings(scores))
 
 
 def clean_zip(predictions: Predictions, template: Template) -> bytes:
     """What to upload: the checked scores, or the vectors of this phase's images alone."""
     if predictions.embeddings is None or template.pooling is not None:
         return zipped_pairs(template, predictions.scores)
-    used = predictions.embeddings.select(sorted(template.ids[code] for code in template.used))
+    used = predictions.embeddings.select(sorted(template.images))
     return zipped_file(EMBEDDINGS, replace(used, about={}).to_bytes())
-
-
-_SHORTEN = "Write one row per pair of this template, with the two ids and the score only."
-_DAMAGED = (
-    "the zip is empty, corrupt or cut short, or is not a zip at all. Make it again with "
-    "`fairverify pack`."
-)
-
-
-def _why_not(names: list[str], vectors_only: bool) -> str:
-    if vectors_only:
-        return (
-            f"no {EMBEDDINGS}. This challenge takes a vector for each image, and no scores for "
-            "pairs. `fairverify embed` writes that file, and `fairverify pack` zips it."
-        )
-    if "xl/workbook.xml" in names or "content.xml" in names:
-        return (
-            "this is a workbook, not CSV text. Renaming does not convert it: use Save As, choose "
-            f"CSV, and name the file {PREDICTIONS}."
-        )
-    if not names:
-        return f"it is empty. Put {PREDICTIONS} in it."
-    return (
-        f"no {PREDICTIONS}; it holds {few_quoted(names)}. Name your file {PREDICTIONS}, or "
-        f"{EMBEDDINGS} for vectors, and zip it once, or use `fairverify pack`."
-    )
-
-
-def find_submission(
-    path: Path, limit: int, name: str = "", vectors_only: bool = False
-) -> Embeddings | tuple[bytes, str]:
-    """The embeddings; or the predictions' bytes, and the name to use for them in messages."""
-    where = name or str(path)
-    if path.suffix.lower() == ".npz" and not path.is_dir():
-        return Embeddings.load(path, where)
-    if not (path.is_dir() or is_zip(path)):
-        with open_file(path, where) as stream:
-            check_size(path.stat().st_size, limit, where, _SHORTEN, SubmissionError)
-            data = stream.read(limit + 1)  # a pipe has no size to check first
-        check_size(len(data), limit, where, _SHORTEN, SubmissionError)
-        return data, where
-    with open_archive(path, where, SubmissionError, damaged=_DAMAGED) as archive:
-        names = [file.name for file in archive.files if file.name != "metadata"]
-        scores = None if vectors_only else archive.named(PREDICTIONS)
-        file = scores or archive.named(EMBEDDINGS)
-        if file and archive.is_folder:
-            where = file.base_name if name else str(path / file.name)
-        elif file:
-            where = f"{where}/{file.base_name}"
-        elif "embeddings.npy" not in names:  # as in an .npz that was renamed, to be uploaded
-            raise SubmissionError(f"{where}: {_why_not(names, vectors_only)}")
-        if scores:
-            return archive.read(scores, limit, _SHORTEN), where
-    return Embeddings.load(path, where)

@@ -25,19 +25,15 @@ def extra_folder(folder: Path, wanted: str) -> str:
 
 
 def unpack(
-    source: Path,
-    folder: Path,
-    error: type[FairverifyError] = FairverifyError,
-    max_bytes: int = MAX_BYTES,
-    where: str = "",
+    source: Path, folder: Path, error: type[FairverifyError] = FairverifyError, where: str = ""
 ) -> None:
     """Write plain files below `folder` only. Links and paths that leave it are refused."""
     where, damaged = where or str(source), "cannot be unpacked ({problem}). Zip it again."
     with open_archive(source, where, error, many_files=True, damaged=damaged) as archive:
         members = archive.members
-        if len(members) > MAX_FILES or sum(member.size for member in members) > max_bytes:
+        if len(members) > MAX_FILES or sum(member.size for member in members) > MAX_BYTES:
             raise error(
-                f"{where}: it unpacks to over {max_bytes:,} bytes or {MAX_FILES:,} files. "
+                f"{where}: it unpacks to over {MAX_BYTES:,} bytes or {MAX_FILES:,} files. "
                 "Make it smaller."
             )
         folder.mkdir(parents=True, exist_ok=True)
