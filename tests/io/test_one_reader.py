@@ -94,6 +94,10 @@ REFUSED = {
     "corrupt": changed(ONE, 24, 100),
     "cut short": ONE[:-30],
     "too many files": zipped({f"{n}{'x' * 60000}": "" for n in range(80)}),
+    # A list of files deflates over 300 times, so a small upload could fill a worker's memory.
+    "lists too many": zipped(
+        {"embeddings.npz": zipped(members_of(NPZ) | {f"{n}{'x' * 60000}": "" for n in range(80)})}
+    ),
 }
 
 
@@ -106,6 +110,23 @@ def test_a_zip_that_score_refuses_is_refused_everywhere(reason):
         (2, "import", "embeddings", path, "--out", "imported.npz"),
     ):
         assert reason in run_json(*command, status=status)["error"]
+
+
+def test_a_frame_with_no_rows_lacks_every_pair():
+    with pytest.raises(fairverify.SubmissionError, match=f"{len(PAIRS):,} missing pairs"):
+        fairverify.score(pd.DataFrame(columns=[*PAIRS, "SCORE"]), "ref")
+
+
+@pytest.mark.parametrize(("cell", "problem"), [("inf", "finite number"), ('"1,234"', "comma on")])
+def test_a_bad_score_is_refused_alike_by_score_and_import(cell, problem):
+    rows = PAIRS.assign(SCORE=np.linspace(0.1, 0.9, len(PAIRS))).to_csv(index=False)
+    path = put(Path("p.csv"), rows.replace(",0.1\n", f",{cell}\n"))
+    for status, *command in (
+        (1, "score", path, "--reference", "ref"),
+        (2, "import", "trials", path, "--person-depth", 1, "--out", "trials"),
+    ):
+        error = run_json(*command, status=status)["error"]
+        assert problem in error and "line 2" in error
 
 
 def test_a_link_is_not_followed():

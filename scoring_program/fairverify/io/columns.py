@@ -164,18 +164,25 @@ class InputTable:
             self.refuse(repeated, name, f"{name} is repeated", "Keep one row for each.")
         return values
 
-    def decimals(self, name: str) -> tuple[Array, Array]:
-        """A column's numbers (NaN for other text), and the rows of a comma that is unclear."""
-        if self.fields[name].dtype == float:
-            return self.fields[name], np.empty(0, int)
-        column = self[name]
-        comma = unclear_comma(column.words)
-        return column.decimals(), column.rows_of(comma) if comma else np.empty(0, int)
+    def decimals(self, name: str) -> tuple[Array, list[str]]:
+        """A column's numbers (NaN for other text), and what is wrong with them."""
+        column = None if self.fields[name].dtype == float else self[name]
+        values = column.decimals() if column else self.fields[name]
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            return values, [
+                f"{count(len(bad), 'row')} without a finite number as {name}: "
+                f"{self.cite(bad, name)}. Write a plain number such as 0.5 on every row; for a "
+                "tensor or an array, write float(x)."
+            ]
+        if column and (comma := unclear_comma(column.words)):
+            return values, [
+                f"The comma on {self.cite(column.rows_of(comma)[:1], name)} could be a decimal "
+                "mark or a thousands separator. Use decimal points throughout, and no separators."
+            ]
+        return values, []
 
     def numbers(self, name: str) -> Array:
-        values, unclear = self.decimals(name)
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            self.refuse(bad, name, f"{name} is not a finite number", "Write a plain number.")
-        if len(unclear):
-            self.refuse(unclear, name, "a comma is ambiguous", "Use decimal points throughout.")
+        values, problems = self.decimals(name)
+        if problems:
+            raise self.error(f"{self.name}: {problems[0]}")
         return values

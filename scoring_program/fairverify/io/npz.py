@@ -88,10 +88,11 @@ def read_vector_arrays(
         return read_arrays(source, name, keys, error)
     with open_archive(source, name, error, damaged=_DAMAGED) as archive:
         if file := archive.named(EMBEDDINGS):
-            # A zip in a zip must be inflated whole. A folder's file need not be held in memory.
-            inner = None if archive.is_folder else archive.read(file, FILE_BYTES, _SHRINK)
-            with file.open() if inner is None else io.BytesIO(inner) as stream:
-                return read_arrays(stream, name, keys, error)
+            if archive.is_folder:  # its file need not be held in memory
+                with file.open() as stream:
+                    return read_arrays(stream, name, keys, error)
+            inner = io.BytesIO(archive.read(file, FILE_BYTES, _SHRINK))
+            return read_arrays(inner, name, keys, error)
         wanted = [f"{key}.npy" for key in keys or ()]
         size = sum(file.size for file in archive.files if file.name in wanted)
         check_size(size, FILE_BYTES, name, _SHRINK, error)

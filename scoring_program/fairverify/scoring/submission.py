@@ -154,19 +154,7 @@ def _checked_scores(table: InputTable, template: Template) -> Array:
     if template.withdrawn is not None:
         ends = [template.index.find(table.fields[name]) for name in PAIR_COLUMNS]
         table = table.only(np.flatnonzero(~np.isin(ends, template.withdrawn).any(axis=0)))
-    scores, unclear = table.decimals(SCORE)
-    problems = []
-    if len(bad := np.flatnonzero(~np.isfinite(scores))):
-        problems.append(
-            f"{count(len(bad), 'row')} without a finite number as SCORE: {table.cite(bad, SCORE)}. "
-            "Write a plain number such as 0.5 for every pair; for a tensor or an array, write "
-            "float(x)."
-        )
-    elif len(unclear):
-        problems.append(
-            f"The comma on {table.cite(unclear[:1], SCORE)} could be a decimal mark or a "
-            "thousands separator. Use decimal points throughout, and no separators."
-        )
+    scores, problems = table.decimals(SCORE)
     rows, mismatches = match_pairs(table, template)
     if problems or mismatches:
         raise SubmissionError("\n- ".join([f"{table.name} was refused.", *problems, *mismatches]))
