@@ -55,7 +55,7 @@ def id_texts(given: Any) -> list[str] | None:
 
 def has_cosine(vectors: Array) -> Array:
     """Which rows are finite, and not all zeros."""
-    return np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+    return np.asarray(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
