@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from fairverify import FairverifyError, Reference
 from fairverify.io.outputs import sha256_of
+from fairverify_organizer.verification import sandboxes
 from fairverify_organizer.verification.runner import Runner
 from support import EXAMPLE, put, run_cli, run_json, zipped
 
@@ -252,6 +253,14 @@ def test_the_kits_terms_and_the_fact_sheets_decide(final, kit, tmp_path):
     ranking = final("--fact-sheets", put(tmp_path / "sheets/silent.md", "Ours.").parent)
     assert (ranking["winners"], ranking["rows"]["poor"]["position"]) == (["good", "silent"], 3)
     assert ranking["rows"]["poor"]["worst_fnmr"] > ranking["rows"]["good"]["worst_fnmr"]
+
+
+def test_private_files_behind_a_link_are_hidden(final, kit, tmp_path, monkeypatch):
+    (shared := tmp_path / "shared").mkdir()
+    (kit / "private").symlink_to(vault := (kit / "private").rename(shared / "private"))
+    monkeypatch.setattr(sandboxes, "_SYSTEM", (*sandboxes._SYSTEM, str(shared)))
+    team(tmp_path / "entries/a", f"assert not os.listdir({str(vault)!r})")
+    assert final()["rows"]["a"]["verification"] == "reproduced"
 
 
 def test_a_reserve_behind_a_link_is_dealt_too(final, kit, steps, tmp_path):

@@ -19,7 +19,6 @@ from fairverify_organizer.leaderboard.observations import (
     Sketcher,
     near_copies,
     too_close,
-    winners,
     with_history,
     with_pivots,
     worst_groups,
@@ -34,7 +33,7 @@ from fairverify_organizer.leaderboard.results import (
     Sensitivity,
 )
 from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.standings import rank_entries
+from fairverify_organizer.leaderboard.standings import rank_entries, winners
 from fairverify_organizer.verification.records import Submitted, WorstFnmr
 from support import DEV, SAMPLE, put, run_cli, run_json
 

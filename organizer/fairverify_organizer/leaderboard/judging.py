@@ -23,11 +23,11 @@ from .admission import Admission
 from .boards import exported_phase, read_board
 from .folders import credit_sheets, score_folder, unzipped
 from .measuring import Measurer, take_rerun
-from .observations import near_copies, too_close, winners, with_history, with_pivots, worst_groups
+from .observations import near_copies, too_close, with_history, with_pivots, worst_groups
 from .ranking import Ranking
 from .results import Contender
 from .rule import Rule
-from .standings import FALLBACK_ACCURACY, in_the_running, rank_entries
+from .standings import FALLBACK_ACCURACY, in_the_running, rank_entries, winners
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")
@@ -39,16 +39,16 @@ def load_states(folder: Path, today: Reference) -> list[Reference]:
     return [*map(Reference.load_with_groups, earlier_states(folder)), today]
 
 
-def _is_measured(entries: list[Contender]) -> bool:
-    """Were their scores worked out here, and not read from a table?"""
-    return any(entry.fingerprint for entry in entries)
-
-
 class Jury:
     """What entries are judged by. With no `states` of a reference, it can rank only a table."""
 
     def __init__(
-        self, states: list[Reference], baseline: Baseline | None, rule: Rule, seed: int
+        self,
+        states: list[Reference],
+        baseline: Baseline | None,
+        rule: Rule,
+        seed: int,
+        records: Sequence[Record] = (),
     ) -> None:
         states = [replace(state, baseline=baseline) for state in states] if baseline else states
         self.rule, self.seed, self.reference = rule, seed, states[-1] if states else None
@@ -60,7 +60,7 @@ class Jury:
                 "The baseline was scored on another reference. Score it on this one with "
                 "`fairverify score --json`."
             )
-        self.measurer = Measurer(states, rule, seed) if states else None
+        self.measurer = Measurer(states, rule, seed, records) if states else None
 
     def _caveats(self, entries: list[Contender]) -> Iterator[Notice]:
         for entry in entries:
@@ -89,7 +89,7 @@ class Jury:
         rows = rank_entries(entries, self.baseline, rule, self.seed)
         rows = rows if rule.shortlist else with_pivots(rows, rule)
         people, unknowns = None, reference.unknowns if reference else []
-        if measurer and _is_measured(entries):
+        if measurer and any(entry.fingerprint for entry in entries):  # not a table's
             running = {entry.team for entry in in_the_running(entries, rule)}
             running -= {r.team for r in rows if r.worse_for_every_group_than and not r.position}
             rows = with_history(rows, entries, running, measurer.earlier, rule)
@@ -142,14 +142,12 @@ def _is_about(record: Record, entry: Contender, signature: str | None) -> bool:
         return False
     if not (claimed and scores):
         return not (claimed or scores) and entry.team in (record.team, record.path.parent.name)
-    if not entry.fingerprints:  # a row of a table can match only by its scores
+    if not entry.hashes:  # a row of a table can match only by its scores
         gaps = (abs(claimed.scores[key] - scores[key]) for key in SCORES)
         return all(gap < _TEN_DECIMALS for gap in gaps) and comparable(record.signature, signature)
-    # The last bit of a cosine depends on the processor, so one file can have two fingerprints.
     return any(
-        entry.sha256 == claimed.sha256 or fingerprint == claimed.fingerprint
-        for state, fingerprint in entry.fingerprints.items()
-        if comparable(record.signature, state)
+        comparable(record.signature, state) and hashes & {claimed.sha256, claimed.fingerprint}
+        for state, hashes in entry.hashes.items()
     )
 
 
@@ -199,8 +197,8 @@ def rank(
     admission = Admission(reference, **admitting)
     states = load_states(reference, Reference.load_with_groups(reference)) if reference else []
     rule = Rule.choose(rule_name, fmr, ties, states[-1] if states else None)
-    jury = Jury(states, Baseline.load(baseline) if baseline else None, rule, seed)
     records = read_records(verifications)
+    jury = Jury(states, Baseline.load(baseline) if baseline else None, rule, seed, records)
     ours = {
         path.resolve()
         for record in records
@@ -218,7 +216,7 @@ def rank(
             "--json`."
         )
         warnings.append(Notice("stale-baseline", text))
-    is_table = any(entry.scores for entry in entries) and not _is_measured(entries)
+    is_table = any(entry.scores and not entry.fingerprint for entry in entries)
     if is_table and rule.fmr:
         raise FairverifyError(
             f"{source} has the three scores only, and the worst-group rule needs each pair's. Rank "

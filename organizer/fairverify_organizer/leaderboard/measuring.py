@@ -1,5 +1,6 @@
 """All that the ranking keeps of a submission. Its scores themselves are too many to keep."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from fairverify.scoring.submission import Predictions, read_predictions
 from fairverify.stats.inference import Inference
 
 from ..verification.entry import digest_of
-from ..verification.records import Record
+from ..verification.records import Record, unrounded_fingerprint
 from .levelling import GroupAreas
 from .observations import Sketcher
 from .results import Contender, GroupMerit, Merit, Sensitivity
@@ -26,7 +27,9 @@ _REPLICATES = 500
 
 
 class Measurer:
-    def __init__(self, states: list[Reference], rule: Rule, seed: int) -> None:
+    def __init__(
+        self, states: list[Reference], rule: Rule, seed: int, records: Sequence[Record] = ()
+    ) -> None:
         """The last of `states` is today's reference, and the others are from before amendments."""
         *self.earlier, self.reference = states
         self._sketcher = Sketcher(self.reference.design)
@@ -34,7 +37,7 @@ class Measurer:
             state: EveryGroup.of(state.design, rule.fmr) for state in states if rule.fmr
         }
         self.groups = self._groups.get(self.reference)
-        self._inference, self._seed = Inference.of(self.reference), seed
+        self._inference, self._seed, self._records = Inference.of(self.reference), seed, records
 
     def _merit(self, state: Reference, scores: Scores, pair_scores: Array) -> Merit:
         if not (groups := self._groups.get(state)):
@@ -57,24 +60,28 @@ class Measurer:
                 entry.worst_fnmrs = inference.worst_fnmr_draws(measured, fmr, seed, _REPLICATES)
         return evaluation.assessment.warnings
 
-    def _history(self, entry: Contender, path: Path) -> dict[str, str]:
-        """Fill in its merit before each amendment. Returns its fingerprints then."""
-        fingerprints = {}
+    def _history(self, entry: Contender, path: Path) -> dict[Reference, Predictions]:
+        """Fill in its merit before each amendment. Returns its predictions then."""
+        readings = {}
         for number, state in enumerate(self.earlier):
             with suppress(FairverifyError):  # it leaves out pairs that have since been withdrawn
-                scores = read_predictions(path, state.template).scores
-                measured = measure(state.design, scores)
-                entry.earlier[number] = self._merit(state, measured.scores, scores)
-                fingerprints[state.signature] = fingerprint(scores)
-        return fingerprints
+                readings[state] = then = read_predictions(path, state.template)
+                measured = measure(state.design, then.scores)
+                entry.earlier[number] = self._merit(state, measured.scores, then.scores)
+        return readings
 
     def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:
         entry.notes += self._measure(entry, predictions)
         entry.earlier = [None] * len(self.earlier)
-        entry.fingerprint, entry.sha256 = fingerprint(predictions.scores), digest_of(path)
-        today = {self.reference.signature: entry.fingerprint}
-        entry.fingerprints = self._history(entry, path) | today
-        entry.sketch = self._sketcher.sketch(predictions.scores)
+        entry.sketch, digest = self._sketcher.sketch(predictions.scores), digest_of(path)
+        claims = [r.submission for r in self._records if r.team in (None, entry.team)]
+        may_be_repacked = any(claim and claim.sha256 != digest for claim in claims)
+        for state, reading in (self._history(entry, path) | {self.reference: predictions}).items():
+            entry.fingerprint = fingerprint(reading.scores)  # today's is the last
+            # The last bit of a cosine depends on the processor, so the file's own hash counts too.
+            hashes = entry.hashes[state.signature] = {digest, entry.fingerprint}
+            if may_be_repacked and reading.embeddings and state.template.pooling is None:
+                hashes.add(unrounded_fingerprint(reading.embeddings, state.template))
 
     def refill(self, entry: Contender, rerun: Path) -> None:
         """The upload still says which entry it is."""

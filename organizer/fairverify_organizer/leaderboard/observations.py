@@ -22,19 +22,8 @@ _CLOSE = 0.02  # of each figure's distance from its best value
 _BEST = np.array([1, 0, 0])
 
 
-def _first(places: dict[str, int], hopefuls: list[str]) -> list[str]:
-    best = min((places[team] for team in hopefuls if team in places), default=0)
-    return [team for team in hopefuls if places.get(team) == best]
-
-
 def _hopefuls(rows: list[Standing]) -> list[Standing]:
     return [row for row in rows if row.eligible] or [row for row in rows if row.position]
-
-
-def winners(rows: list[Standing]) -> list[str]:
-    """The first among those that can win a prize."""
-    places = {row.team: row.position for row in rows if row.position and row.eligible}
-    return _first(places, list(places))
 
 
 def too_close(rows: list[Standing]) -> list[str]:
@@ -55,12 +44,16 @@ def with_pivots(rows: list[Standing], rule: Rule) -> list[Standing]:
     """
     merits = {row.team: row.merit for row in rows if row.position and row.merit}
     hopefuls = [row.team for row in _hopefuls(rows)]
-    leaders, without = sorted(_first(rule.positions(merits), hopefuls)), {}
-    for team in (team for team in merits if team not in leaders):
-        rest = {other: merit for other, merit in merits.items() if other != team}
-        if (others := sorted(_first(rule.positions(rest), hopefuls))) != leaders:
-            without[team] = others
-    return [replace(row, winners_without=without.get(row.team)) for row in rows]
+
+    def leaders_without(absent: str | None) -> list[str]:
+        places = rule.positions({team: merit for team, merit in merits.items() if team != absent})
+        best = min((places[team] for team in hopefuls if team in places), default=0)
+        return sorted(team for team in hopefuls if places.get(team) == best)
+
+    leaders = leaders_without(None)
+    without = {team: leaders_without(team) for team in merits if team not in leaders}
+    pivots = {team: others for team, others in without.items() if others != leaders}
+    return [replace(row, winners_without=pivots.get(row.team)) for row in rows]
 
 
 def with_history(

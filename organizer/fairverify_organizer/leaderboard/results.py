@@ -130,10 +130,10 @@ class Contender:
     notes: list[Notice] = field(default_factory=list)
     fact_sheet: bool = False
     fingerprint: str | None = None
-    sha256: str | None = None  # of the file
     # Under the reference as it was before each amendment; None where it could not be scored.
     earlier: list[Merit | None] = field(default_factory=list)
-    fingerprints: dict[str, str] = field(default_factory=dict)  # by signature, past and present
+    # What a record may know its file by, under each signature of the reference, past and present.
+    hashes: dict[str, set[str]] = field(default_factory=dict)
     barred: list[str] = field(default_factory=list)  # why its submissions were left out
     record: Record | None = None  # of the run of its code that decides
     failures: list[str] = field(default_factory=list)  # of its code

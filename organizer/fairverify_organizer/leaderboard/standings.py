@@ -135,14 +135,6 @@ def _unranked(entry: Contender, baseline: Baseline | None, rule: Rule) -> Standi
     )
 
 
-def _with_ranks(rows: list[Standing], ties: str) -> list[Standing]:
-    table, _ = order(np.array([row.scores.values() for row in rows]), ties)
-    return [
-        replace(row, ranks=PerScore(*ranks), average_rank=sum(ranks) / len(ranks))
-        for row, ranks in zip(rows, table.tolist(), strict=True)
-    ]
-
-
 def rank_entries(
     entries: list[Contender], baseline: Baseline | None, rule: Rule, seed: int
 ) -> list[Standing]:
@@ -160,9 +152,19 @@ def rank_entries(
     places = rule.positions({entry.team: entry.merit for entry in ranked if entry.merit})
     placed = [replace(rows[team], position=place) for team, place in places.items()]
     if placed and not rule.fmr:
-        placed = _with_ranks(placed, rule.ties)
+        table, _ = order(np.array([row.scores.values() for row in placed]), rule.ties)
+        placed = [
+            replace(row, ranks=PerScore(*ranks), average_rank=sum(ranks) / len(ranks))
+            for row, ranks in zip(placed, table.tolist(), strict=True)
+        ]
     rows |= {row.team: row for row in with_stability(placed, ranked, rule, seed)}
     return sorted(
         rows.values(),
         key=lambda row: (row.position or len(rows) + 1, -(row.scores.accuracy or 0), row.team),
     )
+
+
+def winners(rows: list[Standing]) -> list[str]:
+    """The first among those that can win a prize. The rows are in order."""
+    hopefuls = [row for row in rows if row.position and row.eligible]
+    return [row.team for row in hopefuls if row.position == hopefuls[0].position]

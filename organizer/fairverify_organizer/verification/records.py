@@ -1,19 +1,28 @@
 """The record of a verification or sealed run: as it is written, and as any release stored it."""
 
+import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from fairverify import FairverifyError
+import numpy as np
+
+from fairverify import Embeddings, FairverifyError
 from fairverify.encoding import IfAny, Inline
 from fairverify.errors import Notice, few_quoted
 from fairverify.io.documents import check_format, read_json
 from fairverify.io.outputs import sha256_of
+from fairverify.io.signature import fingerprint
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.cosines import unit_rows
+from fairverify.metrics.matcher import Matcher
 from fairverify.metrics.shapes import SCORES, PerScore, Scores
 from fairverify.report.document import Block, Document, Paragraph, Table, tight
 from fairverify.report.formats import TITLES, number
 from fairverify.report.result import Reported
+from fairverify.version import __version__
 
 from .agreement import SIGNS, Agreement, Tolerances
 from .supervision import Limits, StepRun
@@ -128,9 +137,9 @@ class Environment:
     sandbox: str
     image: str | None
     gpu: bool
-    fairverify: str
-    python: str
-    system: str
+    fairverify: str = __version__
+    python: str = field(default_factory=platform.python_version)
+    system: str = field(default_factory=platform.platform)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,6 +237,21 @@ class Record:
     def file_of(self, rerun: Submitted) -> Path | None:
         files = filter(Path.is_file, map(self.path.with_name, RERUNS))
         return next((file for file in files if sha256_of(file) == rerun.sha256), None)
+
+
+class _Products(Matcher):
+    def _from_dots(self, dots: Array, first: Array, second: Array) -> Array:
+        return dots
+
+
+def unrounded_fingerprint(embeddings: Embeddings, template: Template) -> str:
+    """What a record holds if it is from before cosines were rounded. Every bit of it counts."""
+    used = embeddings.select([template.ids[code] for code in template.used])
+    ends = np.searchsorted(template.used, [template.first, template.second])
+    scores = _Products(unit_rows(used.vectors), np.arange(len(used.ids)), None, False).scores(*ends)
+    if used.offsets is not None:
+        scores -= used.offsets.astype(float)[ends].sum(axis=0)
+    return fingerprint(scores)
 
 
 def read_records(places: Sequence[Path]) -> list[Record]:

@@ -1,6 +1,5 @@
 """One verification or sealed run, from the entry to its record."""
 
-import platform
 import tempfile
 import time
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairverify import FairverifyError, SubmissionError, __version__
+from fairverify import FairverifyError, SubmissionError
 from fairverify.io.outputs import atomic_folder, check_empty, write_json, write_text
 from fairverify.io.paths import EMBEDDINGS, PREDICTIONS
 from fairverify.io.tables import read_table
@@ -65,8 +64,9 @@ class Request:
     saved: Path | None = None  # where a run on the reserve keeps its batches, to resume
 
 
-def _check_inputs(request: Request, phase: PhaseInputs) -> None:
+def _check_inputs(request: Request) -> None:
     """What is handed to the entry must not hold the answers."""
+    phase = request.phase
     for folder in (request.entry, *(request.training or ())):
         if phase.folder.resolve().is_relative_to(folder.resolve()):
             raise FairverifyError(
@@ -114,7 +114,8 @@ def _sandbox(request: Request, entry: Entry, scratch: Path) -> Sandbox:
         return Sandbox(limits, gpu)
     if entry.image:
         return Container(limits, gpu, entry.image, scratch)
-    secrets = [phase.kit.root if phase.kit else phase.folder, phase.folder, phase.images]
+    kit = [phase.kit.root, phase.kit.private] if phase.kit else []  # the second may be a link
+    secrets = [*kit, phase.folder, phase.images]
     secrets += [request.entry, request.submission or request.out, Path.cwd(), Path.home()]
     return Bubblewrap(limits, gpu, secrets, scratch)
 
@@ -162,21 +163,14 @@ def _judge(request: Request, runner: Runner, claim: tuple[Array, Submitted] | No
 def _record(request: Request, runner: Runner, judgement: Judgement, began: float) -> Verification:
     entry, sandbox, phase = runner.entry, runner.sandbox, request.phase
     is_unseen = any(step.peak_mb is None and step.seconds > _BRIEF for step in runner.steps)
-    environment = Environment(
-        sandbox=sandbox.name,
-        image=entry.image if sandbox.has_own_python else None,
-        gpu=sandbox.gpu,
-        fairverify=__version__,
-        python=platform.python_version(),
-        system=platform.platform(),
-    )
+    image = entry.image if sandbox.has_own_python else None
     return Verification(
         team=request.team,
         sealed=request.submission is None,
         judgement=judgement,
         entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
         reference=ReferenceDigest(phase.reference.signature, digest_of(phase.folder)),
-        environment=environment,
+        environment=Environment(sandbox.name, image, sandbox.gpu),
         limits=sandbox.limits,
         enforced={
             name: "nothing" if how == "polling" and is_unseen and name != "output" else how
@@ -193,7 +187,7 @@ def verify(request: Request) -> Verification:
     """Check an entry against its submission or, with none, make the submission in a sealed run."""
     check_empty(request.out)
     began = time.monotonic()
-    _check_inputs(request, request.phase)
+    _check_inputs(request)
     claim = _claim(request.submission, request.phase) if request.submission else None
     with tempfile.TemporaryDirectory(prefix="fairverify-", ignore_cleanup_errors=True) as scratch:
         entry = _stage(request, Path(scratch))
