@@ -12,7 +12,7 @@ from fairverify.io.baseline import Baseline
 from fairverify.metrics.design import Design
 from fairverify.metrics.shapes import PerScore
 from fairverify.stats.influence import GroupMeans
-from fairverify_organizer.leaderboard import sections
+from fairverify_organizer.leaderboard import tables
 from fairverify_organizer.leaderboard.folders import find_submissions
 from fairverify_organizer.leaderboard.measuring import take_rerun
 from fairverify_organizer.leaderboard.observations import (
@@ -277,7 +277,7 @@ def test_the_text_gives_the_figures_that_decide(rule, tmp_path):
 def test_what_an_erratum_moved_is_now_less_then():
     (row,) = ranked({"z": (0.99, 0.01, 0.01)})
     row = replace(row, before_errata=[BeforeErratum(2, PerScore(0.98, 0.03, 0.01))])
-    table = sections.moves([row])
+    table = tables.moves([row])
     assert table.header[1] == "Before erratum 1"
     assert table.rows == [["z", "2", "1", "+0.0100000", "-0.0200000", "+0.0000000"]]
-    assert sections.csv_row(row, Admitted(None, None, [], []))["position_before_errata"] == 2
+    assert tables.csv_row(row, Admitted(None, None, [], []))["position_before_errata"] == 2

@@ -26,7 +26,7 @@ from fairverify.report.formats import number
 from fairverify.report.paper import write_rows
 from fairverify.report.result import Reported
 
-from . import sections
+from . import figures, tables
 from .receipts import show_time
 from .results import Admitted, GroupTreatment, Standing, resampled
 from .rule import Rule
@@ -64,13 +64,13 @@ class Ranking(Reported):
         page = f"\n\nThe page is {self.final_page}." if self.final_page else ""
         blocks: list[Block | None] = [
             only(HTML, Wording.of(False, self._finding())),
-            *sections.standings(self.teams, bool(self.terms.fmr), f"The ranking. {conclusion}"),
-            Rows("ranking", [sections.csv_row(row, self.admitted) for row in self.teams]),
-            only(PAPER, *sections.trade_offs(self.teams, self.baseline)),
-            Section("How firm is this order?", [sections.ranges(self.teams)]),
-            *sections.rulings(self.teams, self.admitted),
-            Section("Who is treated worst?", [sections.groups(self.groups)], HTML | PAPER),
-            only(PAPER, Rows("groups", to_json(self.groups)), sections.worst_groups(self.groups)),
+            *tables.standings(self.teams, bool(self.terms.fmr), f"The ranking. {conclusion}"),
+            Rows("ranking", [tables.csv_row(row, self.admitted) for row in self.teams]),
+            only(PAPER, *figures.trade_offs(self.teams, self.baseline)),
+            Section("How firm is this order?", [figures.ranges(self.teams)]),
+            *tables.rulings(self.teams, self.admitted),
+            Section("Who is treated worst?", [tables.groups(self.groups)], HTML | PAPER),
+            only(PAPER, Rows("groups", to_json(self.groups)), figures.worst_groups(self.groups)),
             Section("Rules", self._rules(), HTML),
             only(TEXT, order, Paragraph(conclusion + page, wrap=False)),
             Warnings(self.warnings),
@@ -78,7 +78,7 @@ class Ranking(Reported):
         return Document("Shortlist" if self.terms.shortlist else "Final ranking", blocks)
 
     def write_csv(self, path: Path, force: bool) -> None:
-        write_rows(path, [sections.csv_row(row, self.admitted) for row in self.teams], force)
+        write_rows(path, [tables.csv_row(row, self.admitted) for row in self.teams], force)
 
     def _winners(self) -> str:
         if self.terms.shortlist:

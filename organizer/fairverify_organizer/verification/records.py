@@ -120,19 +120,6 @@ class Judgement:
 
 
 @dataclass(frozen=True)
-class EntryDigest:
-    name: str
-    sha256: str
-    retrained: bool
-
-
-@dataclass(frozen=True)
-class ReferenceDigest:
-    signature: str
-    sha256: str
-
-
-@dataclass(frozen=True)
 class Environment:
     sandbox: str
     image: str | None
@@ -150,8 +137,8 @@ class Verification(Reported):
     team: str | None
     sealed: bool
     judgement: Inline[Judgement]
-    entry: EntryDigest
-    reference: ReferenceDigest
+    entry: dict[str, str | bool]  # its name and sha256, and whether it was retrained
+    reference: dict[str, str]  # its signature and sha256
     environment: Environment
     limits: Limits
     enforced: dict[str, str]  # what held each limit

@@ -24,17 +24,7 @@ from .containers import Container
 from .entry import Entry, digest_of
 from .inputs import PhaseInputs
 from .probe import DealtRun, examine, probe
-from .records import (
-    RECORD,
-    RERUNS,
-    SUMMARY,
-    EntryDigest,
-    Environment,
-    Judgement,
-    ReferenceDigest,
-    Submitted,
-    Verification,
-)
+from .records import RECORD, RERUNS, SUMMARY, Environment, Judgement, Submitted, Verification
 from .runner import Runner, StepFailedError
 from .sandboxes import Bubblewrap, Sandbox
 from .supervision import Limits
@@ -163,18 +153,18 @@ def _judge(request: Request, runner: Runner, claim: tuple[Array, Submitted] | No
 def _record(request: Request, runner: Runner, judgement: Judgement, began: float) -> Verification:
     entry, sandbox, phase = runner.entry, runner.sandbox, request.phase
     is_unseen = any(step.peak_mb is None and step.seconds > _BRIEF for step in runner.steps)
-    image = entry.image if sandbox.has_own_python else None
+    name, image = request.entry.resolve().name, entry.image if sandbox.has_own_python else None
     return Verification(
         team=request.team,
         sealed=request.submission is None,
         judgement=judgement,
-        entry=EntryDigest(request.entry.resolve().name, entry.digest, bool(request.training)),
-        reference=ReferenceDigest(phase.reference.signature, digest_of(phase.folder)),
+        entry={"name": name, "sha256": entry.digest, "retrained": bool(request.training)},
+        reference={"signature": phase.reference.signature, "sha256": digest_of(phase.folder)},
         environment=Environment(sandbox.name, image, sandbox.gpu),
         limits=sandbox.limits,
         enforced={
-            name: "nothing" if how == "polling" and is_unseen and name != "output" else how
-            for name, how in sandbox.enforced.items()
+            limit: "nothing" if how == "polling" and is_unseen and limit != "output" else how
+            for limit, how in sandbox.enforced.items()
         },
         tolerances=request.tolerances,
         steps=runner.steps,
