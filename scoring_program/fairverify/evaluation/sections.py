@@ -150,7 +150,7 @@ def _system(study: Study, system: StudiedSystem, photos: Mapping[str, Path]) -> 
         only(PAGE | PAPER if study.choice else PAPER, _rates_chart(study, system)),
         Section("Who gets more errors?", errors),
         Section("What would it cost to protect every group?", protection),
-        Section("What happens in a search?", searches),
+        Section("What happens in a search?", searches, layout="columns"),
         Section("Whose faces were not found?", [tables.failures_table(system)]),
         Section("Which errors are worst?", _worst_errors(system, photos)),
         Section("More figures", more),

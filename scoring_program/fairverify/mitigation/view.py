@@ -31,7 +31,7 @@ from ..report.result import Reported
 from ..scoring.local.group_rates import every_group_text
 from .results import FOLDS, NO_CHANGE, Mitigation, Selection
 
-_SHOWN_TRIALS = 6
+_SHOWN_CANDIDATES = 6
 
 
 def _worst_group(selection: Selection) -> str:
@@ -109,7 +109,7 @@ def _candidates_table(selection: Selection) -> Table:
     rows = [
         [row.method, f"{row.misses:.2f}", times(row.fmr_ratio), "" if row.allowed else "worse"]
         for place, row in enumerate(selection.trials)
-        if place < _SHOWN_TRIALS or row.method == NO_CHANGE
+        if place < _SHOWN_CANDIDATES or row.method == NO_CHANGE
     ]
     header = ["Candidate", "Missed matches, times", "Highest FMR over lowest", ""]
     return Table(header, rows)
@@ -145,7 +145,7 @@ class Mitigated(Embeddings, Reported):
         words = {"finding": str(_in_words(selection))} if selection else {}
         return words | to_json(self._mitigation)
 
-    def _require_trial(self) -> None:
+    def _require_comparison(self) -> None:
         if not self._before_and_after:
             raise FairverifyError(
                 "A saved correction was not tried on anyone here, so there is nothing to report. "
@@ -154,9 +154,9 @@ class Mitigated(Embeddings, Reported):
 
     def write_report(self, path: PathLike, *, force: bool = False) -> None:
         """Before and after, on held-out training people."""
-        self._require_trial()
+        self._require_comparison()
         super().write_report(path, force=force)
 
     def write_paper(self, folder: PathLike) -> None:
-        self._require_trial()
+        self._require_comparison()
         super().write_paper(folder)

@@ -27,7 +27,7 @@ def _aligned(fed: ModelInput) -> str:
 
 
 def describe_input(file: ModelFile, fed: ModelInput, assumed: list[str]) -> str:
-    """For a command that makes no trial."""
+    """For a command that makes no preprocessing search."""
     text = _input(file, fed, assumed, _aligned(fed))
     if assumed:
         text += "\nWrong preprocessing costs accuracy and gives no error. `embed` can find it out."

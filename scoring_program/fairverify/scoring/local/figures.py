@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 _MARKERS = "osD^vP"
 
 
-def adjusted_ratios(groups: Sequence[GroupRates], kind: ErrorName) -> Chart:
+def adjusted_ratios(groups: Sequence[GroupRates], kind: ErrorName, has_conditions: bool) -> Chart:
     """The chart that opens the report has the rates as measured."""
     errors = ((group.group, group.errors[kind]) for group in groups)
     dots = [Dot(name, row.adjusted_ratio, row.adjusted_ratio_interval) for name, row in errors]
-    unit = "Times the rate of all groups, under like conditions"
+    unit = "Times the rate of all groups" + ", under like conditions" * has_conditions
     return dot_chart(Panel(RATE_TITLES[kind], dots, times, unit, overall=1, is_log=True))
 
 

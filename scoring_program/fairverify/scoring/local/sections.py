@@ -100,7 +100,7 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
     shared, others = [], []
     for kind in ERRORS:
         table_of = partial(tables.rate_table, kind=kind, has_conditions=has_conditions)
-        chart = only(PAGE, figures.adjusted_ratios(drawn, kind))
+        chart = only(PAGE, figures.adjusted_ratios(drawn, kind, has_conditions))
         shared.append(tight(chart, by_group(table_of, rates.groups, _by_rate)))
         sweep = figures.by_threshold(rates.by_threshold, drawn, kind)
         others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, tables.sweep_table(rates, kind))))
