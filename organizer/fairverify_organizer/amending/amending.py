@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -12,9 +13,11 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.encoding import Inline, to_json
 from fairverify.errors import Notice, quote
+from fairverify.io import journal
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
-from fairverify.io.outputs import write_csv, write_json, write_text
+from fairverify.io.journal import JOURNAL, NEW, OLD, SCRATCH, copy_whole
+from fairverify.io.outputs import locked, write_csv, write_json, write_text
 from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, WITHDRAWN, Kit, files_in
 from fairverify.labels.corrections import COLUMNS
 from fairverify.metrics.scores import measure
@@ -29,7 +32,6 @@ from ..building.leaks import earlier_states
 from ..building.phases import image_list
 from ..building.reserve import read_batches
 from .errata import errata_page, list_errata
-from .journal import changing
 from .labels import LabelCorrection, SplitLabels, read_corrections
 
 _SAME_SCORE = 1e-6  # a stored submission may be rounded
@@ -179,11 +181,41 @@ def _draft_phase(
     return PhaseChange(len(before), len(after), before.signature, after.signature, state)
 
 
+def _install(kit: Kit, draft: Path) -> None:
+    """If this is cut short, whoever reads the kit next undoes it by the journal."""
+    names, unfinished = journal.files_below(draft / NEW), kit.references / JOURNAL
+    for name in names:
+        if (kit.root / name).exists():
+            copy_whole(kit.root / name, draft / OLD / name)
+    try:
+        draft.rename(unfinished)
+        for name in names:
+            copy_whole(unfinished / NEW / name, kit.root / name)
+        journal.discard(unfinished)
+    except BaseException:
+        if unfinished.exists():
+            journal.undo(kit)
+        raise
+
+
+@contextmanager
+def _changing(kit: Kit, dry_run: bool) -> Iterator[Kit]:
+    """Yield an empty draft of the kit. If the block succeeds, its files replace the kit's."""
+    with locked(kit.references, kit.root):
+        journal.recover(kit)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=kit.references) as scratch:
+            draft = Path(scratch, "journal")
+            yield Kit(draft / NEW)
+            if not dry_run:
+                kit.private.mkdir(mode=0o700, exist_ok=True)
+                _install(kit, draft)
+
+
 def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: bool) -> Amendment:
     if not (phases := kit.scored_splits):
         raise FairverifyError(f"{kit.root} has no reference_data/. Give the kit's own folder.")
     corrections, warnings = read_corrections(source)
-    with changing(kit, dry_run) as draft:
+    with _changing(kit, dry_run) as draft:
         references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
         splits = [_phase_labels(kit, name, reference) for name, reference in references.items()]
         if (training := kit.training_annotations).exists():
