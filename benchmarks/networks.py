@@ -121,7 +121,7 @@ def explain_seconds(ours, count, size):
 def zip_embeddings(folder):
     """All that `baseline predict` does once it has the embeddings."""
     from fairverify.io.template import Template, write_pairs
-    from fairverify_baseline.networks.pairs import pair_scores
+    from fairverify_baseline.networks.inference import pair_scores
 
     template = Template.load(folder / "pairs.csv")
     write_pairs(

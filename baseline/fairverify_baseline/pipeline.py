@@ -31,8 +31,8 @@ from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.submission import Predictions
 
 from .networks.backbones import EDGEFACE, FACE_INPUTS
+from .networks.inference import pair_scores
 from .networks.model import Embedder
-from .networks.pairs import pair_scores
 from .networks.running import as_module, embed_crops
 from .recipe import Recipe
 from .results import Prediction, Training

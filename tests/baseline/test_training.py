@@ -13,9 +13,8 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
 from fairverify.metrics.matcher import Matcher
-from fairverify_baseline.networks.inference import for_inference
+from fairverify_baseline.networks.inference import for_inference, pair_scores
 from fairverify_baseline.networks.model import Embedder
-from fairverify_baseline.networks.pairs import pair_scores
 from fairverify_baseline.runtime.devices import Device
 from fairverify_baseline.training import objectives
 from fairverify_baseline.training.augmentation import augment

@@ -161,9 +161,9 @@ def test_the_photos_in_which_embed_found_no_face_have_failed():
     AllPairs(np.r_[VECTORS[:2] * np.nan, VECTORS[2:]], PEOPLE, GROUPS).check(system)
 
 
-def test_score_says_which_of_several_targets_it_used():
-    done = run_cli("score", SAMPLE, "--reference", DEV, "--fmr", 0.01, "--fmr", 0.1)
-    assert "takes one --fmr, and uses the last: 0.1" in done.stderr
+def test_score_refuses_several_targets():
+    done = run_cli("score", SAMPLE, "--reference", DEV, "--fmr", 0.01, "--fmr", 0.1, status=2)
+    assert "`fairverify evaluate` takes several" in done.stderr
 
 
 @pytest.mark.parametrize("others", [[], ["theirs.npz"]])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from fairverify.report.finding import Writer
 from fairverify.scoring.assessment import assess_entry, with_details
 from fairverify.scoring.sections import in_words
 from fairverify.scoring.submission import Predictions
-from fairverify.stats.finding import Errors, ScoreGap, ScoreTests, SmallGroup, conclude, small_group
+from fairverify.stats.finding import ScoreGap, ScoreTests, SmallGroup, conclude, small_group
 from fairverify.stats.gaps import GroupRate, Ratios, adjusted_ratio
 from fairverify.stats.tallies import Tally
 from fairverify.stats.worst_group import EveryGroupPoint
@@ -33,7 +34,14 @@ def tally(**groups):
 
 def finding(fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER):
     tallies = PerError(*(tally(**EVEN | (own or {})) for own in (fmr, fnmr)))
-    return conclude(Errors(tallies, missed, point, None), scores, list(small), False, systems)
+    errors = SimpleNamespace(
+        operating=tallies,
+        fnmr=missed,
+        every_group=[point],
+        mostly_failed=lambda _: False,
+        system=SimpleNamespace(compared={}),
+    )
+    return conclude(errors, scores, list(small), False, systems)
 
 
 def words(found, **options):

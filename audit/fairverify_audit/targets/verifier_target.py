@@ -20,8 +20,7 @@ from fairverify.metrics.rates import Curve
 from fairverify.scoring.assessment import assess_entry, with_intervals, with_rates
 from fairverify.scoring.sections import in_words
 from fairverify.scoring.submission import Predictions
-from fairverify_baseline.networks.inference import for_inference
-from fairverify_baseline.networks.pairs import pair_scores
+from fairverify_baseline.networks.inference import for_inference, pair_scores
 from fairverify_baseline.networks.running import embed_crops
 from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.crops import crop_split, require_images

@@ -3,10 +3,14 @@
 import contextlib
 import copy
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.io.template import Template
+from fairverify.metrics.arrays import Array
+from fairverify.metrics.cosines import pair_dots
 
 from ..runtime.devices import Device
 
@@ -69,3 +73,17 @@ def for_inference(model: nn.Module, device: Device, sample: Tensor) -> Frozen:
                 if (fast(x) - wanted).abs().max() <= slack:
                     return fast
     return plain
+
+
+def pair_scores(units: Array, template: Template) -> Array:
+    """Cosines. A pair with an unreadable image gets the median, which favours neither class.
+
+    In single precision: it is all that a network gives, and doubles take longer.
+    """
+    scores = pair_dots(units, template.first, template.second, np.float32)
+    readable = np.asarray(units.any(axis=1))
+    known = readable[template.first] & readable[template.second]
+    if not known.all():
+        scores[~known] = np.median(scores[known]) if known.any() else 0
+    # Nine decimals keep what float32 knows, and are shorter and faster to write.
+    return scores.round(9)

@@ -15,9 +15,7 @@ from fairverify.io.documents import check_format, read_json
 from fairverify.io.outputs import sha256_of
 from fairverify.io.signature import fingerprint
 from fairverify.io.template import Template
-from fairverify.metrics.arrays import Array
-from fairverify.metrics.cosines import unit_rows
-from fairverify.metrics.matcher import Matcher
+from fairverify.metrics.cosines import pair_dots, unit_rows
 from fairverify.metrics.shapes import SCORES, PerScore, Scores
 from fairverify.report.document import Block, Document, Paragraph, Table, tight
 from fairverify.report.formats import TITLES, number
@@ -226,16 +224,11 @@ class Record:
         return next((file for file in files if sha256_of(file) == rerun.sha256), None)
 
 
-class _Products(Matcher):
-    def _from_dots(self, dots: Array, first: Array, second: Array) -> Array:
-        return dots
-
-
 def unrounded_fingerprint(embeddings: Embeddings, template: Template) -> str:
     """What a record holds if it is from before cosines were rounded. Every bit of it counts."""
     used = embeddings.select([template.ids[code] for code in template.used])
     ends = np.searchsorted(template.used, [template.first, template.second])
-    scores = _Products(unit_rows(used.vectors), np.arange(len(used.ids)), None, False).scores(*ends)
+    scores = pair_dots(unit_rows(used.vectors), *ends)
     if used.offsets is not None:
         scores -= used.offsets.astype(float)[ends].sum(axis=0)
     return fingerprint(scores)

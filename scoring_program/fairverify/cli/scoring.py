@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from ..errors import Notice, warn
 from ..io.paths import Kit
 from ..io.terminal import note
 from ..metrics.shapes import SCORES
@@ -17,13 +16,9 @@ from .kinds import EXISTING, RATE, Number
 from .output import Output, force_option, json_option, paper_option, report_option
 
 
-def _last_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
+def _one_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
     if len(set(given)) > 1:
-        text = (
-            f"This command takes one --fmr, and uses the last: {given[-1]:g}. --details has the "
-            "rates at each power of ten, and `fairverify evaluate` takes several."
-        )
-        warn([Notice("several-fmr-targets", text)])
+        raise click.BadParameter("give one. `fairverify evaluate` takes several.")
     return given[-1] if given else None
 
 
@@ -31,7 +26,7 @@ fmr_option = click.option(
     "--fmr",
     type=RATE,
     multiple=True,
-    callback=_last_fmr,
+    callback=_one_fmr,
     help="The overall FMR that sets the threshold at which groups are compared.",
 )
 _PLAIN_KEYS = (*SCORES, "pairs", "folds")

@@ -145,9 +145,7 @@ class _Bench:
         system = StudiedSystem(
             name=name,
             worst_fnmr=every_group[0].worst_fnmr,
-            gaps=conclude(
-                performance.errors(), tests, small, bool(self.listed.given), self.systems
-            ),
+            gaps=conclude(performance, tests, small, bool(self.listed.given), self.systems),
             failures=failures,
             points=points,
             every_group=every_group,

@@ -1,4 +1,4 @@
-"""Vectors of length 1, and the pooling of a template's images into one vector."""
+"""Vectors of length 1, the products of listed pairs, and the pooling of a template's images."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from .arrays import Array
 
+# A block's vectors, and the tile of images that it draws on, stay in the processor's caches.
+BLOCK_VALUES, _TILE_VALUES = 1 << 16, 1 << 19
 _BLOCK_TEMPLATES = 256
 
 
@@ -16,6 +18,22 @@ def unit_rows(vectors: Array) -> Array:
     rows /= np.maximum(rows.max(axis=1), -rows.min(axis=1))[:, None]
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
     return rows.astype(float, copy=False)
+
+
+def pair_dots(
+    vectors: Array, first: Array, second: Array, precision: type = float, apart: bool = False
+) -> Array:
+    """Each pair's dot product or, if `apart`, its squared distance, in little memory."""
+    step, tile = (max(size // vectors.shape[1], 1) for size in (BLOCK_VALUES, _TILE_VALUES))
+    order = np.argsort((second // tile).astype(np.int64) * len(vectors) + first)
+    first, second, sums = first[order], second[order], np.empty(len(order))
+    for start in range(0, len(order), step):
+        rows = slice(start, start + step)
+        a, b = (vectors.take(end[rows], 0).astype(precision, copy=False) for end in (first, second))
+        if apart:
+            a = b = a - b
+        sums[order[rows]] = (a[:, None, :] @ b[:, :, None]).ravel()
+    return sums
 
 
 def pool_by_media(template: Array, media: Array, image: Array) -> Any:

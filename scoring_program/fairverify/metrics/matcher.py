@@ -11,13 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Array
-from .cosines import unit_rows
+from .cosines import BLOCK_VALUES, pair_dots, unit_rows
 
 DECIMALS = 12  # of a cosine. Pairs that differ by rounding alone are then tied
 _ROUNDING = 2.0**-24  # of single precision
-# A block's vectors, and the tile of images that it draws on, stay in the processor's caches.
-_BLOCK_VALUES = 1 << 16
-_TILE_VALUES = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +78,7 @@ class Matcher:
 
     def scores(self, first: Array, second: Array) -> Array:
         """Of the listed pairs, in double precision."""
-        numbers = self.vectors.shape[1]
-        step, tile = (max(size // numbers, 1) for size in (_BLOCK_VALUES, _TILE_VALUES))
-        order = np.argsort((second // tile).astype(np.int64) * len(self.rows) + first)
-        sums = np.empty(len(order))
-        for start in range(0, len(order), step):
-            rows = order[start : start + step]
-            a, b = (self._of(end[rows]).astype(float, copy=False) for end in (first, second))
-            if self.is_distance:
-                a = b = a - b
-            sums[rows] = (a[:, None, :] @ b[:, :, None]).ravel()
+        sums = pair_dots(self.vectors, self.rows[first], self.rows[second], apart=self.is_distance)
         return -np.sqrt(sums) if self.is_distance else self._from_dots(sums, first, second)
 
     def scores_among(self, images: Array) -> Array:
@@ -107,7 +95,7 @@ class Matcher:
         numbers, offsets, unit = self.vectors.shape[1], self.offsets, None
         has_offsets = self.is_distance or offsets is not None
         singles = np.ones((len(images), numbers + 2 * has_offsets), np.float32)
-        step, largest_offset = max(_BLOCK_VALUES // numbers, 1), 0.0
+        step, largest_offset = max(BLOCK_VALUES // numbers, 1), 0.0
         parts = [slice(start, start + step) for start in range(0, len(images), step)]
         if self.is_distance:
             # About their centre the vectors are shortest, and so their rounding is least.

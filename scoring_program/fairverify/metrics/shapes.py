@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
+Name = TypeVar("Name", bound=str)
 T_co = TypeVar("T_co", covariant=True)
 
 ScoreName: TypeAlias = Literal["accuracy", "bias_positive", "bias_negative"]
@@ -26,8 +27,16 @@ class Interval(NamedTuple):
     high: float
 
 
+class _ByName(Generic[Name, T_co]):
+    def __getitem__(self, name: Name) -> T_co:
+        return getattr(self, name)
+
+    def values(self) -> list[T_co]:
+        return list(vars(self).values())
+
+
 @dataclass(frozen=True)
-class PerScore(Generic[T_co]):
+class PerScore(_ByName[ScoreName, T_co]):
     accuracy: T_co
     bias_positive: T_co
     bias_negative: T_co
@@ -36,31 +45,15 @@ class PerScore(Generic[T_co]):
     def of(value: Callable[[ScoreName], T]) -> "PerScore[T]":
         return PerScore(*map(value, SCORES))
 
-    def __getitem__(self, name: ScoreName) -> T_co:
-        return getattr(self, name)
-
-    def values(self) -> list[T_co]:
-        return [self.accuracy, self.bias_positive, self.bias_negative]
-
 
 Scores: TypeAlias = PerScore[float]
 NO_SCORES = PerScore(None, None, None)
 
 
 @dataclass(frozen=True)
-class PerSide(Generic[T_co]):
+class PerSide(_ByName[SideName, T_co]):
     positive: T_co
     negative: T_co
-
-    @staticmethod
-    def of(value: Callable[[SideName], T]) -> "PerSide[T]":
-        return PerSide(*map(value, SIDES))
-
-    def __getitem__(self, name: SideName) -> T_co:
-        return getattr(self, name)
-
-    def values(self) -> list[T_co]:
-        return [self.positive, self.negative]
 
 
 @dataclass(frozen=True)
@@ -75,16 +68,10 @@ class PerBias(Generic[T_co]):
 
 
 @dataclass(frozen=True)
-class PerError(Generic[T_co]):
+class PerError(_ByName[ErrorName, T_co]):
     fmr: T_co
     fnmr: T_co
 
     @staticmethod
     def of(value: Callable[[ErrorName], T]) -> "PerError[T]":
         return PerError(*map(value, ERRORS))
-
-    def __getitem__(self, name: ErrorName) -> T_co:
-        return getattr(self, name)
-
-    def values(self) -> list[T_co]:
-        return [self.fmr, self.fnmr]

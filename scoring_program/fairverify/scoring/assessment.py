@@ -20,7 +20,6 @@ from ..stats.disparity import disparity_test
 from ..stats.finding import (
     BROKEN_AUC,
     SOUND_AUC,
-    Errors,
     Finding,
     ScoreGap,
     ScoreTests,
@@ -66,7 +65,7 @@ class Assessed:
         warnings = self.assessment.warnings + warnings
         return replace(self, assessment=replace(self.assessment, warnings=warnings, **fields))
 
-    def finding(self, errors: Errors | None) -> Finding | None:
+    def finding(self, errors: Performance | None) -> Finding | None:
         if not (self.inference and self.score_tests):
             return None
         small, has_conditions = small_groups(self.inference), self.assessment.has_conditions
@@ -238,7 +237,7 @@ def with_rates(
         for point in points:
             warnings += left_out_warnings(point.left_out, point.target) + overlooked_warnings(point)
     can_test = assessed.inference and listed.tells_pairs_apart
-    finding = assessed.finding(performance.errors() if can_test else None)
+    finding = assessed.finding(performance if can_test else None)
     return replace(assessed, performance=performance).updated(
         warnings, rates=listed.rates(finding), worst_group=worst, gaps=finding
     )

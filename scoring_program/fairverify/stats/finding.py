@@ -6,19 +6,18 @@ p-value that is reported anywhere is one of these.
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ..encoding import Hidden
-from ..metrics.ranked import FEWEST_FALSE_MATCHES, ByStratum, can_show
+from ..metrics.ranked import FEWEST_FALSE_MATCHES, can_show
 from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, PerError, SideName
 from .gaps import GroupRate, Ratio, Ratios, adjusted_ratio, unproven
 from .inference import Inference
 from .influence import FEW_PEOPLE
+from .performance import Performance
 from .significance import is_clear
-from .tallies import Tally
-from .worst_group import EveryGroupPoint
 
 Advice: TypeAlias = Literal[
     "repair",  # it misses most true matches
@@ -79,18 +78,6 @@ BROKEN_AUC, _BROKEN_FNMR = 0.75, 0.8
 SOUND_AUC = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """At the threshold at which groups are compared."""
-
-    tallies: PerError[Tally]
-    fnmr: float  # overall
-    every_group: EveryGroupPoint | None
-    by_stratum: Callable[[ErrorName, str], ByStratum]  # from the kind of error and the group
-    mostly_failed: Collection[str] = ()  # the groups whose misses are mostly of failed photos
-    compared: Mapping[str, float] = field(default_factory=dict)  # the share of pairs with a score
-
-
 @dataclass(frozen=True)
 class ScoreTests:
     """What the scores as a whole show, at no threshold."""
@@ -129,7 +116,7 @@ def small_groups(inference: Inference) -> list[SmallGroup]:
     return [group for group in groups if group]
 
 
-def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
+def _advice(errors: Performance | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
     if errors is None:
         return "count"
     if errors.fnmr > _BROKEN_FNMR:
@@ -137,8 +124,8 @@ def _advice(errors: Errors | None, lead: ErrorName | None, gap: Ratio | None) ->
     if gap is None:
         return "add people"
     if lead == "fnmr":
-        return "detect" if gap.group in errors.mostly_failed else "inspect"
-    point = errors.every_group
+        return "detect" if errors.mostly_failed(gap.group) else "inspect"
+    point = next(iter(errors.every_group), None)
     can_tighten = point and point.is_stricter and point.threshold is not None
     return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
 
@@ -155,7 +142,7 @@ def _serves_a_group(scores: ScoreTests | None, small: Collection[str]) -> bool:
     return any(auc >= SOUND_AUC for group, auc in aucs.items() if group not in small)
 
 
-def _hardly_works(errors: Errors | None, scores: ScoreTests | None, has_gap: bool) -> bool:
+def _hardly_works(errors: Performance | None, scores: ScoreTests | None, has_gap: bool) -> bool:
     if scores and scores.accuracy < BROKEN_AUC:
         return True
     is_explained = has_gap and not (scores and scores.accuracy < SOUND_AUC)
@@ -163,11 +150,11 @@ def _hardly_works(errors: Errors | None, scores: ScoreTests | None, has_gap: boo
 
 
 def _widest(
-    ratios: Ratios, errors: Errors, kind: ErrorName, suspect: str | None, has_conditions: bool
+    ratios: Ratios, errors: Performance, kind: ErrorName, suspect: str | None, has_conditions: bool
 ) -> Ratio | None:
     if not (ratio := ratios.widest(suspect)):
         return None
-    if kind == "fmr" and _is_from_failures(ratio, errors.compared):
+    if kind == "fmr" and _is_from_failures(ratio, errors.system.compared):
         ratio = replace(ratio, clear=False)
     if not has_conditions:
         return ratio
@@ -176,7 +163,7 @@ def _widest(
 
 
 def conclude(
-    errors: Errors | None,
+    errors: Performance | None,
     scores: ScoreTests | None,
     too_small: list[SmallGroup],
     has_conditions: bool,
@@ -187,7 +174,7 @@ def conclude(
     suspects = {ERROR_OF[gap.side]: gap.group for gap in reversed(in_scores) if gap.worse}
     ratios, widest = dict[ErrorName, Ratios](), dict[ErrorName, Ratio]()
     for kind in ERRORS:
-        if errors and (tested := Ratios.of(errors.tallies[kind], systems)):
+        if errors and (tested := Ratios.of(errors.operating[kind], systems)):
             ratios[kind] = tested
             if ratio := _widest(tested, errors, kind, suspects.get(kind), has_conditions):
                 widest[kind] = ratio
@@ -207,7 +194,7 @@ def conclude(
         fnmr=widest.get("fnmr"),
         unproven=PerError.of(
             lambda kind: (
-                unproven(errors.tallies[kind], widest.get(kind)) if works and errors else None
+                unproven(errors.operating[kind], widest.get(kind)) if works and errors else None
             )
         ),
         bound=PerError.of(lambda kind: ratios[kind].bound(small) if kind in ratios else None),

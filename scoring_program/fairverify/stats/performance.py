@@ -1,4 +1,4 @@
-"""From one system's ranked pairs to its rates, its worst group, its finding and its merits.
+"""From one system's ranked pairs to its rates, its worst group, and all that is judged by them.
 
 `score`, `compare`, `evaluate`, `mitigate` and the audit all come through here.
 """
@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..metrics.arrays import Array
-from ..metrics.ranked import ByStratum, RankedSystem
+from ..metrics.ranked import ByStratum, RankedPairs, RankedSystem
 from ..metrics.shapes import ErrorName, PerError
 from ..metrics.worst_group import worst_group
 from .bootstrap import Bootstrap
 from .choice import Estimate, Merits
-from .finding import Errors
 from .tallies import Tally, tally
 from .worst_group import EveryGroupPoint, every_group_point
 
@@ -44,21 +43,25 @@ class Performance:
             for target, draws in zip(self.targets, self._worst_draws, strict=True)
         ]
 
-    def errors(self) -> Errors:
-        """What the finding needs to know."""
-        system, cut = self.system, self.cut
-        groups = {group.name: group for group in system.groups}
+    @property
+    def operating(self) -> PerError[Tally]:
+        return self.tallies(self.cut)
 
-        def by_stratum(kind: ErrorName, name: str) -> ByStratum:
-            return system.by_stratum(groups[name], kind, cut)
+    @property
+    def fnmr(self) -> float:
+        """Overall, at the operating threshold."""
+        return self.system.everyone.rate("fnmr", self.cut) or 0.0
 
-        mostly_failed = [
-            name
-            for name, group in groups.items()
-            if 2 * group.false_non_matches(system.no_score) > group.false_non_matches(cut)
-        ]
-        fnmr, point = system.everyone.rate("fnmr", cut) or 0.0, next(iter(self.every_group), None)
-        return Errors(self.tallies(cut), fnmr, point, by_stratum, mostly_failed, system.compared)
+    def _group(self, name: str) -> RankedPairs:
+        return next(group for group in self.system.groups if group.name == name)
+
+    def by_stratum(self, kind: ErrorName, name: str) -> ByStratum:
+        return self.system.by_stratum(self._group(name), kind, self.cut)
+
+    def mostly_failed(self, name: str) -> bool:
+        """Are most of a group's false non-matches of comparisons that gave no score?"""
+        rejected = self._group(name).false_non_matches
+        return 2 * rejected(self.system.no_score) > rejected(self.cut)
 
     def merits(self) -> Merits:
         """What the choice needs to know."""
