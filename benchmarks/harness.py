@@ -13,7 +13,7 @@ from numpy.random import RandomState
 
 from fairverify import Reference
 from fairverify.demo.simulate import Verifier
-from fairverify.evaluation.comparison import compare_systems
+from fairverify.evaluation.comparing import compare_systems
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.protocol import Protocol
@@ -178,4 +178,4 @@ def score_command(folder, *options, file="predictions.csv"):
 def differences(first, second, reference):
     """Of each score, between two systems' predictions."""
     compared = compare_systems({"A": first, "B": second}, reference)
-    return compared.side_by_side.comparisons[0].differences
+    return compared.comparisons[0].differences

@@ -7,7 +7,8 @@ from .errors import FairverifyError, FairverifyWarning, FaultyReferenceError, Su
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .evaluation.api import compare_all, evaluate
+    from .evaluation.api import evaluate
+    from .evaluation.comparing import compare_all
     from .evaluation.view import Evaluation
     from .faces.api import embed
     from .io.embeddings import Embeddings
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 else:
     # A room loads on first use: the platform's bundle has only some, and each delays the start.
     _HOMES = {
-        "evaluation.api": ("compare_all", "evaluate"),
+        "evaluation.api": ("evaluate",),
+        "evaluation.comparing": ("compare_all",),
         "evaluation.view": ("Evaluation",),
         "faces.api": ("embed",),
         "io.embeddings": ("Embeddings",),

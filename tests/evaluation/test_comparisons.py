@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from fairverify.evaluation.comparison import compare_systems
+from fairverify.evaluation.comparing import compare_systems
 from fairverify.scoring.submission import Predictions
 
 
 def compared(reference, **systems):
     entries = {name: Predictions(scores, []) for name, scores in systems.items()}
-    return compare_systems(entries, reference).side_by_side
+    return compare_systems(entries, reference)
 
 
 @pytest.mark.parametrize("positive", [True, False])

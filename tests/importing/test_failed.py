@@ -20,8 +20,8 @@ from known_pairs import (
 from matplotlib.figure import Figure
 
 import fairverify
-from fairverify.evaluation.comparison import compare_systems
-from fairverify.evaluation.comparison_view import comparison_blocks
+from fairverify.evaluation.comparing import compare_systems
+from fairverify.evaluation.comparison import comparison_blocks
 from fairverify.scoring.submission import read_predictions
 from support import put, run_cli, run_json
 

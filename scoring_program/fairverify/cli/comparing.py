@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..evaluation.api import compare_all
+from ..evaluation.comparing import compare_all
 from .common import reference_option, take
 from .gates import require_option
 from .kinds import EXISTING

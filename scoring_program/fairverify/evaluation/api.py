@@ -1,56 +1,15 @@
-"""`evaluate` and `compare_all`, which the commands and users' programs call."""
+"""`evaluate`, as users' programs call it."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
-from ..errors import FairverifyError, SubmissionError, warn
-from ..io.arguments import rate, rates, real, whole
-from ..io.outputs import PathLike
-from ..io.reference import Reference
-from ..io.terminal import progress
+from ..errors import warn
+from ..io.arguments import rates, real, whole
 from ..metrics.sweep import gpu as gpu_sweep
-from ..scoring.local.api import reference_of
-from ..scoring.submission import Submission, read_predictions
-from .comparison import compare_systems, with_twin_warnings
-from .comparison_view import Comparison
 from .entrants import check_labelled, is_distance
 from .planning import Plan
-from .roster import system_names
 from .study import study
 from .view import Evaluation
-
-
-def compare_all(
-    systems: Mapping[str, Submission] | Sequence[Submission],
-    reference: PathLike | Reference,
-    *,
-    fmr: float | None = None,
-) -> Comparison:
-    """Set two or more submissions side by side. In a list, files go by their own names."""
-    if isinstance(systems, Mapping):
-        named = {str(name): submission for name, submission in systems.items()}
-    elif isinstance(systems, list | tuple):
-        named = dict(zip(system_names(systems), systems, strict=True))
-    else:
-        raise TypeError(f"systems is a list or a dict, not {type(systems).__name__}.")
-    if len(named) < 2:
-        raise FairverifyError("A comparison needs two systems or more. For one, use `score`.")
-    fmr, reference = rate("fmr", fmr), reference_of(reference)
-    entries = {}
-    for name, submission in progress(named.items(), "Reading"):
-        try:
-            predictions = read_predictions(submission, reference.template)
-        except SubmissionError as problem:
-            if isinstance(submission, str | os.PathLike):  # the message names its file
-                raise
-            raise SubmissionError(f"{name}: {problem}") from None
-        # Many systems' vectors would fill the memory, and only their scores are needed.
-        entries[name] = replace(predictions, embeddings=None)
-    comparison = Comparison(with_twin_warnings(compare_systems(entries, reference, fmr)))
-    warn(comparison.warnings)
-    return comparison
 
 
 def evaluate(

@@ -1,47 +1,51 @@
-"""Several systems on the same pairs. The JSON is what `fairverify compare --json` prints."""
+"""What `compare_all` returns, and its sections."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
-from statistics import NormalDist
+from functools import cached_property
+from itertools import product
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from ..encoding import Inline
+from ..encoding import to_json
 from ..errors import Notice
-from ..io.reference import Reference
-from ..metrics.scores import Measurement
-from ..metrics.shapes import SCORES, Interval, PerScore
-from ..scoring.assessment import Assessed, assess_entry, with_intervals, with_rates
-from ..scoring.results import Assessment
-from ..scoring.submission import Predictions
-from ..stats.choice import Choice, choose
-from ..stats.concentration import concentration_warnings
-from ..stats.inference import Inference
-from ..stats.influence import accuracy_influence
-from ..stats.significance import ALPHA
-from .cautions import merged_warnings, pipeline_warnings, twin_warnings
-from .differences import (
-    Difference,
-    Pairing,
-    _difference,
-    _higher,
-    _lower,
-    _shift_means,
-    _with_shifts,
-    bias_difference_interval,
+from ..metrics.shapes import SCORES
+from ..report.document import (
+    FULL,
+    SCREEN,
+    Blocks,
+    Document,
+    Paragraph,
+    Row,
+    Rows,
+    Table,
+    Warnings,
+    Wording,
+    only,
 )
+from ..report.formats import span
+from ..report.provenance import provenance_section
+from ..report.result import Reported
+from ..scoring.local import frames
+from ..scoring.local.side_by_side import SHORT_TITLES, system_details, systems_table
+from ..scoring.results import System
+from ..scoring.sections import in_words, writer_for
+from ..stats.choice import Choice
+from .choice_sections import (
+    Candidate,
+    choice_chart,
+    choice_in_words,
+    choice_table,
+    margin_rows,
+    margins_table,
+)
+from .differences import Pairing
 
 
-@dataclass(frozen=True)
-class System:
-    name: str
-    assessment: Inline[Assessment]
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Reported):
+    """Several systems on the same pairs."""
 
-
-@dataclass(frozen=True)
-class SideBySide:
     systems: list[System]
     comparisons: list[Pairing]  # none without inference
     level: float
@@ -49,105 +53,79 @@ class SideBySide:
     warnings: list[Notice]
     choice: Choice | None  # None: no group has pairs enough
 
+    @cached_property
+    def error_rates(self) -> pd.DataFrame:
+        """A row for each system and group, at that system's operating threshold."""
+        each = {system.name: frames.error_rates(system.assessment) for system in self.systems}
+        return pd.concat(each, names=["system"])
 
-def pairings_of(
-    systems: dict[str, Measurement], inference: Inference, alpha: float
-) -> list[Pairing]:
-    """Every two systems, in the order given."""
-    names, measured = list(systems), list(systems.values())
-    placements = [system.placements for system in measured]
-    moves = [accuracy_influence(placed, inference.people) for placed in placements]
-    means = [inference.group_means(system) for system in measured]
-    shifts = [_shift_means(clusters, placements) for clusters in inference.sides]
+    @property
+    def words(self) -> Wording | None:
+        return choice_in_words(self.choice, _candidates(self)) if self.choice else None
 
-    def accuracy(a: int, b: int) -> Difference:
-        gain = measured[a].scores.accuracy - measured[b].scores.accuracy
-        margin = NormalDist().inv_cdf(1 - alpha / 2) * float(np.linalg.norm(moves[a] - moves[b]))
-        interval = Interval(gain - margin, gain + margin)
-        return _difference(gain, interval, _higher(interval))
+    def document(self) -> Document:
+        return Document("Systems compared", [self.words, *comparison_blocks(self, self.warnings)])
 
-    def bias(a: int, b: int, side: int) -> Difference:
-        change = measured[a].sides[side].bias - measured[b].sides[side].bias
-        interval = bias_difference_interval(means[a][side], means[b][side], alpha)
-        score = _difference(change, interval, _lower(interval))
-        if side and (placements[a].has_failures or placements[b].has_failures):
-            return score  # strangers who got no score would decide the ranks
-        return _with_shifts(score, shifts[side][a], shifts[side][b], alpha)
+    def to_dict(self) -> dict[str, Any]:
+        return {"finding": str(self.words) if self.choice else None} | to_json(self)
 
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(repr(system.name) for system in self.systems)}>"
+
+
+def _candidates(comparison: Comparison) -> dict[str, Candidate]:
+    systems = ((system.name, system.assessment) for system in comparison.systems)
+    return {
+        name: Candidate(point, writer_for(system), system.embedding, system.failed or ())
+        for name, system in systems
+        if (point := system.every_group)
+    }
+
+
+def _differences(comparison: Comparison) -> tuple[Table, Rows]:
+    rows, digits = [], list[Row]()
+    for pair, key in product(comparison.comparisons, SCORES):
+        gap = pair.differences[key]
+        better = {"A": pair.a, "B": pair.b, None: "unclear"}[gap.better]
+        better += ", by ranks" * (gap.better is not None and gap.basis == "ranks")
+        shown = f"{gap.difference:+.6f}", span(gap.interval)
+        rows.append([pair.a, pair.b, SHORT_TITLES[key], *shown, better])
+        difference = frames.estimate("difference", gap.difference, gap.interval)
+        digits.append({"a": pair.a, "b": pair.b, "score": key, **difference, "better": better})
+    caption = "Differences in the challenge's scores, with 95% intervals"
+    if len(comparison.systems) > 2:
+        caption += f" that hold for all {len(rows)} at once"
+    header = ["A", "B", "Score", "A - B", "Interval", "Better"]
+    table = Table(header, rows, f"{caption}. Unclear does not mean equal.", 3, "differences")
+    return table, Rows(table.name, digits)
+
+
+def comparison_blocks(comparison: Comparison, warnings: list[Notice]) -> Blocks:
+    """All that follows the finding."""
+    systems, choice = comparison.systems, comparison.choice
+    assessments = {system.name: system.assessment for system in systems}
+    findings = (
+        replace(words, headline=f"{name}: {words.headline}")
+        for name, assessment in assessments.items()
+        if (words := in_words(assessment))
+    )
+    signature = f"Signature: {comparison.signature}"
+    rivals, gaps_at = _candidates(comparison), "each system's shared threshold"
+    more = Paragraph(f"--details gives the rest. {signature}", wrap=False)
     return [
-        Pairing(names[a], names[b], PerScore(accuracy(a, b), bias(a, b, 0), bias(a, b, 1)))
-        for a, b in combinations(range(len(names)), 2)
+        choice_chart(choice, rivals) if choice else None,
+        choice_table(choice, rivals, gaps_at, "choice") if choice else None,
+        systems_table(systems, with_worst_group=not choice),
+        Warnings(warnings),
+        only(SCREEN, more) if choice else None,
+        only(
+            FULL if choice else FULL | SCREEN,  # with no choice, the text has all there is
+            margins_table(choice, "margins") if choice and comparison.comparisons else None,
+            Rows("margins", margin_rows(choice)),
+            *system_details(systems),
+            *_differences(comparison),
+            *findings,
+            provenance_section({name: system.embedding for name, system in assessments.items()}),
+            Paragraph(signature, "small", wrap=False),
+        ),
     ]
-
-
-def without_verdict(pair: Pairing) -> Pairing:
-    """A system that hardly works can score little bias, and is none the fairer for that."""
-
-    def unjudged(bias: Difference) -> Difference:
-        shifts = bias.shift_range and replace(bias.shift_range, better=None)
-        return replace(bias, better=None, basis=None, shift_range=shifts)
-
-    accuracy, *biases = pair.differences.values()
-    return replace(pair, differences=PerScore(accuracy, *map(unjudged, biases)))
-
-
-def _choice(systems: Mapping[str, Assessed]) -> Choice | None:
-    points = [system.assessment.every_group for system in systems.values()]
-    if len(points) < 2 or not points[0] or points[0].worst_fnmr is None:  # the list decides that
-        return None
-    merits = {name: one.performance.merits() for name, one in systems.items() if one.performance}
-    choice = choose(merits, points[0].target)
-    failed = systems[choice.best].assessment.failed or ()
-    has_dropped = any(row.is_own and row.treatment == "drop" for row in failed)
-    return replace(choice, failures_dropped=has_dropped or None)
-
-
-@dataclass(frozen=True, eq=False)
-class Compared:
-    """The result, with the arrays that its plots need."""
-
-    side_by_side: SideBySide
-    measured: dict[str, Measurement]
-
-
-def compare_systems(
-    entries: Mapping[str, Predictions], reference: Reference, fmr: float | None = None
-) -> Compared:
-    inference, systems = Inference.of(reference), {}
-    for name, entry in entries.items():
-        # Who is in which cell is the same for every system, so it is worked out once.
-        scored = replace(assess_entry(entry, reference), inference=inference, systems=len(entries))
-        systems[name] = with_rates(with_intervals(scored, 0), fmr)
-    return set_side_by_side(systems)
-
-
-def set_side_by_side(systems: Mapping[str, Assessed]) -> Compared:
-    """With three systems or more, the intervals hold for all differences at once (Bonferroni)."""
-    assessments = {name: system.assessment for name, system in systems.items()}
-    measured = {name: system.measured for name, system in systems.items()}
-    first = next(iter(systems.values()))
-    alpha = ALPHA / (len(SCORES) * math.comb(len(systems), 2) if len(systems) > 2 else 1)
-    warnings = merged_warnings({name: one.warnings for name, one in assessments.items()})
-    warnings += pipeline_warnings({name: one.embedding for name, one in assessments.items()})
-    pairings = []
-    if (inference := first.inference) and len(systems) > 1:
-        failing = {name for name, one in assessments.items() if one.gaps and not one.gaps.works}
-        pairings = [
-            without_verdict(pair) if {pair.a, pair.b} & failing else pair
-            for pair in pairings_of(measured, inference, alpha)
-        ]
-        warnings += concentration_warnings([one.placements for one in measured.values()], inference)
-    named, signature = (
-        list(map(System, assessments, assessments.values())),
-        first.assessment.signature,
-    )
-    return Compared(
-        SideBySide(named, pairings, 1 - alpha, signature, warnings, _choice(systems)), measured
-    )
-
-
-def with_twin_warnings(compared: Compared) -> Compared:
-    orders = {name: system.placements.level for name, system in compared.measured.items()}
-    twins = twin_warnings(orders, np.array_equal, "put all the pairs in the same order")
-    warned = replace(compared.side_by_side, warnings=compared.side_by_side.warnings + twins)
-    return replace(compared, side_by_side=warned)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import NormalDist
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,9 +12,11 @@ from ..encoding import IfAny
 from ..metrics.arrays import divide
 from ..metrics.placements import Placements
 from ..metrics.shapes import Interval, PerScore
+from ..scoring.results import System
 from ..stats.clusters import Clusters, effective_people
 from ..stats.disparity import normal_scores
-from ..stats.influence import GroupMeans, person_totals
+from ..stats.inference import Inference
+from ..stats.influence import GroupMeans, accuracy_influence, person_totals
 from ..stats.intervals import TINY, covariance_of, difference_errors, guard_variance
 
 Winner: TypeAlias = Literal["A", "B"]
@@ -137,3 +141,38 @@ def _with_shifts(score: Difference, a: GroupMeans, b: GroupMeans, alpha: float) 
     if shifts.better and not score.better and do_both_agree:
         return replace(score, better=shifts.better, basis="ranks")
     return score
+
+
+def pairings_of(systems: Sequence[System], inference: Inference, alpha: float) -> list[Pairing]:
+    """Every two systems, in the order given."""
+    measured = [system.measured for system in systems]
+    placements = [system.placements for system in measured]
+    moves = [accuracy_influence(placed, inference.people) for placed in placements]
+    means = [inference.group_means(system) for system in measured]
+    shifts = [_shift_means(clusters, placements) for clusters in inference.sides]
+    fails = [(gaps := system.assessment.gaps) is not None and not gaps.works for system in systems]
+
+    def accuracy(a: int, b: int) -> Difference:
+        gain = measured[a].scores.accuracy - measured[b].scores.accuracy
+        margin = NormalDist().inv_cdf(1 - alpha / 2) * float(np.linalg.norm(moves[a] - moves[b]))
+        interval = Interval(gain - margin, gain + margin)
+        return _difference(gain, interval, _higher(interval))
+
+    def bias(a: int, b: int, side: int) -> Difference:
+        change = measured[a].sides[side].bias - measured[b].sides[side].bias
+        interval = bias_difference_interval(means[a][side], means[b][side], alpha)
+        score = _difference(change, interval, _lower(interval))
+        # Non-mated pairs that got no score would decide the ranks.
+        if not (side and (placements[a].has_failures or placements[b].has_failures)):
+            score = _with_shifts(score, shifts[side][a], shifts[side][b], alpha)
+        if not (fails[a] or fails[b]):
+            return score
+        # A system that hardly works can score little bias, and is none the fairer for that.
+        ranks = score.shift_range and replace(score.shift_range, better=None)
+        return replace(score, better=None, basis=None, shift_range=ranks)
+
+    names = [system.name for system in systems]
+    return [
+        Pairing(names[a], names[b], PerScore(accuracy(a, b), bias(a, b, 0), bias(a, b, 1)))
+        for a, b in combinations(range(len(names)), 2)
+    ]

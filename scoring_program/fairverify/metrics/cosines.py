@@ -21,7 +21,7 @@ def unit_rows(vectors: Array) -> Array:
 
 
 def pair_dots(
-    vectors: Array, first: Array, second: Array, precision: type = float, apart: bool = False
+    vectors: Array, first: Array, second: Array, precision: Any = float, apart: bool = False
 ) -> Array:
     """Each pair's dot product or, if `apart`, its squared distance, in little memory."""
     step, tile = (max(size // vectors.shape[1], 1) for size in (BLOCK_VALUES, _TILE_VALUES))

@@ -12,7 +12,6 @@ from ..io.outputs import PathLike, check_outputs
 from .choosing import choose_correction, provenance_of, training_warnings
 from .correction import Correction
 from .fitting import PARTS, parts_named
-from .results import Mitigation
 from .view import Mitigated
 
 
@@ -43,7 +42,7 @@ def mitigate(
     saved = optional_path("correction", correction)
     table = optional_path("annotations", annotations)
     check_outputs([target, kept], force=force)
-    given, selection, compared = _embeddings("embeddings", embeddings), None, None
+    given, selection = _embeddings("embeddings", embeddings), None
     provenance, warnings = provenance_of(given)
     if saved:
         if train is not None or table or kept or parts != set(PARTS):
@@ -53,10 +52,10 @@ def mitigate(
     elif train is not None and table:
         images = Annotations.load(table)
         training = given if _is_same(train, embeddings) else _embeddings("train", train)
-        fitted, selection, compared = choose_correction(training, images, parts, seed)
+        fitted, selection = choose_correction(training, images, parts, seed)
         selection = replace(selection, corrected=provenance)
         warnings += [] if training is given else fitted.warnings(given)
-        warnings += training_warnings(compared.side_by_side.warnings, given, training, images)
+        warnings += training_warnings(selection.comparison.warnings, given, training, images)
     else:
         raise FairverifyError("Give --train and --annotations, or a saved --correction.")
     corrected, warnings = fitted.apply(given), list(dict.fromkeys(warnings))
@@ -72,8 +71,9 @@ def mitigate(
         about=corrected.about,
         warnings=warnings,
         copy=False,
-        _mitigation=Mitigation(target, len(given.ids), warnings, fitted.method, selection),
-        _before_and_after=compared,
+        method=fitted.method,
+        _out=target,
+        _selection=selection,
     )
 
 

@@ -1,12 +1,15 @@
 """Choosing a correction by cross-validation over the training people."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..encoding import Hidden
 from ..errors import FairverifyError, FaultyReferenceError, Notice, count
-from ..evaluation.comparison import Compared, System, compare_systems
+from ..evaluation.comparing import compare_systems
+from ..evaluation.comparison import Comparison
+from ..evaluation.differences import Difference
 from ..io.annotations import Annotations
 from ..io.embeddings import Embeddings
 from ..io.ids import IdIndex
@@ -19,11 +22,15 @@ from ..metrics.arrays import Array, rank_within
 from ..metrics.cosines import unit_rows
 from ..metrics.design import Design
 from ..metrics.sampling import deal_people, same_group_pairs
+from ..metrics.shapes import PerScore
+from ..scoring.results import System
 from ..scoring.submission import Predictions
+from ..stats.choice import Choice
 from .correction import Correction, preprocessing_of, require_uncorrected
 from .fitting import TrainingVectors, candidates
-from .results import FOLDS, NO_CHANGE, MoreMisses, Selection, TriedCorrection
 
+NO_CHANGE = "no change"
+FOLDS = 4  # of the training people, each held out in turn
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
 _LEAST_NUMBERS = 2
 _PAIRS_PER_FOLD = 60_000
@@ -41,6 +48,39 @@ _UNKNOWN_PEOPLE = Notice(
     "count as their own stranger. The choice may flatter the correction: confirm it on people who "
     "are known.",
 )
+
+
+@dataclass(frozen=True)
+class TriedCorrection:
+    """One candidate, on held-out training people."""
+
+    method: str
+    misses: float  # times those with no change
+    fmr_ratio: float  # the highest group's FMR over the lowest's
+    cost: float
+    allowed: bool
+
+
+@dataclass(frozen=True)
+class MoreMisses:
+    """A group's FNMR at the shared threshold, where the correction raises it."""
+
+    group: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    helped: bool
+    trials: list[TriedCorrection]  # the chosen one first
+    before: System
+    after: System
+    differences: PerScore[Difference] | None  # None: the training people are not known
+    choice: Choice | None  # between before and after
+    more_misses: list[MoreMisses]  # the largest rise first
+    comparison: Hidden[Comparison]  # of before and after, on held-out training people
+    corrected: Hidden[Provenance | None] = None  # of the vectors that are corrected, not trained on
 
 
 def _sample(images: Annotations, group: Array, rng: np.random.Generator) -> Array:
@@ -133,8 +173,7 @@ def more_misses(before: System, after: System) -> list[MoreMisses]:
 
 def choose_correction(
     train: Embeddings, images: Annotations, parts: set[str], seed: int
-) -> tuple[Correction, Selection, Compared]:
-    """Also its scores before and after, on held-out training people."""
+) -> tuple[Correction, Selection]:
     require_uncorrected(train)
     if (numbers := train.vectors.shape[1]) < _LEAST_NUMBERS:
         train.refuse(
@@ -164,12 +203,12 @@ def choose_correction(
         for name, method in (("before", NO_CHANGE), ("after", best))
     }
     compared = compare_systems(shown, reference)
-    before, after = compared.side_by_side.systems
-    differences = next((pair.differences for pair in compared.side_by_side.comparisons), None)
-    choice, rises = compared.side_by_side.choice, more_misses(before, after)
+    before, after = compared.systems
+    differences = next((pair.differences for pair in compared.comparisons), None)
+    outcome = before, after, differences, compared.choice, more_misses(before, after)
     chosen = next(fitted for fitted in candidates(data, parts, seed) if fitted.method == best)
-    selection = Selection(best != NO_CHANGE, tried, before, after, differences, choice, rises)
-    return replace(chosen, model=preprocessing_of(train)), selection, compared
+    selection = Selection(best != NO_CHANGE, tried, *outcome, compared)
+    return replace(chosen, model=preprocessing_of(train)), selection
 
 
 def provenance_of(embeddings: Embeddings) -> tuple[Provenance | None, list[Notice]]:

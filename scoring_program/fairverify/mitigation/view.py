@@ -1,13 +1,13 @@
 """What `mitigate` returns, in words and tables."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..encoding import to_json
 from ..errors import FairverifyError, in_series
 from ..evaluation.choice_sections import share_points
-from ..evaluation.comparison import Compared
-from ..evaluation.comparison_view import comparison_blocks, comparison_in_words
+from ..evaluation.comparison import comparison_blocks
 from ..io.embeddings import Embeddings
 from ..io.outputs import PathLike
 from ..metrics.shapes import ERRORS, Interval
@@ -29,7 +29,7 @@ from ..report.formats import share, span_of, times
 from ..report.provenance import caveat_text
 from ..report.result import Reported
 from ..scoring.local.group_rates import every_group_text
-from .results import FOLDS, NO_CHANGE, Mitigation, Selection
+from .choosing import FOLDS, NO_CHANGE, Selection
 
 _SHOWN_CANDIDATES = 6
 
@@ -119,34 +119,32 @@ def _candidates_table(selection: Selection) -> Table:
 class Mitigated(Embeddings, Reported):
     """Corrected embeddings, with how the correction was chosen."""
 
-    _mitigation: Mitigation
-    _before_and_after: Compared | None  # None: a saved correction was applied
-
-    @property
-    def method(self) -> str:
-        return self._mitigation.method
+    method: str
+    _out: Path | None
+    _selection: Selection | None  # None: a saved correction was applied
 
     def document(self) -> Document:
-        selection, compared = self._mitigation.selection, self._before_and_after
-        if not (selection and compared):
+        if not (selection := self._selection):
             return Document("", [Paragraph(f"Applied: {self.method}.", wrap=False)])
         blocks = (
             _in_words(selection),
             only(EVERYWHERE if selection.helped else PAGE, _before_and_after_table(selection)),
             None if selection.helped else every_group_text(selection.before.assessment.every_group),
             only(SCREEN, "--details gives the rest."),
-            only(DETAILS, _candidates_table(selection), comparison_in_words(compared.side_by_side)),
-            only(FULL, *comparison_blocks(compared, self._mitigation.warnings)),
+            only(DETAILS, _candidates_table(selection), selection.comparison.words),
+            only(FULL, *comparison_blocks(selection.comparison, self.warnings)),
         )
         return Document("Before and after the correction", blocks)
 
     def to_dict(self) -> dict[str, Any]:
-        selection = self._mitigation.selection
-        words = {"finding": str(_in_words(selection))} if selection else {}
-        return words | to_json(self._mitigation)
+        made = {"out": self._out, "images": len(self.ids), "warnings": self.warnings}
+        figures = to_json(made | {"method": self.method})
+        if not (selection := self._selection):
+            return figures
+        return {"finding": str(_in_words(selection))} | figures | to_json(selection)
 
     def _require_comparison(self) -> None:
-        if not self._before_and_after:
+        if not self._selection:
             raise FairverifyError(
                 "A saved correction was not tried on anyone here, so there is nothing to report. "
                 "Compare the vectors before and after it on a reference."

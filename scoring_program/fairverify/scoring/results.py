@@ -6,6 +6,7 @@ from ..encoding import Hidden, IfAny, Inline
 from ..errors import Notice
 from ..io.failures import FailedComparisons
 from ..io.provenance import Provenance
+from ..metrics.scores import Measurement
 from ..metrics.shapes import Interval, PerBias, PerScore, PerSide, Scores
 from ..stats.finding import Finding
 from ..stats.worst_group import EveryGroupPoint
@@ -107,3 +108,17 @@ class Assessment:
     def every_group(self) -> EveryGroupPoint | None:
         rows = self.worst_group.every_group if self.worst_group else []
         return rows[0] if rows else None
+
+
+@dataclass(frozen=True)
+class System:
+    """One of those that are set side by side, so it has its rates."""
+
+    name: str
+    assessment: Inline[Assessment]
+    measured: Hidden[Measurement]
+
+    @property
+    def rates(self) -> Rates:
+        assert self.assessment.rates
+        return self.assessment.rates

@@ -7,8 +7,8 @@ from ...metrics.cells import Side
 from ...metrics.scores import Measurement
 from ...metrics.shapes import ERRORS, SCORES, Interval, PerScore
 from ...report.document import Row
-from ..rates import OperatingGroupRates, Rates
-from ..results import Assessment
+from ..rates import OperatingGroupRates
+from ..results import Assessment, System
 
 
 def cells(measured: Measurement) -> pd.DataFrame:
@@ -67,9 +67,10 @@ def error_rates(assessment: Assessment) -> pd.DataFrame:
     return frame.assign(threshold=float("inf") if threshold is None else threshold)
 
 
-def system_row(name: str, assessment: Assessment, rates: Rates) -> Row:
+def system_row(system: System) -> Row:
+    assessment, rates = system.assessment, system.rates
     intervals = assessment.uncertainty.intervals if assessment.uncertainty else None
-    row: Row = {"system": name, **score_columns(assessment.scores, intervals)}
+    row: Row = {"system": system.name, **score_columns(assessment.scores, intervals)}
     row |= {"eer": rates.eer} | to_json(rates.summaries) | to_json(rates.spread)
     row |= {f"p_{kind}": rates.p_value[kind] for kind in ERRORS}
     shared = rates.shared_threshold
@@ -83,11 +84,11 @@ def system_row(name: str, assessment: Assessment, rates: Rates) -> Row:
     return row
 
 
-def group_rows(name: str, assessment: Assessment, rates: Rates) -> list[Row]:
-    by_fold = {row.group: row.folds for row in assessment.folds.groups} if assessment.folds else {}
-    rows = []
-    for group in rates.groups:
-        row: Row = {"system": name, **_rate_columns(group)}
+def group_rows(system: System) -> list[Row]:
+    dealt, rows = system.assessment.folds, []
+    by_fold = {row.group: row.folds for row in dealt.groups} if dealt else {}
+    for group in system.rates.groups:
+        row: Row = {"system": system.name, **_rate_columns(group)}
         if folds := by_fold.get(group.group):
             row |= {"folds_accuracy": folds.accuracy, "folds_deviation": folds.deviation}
         rows.append(row)

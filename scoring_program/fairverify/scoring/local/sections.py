@@ -26,7 +26,7 @@ from ...report.formats import share
 from ...report.provenance import provenance_section
 from ..assessment import Assessed
 from ..rates import GroupRates, Rates
-from ..results import Assessment
+from ..results import Assessment, System
 from ..sections import (
     TITLE,
     bias_section,
@@ -39,7 +39,7 @@ from ..sections import (
 )
 from . import figures, tables
 from .group_rates import GroupRow, every_group_text, rates_chart, rates_table
-from .side_by_side import RatedSystem, system_details, systems_table
+from .side_by_side import system_details, systems_table
 
 _HEAT_PAIRS = 30
 
@@ -138,7 +138,7 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
     words, rates = in_words(assessment), assessment.rates
     # Only a finding with its error rates makes one screen. With less, the text has all there is.
     screen, rest = (SCREEN, DETAILS) if words and rates else (NOWHERE, TEXT)
-    alone = [RatedSystem(name, assessment, rates, measured)] if rates else []
+    alone = [System(name, assessment, measured)] if rates else []
     signature = f"Signature: {assessment.signature}"
     blocks: Blocks = [
         only(PAGE, Paragraph(subtitle, "small")) if subtitle else None,

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from ...metrics.rates import Curve
-from ...metrics.scores import Measurement
 from ...metrics.shapes import BIAS_OF, PerScore
 from ...report.document import Block, Cell, Chart, Rows, Table, columns
 from ...report.formats import TITLES, number, percent, with_range
-from ..rates import Rates
-from ..results import Assessment
+from ..results import System
 from .figures import Marker, det_chart, draw_trade_off
 from .frames import group_rows, system_row
 from .tables import over_folds, points
@@ -18,14 +15,7 @@ from .tables import over_folds, points
 SHORT_TITLES = PerScore("AUC", "Bias, positive", "Bias, negative")
 
 
-class RatedSystem(NamedTuple):
-    name: str
-    assessment: Assessment
-    rates: Rates
-    measured: Measurement
-
-
-def systems_table(systems: Sequence[RatedSystem], with_worst_group: bool = True) -> Table:
+def systems_table(systems: Sequence[System], with_worst_group: bool = True) -> Table:
     first, caption = systems[0].assessment, "Accuracy."
     figures = {
         "AUC": [number(system.assessment.accuracy) for system in systems],
@@ -45,7 +35,7 @@ def systems_table(systems: Sequence[RatedSystem], with_worst_group: bool = True)
     return Table(["System", *figures], list(rows), caption, name="systems")
 
 
-def _right_decisions(system: RatedSystem) -> list[tuple[str, str]]:
+def _right_decisions(system: System) -> list[tuple[str, str]]:
     """One system's row, as each column's title and text."""
     overall, spread = [("System", system.name)], system.rates.spread
     groups = [(group.group, points(group.accuracy)) for group in system.rates.groups]
@@ -56,7 +46,7 @@ def _right_decisions(system: RatedSystem) -> list[tuple[str, str]]:
     return overall + groups * system.assessment.has_groups
 
 
-def _accuracy_table(systems: Sequence[RatedSystem]) -> Table:
+def _accuracy_table(systems: Sequence[System]) -> Table:
     """As in papers on RFW: over folds where there are any, and else at the shared threshold."""
     first, cells = systems[0].assessment, list(map(_right_decisions, systems))
     caption = "Right decisions in %, at the shared threshold."
@@ -71,11 +61,11 @@ def _accuracy_table(systems: Sequence[RatedSystem]) -> Table:
     return Table([title for title, _ in cells[0]], rows, caption, name="accuracy")
 
 
-def _rates_table(systems: Sequence[RatedSystem]) -> Table:
+def _rates_table(systems: Sequence[System]) -> Table:
     rows = []
-    for name, assessment, rates, _ in systems:
-        lead = [name, percent(rates.shared_threshold.fmr)]
-        for group in rates.groups if assessment.has_groups else ():
+    for system in systems:
+        lead = [system.name, percent(system.rates.shared_threshold.fmr)]
+        for group in system.rates.groups if system.assessment.has_groups else ():
             row: list[Cell] = [*lead, group.group]
             for errors in group.errors.values():
                 row += [percent(errors.rate), with_range(errors.ratio, errors.ratio_interval)]
@@ -87,15 +77,17 @@ def _rates_table(systems: Sequence[RatedSystem]) -> Table:
     return Table(header, rows, caption, labels=3, name="rates")
 
 
-def _charts(systems: Sequence[RatedSystem]) -> list[Chart]:
+def _charts(systems: Sequence[System]) -> list[Chart]:
     def curves() -> dict[str, Curve]:
         placed = {system.name: system.measured.placements for system in systems}
         return {name: Curve.of(by.positives, by.negatives) for name, by in placed.items()}
 
     charts, markers = [det_chart(curves, systems[0].measured)], []
-    for name, assessment, _, measured in systems:
-        intervals = assessment.uncertainty.intervals if assessment.uncertainty else None
-        markers.append(Marker(name, measured.scores, intervals))
+    for system in systems:
+        tests = system.assessment.uncertainty
+        markers.append(
+            Marker(system.name, system.measured.scores, tests.intervals if tests else None)
+        )
     bars = " The bars are 95% intervals." if markers[0].intervals else ""
     for key in BIAS_OF.values() if systems[0].assessment.has_groups else ():
         caption = f"{TITLES[key]} against accuracy. Nearer the lower left is better.{bars}"
@@ -103,12 +95,11 @@ def _charts(systems: Sequence[RatedSystem]) -> list[Chart]:
     return charts
 
 
-def system_details(systems: Sequence[RatedSystem]) -> list[Block]:
-    figures = [(system.name, system.assessment, system.rates) for system in systems]
+def system_details(systems: Sequence[System]) -> list[Block]:
     return [
         _accuracy_table(systems),
         _rates_table(systems),
         columns(*_charts(systems)),
-        Rows("systems", [system_row(*system) for system in figures]),
-        Rows("rates", [row for system in figures for row in group_rows(*system)]),
+        Rows("systems", list(map(system_row, systems))),
+        Rows("rates", [row for system in systems for row in group_rows(system)]),
     ]
