@@ -34,7 +34,8 @@ def _with_codes(entries: Mapping[Any, Any]) -> dict[Any, Any]:
     for key, value in entries.items():
         document[key] = to_json(value)
         # A stored document's are plain text, and it has their codes already or never had any.
-        if key == "warnings" and all(isinstance(notice, Notice) for notice in value):
+        is_listed = key == "warnings" and isinstance(value, list)
+        if is_listed and all(isinstance(notice, Notice) for notice in value):
             document["warning_codes"] = [notice.code for notice in value]
     return document
 

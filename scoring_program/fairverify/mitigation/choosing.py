@@ -27,9 +27,8 @@ from ..scoring.results import System
 from ..scoring.submission import Predictions
 from ..stats.choice import Choice
 from .correction import Correction, preprocessing_of, require_uncorrected
-from .fitting import TrainingVectors, candidates
+from .fitting import NO_CHANGE, TrainingVectors, candidates
 
-NO_CHANGE = "no change"
 FOLDS = 4  # of the training people, each held out in turn
 _MOST_IMAGES, _MOST_PER_PERSON, _LEAST_PEOPLE = 8000, 10, 40
 _LEAST_NUMBERS = 2

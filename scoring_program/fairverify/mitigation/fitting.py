@@ -11,9 +11,9 @@ from ..io.documents import check_keys
 from ..metrics.arrays import Array
 from ..metrics.matcher import Matcher
 from ..metrics.sampling import same_group_pairs
-from .choosing import NO_CHANGE
 from .correction import Correction, memberships, nearest_mean
 
+NO_CHANGE = "no change"
 PARTS = ("centre", "whiten", "cohort", "clusters", "groups")
 _COHORT, _COHORT_WEIGHTS = 3000, (0.25, 0.5)
 _CLUSTERS, _CLUSTER_SHARPNESS = 8, 20

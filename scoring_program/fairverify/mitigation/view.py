@@ -29,7 +29,8 @@ from ..report.formats import share, span_of, times
 from ..report.provenance import caveat_text
 from ..report.result import Reported
 from ..scoring.local.group_rates import every_group_text
-from .choosing import FOLDS, NO_CHANGE, Selection
+from .choosing import FOLDS, Selection
+from .fitting import NO_CHANGE
 
 _SHOWN_CANDIDATES = 6
 
