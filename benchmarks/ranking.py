@@ -20,8 +20,8 @@ from fairverify.io.terminal import progress
 from fairverify.metrics.cosines import unit_rows
 from fairverify.metrics.sampling import deal_people
 from fairverify.metrics.scores import measure
-from fairverify.metrics.worst_group import EveryGroup
 from fairverify_organizer.building.pairing import choose_pairs
+from fairverify_organizer.building.target import EveryGroup
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from harness import FAIRVERIFY, SHARED, pair_cosines
@@ -75,7 +75,7 @@ def winners(images, chosen, vectors, rng):
     leaders = {}
     for title, rule in RULES.items():
         if rule.fmr:
-            groups = EveryGroup.of(design, rule.fmr)
+            groups = EveryGroup(design, rule.fmr)
             for name, cosines in scores.items():
                 by_group = GroupMerit(groups.worst(cosines).fnmr, groups.mean_auc(cosines))
                 table[name] = Merit(table[name].scores, by_group)

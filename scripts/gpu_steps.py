@@ -27,6 +27,7 @@ from fairverify.faces.preprocessing import InputOptions
 from fairverify.io.annotations import Annotations
 from fairverify.io.paths import Kit
 from fairverify.io.protocol import Protocol
+from fairverify.io.rules import PhaseRules
 from fairverify_baseline import pipeline
 from fairverify_baseline.export import export_onnx
 from fairverify_baseline.networks.model import Embedder
@@ -108,7 +109,8 @@ class Check:
             lr=3e-4,
         )
         annotations = write_people(folder, scale.people, photos=4)
-        plan = KitSettings(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), reserve=0)
+        blind = PhaseRules(scores="blind")
+        plan = KitSettings(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), blind, reserve=0)
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
     def _train(self, recipe: Recipe, out: Path) -> Training:

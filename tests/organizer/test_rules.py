@@ -15,9 +15,9 @@ from fairverify.metrics.design import Design, People
 from fairverify.metrics.ranked import rank_listed
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import PerScore
-from fairverify.metrics.worst_group import EveryGroup
 from fairverify.scoring.submission import read_predictions
 from fairverify.stats.bootstrap import Bootstrap
+from fairverify_organizer.building.target import EveryGroup
 from fairverify_organizer.leaderboard.results import GroupMerit, Merit
 from fairverify_organizer.leaderboard.rule import Rule
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
@@ -90,7 +90,7 @@ def test_the_worst_group_against_every_threshold(seed):
     positive, fmr = first == second, float(rng.choice([0.05, 0.1, 0.29]))
     scores = (rng.normal(size=400) + 2 * positive + 0.3 * group).round(1)
     design = Design.of(positive, group.copy(), 0 * group, list("abc"), ["all"], 1)
-    groups = EveryGroup.of(design, fmr)
+    groups = EveryGroup(design, fmr)
     small = [g for g in range(3) if ((group == g) & ~positive).sum() * fmr < 3 - 1e-9]
     assert groups.left_out == ["abc"[g] for g in small]
     group[np.isin(group, small)] = -1

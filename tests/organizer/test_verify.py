@@ -216,7 +216,7 @@ def test_the_probe_decides_the_prize(score, finding, entry, photo_kit, tmp_path)
     (row,) = ranking["teams"]
     assert (row["probe"], row["eligible"]) == (finding, finding in ("independent", "rescaled"))
     assert row["accuracy"] == record["submission"]["scores"]["accuracy"]
-    assert "passed-over" not in ranking["warning_codes"]
+    assert "entries-passed-over" not in ranking["warning_codes"]
     assert ranking["sealed"] and "time-unknown" not in ranking["warning_codes"]
     unvouched = run_json("rank", runs, *test, "--baseline", bar)
     assert not unvouched["winners"] and "time-unknown" in unvouched["warning_codes"]

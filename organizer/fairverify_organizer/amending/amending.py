@@ -85,7 +85,7 @@ def _next_number(folders: Iterable[Path]) -> int:
 def _phase_labels(kit: Kit, split: str, reference: Reference) -> SplitLabels:
     pairs, path = reference.template, files_in(kit.reference(split))[IMAGES]
     gone = [] if pairs.withdrawn is None else [pairs.ids[code] for code in pairs.withdrawn]
-    return SplitLabels.load(split, path, reference.images, gone)
+    return SplitLabels(split, path, reference.images, gone)
 
 
 def _apply(corrections: list[LabelCorrection], splits: list[SplitLabels]) -> None:
@@ -219,7 +219,7 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
         references = {name: Reference.load_with_groups(kit.reference(name)) for name in phases}
         splits = [_phase_labels(kit, name, reference) for name, reference in references.items()]
         if (training := kit.training_annotations).exists():
-            splits.append(SplitLabels.load("train", training, Annotations.load(training), []))
+            splits.append(SplitLabels("train", training, Annotations.load(training), []))
         _apply(corrections, splits)
         if not (changed := [labels for labels in splits if labels.applied]):
             raise FairverifyError(f"{source} changes nothing. Has it been applied already?")

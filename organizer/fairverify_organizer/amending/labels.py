@@ -1,8 +1,8 @@
 """One split's labels, and what each kind of correction does to them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.headers import header_key, places_of
 from fairverify.io.numbers import integer_spelling
 from fairverify.io.outputs import write_csv
-from fairverify.io.protocol import Protocol
 from fairverify.io.tables import read_table
 from fairverify.io.text import loose_spelling
 from fairverify.labels.corrections import ACTIONS, COLUMNS
@@ -68,27 +67,20 @@ def _spellings(text: str) -> tuple[str, str]:
     return text, integer_spelling(text) or text
 
 
-@dataclass
 class SplitLabels:
     """Every column of the file is kept, also those that the protocol does not use."""
 
-    split: str
-    frame: pd.DataFrame  # by TEMPLATE_ID
-    protocol: Protocol
-    withdrawn: list[str]
-    applied: list[LabelCorrection] = field(default_factory=list)
-    warnings: list[Notice] = field(default_factory=list)
-    _merged: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, split: str, path: Path, known: Annotations, withdrawn: list[str]) -> Self:
+    def __init__(self, split: str, path: Path, known: Annotations, withdrawn: list[str]) -> None:
         table = read_table(path, ["TEMPLATE_ID"], None)
         checked = {"SUBJECT_ID": known.subjects, **known.attributes}
         taken = ["TEMPLATE_ID", *checked]
         others = {name: table[name] for name in table.fields if not places_of(name, taken)}
         columns = {name: column.tolist() for name, column in (checked | others).items()}
-        frame = pd.DataFrame(columns, known.ids, dtype=object)
-        return cls(split, frame, known.protocol, withdrawn)
+        self.frame = pd.DataFrame(columns, known.ids, dtype=object)  # by TEMPLATE_ID
+        self.split, self.protocol, self.withdrawn = split, known.protocol, withdrawn
+        self.applied: list[LabelCorrection] = []
+        self.warnings: list[Notice] = []
+        self._merged: dict[str, str] = {}
 
     def write(self, path: Path) -> None:
         write_csv(path, ["TEMPLATE_ID", *self.frame], self.frame.itertuples(name=None), force=True)

@@ -25,19 +25,10 @@ from fairverify.report.result import Reported
 from .images import common_size, copy_photos
 from .leaks import DESIGN, LeakProbe
 from .pages import write_data_page, write_pages
-from .phases import (
-    SplitSize,
-    draw_phase,
-    image_list,
-    phase_warnings,
-    scorable,
-    split_people,
-    with_target,
-)
+from .phases import SplitSize, draw_phase, image_list, phase_warnings, scorable, split_people
 from .reserve import ENOUGH_PEOPLE, deal, dealt_pairs, write_batches
 from .secret import generator, renamed, seed_warnings, write_key, write_left_out
-
-_BLIND = PhaseRules(scores="blind")
+from .target import with_target
 
 
 @dataclass(frozen=True)
@@ -47,8 +38,8 @@ class KitSettings:
     seed: int | None
     title: str
     start: date
-    test: PhaseRules = _BLIND
-    reserve: float | None = None  # a share of all people. None: as large as the test phase
+    test: PhaseRules
+    reserve: float | None  # a share of all people. None: as large as the test phase
     keep_sizes: bool = False
 
 

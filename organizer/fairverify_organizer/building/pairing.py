@@ -6,7 +6,6 @@ pair's place in it differs from another's. That leaves us free to fill the block
 
 import heapq
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,18 +24,12 @@ def _run_length(size: int) -> int:
     return min(size // 2, _ENOUGH_IMAGES)
 
 
-@dataclass(frozen=True)
 class _Queue:
     """One group's images, in the order in which they are taken."""
 
-    rows: Array
-    person: Array
-    depth: Array  # how many of the person's images come earlier
-
-    @classmethod
-    def of(
-        cls, rows: Array, subject: Array, kind: Array, most: int, rng: np.random.Generator
-    ) -> "_Queue":
+    def __init__(
+        self, rows: Array, subject: Array, kind: Array, most: int, rng: np.random.Generator
+    ) -> None:
         """Two images of everyone, then a third, and so on. A *kind* is the legitimate values."""
         rows = rng.permutation(rows)  # or the ids, which participants see, would decide who meets
         person, kind = factorize(subject[rows])[1], kind[rows]
@@ -44,12 +37,12 @@ class _Queue:
         turn = rank_within(person.astype(np.int64) * (kind.max() + 2) + kind + 1)
         order = np.argsort(turn + rng.uniform(0, 2, len(rows)) + len(rows) * (kind < 0))
         rows, person = rows[order], person[order]
-        depth = rank_within(person)
+        depth = rank_within(person)  # how many of the person's images come earlier
         # Someone with a single image gives no positive pair, and waits for the others' third.
         wave = np.where(np.bincount(person)[person] == 1, 2.5, np.maximum(depth, 1))
         order = np.lexsort((depth, rng.permutation(person.max() + 1)[person], wave))
         order = order[depth[order] < most]
-        return cls(rows[order], person[order], depth[order])
+        self.rows, self.person, self.depth = rows[order], person[order], depth[order]
 
     def supply(self, each: int = _ENOUGH_IMAGES) -> int:
         """How many images there are, with at most so many of each person."""
@@ -116,7 +109,7 @@ def choose_pairs(
     group = np.where(chosen, images.classes(images.protocol.protected).codes, -1)
     kind = images.classes(images.protocol.legitimate).codes
     queues = [
-        _Queue.of(np.flatnonzero(group == code), images.subjects.codes, kind, most, rng)
+        _Queue(np.flatnonzero(group == code), images.subjects.codes, kind, most, rng)
         for code in np.unique(group[group >= 0])
     ]
     if not (queues := [queue for queue in queues if len(queue.rows) >= SMALLEST_BLOCK]):

@@ -1,7 +1,7 @@
 """Drawing each phase's people and pairs, and what an organizer should be told about them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
@@ -10,15 +10,13 @@ import pandas as pd
 
 from fairverify import Reference
 from fairverify.encoding import IfAny
-from fairverify.errors import FairverifyError, FaultyReferenceError, Notice
+from fairverify.errors import FaultyReferenceError, Notice
 from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
-from fairverify.io.rules import WORST_GROUP, PhaseRules
+from fairverify.io.rules import PhaseRules
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.ranked import USUAL_FMR, can_show
 from fairverify.metrics.shapes import PerSide
-from fairverify.metrics.worst_group import EveryGroup
 from fairverify.stats.influence import thin_groups
 
 from .leaks import IF_BY_GROUP, LeakProbe, describe_leaks, leak_probes
@@ -28,7 +26,6 @@ from .secret import generator
 # Where one group's people have many more images than another's, a pair's group hints at its
 # label. Then fewer images of each person are taken, and perhaps nobody who has only one.
 _MOST_IMAGES = (MOST_IMAGES, 16, 8, 6, 4, 3, 2)
-_TARGETS = (USUAL_FMR, 1e-2, 1e-1)
 _TRIES = 5  # a short list may miss every complete stratum by chance
 
 
@@ -110,29 +107,6 @@ def draw_phase(
     return best
 
 
-def with_target(
-    rules: PhaseRules, reference: Reference, phase: str
-) -> tuple[PhaseRules, list[Notice]]:
-    """The worst-group rule with a target FMR that the phase can show, and warnings."""
-    if rules.rule != WORST_GROUP:
-        return rules, []
-    sizes = reference.design.negatives_by_group()
-    fewest = sizes[sizes > 0].min()
-    strictest = next((fmr for fmr in _TARGETS if can_show(fewest, fmr)), _TARGETS[-1])
-    if phase == "dev":  # it decides nothing, and is often too small for the organizer's target
-        return replace(rules, fmr=strictest), []
-    fmr = rules.fmr or strictest
-    warnings = EveryGroup.of(reference.design, fmr).warnings
-    if not rules.is_shortlist and not rules.fmr and fmr > USUAL_FMR:
-        text = (
-            f"The smallest group has only {fewest:,} negative {phase} pairs, so the rule's FMR is "
-            f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {USUAL_FMR:g}, "
-            "give it more people with --split or --reserve, or merge small groups."
-        )
-        warnings.append(Notice("target-loosened", text))
-    return replace(rules, fmr=fmr), warnings
-
-
 def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe]) -> list[Notice]:
     is_by_group = bool(probes) and probes["list_shape"].leak
     fix = IF_BY_GROUP if is_by_group else "Build again, or try another --pairs."
@@ -145,8 +119,3 @@ def image_list(ids: Iterable[str]) -> str:
     """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
     names = pd.Series(sorted(ids, key=lambda name: (len(name), name)), name="TEMPLATE_ID")
     return names.to_csv(index=False, lineterminator="\n")
-
-
-def check_target(rule: str | None, fmr: float | None) -> None:
-    if fmr and rule != WORST_GROUP:
-        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")

@@ -17,7 +17,7 @@ from fairverify.io.rules import CHOICES, PhaseRules
 from ..amending.amending import amend
 from ..building.checking import check_reference
 from ..building.kit import KitSettings, build_kit
-from ..building.phases import check_target
+from ..building.target import check_target
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:

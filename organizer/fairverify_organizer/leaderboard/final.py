@@ -50,7 +50,7 @@ def _finalists(folder: Path, baseline: Path | None) -> tuple[dict[str, Path], li
     if not teams or "entry.yaml" in others:
         raise FairverifyError(f"{folder} must hold a folder or a zip for each team, named for it.")
     text = f"Passed over {few_quoted(others)}. A team's code is a folder or a .zip."
-    return teams, [Notice("passed-over", text)] if others else []
+    return teams, [Notice("entries-passed-over", text)] if others else []
 
 
 @dataclass(frozen=True)

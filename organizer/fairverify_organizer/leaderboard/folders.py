@@ -235,7 +235,7 @@ def score_folder(
             f"Passed over {', '.join(names)}. A submission is a .zip, .csv or .npz that is not "
             "named as one of the starting kit's files."
         )
-        warnings.append(Notice("passed-over", text))
+        warnings.append(Notice("entries-passed-over", text))
     if any(name.endswith(f"/{RECORD}") for name in others):
         text = "A record counts only if --verifications names it, since a team could forge one."
         warnings.append(Notice("record-not-named", text))

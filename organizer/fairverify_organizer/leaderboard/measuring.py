@@ -11,11 +11,11 @@ from fairverify.io.signature import fingerprint
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import PerScore, Scores
-from fairverify.metrics.worst_group import EveryGroup
 from fairverify.scoring.assessment import assess_entry
 from fairverify.scoring.submission import Predictions, read_predictions
 from fairverify.stats.inference import Inference
 
+from ..building.target import EveryGroup
 from ..verification.entry import digest_of
 from ..verification.records import Record, unrounded_fingerprint
 from .levelling import GroupAreas
@@ -33,9 +33,7 @@ class Measurer:
         """The last of `states` is today's reference, and the others are from before amendments."""
         *self.earlier, self.reference = states
         self._sketcher = Sketcher(self.reference.design)
-        self._groups = {
-            state: EveryGroup.of(state.design, rule.fmr) for state in states if rule.fmr
-        }
+        self._groups = {state: EveryGroup(state.design, rule.fmr) for state in states if rule.fmr}
         self.groups = self._groups.get(self.reference)
         self._inference, self._seed, self._records = Inference.of(self.reference), seed, records
 

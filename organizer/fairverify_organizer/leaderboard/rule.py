@@ -11,7 +11,7 @@ from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR
 
-from ..building.phases import check_target
+from ..building.target import check_target
 from .results import Merit
 
 

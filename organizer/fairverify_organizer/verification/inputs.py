@@ -20,11 +20,11 @@ from fairverify.labels.photos import require_photos
 from fairverify.metrics.arrays import Array, factorize
 from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.scores import measure
-from fairverify.metrics.worst_group import EveryGroup
 from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..building.images import FILE_TIME
 from ..building.reserve import read_batches
+from ..building.target import EveryGroup
 from .entry import digest_of
 from .records import Submitted, WorstFnmr
 
@@ -61,7 +61,7 @@ class PhaseInputs:
         """With its worst-group FNMR, which a few pairs can move and yet fail no tolerance."""
         design, fmr, worst = self.reference.design, self.reference.rules.fmr or USUAL_FMR, None
         with suppress(FaultyReferenceError):
-            worst = WorstFnmr(fmr, EveryGroup.of(design, fmr).worst(scores).fnmr)
+            worst = WorstFnmr(fmr, EveryGroup(design, fmr).worst(scores).fnmr)
         measured = measure(design, scores).scores
         return Submitted(path.name, digest_of(path), measured, fingerprint(scores), worst)
 
