@@ -18,8 +18,7 @@ from fairverify_organizer.building.phases import scorable, split_people
 from fairverify_organizer.building.reserve import deal, dealt_pairs
 from fairverify_organizer.leaderboard.levelling import GroupAreas
 from fairverify_organizer.leaderboard.results import Contender, Merit
-from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.standings import rank_entries
+from fairverify_organizer.leaderboard.standings import Rule, rank_entries
 from harness import SHARED, Targets, pair_cosines
 from probing import fairverify
 from ranking import MODELS, lfw

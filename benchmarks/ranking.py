@@ -22,8 +22,8 @@ from fairverify.metrics.sampling import deal_people
 from fairverify.metrics.scores import measure
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.target import EveryGroup
-from fairverify_organizer.leaderboard.results import GroupMerit, Merit
-from fairverify_organizer.leaderboard.rule import Rule
+from fairverify_organizer.leaderboard.results import Merit
+from fairverify_organizer.leaderboard.standings import Rule
 from harness import FAIRVERIFY, SHARED, pair_cosines
 
 TRIES = 200
@@ -77,8 +77,8 @@ def winners(images, chosen, vectors, rng):
         if rule.fmr:
             groups = EveryGroup(design, rule.fmr)
             for name, cosines in scores.items():
-                by_group = GroupMerit(groups.worst(cosines).fnmr, groups.mean_auc(cosines))
-                table[name] = Merit(table[name].scores, by_group)
+                by_group = groups.worst(cosines).fnmr, groups.mean_auc(cosines)
+                table[name] = Merit(table[name].scores, *by_group)
         for field, absent in FIELDS.items():
             places = rule.positions(
                 {name: merit for name, merit in table.items() if name != absent}

@@ -17,8 +17,7 @@ from fairverify.metrics.shapes import ERROR_OF
 from fairverify.scoring.assessment import assess_entry, with_intervals, with_rates
 from fairverify.scoring.submission import Predictions
 from fairverify_organizer.leaderboard.results import Contender, Merit, Sensitivity
-from fairverify_organizer.leaderboard.rule import Rule, order
-from fairverify_organizer.leaderboard.standings import rank_entries
+from fairverify_organizer.leaderboard.standings import Rule, order, rank_entries
 from harness import Targets, covers, differences
 
 SHARES = (0.45, 0.30, 0.15, 0.10)

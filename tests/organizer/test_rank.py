@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fairverify
-from fairverify_organizer.leaderboard.rule import order
+from fairverify_organizer.leaderboard.standings import order
 from support import DEV, MARKUP, ROOT, SAMPLE, put, run_cli, run_json, zipped
 
 HEADER = "team,accuracy,bias_positive,bias_negative,submitted_at\n"

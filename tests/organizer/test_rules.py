@@ -18,8 +18,8 @@ from fairverify.metrics.shapes import PerScore
 from fairverify.scoring.submission import read_predictions
 from fairverify.stats.bootstrap import Bootstrap
 from fairverify_organizer.building.target import EveryGroup
-from fairverify_organizer.leaderboard.results import GroupMerit, Merit
-from fairverify_organizer.leaderboard.rule import Rule
+from fairverify_organizer.leaderboard.results import Merit
+from fairverify_organizer.leaderboard.standings import Rule
 from support import DEV, EXAMPLE, compiled, edit, literal_auc, put, run_cli, run_json
 
 HEADER = "team,accuracy,bias_positive,bias_negative,fact_sheet\n"
@@ -217,5 +217,5 @@ def test_a_record_alone_gives_the_reruns_worst_group(teams, bar, tmp_path, verif
 
 def test_the_groups_own_aucs_break_a_tie():
     figures = {"a": (0.1, 0.9), "b": (0.1, 0.95), "c": (0.2, 0.99), "d": (0.1, 0.95)}
-    scores = {team: Merit(PerScore(1, 0, 0), GroupMerit(*merit)) for team, merit in figures.items()}
+    scores = {team: Merit(PerScore(1, 0, 0), *merit) for team, merit in figures.items()}
     assert Rule("dense", 0.001).positions(scores) == {"b": 1, "d": 1, "a": 3, "c": 4}

@@ -28,12 +28,10 @@ from fairverify_organizer.leaderboard.results import (
     Admitted,
     BeforeErratum,
     Contender,
-    GroupMerit,
     Merit,
     Sensitivity,
 )
-from fairverify_organizer.leaderboard.rule import Rule
-from fairverify_organizer.leaderboard.standings import rank_entries, winners
+from fairverify_organizer.leaderboard.standings import Rule, rank_entries, winners
 from fairverify_organizer.verification.records import Submitted, WorstFnmr
 from support import DEV, SAMPLE, put, run_cli, run_json
 
@@ -107,7 +105,7 @@ def test_leaders_are_compared_at_ten_decimals(score, gain, expected):
 
 def test_worst_group_rates_are_compared_at_ten_decimals():
     rates = {"a": 0.1 + 1e-10, "b": 0.1, "c": 0.1 + 3e-12}
-    merits = {team: Merit(PerScore(1, 0, 0), GroupMerit(rate, 0.9)) for team, rate in rates.items()}
+    merits = {team: Merit(PerScore(1, 0, 0), rate, 0.9) for team, rate in rates.items()}
     assert Rule("dense", 0.001).positions(merits) == {"a": 3, "b": 1, "c": 1}
 
 
@@ -158,9 +156,7 @@ def test_a_reruns_changes_are_added_to_todays_scores(verdict, accuracy):
 )
 def test_a_rerun_under_the_worst_group_rule(change, is_exact, position):
     rule, scores = Rule("dense", 0.01), PerScore(0.9, 0, 0)
-    field = [
-        Contender(t, Merit(scores, GroupMerit(rate, 1))) for t, rate in (("z", 0.1), ("y", 0.2))
-    ]
+    field = [Contender(t, Merit(scores, rate, 1)) for t, rate in (("z", 0.1), ("y", 0.2))]
     before, after = submitted(scores, change and replace(change, fnmr=0)), submitted(scores, change)
     take_rerun(field[0], record(submission=before, rerun=after, is_exact=is_exact), None, rule)
     rows = rank_entries(field, BAR, rule, 0)

@@ -29,7 +29,7 @@ from .measuring import Measurer
 from .ranking import Ranking
 from .receipts import Receipt
 from .results import Contender
-from .rule import Rule
+from .standings import Rule
 
 _MARK, _SEED = "final.json", 0
 

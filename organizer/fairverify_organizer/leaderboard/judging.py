@@ -26,8 +26,7 @@ from .measuring import Measurer, take_rerun
 from .observations import near_copies, too_close, with_history, with_pivots, worst_groups
 from .ranking import Ranking
 from .results import Contender
-from .rule import Rule
-from .standings import FALLBACK_ACCURACY, in_the_running, rank_entries, winners
+from .standings import FALLBACK_ACCURACY, Rule, in_the_running, rank_entries, winners
 
 # What browsers, people and Codabench add to a name: "a (1)", "a_v2", "a-final", "a-12_queue".
 _VERSION = re.compile(r"( ?\(\d+\)|(?<!team)[ _-](v?\d+|final)|-\d+_.*)$")

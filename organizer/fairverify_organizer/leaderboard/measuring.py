@@ -20,8 +20,8 @@ from ..verification.entry import digest_of
 from ..verification.records import Record, unrounded_fingerprint
 from .levelling import GroupAreas
 from .observations import Sketcher
-from .results import Contender, GroupMerit, Merit, Sensitivity
-from .rule import Rule
+from .results import Contender, Merit, Sensitivity
+from .standings import Rule
 
 _REPLICATES = 500
 
@@ -41,7 +41,7 @@ class Measurer:
         if not (groups := self._groups.get(state)):
             return Merit(scores)
         worst = groups.worst(pair_scores)
-        return Merit(scores, GroupMerit(worst.fnmr, groups.mean_auc(pair_scores), worst.group))
+        return Merit(scores, worst.fnmr, groups.mean_auc(pair_scores), worst.group)
 
     def _measure(self, entry: Contender, predictions: Predictions) -> list[Notice]:
         reference, scores = self.reference, predictions.scores
@@ -96,9 +96,9 @@ def take_rerun(entry: Contender, record: Record, measurer: Measurer | None, rule
         return measurer.refill(entry, file)
     # A record alone shows what the re-run changed. The labels may have been amended since.
     scores = PerScore.of(lambda key: merit.scores[key] + (rerun.scores[key] - claimed.scores[key]))
-    by_group, before, after = merit.by_group, claimed.worst_group, rerun.worst_group
-    if by_group and before and after and after.fmr == rule.fmr:
-        by_group = replace(by_group, worst_fnmr=by_group.worst_fnmr + (after.fnmr - before.fnmr))
-    elif by_group:
+    fnmr, before, after = merit.worst_fnmr, claimed.worst_group, rerun.worst_group
+    if fnmr is not None and before and after and after.fmr == rule.fmr:
+        fnmr += after.fnmr - before.fnmr
+    elif fnmr is not None:
         entry.failures.append("its record has no re-run at this FMR: verify it again")
-    entry.merit = Merit(scores, by_group)
+    entry.merit = replace(merit, scores=scores, worst_fnmr=fnmr)

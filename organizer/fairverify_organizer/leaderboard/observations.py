@@ -12,8 +12,7 @@ from fairverify.metrics.design import Design
 from fairverify.metrics.shapes import NO_SCORES
 
 from .results import BeforeErratum, Contender, GroupTreatment, Standing
-from .rule import Rule
-from .standings import is_ranked
+from .standings import Rule, is_ranked
 
 _COMPARISONS = 20_000  # for each kind of pair
 _FEW_COMPARISONS = 200
@@ -71,7 +70,8 @@ def with_history(
         places = rule.positions({team: merits[team] for team in beats if team in running})
         for team, states in history.items():
             if merit := merits.get(team):
-                states.append(BeforeErratum(places.get(team), merit.scores, merit.by_group))
+                figures = merit.scores, merit.worst_fnmr, merit.mean_group_auc
+                states.append(BeforeErratum(places.get(team), *figures))
             else:
                 states.append(BeforeErratum(None, NO_SCORES))
     return [replace(row, before_errata=history[row.team]) for row in rows]

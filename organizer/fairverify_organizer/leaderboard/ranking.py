@@ -29,7 +29,7 @@ from fairverify.report.result import Reported
 from . import figures, tables
 from .receipts import show_time
 from .results import Admitted, GroupTreatment, Standing, resampled
-from .rule import Rule
+from .standings import Rule
 
 _COUNTS = "A team's last valid submission counts or, once it is verified, its code's own scores."
 _IN_A_FINAL = "Each team's code was run on people whom no team has seen."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from fairverify.encoding import Hidden, Inline
+from fairverify.encoding import Hidden, IfAny, Inline
 from fairverify.errors import Notice
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.scores import Measurement
@@ -28,25 +28,22 @@ class Ruling:
 
 
 @dataclass(frozen=True)
-class GroupMerit:
-    worst_fnmr: float
-    mean_group_auc: float
-    worst_group: Hidden[str | None] = None  # None: no group has a miss
-
-
-@dataclass(frozen=True)
 class Merit:
     """The figures by which an entry is put in order."""
 
-    scores: Inline[Scores]
-    by_group: Inline[GroupMerit | None] = None  # only under the worst-group rule
+    scores: Scores
+    # These three only under the worst-group rule.
+    worst_fnmr: float | None = None
+    mean_group_auc: float | None = None
+    worst_group: str | None = None  # None too if no group has a false non-match
 
 
 @dataclass(frozen=True)
 class BeforeErratum:
     position: int | None
     scores: Inline[PerScore[float | None]]  # None where it could not be scored
-    by_group: Inline[GroupMerit | None] = None
+    worst_fnmr: IfAny[float] = None
+    mean_group_auc: IfAny[float] = None
 
 
 @dataclass(frozen=True, kw_only=True)

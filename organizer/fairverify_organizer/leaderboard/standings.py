@@ -1,20 +1,87 @@
-"""From the entries' scores to their positions, and the range that each could take by chance."""
+"""The two rules that put entries in order, and the range of positions each could take by chance."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
+from fairverify import FairverifyError, Reference
 from fairverify.io.baseline import Baseline
+from fairverify.io.paths import RULES
+from fairverify.io.rules import MEAN_RANK, WORST_GROUP, PhaseRules
 from fairverify.metrics.arrays import Array
+from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.shapes import NO_SCORES, SCORES, PerScore, Scores
 
+from ..building.target import check_target
 from .levelling import leavers, outclassed_by
-from .results import Contender, Standing
-from .rule import Rule, order, order_by_worst_group
+from .results import Contender, Merit, Standing
 
 _REPLICATES = 2000
 # Without a baseline, something must still keep random scores, which have no bias, from winning.
 FALLBACK_ACCURACY = 0.6
+
+
+def _ranks(values: Array, method: str) -> Array:
+    ranks = pd.DataFrame(values.reshape(len(values), -1)).rank(method=method)
+    return ranks.to_numpy().reshape(values.shape)
+
+
+def order(scores: Array, ties: str) -> tuple[Array, Array]:
+    """The 2020 rule: ranks by score, and positions, from teams by scores (by replicates)."""
+    # Platforms store ten decimals, so a ranking from their export agrees with one from files.
+    lower_is_better = np.round(scores, 10)
+    lower_is_better[:, 0] *= -1
+    ranks = _ranks(lower_is_better, ties)
+    return ranks, _ranks(ranks.sum(axis=1), "min").astype(int)
+
+
+def order_by_worst_group(fnmr: Array, auc: Array) -> Array:
+    """Positions, from arrays of teams (by replicates). Rates are counts, and so often tie."""
+    first, second = (_ranks(np.round(key, 10), "dense") for key in (fnmr, -auc))
+    return _ranks(first * (len(fnmr) + 1) + second, "min").astype(int)
+
+
+@dataclass(frozen=True)
+class Rule:
+    ties: str
+    fmr: float | None = None  # the worst-group rule's target. None: the 2020 rule
+    shortlist: bool = False  # the kit's final decides the prize
+    bars_levelling: bool = False
+
+    @classmethod
+    def choose(
+        cls, name: str | None, fmr: float | None, ties: str, reference: Reference | None
+    ) -> "Rule":
+        """A rule that participants were told of holds."""
+        terms = reference.rules if reference else PhaseRules()
+        # A cheat on the test photos must not push honest entries off a shortlist.
+        stage = terms.is_shortlist, terms.bars_levelling and not terms.is_shortlist
+        if terms.rule == WORST_GROUP:
+            stated = terms.fmr or USUAL_FMR
+            if name == MEAN_RANK or fmr not in (None, stated):
+                raise FairverifyError(
+                    f"This challenge's terms rank by the worst-group FNMR at an FMR of {stated:g}. "
+                    "Leave out --rule and --fmr. To try another rule, copy the reference and "
+                    f"change the copy's {RULES}."
+                )
+            return cls(ties, stated, *stage)
+        check_target(name, fmr)
+        return cls(ties, (fmr or USUAL_FMR) if name == WORST_GROUP else None, *stage)
+
+    @property
+    def name(self) -> str:
+        return WORST_GROUP if self.fmr else MEAN_RANK
+
+    def positions(self, merits: dict[str, Merit]) -> dict[str, int]:
+        if not merits:
+            return {}
+        if self.fmr:
+            table = np.array([(m.worst_fnmr, m.mean_group_auc) for m in merits.values()])
+            places = order_by_worst_group(*table.T)
+        else:
+            _, places = order(np.array([m.scores.values() for m in merits.values()]), self.ties)
+        return dict(zip(merits, places.tolist(), strict=True))
 
 
 def _by_mean_rank(entries: list[Contender], ties: str, seed: int) -> list[Array]:
@@ -116,15 +183,14 @@ def _reasons(entry: Contender, baseline: Baseline | None, rule: Rule) -> list[st
 
 def _unranked(entry: Contender, baseline: Baseline | None, rule: Rule) -> Standing:
     """All that does not depend on the other entries."""
-    reasons, record = _reasons(entry, baseline, rule), entry.record
-    by_group = entry.merit.by_group if entry.merit else None
+    reasons, merit, record = _reasons(entry, baseline, rule), entry.merit, entry.record
     return Standing(
         team=entry.team,
-        merit=entry.merit,
+        merit=merit,
         scores=entry.scores or NO_SCORES,
-        worst_fnmr=by_group.worst_fnmr if by_group else None,
-        mean_group_auc=by_group.mean_group_auc if by_group else None,
-        worst_group=by_group.worst_group if by_group else None,
+        worst_fnmr=merit.worst_fnmr if merit else None,
+        mean_group_auc=merit.mean_group_auc if merit else None,
+        worst_group=merit.worst_group if merit else None,
         near_copies=entry.near_copies,
         submission=entry.submission,
         verification=record.verdict if record else None,
