@@ -1,5 +1,7 @@
 """Every count of `evaluate` is the one that the whole matrix gives in double precision."""
 
+import gc
+import weakref
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +11,7 @@ import pytest
 import fairverify
 from all_pairs import AllPairs, crowd, evaluated
 from fairverify import FairverifyError
-from fairverify.evaluation import planning
+from fairverify.evaluation import planning, study
 from fairverify.metrics.matcher import Matcher
 from fairverify.metrics.sweep import gpu as gpu_sweep
 from fairverify.metrics.sweep import tail
@@ -92,6 +94,25 @@ def test_where_most_faces_were_not_found():
     found, _ = held_to_numpy(vectors, people, groups)
     assert found["finding"].startswith("This system hardly works")
     assert any("No threshold gives an FMR near 0.01" in text for text in found["warnings"])
+
+
+def test_a_systems_tail_is_freed_before_the_next_is_swept(monkeypatch):
+    tails = []
+
+    def find_tail(*arguments):
+        assert not any(earlier() is not None for earlier in tails)
+        swept = tail.find_tail(*arguments)
+        tails.append(weakref.ref(swept.scores))
+        return swept
+
+    monkeypatch.setattr(study, "find_tail", find_tail)
+    vectors, people, groups = crowd(6)
+    gc.disable()  # or a collection might hide a cycle
+    try:
+        evaluated({"a": vectors, "b": vectors + 1}, people, groups, fmr=0.02)
+    finally:
+        gc.enable()
+    assert len(tails) == 2
 
 
 def test_a_floor_that_was_guessed_too_high_is_lowered(monkeypatch):

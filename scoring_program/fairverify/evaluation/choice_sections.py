@@ -51,13 +51,12 @@ def _remarks(candidates: Candidates) -> str:
     return "; ".join(f"for {name}, {text}" for name, text in said.items() if text)
 
 
-def _margin(rival: Against) -> str:
-    interval = f", 95% interval {span_of(rival.interval, share_points)}" if rival.interval else ""
-    return f"{share_points(rival.difference)} points apart{interval}"
-
-
-def _with_margins(rows: Sequence[Against]) -> str:
-    return in_series((f"{rival.name} ({_margin(rival)})" for rival in rows), len(rows))
+def _with_margins(rivals: Sequence[Against]) -> str:
+    parts = []
+    for rival in rivals:
+        ends = f", 95% interval {span_of(rival.interval, share_points)}" if rival.interval else ""
+        parts.append(f"{rival.name} ({share_points(rival.difference)} points apart{ends})")
+    return in_series(parts, len(parts))
 
 
 def _overall(choice: Choice, unclear: Sequence[Against]) -> str:

@@ -6,28 +6,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..errors import FairverifyError, FairverifyWarning, warn
+from ..faces.photo_set import PhotoSet
 from ..io.arguments import rates
-from ..io.embeddings import Embeddings
 from ..io.paths import PROTOCOL
-from ..labels.photos import skipped_warnings
+from ..labels.photos import list_folder
 from ..labels.table import Labelling
 from ..metrics.sweep import gpu as gpu_sweep
-from .entrants import is_distance
+from .entrants import Entrant, is_distance
 from .planning import Plan
-from .roster import Roster, Systems
+from .roster import Roster, open_systems
 from .study import study
 from .view import Evaluation
 
 
-def _embed(model: str, roster: Roster, **options: Any) -> Embeddings:
+def _embedded(model: str, roster: Roster, **options: Any) -> Entrant:
     """Its warnings go with its vectors, so that they come out under the system's name."""
     from ..faces.api import embed_photo_set  # slow to import, and stored vectors need none of it
 
+    assert roster.photos
+    people = dict(zip(roster.photo_ids, roster.images.subjects.tolist(), strict=True))
     with warnings.catch_warnings(record=True, action="always") as said:
-        vectors = embed_photo_set(model, roster.photo_set(), None, **options)
+        vectors = embed_photo_set(model, replace(roster.photos, people=people), None, **options)
     told = [w.message.args[0] for w in said or () if isinstance(w.message, FairverifyWarning)]
-    return replace(vectors, name=model, warnings=told, copy=False)
+    row_of = {name: row for row, name in enumerate(vectors.ids)}  # an unreadable photo has none
+    rows = np.array([row_of.get(name, -1) for name in roster.photo_ids])
+    return Entrant(replace(vectors, name=model, warnings=told, copy=False), rows)
 
 
 def evaluate_files(
@@ -45,25 +51,33 @@ def evaluate_files(
     **embedding: Any,
 ) -> Evaluation:
     """All that can be refused is checked before any model runs."""
-    table = labelling.table
-    sources = Systems.open(systems, images, [table, table and table.with_name(PROTOCOL), report])
-    if not sources.models and (unused := [k for k, v in embedding.items() if v is not None]):
+    named, photos = open_systems(systems, bool(images)), None
+    models = {name: system for name, system in named.items() if isinstance(system, str)}
+    if images:
+        table = labelling.table  # the command's other files may lie among the photos
+        ours = [table, table and table.with_name(PROTOCOL), report, *map(Path, systems)]
+        listing = list_folder(images).without(ours)
+        skipped = dict.fromkeys(listing.skipped)
+        photos = PhotoSet(images, listing.by_id(), {}, None, skipped, listing)
+    if not models and (unused := [k for k, v in embedding.items() if v is not None]):
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
-    roster = Roster.of(sources, labelling)
-    entrants = {name: roster.stored(vectors) for name, vectors in sources.stored.items()}
+    roster = Roster.of(named, photos, labelling)
     plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
-    sweep = gpu_sweep.pick_sweep(
-        "auto" if sources.models and device == "cuda" else device, len(roster.images.ids)
-    )
-    for name, model in sources.models.items():
-        entrants[name] = roster.embedded(_embed(model, roster, device=device, **embedding))
-    studied = study(
-        roster.images, plan, {name: entrants[name] for name in sources.names}, sweep, seed
-    )
-    if not sources.models:  # or their vectors bring these along
-        passed = sources.listing.warnings + skipped_warnings(roster.skipped)
+    ids = roster.images.ids
+    sweep = gpu_sweep.pick_sweep("auto" if models and device == "cuda" else device, len(ids))
+    entrants = {
+        name: roster.stored.get(name) or _embedded(models[name], roster, device=device, **embedding)
+        for name in named
+    }
+    studied = study(roster.images, plan, entrants, sweep, seed)
+    if roster.photos and not models:  # or their vectors bring these along
+        # What `embed` said of the same files is dropped. Its code would match other files too.
+        passed = roster.photos.warnings
         openings = [text.partition(". ")[0] for text in passed]
         others = [text for text in studied.warnings if not any(start in text for start in openings)]
         studied = replace(studied, warnings=passed + others)
     warn(studied.warnings)
-    return Evaluation(studied, roster.photos if shows_photos else {})
+    if not (photos and shows_photos):
+        return Evaluation(studied)
+    shown = zip(ids, roster.photo_ids, strict=True)
+    return Evaluation(studied, {image: photos.paths[name] for image, name in shown if name})

@@ -10,7 +10,7 @@ from ..metrics.sweep.population import Population, positive_pairs
 from ..metrics.sweep.tail import MOST_MATCHES
 from ..scoring.rates import NEAR_TARGET
 from ..stats.worst_group import usual_target
-from .results import Point
+from .points import Point
 
 MOST_IMAGES, MOST_POSITIVES = 1_000_000, 50_000_000
 MOST_GROUPS, MOST_CONDITIONS = 200, 1000
@@ -154,12 +154,9 @@ class Plan:
         return 0 if self.threshold is None else len(self.points) - 1
 
     @property
-    def sign(self) -> int:
-        return -1 if self.by_distance else 1
-
-    @property
     def score_threshold(self) -> float | None:
-        return None if self.threshold is None else self.sign * self.threshold
+        """Distances are negated, so that a higher score is always a closer match."""
+        return -self.threshold if self.threshold and self.by_distance else self.threshold
 
     def point_warnings(self, points: Sequence[Point]) -> list[Notice]:
         warnings = []

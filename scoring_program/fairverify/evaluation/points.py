@@ -1,19 +1,85 @@
-"""One system's errors on every pair, at one threshold."""
+"""One system's errors on every pair, at one threshold.
 
-from collections.abc import Sequence
+A threshold or a score is a cosine or a distance, as the user would write it.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..io.annotations import Annotations
 from ..metrics.arrays import Array, rows_by_code, unordered_key
 from ..metrics.rates import gini, highest_over_geomean, highest_over_lowest
-from ..metrics.shapes import PerError
+from ..metrics.shapes import ErrorName, Interval, PerError
 from ..metrics.sweep.every_pair import EveryPair
-from ..metrics.sweep.identification import search
 from ..metrics.sweep.tail import ScoredPairs
 from ..stats.tallies import Tally, count_by_person, tally
-from .results import GroupPoint, GroupSearches, Identification, Point, WorstPairs, WrongPair
 
 _SHOWN_PAIRS, _SEARCHED_PAIRS = 8, 100_000
+
+
+@dataclass(frozen=True)
+class GroupPoint:
+    group: str
+    false_matches: int
+    false_non_matches: int
+    fmr: float | None  # None: the group has no such pairs
+    fnmr: float | None
+    fmr_interval: Interval | None
+    fnmr_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Point:
+    target: float | None  # None: the threshold was given
+    threshold: float
+    false_matches: int
+    false_non_matches: int
+    fmr: float
+    fnmr: float
+    fmr_interval: Interval | None
+    fnmr_interval: Interval | None
+    highest_over_lowest: PerError[float | None]
+    highest_over_geomean: PerError[float | None]
+    gini: PerError[float | None]
+    cross: dict[str, dict[str, float | None]]
+    groups: list[GroupPoint]
+
+
+@dataclass(frozen=True)
+class GroupSearches:
+    group: str
+    searches: int
+    false_positives: int
+    false_negatives: int
+    fpir: float | None
+    fnir: float | None
+    fpir_interval: Interval | None
+    fnir_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Identification:
+    target: float | None
+    threshold: float
+    enrolled: int
+    searches: int
+    fpir: float
+    fnir: float
+    groups: list[GroupSearches]
+
+
+@dataclass(frozen=True)
+class WrongPair:
+    ids: tuple[str, str]
+    people: tuple[str, str]
+    score: float
+
+
+@dataclass(frozen=True)
+class WorstPairs:
+    false_matches: list[WrongPair]
+    false_non_matches: list[WrongPair]
 
 
 def _cross(pairs: EveryPair, cut: float) -> dict[str, dict[str, float | None]]:
@@ -38,7 +104,7 @@ def _counts(groups: Tally) -> list[int]:
 def point_at(
     pairs: EveryPair, tallies: PerError[Tally], cut: float, target: float | None, threshold: float
 ) -> Point:
-    everyone, fmr, fnmr = pairs.ranked.everyone, tallies.fmr, tallies.fnmr
+    everyone, fmr, fnmr = pairs.everyone, tallies.fmr, tallies.fnmr
     columns = _counts(fmr), _counts(fnmr), fmr.rates, fnmr.rates, fmr.intervals(), fnmr.intervals()
     counts = PerError.of(lambda kind: (tallies[kind].errors, tallies[kind].pairs))
     return Point(
@@ -59,14 +125,26 @@ def point_at(
 
 
 def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identification:
-    population, searches = pairs.population, search(pairs, cut)
-    names, person = population.group_names, population.person[searches.images]
-    members = rows_by_code(population.group[searches.images], len(names))
+    """1:N search. Each person's first image is enrolled, and the other images search."""
+    population, names = pairs.population, pairs.population.group_names
+    is_enrolled = np.zeros(len(population.person), bool)
+    is_enrolled[np.unique(population.person, return_index=True)[1]] = True
+
+    def has_error(kind: ErrorName) -> Array:
+        """For each search: whether someone else's entry is accepted, or its own is not."""
+        first, second, _ = pairs.errors(kind, cut)
+        is_wrong = np.zeros_like(is_enrolled)
+        is_wrong[first[is_enrolled[second]]] = is_wrong[second[is_enrolled[first]]] = True
+        return is_wrong[~is_enrolled]
+
+    is_false_positive, is_false_negative = has_error("fmr"), has_error("fnmr")
+    person = population.person[~is_enrolled]
+    members = rows_by_code(population.group[~is_enrolled], len(names))
     fpir, fnir = (
         Tally.of(
             names, [count_by_person(person[rows], person[rows[wrong[rows]]]) for rows in members]
         )
-        for wrong in (searches.false_positive, searches.false_negative)
+        for wrong in (is_false_positive, is_false_negative)
     )
     counts = map(len, members), _counts(fpir), _counts(fnir)
     rates = fpir.rates, fnir.rates, fpir.intervals(), fnir.intervals()
@@ -74,18 +152,17 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
         target=point.target,
         threshold=point.threshold,
         enrolled=len(population.photos),
-        searches=len(searches.images),
-        fpir=float(searches.false_positive.mean()),
-        fnir=float(searches.false_negative.mean()),
+        searches=len(person),
+        fpir=float(is_false_positive.mean()),
+        fnir=float(is_false_negative.mean()),
         groups=list(map(GroupSearches, names, *counts, *rates)),
     )
 
 
-def worst_pairs(
-    pairs: EveryPair, cut: float, ids: Sequence[str], people: Sequence[str], sign: int
-) -> WorstPairs:
+def worst_pairs(pairs: EveryPair, cut: float, images: Annotations) -> WorstPairs:
     """One for each person or couple, since one wrong label would otherwise fill the list."""
-    person = pairs.population.person
+    ids, person, people = images.ids, images.subjects.codes, images.subjects.words
+    sign = -1 if pairs.is_distance else 1
 
     def distinct(wrong: ScoredPairs) -> list[WrongPair]:
         wrong = wrong.only(np.flatnonzero(np.isfinite(wrong.scores))[:_SEARCHED_PAIRS])

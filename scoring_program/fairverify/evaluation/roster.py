@@ -25,7 +25,6 @@ from ..labels.image_ids import (
     unmatched,
 )
 from ..labels.labelling import Labelled, label_images
-from ..labels.photos import Listing, list_folder
 from ..labels.table import Labelling, LabelTable, at_rows
 from ..metrics.arrays import Array
 from ..scoring.submission import Submission
@@ -58,30 +57,16 @@ def _with_unreadable(stored: Embeddings) -> dict[str, list[str]]:
     return {f"{stored.name}'s photos": stored.ids + photos}
 
 
-@dataclass(frozen=True, eq=False)
-class Systems:
-    names: list[str]
-    stored: dict[str, Embeddings]
-    models: dict[str, str]
-    folder: Path | None
-    photos: dict[str, Path]  # by the ids that `embed` gives them
-    listing: Listing
-
-    @classmethod
-    def open(
-        cls, systems: Sequence[str], folder: Path | None, ours: Sequence[Path | None]
-    ) -> "Systems":
-        """`ours` are the command's other files, which may lie among the photos."""
-        named = dict(zip(system_names(systems), systems, strict=True))
-        models = {name: system for name, system in named.items() if not _is_stored(system)}
-        if models and not folder:
-            raise FairverifyError(
-                f"{next(iter(models.values()))} is not an .npz of embeddings. If it is a model, "
-                "give its photos with --images."
-            )
-        stored = {name: Embeddings.load(named[name]) for name in named if name not in models}
-        listing = list_folder(folder).without([*ours, *map(Path, systems)]) if folder else Listing()
-        return cls(list(named), stored, models, folder, listing.by_id(), listing)
+def open_systems(systems: Sequence[str], has_photos: bool) -> dict[str, Embeddings | str]:
+    """By name: each one's stored vectors, or else the model that is to make them."""
+    models = [system for system in systems if not _is_stored(system)]
+    if models and not has_photos:
+        raise FairverifyError(
+            f"{models[0]} is not an .npz of embeddings. If it is a model, give its photos with "
+            "--images."
+        )
+    opened = (system if system in models else Embeddings.load(system) for system in systems)
+    return dict(zip(system_names(systems), opened, strict=True))
 
 
 def system_names(submissions: Sequence[Submission]) -> list[str]:
@@ -154,29 +139,44 @@ def _in_order(labelled: Labelled) -> Array:
     return kept[sorted(range(len(kept)), key=ranks.__getitem__)]
 
 
+def _entrant(embeddings: Embeddings, rows: Array, ids: list[str]) -> Entrant:
+    if (rows < 0).mean() > _MOST_ABSENT:
+        absent = at_rows(ids, np.flatnonzero(rows < 0))
+        raise FairverifyError(
+            f"{embeddings.name}: it has no vector for {len(absent):,} of the {len(rows):,} "
+            f"images: {few_quoted(absent)}. If no face was found in them, give each a row of NaN, "
+            "and they count as rejections. If they are not meant to count, take them out of the "
+            "labels, the photos and the other systems."
+        )
+    return Entrant(embeddings, rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Roster:
-    systems: Systems
     images: Annotations
-    rows: dict[str, Array]  # each image's place among the ids of each source, or -1
-    photo_ids: list[str]  # what `embed` calls each image, or a blank
-    skipped: dict[str, str | None]  # the group of each file that is no photo, where it is known
+    stored: dict[str, Entrant]  # the systems that came as vectors
+    photos: PhotoSet | None  # with the group of each file that was skipped
+    photo_ids: list[str]  # each image's id among the photos, or a blank
 
     @classmethod
-    def of(cls, systems: Systems, labelling: Labelling) -> "Roster":
+    def of(
+        cls, systems: Mapping[str, Embeddings | str], photos: PhotoSet | None, labelling: Labelling
+    ) -> "Roster":
         """An image that only the table lists has failed, unless a model was given every photo."""
         if not labelling.by:
             raise FairverifyError("Name a column in --by.")
-        photos = {str(systems.folder): list(systems.photos)} if systems.folder else {}
-        sources = {vectors.name: vectors.ids for vectors in systems.stored.values()}
-        if systems.models:
-            sources, labelling = photos | sources, replace(labelling, root=systems.folder)
+        stored = {name: one for name, one in systems.items() if isinstance(one, Embeddings)}
+        has_models = len(stored) < len(systems)
+        files = {str(photos.folder): list(photos.paths)} if photos else {}
+        sources = {vectors.name: vectors.ids for vectors in stored.values()}
+        if photos and has_models:
+            sources, labelling = files | sources, replace(labelling, root=photos.folder)
         # Many pipelines skip a photo with no face, and it must count.
-        for vectors in () if systems.folder else systems.stored.values():
-            photos |= _with_unreadable(vectors)
-        ids, rows = _every_image(sources | photos)
+        for vectors in () if photos else stored.values():
+            files |= _with_unreadable(vectors)
+        ids, rows = _every_image(sources | files)
         unembedded = set(ids[max(len(rows[source]) for source in sources) :])
-        labelled = label_images(ids, labelling, adds_rows=not systems.models, need_rows=unembedded)
+        labelled = label_images(ids, labelling, adds_rows=not has_models, need_rows=unembedded)
         table, size, kept = labelled.table, len(labelled.ids), _in_order(labelled)
         warnings = labelled.warnings + top_warnings(sources)
         if table and size == len(ids) and (unused := at_rows(table.keys, table.unused)):
@@ -189,36 +189,9 @@ class Roster:
         ids, people = at_rows(labelled.ids, kept), at_rows(labelled.people, kept)
         images = labelled_images(ids, people, by, given, table.names if table else {}, warnings)
         places = {name: np.array(at + [-1] * (size - len(at)))[kept] for name, at in rows.items()}
-        in_folder = places.get(str(systems.folder), np.full(len(kept), -1))
-        skipped = _skipped_groups(images, table, systems.listing.skipped)
-        return cls(systems, images, places, at_rows(list(systems.photos), in_folder), skipped)
-
-    @property
-    def photos(self) -> dict[str, Path]:
-        """Each image's file, by its id."""
-        named = zip(self.images.ids, self.photo_ids, strict=True)
-        return {image: self.systems.photos[name] for image, name in named if name}
-
-    def photo_set(self) -> PhotoSet:
-        """For a model to embed."""
-        systems, people = self.systems, self.images.subjects.tolist()
-        assert systems.folder
-        who = dict(zip(self.photo_ids, people, strict=True))
-        return PhotoSet(systems.folder, systems.photos, who, None, self.skipped, systems.listing)
-
-    def embedded(self, embeddings: Embeddings) -> Entrant:
-        """A model has a vector for each photo that can be read."""
-        row_of = {name: row for row, name in enumerate(embeddings.ids)}
-        return Entrant(embeddings, np.array([row_of.get(name, -1) for name in self.photo_ids]))
-
-    def stored(self, embeddings: Embeddings) -> Entrant:
-        rows = self.rows[embeddings.name]
-        if (rows < 0).mean() > _MOST_ABSENT:
-            absent = at_rows(self.images.ids, np.flatnonzero(rows < 0))
-            raise FairverifyError(
-                f"{embeddings.name}: it has no vector for {len(absent):,} of the "
-                f"{len(rows):,} images: {few_quoted(absent)}. If no face was found in "
-                "them, give each a row of NaN, and they count as rejections. If they are not meant "
-                "to count, take them out of the labels, the photos and the other systems."
-            )
-        return Entrant(embeddings, rows)
+        entrants = {name: _entrant(one, places[one.name], ids) for name, one in stored.items()}
+        if not photos:
+            return cls(images, entrants, None, [])
+        photos = replace(photos, skipped=_skipped_groups(images, table, photos.skipped))
+        photo_ids = at_rows(list(photos.paths), places[str(photos.folder)])
+        return cls(images, entrants, photos, photo_ids)

@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
 
 from ..labels.thumbnails import thumbnail
 from ..metrics.shapes import PerError
@@ -25,15 +29,22 @@ from ..report.document import (
     only,
     tight,
 )
+from ..report.drawing import label, log_ticks
 from ..report.finding import Writer
-from ..report.formats import share
+from ..report.formats import share, significant
 from ..report.provenance import provenance_section
 from ..scoring.local.group_rates import GroupRow, every_group_text, rates_chart, rates_table
 from . import tables
 from .choice_sections import Candidate, choice_chart, choice_in_words, choice_table, margins_table
-from .figures import cross_chart
-from .results import Point, StudiedSystem, Study, WrongPair
+from .points import Point, WrongPair
+from .study import StudiedSystem, Study
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Photos: TypeAlias = Mapping[str, Path | None]  # the files to show, by their images' ids
+
+_WRITTEN_CELLS = 10  # groups. With more, a cell has no room for its figure
 _HOLDS_FACES = "This page holds photos of people's faces. To leave them out, use --no-photos."
 _METHOD = (
     "Every two images make a pair. A false match is a pair of strangers that is accepted, and its "
@@ -74,13 +85,49 @@ def study_in_words(study: Study) -> Wording:
 
 
 def _group_rows(point: Point) -> list[GroupRow]:
-    return [GroupRow(group.group, group.rates, group.intervals) for group in point.groups]
+    return [
+        GroupRow(g.group, PerError(g.fmr, g.fnmr), PerError(g.fmr_interval, g.fnmr_interval))
+        for g in point.groups
+    ]
 
 
 def _rates_chart(study: Study, system: StudiedSystem) -> Chart | None:
     point = system.points[study.main_point]
     overall = PerError(point.fmr, point.fnmr)
     return rates_chart(_group_rows(point), overall, system.gaps) if study.groups else None
+
+
+def _draw_cross(figure: "Figure", study: Study, system: StudiedSystem) -> None:
+    """All the systems share one scale of colours."""
+    every = (other.points[study.main_point].cross for other in study.systems)
+    rates = [rate for cross in every for row in cross.values() for rate in row.values() if rate]
+    least, most = min(rates, default=1e-6) / 1.5, max(rates, default=1e-3) * 1.5
+    cross = system.points[study.main_point].cross
+    names, axes = list(cross), figure.subplots()
+    cells = np.array([[cross[a][b] or np.nan for b in names] for a in names], float)
+    mesh = axes.pcolormesh(
+        cells, cmap="YlOrBr", norm="log", vmin=least, vmax=most, edgecolors="white", linewidth=0.5
+    )
+    for row, column in np.ndindex(cells.shape) if len(names) <= _WRITTEN_CELLS else ():
+        if (rate := cross[names[row]][names[column]]) is not None:
+            colour = "white" if rate > least * (most / least) ** 0.65 else "black"
+            look = {"ha": "center", "va": "center", "size": min(9, 52 / len(names))}
+            axes.text(column + 0.5, row + 0.5, significant(100 * rate, 2), look, color=colour)
+    ticks, size = np.arange(len(names)) + 0.5, min(9, 200 / len(names))
+    axes.set_yticks(ticks, [label(name, 24) for name in names], size=size)
+    axes.set_xticks(ticks, [label(n, 24) for n in names], rotation=40, ha="right", size=size)
+    axes.set(ylim=(len(names), 0), title="Strangers accepted (FMR), in %")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    bar = figure.colorbar(mesh, shrink=0.8)
+    log_ticks(bar.ax.yaxis, share, sparse=True)
+
+
+def _cross_chart(study: Study, system: StudiedSystem, table: Table) -> Chart | None:
+    caption = f"{table.caption} Darker is worse, and a white cell has no false match."
+    side = min(3.6 + 0.25 * len(study.groups), 9)
+    draw = partial(_draw_cross, study=study, system=system)
+    return Chart(caption, draw, (side + 1, side), name="cross") if study.groups else None
 
 
 def _overall_text(study: Study, point: Point) -> str:
@@ -108,7 +155,7 @@ def _opening(study: Study) -> Blocks:
     ]
 
 
-def _photo_pairs(title: str, pairs: Sequence[WrongPair], photos: Mapping[str, Path]) -> Section:
+def _photo_pairs(title: str, pairs: Sequence[WrongPair], photos: Photos) -> Section:
     def one(pair: WrongPair) -> Section:
         strip = [thumbnail(name, photos.get(name), name.rpartition("/")[2]) for name in pair.ids]
         people = " and ".join(dict.fromkeys(pair.people))
@@ -117,7 +164,7 @@ def _photo_pairs(title: str, pairs: Sequence[WrongPair], photos: Mapping[str, Pa
     return Section(title, list(map(one, pairs)), layout="columns")
 
 
-def _worst_errors(system: StudiedSystem, photos: Mapping[str, Path]) -> Blocks:
+def _worst_errors(system: StudiedSystem, photos: Photos) -> Blocks:
     table, worst = tables.wrong_pairs_table(system), system.worst_pairs
     if not (photos and table.rows):
         return [table]
@@ -126,14 +173,15 @@ def _worst_errors(system: StudiedSystem, photos: Mapping[str, Path]) -> Blocks:
     return [only(TEXT, table), only(PAGE, table.caption, accepted, rejected)]
 
 
-def _system(study: Study, system: StudiedSystem, photos: Mapping[str, Path]) -> Blocks:
+def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
     point, places = system.points[study.main_point], range(len(system.points))
     rates = [tables.point_table(study, system, place) for place in places]
+    cross = tables.cross_table(study, point)
     errors: Blocks = [
         only(PAGE, _overall_text(study, point)),
         rates.pop(study.main_point),
-        only(PAGE | PAPER if len(study.groups) > 1 else PAPER, cross_chart(study, system)),
-        only(DETAILS | PAPER, tables.cross_table(study, point)),
+        only(PAGE | PAPER if len(study.groups) > 1 else PAPER, _cross_chart(study, system, cross)),
+        only(DETAILS | PAPER, cross),
     ]
     protection: Blocks = [
         only(PAGE, every_group_text(system.every_group[0], study.is_distance)),
@@ -157,7 +205,7 @@ def _system(study: Study, system: StudiedSystem, photos: Mapping[str, Path]) -> 
     ]
 
 
-def _systems(study: Study, photos: Mapping[str, Path]) -> Blocks:
+def _systems(study: Study, photos: Photos) -> Blocks:
     """In a paper, a system's files go by its place, since its name may not suit a file."""
     sections: Blocks = []
     for place, system in enumerate(study.systems, 1):
@@ -175,8 +223,7 @@ def _systems(study: Study, photos: Mapping[str, Path]) -> Blocks:
     return sections
 
 
-def study_blocks(study: Study, photos: Mapping[str, Path]) -> Blocks:
-    """`photos` has the files to show, by their images' ids."""
+def study_blocks(study: Study, photos: Photos) -> Blocks:
     pairs = study.positive_pairs + study.negative_pairs
     extent = (
         f"All {pairs:,} pairs of {study.images:,} images of {study.people:,} people were counted."

@@ -1,48 +1,116 @@
-"""Systems measured on every pair of some labelled images, and the choice between them."""
+"""Systems measured on every pair of some labelled images, and the choice between them.
+
+A `Study` is what `fairverify evaluate --json` prints.
+"""
 
 import operator
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
+from ..encoding import IfAny
 from ..errors import Notice, count, first_few, quote
 from ..io.annotations import Annotations
+from ..io.provenance import Provenance
 from ..io.terminal import progress
 from ..metrics.arrays import Array
 from ..metrics.matcher import Matcher
 from ..metrics.ranked import ShortTailError, cut_below
-from ..metrics.shapes import NO_SCORES
+from ..metrics.shapes import NO_SCORES, Interval, PerScore
 from ..metrics.sweep.every_pair import EveryPair, every_pair
-from ..metrics.sweep.population import Population, negative_pairs, positive_pairs
-from ..metrics.sweep.tail import Tail, find_tail
+from ..metrics.sweep.population import negative_pairs, positive_pairs
+from ..metrics.sweep.tail import ScoredPairs, find_tail
 from ..metrics.sweep.tiles import Sweep
 from ..metrics.worst_group import left_out_warnings
 from ..scoring.assessment import Assessed
 from ..stats.bootstrap import Bootstrap
-from ..stats.choice import Merits, choose
+from ..stats.choice import Choice, Merits, choose
 from ..stats.clusters import effective_people
-from ..stats.concentration import miss_warnings, most_missed
-from ..stats.finding import SmallGroup, conclude, small_group
+from ..stats.concentration import false_non_match_warnings, most_rejected
+from ..stats.finding import Finding, SmallGroup, conclude, small_group
 from ..stats.performance import Performance
-from ..stats.worst_group import overlooked_warnings
+from ..stats.worst_group import EveryGroupPoint, overlooked_warnings
 from .cautions import merged_warnings, pipeline_warnings, twin_warnings
 from .drawn_list import DrawnList
 from .entrants import Entrant
 from .planning import Plan
-from .points import identification_at, point_at, worst_pairs
-from .results import Failures, GroupFailures, GroupSize, StudiedSystem, Study
+from .points import Identification, Point, WorstPairs, identification_at, point_at, worst_pairs
 
 _MANY_FAILURES = 0.02  # of a group's images
+
+
+@dataclass(frozen=True)
+class GroupSize:
+    group: str
+    people: int
+    images: int
+    positive_pairs: int
+    negative_pairs: int
+    more_people: int  # about how many more it needs, if it is too small to judge
+
+
+@dataclass(frozen=True)
+class GroupFailures:
+    group: str
+    images: int
+    rate: float
+
+
+@dataclass(frozen=True)
+class Failures:
+    """The images with no usable vector. Every pair with one is rejected."""
+
+    images: int
+    rate: float
+    groups: list[GroupFailures]
+    ids: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudiedSystem:
+    name: str
+    worst_fnmr: float | None  # that of the first of `every_group`
+    gaps: Finding
+    failures: Failures
+    points: list[Point]
+    every_group: list[EveryGroupPoint]
+    identification: list[Identification]
+    scores: PerScore[float | None]
+    score_intervals: PerScore[Interval] | None
+    worst_pairs: WorstPairs
+    embedding: IfAny[Provenance] = None  # for vectors from `embed`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    format: int = 1
+    warnings: list[Notice]
+    metric: str
+    images: int
+    people: int
+    positive_pairs: int
+    negative_pairs: int
+    given: list[str]  # the conditions that `scores` are adjusted for
+    listed_pairs: int  # that `scores` rest on
+    seed: int
+    main_point: int  # the place in `points` of the one that the finding is about
+    groups: list[GroupSize]
+    systems: list[StudiedSystem]
+    choice: IfAny[Choice] = None
+
+    @property
+    def is_distance(self) -> bool:
+        return self.metric == "euclidean"
 
 
 @dataclass(frozen=True, eq=False)
 class _Outcome:
     system: StudiedSystem
     merits: Merits | None
-    most_missed: list[int]  # people
+    most_rejected: list[int]  # people
     warnings: list[Notice]
 
 
@@ -56,13 +124,9 @@ class _Bench:
     sweep: Sweep
     seed: int
 
-    @property
-    def population(self) -> Population:
-        return self.plan.population
-
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap.of(len(self.population.photos), self.seed)
+        return Bootstrap.of(len(self.plan.population.photos), self.seed)
 
     @cached_property
     def listed(self) -> DrawnList:
@@ -70,93 +134,78 @@ class _Bench:
 
     @cached_property
     def sizes(self) -> list[GroupSize]:
-        population, sizes = self.population, []
+        population, sizes = self.plan.population, []
         for name, photos in zip(population.group_names, population.group_photos, strict=True):
-            people, paired, negatives = (
-                (photos > 0).sum(),
-                (photos > 1).sum(),
-                negative_pairs(photos),
-            )
-            small = small_group(name, int(people), int(paired), negatives, self.plan.targets[0])
-            counts = int(people), int(photos.sum()), positive_pairs(photos), negatives
+            people, paired = int((photos > 0).sum()), int((photos > 1).sum())
+            small = small_group(name, people, paired, negative_pairs(photos), self.plan.targets[0])
+            counts = people, int(photos.sum()), positive_pairs(photos), negative_pairs(photos)
             sizes.append(GroupSize(name, *counts, small.more_people if small else 0))
         return sizes
 
-    def _failures(self, works: Array) -> Failures:
-        population, failed = self.population, self.population.images_by_group(~works)
-        rates = failed / population.images_by_group()
-        rows = list(map(GroupFailures, population.group_names, failed.tolist(), rates.tolist()))
-        ids = [self.images.ids[image] for image in np.flatnonzero(~works)]
-        return Failures(len(ids), len(ids) / len(works), rows, ids)
-
-    def _tail(self, name: str, matcher: Matcher, works: Array, room: float) -> Tail:
+    def _tail(self, name: str, matcher: Matcher, works: Array, room: float) -> ScoredPairs:
         plan, form = self.plan, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         # The tiles' shares add up to 1 but for rounding, and a bar must not pass its total.
         with progress(None, f"Every pair of {name}", total=1.001, bar_format=form) as bar:
             where = plan.targets, plan.score_threshold, room
-            return find_tail(matcher, self.population, works, *where, self.sweep, bar.update)
+            return find_tail(matcher, plan.population, works, *where, self.sweep, bar.update)
 
     def measure(self, name: str, entrant: Entrant) -> _Outcome:
         matcher, works, warnings = entrant.prepared(self.plan.by_distance)
-        photos, on_list = self.population.photos, None
+        provenance, told = entrant.provenance()
+        population, on_list = self.plan.population, None
         # Draws of few people stray far from the threshold, and need more of the tail.
-        room = 1.15 + 25 / effective_people(photos) ** 0.5
+        room = 1.15 + 25 / effective_people(population.photos) ** 0.5
         with ThreadPoolExecutor(1) as beside:
             while True:
                 try:
                     tail = self._tail(name, matcher, works, room)
                     # The sweep uses every core, and what follows it only one.
-                    on_list = on_list or beside.submit(self._on_list, matcher, works)
-                    pairs = every_pair(matcher, self.population, works, tail)
-                    outcome = self._figures(name, pairs, works, on_list)
+                    on_list = on_list or beside.submit(
+                        lambda: self.listed.assess(matcher, works, self.seed, self.systems)
+                    )
+                    pairs = every_pair(matcher, population, works, tail)
+                    return self._outcome(name, pairs, on_list, provenance, told + warnings)
                 except ShortTailError:
                     room *= 4
-                else:
-                    provenance, told = entrant.provenance()
-                    system = replace(outcome.system, embedding=provenance)
-                    return replace(
-                        outcome, system=system, warnings=told + warnings + outcome.warnings
-                    )
 
-    def _on_list(self, matcher: Matcher, works: Array) -> Assessed | None:
-        return self.listed.assess(matcher, works, self.seed, self.systems)
-
-    def _figures(
-        self, name: str, pairs: EveryPair, works: Array, listing: Future[Assessed | None]
+    def _outcome(
+        self,
+        name: str,
+        pairs: EveryPair,
+        assessing: Future[Assessed | None],
+        provenance: Provenance | None,
+        warnings: list[Notice],
     ) -> _Outcome:
-        plan, images, ranked = self.plan, self.images, pairs.ranked
+        plan = self.plan
         cuts = [
-            cut_below(plan.score_threshold or 0) if target is None else ranked.everyone.cut(target)
+            cut_below(plan.score_threshold or 0) if target is None else pairs.everyone.cut(target)
             for target in plan.points
         ]
-        performance = Performance(ranked, cuts[plan.main], plan.targets, self.bootstrap)
+        performance = Performance(pairs.ranked, cuts[plan.main], plan.targets, self.bootstrap)
         every_group, points = performance.every_group, []
         merits = performance.merits() if self.systems > 1 else None
         for target, cut in zip(plan.points, cuts, strict=True):
-            threshold = plan.threshold if target is None else ranked.threshold(cut)
+            threshold = plan.threshold if target is None else pairs.threshold(cut)
             points.append(point_at(pairs, performance.tallies(cut), cut, target, threshold or 0.0))
         searches = list(map(partial(identification_at, pairs), cuts, points))
         small = [SmallGroup(g.group, g.people, g.more_people) for g in self.sizes if g.more_people]
-        on_list, failures = listing.result(), self._failures(works)
-        tests, uncertainty = (
-            on_list.score_tests if on_list else None,
-            on_list and on_list.assessment.uncertainty,
-        )
+        on_list = assessing.result()
+        tests = on_list.score_tests if on_list else None
+        uncertainty = on_list.assessment.uncertainty if on_list else None
         system = StudiedSystem(
             name=name,
             worst_fnmr=every_group[0].worst_fnmr,
             gaps=conclude(performance, tests, small, bool(self.listed.given), self.systems),
-            failures=failures,
+            failures=_failures(pairs, self.images.ids),
             points=points,
             every_group=every_group,
             identification=searches,
             scores=on_list.assessment.scores if on_list else NO_SCORES,
             score_intervals=uncertainty.intervals if uncertainty else None,
-            worst_pairs=worst_pairs(
-                pairs, performance.cut, images.ids, images.subjects.words, plan.sign
-            ),
+            worst_pairs=worst_pairs(pairs, performance.cut, self.images),
+            embedding=provenance,
         )
-        warnings = plan.point_warnings(points) + _failure_warnings(failures)
+        warnings += plan.point_warnings(points) + _failure_warnings(system.failures)
         warnings += overlooked_warnings(every_group[0]) + [
             Notice(
                 "threshold-set-by-small-group",
@@ -166,7 +215,15 @@ class _Bench:
             for group in small
             if group.group == every_group[0].set_by
         ]
-        return _Outcome(system, merits, most_missed(ranked.everyone, performance.cut), warnings)
+        return _Outcome(system, merits, most_rejected(pairs.everyone, performance.cut), warnings)
+
+
+def _failures(pairs: EveryPair, ids: list[str]) -> Failures:
+    population, failed = pairs.population, np.flatnonzero(~pairs.works)
+    by_group = population.images_by_group(failed)
+    rates = by_group / population.images_by_group()
+    rows = list(map(GroupFailures, population.group_names, by_group.tolist(), rates.tolist()))
+    return Failures(len(failed), len(failed) / len(ids), rows, [ids[image] for image in failed])
 
 
 def _failure_warnings(failures: Failures) -> list[Notice]:
@@ -195,8 +252,8 @@ def study(
     figures = {system.name: (system.points, system.worst_pairs) for system in systems}
     warnings += twin_warnings(figures, operator.eq, "give the same figures") + bench.listed.warnings
     warnings += pipeline_warnings({system.name: system.embedding for system in systems})
-    missed = {name: outcome.most_missed for name, outcome in outcomes.items()}
-    warnings += miss_warnings(missed, images.subjects.words)
+    rejected = {name: outcome.most_rejected for name, outcome in outcomes.items()}
+    warnings += false_non_match_warnings(rejected, images.subjects.words)
     if len(systems) > 1:  # one system's finding names the small groups itself
         warnings += left_out_warnings(systems[0].every_group[0].left_out, plan.targets[0])
     return Study(

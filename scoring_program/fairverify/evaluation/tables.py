@@ -12,7 +12,8 @@ from ..report.formats import (
     times,
     with_range,
 )
-from .results import GroupPoint, GroupSize, Point, StudiedSystem, Study
+from .points import GroupPoint, Point
+from .study import GroupSize, StudiedSystem, Study
 
 
 def threshold_of(study: Study, point: Point) -> str:
@@ -21,7 +22,7 @@ def threshold_of(study: Study, point: Point) -> str:
     return strict_threshold(point.threshold, study.is_distance)
 
 
-def where(study: Study, point: Point) -> str:
+def _where(study: Study, point: Point) -> str:
     threshold = f"the threshold {threshold_of(study, point)}"
     return threshold if point.target is None else f"an FMR of {share(point.target)} ({threshold})"
 
@@ -57,7 +58,7 @@ def point_table(study: Study, system: StudiedSystem, place: int) -> Table:
         for name, part in named
     ]
     header = "Group", Noted("FMR", INTERVAL), "False matches", Noted("FNMR", INTERVAL), "Misses"
-    return Table(header, rows, f"Error rates at {where(study, point)}.", name=f"rates-{place + 1}")
+    return Table(header, rows, f"Error rates at {_where(study, point)}.", name=f"rates-{place + 1}")
 
 
 def cross_table(study: Study, point: Point) -> Table:
@@ -66,7 +67,7 @@ def cross_table(study: Study, point: Point) -> Table:
         for place, (name, rates) in enumerate(point.cross.items(), 1)
     ]
     header = ["Group", *(f"{place + 1}." for place in range(len(rows)))]
-    caption = f"The FMR between each two groups, at {where(study, point)}."
+    caption = f"The FMR between each two groups, at {_where(study, point)}."
     return Table(header, rows, caption, name="cross")
 
 
@@ -124,8 +125,8 @@ def search_table(study: Study, system: StudiedSystem, place: int) -> Table:
     ]
     rows.append(["Overall", f"{search.searches:,}", share(search.fpir), share(search.fnir)])
     caption = (
-        f"1:N search among {search.enrolled:,} people, at {where(study, point)}. FPIR is how often "
-        "someone else's entry is accepted, and FNIR how often the searcher's own is not."
+        f"1:N search among {search.enrolled:,} people, at {_where(study, point)}. FPIR is how "
+        "often someone else's entry is accepted, and FNIR how often the searcher's own is not."
     )
     header = "Searcher", "Searches", Noted("FPIR", INTERVAL), Noted("FNIR", INTERVAL)
     return Table(header, rows, caption, name=f"search-{place + 1}")
@@ -150,15 +151,11 @@ def scores_table(study: Study, system: StudiedSystem) -> Table:
     return Table(["", "Score", INTERVAL], rows, caption, name="scores")
 
 
-def _last_parts(image: str) -> str:
-    return "/".join(image.split("/")[-2:])
-
-
 def wrong_pairs_table(system: StudiedSystem) -> Table:
     worst = system.worst_pairs
     kinds = {"False match": worst.false_matches, "Miss": worst.false_non_matches}
     rows = [
-        [kind, f"{pair.score:.3g}", *map(_last_parts, pair.ids)]
+        [kind, f"{pair.score:.3g}", *("/".join(image.split("/")[-2:]) for image in pair.ids)]
         for kind, pairs in kinds.items()
         for pair in pairs
     ]

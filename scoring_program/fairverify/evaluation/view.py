@@ -1,10 +1,9 @@
 """What `evaluate` returns, with its figures as rows for DataFrames and for a paper's CSVs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,8 +15,8 @@ from ..report.document import Document, Row, Rows
 from ..report.result import Reported
 from ..scoring.local.frames import estimate, score_columns
 from .choice_sections import margin_rows
-from .results import Study
-from .sections import study_blocks, study_in_words
+from .sections import Photos, study_blocks, study_in_words
+from .study import Study
 
 _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "measure", "best"}
 
@@ -71,7 +70,7 @@ class Evaluation(Reported):
     """One or more systems, on every pair. Each table is a DataFrame; see docs/evaluate.md."""
 
     _study: Study
-    _photos: Mapping[str, Path] = field(default_factory=dict)
+    _photos: Photos = field(default_factory=dict)
 
     groups = _frame("groups")
     points = _frame("points")

@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, FaultyReferenceError, Notice, warn
+from ..io.embeddings import Embeddings
 from ..io.reference import Reference
+from ..io.template import Template
 from ..io.terminal import progress
-from ..metrics.arrays import Array
+from ..metrics.arrays import Array, unordered_key
+from ..metrics.cosines import unit_rows
 from ..metrics.scores import measure
 from ..metrics.shapes import PerScore, ScoreName, Scores
 from ..scoring.submission import Predictions, read_predictions
 from ..stats.concentration import loss_shares
-from .neighbours import MOST_IMAGES, unlisted_pairs
 
 Removal: TypeAlias = Literal["images", "people", "duplicates", "all"]
 
@@ -82,6 +84,8 @@ class Suspects:
 _UNLIKE = 0.5  # below this, a pair looks more non-mated than mated
 _ALIKE = 0.65  # stricter, as there are far more non-mated pairs to pass it by chance
 _DUPLICATE_SPREADS = 2.5  # how far above the typical pair of one person a duplicate lies
+_MOST_IMAGES = 100_000  # with more, only the listed pairs are searched
+_COUPLES, _IMAGES_EACH, _BLOCK = 300, 10, 512
 
 
 def _likeness(name: str, scores: Array, positive: Array) -> Array:
@@ -197,34 +201,69 @@ def _without(reference: Reference, scores: Array, before: Scores, dropped: Array
     return Effect(int(dropped.sum()), after, PerScore.of(share))
 
 
+def _with_neighbours(reference: Reference, vectors: Embeddings) -> Template:
+    """The listed pairs, and then those of the people whose nearest images are the most alike.
+
+    The nearest pair alone is the luckiest of many, so those people's other pairs come too.
+    """
+    pairs = reference.template
+    used = pairs.used
+    units = unit_rows(vectors.select([pairs.ids[code] for code in used]).vectors).astype(np.float32)
+    person = reference.images.subjects.codes[used]
+    nearest, closeness = np.empty(len(used), int), np.empty(len(used))
+    for start in progress(range(0, len(used), _BLOCK), "Searching"):
+        rows = slice(start, start + _BLOCK)
+        cosines = units[rows] @ units.T
+        cosines[person[rows, None] == person] = -2
+        nearest[rows], closeness[rows] = cosines.argmax(axis=1), cosines.max(axis=1)
+    candidates, couples = [], set[frozenset[int]]()
+    for row in np.argsort(-closeness, kind="stable"):
+        if len(couples) == _COUPLES:
+            break
+        candidates.append((row, nearest[row]))
+        if (couple := frozenset(person[[row, nearest[row]]].tolist())) not in couples:
+            couples.add(couple)
+            members, other = (
+                np.flatnonzero(person == person[end])[:_IMAGES_EACH] for end in candidates[-1]
+            )
+            candidates += [(a, b) for a in members for b in other]
+    first, second = used[np.array(candidates).T]
+    keys, places = np.unique(unordered_key(first, second, len(pairs.ids)), return_index=True)
+    new = places[~np.isin(keys, unordered_key(pairs.first, pairs.second, len(pairs.ids)))]
+    first, second = np.append(pairs.first, first[new]), np.append(pairs.second, second[new])
+    return replace(pairs, first=first, second=second)
+
+
 def _widened(
     entries: Mapping[str, Predictions], reference: Reference
 ) -> tuple[Reference, dict[str, Array]]:
     """With vectors, the search need not stop at the listed pairs. Those stay first."""
     pairs, vectors = reference.template, [e.embeddings for e in entries.values() if e.embeddings]
-    if len(vectors) < len(entries) or pairs.pooling is not None or len(pairs.used) > MOST_IMAGES:
+    if len(vectors) < len(entries) or pairs.pooling is not None or len(pairs.used) > _MOST_IMAGES:
         return reference, {name: entry.scores for name, entry in entries.items()}
-    first, second = unlisted_pairs(vectors[0], reference)
-    wider = replace(
-        pairs, first=np.append(pairs.first, first), second=np.append(pairs.second, second)
-    )
+    wider = _with_neighbours(reference, vectors[0])
     scores = {name: one.pair_scores(wider)[0] for name, one in zip(entries, vectors, strict=True)}
     return Reference(reference.images, wider), scores
 
 
-def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top: int) -> Suspects:
-    """At most `top` of each kind."""
-    positive, rows = reference.design.positive, np.arange(len(reference))
-    wider, scores = _widened(entries, reference)
+def suspects(submissions: Sequence[Path], reference: Path, top: int) -> Suspects:
+    """The labels that these submissions cast most doubt on: at most `top` of each kind."""
+    truth = Reference.load_with_groups(reference)
+    entries = {
+        str(path): read_predictions(path, truth.template)
+        for path in progress(submissions, "Reading")
+    }
+    positive, rows = truth.design.positive, np.arange(len(truth))
+    wider, scores = _widened(entries, truth)
     likeness = np.mean([_likeness(name, wide, positive) for name, wide in scores.items()], axis=0)
-    measured = {name: measure(reference.design, entry.scores) for name, entry in entries.items()}
+    measured = {name: measure(truth.design, entry.scores) for name, entry in entries.items()}
     loss = np.mean([loss_shares(system.placements) for system in measured.values()], axis=0)
-    photos = _wrong_photos(reference, likeness[rows], loss, top)
+    photos = _wrong_photos(truth, likeness[rows], loss, top)
     is_non_mated = ~wider.design.positive & ~wider.template.touching(list(photos))
     people = _doubled_people(wider, likeness, loss, is_non_mated, top)
     duplicates = _near_duplicates(wider, likeness, top)
     dropped: dict[Removal, Array] = {
-        "images": reference.template.touching(list(photos)),
+        "images": truth.template.touching(list(photos)),
         "people": np.isin(rows, [row for _, listed in people for row in listed]),
         "duplicates": np.isin(rows, duplicates),
     }
@@ -232,12 +271,12 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
 
     def witness(name: str) -> Witness:
         listed, before = entries[name].scores, measured[name].scores
-        effects = {
-            kind: _without(reference, listed, before, gone) for kind, gone in dropped.items()
-        }
+        effects = {kind: _without(truth, listed, before, gone) for kind, gone in dropped.items()}
         return Witness(name, before, effects)
 
     warnings = [notice.about(name) for name, entry in entries.items() for notice in entry.warnings]
+    warnings += truth.warnings
+    warn(warnings)
     return Suspects(
         images=list(photos.values()),
         people=[person for person, _ in people],
@@ -246,20 +285,7 @@ def find_suspects(entries: Mapping[str, Predictions], reference: Reference, top:
             for row in duplicates
         ],
         submissions=list(map(witness, entries)),
-        searched="listed pairs" if wider is reference else "all images",
-        signature=reference.signature,
-        warnings=warnings + reference.warnings,
+        searched="listed pairs" if wider is truth else "all images",
+        signature=truth.signature,
+        warnings=warnings,
     )
-
-
-def suspects(submissions: Sequence[Path], reference: Path, top: int) -> Suspects:
-    """The labels that these submissions cast most doubt on. Only the command offers it."""
-
-    truth = Reference.load_with_groups(reference)
-    entries: dict[str, Predictions] = {
-        str(path): read_predictions(path, truth.template)
-        for path in progress(submissions, "Reading")
-    }
-    leads = find_suspects(entries, truth, top)
-    warn(leads.warnings)
-    return leads

@@ -53,16 +53,18 @@ def concentration_warnings(systems: Sequence[Placements], inference: Inference) 
     return warnings
 
 
-def most_missed(everyone: RankedPairs, cut: float) -> list[int]:
+def most_rejected(everyone: RankedPairs, cut: float) -> list[int]:
     """The few people who have half the false non-matches, if few do. Failed photos do not count."""
-    missed = everyone.person[everyone.false_non_matches(-np.inf) : everyone.false_non_matches(cut)]
-    if len(missed) < _FEW_PEOPLE:
+    wrong = everyone.person[everyone.false_non_matches(-np.inf) : everyone.false_non_matches(cut)]
+    if len(wrong) < _FEW_PEOPLE:
         return []
-    shares = (np.bincount(people) / len(people) for people in (missed, everyone.person))
+    shares = (np.bincount(people) / len(people) for people in (wrong, everyone.person))
     return _few_who_hold(*shares).tolist()
 
 
-def miss_warnings(by_system: Mapping[str, list[int]], words: Sequence[str]) -> list[Notice]:
+def false_non_match_warnings(
+    by_system: Mapping[str, list[int]], words: Sequence[str]
+) -> list[Notice]:
     people = list(dict.fromkeys(person for few in by_system.values() for person in few))
     systems = [name for name, few in by_system.items() if few]
     whose = f" of {in_series(systems, len(systems))}" if len(by_system) > 1 else ""

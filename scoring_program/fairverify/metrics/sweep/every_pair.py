@@ -13,7 +13,7 @@ from ..matcher import DECIMALS, Matcher
 from ..ranked import ByStratum, RankedPairs, RankedSystem
 from ..shapes import ErrorName
 from .population import Population, negative_pairs
-from .tail import ScoredPairs, Tail
+from .tail import ScoredPairs
 
 _SAFELY_BELOW = 0.01  # a score that has only single precision
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
@@ -21,19 +21,7 @@ _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a 
 _CLEARANCE = 10.0**-DECIMALS
 
 
-@dataclass(frozen=True, eq=False)
-class EveryPair:
-    population: Population
-    mated: ScoredPairs  # lowest first
-    non_mated: ScoredPairs  # the tail, highest first
-    ranked: RankedSystem
-
-    def errors(self, kind: ErrorName, cut: float) -> ScoredPairs:
-        errors, _ = self.ranked.everyone.counts(kind, cut)
-        return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
-
-
-def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> ScoredPairs:
+def _mated_pairs(matcher: Matcher, population: Population, works: Array) -> ScoredPairs:
     images, photos = (
         np.argsort(population.person, kind="stable").astype(np.int32),
         population.photos,
@@ -54,8 +42,67 @@ def _positive_pairs(matcher: Matcher, population: Population, works: Array) -> S
     return ScoredPairs(first, second, scores).only(np.argsort(scores))
 
 
-def _ranked(population: Population, mated: ScoredPairs, tail: ScoredPairs) -> list[RankedPairs]:
-    """Everyone's, and then each group's."""
+@dataclass(frozen=True, eq=False)
+class EveryPair:
+    population: Population
+    works: Array  # false for the images that failed
+    is_distance: bool
+    mated: ScoredPairs  # lowest first
+    non_mated: ScoredPairs  # the tail, highest first
+    everyone: RankedPairs
+    groups: list[RankedPairs]
+
+    def errors(self, kind: ErrorName, cut: float) -> ScoredPairs:
+        errors, _ = self.everyone.counts(kind, cut)
+        return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
+
+    def threshold(self, cut: float) -> float:
+        if cut == -np.inf:  # so many images failed that all the others may be accepted
+            scores = np.concatenate([self.non_mated.scores, self.mated.scores])
+            lowest = float(scores[np.isfinite(scores)].min())
+            score = lowest - _SAFELY_BELOW * max(abs(lowest), 1)
+        else:
+            score = cut + _CLEARANCE * (-cut if self.is_distance else 1)
+            score = max(score, float(np.nextafter(cut, np.inf)))
+        return -score if self.is_distance else score
+
+    def _by_stratum(self, group: RankedPairs, kind: ErrorName, cut: float) -> ByStratum:
+        """A group's errors and its pairs, under each two conditions."""
+        population = self.population
+        codes, size = population.conditions.codes, len(population.conditions.labels)
+        is_member = (population.group == population.group_names.index(group.name)) & (codes >= 0)
+
+        def counted(listed: ScoredPairs) -> Array:
+            inside = listed.only(is_member[listed.first] & is_member[listed.second])
+            strata = unordered_key(codes[inside.first], codes[inside.second], size)
+            return np.bincount(strata, minlength=size**2)
+
+        images = np.bincount(codes[is_member], minlength=size)
+        every = np.triu(np.outer(images, images), 1) + np.diag(images * (images - 1) // 2)
+        errors, mated = counted(self.errors(kind, cut)), counted(self.mated)
+        return ByStratum(errors, every.ravel() - mated if kind == "fmr" else mated)
+
+    @property
+    def ranked(self) -> RankedSystem:
+        """Not cached: it refers to this object, and a cycle would keep a long tail in memory."""
+        population, works = self.population, self.works
+        working = 1 - population.images_by_group(~works) / population.images_by_group()
+        scored = negative_pairs(np.bincount(population.person[works]))
+        return RankedSystem(
+            self.everyone,
+            self.groups,
+            self.threshold,
+            self._by_stratum,
+            no_score=-np.inf,
+            compared=dict(zip(population.group_names, (working**2).tolist(), strict=True)),
+            is_whole=len(self.non_mated.scores) == scored,
+        )
+
+
+def every_pair(
+    matcher: Matcher, population: Population, works: Array, tail: ScoredPairs
+) -> EveryPair:
+    mated = _mated_pairs(matcher, population, works)
     # Every kept pair holds its people twice, overall and in its group.
     person = population.person.astype(np.min_scalar_type(len(population.photos)))
     size = len(population.group_names)
@@ -71,51 +118,7 @@ def _ranked(population: Population, mated: ScoredPairs, tail: ScoredPairs) -> li
         rows_by_code(population.pair_groups(side.first, side.second), size)
         for side in (mated, tail)
     )
-    groups = zip(population.group_names, population.group_photos, *by_group, strict=True)
-    return [
-        of("", mated, tail, population.photos),
-        *(of(name, mated.only(a), tail.only(b), photos) for name, photos, a, b in groups),
-    ]
-
-
-def _by_stratum(
-    population: Population, group: str, mated: ScoredPairs, wrong: ScoredPairs
-) -> list[Array]:
-    """A group's errors, its mated pairs and all its pairs, under each two conditions."""
-    codes, size = population.conditions.codes, len(population.conditions.labels)
-    is_member = (population.group == population.group_names.index(group)) & (codes >= 0)
-
-    def counted(listed: ScoredPairs) -> Array:
-        inside = listed.only(is_member[listed.first] & is_member[listed.second])
-        strata = unordered_key(codes[inside.first], codes[inside.second], size)
-        return np.bincount(strata, minlength=size**2)
-
-    images = np.bincount(codes[is_member], minlength=size)
-    every = np.triu(np.outer(images, images), 1) + np.diag(images * (images - 1) // 2)
-    return [counted(wrong), counted(mated), every.ravel()]
-
-
-def every_pair(matcher: Matcher, population: Population, works: Array, swept: Tail) -> EveryPair:
-    """`works` is false for the images that failed."""
-    tail, mated = swept.pairs, _positive_pairs(matcher, population, works)
-
-    def above(cut: float) -> float:
-        if cut == -np.inf:  # so many images failed that all the others may be accepted
-            scores = np.concatenate([tail.scores, mated.scores])
-            lowest = float(scores[np.isfinite(scores)].min())
-            score = lowest - _SAFELY_BELOW * max(abs(lowest), 1)
-        else:
-            score = cut + _CLEARANCE * (-cut if matcher.is_distance else 1)
-            score = max(score, float(np.nextafter(cut, np.inf)))
-        return -score if matcher.is_distance else score
-
-    def by_stratum(group: RankedPairs, kind: ErrorName, cut: float) -> ByStratum:
-        errors, same, every = _by_stratum(population, group.name, mated, pairs.errors(kind, cut))
-        return ByStratum(errors, every - same if kind == "fmr" else same)
-
-    everyone, *groups = _ranked(population, mated, tail)
-    working = 1 - population.images_by_group(~works) / population.images_by_group()
-    compared = dict(zip(population.group_names, (working**2).tolist(), strict=True))
-    ranked = RankedSystem(everyone, groups, above, by_stratum, -np.inf, compared, swept.is_whole)
-    pairs = EveryPair(population, mated, tail, ranked)
-    return pairs
+    members = zip(population.group_names, population.group_photos, *by_group, strict=True)
+    everyone = of("", mated, tail, population.photos)
+    groups = [of(name, mated.only(a), tail.only(b), photos) for name, photos, a, b in members]
+    return EveryPair(population, works, matcher.is_distance, mated, tail, everyone, groups)

@@ -29,16 +29,6 @@ class ScoredPairs(NamedTuple):
     def only(self, rows: Array | slice) -> "ScoredPairs":
         return ScoredPairs(self.first[rows], self.second[rows], self.scores[rows])
 
-    def reorder(self, order: Array) -> None:
-        """In place, since a long tail is most of the memory in use."""
-        for column in self:
-            column[:] = column[order]
-
-
-class Tail(NamedTuple):
-    pairs: ScoredPairs  # highest first
-    is_whole: bool  # it has every negative pair that has a score
-
 
 def _refuse_long_tail() -> NoReturn:
     raise FairverifyError(
@@ -123,8 +113,8 @@ def find_tail(
     room: float,
     sweep: Sweep,
     advance: Callable[[float], object],
-) -> Tail:
-    """Counts are exact at each target's thresholds, and at `threshold`.
+) -> ScoredPairs:
+    """Highest first. Counts are exact at each target's thresholds, and at `threshold`.
 
     `works` is false for the images that failed. The tail is `room` times as long as the loosest
     target needs, and `advance` is told each share of the sweep that is done.
@@ -137,10 +127,11 @@ def find_tail(
     tail = _swept(rough, person, floor, sweep, advance)
     for end in tail.first, tail.second:
         end[:] = images[end]
-    is_whole = len(tail.scores) == negatives
     cuts = _rough_cuts(tail, population, targets)
-    if not is_whole and rough.products(min(cuts)) < floor + 3 * rough.error:
+    if len(tail.scores) < negatives and rough.products(min(cuts)) < floor + 3 * rough.error:
         raise ShortTailError
     _settle(tail, cuts if threshold is None else [*cuts, threshold], rough, matcher)
-    tail.reorder(np.argsort(tail.scores)[::-1])
-    return Tail(tail, is_whole)
+    order = np.argsort(tail.scores)[::-1]
+    for column in tail:  # in place, since a long tail is most of the memory in use
+        column[:] = column[order]
+    return tail
