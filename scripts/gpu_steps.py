@@ -33,7 +33,6 @@ from fairverify_baseline.export import export_onnx
 from fairverify_baseline.networks.model import Embedder
 from fairverify_baseline.networks.running import embed_crops
 from fairverify_baseline.recipe import Recipe
-from fairverify_baseline.results import Training
 from fairverify_baseline.runtime.checkpoints import LAST, load_checkpoint
 from fairverify_baseline.runtime.crops import Crops, crop_split
 from fairverify_baseline.runtime.devices import Device
@@ -113,7 +112,7 @@ class Check:
         plan = KitSettings(5000, (0.5, 0.25, 0.25), 1, "Simulated", date.today(), blind, reserve=0)
         build_kit(annotations, Protocol.beside(annotations), folder / "photos", self.kit.root, plan)
 
-    def _train(self, recipe: Recipe, out: Path) -> Training:
+    def _train(self, recipe: Recipe, out: Path) -> pipeline.Training:
         return pipeline.train(self.kit, recipe, InputOptions(), out, Device.pick(self.device))
 
     @cached_property

@@ -3,6 +3,7 @@
 import json
 import shutil
 import warnings
+from dataclasses import dataclass
 from importlib.metadata import distribution, version
 from pathlib import Path
 
@@ -12,13 +13,14 @@ import yaml
 from fairverify import FairverifyError
 from fairverify.faces.opening import open_model
 from fairverify.faces.preprocessing import InputOptions
-from fairverify.io.outputs import atomic_file, atomic_folder, check_free, write_text
+from fairverify.io.outputs import atomic_file, atomic_folder, write_text
 from fairverify.io.paths import PACKAGE
 from fairverify.mitigation.correction import Correction
+from fairverify.report.document import Document, Paragraph
+from fairverify.report.result import Reported
 
 from .networks.model import Embedder
 from .networks.running import as_module
-from .results import Export
 from .runtime.checkpoints import BEST, load_checkpoint
 
 _NEEDS = (
@@ -27,6 +29,14 @@ _NEEDS = (
 )
 _CORRECTION, _FAIRVERIFY = "correction.npz", "python -m fairverify"
 _LEAST_COSINE = 0.9999
+
+
+@dataclass(frozen=True)
+class Export(Reported):
+    out: Path
+
+    def document(self) -> Document:
+        return Document("The exported baseline", [Paragraph(f"Wrote {self.out}.", wrap=False)])
 
 
 def _command(embeds: bool, corrects: bool) -> dict[str, str]:
@@ -71,7 +81,6 @@ def export_onnx(model: Embedder, out: Path, force: bool) -> None:
     """The file says what it takes, and is held to the checkpoint before it is kept."""
     import onnx
 
-    check_free(out, force)
     sample = torch.rand(2, 3, model.size, model.size, generator=torch.Generator().manual_seed(0))
     described = {
         "format": 1,

@@ -1,20 +1,19 @@
 """The baseline's steps, on a kit's files."""
 
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from fairverify import FairverifyError, Reference
-from fairverify.encoding import to_json
+from fairverify.encoding import IfAny, Inline, to_json
 from fairverify.errors import Notice
-from fairverify.faces.cropping import Framing
+from fairverify.faces.cropping import Detection, Framing
 from fairverify.faces.hub import WEIGHTS, find_model
 from fairverify.faces.opening import open_model
 from fairverify.faces.preprocessing import InputOptions
-from fairverify.faces.results import Detection
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
 from fairverify.io.embeddings import Embeddings
@@ -25,9 +24,13 @@ from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import note
 from fairverify.labels.photos import list_photos
 from fairverify.metrics.scores import measure
-from fairverify.metrics.shapes import Scores
+from fairverify.metrics.shapes import SCORES, Scores
+from fairverify.report.document import Document, Paragraph, Table
+from fairverify.report.formats import TITLES, number, span
 from fairverify.report.provenance import describe_input
+from fairverify.report.result import Reported
 from fairverify.scoring.assessment import assess_entry, with_intervals
+from fairverify.scoring.results import Assessment
 from fairverify.scoring.submission import Predictions
 
 from .networks.backbones import EDGEFACE, FACE_INPUTS
@@ -35,12 +38,11 @@ from .networks.inference import pair_scores
 from .networks.model import Embedder
 from .networks.running import as_module, embed_crops
 from .recipe import Recipe
-from .results import Prediction, Training
 from .runtime.checkpoints import claim_folder, load_checkpoint
 from .runtime.crops import crop_cache, crop_faces, crop_split, digest_of, require_images
 from .runtime.devices import Device, gathered, world_size
 from .training.curves import plot_history
-from .training.loop import Learner, fit, starting_model
+from .training.loop import Learner, Validation, fit, starting_model
 from .training.objectives import MARGIN_LOSSES, on_centres, on_pairs, on_teacher
 from .training.sampling import PairSampler
 
@@ -53,6 +55,40 @@ _PANELS = {
     "Dev accuracy": ["accuracy"],
     "Dev bias": ["bias_positive", "bias_negative"],
 }
+
+
+@dataclass(frozen=True)
+class Training(Reported):
+    history: list[Validation]
+    best: Validation
+    weights: list[str]  # each process's digest
+    out: Path
+    device: str
+    detection: Detection
+    warnings: list[Notice]
+    phases: IfAny[dict[str, Assessment]] = None
+
+    def document(self) -> Document:
+        best = f"Best dev accuracy {self.best.scores.accuracy:.4f} at step {self.best.step}."
+        rows = []
+        for phase, scored in (self.phases or {}).items():
+            for key in SCORES:
+                interval = scored.uncertainty.intervals[key] if scored.uncertainty else None
+                rows.append([phase, TITLES[key], number(scored.scores[key]), span(interval)])
+        outcome = Paragraph(f"{best} Wrote {self.out}.", wrap=False)
+        scores = Table(["Phase", "", "Score", "95% interval"], rows, labels=2)
+        return Document("The baseline's training", [self.detection.section(), outcome, scores])
+
+
+@dataclass(frozen=True)
+class Prediction(Reported):
+    out: Path
+    pairs: int
+    detection: Inline[Detection]
+
+    def document(self) -> Document:
+        written = f"Wrote {self.out}: {self.pairs:,} pairs."
+        return Document("The baseline's predictions", [self.detection.section(written)])
 
 
 def crop(

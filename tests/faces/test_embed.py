@@ -12,7 +12,7 @@ from onnx import TensorProto
 from PIL import Image
 
 import fairverify
-from fairverify.faces import embedding
+from fairverify.faces import api
 from fairverify.labels.photos import open_photo, photo_threads
 from onnx_models import flattener, with_weights_apart
 from support import put, run_cli, run_json
@@ -66,7 +66,7 @@ def test_the_model_gets_what_it_asks_for(shape, kind, options, expected, pixels,
 
 
 def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
-    model, crop, calls = flattener(tmp_path / "m.onnx", [1, 3, 32, 32]), embedding.crop_photo, []
+    model, crop, calls = flattener(tmp_path / "m.onnx", [1, 3, 32, 32]), api.crop_photo, []
     put(tmp_path / "photos/broken.jpg", "no")
     assert embed(model, tmp_path)["unreadable"] == ["broken"]
     whole = (tmp_path / "e.npz").read_bytes()
@@ -78,7 +78,7 @@ def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
             raise OSError("the disk is gone")
         return crop(path, *rest)
 
-    monkeypatch.setattr(embedding, "crop_photo", counted)
+    monkeypatch.setattr(api, "crop_photo", counted)
     embed(model, tmp_path, "--workers", 1, status=2)
     embed(model, tmp_path)
     assert calls.count("v1.0.png") == 1 and (tmp_path / "e.npz").read_bytes() == whole
@@ -90,7 +90,7 @@ def test_a_killed_run_resumes(pixels, tmp_path, monkeypatch):
 )
 def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypatch):
     model, options = with_weights_apart(tmp_path / "m.onnx", seed=0), []
-    crop = embedding.crop_photo
+    crop = api.crop_photo
 
     def dying(path, *rest):
         if path.name == "v1.4.png":
@@ -98,7 +98,7 @@ def test_a_run_resumes_only_what_is_the_same(change, pixels, tmp_path, monkeypat
         return crop(path, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(embedding, "crop_photo", dying)
+        patch.setattr(api, "crop_photo", dying)
         embed(model, tmp_path, status=2)
     assert any((tmp_path / "e.npz.partial").iterdir())
     if change == "model":

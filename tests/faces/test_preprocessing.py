@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from PIL import Image
 
 import fairverify
-from fairverify.faces import embedding
+from fairverify.faces import api, journal
 from fairverify.faces.onnx_files import shown_scalings
 from fairverify.io.provenance import read_provenance
 from onnx_models import flattener
@@ -104,12 +104,12 @@ def test_a_real_model_is_found_out_and_a_resumed_run_keeps_that(real, tmp_path, 
     photos, out = shutil.copytree(photos, tmp_path / "photos"), tmp_path / "e.npz"
     command = ["embed", model, photos, "--detector", detector, "--out", out]
     with monkeypatch.context() as patch:
-        patch.setattr(embedding.Embedded, "write", lambda *_, **__: open(tmp_path))  # noqa: SIM115
+        patch.setattr(api.Embedded, "write", lambda *_, **__: open(tmp_path))  # noqa: SIM115
         said = " ".join(run_cli(*command, status=2).stderr.split())
     assert "feed it is BGR from 0 to 1" in said and "behind (standard error" in said
     shutil.rmtree(photos / "3")
     put(tmp_path / "e.npz.partial/empty.npz", "")
-    monkeypatch.setattr(embedding, "search_preprocessing", None)
+    monkeypatch.setattr(journal, "search_preprocessing", None)
     report = run_json(*command)
     assert report["doubts"] == [] and report["preprocessing"]["assumed"] == ["zoom"]
     assert report["trial"]["best"] == {"mean": [0] * 3, "std": [255] * 3, "bgr": True}

@@ -1,7 +1,7 @@
 """`fairverify baseline`. torch is imported only once a command runs."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -22,7 +22,9 @@ from fairverify.faces.cropping import DetectorChoice, Framing
 from fairverify.io.paths import Kit
 
 from ..recipe import Recipe
-from ..results import Training
+
+if TYPE_CHECKING:
+    from ..pipeline import Training
 
 
 def _even(ctx: click.Context, param: click.Parameter, value: int) -> int:
@@ -95,7 +97,7 @@ _training_options = option_group(
 )
 
 
-def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> Training | None:
+def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> "Training | None":
     """None in every process but the first."""
     from .. import pipeline
     from ..runtime.devices import Device, processes

@@ -28,6 +28,7 @@ _INCEPTION = (
     "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/"
     "20180402-114759-vggface2.pt"
 )
+_ASK = f"Add --backbone vggface2, or --backbone timm/NAME, such as {IMAGENET}, if it is one. "
 _CONVERT = (
     "load it with its authors' code (and weights_only=False), if you trust them, and save the "
     "tensors alone: "
@@ -92,18 +93,6 @@ def _iresnet_depth(path: Path, tensors: dict[str, Tensor]) -> int:
     )
 
 
-def _unknown(path: Path, tensors: dict[str, Tensor], can_ask: bool) -> FairverifyError:
-    if any(name in tensors for name in _ADAFACE_STEMS):
-        return FairverifyError(
-            f"{path} holds an IR network, such as AdaFace's, which is not built in. "
-            f"{EXPORT_ADVICE} For AdaFace's, add --preprocess adaface."
-        )
-    ask = f"Add --backbone vggface2, or --backbone timm/NAME, such as {IMAGENET}, if it is one. "
-    return FairverifyError(
-        f"{path} does not show which network it is for. {ask * can_ask}{EXPORT_ADVICE}"
-    )
-
-
 def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None, can_ask: bool) -> str:
     """The two ResNet-50s have the same tensors, so the wrong one would load unnoticed."""
     shape = tuple(tensors["fc.weight"].shape) if "fc.weight" in tensors else ()
@@ -129,8 +118,15 @@ def _backbone(path: Path, tensors: dict[str, Tensor], asked: str | None, can_ask
         shown = asked if asked and asked not in FACE_INPUTS else IMAGENET
     elif asked:
         return asked
+    elif any(name in tensors for name in _ADAFACE_STEMS):
+        raise FairverifyError(
+            f"{path} holds an IR network, such as AdaFace's, which is not built in. "
+            f"{EXPORT_ADVICE} For AdaFace's, add --preprocess adaface."
+        )
     else:
-        raise _unknown(path, tensors, can_ask)
+        raise FairverifyError(
+            f"{path} does not show which network it is for. {_ASK * can_ask}{EXPORT_ADVICE}"
+        )
     if asked not in (None, shown):
         raise FairverifyError(
             f"{path} holds weights for {shown}, not {asked}. Leave out --backbone."

@@ -13,8 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from fairverify import FairverifyError
-from fairverify.faces.cropping import CROPPED, Framing, crop_photo, detection_report
-from fairverify.faces.results import Detection, Status
+from fairverify.faces.cropping import Detection, Framing, Status, crop_photo, detection_report
 from fairverify.io.annotations import Annotations
 from fairverify.io.outputs import sha256_of
 from fairverify.io.paths import Kit
@@ -47,7 +46,7 @@ class Crops:
 
     @property
     def usable(self) -> Any:
-        return np.isin(self.status, CROPPED)
+        return np.isin(self.status, ("face", "no_face", "doubtful"))
 
     def load(self, rows: Any) -> Tensor:
         return load_crops(self.files, rows)

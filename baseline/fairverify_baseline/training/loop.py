@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from fairverify import FairverifyError
+from fairverify.encoding import Inline
 from fairverify.faces.cropping import DetectorChoice
 from fairverify.faces.models import FaceModel
 from fairverify.io.terminal import note, progress
@@ -21,13 +22,22 @@ from ..networks.backbones import FACE_INPUTS, IMAGENET
 from ..networks.model import Architecture, Embedder
 from ..networks.weights import inception_weights, read_weights
 from ..recipe import Recipe
-from ..results import Validation
 from ..runtime.checkpoints import BEST, Descent, load_into, weights_digest
 from ..runtime.devices import Device, gathered, world_size
 from .objectives import Objective
 
 _STEM = ("conv1.", "bn1.", "prelu.", "stem.")
 _PLACES_BOOST = 30  # those weights start at 1, far above a convolution's
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The dev phase's scores at one checkpoint."""
+
+    step: int
+    loss: float | None  # the mean since the checkpoint before
+    scores: Inline[Scores]
+    seconds: float
 
 
 def starting_model(
@@ -57,15 +67,6 @@ def starting_model(
     return model
 
 
-def _freeze_unused(model: Embedder, device: Device) -> None:
-    """Layers past the head's last stage get no gradient, which other processes would await."""
-    learning = [p for p in model.backbone.parameters() if p.requires_grad]
-    total = model.eval()(device.pixels(torch.zeros(2, 3, model.size, model.size))).sum()
-    gradients = torch.autograd.grad(total, learning, allow_unused=True) if learning else ()
-    for parameter, gradient in zip(learning, gradients, strict=True):
-        parameter.requires_grad_(gradient is not None)
-
-
 class Learner:
     """A model with its optimizer and schedule."""
 
@@ -91,9 +92,14 @@ class Learner:
         self.network: nn.Module = model
 
     def share(self) -> None:
-        if world_size() > 1:
-            _freeze_unused(self.model, self.device)
-            self.network = nn.parallel.DistributedDataParallel(self.network)
+        """Among the processes. Layers past the head's last stage get no gradient to wait for."""
+        model = self.model.eval()
+        learning = [p for p in model.backbone.parameters() if p.requires_grad]
+        total = model(self.device.pixels(torch.zeros(2, 3, model.size, model.size))).sum()
+        gradients = torch.autograd.grad(total, learning, allow_unused=True) if learning else ()
+        for parameter, gradient in zip(learning, gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)
+        self.network = nn.parallel.DistributedDataParallel(model)
 
     def step(self, number: int, images: Tensor, known: Tensor, rank: int = 0) -> Tensor:
         recipe, device = self.recipe, self.device
@@ -156,7 +162,8 @@ def fit(
     gathered(None)  # every process has read the old state before rank 0 writes a new one
     if not history:
         checkpoint(0, [])
-    learner.share()
+    if world_size() > 1:
+        learner.share()
     steps, losses = range(start, recipe.steps), []
     batches = learner.device.loader(partial(learner.objective.batch, rank), steps)
     for number, batch in enumerate(progress(batches, "Training", disable=rank > 0), start):

@@ -10,12 +10,11 @@ import numpy as np
 from ..errors import Notice, count, in_series
 from ..metrics.arrays import Array
 from .alignment import has_eyes_in_place
-from .cropping import Framing
+from .cropping import Detection, Framing
 from .d_prime import RECOGNISES
 from .models import FaceModel
 from .preprocessing import PIXEL_KEYS
-from .results import Detection, PreprocessingSearch
-from .search import Sample
+from .search import PreprocessingSearch, Sample
 
 # Non-mated cosines lie near 0 for a face model that gets the input it was trained on.
 _SUSPICIOUS_COSINE, _ENOUGH_PHOTOS = 0.4, 50

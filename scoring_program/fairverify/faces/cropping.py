@@ -1,11 +1,11 @@
-"""From a photo's file to its crop, with the detector that the user chose."""
+"""From a photo's file to its crop, with the detector that the user chose; and how that went."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -15,12 +15,13 @@ from ..labels.photos import UnreadablePhotoError, open_photo
 from ..metrics.arrays import Array
 from ..metrics.design import Classes
 from ..plugins import load_plugin
+from ..report.document import Document, Paragraph, Section, Table, Warnings, tight
+from ..report.result import Reported
 from .alignment import align, align_as_published, fit_aligned
 from .detection import Detector
 from .hub import fetch_yunet, find_model
-from .results import Detection, GroupDetection, Status
 
-CROPPED: tuple[Status, ...] = ("face", "no_face", "doubtful")
+Status: TypeAlias = Literal["face", "no_face", "doubtful", "unreadable", "missing"]
 _TROUBLES: tuple[tuple[Status, str, str], ...] = (
     ("unreadable", "unreadable-photos", "unreadable"),
     ("missing", "missing-photos", "missing"),
@@ -94,6 +95,45 @@ def crop_photo(
         return status, align(photo, face.landmarks, size, zoom)
     whole.thumbnail((_WARPED_SIDE, _WARPED_SIDE))
     return status, align_as_published(whole, face.landmarks * whole.size / photo.size, size, zoom)
+
+
+@dataclass(frozen=True)
+class GroupDetection:
+    group: str
+    images: int
+    failures: int
+    failure_rate: float
+    doubtful: int
+
+    def cells(self) -> list[str]:
+        rate = f"{self.failure_rate:.2%}"
+        return [self.group, f"{self.images:,}", str(self.failures), rate, str(self.doubtful)]
+
+
+@dataclass(frozen=True)
+class Detection(Reported):
+    images: int
+    counts: dict[Status, int]
+    groups: list[GroupDetection]
+    unreadable: list[str]
+    missing: list[str]
+    no_face: list[str]
+    doubtful: list[str]
+    warnings: list[Notice]
+
+    def section(self, *lines: str) -> Section:
+        """The counts, and then these lines."""
+        counts = (f"{size:,} {status.replace('_', ' ')}" for status, size in self.counts.items())
+        header = ["Group", "Images", "No face, or no photo", "Rate", "Doubtful"]
+        return tight(
+            Paragraph(f"{self.images:,} images: {', '.join(counts)}", wrap=False),
+            Table(header, [group.cells() for group in self.groups]),
+            *(Paragraph(line, wrap=False) for line in lines if line),
+            Warnings(self.warnings),
+        )
+
+    def document(self) -> Document:
+        return Document("Faces", [self.section()])
 
 
 def _by_group(statuses: Array, groups: Classes) -> Iterator[GroupDetection]:

@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from ..io.npz import array_bytes, read_arrays
 from ..io.outputs import atomic_file, write_text
 from ..io.provenance import EmbeddingSettings
 from ..io.terminal import note
-from .preprocessing import Preprocessing
-from .results import PreprocessingSearch
+from .models import SearchSpace
+from .search import PreprocessingSearch, Sample, search_preprocessing
 from .vectors import Photo, Pipeline
 
 _SAVE_SECONDS, _PIECES = 10, "[!.]*.npz"
@@ -36,29 +36,26 @@ def journal_folder(out: Path) -> Path:
 
 
 def kept_search(
-    out: Path | None,
-    question: object,
-    possible: Sequence[Preprocessing],
-    run: Callable[[], PreprocessingSearch | None],
+    out: Path | None, question: object, space: SearchSpace, sample: Sample
 ) -> PreprocessingSearch | None:
     """A run that has vectors to resume from keeps its choice, though the sample may now differ."""
     if not out:
-        return run()
-    key = hashlib.sha256(json.dumps(to_json([question, possible])).encode()).hexdigest()[:16]
-    path = journal_folder(out) / f"trial-{key}.json"
+        return search_preprocessing(space, sample)
+    key = hashlib.sha256(json.dumps(to_json([question, space.possible])).encode()).hexdigest()
+    path = journal_folder(out) / f"trial-{key[:16]}.json"
     if path.exists() and any(path.parent.glob(_PIECES)):
         from pydantic import TypeAdapter, ValidationError
 
         with suppress(ValidationError):
             kept = TypeAdapter(PreprocessingSearch).validate_json(path.read_bytes())
-            if set(kept.leaders) <= set(possible):
+            if set(kept.leaders) <= set(space.possible):
                 return kept
-    if search := run():
+    if search := search_preprocessing(space, sample):
         write_text(path, json.dumps(to_json(search)), force=True)
     return search
 
 
-class Journal:
+class Journal(AbstractContextManager["Journal"]):
     """A vector is kept under a hash of the photo's content and of the settings."""
 
     def __init__(self, out: Path, settings: EmbeddingSettings) -> None:
@@ -108,9 +105,6 @@ class Journal:
             with atomic_file(self.folder / f"{os.urandom(8).hex()}.npz") as draft:
                 draft.write_bytes(array_bytes(dict(zip(_COLUMNS, columns, strict=True)), {}))
         self._new = []
-
-    def __enter__(self) -> "Journal":
-        return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         """It is kept until the output is written."""

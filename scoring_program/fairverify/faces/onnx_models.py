@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -71,83 +71,72 @@ def _open_session(path: Path, device: str) -> Any:
     return session
 
 
-@dataclass(frozen=True)
-class _GraphInput:
-    """A length is None where the graph leaves it free."""
+class _Graph:
+    """A loaded model, and the input that it takes. A side is None where it is left free."""
 
-    name: str
-    kind: type
-    is_planar: bool  # the channels come first
-    batch: int | None
-    channels: int | None
-    height: int | None
-    width: int | None
-
-    @classmethod
-    def of(cls, session: Any, path: Path) -> "_GraphInput":
-        inputs = session.get_inputs()
+    def __init__(self, path: Path, device: str) -> None:
+        self.path, self.session = path, _open_session(path, device)
+        inputs = self.session.get_inputs()
         if len(inputs) == 1 and len(inputs[0].shape) == 4:
             batch, *shape = (n if isinstance(n, int) and n > 0 else None for n in inputs[0].shape)
-            kind = _TYPES.get(inputs[0].type.removeprefix("tensor(").rstrip(")"))
-            is_planar = shape[0] in (1, 3)
-            channels, height, width = shape if is_planar else (shape[2], shape[0], shape[1])
-            if kind and channels in (1, 3):
-                return cls(inputs[0].name, kind, is_planar, batch, channels, height, width)
+            self.name, self.batch = inputs[0].name, batch or 1
+            self.kind: Any = _TYPES.get(inputs[0].type.removeprefix("tensor(").rstrip(")"))
+            self.is_planar = shape[0] in (1, 3)  # the channels come first
+            planar = shape if self.is_planar else (shape[2], shape[0], shape[1])
+            self.channels, self.height, self.width = planar
+            if self.kind and self.channels in (1, 3):
+                return
         takes = ", ".join(f"{quote(value.name)} of shape {value.shape}" for value in inputs)
         raise FairverifyError(f"{path} takes {takes}. A face model takes one batch of images.")
 
+    def fixed(self, told: InputOptions) -> InputOptions:
+        """What the graph's input settles."""
+        if self.height and told.size not in (None, self.height):
+            raise FairverifyError(
+                f"{self.path} takes images {self.height} px high. Leave out --size."
+            )
+        fixed = InputOptions(size=self.height, bgr=False if self.channels == 1 else None)
+        if self.kind is not np.uint8:
+            return fixed
+        if told.mean or told.std:
+            raise FairverifyError(f"{self.path} takes plain bytes. Leave out --mean and --std.")
+        return replace(fixed, mean=RAW.mean, std=RAW.std)
 
-def _fixed(path: Path, takes: _GraphInput, told: InputOptions) -> InputOptions:
-    """What the graph's input settles."""
-    if takes.height and told.size not in (None, takes.height):
-        raise FairverifyError(f"{path} takes images {takes.height} px high. Leave out --size.")
-    fixed = InputOptions(size=takes.height, bgr=False if takes.channels == 1 else None)
-    if takes.kind is not np.uint8:
-        return fixed
-    if told.mean or told.std:
-        raise FairverifyError(f"{path} takes plain bytes. Leave out --mean and --std.")
-    return replace(fixed, mean=RAW.mean, std=RAW.std)
+    def outputs(self, shape: tuple[int, int], way: Preprocessing) -> Callable[[Array], Array]:
+        """From a square crop to the model's first output."""
+        width, height = shape
+        top, left = (max(shape) - height) // 2, (max(shape) - width) // 2
+        mean, std = np.array([way.mean, way.std], np.float32).reshape(2, 3, 1, 1)
+        first = [self.session.get_outputs()[0].name]
 
+        def run(crop: Array) -> Array:
+            # With the channels first, numpy's loops run along whole rows, and take half the time.
+            planes = crop[top : top + height, left : left + width].transpose(2, 0, 1)
+            pixels = (np.ascontiguousarray(planes, np.float32) - mean) / std
+            pixels = np.tensordot(_GREY, pixels, 1) if self.channels == 1 else pixels
+            pixels = pixels[::-1] if way.bgr else pixels
+            pixels = pixels if self.is_planar else pixels.transpose(1, 2, 0)
+            filled = np.broadcast_to(pixels, (self.batch, *pixels.shape))
+            return self.session.run(first, {self.name: np.ascontiguousarray(filled, self.kind)})[0]
 
-def _outputs(
-    session: Any, takes: _GraphInput, shape: tuple[int, int], way: Preprocessing
-) -> Callable[[Array], Array]:
-    """From a square crop to the model's first output."""
-    width, height = shape
-    top, left = (max(shape) - height) // 2, (max(shape) - width) // 2
-    mean, std = np.array([way.mean, way.std], np.float32).reshape(2, 3, 1, 1)
-    first = [session.get_outputs()[0].name]
+        return run
 
-    def run(crop: Array) -> Array:
-        # With the channels first, numpy's loops run along whole rows, and take half the time.
-        planes = crop[top : top + height, left : left + width].transpose(2, 0, 1)
-        pixels = (np.ascontiguousarray(planes, np.float32) - mean) / std
-        pixels = np.tensordot(_GREY, pixels, 1) if takes.channels == 1 else pixels
-        pixels = pixels[::-1] if way.bgr else pixels
-        pixels = pixels if takes.is_planar else pixels.transpose(1, 2, 0)
-        filled = np.broadcast_to(pixels, (takes.batch or 1, *pixels.shape))
-        return session.run(first, {takes.name: np.ascontiguousarray(filled, takes.kind)})[0]
-
-    return run
-
-
-def _vector_length(
-    path: Path, run: Callable[[Array], Array], shape: tuple[int, int], batch: int
-) -> int:
-    try:
-        output = run(np.zeros((max(shape), max(shape), 3), np.uint8))
-    except Exception as problem:
-        raise FairverifyError(
-            f"{path} fails on an image of {shape[0]} by {shape[1]} px ({quote(problem, 200)}). "
-            "Give its size with --size."
-        ) from None
-    numbers = output.size // batch
-    if numbers not in output.shape or numbers < 2:
-        raise FairverifyError(
-            f"{path} gives an array of shape {output.shape}, not a vector for each image. Is it a "
-            "face recognition model? A detector goes after --detector."
-        )
-    return numbers
+    def vector_length(self, shape: tuple[int, int], way: Preprocessing) -> int:
+        run = self.outputs(shape, way)
+        try:
+            output = run(np.zeros((max(shape), max(shape), 3), np.uint8))
+        except Exception as problem:
+            raise FairverifyError(
+                f"{self.path} fails on an image of {shape[0]} by {shape[1]} px "
+                f"({quote(problem, 200)}). Give its size with --size."
+            ) from None
+        numbers = output.size // self.batch
+        if numbers not in output.shape or numbers < 2:
+            raise FairverifyError(
+                f"{self.path} gives an array of shape {output.shape}, not a vector for each "
+                "image. Is it a face recognition model? A detector goes after --detector."
+            )
+        return numbers
 
 
 def onnx_model(
@@ -155,21 +144,20 @@ def onnx_model(
 ) -> FaceModel:
     """The graph settles what it can. For the rest, the user's word counts before the file's."""
     file = whole_model(name, path, file)
-    session = _open_session(path, device)
-    takes = _GraphInput.of(session, path)
-    notes = json.loads(session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
+    graph = _Graph(path, device)
+    notes = json.loads(graph.session.get_modelmeta().custom_metadata_map.get("fairverify", "{}"))
     check_format(notes, path)
-    fixed, noted = _fixed(path, takes, told), InputOptions(*map(notes.get, SETTINGS))
+    fixed, noted = graph.fixed(told), InputOptions(*map(notes.get, SETTINGS))
     is_open = told.preprocess or not all(key in told.over(noted).given for key in ("mean", "std"))
     shown = shown_scalings(path) if is_open else ()
     stated = told.with_preset(shown)
     known = fixed.over(stated).over(noted)
     height = known.size or _SIZE
-    shape, way = (takes.width or height, height), known.pixels((*shown, SIGNED)[0])
-    numbers = _vector_length(path, _outputs(session, takes, shape, way), shape, takes.batch or 1)
+    shape, way = (graph.width or height, height), known.pixels((*shown, SIGNED)[0])
+    numbers = graph.vector_length(shape, way)
 
     def network(way: Preprocessing) -> Network:
-        run = _outputs(session, takes, shape, way)
+        run = graph.outputs(shape, way)
         return lambda crops: np.array([run(crop).ravel()[:numbers] for crop in crops], np.float32)
 
     space = None
@@ -177,18 +165,18 @@ def onnx_model(
         space = SearchSpace(network, fixed.alternatives(way), chooses=False)
     elif not noted.states_pixels:
         space = SearchSpace(network, known.alternatives(way), chooses=True, shown=shown)
-    layout = "NCHW" if takes.is_planar else "NHWC"
+    layout = "NCHW" if graph.is_planar else "NHWC"
     fed = ModelInput(
-        input=f"{shape[0]}x{height}, {layout}, {np.dtype(takes.kind)}",
+        input=f"{shape[0]}x{height}, {layout}, {np.dtype(graph.kind)}",
         size=height,
         zoom=known.zoom or _ZOOM,
         **vars(way),
-        runs_on=session.get_providers()[0].removesuffix("ExecutionProvider"),
+        runs_on=graph.session.get_providers()[0].removesuffix("ExecutionProvider"),
     )
     detector = None
     if "detector" in notes:
         detector = DetectorChoice(notes["detector"], bytes.fromhex(notes["detector_model"]))
-    first, *others = session.get_outputs()
+    first, *others = graph.session.get_outputs()
     several = (
         f"{file.model} has {len(others) + 1} outputs. The first, {quote(first.name)} with "
         f"{numbers:,} numbers, is taken for the embedding."

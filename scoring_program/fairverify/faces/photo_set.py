@@ -5,12 +5,29 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FairverifyError, Notice
+from ..errors import FairverifyError, Notice, count
 from ..io.annotations import Annotations
 from ..labels.image_ids import groups_near
 from ..labels.photos import Listing, list_folder, photo_names, skipped_warnings
 from ..metrics.design import Classes
-from .results import OtherFiles
+
+
+@dataclass(frozen=True)
+class OtherFiles:
+    """What lies below the folder, and was not taken for one of the photos."""
+
+    skipped: list[str]  # files
+    skipped_by_group: dict[str, int]
+    passed_over: list[str]  # hidden photos, and hidden or thumbnail folders
+    unlisted: int  # photos that the annotations do not name
+
+    def __str__(self) -> str:
+        parts = [
+            f"{count(len(self.skipped), 'other file')} skipped" * bool(self.skipped),
+            f"{len(self.passed_over):,} hidden or for thumbnails" * bool(self.passed_over),
+            f"{count(self.unlisted, 'photo')} not in the annotations" * bool(self.unlisted),
+        ]
+        return "; ".join(filter(None, parts))
 
 
 @dataclass(frozen=True, eq=False)

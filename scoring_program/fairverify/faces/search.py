@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from ..io.provenance import ModelInput
 from ..io.terminal import progress
 from ..metrics.arrays import Array, rank_within
 from ..metrics.cosines import unit_rows
 from .d_prime import RECOGNISES, DPrimeLead, SamplePairs, views_of
 from .models import SearchSpace
 from .preprocessing import Preprocessing
-from .results import PreprocessingSearch, Rival
 from .vectors import Photo
 
 ROUNDS = (8, 16, 32, 64, 128)  # photos
@@ -24,6 +24,57 @@ _DROPS_OUT, _IS_WORSE = 0.005, 0.01
 _SAME_VECTORS = 0.998  # a cosine
 _Each: TypeAlias = dict[Preprocessing, Array]
 _MOST_OPENED = 512  # so that a folder with few faces is not searched twice
+
+
+@dataclass(frozen=True)
+class Rival:
+    """A preprocessing against the best one, when they were last compared."""
+
+    feeding: Preprocessing
+    photos: int
+    behind: float | None  # in d-prime. None: the model gave no usable vectors
+    error: float | None  # the standard error of that
+    clearly_worse: bool
+
+
+@dataclass(frozen=True)
+class PreprocessingSearch:
+    """Each preprocessing, on a sample of the photos."""
+
+    photos: int
+    people: int  # 0: none were known
+    best: Preprocessing
+    separation: float  # its d-prime
+    telling: bool  # False: inconclusive, since even the best hardly tells these photos apart
+    rivals: list[Rival]  # the nearest first. Some are left out: see docs/preprocessing.md
+
+    @property
+    def leaders(self) -> list[Preprocessing]:
+        """The best, and those that are too close to it to call."""
+        return [self.best, *(rival.feeding for rival in self.rivals if not rival.clearly_worse)]
+
+    def beaten(self, pixels: Preprocessing) -> bool:
+        return any(rival.clearly_worse and rival.feeding == pixels for rival in self.rivals)
+
+    def describe(self, fed: ModelInput) -> str:
+        people = f"{self.people} people" if self.people else "people who are not known"
+        if self.telling:
+            text = (
+                f"On {self.photos} photos of {people}, the best way to feed it is {self.best}, "
+                f"which sets matches {self.separation:.1f} deviations above strangers."
+            )
+        else:
+            text = f"A trial on {self.photos} photos of {people} could not show how to feed it."
+            if (fed.mean, fed.std, fed.bgr) != astuple(self.best):
+                return text
+            text += f" It is fed in the way that led, {self.best}."
+        if not (self.rivals and (rival := self.rivals[0]).behind is not None):
+            return text
+        verdict = "clearly worse" if rival.clearly_worse else "too close to call"
+        return (
+            f"{text} The next, {rival.feeding}, is {rival.behind:.2f} behind (standard error "
+            f"{rival.error:.2f}){f', which is {verdict}' * self.telling}."
+        )
 
 
 def sample_order(people: Array) -> Array:

@@ -11,7 +11,7 @@ from ..errors import FairverifyError
 from ..labels.photos import photo_threads
 from ..metrics.arrays import Array
 from ..metrics.cosines import unit_rows
-from .results import Status
+from .cropping import Status
 
 T = TypeVar("T")
 # From a batch of square crops, as RGB bytes with the channels last, to a row of numbers for each.

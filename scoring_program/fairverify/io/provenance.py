@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from ..encoding import Hidden, IfAny, Inline
+from ..encoding import IfAny, Inline
 from ..errors import Notice, count, few_quoted
 from .ids import without_suffix
 
@@ -62,7 +62,6 @@ class Provenance:
     no_face: list[str]  # of the images that are scored
     doubtful: int  # how many of those
     unread: int  # files in the folder that were unreadable or skipped
-    warnings: Hidden[list[Notice]]
 
 
 T = TypeVar("T")
@@ -127,7 +126,7 @@ def stored_warnings(about: Mapping[str, Any], uncoded: str) -> list[Notice]:
     ]
 
 
-def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
+def _provenance(about: Mapping[str, Any], used: Collection[str]) -> tuple[Provenance, list[Notice]]:
     settings, names = None, {*used, *map(without_suffix, used)}
     with suppress(*_FAULTS):  # the caveats count even without them
         stored = about["preprocessing"]
@@ -148,7 +147,8 @@ def _provenance(about: Mapping[str, Any], used: Collection[str]) -> Provenance:
     warnings = [Notice(notice.code, FROM_EMBED + notice) for notice in notices]
     unread = sum(len(_texts(about.get(key, []))) for key in ("unreadable", "skipped"))
     caveats = [caveat for caveat in get_args(Caveat) if caveat in named]
-    return Provenance(settings, caveats, no_face, len(doubtful), unread, warnings)
+    provenance = Provenance(settings, caveats, no_face, len(doubtful), unread)
+    return provenance, warnings + [_DAMAGED] * (settings is None)
 
 
 def read_provenance(
@@ -159,7 +159,6 @@ def read_provenance(
         return None, []
     ids = used()
     try:
-        provenance = _provenance(about, ids)
+        return _provenance(about, ids)
     except _FAULTS:
         return None, [_DAMAGED]
-    return provenance, provenance.warnings + [_DAMAGED] * (provenance.preprocessing is None)

@@ -11,33 +11,29 @@ def colours_text(colours: Colours) -> str:
     return ",".join(f"{value:g}" for value in (colours[:1] if len(set(colours)) == 1 else colours))
 
 
-def _input(file: ModelFile, fed: ModelInput, assumed: list[str], framing: str) -> str:
+def _input(file: ModelFile, fed: ModelInput, assumed: list[str], is_aligned: bool) -> str:
     parts = {"size": f"input {fed.input}"}
     if fed.mean and fed.std:
         parts["mean"] = f"mean {colours_text(fed.mean)}"
         parts["std"] = f"std {colours_text(fed.std)}"
         parts["bgr"] = "BGR" if fed.bgr else "RGB"
+    framing = "faces aligned already" if is_aligned else f"ArcFace alignment at zoom {fed.zoom:g}"
     parts["zoom"] = framing
     marked = (f"{text} (ASSUMED)" if key in assumed else text for key, text in parts.items())
     return f"{file.model}, on {fed.runs_on}: {'; '.join(marked)}."
 
 
-def _aligned(fed: ModelInput) -> str:
-    return f"ArcFace alignment at zoom {fed.zoom:g}"
-
-
 def describe_input(file: ModelFile, fed: ModelInput, assumed: list[str]) -> str:
     """For a command that makes no preprocessing search."""
-    text = _input(file, fed, assumed, _aligned(fed))
+    text = _input(file, fed, assumed, is_aligned=False)
     if assumed:
         text += "\nWrong preprocessing costs accuracy and gives no error. `embed` can find it out."
     return text
 
 
 def describe_settings(settings: EmbeddingSettings) -> str:
-    framing = "faces aligned already" if settings.detector == "none" else _aligned(settings.fed)
     mirror = " Each face's mirror image is added." * settings.mirror
-    fed = _input(settings.file, settings.fed, settings.assumed, framing)
+    fed = _input(settings.file, settings.fed, settings.assumed, settings.detector == "none")
     return f"{fed} The detector is {settings.detector}.{mirror}"
 
 
