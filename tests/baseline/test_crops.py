@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from fairverify.faces.alignment import LANDMARKS, align, align_as_published
 from fairverify.faces.cropping import Framing
-from fairverify.labels.photos import open_photo
+from fairverify.labels.pixels import open_photo
 from fairverify_baseline.networks.mtcnn import Mtcnn
 from support import put, run_json
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 import fairverify
 from fairverify.faces import api
-from fairverify.labels.photos import open_photo, photo_threads
+from fairverify.labels.pixels import open_photo, photo_threads
 from onnx_models import flattener, with_weights_apart
 from support import put, run_cli, run_json
 

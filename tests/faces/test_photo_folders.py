@@ -7,7 +7,8 @@ from PIL import Image
 
 from fairverify import Embeddings, FairverifyWarning
 from fairverify.faces.detection import choose_subject
-from fairverify.labels.photos import find_photos, list_folder, list_photos, open_photo
+from fairverify.labels.photos import find_photos, list_folder, list_photos
+from fairverify.labels.pixels import open_photo
 from onnx_models import flattener
 from support import draw_people, put, run_json
 

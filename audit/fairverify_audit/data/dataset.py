@@ -15,7 +15,7 @@ from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.io.outputs import write_csv
 from fairverify.io.tables import read_table
-from fairverify.labels.photos import open_photo
+from fairverify.labels.pixels import open_photo
 from fairverify.metrics.arrays import Array, factorize
 from fairverify_baseline.runtime.crops import as_tensor
 

@@ -11,7 +11,8 @@ from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.io.outputs import PathLike, sha256_of
 from fairverify.io.terminal import progress
-from fairverify.labels.photos import UnreadablePhotoError, find_photos, open_photo
+from fairverify.labels.photos import find_photos
+from fairverify.labels.pixels import UnreadablePhotoError, open_photo
 
 from .dataset import Dataset
 from .layouts import LAYOUTS, LabelSet, csv, left_out

@@ -17,7 +17,7 @@ from fairverify.faces.preprocessing import AUTO, PIXEL_KEYS, InputOptions, Prepr
 from fairverify.faces.vectors import Network, Photo, Pipeline
 from fairverify.io.provenance import ModelFile, ModelInput
 from fairverify.io.terminal import progress
-from fairverify.labels.photos import open_photo
+from fairverify.labels.pixels import open_photo
 from fairverify.metrics.arrays import Array
 
 from ..runtime.checkpoints import is_checkpoint

@@ -18,7 +18,8 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.outputs import sha256_of
 from fairverify.io.paths import Kit
 from fairverify.io.terminal import progress
-from fairverify.labels.photos import find_photos, open_photo
+from fairverify.labels.photos import find_photos
+from fairverify.labels.pixels import open_photo
 
 from .checkpoints import claim_folder
 from .devices import Device

@@ -91,8 +91,8 @@ class Learner:
         self.descent = Descent(model, optimizer, device.scaler())
         self.network: nn.Module = model
 
-    def share(self) -> None:
-        """Among the processes. Layers past the head's last stage get no gradient to wait for."""
+    def distribute(self) -> None:
+        """Layers past the head's last stage are frozen, or the processes would await them."""
         model = self.model.eval()
         learning = [p for p in model.backbone.parameters() if p.requires_grad]
         total = model(self.device.pixels(torch.zeros(2, 3, model.size, model.size))).sum()
@@ -163,7 +163,7 @@ def fit(
     if not history:
         checkpoint(0, [])
     if world_size() > 1:
-        learner.share()
+        learner.distribute()
     steps, losses = range(start, recipe.steps), []
     batches = learner.device.loader(partial(learner.objective.batch, rank), steps)
     for number, batch in enumerate(progress(batches, "Training", disable=rank > 0), start):

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from fairverify.errors import FairverifyError, count, first_few
 from fairverify.io.terminal import progress
-from fairverify.labels.photos import UnreadablePhotoError, open_photo, photo_threads
+from fairverify.labels.pixels import UnreadablePhotoError, open_photo, photo_threads
 
 FILE_TIME = 946_684_800  # 2000-01-01
 _SAMPLED_PHOTOS = 200

@@ -15,7 +15,7 @@ from fairverify.io.paths import EMBEDDINGS, PREDICTIONS
 from fairverify.io.tables import read_table
 from fairverify.io.template import write_pairs
 from fairverify.io.terminal import note, printable, progress
-from fairverify.labels.photos import open_photo
+from fairverify.labels.pixels import open_photo
 from fairverify.metrics.arrays import Array
 from fairverify.scoring.submission import Predictions, read_predictions
 

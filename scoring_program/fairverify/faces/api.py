@@ -18,7 +18,7 @@ from ..io.outputs import PathLike, check_outputs
 from ..io.paths import PROTOCOL
 from ..io.provenance import Caveat, EmbeddingSettings
 from ..io.terminal import note, progress, wrapped
-from ..labels.photos import photo_threads
+from ..labels.pixels import photo_threads
 from ..report.document import Document
 from ..report.provenance import describe_settings
 from ..report.result import Reported

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ..errors import Notice, count, few_quoted
-from ..labels.photos import UnreadablePhotoError, open_photo
+from ..labels.pixels import UnreadablePhotoError, open_photo
 from ..metrics.arrays import Array
 from ..metrics.design import Classes
 from ..plugins import load_plugin

@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from ..errors import FairverifyError
-from ..labels.photos import photo_threads
+from ..labels.pixels import photo_threads
 from ..metrics.arrays import Array
 from ..metrics.cosines import unit_rows
 from .cropping import Status

@@ -1,15 +1,10 @@
-"""Finding and opening the images of an image folder."""
+"""Finding the photos of a folder, and the one that each id names."""
 
 import os
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,16 +14,7 @@ from ..io.ids import HEIF, best_match, is_photo, strict_matches, without_suffix
 from ..io.text import tidy
 from .image_ids import as_path, below, match_images
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-# Pillow hands some other formats to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF", "AVIF", "HEIF")
 _REASONS = {"hidden": "hidden, or for thumbnails", "litter": "a system's side file"}
-
-
-class UnreadablePhotoError(FairverifyError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -184,62 +170,3 @@ def require_photos(folder: Path, ids: Sequence[str]) -> list[Path]:
             f"{few_quoted(missing)}. Give the folder that holds <id>.jpg."
         )
     return [path for path in paths if path]
-
-
-def _eight_bits(image: "Image") -> "Image":
-    """Deep grey, which convert() would clip. White is the first usual one that fits."""
-    from PIL.Image import fromarray
-
-    values = np.nan_to_num(np.asarray(image, float)).clip(0)
-    top = int(np.ceil(values.max()))
-    white = next((2**bits - 1 for bits in (1, 8, 12, 16) if top < 2**bits), top)
-    return fromarray((values * (255 / white)).round().astype(np.uint8))
-
-
-@cache
-def _formats() -> list[str]:
-    """Those of ours that this Pillow has. AVIF came in 11.2."""
-    from PIL import Image
-
-    with suppress(ModuleNotFoundError):  # scripts/gpu-check runs without it
-        from pillow_heif import register_heif_opener
-
-        register_heif_opener()
-    Image.init()
-    return [name for name in _FORMATS if name in Image.OPEN]
-
-
-def open_photo(path: Path) -> "Image":
-    """An upright RGB image with no metadata, whatever the file's mode."""
-    from PIL import Image, ImageOps
-
-    formats = _formats()
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=formats) as file:
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith(("I", "F")):
-                image = _eight_bits(image)
-            if image.has_transparency_data:
-                image = Image.alpha_composite(
-                    Image.new("RGBA", image.size, "white"), image.convert("RGBA")
-                )
-            image = image.convert("RGB")
-    except Exception as problem:  # Pillow's decoders raise many kinds
-        if "HEIF" not in formats:  # callers pass over unreadable photos, and any name can hide one
-            raise FairverifyError(f"{path}: it may be HEIC. Run: pip install pillow-heif") from None
-        raise UnreadablePhotoError(
-            f"{path}: not a readable image ({type(problem).__name__})."
-        ) from None
-    image.info.clear()
-    return image
-
-
-@contextmanager
-def photo_threads(workers: int | None) -> Iterator[ThreadPoolExecutor]:
-    """Threads that may call `open_photo`.
-
-    It silences Pillow through the process's own warning filters. Threads that overlap put those
-    back out of order, which would silence every later warning, ours too.
-    """
-    with warnings.catch_warnings(), ThreadPoolExecutor(workers) as pool:
-        yield pool

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from ..report.document import Picture
-from .photos import UnreadablePhotoError, open_photo
+from .pixels import UnreadablePhotoError, open_photo
 
 _SIDE = 160
 
