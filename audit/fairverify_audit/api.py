@@ -109,7 +109,8 @@ def repeat_audit(
         runs=[audit.runs[0] for audit in audits],
     )
     write_json(out / RESULTS, pooled, force=True)
-    return FinishedAudit.write(out, config, runs[recipe.seed] / "audit" / EXAMPLES)
+    sheet = runs[recipe.seed] / "audit" / EXAMPLES if options.examples else None
+    return FinishedAudit.write(out, config, sheet)
 
 
 def audit_model_file(

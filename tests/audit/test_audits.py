@@ -160,6 +160,11 @@ def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
     audit = run_json(*command, "--seeds", 3)
     assert (len(audit["runs"]), len(epochs)) == (3, 4)  # the first model is not trained again
     assert audit["deviations"]["fairness"] > 0
+    # Faces that an earlier try drew stay out of the report too.
+    Image.new("RGB", (8, 8)).save(tmp_path / "out/seed-0/audit/examples.jpg")
+    for option, is_shown in (("--examples", True), ("--no-examples", False)):
+        run_cli(*command, "--seeds", 3, option)
+        assert ("image/jpeg" in (tmp_path / "out/report.html").read_text()) == is_shown
 
 
 def test_an_onnx_model_and_a_gap(photo_kit, trained, config, tmp_path):
