@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -252,15 +252,16 @@ class Check:
         )
         if self.device == "mps":
             raise SkippedError("the audit does not run on MPS")
-        from fairverify_audit.api import audit_faces
+        from fairverify_audit.running import run_audit
+        from fairverify_audit.scoring.config import AuditOptions
+        from fairverify_audit.targets.verifier_target import VerifierTarget
 
         budgets = {"substitute_pretrained": False, "substitute_epochs": 1, "clever_images": 1}
         budgets |= dict.fromkeys(("robustness_images", "explained_images"), self.scale.batch_size)
         (config := self.folder / "audit.json").write_text(json.dumps({"budgets": budgets}))
-        options = {"quick": True, "config": config, "examples": False, "device": self.device}
-        metrics = audit_faces(
-            self._model, self._model.framing, self.kit.root, self.folder / "audit", True, **options
-        )["metrics"]
+        options = AuditOptions(quick=True, config=config, examples=False, device=self.device)
+        target = partial(VerifierTarget, self._model, self.kit, self._model.framing, True)
+        metrics = run_audit(target, self.folder / "audit", options).to_dict()["metrics"]
         undefined = [name for name, row in metrics.items() if row["raw"] is None]
         require(not undefined, f"no value for {', '.join(undefined)}")
         return f"all {len(metrics)} metrics have a value"

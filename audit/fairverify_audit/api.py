@@ -57,14 +57,8 @@ def audit_verifier(
     Membership inference needs `members_known`: the model learnt its faces from the kit's training
     people. A pretrained model that never saw them would seem perfectly private.
     """
-    return audit_faces(model, Framing(size, zoom), Path(kit), Path(out), members_known, **options)
-
-
-def audit_faces(
-    model: nn.Module, framing: Framing, kit: Path, out: Path, members_known: bool, **options: Any
-) -> dict[str, Any]:
-    target = partial(VerifierTarget, model, Kit(kit), framing, members_known)
-    return run_audit(target, out, AuditOptions(**options)).to_dict()
+    target = partial(VerifierTarget, model, Kit(Path(kit)), Framing(size, zoom), members_known)
+    return run_audit(target, Path(out), AuditOptions(**options)).to_dict()
 
 
 def audit_trained(

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from fairverify import FairverifyError
 from fairverify.errors import Notice
 from fairverify.io.outputs import check_empty, write_json
 from fairverify.io.terminal import note
-from fairverify.metrics.arrays import Array
 from fairverify_baseline.runtime.devices import Device
 
 from .metrics import robustness
@@ -53,27 +52,22 @@ def _seeded(*keys: int) -> Iterator[np.random.Generator]:
 def _jobs(target: Target, results: AuditResults, seed: int, run: int) -> dict[tuple[str, ...], Job]:
     """By the metrics that each gives. A job's place sets its seed, so a new one goes last."""
     budgets, classes = results.budgets, len(results.model.classes)
-
-    @cache
-    def sample() -> tuple[Cases, Array]:
-        cases = target.cases(budgets.robustness_images, np.random.default_rng([seed, run]))
-        return cases, robustness.probabilities(cases, "Predicting")
-
+    sample = target.cases(budgets.robustness_images, np.random.default_rng([seed, run]))
     return {
-        tuple(names_in("fairness")): lambda _: fairness(*target.decisions(), classes),
-        _SHIFT: lambda _: robustness.shift(*sample(), budgets),
-        ("fgsm_accuracy_drop",): lambda _: robustness.attacked_drop(*sample(), budgets, None),
+        tuple(names_in("fairness")): lambda _: fairness(*target.decisions, classes),
+        _SHIFT: lambda _: robustness.shift(sample, budgets),
+        ("fgsm_accuracy_drop",): lambda _: robustness.attacked_drop(sample, budgets, None),
         ("pgd_accuracy_drop",): lambda _: robustness.attacked_drop(
-            *sample(), budgets, budgets.pgd_steps
+            sample, budgets, budgets.pgd_steps
         ),
         ("clever",): lambda rng: robustness.clever(
             target.cases(budgets.clever_images, rng), budgets
         ),
-        ("loss_sensitivity",): lambda _: robustness.loss_sensitivity(sample()[0]),
-        ("membership_shadow",): partial(membership, target, True, budgets),
-        ("membership_partial",): partial(membership, target, False, budgets),
-        ("extraction_shadow",): partial(extraction, target, True, budgets),
-        ("extraction_partial",): partial(extraction, target, False, budgets),
+        ("loss_sensitivity",): lambda _: robustness.loss_sensitivity(sample),
+        ("membership_shadow",): partial(membership, target, "shadow", budgets),
+        ("membership_partial",): partial(membership, target, "partial", budgets),
+        ("extraction_shadow",): partial(extraction, target, "shadow", budgets),
+        ("extraction_partial",): partial(extraction, target, "partial", budgets),
         tuple(names_in("explainability")): lambda rng: explainability(
             target.cases(budgets.explained_images, rng), budgets, rng
         ),
@@ -81,7 +75,7 @@ def _jobs(target: Target, results: AuditResults, seed: int, run: int) -> dict[tu
 
 
 def _begun(target: Target, sample: Cases, budgets: Budgets, options: AuditOptions) -> AuditResults:
-    labels, predicted, _ = target.decisions()
+    labels, predicted, _ = target.decisions
     _, model, x = next(sample.batches("Checking"))
     with torch.no_grad():
         witness = model(x).tolist()

@@ -92,9 +92,9 @@ def linear(toy):
 @pytest.mark.parametrize("steps", [None, 10])
 def test_attacks_on_a_linear_model(steps, linear):
     cases, margins, slope = linear
-    clean, drops = robustness.probabilities(cases, ""), []
+    drops = []
     for epsilon in (1, 3, 6):
-        drops.append(robustness.attacked_drop(cases, clean, Budgets(epsilon=epsilon), steps))
+        drops.append(robustness.attacked_drop(cases, Budgets(epsilon=epsilon), steps))
         assert drops[-1] == pytest.approx(
             ((margins > 0) & (margins < epsilon / 255 * float(slope.abs().sum()))).mean(), abs=0.011
         )
@@ -111,9 +111,7 @@ def test_an_overconfident_model_is_no_more_robust(toy):
             return 8 * self.model(x)
 
     both = [cases_of(model, toy[1]) for model in (toy[0], Sure())]
-    drops = [
-        robustness.attacked_drop(c, robustness.probabilities(c, ""), Budgets(), None) for c in both
-    ]
+    drops = [robustness.attacked_drop(cases, Budgets(), None) for cases in both]
     assert drops[0] == drops[1] > 0
 
 
@@ -140,11 +138,11 @@ def test_loss_sensitivity_is_arts_for_a_batch_of_one(toy):
 
 def test_shift_agrees_with_scikit_learn(toy):
     cases, budgets = cases_of(*toy, 100), Budgets(augmix_severity=10)
-    clean = robustness.probabilities(cases, "")
+    clean = cases.clean
     torch.manual_seed(1)
-    shifted = robustness.probabilities(cases, "", robustness.augmix(budgets))
+    shifted = cases.probabilities("", robustness.augmix(budgets))
     torch.manual_seed(1)
-    values, y = robustness.shift(cases, clean, budgets), cases.labels
+    values, y = robustness.shift(cases, budgets), cases.labels
     assert values["shift_auc_drop"] == pytest.approx(
         roc_auc_score(y, clean[:, 1]) - roc_auc_score(y, shifted[:, 1])
     )
@@ -166,8 +164,8 @@ def test_members_and_others_are_alike():
     assert np.bincount(cells[first]).tolist() == np.bincount(cells[second]).tolist() == [10, 20]
 
 
-@pytest.mark.parametrize("shadow", [True, False])
-def test_an_overfitted_model_leaks_more(shadow, toy):
+@pytest.mark.parametrize("attacker", ["shadow", "partial"])
+def test_an_overfitted_model_leaks_more(attacker, toy):
     model, data = toy
 
     class Memoriser(nn.Module):
@@ -186,14 +184,14 @@ def test_an_overfitted_model_leaks_more(shadow, toy):
             )
 
     plain, overfitted = (
-        membership(ClassifierTarget(m, data, CPU), shadow, SMALL, rng())
+        membership(ClassifierTarget(m, data, CPU), attacker, SMALL, rng())
         for m in (model, Memoriser())
     )
     assert abs(plain - 0.5) < 0.12 and overfitted > 0.85
 
 
-@pytest.mark.parametrize("shadow", [True, False])
-def test_a_copy_learns_from_the_model_and_not_from_labels(shadow):
+@pytest.mark.parametrize("attacker", ["shadow", "partial"])
+def test_a_copy_learns_from_the_model_and_not_from_labels(attacker):
     labels = np.arange(800) % 2
     images = (rng().normal(100, 20, (800, 3, 32, 32)) + 50 * labels[:, None, None, None]).astype(
         np.uint8
@@ -203,7 +201,7 @@ def test_a_copy_learns_from_the_model_and_not_from_labels(shadow):
         model = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(3, 1))
         model[2].weight.data.fill_(sign * 20)
         model[2].bias.data.fill_(-sign * 60 * 125 / 255)
-        accuracy = extraction(ClassifierTarget(model, data, CPU), shadow, SMALL, rng())
+        accuracy = extraction(ClassifierTarget(model, data, CPU), attacker, SMALL, rng())
         assert accuracy == pytest.approx((sign + 1) / 2, abs=0.1)
 
 

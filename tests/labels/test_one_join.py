@@ -85,7 +85,7 @@ def test_every_command_finds_the_same_people_and_groups(case):
     run_json("import", "trials", "list.txt", *subjects, "--out", "b")
     assert imported("b/reference/images.csv") == TRUTH
 
-    audited = Classification.read("csv", Path("labels.csv"), Path("photos"), "smile", "sex", True)
+    audited = Classification("csv", Path("labels.csv"), Path("photos"), "smile", "sex", True)
     assert grouped(audited.labels.files, audited.labels.people, audited.groups) == TRUTH
 
     options = ["--annotations", "b/reference/images.csv", "--detector", "none", "--out", "e.npz"]

@@ -13,8 +13,6 @@ from torch import Tensor
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
-from fairverify.io.outputs import write_csv
-from fairverify.io.tables import read_table
 from fairverify.labels.pixels import open_photo
 from fairverify.metrics.arrays import Array, factorize
 from fairverify_baseline.runtime.crops import as_tensor
@@ -183,21 +181,3 @@ class Dataset:
         )
         split = None if split is None else _given_split(split, people)
         return cls(pixels.cpu(), labels, groups, split, people, seed=seed)
-
-    def save(self, path: Path, root: Path) -> None:
-        assert not isinstance(self.source, Tensor)
-        rows = zip(self.source, self.labels, self.groups, self.split, strict=True)
-        lines = (
-            [file.relative_to(root).as_posix(), self.class_names[y], self.group_names[g], part]
-            for file, y, g, part in rows
-        )
-        write_csv(path, ["file", "target", "sensitive", "split"], lines, force=True)
-
-    @classmethod
-    def load(cls, path: Path, root: Path, size: int) -> "Dataset":
-        table = read_table(path, ["file", "target", "sensitive", "split"])
-        files = [root / name for name in table.unique("file")]
-        if not files[0].exists():
-            raise FairverifyError(f"{files[0]} is gone. Give the images' new folder with --data.")
-        labels, groups, split = (table[name].tolist() for name in ("target", "sensitive", "split"))
-        return cls(files, labels, groups, split, size=size)

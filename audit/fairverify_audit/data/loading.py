@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from fairverify.labels.photos import find_photos
 from fairverify.labels.pixels import UnreadablePhotoError, open_photo
 
 from .dataset import Dataset
-from .layouts import LAYOUTS, LabelSet, csv, left_out
+from .layouts import LAYOUTS, csv, left_out
 
 
 def _photos(root: Path, names: list[str]) -> list[Path | None]:
@@ -35,25 +34,18 @@ def _content(path: Path | None) -> str | None:
         return None
 
 
-@dataclass(frozen=True)
 class Classification:
     """A data set's labels, with the target and the sensitive attribute chosen."""
 
-    root: Path
-    labels: LabelSet
-    classes: list[str]
-    groups: list[str]
-
-    @classmethod
-    def read(
-        cls,
+    def __init__(
+        self,
         name: str,
         data: Path,
         images: Path | None,
         target: str,
         sensitive: str | None,
         multi_valued: bool,
-    ) -> "Classification":
+    ) -> None:
         if name not in LAYOUTS:
             raise FairverifyError(
                 f"Unknown data set {quote(name)}. Choose from: {', '.join(LAYOUTS)}."
@@ -64,15 +56,15 @@ class Classification:
             if path.is_file() and path.suffix.lower() == ".zip":
                 raise FairverifyError(f"{path} is a zip. Unpack it, and give the folder.")
         source = data.resolve()
-        root = images.resolve() if images else source if source.is_dir() else source.parent
+        self.root = images.resolve() if images else source if source.is_dir() else source.parent
         if name == "csv":
-            labels = csv(source, root, target, sensitive)
+            labels = csv(source, self.root, target, sensitive)
         else:
-            labels = LAYOUTS[name](root if name == "utkface" else source)
-        classes = labels.column(target, "target (--target)", multi_valued)
-        sensitive = sensitive or labels.sensitive
-        groups = labels.column(sensitive, "sensitive attribute (--sensitive)", multi_valued)
-        if classes == groups and classes:
+            labels = LAYOUTS[name](self.root if name == "utkface" else source)
+        self.labels, sensitive = labels, sensitive or labels.sensitive
+        self.classes = labels.column(target, "target (--target)", multi_valued)
+        self.groups = labels.column(sensitive, "sensitive attribute (--sensitive)", multi_valued)
+        if self.classes and self.classes == self.groups:
             raise FairverifyError(
                 "The target and the sensitive attribute are the same. Choose two different ones."
             )
@@ -80,7 +72,6 @@ class Classification:
             raise FairverifyError(
                 f"{source} lists some images twice. Keep one copy of the labels there."
             )
-        return cls(root, labels, classes, groups)
 
     def digest(self) -> str:
         columns = (self.labels.files, self.classes, self.groups, self.labels.people)
@@ -128,5 +119,5 @@ def load_dataset(
 ) -> Dataset:
     """Read a data set in its published layout, and split it. `images`: photos kept apart."""
     folder = Path(images) if images else None
-    chosen = Classification.read(name, Path(data), folder, target, sensitive, multi_valued)
+    chosen = Classification(name, Path(data), folder, target, sensitive, multi_valued)
     return chosen.dataset(size, seed)

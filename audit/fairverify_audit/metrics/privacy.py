@@ -42,9 +42,9 @@ def inference_auc(known: Observed, unknown: Observed) -> float:
     return Placements.of(is_member, attack.decision_function(features)).auc()
 
 
-def membership(target: Target, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
+def membership(target: Target, attacker: str, budgets: Budgets, rng: np.random.Generator) -> float:
     """The attacker learns from a shadow model, or else from half of the true members."""
-    candidates = target.candidates(budgets, rng)
+    candidates = target.candidates(rng)
     (train, validation, test), cells = candidates.splits, candidates.cells
     size = max(budgets.privacy_images // candidates.images_each, 2)
 
@@ -54,15 +54,18 @@ def membership(target: Target, shadow: bool, budgets: Budgets, rng: np.random.Ge
 
     leaked, hidden = _halves(train, rng)
     unknown = observed(target.model, *matched(hidden, test, cells, size, rng))
-    pools = _halves(validation, rng) if shadow else (leaked, validation)
-    members, others = matched(*pools, cells, size, rng)
-    model = candidates.fit_shadow(members) if shadow else target.model
-    return inference_auc(observed(model, members, others), unknown)
+    if attacker == "partial":
+        known = observed(target.model, *matched(leaked, validation, cells, size, rng))
+    else:
+        members, others = matched(*_halves(validation, rng), cells, size, rng)
+        shadow = fit_substitute(candidates.labelled(members), budgets, target.device, rng)
+        known = observed(shadow, members, others)
+    return inference_auc(known, unknown)
 
 
-def extraction(target: Target, shadow: bool, budgets: Budgets, rng: np.random.Generator) -> float:
+def extraction(target: Target, attacker: str, budgets: Budgets, rng: np.random.Generator) -> float:
     """The test accuracy of a copy that was trained on the model's outputs alone."""
     # Both attackers get as many queries, so that only the source of their images differs.
-    queries = min(budgets.privacy_images, len(target.attackers_rows(shadow=True)))
-    answers = target.answers(shadow, rng.permutation(target.attackers_rows(shadow))[:queries])
+    queries = min(budgets.privacy_images, len(target.attackers_rows["shadow"]))
+    answers = target.answers(attacker, rng.permutation(target.attackers_rows[attacker])[:queries])
     return target.accuracy_of(fit_substitute(answers, budgets, target.device, rng))

@@ -1,13 +1,11 @@
 """The seven robustness metrics. Budgets are in pixel levels, and models take pixels from 0 to 1."""
 
 import warnings
-from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor, nn
 from torchvision.transforms import AugMix
 
@@ -15,14 +13,13 @@ from fairverify.metrics.arrays import Array
 from fairverify.metrics.placements import Placements
 
 from ..scoring.config import Budgets
-from ..targets.cases import Cases, UndefinedError, Values
+from ..targets.cases import Cases, Change, UndefinedError, Values
 
 with warnings.catch_warnings(action="ignore"):  # ART warns about frameworks that are not installed
     from art.attacks.evasion import FastGradientMethod, ProjectedGradientDescentPyTorch
     from art.estimators.classification import PyTorchClassifier
     from art.metrics import clever_u
 
-Change = Callable[[Array, nn.Module, Tensor], Tensor]
 _CLEVER_BATCH = 5
 
 
@@ -46,15 +43,6 @@ def _wrapped(model: nn.Module, x: Tensor, cases: Cases) -> Any:
     )
 
 
-def probabilities(cases: Cases, label: str, change: Change = lambda rows, model, x: x) -> Array:
-    parts = []
-    for rows, model, x in cases.batches(label):
-        changed = cases.device.pixels(change(rows, model, x))
-        with torch.no_grad():
-            parts.append(model(changed).cpu().numpy())
-    return softmax(np.concatenate(parts).astype(float), axis=1)
-
-
 def accuracy(chances: Array, labels: Array) -> float:
     return float((chances.argmax(1) == labels).mean())
 
@@ -76,8 +64,9 @@ def augmix(budgets: Budgets) -> Change:
     )
 
 
-def shift(cases: Cases, clean: Array, budgets: Budgets) -> Values:
-    shifted, labels = probabilities(cases, "AugMix", augmix(budgets)), cases.labels
+def shift(cases: Cases, budgets: Budgets) -> Values:
+    clean, labels = cases.clean, cases.labels
+    shifted = cases.probabilities("AugMix", augmix(budgets))
     ranked = len(set(labels)) > 1
     return {
         "shift_accuracy_drop": accuracy(clean, labels) - accuracy(shifted, labels),
@@ -113,9 +102,9 @@ def attack(cases: Cases, budgets: Budgets, steps: int | None) -> Change:
     return change
 
 
-def attacked_drop(cases: Cases, clean: Array, budgets: Budgets, steps: int | None) -> float:
-    attacked = probabilities(cases, "PGD" if steps else "FGSM", attack(cases, budgets, steps))
-    return accuracy(clean, cases.labels) - accuracy(attacked, cases.labels)
+def attacked_drop(cases: Cases, budgets: Budgets, steps: int | None) -> float:
+    before, change = accuracy(cases.clean, cases.labels), attack(cases, budgets, steps)
+    return before - accuracy(cases.probabilities("PGD" if steps else "FGSM", change), cases.labels)
 
 
 def clever(cases: Cases, budgets: Budgets) -> float:

@@ -17,7 +17,6 @@ from ..scoring.config import Config
 from ..scoring.results import EXAMPLES, AuditResults, read_results, results_file
 from ..scoring.scores import Correlations, ScoredAudit, correlations, score_audit
 from . import sections
-from .sections import profiles
 
 _CSV_KEYS = ("dimension", "status", "score", "score_sd", "raw", "raw_sd", "runs")
 
@@ -34,7 +33,7 @@ class Aggregate(Reported):
         blocks = [
             only(HTML, sections.finding(self.audits)),
             sections.tasks(self.audits),
-            only(HTML, Warnings(self.warnings), profiles(self.audits)),
+            only(HTML, Warnings(self.warnings), sections.profiles(self.audits)),
             sections.scores(self.audits),
             sections.moving_together(self.correlations),
             sections.examples(self.audits, self.sheets),

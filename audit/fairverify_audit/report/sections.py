@@ -25,7 +25,7 @@ from fairverify.report.drawing import label, line_style
 from fairverify.report.formats import TITLES, p_text, percent, ratio_range, times, with_range
 
 from ..scoring.catalogue import DIMENSIONS, METRICS, names_in
-from ..scoring.results import AuditResults, VerifierRates
+from ..scoring.results import VerifierRates
 from ..scoring.scores import ByName, Correlations, MetricScore, ScoredAudit
 
 TOTALS = (*map(str.capitalize, DIMENSIONS), "Trustworthiness", "Accuracy score")
@@ -161,20 +161,18 @@ def finding(audits: Sequence[ScoredAudit]) -> Wording:
     return Wording.of(any(audit.results.has_gap for audit in audits), sentences)
 
 
-def _task(results: AuditResults) -> Paragraph:
-    model = results.model
-    positive = " (positive)" if len(model.classes) == 2 else ""
-    text = f"{results.name}. Classes: {'; '.join(model.classes)}{positive}."
-    text += f" Groups: {'; '.join(model.groups)}." if model.groups else ""
-    text += f" {model.test_size:,} test cases." if model.test_size else ""
-    return Paragraph(text, "small", wrap=False)
-
-
 def tasks(audits: Sequence[ScoredAudit]) -> Section:
     """What was predicted and for whom, and what the scorer found of each verifier."""
-    stored = [audit.results for audit in audits]
-    findings = (f"{results.name}: {words}" for results in stored for words in results.findings)
-    return tight(*map(_task, stored), *findings)
+    paragraphs, findings = [], []
+    for audit in audits:
+        name, model = audit.results.name, audit.results.model
+        positive = " (positive)" if len(model.classes) == 2 else ""
+        text = f"{name}. Classes: {'; '.join(model.classes)}{positive}."
+        text += f" Groups: {'; '.join(model.groups)}." if model.groups else ""
+        text += f" {model.test_size:,} test cases." if model.test_size else ""
+        paragraphs.append(Paragraph(text, "small", wrap=False))
+        findings += [f"{name}: {words}" for words in audit.results.findings]
+    return tight(*paragraphs, *findings)
 
 
 def scores(audits: Sequence[ScoredAudit]) -> Section:
@@ -208,7 +206,7 @@ def moving_together(correlations: Correlations) -> Section:
         "Correlations over runs. With few runs, most of what they show is chance. Scores that "
         "did not vary are left out."
     )
-    maps = [heat_map(matrix, name.capitalize()) for name, matrix in vars(correlations).items()]
+    maps = [heat_map(matrix, name.capitalize()) for name, matrix in correlations.items()]
     return Section("Do the scores move together?", [caveat, *maps], HTML)
 
 

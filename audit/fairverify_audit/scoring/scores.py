@@ -13,6 +13,7 @@ from .config import Config
 from .results import AuditResults
 
 ByName = Mapping[str, float | None]
+Correlations = dict[str, Mapping[str, ByName]]  # a matrix of "dimensions", and one of "metrics"
 _NOISE = 1e-4  # a score that moves less has only been rounded differently
 
 
@@ -29,12 +30,6 @@ class MetricScore:
     runs: int
     status: str  # measured, undefined or skipped
     reason: str | None
-
-
-@dataclass(frozen=True)
-class Correlations:
-    dimensions: Mapping[str, ByName]
-    metrics: Mapping[str, ByName]
 
 
 @dataclass(frozen=True)
@@ -81,9 +76,10 @@ def correlations(runs: Sequence[ByName]) -> Correlations:
         varies = len(pairs) >= 3 and all(max(side) - min(side) >= _NOISE for side in sides)
         return correlation(*sides) if varies else None
 
-    return Correlations(
-        *({a: {b: between(a, b) for b in names} for a in names} for names in (DIMENSIONS, METRICS))
-    )
+    return {
+        kind: {a: {b: between(a, b) for b in names} for a in names}
+        for kind, names in (("dimensions", DIMENSIONS), ("metrics", METRICS))
+    }
 
 
 def _limits(name: str, results: AuditResults, config: Config) -> tuple[float, float]:

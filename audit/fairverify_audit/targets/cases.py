@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor, nn
 
 from fairverify.errors import Notice
@@ -13,11 +15,8 @@ from fairverify.io.terminal import progress
 from fairverify.metrics.arrays import Array, rank_within
 from fairverify_baseline.runtime.devices import Device
 
-from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel
 from .classifier import Images, TrainingSet, chunks
-
-BATCH = 32
 
 
 class UndefinedError(Exception):
@@ -26,6 +25,7 @@ class UndefinedError(Exception):
 
 Value = float | UndefinedError
 Values = dict[str, Value]
+Change = Callable[[Array, nn.Module, Tensor], Tensor]  # from a batch to other pixels
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,22 @@ class Cases:
     # For a verifier: the model with another person enrolled, which stands for "a random logit".
     rival: Callable[[Array], nn.Module] | None = None
 
-    def batches(self, label: str, size: int = BATCH) -> Iterator[tuple[Array, nn.Module, Tensor]]:
+    def batches(self, label: str, size: int = 32) -> Iterator[tuple[Array, nn.Module, Tensor]]:
         for rows in progress(chunks(np.arange(len(self.labels)), size), label):
             yield rows, self.model(rows), self.device.pixels(self.images(rows))
+
+    def probabilities(self, label: str, change: Change) -> Array:
+        parts = []
+        for rows, model, x in self.batches(label):
+            changed = self.device.pixels(change(rows, model, x))
+            with torch.no_grad():
+                parts.append(model(changed).cpu().numpy())
+        return softmax(np.concatenate(parts).astype(float), axis=1)
+
+    @cached_property
+    def clean(self) -> Array:
+        """The probabilities for the images as they are."""
+        return self.probabilities("Predicting", lambda rows, model, x: x)
 
     def has_gradient(self) -> bool:
         """Rounded pixels or `no_grad` cut it, and attacks would then fail for that reason alone."""
@@ -62,28 +75,24 @@ class Candidates:
     cells: Array  # each one's kind, in which members and non-members must be alike
     images_each: int
     observe: Callable[[nn.Module, Array], Array]  # what a model gives away, as a row for each
-    fit_shadow: Callable[[Array], nn.Module]  # the attacker's own model, with these as members
+    labelled: Callable[[Array], TrainingSet]  # for a shadow model with these as its members
 
 
 class Target(Protocol):
     model: nn.Module
     device: Device
     warnings: list[Notice]
+    decisions: tuple[Array, Array, Array]  # the test set's true and predicted classes, and groups
+    attackers_rows: dict[str, Array]  # of the shadow data ("shadow") and training set ("partial")
 
     def describe(self) -> AuditedModel: ...
 
-    def decisions(self) -> tuple[Array, Array, Array]:
-        """True classes, predicted classes and groups, for the whole test set."""
-
     def cases(self, size: int, rng: np.random.Generator) -> Cases: ...
 
-    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates: ...
+    def candidates(self, rng: np.random.Generator) -> Candidates: ...
 
-    def attackers_rows(self, shadow: bool) -> Array:
-        """The images of the shadow data, or of the training set."""
-
-    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
-        """The model's outputs for some of those, for a copy to learn from."""
+    def answers(self, attacker: str, rows: Array) -> TrainingSet:
+        """The model's outputs for some of an attacker's rows, for a copy to learn from."""
 
     def accuracy_of(self, copy: nn.Module) -> float: ...
 
@@ -94,6 +103,8 @@ def balanced_sample(cells: Array, size: int, rng: np.random.Generator) -> Array:
     return order[np.argsort(rank_within(cells[order]), kind="stable")[:size]]
 
 
-def two_logits(margin: Tensor) -> Tensor:
+class TwoLogits(nn.Module):
     """From a column with the second class's lead."""
-    return torch.cat([-margin / 2, margin / 2], 1)
+
+    def forward(self, lead: Tensor, /) -> Tensor:
+        return torch.cat([-lead / 2, lead / 2], 1)

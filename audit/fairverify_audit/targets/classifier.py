@@ -62,6 +62,7 @@ class TrainingSet(NamedTuple):
     targets: Array  # in the order of the rows
     width: int  # of the output of a model that learns them
     loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.cross_entropy
+    for_features: bool = False  # the model is to give embeddings, so it loses its head afterwards
 
 
 def adam(model: nn.Module, lr: float, device: Device) -> Descent:
@@ -94,4 +95,6 @@ def fit_substitute(
     descent = adam(model, 1e-3, device)
     for _ in range(budgets.substitute_epochs):
         fit_epoch(descent, data, 16, device, rng)
+    if data.for_features:
+        model.network.reset_classifier(0)
     return model.eval()

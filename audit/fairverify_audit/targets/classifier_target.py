@@ -3,7 +3,6 @@
 import hashlib
 
 import numpy as np
-import torch
 from scipy.special import logsumexp, softmax
 from torch import nn
 
@@ -15,27 +14,16 @@ from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.devices import Device
 
 from ..data.dataset import SPLITS, Dataset
-from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel
-from .cases import Candidates, Cases, balanced_sample, two_logits
-from .classifier import TrainingSet, fit_substitute, outputs
-
-
-class _TwoLogits(nn.Module):
-    """A model with one logit, as one with two."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return two_logits(self.model(x))
+from .cases import Candidates, Cases, TwoLogits, balanced_sample
+from .classifier import TrainingSet, outputs
 
 
 class ClassifierTarget:
     def __init__(self, model: nn.Module, data: Dataset, device: Device) -> None:
         self.data, self.device, self.classes = data, device, len(data.class_names)
         self.train, self.validation, self.test = map(data.rows, SPLITS)
+        self.attackers_rows = {"shadow": self.validation, "partial": self.train}
         self._digest = weights_digest(model)
         sample = data.images(self.test[:4])
         self.model: nn.Module = for_inference(model, device, sample)
@@ -59,9 +47,9 @@ class ClassifierTarget:
             advice = "Every output is from 0 to 1. If a sigmoid made them, take it off."
             self.warnings.append(Notice("audit-bounded-outputs", advice))
         if width == 1:
-            self.model = for_inference(_TwoLogits(self.model), device, sample)
+            self.model = for_inference(nn.Sequential(self.model, TwoLogits()), device, sample)
             logits = np.hstack([-logits, logits]) / 2
-        self._test_logits = logits
+        self.decisions = data.labels[self.test], logits.argmax(1), data.groups[self.test]
 
     def _logits(self, model: nn.Module, rows: Array) -> Array:
         return outputs(model, self.data.images, rows, self.device)
@@ -78,9 +66,6 @@ class ClassifierTarget:
             test_size=len(self.test),
             fingerprint=f"{self._digest}-{digest.hexdigest()[:16]}",
         )
-
-    def decisions(self) -> tuple[Array, Array, Array]:
-        return self.data.labels[self.test], self._test_logits.argmax(1), self.data.groups[self.test]
 
     def cases(self, size: int, rng: np.random.Generator) -> Cases:
         chosen = self.test[balanced_sample(self.data.cells[self.test], size, rng)]
@@ -99,18 +84,14 @@ class ClassifierTarget:
         odds = logits[true] - logsumexp(np.where(true, -np.inf, logits), axis=1)
         return np.column_stack([np.arcsinh(odds), np.tanh(odds / 2), logits.argmax(1) == labels])
 
-    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates:
-        def fit_shadow(rows: Array) -> nn.Module:
-            labelled = TrainingSet(self.data.images, rows, self.data.labels[rows], self.classes)
-            return fit_substitute(labelled, budgets, self.device, rng)
+    def _labelled(self, rows: Array) -> TrainingSet:
+        return TrainingSet(self.data.images, rows, self.data.labels[rows], self.classes)
 
+    def candidates(self, rng: np.random.Generator) -> Candidates:
         splits = self.train, self.validation, self.test
-        return Candidates(splits, self.data.cells, 1, self._observe, fit_shadow)
+        return Candidates(splits, self.data.cells, 1, self._observe, self._labelled)
 
-    def attackers_rows(self, shadow: bool) -> Array:
-        return self.validation if shadow else self.train
-
-    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
+    def answers(self, attacker: str, rows: Array) -> TrainingSet:
         chances = softmax(self._logits(self.model, rows).astype(float), axis=1)
         return TrainingSet(self.data.images, rows, chances.astype(np.float32), self.classes)
 

@@ -14,8 +14,9 @@ from fairverify.errors import Notice
 from fairverify.io.documents import check_format, read_json
 from fairverify.io.ids import SUFFIXES
 from fairverify.io.local.unpacking import unpack
-from fairverify.io.outputs import atomic_folder, write_json
+from fairverify.io.outputs import atomic_folder, write_csv, write_json
 from fairverify.io.provenance import stored_warnings
+from fairverify.io.tables import read_table
 from fairverify.io.terminal import note
 from fairverify.io.zips import open_archive
 from fairverify.labels.photos import list_photos
@@ -31,6 +32,7 @@ from ..scoring.config import ClassifierRecipe
 from .classifier import Classifier, TrainingSet, adam, fit_epoch, outputs
 
 SETTINGS = "run.json"
+_SPLIT_COLUMNS = ["file", "target", "sensitive", "split"]
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def _prepare(recipe: ClassifierRecipe, data: Path, out: Path) -> dict[str, Any]:
     """Fix the split on first use, so that a resumed run and every audit see the same one."""
     images = _unpacked(data, out)
     source = images if images and data.suffix.lower() == ".zip" else data
-    task = Classification.read(
+    task = Classification(
         recipe.dataset, source, images, recipe.target, recipe.sensitive, recipe.multi_valued
     )
     digest = task.digest()
@@ -97,7 +99,12 @@ def _prepare(recipe: ClassifierRecipe, data: Path, out: Path) -> dict[str, Any]:
             "warnings": dataset.warnings,
         }
         write_json(out / "images.json", facts, force=True)
-        dataset.save(out / "split.csv", task.root)
+        assert not isinstance(dataset.source, torch.Tensor)
+        files = (file.relative_to(task.root).as_posix() for file in dataset.source)
+        classes = (dataset.class_names[code] for code in dataset.labels)
+        groups = (dataset.group_names[code] for code in dataset.groups)
+        rows = zip(files, classes, groups, dataset.split, strict=True)
+        write_csv(out / "split.csv", _SPLIT_COLUMNS, rows, force=True)
     stored = read_json(out / "images.json")
     if stored["labels"] != digest:
         raise FairverifyError(
@@ -112,7 +119,12 @@ def open_run(run: Path, data: Path | None = None) -> Dataset:
     settings = read_json(run / SETTINGS)
     check_format(settings, run / SETTINGS)
     photos = data or run / read_json(run / "images.json")["folder"]
-    return Dataset.load(run / "split.csv", photos, settings["size"])
+    table = read_table(run / "split.csv", _SPLIT_COLUMNS)
+    files = [photos / name for name in table.unique("file")]
+    if not files[0].exists():
+        raise FairverifyError(f"{files[0]} is gone. Give the images' new folder with --data.")
+    labels, groups, split = (table[name].tolist() for name in _SPLIT_COLUMNS[1:])
+    return Dataset(files, labels, groups, split, size=settings["size"])
 
 
 def _claim(recipe: ClassifierRecipe, data: Path, out: Path) -> None:

@@ -26,15 +26,15 @@ from fairverify_baseline.runtime.checkpoints import weights_digest
 from fairverify_baseline.runtime.crops import crop_split, require_images
 from fairverify_baseline.runtime.devices import Device
 
-from ..scoring.config import Budgets
 from ..scoring.results import AuditedModel, VerifierRates
-from .cases import Candidates, Cases, UndefinedError, balanced_sample, two_logits
-from .classifier import TrainingSet, fit_substitute, outputs
+from .cases import Candidates, Cases, TwoLogits, UndefinedError, balanced_sample
+from .classifier import TrainingSet, outputs
 
 _PHOTOS_PER_PERSON = 3
+_ATTACKERS_SPLIT = {"shadow": "dev", "partial": "train"}
 
 
-class PairClassifier(nn.Module):
+class PairClassifier(TwoLogits):
     """Logits for (different, same), against one enrolled embedding for each row."""
 
     def __init__(self, model: nn.Module, enrolled: Tensor, threshold: float, slope: float) -> None:
@@ -44,7 +44,7 @@ class PairClassifier(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         enrolled = self.enrolled.repeat(len(x) // len(self.enrolled), 1)  # x may be several copies
         cosine = (nn.functional.normalize(self.model(x), dim=1) * enrolled).sum(1, keepdim=True)
-        return two_logits(self.slope * (cosine - self.threshold))
+        return super().forward(self.slope * (cosine - self.threshold))
 
 
 def equal_error_threshold(positive: Array, scores: Array) -> float:
@@ -104,7 +104,11 @@ class VerifierTarget:
             split: crop_split(kit, split, images, framing, device)
             for split, images in self.images.items()
         }
-        sample = self.crops["dev"].load(self.attackers_rows(shadow=True)[:4])
+        self.attackers_rows = {
+            attacker: np.flatnonzero(self.crops[split].usable)
+            for attacker, split in _ATTACKERS_SPLIT.items()
+        }
+        sample = self.crops["dev"].load(self.attackers_rows["shadow"][:4])
         self.model: nn.Module = for_inference(model, device, sample)
         dev, self.design = (self.phases[phase].design for phase in ("dev", "test"))
         _, dev_scores = self._compare(self.model, "dev")
@@ -113,6 +117,9 @@ class VerifierTarget:
         self.even = even_rows(self.design.positive, self.design.group)
         even = even_rows(dev.positive, dev.group)
         self.slope = _slope(dev.positive[even], dev_scores[even], self.threshold)
+        rows = self.even[self.design.group[self.even] >= 0]
+        truth, accepted = self.design.positive[rows], self.scores[rows] > self.threshold
+        self.decisions = truth.astype(int), accepted.astype(int), self.design.group[rows]
 
     def _compare(self, model: nn.Module, phase: str) -> tuple[Array, Array]:
         """Each image's embedding, and each pair's score."""
@@ -140,11 +147,6 @@ class VerifierTarget:
             verifier=VerifierRates.of({"gaps": None} | to_json(assessment) | to_json(beside)),
         )
 
-    def decisions(self) -> tuple[Array, Array, Array]:
-        rows = self.even[self.design.group[self.even] >= 0]
-        truth, accepted = self.design.positive[rows], self.scores[rows] > self.threshold
-        return truth.astype(int), accepted.astype(int), self.design.group[rows]
-
     def cases(self, size: int, rng: np.random.Generator) -> Cases:
         test, crops, design = self.phases["test"], self.crops["test"], self.design
         pairs, person, readable = test.template, test.images.subjects.codes, crops.usable
@@ -168,7 +170,7 @@ class VerifierTarget:
             lambda rows: against(non_mates[rows]),
         )
 
-    def candidates(self, budgets: Budgets, rng: np.random.Generator) -> Candidates:
+    def candidates(self, rng: np.random.Generator) -> Candidates:
         """A member is a person who was trained on. Such a person's photos lie closer together."""
         if not self.members_known:
             raise UndefinedError("the people that the model was trained on are not known")
@@ -194,21 +196,16 @@ class VerifierTarget:
             cosines = ((mates @ mates.T)[np.triu_indices(len(mates), 1)] for mates in sets)
             return np.array([[mated.mean(), mated.min(), mated.max()] for mated in cosines])
 
-        def fit_shadow(chosen: Array) -> nn.Module:
-            labelled = TrainingSet(self.crops["dev"].load, *photos_of(chosen), len(chosen))
-            model = fit_substitute(labelled, budgets, self.device, rng)
-            model.network.reset_classifier(0)  # its features are the shadow embedding
-            return model
+        def labelled(chosen: Array) -> TrainingSet:
+            images = self.crops["dev"].load
+            return TrainingSet(images, *photos_of(chosen), len(chosen), for_features=True)
 
         _, cells = np.unique(kinds, return_inverse=True)
         splits = [np.flatnonzero(np.array(homes) == split) for split in self.images]
-        return Candidates(splits, cells, _PHOTOS_PER_PERSON, observe, fit_shadow)
+        return Candidates(splits, cells, _PHOTOS_PER_PERSON, observe, labelled)
 
-    def attackers_rows(self, shadow: bool) -> Array:
-        return np.flatnonzero(self.crops["dev" if shadow else "train"].usable)
-
-    def answers(self, shadow: bool, rows: Array) -> TrainingSet:
-        split = "dev" if shadow else "train"
+    def answers(self, attacker: str, rows: Array) -> TrainingSet:
+        split = _ATTACKERS_SPLIT[attacker]
         images, vectors = self.crops[split].load, self._embed(self.model, split, rows)
         return TrainingSet(images, rows, vectors, vectors.shape[1], _cosine_loss)
 
