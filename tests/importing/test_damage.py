@@ -23,16 +23,12 @@ def test_a_damaged_list_gives_the_right_pairs_or_none(form):
     for kind in ("moved", "counter", "blank"):
         damaged = [name for name in every if kind in name]
         names += rng.sample(damaged, min(len(damaged), 4))
-    for name in names:
-        # Under --format bob, nothing could show that two columns of ids changed places.
-        may_ask = not (form.layout == "bob" and "moved" in name)
-        asked = ("--format", form.layout) * (may_ask and rng.random() < 0.5)
-        made, pairs = run_import(form, every[name], *asked)
-        # A user who says that ids are scores is believed, and warned.
-        is_warned = asked and {"scores-near-chance", "scores-upside-down"} & {
-            *made.get("warning_codes", ())
-        }
-        assert pairs in (None, right_pairs(form)) or is_warned, (name, asked)
+    # With no header, only --format lets a list in, so each damage is tried under it.
+    bare = [name for name in every if not every[name].header and "blank" not in name]
+    cases = [(name, rng.random() < 0.3) for name in names] + [(name, True) for name in bare]
+    for name, is_asked in cases:
+        made, pairs = run_import(form, every[name], *("--format", form.layout) * is_asked)
+        assert pairs in (None, right_pairs(form)), (name, is_asked)
         assert pairs or made["error"].startswith(("list.txt", "people.csv", "The table", "Neither"))
 
 

@@ -62,6 +62,39 @@ def test_two_folders_that_could_be_the_person_need_a_depth():
     assert agrees(imported("trials", "list.txt", *TABLE, *first))
 
 
+SHARP = [t | {"s": t["s"] + 3 * t["l"], "d": t["d"] - 3 * t["l"]} for t in TRIALS]
+
+
+@pytest.mark.parametrize(("key", "title"), [("s", "score"), ("d", "distance")])
+def test_scores_can_bear_out_that_the_folder_is_the_person(key, title):
+    made = imported("trials", write(f"{{a}} {{b}} {{{key}}}", f"a b {title}", trials=SHARP))
+    assert made["people"] == 12 and "people-from-folders" in made["warning_codes"]
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        lambda person, photo, side: person % 2,
+        lambda person, photo, side: person % 10,
+        lambda person, photo, side: ("gallery", "probe")[side],
+        lambda person, photo, side: (person + photo) % 12,
+    ],
+    ids=["two groups", "ten groups", "sides", "cameras"],
+)
+def test_other_folders_are_not_taken_for_people(folder):
+    trials = [t | {"x": folder(t["p"], t["i"], 0), "y": folder(t["q"], t["j"], 1)} for t in SHARP]
+    write("{x}/{t}.jpg {y}/{u}.jpg {s}", trials=trials)
+    assert "nothing shows who" in refused("trials", "list.txt")
+    assert "nothing shows who" in refused("pairs", "list.txt")
+
+
+def test_weak_scores_or_none_leave_the_folder_to_the_user():
+    write("{a} {b} {s}", trials=[t | {"s": t["s"] - 2 * t["l"]} for t in TRIALS])
+    for command in ("trials", "pairs"):
+        assert "--person-depth" in refused(command, "list.txt")
+        assert imported(command, "list.txt", "--person-depth", 1)["people"] == 12
+
+
 TREES = {
     "numbers in each group": ("{sex}/{number}/{light}{n}", []),
     "a folder for each condition": ("{sex}/{light}/{sex}{number}/{n}", ["light"]),

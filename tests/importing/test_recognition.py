@@ -65,9 +65,7 @@ def test_decisions_beside_the_ids_can_be_left_out():
 
 def test_a_file_of_scores_with_several_columns():
     command = ["trials", write("{a};{b}"), "--scores", write("{s},{c}", "", "r.txt", DECIDED)]
-    made = imported(*command, *advice(refused(*command), "--score")[0])
-    assert scored(made)["accuracy"] == literal()["accuracy"]
-    assert "people-from-folders" in made["warning_codes"]
+    assert agrees(imported(*command, *TABLE, *advice(refused(*command), "--score")[0]))
     write("{c},{d}", "decision,distance", "r.txt", DECIDED)
     assert agrees(imported(*command, *TABLE))
 
@@ -87,6 +85,24 @@ def test_pyeers_files_may_have_other_columns(row):
     ]
     option = advice(refused("trials", *files), "--score")[0] if "{c}" in row else []
     assert scored(imported("trials", *files, *option))["accuracy"] == literal()["accuracy"]
+
+
+def test_templates_show_that_two_numbers_and_a_label_are_ijbs():
+    numbers = sorted({t[side] for t in TRIALS for side in "tu"})
+    members = put(Path("members.txt"), "".join(f"{n}.jpg {n} {n}\n" for n in numbers))
+    command = ["pairs", write("{t} {u} {l}"), "--templates", members]
+    made = imported(*command)
+    assert (made["read_as"]["format"], made["pairs"]) == ("ijb", len(TRIALS))
+    write("{t} 9{u} {l}")
+    assert "no image for the templates" in refused(*command)
+    write("{l} {t} {u}")
+    assert ["--format", "voxceleb"] in offers(refused(*command))
+
+
+@pytest.mark.parametrize("option", ["--people=1,2", "--label-column=1", "--columns=1,2,3"])
+def test_a_layout_with_no_columns_takes_no_option_for_them(option):
+    files = [write("{a} {b} {s}", "", name) for name in ("genuine.txt", "impostor.txt")]
+    assert "no columns to name" in refused("trials", *files, "--format=pyeer", option)
 
 
 def test_a_column_has_one_role():
@@ -155,7 +171,7 @@ def test_the_first_row_is_treated_as_any_other(header, row, cell):
     error = refused(
         "trials", write("{a},{b},{s}", header, trials=trials), "--columns", "1,2,3", *TABLE
     )
-    assert f"on 1 row: line {row + 1 + bool(header)} " in error
+    assert "1 row" in error and f": line {row + 1 + bool(header)} " in error
 
 
 def test_a_row_that_spells_the_columns_numbers_is_a_row():
@@ -220,7 +236,7 @@ def test_an_unnamed_flag_is_the_label_only_if_people_agree():
 
 def test_files_that_differ_are_named_in_the_users_words():
     write("{a} {b} {s}", "ref_file com_file sc", "one"), write("{a} {b} {s}", name="two")
-    assert "one has the layout bt4vt, and two has table" in refused("trials", "one", "two")
+    assert "one has the layout bt4vt, and two has not" in refused("trials", "one", "two")
     write("{a} {b} {l} {s}", name="one")
     assert "one has labels, and two has not" in refused("trials", "one", "two")
 

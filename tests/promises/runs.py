@@ -105,7 +105,7 @@ def imports(folder):
     pairs = "".join(f"{n} {n + k} {int(k == 1)}\n" for n in range(0, 22, 2) for k in (1, 2))
     members, pairs = (
         put(folder / "members.txt", members),
-        put(folder / "template_pair_label.txt", pairs),
+        put(folder / "pairs.txt", pairs),
     )
     np.save(folder / "rows.npy", np.eye(3) + 0.5)
     failed, folds = folder / "failed", folder / "folds"

@@ -22,18 +22,15 @@ def _from_list(name: str, pairs: PairList) -> tuple[list[str], str] | None:
     if name in pairs.attributes:
         values, how = pairs.attributes[name], pairs.read_as.attributes[name]
     elif source == "folder":
-        return [
-            path.partition("/")[0] for path in pairs.samples.words
-        ], "the first part of each path"
+        folders = [path.partition("/")[0] for path in pairs.samples.words]
+        return folders, "the first part of each path"
     elif source == "file":
         stems = pairs.file.map(lambda file: Path(file).stem)
         values, how = Column(np.stack([stems.codes] * 2), stems.words), "each list's name"
     else:
         return None
     if len(clashes := pairs.differing(values)):
-        fix = (
-            "Give it one. If two samples share an id, join a column to it in --columns, as in A+B."
-        )
+        fix = "Give it one or, if two samples share an id, give --columns with A+B."
         pairs.refuse(clashes, f"a sample has another {name} than elsewhere", fix)
     return pairs.by_sample(values), how
 
@@ -46,11 +43,7 @@ class Attributes:
 
     @classmethod
     def of(
-        cls,
-        pairs: PairList,
-        protocol: Protocol,
-        readings: Sequence[Reading],
-        options: ListOptions,
+        cls, pairs: PairList, protocol: Protocol, readings: Sequence[Reading], options: ListOptions
     ) -> "Attributes":
         listed = {name: held for name in protocol.attributes if (held := _from_list(name, pairs))}
         table = None
@@ -72,9 +65,6 @@ class Attributes:
             )
         values = {name: listed[name][0] for name in protocol.attributes}
         return cls(values, {name: listed[name][1] for name in values}, table)
-
-    def columns(self, names: Sequence[str]) -> list[list[str]]:
-        return [self.values[name] for name in names]
 
     def warnings(
         self, people: Identities, samples: Sequence[str], protected: Sequence[str]

@@ -34,6 +34,7 @@ class Roles:
     title: str = ""  # where the layout has several forms
     code: str | None = None  # a column that is 0 unless the comparison failed
     attack: str | None = None  # a column that is blank unless the probe is a spoof
+    models: str = ""  # a pattern for the titles of its scores, beyond the usual ones
     are_distances: bool = False
     group: str | None = None  # the attribute that is protected unless the user names others
     aliases: dict[str, str] = field(default_factory=dict)

@@ -67,7 +67,7 @@ def import_folder(source: Path, given: Labelling, layout: str | None, out: Path)
             f"{source}: no folder of images. Keep one for each person there, or give --labels with "
             f"a row for each image and a column {PERSON}."
         )
-    labelling = replace(given, by=given.by or ["gender" if is_agedb else "group"])
+    labelling = replace(given, by=given.by or ["gender" if is_agedb else "group"], root=source)
     if is_agedb:
         labelled, why = _from_names(source, photos, labelling), f"not named like {agedb.FORM}"
         person = "each name"

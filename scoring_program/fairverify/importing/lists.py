@@ -13,7 +13,7 @@ from ..io.terminal import progress
 from ..io.zips import is_litter
 from ..metrics.arrays import Array
 from .cells import names_a_distance
-from .layouts import LAYOUTS
+from .layouts import cfp, rfw
 from .pair_list import PairList, with_slash
 from .recognition import read_labelled, read_list
 from .source import ListOptions, Source, read_numbers, score_columns
@@ -25,8 +25,7 @@ def _lists_in(folder: Path) -> tuple[list[Path], list[str]]:
     """And the folder's other files."""
     files = [p for p in sorted(folder.rglob("*")) if p.is_file() and not is_litter(p.name)]
     at_top = [path for path in files if path.parent == folder and path.name[0] != "."]
-    lists = next(filter(None, (layout.lists_in(folder) for layout in LAYOUTS.values())), at_top)
-    if not lists:
+    if not (lists := rfw.lists_in(folder) or cfp.lists_in(folder) or at_top):
         below = f", only folders, such as {files[0].parent}" if files else ""
         raise FairverifyError(
             f"{folder}: it holds no list{below}. Give the list, or its own folder."
@@ -111,9 +110,6 @@ def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
     said = [pairs.read_as.score]
     for file in files:
         columns = [""] if file.has_scores_alone else score_columns(file)
-        if not columns:
-            fix = f"Give {file.score_options(file.sheet.names) or 'one number to a line'}."
-            raise file.refusal("nothing shows which column has its scores", fix)
         for column in columns:
             scores, _ = read_numbers(file, column)
             if len(scores) != len(pairs):

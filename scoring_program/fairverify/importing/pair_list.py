@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 from typing import Any, NoReturn
 
 import numpy as np
@@ -96,7 +97,7 @@ class PairList:
     if_no_people: FairverifyError | None = None  # where only they could show the labels
     warnings: list[Notice] = field(default_factory=list)
     rows_per_pair: int = 1
-    rows: int = 0  # that are used, where the pairs do not tell
+    extra_rows: int = 0  # that are used, beyond those: a histogram has fewer than its pairs
     left_out: Counter[str] = field(default_factory=Counter)
 
     def __len__(self) -> int:
@@ -112,6 +113,11 @@ class PairList:
         left_out = self.left_out + Counter({"title above the rows": len(titles)})
         return replace(self, left_out=left_out, warnings=self.warnings + warnings)
 
+    def in_folds(self, numbers: Array, how: str) -> "PairList":
+        """Each pair's fold is given from 0."""
+        fold = Column(numbers.astype(np.int32), [str(n + 1) for n in range(numbers.max() + 1)])
+        return replace(self, fold=fold, read_as=replace(self.read_as, folds=how))
+
     def leave_out(self, lost: Array, reason: str) -> "PairList":
         if not lost.any():
             return self
@@ -123,7 +129,6 @@ class PairList:
         return replace(
             self,
             **{name: _only(getattr(self, name), kept) for name in _PER_PAIR},
-            rows=self.rows and self.rows - rows,
             left_out=self.left_out + Counter({reason: rows}),
         )
 
@@ -145,10 +150,6 @@ class PairList:
         """The rows on which a sample has another value than `by_sample` gives."""
         return np.flatnonzero((self._last(values)[self.samples.codes] != values.codes).any(axis=0))
 
-    @property
-    def rows_used(self) -> int:
-        return self.rows or len(self) * self.rows_per_pair
-
     def refuse(self, places: Array, problem: str, fix: str) -> NoReturn:
         file = self.file.codes[places[0]]
         places, names = places[self.file.codes[places] == file], self.samples.words
@@ -162,30 +163,24 @@ class PairList:
             f"{first_few(cited, len(places))}. {fix}"
         )
 
-    def _contents(self) -> set[str]:
-        return {
-            *(["labels"] if self.label is not None else []),
-            *(["columns of people"] if self.people else []),
-            *(["distances"] if self.distances else []),
-            *(f"the scores {quote(name)}" for name in self.scores),
-            *(f"the column {quote(name)}" for name in self.attributes),
+    def _contents(self) -> list[str]:
+        has = {
+            f"the layout {self.read_as.format}": self.read_as.format,
+            "labels": self.label is not None,
+            "columns of people": self.people,
+            "distances": self.distances,
         }
+        columns = (f"the column {quote(name)}" for name in (*self.scores, *self.attributes))
+        return [*filter(has.get, has), *columns]
 
     @staticmethod
     def join(lists: Sequence["PairList"]) -> "PairList":
         first, *others = lists
-        for other in others:
-            if other.read_as.format != first.read_as.format:
+        for has, lacks in (both for other in others for both in permutations((first, other))):
+            if odd := [part for part in has._contents() if part not in lacks._contents()]:
                 raise FairverifyError(
-                    f"{first.name} has the layout {first.read_as.format}, and {other.name} has "
-                    f"{other.read_as.format}. Import them apart, or say what both have with "
-                    "--columns."
-                )
-            if odd := sorted(first._contents() ^ other._contents()):
-                has, lacks = (first, other) if odd[0] in first._contents() else (other, first)
-                fix = ", or choose the scores that they share with --score" * ("scores" in odd[0])
-                raise FairverifyError(
-                    f"{has.name} has {odd[0]}, and {lacks.name} has not. Import them apart{fix}."
+                    f"{has.name} has {odd[0]}, and {lacks.name} has not. Import them apart, or say "
+                    "what both have with --columns or --score."
                 )
         if not others:
             return first
@@ -197,13 +192,9 @@ class PairList:
             photos={name: data for part in lists for name, data in part.photos.items()},
             if_no_people=next(filter(None, (part.if_no_people for part in lists)), None),
             warnings=list(dict.fromkeys(text for part in lists for text in part.warnings)),
-            rows=sum(part.rows_used for part in lists),
+            extra_rows=sum(part.extra_rows for part in lists),
             left_out=sum((part.left_out for part in lists), Counter()),
         )
-
-
-def numbered(numbers: Array) -> Column:
-    return Column(numbers.astype(np.int32), [str(n + 1) for n in range(int(numbers.max()) + 1)])
 
 
 def with_runs_as_folds(pairs: PairList) -> PairList:
@@ -216,5 +207,4 @@ def with_runs_as_folds(pairs: PairList) -> PairList:
     if not label[0] or not are_equal or len(starts) < 4 or len(label) % (2 * size) or size < 10:
         return pairs
     how = f"the order of the rows, which is {size:,} of one person and {size:,} of two, in turn"
-    fold = numbered(np.arange(len(label)) // (2 * size))
-    return replace(pairs, fold=fold, read_as=replace(pairs.read_as, folds=how))
+    return pairs.in_folds(np.arange(len(label)) // (2 * size), how)

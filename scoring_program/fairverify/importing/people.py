@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..errors import FairverifyError, Notice, few_quoted, quote
 from ..io.ids import without_suffix
-from ..labels.image_ids import match_images
+from ..io.protocol import Protocol
 from ..labels.labelling import person_depth
-from ..labels.namesakes import homes, namesakes, parted_warnings, shortest
+from ..labels.namesakes import (
+    go_together,
+    homes,
+    namesakes,
+    parted_warnings,
+    shortest,
+    with_several,
+)
 from ..labels.table import LabelTable, at_rows
 from ..metrics.arrays import Array
-from .pair_list import PairList, coded
+from .pair_list import PairList
+from .sample_files import read_people
+from .scored import bear_out
+from .source import ListOptions
 
 _DEEPEST = 12
 _NEARLY_RIGHT = 0.75  # of the labels: such a rule is the right one, on a list with some errors
@@ -65,30 +74,36 @@ def _from_names(samples: Sequence[str]) -> Iterator[Reading]:
                 yield Reading(f"each name up to its {end} {mark!r}", names, paths)
 
 
-def readings_of(
-    pairs: PairList, owners: Mapping[str, str] | None, depth: int | None
-) -> list[Reading]:
+def _from_folders(pairs: PairList, options: ListOptions) -> list[Reading]:
+    """PERSON/IMAGE, where only the scores can show that the folder is no group or camera."""
+    if pairs.if_no_people:
+        raise pairs.if_no_people
+    samples, reading = pairs.samples.words, _at_depth(pairs.samples.words, 1, True)
+    is_plain = all(sample.count("/") == 1 for sample in samples)
+    if not (is_plain and bear_out(pairs, reading.names, options.distances)):
+        return []
+    text = (
+        f"{pairs.name} has no labels, so each sample's folder was taken for its person, as in "
+        f"{quote(samples[0])}. If a person has several folders, give --labels or --samples."
+    )
+    pairs.warnings.append(Notice("people-from-folders", text))
+    return [reading]
+
+
+def readings_of(pairs: PairList, options: ListOptions) -> list[Reading]:
     samples = pairs.samples.words
-    if owners is not None:
-        match = match_images(samples, list(owners))
-        if len(lost := np.flatnonzero((match.rows < 0) | (match.rivals >= 0) | match.shared)):
-            raise FairverifyError(
-                f"The table of samples has no row for {few_quoted(at_rows(samples, lost))}. Give "
-                "each sample's person."
-            )
-        names = at_rows(list(owners.values()), match.rows)
+    if options.samples:
+        names = read_people(options.samples, samples)
         return [Reading("the table of samples", names, names, is_told=True)]
-    if depth:
-        return [_at_depth(samples, depth, True)]
+    if options.person_depth:
+        return [_at_depth(samples, options.person_depth, True)]
     if pairs.people:
         names = pairs.by_sample(pairs.people)
         paths = list(map(_above, samples, names))
         return [Reading(pairs.read_as.person or "", names, paths, is_told=True)]
+    if pairs.label is None and not options.subjects:
+        return _from_folders(pairs, options)
     return list(_from_names(samples)) if pairs.has_ids else []
-
-
-def _alike(first: Sequence[str], second: Sequence[str]) -> bool:
-    return np.array_equal(coded(first).codes, coded(second).codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +114,10 @@ class _Evidence:
     conditions: Sequence[Sequence[str]]
 
     def contradictions(self, people: Sequence[str]) -> Array:
-        label = self.pairs.label
-        return (
-            np.empty(0, int) if label is None else np.flatnonzero(self.pairs.same(people) != label)
-        )
+        return np.flatnonzero(self.pairs.same(people) != self.pairs.label)
+
+    def errors(self, people: Sequence[str]) -> int:
+        return 0 if self.pairs.label is None else len(self.contradictions(people))
 
     def listed(self, reading: Reading) -> int:
         """The table's rows that it names, if it does so on both sides of the pairs."""
@@ -111,40 +126,36 @@ class _Evidence:
         is_listed = np.array(list(map(bool, keys)))[self.pairs.samples.codes]
         return len(set(keys) - {""}) if is_listed.any(axis=1).all() else 0
 
-    @cached_property
-    def _group(self) -> list[str]:
-        return ["+".join(values) for values in zip(*self.groups, strict=True)]
-
     def ways(self, reading: Reading) -> list[list[str]]:
         """With namesakes parted by their folders, by their groups alone, or not at all."""
         names, paths = reading.names, reading.paths
         if len(set(paths)) == len(set(names)):
             return [names]
         parted, by_group = shortest(homes(paths, self.groups, self.conditions)), names
-        if self.groups and len(set(zip(paths, self._group, strict=True))) == len(set(paths)):
-            by_group = shortest([f"{a}/{b}" for a, b in zip(self._group, names, strict=True)])
+        group = ["+".join(values) for values in zip(*self.groups, strict=True)]
+        if group and not with_several(zip(paths, group, strict=True)):
+            by_group = shortest([f"{a}/{b}" for a, b in zip(group, names, strict=True)])
         if (keys := set(self.keys.get(reading, ())) - {""}) - set(names):  # rows by their paths
             return [parted, by_group, names]
         # One row for a name, or a pair that nothing labels, speaks for one person.
-        is_crossed = (
+        is_one = bool(keys) or (
             self.pairs.label is None
             and (self.pairs.same(parted) != self.pairs.same(by_group)).any()
         )
-        is_one = is_crossed or bool(keys)
         return [by_group, parted, names] if is_one else [parted, by_group, names]
 
     def identities(self, reading: Reading, people: list[str]) -> Identities:
         """What no label bears out is said."""
         if people != reading.names:
             warnings = parted_warnings(people, "give each sample's person with --samples")
-            warnings = [] if len(self.contradictions(reading.names)) else warnings
+            warnings = [] if self.errors(reading.names) else warnings
             return Identities(f"{reading.how}, within its group or folder", people, warnings)
         joined = namesakes(reading.paths) if len(set(reading.paths)) > len(set(people)) else []
         text = (
             f"These names occur in several folders, and each counts as one person: "
             f"{few_quoted(joined)}. If they are not, add the labels, or give --samples."
         )
-        is_unsure = bool(joined) and not len(self.contradictions(reading.paths))
+        is_unsure = bool(joined) and not self.errors(reading.paths)
         return Identities(reading.how, people, [Notice("namesakes-joined", text)] * is_unsure)
 
     def choose(self, fitting: dict[Reading, list[str]]) -> Identities:
@@ -153,7 +164,7 @@ class _Evidence:
         most = max(listed.values())
         first, *others = (reading for reading in fitting if 2 * listed[reading] > most or not most)
         for other in others:
-            if first.depth and other.depth and not _alike(fitting[other], fitting[first]):
+            if first.depth and other.depth and not go_together(fitting[other], fitting[first]):
                 raise FairverifyError(
                     f"{self.pairs.name}: the person in {quote(self.pairs.samples.words[0], 100)} "
                     f"could be {quote(first.names[0])} or {quote(other.names[0])}. Give "
@@ -204,52 +215,42 @@ class _Evidence:
         return Identities("nowhere", people, [], are_known=False)
 
 
-def _from_table(pairs: PairList, table: LabelTable) -> tuple[list[Reading], list[Notice]]:
-    """The people that the table gives every other command, if it does; and warnings."""
-    samples, rows = pairs.samples.words, table.join.rows
-    if table.people and (rows >= 0).all():
-        names = at_rows(table.people.tolist(), rows)
-        return [Reading(f"{table.person} of {table.path}", names, names, is_told=True)], []
-    if table.join.by_image and pairs.label is None and all("/" in name for name in samples):
-        depth, warnings = person_depth(samples, table)
-        return [_at_depth(samples, depth, True)], warnings
-    return [], []
-
-
 def find_people(
     pairs: PairList,
     readings: Sequence[Reading],
     table: LabelTable | None,
-    groups: Sequence[Sequence[str]],
-    conditions: Sequence[Sequence[str]],
+    attributes: Mapping[str, list[str]],
+    protocol: Protocol,
 ) -> Identities:
     """The table, if any, was joined to the `paths` of each reading."""
     keys = {join.way: at_rows(table.keys, join.rows) for join in table.joins} if table else {}
-    evidence, samples = _Evidence(pairs, keys, groups, conditions), pairs.samples.words
-    warnings: list[Notice] = []
-    if table and not any(reading.is_told for reading in readings):
-        told, warnings = _from_table(pairs, table)
-        readings = told or readings
+    groups = [attributes[name] for name in protocol.protected]
+    evidence = _Evidence(pairs, keys, groups, [attributes[name] for name in protocol.legitimate])
+    samples, warnings = pairs.samples.words, list[Notice]()
+    if table and not any(reading.is_told for reading in readings):  # then as in every command
+        if table.people and (table.join.rows >= 0).all():
+            names = at_rows(table.people.tolist(), table.join.rows)
+            readings = [Reading(f"{table.person} of {table.path}", names, names, is_told=True)]
+        elif table.join.by_image and pairs.label is None and all("/" in name for name in samples):
+            depth, warnings = person_depth(samples, table)
+            readings = [_at_depth(samples, depth, True)]
     if pairs.label is None:
         readings = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
         if not readings:
             raise FairverifyError(
                 f"{pairs.name}: nothing shows who is in {quote(samples[0])}. Add the labels with "
                 "--labels, a row for each person with --subjects, or say where the people are with "
-                "--people, --person-depth or --samples."
+                "--people, --samples or --person-depth (1 for the first folder)."
             )
-
-    def errors(people: Sequence[str]) -> int:
-        return len(evidence.contradictions(people))
-
-    best = {reading: min(evidence.ways(reading), key=errors) for reading in readings}
-    if fitting := {reading: people for reading, people in best.items() if not errors(people)}:
+    best = {reading: min(evidence.ways(reading), key=evidence.errors) for reading in readings}
+    errors = {reading: evidence.errors(people) for reading, people in best.items()}
+    if fitting := {reading: people for reading, people in best.items() if not errors[reading]}:
         chosen = evidence.choose(fitting)
         return replace(chosen, warnings=warnings + chosen.warnings)
-    if not any(reading.is_told for reading in readings) and not errors(samples):
+    if not any(reading.is_told for reading in readings) and not evidence.errors(samples):
         return Identities("the ids themselves", samples, [])
     for reading in readings:
         evidence.refuse_if_inverted(reading)
-    if nearest := min(best, key=lambda reading: errors(best[reading]), default=None):
+    if nearest := min(best, key=errors.__getitem__, default=None):
         evidence.refuse_if_near(nearest, best[nearest])
     return evidence.linked()

@@ -12,24 +12,18 @@ from pathlib import Path
 
 from ..errors import FairverifyError
 from .column_pairs import Roles, read_columns
-from .layouts import LAYOUTS
-from .layouts.layout import Layout
+from .layouts import HEADERS, LAYOUTS, Layout
 from .pair_list import PairList
 from .source import ListOptions, Source
 
-_HEADERS = [titles for layout in LAYOUTS.values() for titles in layout.headers]
-_AS_GIVEN = Layout("", "as given", "", lambda _: Roles())
+_AS_GIVEN = Layout("", "", by_header=lambda _: Roles(title="as given"))
 _IS_TRUTH = "is the truth, and not the system's own decision"
-
-
-def _roles(source: Source, layout: Layout) -> Roles | None:
-    return layout.roles(source) if source.is_text else None
 
 
 def _format_options(source: Source) -> Iterator[str]:
     offered = []
     for layout in LAYOUTS.values():
-        roles = _roles(source, layout)
+        roles = layout.roles(source)
         has_enough = roles and (roles.scores or not source.options.needs_scores)
         if (has_enough and roles not in offered) or layout.could_be(source):
             offered.append(roles)
@@ -78,7 +72,7 @@ def _shown(source: Source) -> Layout | None:
     if options.format:
         return LAYOUTS[options.format]
     for layout in LAYOUTS.values():
-        if (roles := _roles(source, layout)) and not roles.width:
+        if (roles := layout.roles(source)) and not roles.width:
             return layout
     if options.columns and source.is_text:
         return _AS_GIVEN
@@ -89,46 +83,42 @@ def _unshown(source: Source) -> Layout | None:
     """Two ids alone, or with a label, which the people can confirm. No score is ever confirmed."""
     wants_score = source.options.scored and not source.options.score
     for layout in LAYOUTS.values():
-        roles = _roles(source, layout)
+        roles = layout.roles(source)
         if roles and (roles.label or not roles.scores) and not (roles.scores and wants_score):
             return layout
     return None
 
 
 def _read(source: Source, layout: Layout) -> PairList:
-    if source.options.named and not layout.has_columns:
-        raise FairverifyError(f"The layout {layout.name} has no columns to name. Leave them out.")
-    roles = _roles(source, layout)
+    roles, options = layout.roles(source), source.options
     if (pairs := read_columns(source, roles) if roles else layout.read(source)) is None:
         fix = f"That has {layout.requires}. Leave out --format, or give --columns."
         raise source.refusal(f"it does not have the layout {layout.name}", fix)
+    if not roles and (options.columns or options.people or options.label_column):
+        raise FairverifyError(f"The layout {layout.name} has no columns to name. Leave them out.")
     how = replace(pairs.read_as, format=layout.name or None)
     return replace(pairs, layout=pairs.layout or layout.title, read_as=how)
 
 
 def read_labelled(path: Path) -> PairList | None:
     """The user says that it has labels, so no people need confirm them."""
-    source = Source(path, ListOptions(), _HEADERS)
+    source = Source(path, ListOptions(), HEADERS)
     layout = _shown(source) or _unshown(source)
     return _read(source, layout) if layout else None
 
 
 def read_list(path: Path, options: ListOptions) -> PairList:
-    source = Source(path, options, _HEADERS)
+    source = Source(path, options, HEADERS)
     shown = _shown(source)
     if not (layout := shown or _unshown(source)):
         raise _unknown(source, "no header or file name shows its layout")
     pairs = _read(source, layout)
     unused = pairs.read_as.unused
-    if options.needs_scores and not pairs.scores:
+    if (options.needs_scores or options.score) and not pairs.scores:
         fix = "Give their file with --scores, or use `fairverify import pairs`."
         if columns := source.score_options(unused):
             fix = f"Name their column with {columns}."
-        has_header = pairs.read_as.header
-        problem = (
-            "its header names no score" if has_header else f"it has no scores, as {layout.name}"
-        )
-        raise source.refusal(problem, fix)
+        raise source.refusal("it names no score", fix)
     if not shown and pairs.label is not None:
         problem = "no header, file name or people who agree with its labels show its layout"
         return replace(pairs, if_no_people=_unknown(source, problem))

@@ -1,4 +1,4 @@
-"""What `fairverify import` and `fairverify split` made."""
+"""What `fairverify import` made."""
 
 import shlex
 from collections.abc import Mapping
@@ -77,24 +77,16 @@ class Census:
     people: int
     people_by_group: dict[str, int]
 
-
-def _groups(census: Census) -> Table:
-    return Table(
-        ["Group", "People"], [[n, str(size)] for n, size in census.people_by_group.items()]
-    )
+    def table(self) -> Table:
+        rows = [[group, str(size)] for group, size in self.people_by_group.items()]
+        return Table(["Group", "People"], rows)
 
 
 def _failures(failed: FailedComparisons) -> Table:
-    rows = [
-        [
-            row.group or "mixed, or no group",
-            f"{row.pairs:,}",
-            f"{row.failed:,}",
-            share(row.rate),
-            f"{row.positive:,}",
-        ]
-        for row in failed.groups
-    ]
+    rows = []
+    for row in failed.groups:
+        figures = f"{row.pairs:,}", f"{row.failed:,}", share(row.rate), f"{row.positive:,}"
+        rows.append([row.group or "mixed, or no group", *figures])
     effect = "left out" if failed.treatment == "drop" else "counted as rejections"
     header = ["Group", "Pairs", "Failed", "Rate", "Of one person"]
     return Table(header, rows, f"Failed comparisons of {failed.system}, {effect}:")
@@ -107,9 +99,8 @@ def _document(
     steps: str,
 ) -> Document:
     opening: Blocks = [tight(f"Imported {what}.", str(made.account)), Warnings(made.warnings)]
-    return Document(
-        "Import", [*opening, made.read_as.table(), *tables, Paragraph(steps, wrap=False)]
-    )
+    ending = Paragraph(f"Next: {steps}", wrap=False)
+    return Document("Import", [*opening, made.read_as.table(), *tables, ending])
 
 
 @dataclass(frozen=True)
@@ -129,12 +120,12 @@ class ImportedPhotos(Reported):
         evaluate += ["--given", ",".join(self.legitimate)] if self.legitimate else []
         build = ["build", self.annotations, "--images", self.image_folder, "--out", "kit"]
         steps = (
-            f"Next: fairverify {shlex.join(evaluate)}\n"
+            f"fairverify {shlex.join(evaluate)}\n"
             "In place of embeddings.npz, give your own vectors or models, one or several.\n"
             f"Or, for a challenge: fairverify {shlex.join(build)}"
         )
         what = f"{self.census.images:,} samples of {self.census.people:,} people"
-        return _document(self, what, [_groups(self.census)], steps)
+        return _document(self, what, [self.census.table()], steps)
 
 
 @dataclass(frozen=True)
@@ -157,24 +148,18 @@ class ImportedList(Reported):
 
     def document(self) -> Document:
         entries = list(self.systems.values()) if self.systems else ["embeddings.npz"]
-        score = [
-            "score" if len(entries) == 1 else "compare",
-            *entries,
-            "--reference",
-            self.reference,
-        ]
-        score += ["--details"] if len(entries) == 1 else []  # the scores alone give no finding
-        steps = f"Next: fairverify {shlex.join(score)}"
-        if self.image_folder:
-            embed = (
-                f"model.onnx {shlex.quote(self.image_folder)} --detector none --out embeddings.npz"
-            )
-            steps = f"Next: fairverify embed {embed}\nThen: fairverify {shlex.join(score)}"
+        # The scores alone give no finding, so one system's step asks for the details.
+        command, details = ("score", ["--details"]) if len(entries) == 1 else ("compare", [])
+        steps = shlex.join([command, *entries, "--reference", self.reference, *details])
+        if folder := self.image_folder and shlex.quote(self.image_folder):
+            embed = f"embed model.onnx {folder} --detector none --out embeddings.npz"
+            steps = f"{embed}\nThen: fairverify {steps}"
         what = f"{self.pairs:,} pairs"
         what += "" if "people" in self.unknown else f" of {self.census.people:,} people"
         what += f", in {self.folds} folds" if self.folds else ""
-        tables = [] if self.unknown else [_groups(self.census)]
-        return _document(self, what, [*tables, *map(_failures, self.failed or ())], steps)
+        tables = [] if self.unknown else [self.census.table()]
+        tables += map(_failures, self.failed or ())
+        return _document(self, what, tables, f"fairverify {steps}")
 
 
 @dataclass(frozen=True)
@@ -188,7 +173,5 @@ class ImportedVectors(Reported):
 
     def document(self) -> Document:
         what = f"{count(self.images, 'vector')} of {self.dimensions:,} numbers"
-        steps = (
-            f"Next: give {shlex.quote(self.out)} to `fairverify evaluate` or `fairverify score`."
-        )
+        steps = f"give {shlex.quote(self.out)} to `fairverify evaluate` or `fairverify score`."
         return _document(self, what, [], steps)

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, few_quoted, quote
 from ..io.ids import without_suffix
 from ..io.local.user_table import UserTable
-from ..labels.image_ids import as_path
+from ..labels.image_ids import as_path, match_images
 from ..labels.photos import list_photos, photo_names
+from ..labels.table import at_rows
 
 
 def _plain_table(path: Path, names: Sequence[str]) -> pd.DataFrame:
@@ -26,11 +28,18 @@ def _plain_table(path: Path, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, ids, strict=True)), dtype=object)
 
 
-def read_owners(path: Path) -> dict[str, str]:
+def read_people(path: Path, samples: Sequence[str]) -> list[str]:
+    """Each sample's."""
     rows = _plain_table(path, ["TEMPLATE_ID", "SUBJECT_ID"]).drop_duplicates()
     if len(twice := rows.TEMPLATE_ID[rows.TEMPLATE_ID.duplicated()]):
         raise FairverifyError(f"{path}: {quote(twice.iloc[0])} has two people. Keep one.")
-    return dict(zip(rows.TEMPLATE_ID, rows.SUBJECT_ID, strict=True))
+    match = match_images(samples, rows.TEMPLATE_ID.tolist())
+    if len(lost := np.flatnonzero((match.rows < 0) | (match.rivals >= 0) | match.shared)):
+        raise FairverifyError(
+            f"The table of samples has no row for {few_quoted(at_rows(samples, lost))}. Give each "
+            "sample's person."
+        )
+    return at_rows(rows.SUBJECT_ID.tolist(), match.rows)
 
 
 def read_members(path: Path, templates: Sequence[str]) -> pd.DataFrame:
@@ -45,4 +54,5 @@ def read_members(path: Path, templates: Sequence[str]) -> pd.DataFrame:
 
 def photo_ids(names: Sequence[str], folder: Path) -> list[str]:
     """Each name's id as `embed` will write it for this folder, or "" where there is no photo."""
-    return photo_names(folder, list(dict.fromkeys(map(without_suffix, list_photos(folder)))), names)
+    photos = list(dict.fromkeys(map(without_suffix, list_photos(folder))))
+    return photo_names(folder, photos, names, any_top=True)

@@ -1,6 +1,6 @@
 """A list's scores: which way they run, what looks wrong with them, and those that failed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,16 +14,32 @@ from .pair_list import PairList
 
 _UPSIDE_DOWN = 0.3  # an AUC below this is no weak system's, so the user must say the direction
 _TELLS_APART = 0.7  # below this AUC, a column with no title may be the wrong one
+_BEARS_OUT = 0.99  # an AUC. Groups taken for people reach 0.97 where half the pairs are mated
+_FEWEST_PEOPLE = 10  # fewer folders may be kinds of sensor, which scores do tell apart
 _DIRECTIONS = ("--distances", "--similarities")
 _FEWEST_STAND_INS = 5
 _FEWEST_JUDGED = 50  # pairs. Fewer may well have two values, or no error
 _BELOW = 0.1  # of the scores' range: how far below them all a failed comparison is put
 
 
+def _is_distance(pairs: PairList, name: str, distances: bool | None) -> bool:
+    return name in pairs.distances if distances is None else distances
+
+
 def _auc(positive: Array, scores: Array) -> float | None:
     if (failed := np.isnan(scores)).any():
         positive, scores = positive[~failed], scores[~failed]
     return Placements.of(positive, scores).auc() if 0 < positive.sum() < len(positive) else None
+
+
+def bear_out(pairs: PairList, people: Sequence[str], distances: bool | None) -> bool:
+    """Does a system tell these people apart as it would not groups, cameras or sessions?"""
+    pairs = pairs.leave_out(np.equal(*pairs.samples.codes), "a sample with itself")
+    aucs = (
+        _auc(pairs.same(people), -scores if _is_distance(pairs, name, distances) else scores)
+        for name, scores in pairs.scores.items()
+    )
+    return len(set(people)) >= _FEWEST_PEOPLE and any(auc and auc >= _BEARS_OUT for auc in aucs)
 
 
 def _value_warnings(title: str, scores: Array, positive: Array) -> Iterator[Notice]:
@@ -77,7 +93,7 @@ def oriented(
         is_titled = len(pairs.scores) == 1 and pairs.read_as.header
         title = quote(pairs.read_as.score if is_titled else name)
         warnings += _value_warnings(title, values, positive)
-        if is_distance := name in pairs.distances if distances is None else distances:
+        if is_distance := _is_distance(pairs, name, distances):
             negated.append(title)
         scores[name] = -values if is_distance else values
         if (auc := _auc(positive, scores[name])) is None:
@@ -118,8 +134,6 @@ def failures(
 
 
 def as_rejections(scores: Array) -> Array:
-    if not np.isnan(scores).any():
-        return scores
     low, high = np.nanmin(scores), np.nanmax(scores)
     below = min(low - _BELOW * (high - low or 1), np.nextafter(low, -np.inf))
     return np.where(np.isnan(scores), below, scores)

@@ -90,10 +90,6 @@ class Source:
         lines = [line.strip(' \t\n",;') for _, line in islice(self.sheet.reader.lines(), 200)]
         return 2 * sum(map(is_number_or_nan, lines)) > sum(map(bool, lines))
 
-    def titled(self, role: Role) -> list[str]:
-        """The columns to which the header gives this role."""
-        return [name for name in self.sheet.names if self.sheet.named(name) == role]
-
     def may_hold(self, name: str, role: Role | None) -> bool:
         """None stands for ids. The cells can rule a role out, but never show it."""
         sheet, kind = self.sheet, self.sheet.kinds[name]
@@ -157,6 +153,15 @@ def read_numbers(source: Source, column: str | None = None) -> tuple[Array, Arra
     return read_scores(table, column, source.options.failed), table.lines
 
 
-def score_columns(source: Source) -> list[str]:
-    """Those of a table of scores that `--score` names, or else its header."""
-    return list(map(source.sheet.column, source.options.score)) or source.titled("score")
+def score_columns(source: Source, usual: Sequence[str] = ()) -> list[str]:
+    """Those of a table of scores that `--score` names, or else its header, or else the `usual`."""
+    sheet = source.sheet
+    columns = (
+        list(map(sheet.column, source.options.score))
+        or [name for name in sheet.names if sheet.named(name) == "score"]
+        or [name for name in usual if source.may_hold(name, "score")]
+    )
+    if not columns:
+        fix = f"Give {source.score_options(sheet.names) or 'a file that has scores'}."
+        raise source.refusal("nothing shows which column has its scores", fix)
+    return columns

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, FaultyReferenceError, Notice, count, few_quoted, quote
+from ..errors import FairverifyError, FaultyReferenceError, Notice, count, few_quoted
 from ..io.annotations import Annotations
 from ..io.failures import FailedComparisons, FailureRecord, failure_warning
 from ..io.ids import IdIndex
@@ -24,31 +24,14 @@ from ..metrics.shapes import PerSide
 from .annotating import write_annotations
 from .attributes import Attributes
 from .lists import read_lists
-from .pair_list import PairList, coded
+from .pair_list import coded
 from .people import find_people, readings_of
 from .results import Account, Census, ImportedList
-from .sample_files import photo_ids, read_members, read_owners
+from .sample_files import photo_ids, read_members
 from .scored import as_rejections, failures, oriented
 from .source import ListOptions
 
 _PHOTOS = "images"
-
-
-def _plain_depth(pairs: PairList, options: ListOptions) -> int | None:
-    """With nothing else to say who is who, PERSON/IMAGE is read as every command reads it."""
-    says_who = pairs.people or options.samples or options.subjects or options.person_depth
-    if pairs.label is not None or says_who:
-        return None
-    if pairs.if_no_people:
-        raise pairs.if_no_people
-    if not all(sample.count("/") == 1 for sample in pairs.samples.words):
-        return None
-    text = (
-        f"{pairs.name} has no labels, so each sample's folder was taken for its person, as in "
-        f"{quote(pairs.samples.words[0])}. If it is not, give --labels or --samples."
-    )
-    pairs.warnings.append(Notice("people-from-folders", text))
-    return 1
 
 
 class _Import:
@@ -63,15 +46,9 @@ class _Import:
             if options.subjects or protocol.legitimate:
                 raise FairverifyError("Say which columns define the groups, with --protected.")
             protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
-        owners = read_owners(options.samples) if options.samples else None
-        readings = readings_of(pairs, owners, options.person_depth or _plain_depth(pairs, options))
+        readings = readings_of(pairs, options)
         self.attributes = known = Attributes.of(pairs, protocol, readings, options)
-        self.people = find_people(
-            pairs,
-            readings,
-            known.table,
-            *map(known.columns, (protocol.protected, protocol.legitimate)),
-        )
+        self.people = find_people(pairs, readings, known.table, known.values, protocol)
         if pairs.if_no_people and not self.people.are_known:
             raise pairs.if_no_people
         unknown = {"people": not self.people.are_known, "groups": not protocol.protected}
@@ -91,9 +68,8 @@ class _Import:
         if self.members is None:
             return None
         lengths = "their own lengths" if self.protocol.pooling == "raw" else "length 1"
-        return (
-            f"{count(len(self.members), 'image')} in {self.options.templates}, pooled at {lengths}"
-        )
+        images = count(len(self.members), "image")
+        return f"{images} in {self.options.templates}, pooled at {lengths}"
 
     def drop_self_pairs(self) -> None:
         """They would flatter a system. But some lists name people, and not samples."""
@@ -225,6 +201,7 @@ def import_list(
             path.write_bytes(data)
     systems = {name: str(path) for name, path in _system_files(out, list(pairs.scores)).items()}
     table, people = work.attributes.table, work.people
+    rows = len(pairs) * pairs.rows_per_pair + pairs.extra_rows
     return ImportedList(
         reference=str(out / "reference"),
         predictions=next(iter(systems.values()), None),
@@ -237,7 +214,7 @@ def import_list(
         absent_pairs=absent,
         census=census,
         warnings=pairs.warnings + work.warnings,
-        account=Account.of(pairs.rows_used, pairs.left_out, "row"),
+        account=Account.of(rows, pairs.left_out, "row"),
         read_as=replace(
             pairs.read_as,
             person=people.how if people.are_known else None,

@@ -3,16 +3,17 @@
 The number is 0 for two people. For one person it is the fold in CALFW, and 1 in CPLFW.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...errors import Notice
 from ...io.columns import Column
 from ...io.ids import without_suffix
 from ...metrics.arrays import Array
-from ..pair_list import PairList, in_file, numbered
+from ..pair_list import PairList, in_file
 from ..results import ReadAs
 from ..source import Source
-from .layout import Layout
 
 _FOLDS = 10
 
@@ -21,7 +22,7 @@ def _person(photo: str) -> str:
     return without_suffix(photo).rpartition("/")[2].rpartition("_")[0]
 
 
-def _could_be(source: Source) -> bool:
+def could_be(source: Source) -> bool:
     if not source.is_text or len((sheet := source.sheet).names) != 2:
         return False
     photo, mark = sheet.names
@@ -29,9 +30,9 @@ def _could_be(source: Source) -> bool:
     return is_named and sheet.kinds[mark] in ("label", "whole") and not sheet.named(photo)
 
 
-def _is_shown(source: Source) -> bool:
+def is_shown(source: Source) -> bool:
     """By labels that agree with the people. Only the sample's top has both lines of each pair."""
-    if not _could_be(source):
+    if not could_be(source):
         return False
     photos, numbers = (source.sheet.cells(name)[:1000] for name in source.sheet.names)
     pairs = zip(photos[::2], photos[1::2], numbers[::2], numbers[1::2], strict=False)
@@ -39,21 +40,21 @@ def _is_shown(source: Source) -> bool:
     return sum(agrees) > 0.9 * len(agrees)
 
 
-def _folds(number: Array) -> tuple[Column | None, str | None]:
+def _in_folds(pairs: PairList, number: Array) -> PairList:
     """The pairs of each kind are dealt to the folds in equal runs, as FaceX-Zoo does."""
     is_same, fold = number > 0, np.empty(len(number), int)
     folds = int(number.max()) if number.max() > 1 else _FOLDS
     for kind in (is_same, ~is_same):
-        if not kind.any() or kind.sum() % folds:
-            return None, None
-        fold[kind] = np.arange(kind.sum()) * folds // kind.sum()
-    if number.max() > 1 and (fold[is_same] != number[is_same] - 1).any():
-        return None, None
-    return numbered(fold), "equal runs of each kind of pair"
+        fold[kind] = np.arange(kind.sum()) * folds // max(kind.sum(), 1)
+    are_equal = all(kind.any() and kind.sum() % folds == 0 for kind in (is_same, ~is_same))
+    if are_equal and (number.max() == 1 or (fold[is_same] == number[is_same] - 1).all()):
+        return pairs.in_folds(fold, "equal runs of each kind of pair")
+    text = f"{pairs.name} cannot be dealt into equal folds, so it gets none."
+    return replace(pairs, warnings=[Notice("unequal-folds", text)])
 
 
-def _read(source: Source) -> PairList | None:
-    if not _could_be(source):
+def read(source: Source) -> PairList | None:
+    if not could_be(source):
         return None
     sheet = source.sheet
     photo, mark = sheet.names
@@ -68,7 +69,7 @@ def _read(source: Source) -> PairList | None:
     if not all(map(_person, photos.words)):
         odd = np.flatnonzero([not _person(name) for name in photos.tolist()])
         table.refuse(odd, photo, f"{photo} is not like NAME_NUMBER.jpg", "Correct it.")
-    samples, (fold, how) = Column(photos.codes.reshape(-1, 2).T, photos.words), _folds(number[::2])
+    samples = Column(photos.codes.reshape(-1, 2).T, photos.words)
     pairs = PairList(
         in_file(source.path, len(table) // 2),
         table.lines[::2],
@@ -78,25 +79,9 @@ def _read(source: Source) -> PairList | None:
             samples=f"{photo}, on two lines",
             person="each name up to its last '_'",
             label=f"{mark}, where 0 is two people",
-            folds=how,
         ),
         number[::2] > 0,
-        fold,
-        samples.map(_person),
+        people=samples.map(_person),
         rows_per_pair=2,
     )
-    if fold is None:
-        text = f"{source.path} cannot be dealt into equal folds, so it gets none."
-        pairs.warnings.append(Notice("unequal-folds", text))
-    return pairs.below(sheet.reader.skipped)
-
-
-LAYOUT = Layout(
-    "calfw",
-    "CALFW",
-    "two lines for each pair, each with NAME_NUMBER.jpg and a number",
-    read=_read,
-    is_shown=_is_shown,
-    could_be=_could_be,
-    has_columns=False,
-)
+    return _in_folds(pairs, number[::2]).below(sheet.reader.skipped)

@@ -10,7 +10,6 @@ from ..pair_list import PairList, in_file, sides
 from ..results import ReadAs
 from ..sheet import Sheet
 from ..source import Source
-from .layout import Layout
 
 _KINDS = {"same.txt": True, "diff.txt": False}
 _PROTOCOLS = ("FF", "FP")  # frontal against frontal, or against profile
@@ -21,7 +20,11 @@ def _protocol(path: Path) -> Path | None:
     return folder if path.name in _KINDS and folder.name in _PROTOCOLS else None
 
 
-def _lists_in(folder: Path) -> list[Path]:
+def is_shown(source: Source) -> bool:
+    return bool(_protocol(source.path))
+
+
+def lists_in(folder: Path) -> list[Path]:
     lists = sorted(path for name in _KINDS for path in folder.rglob(name) if _protocol(path))
     if len(protocols := sorted({str(path.parents[1]) for path in lists})) > 1:
         raise FairverifyError(
@@ -54,7 +57,7 @@ def _photos(rows: InputTable, column: str, path: Path) -> Column:
     return numbers.map(known.__getitem__)
 
 
-def _read(source: Source) -> PairList | None:
+def read(source: Source) -> PairList | None:
     if not (protocol := _protocol(source.path)):
         return None
     names = [f"Pair_list_{letter}.txt" for letter in protocol.name]
@@ -82,14 +85,3 @@ def _read(source: Source) -> PairList | None:
         Column(np.zeros(len(rows), np.int32), [source.path.absolute().parent.name]),
         samples.map(lambda name: name.partition("/")[0]),
     )
-
-
-LAYOUT = Layout(
-    "cfp",
-    "CFP",
-    "the folder Split/FP or Split/FF, with Pair_list_F.txt and Pair_list_P.txt beside Split",
-    read=_read,
-    is_shown=lambda source: bool(_protocol(source.path)),
-    lists_in=_lists_in,
-    has_columns=False,
-)

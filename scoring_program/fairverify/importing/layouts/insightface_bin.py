@@ -5,18 +5,17 @@ import numpy as np
 from ...errors import FairverifyError
 from ...io.columns import Column
 from ...io.tables import read_bytes
-from ..pair_list import PairList, in_file, numbered
+from ..pair_list import PairList, in_file
 from ..pickled_lists import NotPlainError, read_plain
 from ..results import ReadAs
 from ..source import Source
-from .layout import Layout
 
 MOST_BYTES = 1 << 30
 _FOLDS = 10
 _SUFFIXES = {b"\xff\xd8\xff": "jpg", b"\x89PNG": "png", b"BM": "bmp"}
 
 
-def _is_pickle(source: Source) -> bool:
+def is_shown(source: Source) -> bool:
     return source.start.startswith(b"\x80") or source.path.suffix.lower() == ".bin"
 
 
@@ -48,8 +47,8 @@ def _contents(source: Source) -> tuple[list[bytes], list[int]]:
     raise FairverifyError(f"{path} holds something else. {fix}")
 
 
-def _read(source: Source) -> PairList | None:
-    if not _is_pickle(source):
+def read(source: Source) -> PairList | None:
+    if not is_shown(source):
         return None
     (images, flags), photos = _contents(source), {}
     for number, image in enumerate(images):
@@ -59,28 +58,15 @@ def _read(source: Source) -> PairList | None:
                 "with encoded images."
             )
         photos[f"{source.path.stem.lstrip('.')}/{number:05}.{kinds[0]}"] = image
-    size = len(flags)
-    runs = [len(run) for run in np.array_split(flags, _FOLDS)]  # as scikit-learn's KFold cuts them
-    has_folds = size >= _FOLDS
-    names = [name.rpartition(".")[0] for name in photos]
-    how = "ten equal runs" if has_folds else None
-    return PairList(
+    size, names = len(flags), [name.rpartition(".")[0] for name in photos]
+    pairs = PairList(
         in_file(source.path, size),
         np.arange(size) + 1,
         Column(np.arange(2 * size, dtype=np.int32).reshape(-1, 2).T, names),
-        ReadAs(samples="every two images", label="the flags", folds=how),
+        ReadAs(samples="every two images", label="the flags"),
         np.array(flags, bool),
-        numbered(np.arange(_FOLDS).repeat(runs)) if has_folds else None,
         photos=photos,
         has_ids=False,
     )
-
-
-LAYOUT = Layout(
-    "insightface-bin",
-    "insightface-bin",
-    "a pickle of a list of encoded images and a list of flags",
-    read=_read,
-    is_shown=_is_pickle,
-    has_columns=False,
-)
+    runs = [len(run) for run in np.array_split(flags, _FOLDS)]  # as scikit-learn's KFold cuts them
+    return pairs.in_folds(np.arange(_FOLDS).repeat(runs), "ten equal runs") if all(runs) else pairs

@@ -15,7 +15,6 @@ from ..cells import role_named
 from ..pair_list import PairList, coded, in_file, sides, with_runs_as_folds
 from ..results import ReadAs
 from ..source import Source
-from .layout import Layout
 
 _NAME = r"(\S*[^\W\d]\S*)"
 _NUMBER = r"(\d{1,9})(?:\.0*)?"
@@ -26,62 +25,56 @@ _HEADER = re.compile(r"name1?imagenum1(name2?)?imagenum2")
 
 @dataclass(frozen=True)
 class _Lines:
-    above: dict[int, str]  # the count, a header or a title
     rows: dict[int, re.Match[str] | None]
+    count: int | None  # the pairs of each kind that the first line announces
+    header: int | None  # its line
+    titles: list[str]  # the other lines above the rows
 
-    @classmethod
-    def of(cls, source: Source) -> "_Lines | None":
-        if not source.is_text or source.path.stat().st_size > DOCUMENT_BYTES:
+
+def _is_gainsaid(header: str) -> bool:
+    """It names a score or a label, or has the two numbers in another order."""
+    digits = re.findall(r"\d", header) * (len(header.split()) in (3, 4))
+    return any(map(role_named, header.split()[1:])) or digits != sorted(digits)
+
+
+def _lines(source: Source) -> _Lines | None:
+    if not source.is_text or source.path.stat().st_size > DOCUMENT_BYTES:
+        return None
+    lines = chain(source.sheet.reader.head, (line for _, line in source.sheet.reader.lines()))
+    above, rows, count = dict[int, str](), dict[int, re.Match[str] | None](), ""
+    for number, line in enumerate(lines, 1):
+        # A blank cell stays one, or a pair of two people could become a pair of one.
+        text = " ".join(re.split(r" *[,;|\t] *| +", line.replace('"', "").strip(" \n"))).rstrip()
+        if not text or (rows and text in (count, *above.values())):
+            continue
+        if not rows and not count and _COUNT.fullmatch(text):
+            count = text
+        elif not rows and not re.search(r"(^| )[\d.]+( |$)|^[^\W_]+_\w+$", text):
+            above[number] = text
+        else:
+            rows[number] = _ROW.fullmatch(text)
+        if len(rows) == 50 and not any(rows.values()):
             return None
-        lines = chain(source.sheet.reader.head, (line for _, line in source.sheet.reader.lines()))
-        above, rows = dict[int, str](), dict[int, re.Match[str] | None]()
-        for number, line in enumerate(lines, 1):
-            # A blank cell stays one, or a pair of two people could become a pair of one.
-            text = " ".join(re.split(r" *[,;|\t] *| +", line.replace('"', "").strip(" \n")))
-            if not (text := text.rstrip()) or (rows and text in above.values()):
-                continue
-            is_count = _COUNT.fullmatch(text) and not any(map(_COUNT.fullmatch, above.values()))
-            if not rows and (is_count or not re.search(r"(^| )[\d.]+( |$)|^[^\W_]+_\w+$", text)):
-                above[number] = text
-            else:
-                rows[number] = _ROW.fullmatch(text)
-            if len(rows) == 50 and not any(rows.values()):
-                return None
-        has_rows = sum(map(bool, rows.values())) > 0.8 * len(rows)
-        return cls(above, rows) if has_rows and not cls(above, rows).is_gainsaid else None
-
-    @property
-    def count(self) -> int | None:
-        """The pairs of each kind that the first line announces."""
-        counts = (text.split() for text in self.above.values() if _COUNT.fullmatch(text))
-        return next((math.prod(map(int, numbers)) for numbers in counts), None)
-
-    @property
-    def header(self) -> int | None:
-        return next(
-            (n for n, text in self.above.items() if _HEADER.fullmatch(header_key(text))), None
-        )
-
-    @property
-    def is_gainsaid(self) -> bool:
-        """By a header that names a score or a label, or has the two numbers in another order."""
-        last = "" if self.count else next(reversed(self.above.values()), "")
-        digits = re.findall(r"\d", last) * (len(last.split()) in (3, 4))
-        return any(map(role_named, last.split()[1:])) or digits != sorted(digits)
+    has_rows = sum(map(bool, rows.values())) > 0.8 * len(rows)
+    if not has_rows or (not count and _is_gainsaid(next(reversed(above.values()), ""))):
+        return None
+    header = next((n for n, text in above.items() if _HEADER.fullmatch(header_key(text))), None)
+    titles = [text for number, text in above.items() if number != header]
+    return _Lines(rows, math.prod(map(int, count.split())) if count else None, header, titles)
 
 
 def could_be(source: Source) -> bool:
-    return bool(_Lines.of(source))
+    return bool(_lines(source))
 
 
-def _is_shown(source: Source) -> bool:
+def is_shown(source: Source) -> bool:
     """By LFW's first line, or Kaggle's header."""
-    return bool((lines := _Lines.of(source)) and (lines.count or lines.header))
+    return bool((lines := _lines(source)) and (lines.count or lines.header))
 
 
 def read(source: Source, folder: str = "") -> PairList | None:
     """`folder` goes before each name."""
-    if not (lines := _Lines.of(source)):
+    if not (lines := _lines(source)):
         return None
     path, matches = source.path, [match for match in lines.rows.values() if match]
     if odd := [number for number, match in lines.rows.items() if not match]:
@@ -109,9 +102,6 @@ def read(source: Source, folder: str = "") -> PairList | None:
         is_same,
         people=both_sides("{0}{1}"),
     )
-    titles = [
-        text for n, text in lines.above.items() if n != lines.header and not _COUNT.fullmatch(text)
-    ]
     if (due := lines.count) and (
         2 * due == len(pairs) != 2 * is_same.sum() or 8 * due < len(pairs)
     ):
@@ -123,15 +113,4 @@ def read(source: Source, folder: str = "") -> PairList | None:
     if due and 2 * due != len(pairs):
         text = f"{path} announces {2 * due:,} pairs, but has {len(pairs):,}."
         pairs.warnings.append(Notice("pair-count-differs", text))
-    return with_runs_as_folds(pairs.below(titles))
-
-
-LAYOUT = Layout(
-    "lfw",
-    "LFW",
-    "a name and two numbers, or two names with a number each",
-    read=read,
-    is_shown=_is_shown,
-    could_be=could_be,
-    has_columns=False,
-)
+    return with_runs_as_folds(pairs.below(lines.titles))

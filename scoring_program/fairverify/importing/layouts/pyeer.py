@@ -10,12 +10,12 @@ from ..cells import names_a_distance, role_named
 from ..pair_list import PairList, in_file, nameless
 from ..results import ReadAs
 from ..source import Source, read_numbers, score_columns
-from .layout import Layout
 
 _GENUINE = re.compile(
     r"(?<![a-z])(true|gen(uine)?s?|(?<!non.)(mated|targets?)|clients?)(?![a-z])", re.I
 )
 _IMPOSTOR = re.compile(r"(?<![a-z])(false|imp(ost[eo]r)?s?|non.?(mated|targets?))(?![a-z])", re.I)
+HISTOGRAM = "pyeer-histogram"
 MOST_COUNTED = 3_000_000
 
 
@@ -26,7 +26,7 @@ def _is_genuine(source: Source) -> bool | None:
     return None if is_genuine == is_impostor or source.path.is_dir() else is_genuine
 
 
-def _is_shown(source: Source) -> bool:
+def is_shown(source: Source) -> bool:
     """A list with ids and a label says more than its name does."""
     if _is_genuine(source) is None or source.has_scores_alone:
         return _is_genuine(source) is not None
@@ -36,12 +36,10 @@ def _is_shown(source: Source) -> bool:
 
 def _column(source: Source) -> str:
     """pyeer takes the last."""
-    names = source.sheet.names
-    named = score_columns(source) or [n for n in names[-1:] if source.may_hold(n, "score")]
-    if len(named) != 1:
-        fix = f"Give {source.score_options(names) or 'a file that has scores'}."
-        raise source.refusal("nothing shows which one column has its scores", fix)
-    return named[0]
+    column, *others = score_columns(source, source.sheet.names[-1:])
+    if others:
+        raise source.refusal("it has several columns of scores", "Name one with --score.")
+    return column
 
 
 def _one_to_a_line(source: Source) -> tuple[Array, Array]:
@@ -79,13 +77,13 @@ def _counted(source: Source, counts: Array, lines: Array) -> Array:
     return np.arange(len(counts)).repeat(counts.astype(int))
 
 
-def _read(source: Source) -> PairList | None:
+def read(source: Source) -> PairList | None:
     if (is_genuine := _is_genuine(source)) is None:
         return None
     options, column = source.options, None if source.has_scores_alone else _column(source)
     scores, lines = read_numbers(source, column) if column else _one_to_a_line(source)
     how, numbers, rows = column or "each line's number", lines, len(lines)
-    if options.format == HISTOGRAM.name:
+    if options.format == HISTOGRAM:
         how = "each line of the genuine file; line n of the impostors', from 0, counts the score n"
         if not is_genuine:
             scores = _counted(source, scores, lines)
@@ -106,15 +104,5 @@ def _read(source: Source) -> PairList | None:
         scores={"score": scores.astype(float)} if options.scored else {},
         distances={"score"} if column and names_a_distance(column) else set(),
         has_ids=False,
-        rows=rows,
+        extra_rows=rows - len(scores),
     )
-
-
-_NAMES = "with genuine or impostor in each file's name"
-LAYOUT = Layout("pyeer", "pyeer", f"one score to a line, {_NAMES}", read=_read, is_shown=_is_shown)
-HISTOGRAM = Layout(
-    "pyeer-histogram",
-    "pyeer-histogram",
-    f"genuine scores, and a count for each impostor score from 0, {_NAMES}",
-    read=_read,
-)

@@ -14,13 +14,18 @@ from ..pair_list import PairList, in_file, nameless, with_runs_as_folds
 from ..results import ReadAs
 from ..source import Source, read_numbers
 from . import lfw
-from .tables import table
 
 _LIST = re.compile(r"(African|Asian|Caucasian|Indian)_pairs", re.I)
 _MATCHES, _COSINES = "matches.npy", "cos_sim.json"
+TABLE = Roles(
+    ("Class_ID_s1+img_id_s1", "Class_ID_s2+img_id_s2"),
+    people=("Class_ID_s1", "Class_ID_s2"),
+    group="race",
+    aliases={"race": "folder"},
+)
 
 
-def _lists_in(folder: Path) -> list[Path]:
+def lists_in(folder: Path) -> list[Path]:
     groups = [path.parent for path in sorted(folder.rglob(_MATCHES))]
     if len({group.name for group in groups}) < len(groups):
         raise FairverifyError(f"{folder} holds several sets of the same groups. Give one of them.")
@@ -69,28 +74,14 @@ def _published(source: Source) -> PairList:
     return with_runs_as_folds(pairs)
 
 
-def _is_shown(source: Source) -> bool:
+def is_shown(source: Source) -> bool:
     is_list = bool(_LIST.match(source.path.name)) and lfw.could_be(source)
     return is_list or (source.path / _MATCHES).is_file()
 
 
-def _read(source: Source) -> PairList | None:
+def read(source: Source) -> PairList | None:
     if (source.path / _MATCHES).is_file():
         return _published(source)
     race = _LIST.match(source.path.name)
     pairs = lfw.read(source, f"{race[1].title()}/") if race else None  # some ids occur in two races
-    return pairs and replace(pairs, group="race", aliases={"race": "folder"})
-
-
-_TABLE = table(
-    "rfw",
-    "RFW",
-    f"files named like African_pairs.txt; a header with Class_ID_s1; or folders with {_MATCHES}",
-    Roles(
-        ("Class_ID_s1+img_id_s1", "Class_ID_s2+img_id_s2"),
-        people=("Class_ID_s1", "Class_ID_s2"),
-        group="race",
-        aliases={"race": "folder"},
-    ),
-)
-LAYOUT = replace(_TABLE, read=_read, is_shown=_is_shown, lists_in=_lists_in)
+    return pairs and replace(pairs, group=TABLE.group, aliases=TABLE.aliases)
