@@ -290,3 +290,26 @@ def test_a_table_of_samples_in_other_words_and_odd_titles():
         "2020",
     ]
     assert agrees(imported("trials", write("{t} {u} {s}"), *options))
+
+
+def images_table(trials, columns):
+    rows = {(t[x], t[p]) for t in trials for x, p in (("x", "p"), ("y", "q"))}
+    lines = [
+        f"{image},{person % 2}" + f",P{person}" * ("SUBJ" in columns) for image, person in rows
+    ]
+    return [columns, *sorted(lines)]
+
+
+def test_a_table_of_images_shows_no_people_that_it_does_not_name():
+    """The folders are sessions, and each holds one person or one group."""
+    trials = [
+        t | {"x": f"s{t['p'] % 4}/{t['t']}.jpg", "y": f"s{t['q'] % 4}/{t['u']}.jpg"} for t in SHARP
+    ]
+    command = ["trials", write("{x},{y},{s}", "a,b,score", trials=trials)]
+    command += ["--subjects", table := Path("images.csv"), "--protected", "sex"]
+    put(table, "\n".join(images_table(trials, "file,sex")))
+    assert "nothing shows who" in refused(*command)
+    put(table, "\n".join(images_table(trials, "file,sex,SUBJECT_ID")[:-1]))
+    assert "has no row for" in refused(*command)
+    put(table, "\n".join(images_table(trials, "file,sex,SUBJECT_ID")))
+    assert imported(*command)["people"] == 12

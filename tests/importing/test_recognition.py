@@ -335,3 +335,35 @@ def test_bobs_model_and_probe_may_share_a_number():
 
 def test_a_table_must_name_the_people_of_both_sides():
     assert "nothing shows who" in refused("pairs", write("{a} x{u}.jpg"), *TABLE)
+
+
+@pytest.mark.parametrize("ids", ["{a},{b}", "{t},{u}", "all/{a},all/{b}"])
+def test_scores_beside_ids_must_be_in_the_order_of_the_list(ids):
+    labels = write(ids.replace("all/", "") + ",{l}", "img1,img2,label")
+    command = ["trials", labels, "--scores", "scores.csv"]
+    write(ids + ",{s}", "img1,img2,score", "scores.csv", TRIALS[1:] + TRIALS[:1])
+    assert "not in the order" in refused(*command)
+    write(ids + ",{s}", "img1,img2,score", "scores.csv")
+    assert scored(imported(*command))["accuracy"] == literal()["accuracy"]
+
+
+def test_under_a_header_the_last_column_of_pyeers_files_is_no_score():
+    for name, is_mated in (("genuine.csv", 1), ("impostor.csv", 0)):
+        trials = [t for t in TRIALS if t["l"] == is_mated]
+        write("{a},{b},{s},{d}", "ref,other,arcface,quality", name, trials)
+    command = ["trials", "genuine.csv", "impostor.csv"]
+    assert "--score arcface" in refused(*command)
+    assert scored(imported(*command, "--score", "arcface"))["accuracy"] == literal()["accuracy"]
+
+
+def test_in_a_tools_own_table_another_flag_is_no_label():
+    write("{t},{u},{c},{d}", "file_x,file_y,match,distance", trials=DECIDED)
+    assert "--label-column match" in refused("trials", "list.txt")
+    write("{a},{b},{s},{l},{c}", "ref_file,com_file,sc,lab,match", trials=DECIDED)
+    assert agrees(imported("trials", "list.txt", *TABLE))
+
+
+def test_a_format_that_does_not_fit_is_refused_with_options_that_do():
+    command = ["trials", write("{l} {s}")]
+    (*_, options) = offers(refused(*command, "--format", "scores"))
+    assert scored(imported(*command, *options))["accuracy"] == literal()["accuracy"]

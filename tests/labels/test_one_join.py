@@ -80,8 +80,10 @@ def test_every_command_finds_the_same_people_and_groups(case):
     )
     assert imported("a/annotations.csv") == TRUTH
 
-    put(Path("list.txt"), "".join(f"{a} {b} {rng.random()}\n" for a, b in combinations(ids, 2)))
-    subjects = ["--subjects", "labels.csv", "--protected", "sex", "--columns", "1,2,3"]
+    pairs = combinations(enumerate(ids), 2)
+    lines = (f"{a} {b} {rng.random()} {i // 3 == j // 3:d}\n" for (i, a), (j, b) in pairs)
+    put(Path("list.txt"), "".join(lines))
+    subjects = ["--subjects", "labels.csv", "--protected", "sex", "--columns", "1,2,3,4"]
     run_json("import", "trials", "list.txt", *subjects, "--out", "b")
     assert imported("b/reference/images.csv") == TRUTH
 

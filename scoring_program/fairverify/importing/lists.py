@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, Notice, count, few_quoted
+from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.terminal import progress
 from ..io.zips import is_litter
 from ..metrics.arrays import Array
@@ -16,6 +16,7 @@ from .cells import names_a_distance
 from .layouts import cfp, rfw
 from .pair_list import PairList, with_slash
 from .recognition import read_labelled, read_list
+from .sheet import FEW_VALUES
 from .source import ListOptions, Source, read_numbers, score_columns
 
 _FEW_CLASHES = 0.1  # of the rows. With more, samples are numbered within each person
@@ -103,6 +104,26 @@ def _with_labels(pairs: PairList, path: Path) -> PairList:
     )
 
 
+def _require_same_order(pairs: PairList, file: Source) -> None:
+    """Scores are joined by row. A column that may name samples must then follow one side's."""
+    sheet, samples = file.sheet, set(pairs.samples.words)
+    for name, kind in sheet.kinds.items():
+        cells = set(sheet.cells(name))
+        if kind == "text" or (kind == "whole" and len(cells) > FEW_VALUES and cells <= samples):
+            column = sheet.read([name])[name]
+            known = pd.Index(pairs.samples.words).get_indexer(pd.Index(column.words))[column.codes]
+            if not any(
+                ((known < 0) | (known == side)).all()
+                and pd.Series(column.codes).groupby(side).nunique().max() == 1
+                for side in pairs.samples.codes
+            ):
+                raise FairverifyError(
+                    f"{file.path}: its column {quote(name)} shows that its rows are not in the "
+                    f"order of {pairs.name}. Give {file.path} as the list, and any labels with "
+                    "--labels. If the rows are in that order, remove the column."
+                )
+
+
 def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
     """From files that have a row for each pair, in the list's order, as IJB's do."""
     stems = {*pairs.scores, *(file.path.stem for file in files)}
@@ -117,6 +138,8 @@ def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
                     f"{file.path}: it has {len(scores):,} scores, for {len(pairs):,} pairs. Give "
                     "the list that was scored."
                 )
+            if column and pairs.has_ids:
+                _require_same_order(pairs, file)
             name = file.path.stem if are_distinct else str(file.path)
             name = f"{name} {column}" if len(columns) > 1 else name
             pairs.scores[name] = scores

@@ -1,14 +1,13 @@
 """Who is in each sample of a pair list. A name shows it only where the labels or a table agree."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import FairverifyError, Notice, few_quoted, quote
 from ..io.ids import without_suffix
 from ..io.protocol import Protocol
-from ..labels.labelling import person_depth
 from ..labels.namesakes import (
     go_together,
     homes,
@@ -196,7 +195,9 @@ class _Evidence:
         right = 1 - errors / np.bincount(pairs.label, minlength=2).clip(1)
         if reading.is_told or right.min() >= _NEARLY_RIGHT or self.listed(reading):
             problem = f"the label contradicts the people, who were taken from {reading.how},"
-            fix = "Correct the label or the ids. If it is a decision, leave it out of --columns."
+            fix = (
+                "Correct the label or the ids. If it is the system's decision, remove that column."
+            )
             pairs.refuse(wrong, problem, fix)
 
     def linked(self) -> Identities:
@@ -221,19 +222,25 @@ def find_people(
     table: LabelTable | None,
     attributes: Mapping[str, list[str]],
     protocol: Protocol,
+    options: ListOptions,
 ) -> Identities:
     """The table, if any, was joined to the `paths` of each reading."""
     keys = {join.way: at_rows(table.keys, join.rows) for join in table.joins} if table else {}
     groups = [attributes[name] for name in protocol.protected]
     evidence = _Evidence(pairs, keys, groups, [attributes[name] for name in protocol.legitimate])
-    samples, warnings = pairs.samples.words, list[Notice]()
+    samples = pairs.samples.words
     if table and not any(reading.is_told for reading in readings):  # then as in every command
-        if table.people and (table.join.rows >= 0).all():
+        lost = at_rows(samples, np.flatnonzero(table.join.rows < 0))
+        if table.people and not lost:
             names = at_rows(table.people.tolist(), table.join.rows)
             readings = [Reading(f"{table.person} of {table.path}", names, names, is_told=True)]
-        elif table.join.by_image and pairs.label is None and all("/" in name for name in samples):
-            depth, warnings = person_depth(samples, table)
-            readings = [_at_depth(samples, depth, True)]
+        elif table.people and pairs.label is None:
+            raise FairverifyError(
+                f"{table.path} names the people, but has no row for {few_quoted(lost)}. Add those "
+                "rows, or the list's labels with --labels."
+            )
+        elif table.join.by_image and pairs.label is None:
+            readings = _from_folders(pairs, options)
     if pairs.label is None:
         readings = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
         if not readings:
@@ -245,8 +252,7 @@ def find_people(
     best = {reading: min(evidence.ways(reading), key=evidence.errors) for reading in readings}
     errors = {reading: evidence.errors(people) for reading, people in best.items()}
     if fitting := {reading: people for reading, people in best.items() if not errors[reading]}:
-        chosen = evidence.choose(fitting)
-        return replace(chosen, warnings=warnings + chosen.warnings)
+        return evidence.choose(fitting)
     if not any(reading.is_told for reading in readings) and not evidence.errors(samples):
         return Identities("the ids themselves", samples, [])
     for reading in readings:

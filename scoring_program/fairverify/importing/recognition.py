@@ -92,8 +92,10 @@ def _unshown(source: Source) -> Layout | None:
 def _read(source: Source, layout: Layout) -> PairList:
     roles, options = layout.roles(source), source.options
     if (pairs := read_columns(source, roles) if roles else layout.read(source)) is None:
-        fix = f"That has {layout.requires}. Leave out --format, or give --columns."
-        raise source.refusal(f"it does not have the layout {layout.name}", fix)
+        problem = f"it does not have the layout {layout.name}, which has {layout.requires}"
+        if source.is_text:
+            raise _unknown(source, problem)
+        raise source.refusal(problem, "Leave out --format.")
     if not roles and (options.columns or options.people or options.label_column):
         raise FairverifyError(f"The layout {layout.name} has no columns to name. Leave them out.")
     how = replace(pairs.read_as, format=layout.name or None)

@@ -37,6 +37,7 @@ _IDS = Roles(("1", "2"), width=2, title="two ids")
 _IDS_AND_LABEL = Roles(("1", "2"), "3", width=3, title="ids and a label")
 _BFW = Roles(
     ("p1", "p2"),
+    "label",
     people=("id1", "id2"),
     models="vgg16|resnet50|senet50|sphereface",
     group="att",
@@ -118,8 +119,12 @@ _ALL = [
     ),
     Layout("BFW", "a header with p1, p2, id1 and id2", [_BFW]),
     Layout("deepface", "a header with file_x and file_y", [_DEEPFACE]),
-    Layout("bt4vt", "a header with ref_file and com_file", [Roles(("ref_file", "com_file"))]),
-    Layout("fairverify", "a header with TEMPLATE_ID1 and TEMPLATE_ID2", [Roles(PAIR_COLUMNS)]),
+    Layout(
+        "bt4vt", "a header with ref_file and com_file", [Roles(("ref_file", "com_file"), "lab")]
+    ),
+    Layout(
+        "fairverify", "a header with TEMPLATE_ID1 and TEMPLATE_ID2", [Roles(PAIR_COLUMNS, "label")]
+    ),
     Layout("pairs", "two ids and perhaps a label", [_IDS_AND_LABEL, _IDS]),
     Layout("IJB", "two templates' numbers and a label", [_IDS_AND_LABEL], is_shown=_is_ijb),
     Layout("VoxCeleb", "a label, two ids and perhaps a score", _VOXCELEB),

@@ -35,8 +35,10 @@ def is_shown(source: Source) -> bool:
 
 
 def _column(source: Source) -> str:
-    """pyeer takes the last."""
-    column, *others = score_columns(source, source.sheet.names[-1:])
+    """pyeer takes the last, and knows no header. Under one, that may be anything."""
+    column, *others = score_columns(
+        source, [] if source.sheet.has_header else source.sheet.names[-1:]
+    )
     if others:
         raise source.refusal("it has several columns of scores", "Name one with --score.")
     return column
