@@ -22,7 +22,7 @@ from scipy.spatial.distance import pdist
 
 import fairverify
 from failures import FailedError, require
-from fairverify.faces.cropping import DetectorChoice
+from fairverify.faces.cropping import DetectorChoice, Framing
 from fairverify.faces.preprocessing import InputOptions
 from fairverify.io.annotations import Annotations
 from fairverify.io.paths import Kit
@@ -233,7 +233,8 @@ class Check:
         if self.device == "mps":
             raise SkippedError("MTCNN does not run on MPS")
         photos = [draw_face(person, 0) for person in range(8)]
-        detectors = (DetectorChoice("mtcnn").open(device) for device in ("cpu", self.device))
+        framing = Framing(112, 1.0, DetectorChoice("mtcnn"))
+        detectors = map(framing.open_detector, ("cpu", self.device))
         wanted, given = ([detector.find(photo) for photo in photos] for detector in detectors)
         require(all(wanted + given), "a face was not found")
         moved = max(

@@ -197,6 +197,17 @@ def test_a_row_may_name_a_file_with_no_extension(table):
     assert (len(data.labels), data.warnings) == (120, [])
 
 
+def test_a_row_gets_its_own_photo_and_not_a_namesake(table):
+    """Some photos lie in a folder that the rows do not name, beside masks of another type."""
+    for name in ("more", "masks"):
+        table.with_name(name).mkdir()
+    for number in range(80, 120):
+        table.with_name(f"{number}.png").rename(table.parent / f"more/{number}.png")
+        Image.new("L", (4, 4)).save(table.parent / f"masks/{number}.bmp")
+    data = load_dataset("csv", table, sensitive="race")
+    assert (len(data.labels), data.warnings) == (120, [])
+
+
 def test_the_target_may_vary_within_a_persons_folder(tmp_path):
     rows = ["id,smile,sex"]
     for i in range(120):

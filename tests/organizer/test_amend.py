@@ -229,6 +229,7 @@ def test_training_labels_and_a_released_kit(tmp_path):
     )
     amend(kit, f"withdraw,{train[0]},,,,\nwithdraw,{test[0]},,,,")
     assert np.array_equal(pd.read_csv(path).TEMPLATE_ID, train[1:])
+    assert f"Withdrawn: {train[0]}." in (kit / "pages/errata.md").read_text()
     rank = ["rank", stored / "teams", "--reference", kit / "reference_data/test"]
     assert (
         run_json(*rank, "--verifications", stored / "record")["teams"][0]["verification"]

@@ -140,7 +140,7 @@ def test_embeddings_in_memory_are_the_file(form, made, arrays, tmp_path):
         (lambda ids, vectors: ([None, *ids[1:]], vectors), "ids must be one list"),
         (lambda ids, vectors: (ids, [[1], *vectors[1:]]), "rows of one length"),
         (lambda ids, vectors: (ids, pd.DataFrame(vectors).reset_index()), "column 'index'"),
-        (lambda ids, vectors: (ids, vectors, [0]), "offsets must be"),
+        (lambda ids, vectors: (ids, vectors, [0]), "offsets must have one number"),
         (lambda ids, vectors: (ids, vectors * np.nan), "NaN"),
         (lambda ids, vectors: ([*ids, *ids], [*vectors, *vectors]), "repeated"),
     ],

@@ -38,7 +38,8 @@ def errata_page(kit: Kit, number: int, changed: list[SplitLabels]) -> str:
     for labels in changed:
         kinds = Counter(correction.action for correction in labels.applied)
         line = "; ".join(count(kinds[kind], *_CHANGES[kind]) for kind in _CHANGES if kinds[kind])
-        gone = sorted(str(labels.image(c.image)) for c in labels.applied if c.action == "withdraw")
+        withdrawn = (change.image for change in labels.applied if change.action == "withdraw")
+        gone = sorted(labels.image(image) or image for image in withdrawn)
         line += f". Withdrawn: {', '.join(map(_as_text, gone))}." if gone else "."
         line += " Download the starting kit again." if labels.split == "train" else ""
         lines.append(f"- {_SPLITS.get(labels.split) or _as_text(labels.split)}: {line}\n")

@@ -47,13 +47,13 @@ def short_ids(ids: Iterable[str]) -> list[str]:
 def _match_ends(wanted: Sequence[str], known: Sequence[str]) -> IdMatch:
     """Two ids fit if one is the end of the other."""
     named, ending = defaultdict(list), defaultdict(list)
-    for place, name in enumerate(map(without_suffix, known)):
+    for place, name in enumerate(known):
         named[name].append(place)
         for end in ends(name)[1:]:
             ending[end].append(place)
     fits = (
         [*(at for end in ends(name) for at in named.get(end, ())), *ending.get(name, [])[:2]]
-        for name in map(without_suffix, wanted)
+        for name in wanted
     )
     return IdMatch(*np.array([[*places, -1, -1][:2] for places in fits]).T)
 
@@ -69,6 +69,7 @@ def match_images(wanted: Sequence[str], known: Sequence[str], any_top: bool = Fa
     def matches() -> Iterator[IdMatch]:
         yield from strict_matches(wanted, known)
         yield _match_ends(wanted, known)
+        yield _match_ends(list(map(without_suffix, wanted)), list(map(without_suffix, known)))
         if any_top:
             yield IdMatch.of(short_ids(wanted), short_ids(known))
 
