@@ -1,6 +1,8 @@
 """The same pairs as a list and as a sweep give the same figures, and each claim has one p-value."""
 
 import json
+import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -60,11 +62,12 @@ def test_rates_intervals_the_worst_group_and_the_finding(seed, tmp_path):
     assert figures(ours) == pytest.approx(figures(theirs))
 
 
-def test_the_choice(tmp_path):
-    vectors, people, groups = crowd(0, 100)
-    noisy = vectors + np.random.default_rng(0).normal(0, 0.4, vectors.shape)
+@pytest.mark.parametrize("coding", [np.asarray, np.sign])
+def test_the_choice(coding, tmp_path):
+    vectors, people, groups = crowd(0, 100, 96, noise=1.6)
+    noisy = vectors + np.random.default_rng(0).normal(0, 0.8, vectors.shape)
     listed(tmp_path, people, groups)
-    systems = {"noisy": noisy, "plain": vectors}
+    systems = {"noisy": coding(noisy), "plain": coding(vectors)}
     entries = {name: fairverify.Embeddings(range(len(people)), v) for name, v in systems.items()}
     on_list = fairverify.compare_all(entries, tmp_path, fmr=0.01).to_dict()["choice"]
     swept = evaluated(systems, people, groups, fmr=0.01).to_dict()["choice"]
@@ -93,6 +96,42 @@ def test_the_ties_of_binary_codes_stay_ties(bits, tmp_path):
     expected = fairverify.score(exact, tmp_path).scores
     for same in (codes, codes[:, ::-1], codes.astype(np.int8), codes / np.sqrt(bits)):
         assert scored(same, tmp_path).scores == expected
+
+
+@pytest.mark.parametrize("squeeze", [1, 1e-8], ids=["spread out", "crowded below 1"])
+@pytest.mark.parametrize("fmr", [0.1, 0.03, 0.01])
+def test_a_printed_threshold_gives_the_printed_errors(fmr, squeeze, tmp_path):
+    vectors, people, groups = crowd(0, 60, 96, noise=2)
+    codes, pairs = np.sign(vectors), listed(tmp_path, people, groups)
+    cosines = (codes @ codes.T)[pairs.TEMPLATE_ID1, pairs.TEMPLATE_ID2] / 96
+    scores = cosines if squeeze == 1 else 1 - squeeze * (1 - cosines)
+    is_mated = people[pairs.TEMPLATE_ID1] == people[pairs.TEMPLATE_ID2]
+    result = fairverify.score(pairs.assign(SCORE=scores), tmp_path, fmr=fmr)
+    text, full = " ".join(str(result).split()), result.to_dict()
+    shared, (every_group,) = full["rates"]["shared_threshold"], full["every_group"]
+    typed = float(re.search(r"threshold at (\S+),", text)[1])
+    assert np.mean(scores[~is_mated] >= typed) == pytest.approx(shared["fmr"])
+    assert np.mean(scores[is_mated] >= typed) == pytest.approx(shared["tar"])
+    typed = float(re.search(r"threshold is then (\S+),", text)[1])
+    assert np.mean(scores[is_mated] < typed) == pytest.approx(every_group["fnmr"])
+
+
+def test_a_group_with_no_mated_pairs_leaves_the_others_bounded(tmp_path):
+    vectors, people, groups = crowd(0, 200, shares=(0.5, 0.5))
+    alone = np.random.default_rng(0).normal(size=(1, vectors.shape[1]))
+    listed(tmp_path / "without", people, groups)
+    listed(tmp_path / "with", np.append(people, people.max() + 1), np.append(groups, "z"))
+    without, joined = (
+        scored(rows, tmp_path / name, threshold=0.5).to_dict()
+        for name, rows in (("without", vectors), ("with", np.vstack([vectors, alone])))
+    )
+    assert joined["rates"]["ratio_bound"]["fnmr"] == without["rates"]["ratio_bound"]["fnmr"] > 1
+    assert joined["gaps"]["bound"]["fnmr"] == without["gaps"]["bound"]["fnmr"] > 1
+
+
+def test_a_result_can_go_to_another_process():
+    result = fairverify.score(SAMPLE, DEV, details=True)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
 
 
 def test_each_claim_has_one_p_value():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..encoding import Hidden
 from ..io.annotations import Annotations
 from ..metrics.arrays import Array, rows_by_code, unordered_key
 from ..metrics.rates import gini, highest_over_geomean, highest_over_lowest
@@ -44,6 +45,7 @@ class Point:
     gini: PerError[float | None]
     cross: dict[str, dict[str, float | None]]
     groups: list[GroupPoint]
+    typed_threshold: Hidden[str]
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ def point_at(
         gini=PerError.of(lambda kind: gini(*counts[kind])),
         cross=_cross(pairs, cut),
         groups=list(map(GroupPoint, fmr.names, *columns)),
+        typed_threshold=pairs.ranked.typed_threshold(cut, threshold),
     )
 
 
@@ -162,7 +165,7 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
 def worst_pairs(pairs: EveryPair, cut: float, images: Annotations) -> WorstPairs:
     """One for each person or couple, since one wrong label would otherwise fill the list."""
     ids, person, people = images.ids, images.subjects.codes, images.subjects.words
-    sign = -1 if pairs.is_distance else 1
+    sign = -1 if pairs.matcher.is_distance else 1
 
     def distinct(wrong: ScoredPairs) -> list[WrongPair]:
         wrong = wrong.only(np.flatnonzero(np.isfinite(wrong.scores))[:_SEARCHED_PAIRS])

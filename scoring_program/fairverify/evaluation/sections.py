@@ -65,7 +65,6 @@ def _writer(study: Study, system: StudiedSystem) -> Writer:
         system.gaps,
         system.every_group[0],
         system.points[study.main_point].fnmr,
-        study.is_distance,
         accuracy=system.scores.accuracy,
         provenance=system.embedding,
     )
@@ -132,7 +131,7 @@ def _cross_chart(study: Study, system: StudiedSystem, table: Table) -> Chart | N
 
 def _overall_text(study: Study, point: Point) -> str:
     return (
-        f"At the threshold {tables.threshold_of(study, point)}, {share(point.fmr)} of all pairs "
+        f"At the threshold {point.typed_threshold}, {share(point.fmr)} of all pairs "
         f"of strangers are accepted and {share(point.fnmr)} of true matches are rejected."
     )
 
@@ -142,7 +141,7 @@ def _opening(study: Study) -> Blocks:
     first, point = study.systems[0], points[study.systems[0].name]
     if not study.choice:
         table = rates_table(_group_rows(point), first.gaps)
-        worst = every_group_text(first.every_group[0], study.is_distance)
+        worst = every_group_text(first.every_group[0])
         text = only(TEXT, tight(_overall_text(study, point), table), worst)
         return [only(HTML, _rates_chart(study, first)), text]
     is_deployed = point.target is None
@@ -176,7 +175,7 @@ def _worst_errors(system: StudiedSystem, photos: Photos) -> Blocks:
 def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
     point, places = system.points[study.main_point], range(len(system.points))
     rates = [tables.point_table(study, system, place) for place in places]
-    cross = tables.cross_table(study, point)
+    cross = tables.cross_table(point)
     errors: Blocks = [
         only(PAGE, _overall_text(study, point)),
         rates.pop(study.main_point),
@@ -184,7 +183,7 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
         only(DETAILS | PAPER, cross),
     ]
     protection: Blocks = [
-        only(PAGE, every_group_text(system.every_group[0], study.is_distance)),
+        only(PAGE, every_group_text(system.every_group[0])),
         tables.every_group_table(study, system),
     ]
     # At every threshold, since one that suits a pair is far too loose for a search.

@@ -101,10 +101,6 @@ class Study:
     systems: list[StudiedSystem]
     choice: IfAny[Choice] = None
 
-    @property
-    def is_distance(self) -> bool:
-        return self.metric == "euclidean"
-
 
 @dataclass(frozen=True, eq=False)
 class _Outcome:

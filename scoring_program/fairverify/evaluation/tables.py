@@ -8,7 +8,6 @@ from ..report.formats import (
     number,
     share,
     span,
-    strict_threshold,
     times,
     with_range,
 )
@@ -16,14 +15,8 @@ from .points import GroupPoint, Point
 from .study import GroupSize, StudiedSystem, Study
 
 
-def threshold_of(study: Study, point: Point) -> str:
-    if point.target is None:
-        return f"{point.threshold:.10g}"
-    return strict_threshold(point.threshold, study.is_distance)
-
-
-def _where(study: Study, point: Point) -> str:
-    threshold = f"the threshold {threshold_of(study, point)}"
+def _where(point: Point) -> str:
+    threshold = f"the threshold {point.typed_threshold}"
     return threshold if point.target is None else f"an FMR of {share(point.target)} ({threshold})"
 
 
@@ -58,16 +51,16 @@ def point_table(study: Study, system: StudiedSystem, place: int) -> Table:
         for name, part in named
     ]
     header = "Group", Noted("FMR", INTERVAL), "False matches", Noted("FNMR", INTERVAL), "Misses"
-    return Table(header, rows, f"Error rates at {_where(study, point)}.", name=f"rates-{place + 1}")
+    return Table(header, rows, f"Error rates at {_where(point)}.", name=f"rates-{place + 1}")
 
 
-def cross_table(study: Study, point: Point) -> Table:
+def cross_table(point: Point) -> Table:
     rows = [
         [f"{place}. {name}", *map(share, rates.values())]
         for place, (name, rates) in enumerate(point.cross.items(), 1)
     ]
     header = ["Group", *(f"{place + 1}." for place in range(len(rows)))]
-    caption = f"The FMR between each two groups, at {_where(study, point)}."
+    caption = f"The FMR between each two groups, at {_where(point)}."
     return Table(header, rows, caption, name="cross")
 
 
@@ -95,7 +88,7 @@ def every_group_table(study: Study, system: StudiedSystem) -> Table:
     rows: list[list[Cell]] = [
         [
             share(point.target),
-            "" if point.threshold is None else strict_threshold(point.threshold, study.is_distance),
+            point.typed_threshold,
             point.set_by or "",
             with_range(point.worst_fnmr, point.worst_fnmr_interval, share),
             point.worst_group or "",
@@ -125,7 +118,7 @@ def search_table(study: Study, system: StudiedSystem, place: int) -> Table:
     ]
     rows.append(["Overall", f"{search.searches:,}", share(search.fpir), share(search.fnir)])
     caption = (
-        f"1:N search among {search.enrolled:,} people, at {_where(study, point)}. FPIR is how "
+        f"1:N search among {search.enrolled:,} people, at {_where(point)}. FPIR is how "
         "often someone else's entry is accepted, and FNIR how often the searcher's own is not."
     )
     header = "Searcher", "Searches", Noted("FPIR", INTERVAL), Noted("FNIR", INTERVAL)

@@ -6,7 +6,9 @@ it. A *cut* is the highest score that is rejected.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache, cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +131,20 @@ class RankedSystem:
     no_score: float  # what a comparison that failed scores. No other is as low
     compared: dict[str, float]  # each group's share of pairs that did not fail
     is_whole: bool = True  # every non-mated pair that has a score is in `everyone`
+    is_distance: bool = False  # the scores are negated distances, and a threshold is not negated
+    exact: Callable[[Array], Array] = np.asarray  # non-mated scores, where they were kept roughly
+
+    def typed_threshold(self, cut: float, threshold: float | None) -> str:
+        """To six digits, or more if whoever typed those in would get more errors of either kind."""
+        if threshold is None:
+            return "above every score"
+        sign, mated = -1 if self.is_distance else 1, self.everyone.mated
+        lowest_accepted = mated[mated > cut].min(initial=np.inf)
+        for digits, rounding in product(range(6, 16), (ROUND_FLOOR, ROUND_CEILING)):
+            score = float(Context(digits, rounding).create_decimal(repr(sign * threshold)))
+            if cut < score <= lowest_accepted:
+                return f"{sign * score:.{digits}g}"
+        return repr(threshold)
 
     def counted(self, fmr: float) -> list[RankedPairs]:
         """The groups that the every-group threshold covers."""

@@ -45,7 +45,7 @@ def mitigate(
     given, selection = _embeddings("embeddings", embeddings), None
     provenance, warnings = provenance_of(given)
     if saved:
-        if train is not None or table or kept or parts != set(PARTS):
+        if train is not None or table or kept or seed or parts != set(PARTS):
             raise FairverifyError("--correction is fitted already. It goes with --out alone.")
         fitted = Correction.load(saved)
         warnings += fitted.warnings(given)

@@ -203,10 +203,17 @@ def choose_correction(
     }
     compared = compare_systems(shown, reference)
     before, after = compared.systems
-    differences = next((pair.differences for pair in compared.comparisons), None)
-    outcome = before, after, differences, compared.choice, more_misses(before, after)
     chosen = next(fitted for fitted in candidates(data, parts, seed) if fitted.method == best)
-    selection = Selection(best != NO_CHANGE, tried, *outcome, compared)
+    selection = Selection(
+        helped=best != NO_CHANGE,
+        trials=tried,
+        before=before,
+        after=after,
+        differences=next((pair.differences for pair in compared.comparisons), None),
+        choice=compared.choice,
+        more_misses=more_misses(before, after),
+        comparison=compared,
+    )
     return replace(chosen, model=preprocessing_of(train)), selection
 
 

@@ -11,7 +11,7 @@ from ..stats.finding import Finding, ScoreGap
 from ..stats.gaps import Ratio
 from ..stats.worst_group import EveryGroupPoint
 from .document import Wording
-from .formats import number, p_text, ratio_range, share, strict_threshold, times
+from .formats import number, p_text, ratio_range, share, times
 from .provenance import SETTLE, causes, caveat_text, remarks
 
 UNTESTED = (
@@ -85,7 +85,6 @@ class Writer:
     finding: Finding
     every_group: EveryGroupPoint | None = None
     fnmr: float | None = None  # overall, where the groups were compared
-    is_distance: bool = False
     least: int = 0  # a public page names no group with fewer pairs
     bias: PerScore[Interval] | None = None  # the scores' intervals
     accuracy: float | None = None
@@ -213,12 +212,12 @@ class Writer:
                     "preprocessing, its metric, the threshold and the labels."
                 )
             case "tighten":
-                assert point and point.threshold is not None
+                assert point
                 return (
                     f"To hold {groups_held(point)} to {share(point.target)} false matches here, "
-                    f"set the threshold to {strict_threshold(point.threshold, self.is_distance)} "
-                    "(stricter, for new people), which takes the overall misses from "
-                    f"{share(self.fnmr)} to {share(point.fnmr)}; to narrow the gap itself, see "
+                    f"set the threshold to {point.typed_threshold} (stricter, for new people), "
+                    f"which takes the overall misses from {share(self.fnmr)} to "
+                    f"{share(point.fnmr)}; to narrow the gap itself, see "
                     "`fairverify mitigate --help`."
                 )
             case "correct":

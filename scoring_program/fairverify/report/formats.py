@@ -1,7 +1,7 @@
 """The titles and number formats that every output shares."""
 
 from collections.abc import Callable
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import Decimal
 
 from ..metrics.shapes import Interval, PerScore
 from .document import Noted
@@ -64,9 +64,3 @@ def with_range(
 def ratio_range(interval: tuple[float, float | None]) -> str:
     low, high = interval
     return f"{times(low)} or more" if high is None else f"{times(low)} to {times(high)}"
-
-
-def strict_threshold(value: float, is_distance: bool = False) -> str:
-    """To six digits, rounded so that whoever types it in accepts no more pairs."""
-    context = Context(6, ROUND_FLOOR if is_distance else ROUND_CEILING)
-    return f"{float(context.create_decimal(repr(value))):.6g}"

@@ -248,6 +248,7 @@ def with_details(
 ) -> Assessed:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
     detailed = with_breakdown(with_rates(with_intervals(assessed, seed), fmr, threshold, seed))
+    detailed = replace(detailed, performance=None)  # it is large, and cannot be pickled
     if detailed.inference is None:
         return detailed
     placements = detailed.measured.placements

@@ -96,6 +96,7 @@ class Rates:
     summaries: Inline[FairnessSummaries]
     spread: Inline[Spread]
     by_threshold: list[ThresholdRates]
+    typed_threshold: Hidden[str]
     has_mixed_non_mated: Hidden[bool]  # False: every negative pair lies within a group
 
 
@@ -258,5 +259,6 @@ class ListedErrors:
                 for target in _OTHER_THRESHOLDS
                 if target in shown and _reaches(system, target)
             ],
+            typed_threshold=system.typed_threshold(cut, self.point.threshold),
             has_mixed_non_mated=everyone.negatives > sum(g.negatives for g in system.groups),
         )

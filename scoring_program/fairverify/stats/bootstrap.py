@@ -94,12 +94,12 @@ class Bootstrap:
             raised = cuts[places]
             self._raise_cuts(pairs, [targets[place] for place in places], raised)
             cuts[places] = raised
-        if system.is_whole:
-            return cuts
-        strays = np.isinf(cuts[list(map(bool, counted))]).mean(axis=1)
-        if (strays > _STRAY_DRAWS).any():
-            raise ShortTailError
-        return np.maximum(cuts, system.everyone.non_mated[-1])
+        if not system.is_whole:
+            strays = np.isinf(cuts[list(map(bool, counted))]).mean(axis=1)
+            if (strays > _STRAY_DRAWS).any():
+                raise ShortTailError
+            cuts = np.maximum(cuts, system.everyone.non_mated[-1])
+        return system.exact(cuts)
 
     def fnmr(self, pairs: RankedPairs, cuts: Array) -> Array:
         """For each draw, at its own cut. It is 0 where the draw has no positive pair."""

@@ -78,8 +78,8 @@ class Ratios:
             low = share / (1 - share) / even
             high = 1 / low.T
         names, rates = [tally.names[place] for place in kept], divide(tally.errors, tally.pairs)
-        p_value, untested = sidak(2 * tail, tests), set(tally.names) - set(names)
-        return cls(names, rates[kept], low, high, p_value, untested)
+        untested = {tally.names[place] for place in np.flatnonzero(tally.pairs)} - set(names)
+        return cls(names, rates[kept], low, high, sidak(2 * tail, tests), untested)
 
     @property
     def _low_if_higher(self) -> Array:

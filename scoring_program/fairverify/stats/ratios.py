@@ -20,6 +20,7 @@ class ErrorShares:
     errors: Array
     at_stake: Array  # the errors that could have been the group's
     chance: Array  # the share of them that is its due
+    has_pairs: Array  # of this kind, in any stratum
 
     @classmethod
     def of(cls, groups: Sequence[ByStratum]) -> "ErrorShares":
@@ -27,7 +28,7 @@ class ErrorShares:
         is_shared = np.count_nonzero(pairs, axis=0) >= min(pairs.any(axis=1).sum(), 2)
         group, stratum = cells = np.nonzero(pairs * is_shared)
         binomials = as_binomial(group, stratum, errors[cells], pairs[cells], len(groups))
-        return cls(errors @ is_shared, *binomials)
+        return cls(errors @ is_shared, *binomials, pairs.sum(axis=1) > 0)
 
     def ratios(self) -> list[float | None]:
         """Errors over those due. Undefined where no group has any."""
@@ -43,7 +44,7 @@ class ErrorShares:
 
     def largest_hidden(self, design_effects: Array) -> float | None:
         """The most times the other groups' rate that any group's could be. None: no bound."""
-        (_, high), chance = self._shares(design_effects), self.chance
-        if (high >= 1).any() or not chance.all():
+        high, chance = self._shares(design_effects)[1][self.has_pairs], self.chance[self.has_pairs]
+        if len(high) < 2 or (high >= 1).any() or not chance.all():
             return None
         return float((high / (1 - high) * (1 - chance) / chance).max())

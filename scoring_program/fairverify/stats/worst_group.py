@@ -42,6 +42,7 @@ class EveryGroupPoint:
     group_fnmr: dict[str, float | None] = field(default_factory=dict)
     overlooked: list[Overlooked] = field(default_factory=list)  # the highest rate first
     is_stricter: Hidden[bool] = False  # than the threshold at which groups were compared
+    typed_threshold: Hidden[str] = ""
 
 
 _TARGETS = (USUAL_FMR, 1e-2, 1e-1)
@@ -87,12 +88,13 @@ def every_group_point(
     if not any(len(group.mated) for group in counted):
         return EveryGroupPoint(target, None, None, None, None, None, left_out)
     worst, interval, overlooked = worst_group(counted, target), None, []
+    threshold = system.threshold(worst.cut)
     if draws is not None:
         interval = _interval(counted, worst, draws)
         overlooked = _overlooked(system, worst.cut, PerError(target, worst.fnmr), left_out)
     return EveryGroupPoint(
         target=target,
-        threshold=system.threshold(worst.cut),
+        threshold=threshold,
         worst_group=worst.group,
         worst_fnmr=worst.fnmr,
         worst_fnmr_interval=interval,
@@ -102,6 +104,7 @@ def every_group_point(
         group_fnmr={group.name: group.rate("fnmr", worst.cut) for group in system.groups},
         overlooked=overlooked,
         is_stricter=worst.cut > operating_cut,
+        typed_threshold=system.typed_threshold(worst.cut, threshold),
     )
 
 

@@ -46,7 +46,7 @@ def _mated_pairs(matcher: Matcher, population: Population, works: Array) -> Scor
 class EveryPair:
     population: Population
     works: Array  # false for the images that failed
-    is_distance: bool
+    matcher: Matcher
     mated: ScoredPairs  # lowest first
     non_mated: ScoredPairs  # the tail, highest first
     everyone: RankedPairs
@@ -57,14 +57,22 @@ class EveryPair:
         return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
 
     def threshold(self, cut: float) -> float:
+        is_distance = self.matcher.is_distance
         if cut == -np.inf:  # so many images failed that all the others may be accepted
             scores = np.concatenate([self.non_mated.scores, self.mated.scores])
             lowest = float(scores[np.isfinite(scores)].min())
             score = lowest - _SAFELY_BELOW * max(abs(lowest), 1)
         else:
-            score = cut + _CLEARANCE * (-cut if self.is_distance else 1)
+            score = cut + _CLEARANCE * (-cut if is_distance else 1)
             score = max(score, float(np.nextafter(cut, np.inf)))
-        return -score if self.is_distance else score
+        return -score if is_distance else score
+
+    def _exact(self, cuts: Array) -> Array:
+        """A rough cut would part the pairs that tie with it."""
+        exact, is_score, tail = cuts.copy(), np.isfinite(cuts), self.non_mated.only(np.s_[::-1])
+        pairs = tail.only(np.searchsorted(tail.scores, cuts[is_score]))
+        exact[is_score] = self.matcher.scores(pairs.first, pairs.second)
+        return exact
 
     def _by_stratum(self, group: RankedPairs, kind: ErrorName, cut: float) -> ByStratum:
         """A group's errors and its pairs, under each two conditions."""
@@ -96,6 +104,8 @@ class EveryPair:
             no_score=-np.inf,
             compared=dict(zip(population.group_names, (working**2).tolist(), strict=True)),
             is_whole=len(self.non_mated.scores) == scored,
+            is_distance=self.matcher.is_distance,
+            exact=self._exact,
         )
 
 
@@ -121,4 +131,4 @@ def every_pair(
     members = zip(population.group_names, population.group_photos, *by_group, strict=True)
     everyone = of("", mated, tail, population.photos)
     groups = [of(name, mated.only(a), tail.only(b), photos) for name, photos, a, b in members]
-    return EveryPair(population, works, matcher.is_distance, mated, tail, everyone, groups)
+    return EveryPair(population, works, matcher, mated, tail, everyone, groups)

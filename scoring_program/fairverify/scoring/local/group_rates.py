@@ -7,7 +7,7 @@ from ...metrics.shapes import ERRORS, ErrorName, Interval, PerError
 from ...report.document import Cell, Chart, Noted, Table
 from ...report.drawing import Dot, Panel, dot_chart
 from ...report.finding import groups_held, quoted
-from ...report.formats import INTERVAL, share, span_of, strict_threshold, with_range
+from ...report.formats import INTERVAL, share, span_of, with_range
 from ...stats.finding import Finding
 from ...stats.worst_group import EveryGroupPoint
 
@@ -70,18 +70,15 @@ def rates_chart(
     return dot_chart(*map(panel, ERRORS), width=7.5, caption=caption, name="rates")
 
 
-def every_group_text(point: EveryGroupPoint | None, is_distance: bool = False) -> str:
+def every_group_text(point: EveryGroupPoint | None) -> str:
     if point is None or point.worst_fnmr is None:
         return "No group has pairs enough for a worst-group FNMR."
-    threshold = "above every score"
-    if point.threshold is not None:
-        threshold = strict_threshold(point.threshold, is_distance)
     interval = span_of(point.worst_fnmr_interval, share)
     return (
         f"Worst-group FNMR: {Noted(share(point.worst_fnmr), interval)}"
         + (f", for {quoted(point.worst_group)}" if point.worst_group else "")
         + f", with {groups_held(point)} held to an FMR of {share(point.target)}. The threshold "
-        f"is then {threshold}, and the overall FNMR {share(point.fnmr)}."
+        f"is then {point.typed_threshold}, and the overall FNMR {share(point.fnmr)}."
         + "".join(
             f" It leaves out {quoted(harmed.group)}, whose {harmed.error.upper()} there is clearly "
             f"higher: {share(harmed.rate)}."

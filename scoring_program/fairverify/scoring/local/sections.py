@@ -51,7 +51,7 @@ def _by_rate(group: GroupRates) -> float:
 
 def _threshold_text(rates: Rates) -> str:
     shared = rates.shared_threshold
-    where = "above every score" if shared.threshold is None else f"at {shared.threshold:.6g}"
+    where = "at " * (shared.threshold is not None) + rates.typed_threshold
     text = (
         f"With the shared threshold {where}, {share(shared.fmr)} of the listed pairs of "
         f"strangers are accepted and {share(1 - shared.tar)} of true matches are rejected."
@@ -92,7 +92,8 @@ def _accuracy(assessment: Assessment, measured: Measurement) -> Section:
 
 def _error_rates(rates: Rates, has_conditions: bool) -> Section:
     guide = (
-        "Each group's rate is set against that of all groups together, its own included."
+        "Each group's rate is set against that of all groups together, its own included. A pair "
+        "across two groups is in none."
         + " The adjusted ratio compares pairs under like conditions only." * has_conditions
         + " The ranges are 95% intervals. A p-value is for a rate above another group's."
     )
@@ -107,7 +108,7 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
     decisions = only(TEXT | PAPER, tables.decisions_table(rates))
     blocks: Blocks = [_threshold_text(rates)]
     if len(rates.groups) > 1:
-        blocks += [only(PAGE, guide), columns(*shared), decisions, columns(*others)]
+        blocks += [only(PAGE | TEXT, guide), columns(*shared), decisions, columns(*others)]
         blocks.append(tables.summary_table(rates))
     return Section("Who gets more errors?", blocks)
 
