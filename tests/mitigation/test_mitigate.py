@@ -56,15 +56,14 @@ def test_a_planted_bias_falls_for_unseen_people(wrong_labels, tmp_path):
         tmp_path / "again.npz",
     )
     assert (tmp_path / "again.npz").read_bytes() == (tmp_path / "fair.npz").read_bytes()
-    for source, correction, status, message in (
-        ("fair", "c", 1, "corrected already"),
-        ("e", "e", 2, "not a correction"),
+    for source, correction, seed, status, message in (
+        ("fair", "c", 0, 1, "corrected already"),
+        ("e", "e", 0, 2, "not a correction"),
+        ("e", "c", 1, 2, "fitted already"),
     ):
         words = [tmp_path / f"{source}.npz", "--correction", tmp_path / f"{correction}.npz"]
-        assert (
-            message
-            in run_cli("mitigate", *words, "--out", tmp_path / "x.npz", status=status).stderr
-        )
+        words += ["--seed", seed, "--out", tmp_path / "x.npz"]
+        assert message in run_cli("mitigate", *words, status=status).stderr
 
 
 def test_the_worst_group_before_and_after_and_what_it_cost(tmp_path):
