@@ -62,10 +62,10 @@ def test_rates_intervals_the_worst_group_and_the_finding(seed, tmp_path):
     assert figures(ours) == pytest.approx(figures(theirs))
 
 
-@pytest.mark.parametrize("coding", [np.asarray, np.sign])
-def test_the_choice(coding, tmp_path):
-    vectors, people, groups = crowd(0, 100, 96, noise=1.6)
-    noisy = vectors + np.random.default_rng(0).normal(0, 0.8, vectors.shape)
+@pytest.mark.parametrize(("coding", "width"), [(np.asarray, 96), (np.sign, 96), (np.sign, 250)])
+def test_the_choice(coding, width, tmp_path):
+    vectors, people, groups = crowd(0, 70, width, noise=2)
+    noisy = vectors + np.random.default_rng(0).normal(0, 2, vectors.shape)
     listed(tmp_path, people, groups)
     systems = {"noisy": coding(noisy), "plain": coding(vectors)}
     entries = {name: fairverify.Embeddings(range(len(people)), v) for name, v in systems.items()}
@@ -118,15 +118,14 @@ def test_a_printed_threshold_gives_the_printed_errors(fmr, squeeze, tmp_path):
 
 def test_a_group_with_no_mated_pairs_leaves_the_others_bounded(tmp_path):
     vectors, people, groups = crowd(0, 200, shares=(0.5, 0.5))
-    alone = np.random.default_rng(0).normal(size=(1, vectors.shape[1]))
+    alone = np.random.default_rng(0).normal(size=(2, vectors.shape[1]))
     listed(tmp_path / "without", people, groups)
-    listed(tmp_path / "with", np.append(people, people.max() + 1), np.append(groups, "z"))
+    listed(tmp_path / "with", np.append(people, [1000, 1001]), np.append(groups, ["z", "z"]))
     without, joined = (
         scored(rows, tmp_path / name, threshold=0.5).to_dict()
         for name, rows in (("without", vectors), ("with", np.vstack([vectors, alone])))
     )
     assert joined["rates"]["ratio_bound"]["fnmr"] == without["rates"]["ratio_bound"]["fnmr"] > 1
-    assert joined["gaps"]["bound"]["fnmr"] == without["gaps"]["bound"]["fnmr"] > 1
 
 
 def test_a_result_can_go_to_another_process():

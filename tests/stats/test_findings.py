@@ -28,7 +28,7 @@ STRICTER = EveryGroupPoint(0.001, 0.5, "a", 0.1, None, 0.05, [], is_stricter=Tru
 def tally(**groups):
     """Each group has (errors, pairs), all independent, and perhaps a number of people."""
     errors, pairs, people = np.array([(*own, 1e9)[:3] for own in groups.values()], float).T
-    variance = errors * (1 - errors / pairs)
+    variance = errors * (1 - errors / pairs.clip(1))
     return Tally(list(groups), errors, pairs, variance, people, variance, pairs)
 
 
@@ -151,6 +151,7 @@ def test_no_gap_says_what_could_be_hidden():
     assert "One of the larger groups could still have up to" in words(found)
     assert "\u201cd" not in words(found, least=100)
     assert finding({"d": (20, 1000, 1.2)}).bound.fmr is None  # one person has most of its pairs
+    assert finding({"d": (0, 0, 0)}).bound.fmr < found.bound.fmr  # it has no rate to bound
 
 
 def test_one_person_is_not_a_group():
