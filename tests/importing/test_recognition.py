@@ -367,3 +367,15 @@ def test_a_format_that_does_not_fit_is_refused_with_options_that_do():
     command = ["trials", write("{l} {s}")]
     (*_, options) = offers(refused(*command, "--format", "scores"))
     assert scored(imported(*command, *options))["accuracy"] == literal()["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("line", "header"),
+    [
+        ("{g}/{p},{i},{g}/{q},{j}", "Class_ID_s1,img_id_s1,Class_ID_s2,img_id_s2"),
+        ("{a},{b}", "TEMPLATE_ID1,TEMPLATE_ID2"),
+    ],
+)
+def test_a_table_with_no_title_of_its_own_for_the_label_takes_a_usual_one(line, header):
+    made = imported("trials", write(line + ",{l},{s}", header + ",issame,score"))
+    assert made["read_as"]["label"] == "issame"

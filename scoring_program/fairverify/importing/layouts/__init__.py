@@ -122,9 +122,7 @@ _ALL = [
     Layout(
         "bt4vt", "a header with ref_file and com_file", [Roles(("ref_file", "com_file"), "lab")]
     ),
-    Layout(
-        "fairverify", "a header with TEMPLATE_ID1 and TEMPLATE_ID2", [Roles(PAIR_COLUMNS, "label")]
-    ),
+    Layout("fairverify", "a header with TEMPLATE_ID1 and TEMPLATE_ID2", [Roles(PAIR_COLUMNS)]),
     Layout("pairs", "two ids and perhaps a label", [_IDS_AND_LABEL, _IDS]),
     Layout("IJB", "two templates' numbers and a label", [_IDS_AND_LABEL], is_shown=_is_ijb),
     Layout("VoxCeleb", "a label, two ids and perhaps a score", _VOXCELEB),

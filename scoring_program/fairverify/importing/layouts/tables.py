@@ -24,12 +24,12 @@ def _free(source: Source) -> list[str]:
 def _from_header(source: Source, roles: Roles) -> Roles:
     """With the scores that have usual titles, or are titled as its `models`; and the label.
 
-    A tool's own table has one title for that. Another such column may be the system's decisions.
+    Where a tool has a title for that, another such column may be the system's decisions.
     """
     sheet, free, models = source.sheet, _free(source), roles.models
     labels = [n for n in free if sheet.named(n) == "label" and sheet.kinds[n] != "text"]
     scores = [n for n in free if sheet.named(n) == "score" or re.fullmatch(models, n, re.I)]
-    usual = labels[0] if roles.is_generic and len(labels) == 1 else None
+    usual = labels[0] if len(labels) == 1 else None
     label = sheet.titled(roles.label) if roles.label else usual
     return replace(roles, label=label, scores=roles.scores or tuple(scores))
 
