@@ -133,6 +133,14 @@ def test_a_result_can_go_to_another_process():
     assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
 
 
+def test_a_small_p_value_says_which_way_the_group_differs():
+    lines = str(fairverify.score(SAMPLE, DEV, intervals=True)).splitlines()
+    better, worse = (
+        {line.split("  ")[0] for line in lines if way in line} for way in ("(better)", "(worse)")
+    )
+    assert worse == {"female, dark"} and better and not better & worse
+
+
 def test_each_claim_has_one_p_value():
     full = fairverify.score(SAMPLE, DEV, details=True).to_dict()
     rates, gaps = full["rates"], full["gaps"]

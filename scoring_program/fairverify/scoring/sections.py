@@ -28,8 +28,9 @@ from ..report.document import (
 from ..report.drawing import Dot, Panel, dot_chart
 from ..report.finding import UNTESTABLE, UNTESTED, Writer
 from ..report.formats import INTERVAL, TITLES, number, p_text, significant, span
+from ..stats.significance import is_clear
 from .breakdown import Condition
-from .results import Assessment, GroupScore
+from .results import Assessment, GroupScore, GroupTest
 
 T = TypeVar("T")
 TITLE = "Accuracy and bias report"
@@ -105,6 +106,13 @@ def cards_section(assessment: Assessment) -> Section:
     return Section("", cards, layout="cards")
 
 
+def _direction(test: GroupTest) -> str:
+    """A small p-value may be for a group that is better served than the rest."""
+    if not is_clear(test.p_value):
+        return ""
+    return "worse" if test.worse else "better"
+
+
 def _group_table(side: SideName, groups: Sequence[GroupScore], public: bool) -> Table:
     """A `public` one has coarser intervals, and no counts of people."""
     digits, name = 4 if public else 6, f"groups-{side}"
@@ -113,7 +121,7 @@ def _group_table(side: SideName, groups: Sequence[GroupScore], public: bool) -> 
             group.group,
             Noted(number(group.discrimination), span(test.interval, digits)),
             Noted(number(test.gap), span(test.gap_interval, digits)),
-            p_text(test.p_value),
+            Noted(p_text(test.p_value), _direction(test)),
             Noted(f"{group.pairs:,}", "" if public else f"{test.effective_people:.0f}"),
         ]
         for group in groups
