@@ -198,14 +198,20 @@ def test_a_row_may_name_a_file_with_no_extension(table):
 
 
 def test_a_row_gets_its_own_photo_and_not_a_namesake(table):
-    """Some photos lie in a folder that the rows do not name, beside masks of another type."""
+    """The photos lie in a folder that the rows do not name, beside masks of another type."""
     for name in ("more", "masks"):
         table.with_name(name).mkdir()
-    for number in range(80, 120):
+    for number in range(120):
         table.with_name(f"{number}.png").rename(table.parent / f"more/{number}.png")
         Image.new("L", (4, 4)).save(table.parent / f"masks/{number}.bmp")
     data = load_dataset("csv", table, sensitive="race")
     assert (len(data.labels), data.warnings) == (120, [])
+
+
+def test_a_missing_photo_is_not_replaced_by_one_from_elsewhere(table):
+    table.with_name("masks").mkdir()
+    table.with_name("7.png").rename(table.parent / "masks/7.png")
+    assert len(load_dataset("csv", table, sensitive="race").labels) == 119
 
 
 def test_the_target_may_vary_within_a_persons_folder(tmp_path):

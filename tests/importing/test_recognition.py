@@ -337,14 +337,22 @@ def test_a_table_must_name_the_people_of_both_sides():
     assert "nothing shows who" in refused("pairs", write("{a} x{u}.jpg"), *TABLE)
 
 
-@pytest.mark.parametrize("ids", ["{a},{b}", "{t},{u}", "all/{a},all/{b}"])
+@pytest.mark.parametrize("ids", ["{a},{b}", "{t},{u}", "all/{a},all/{b}", "{t}.0,{u}.0"])
 def test_scores_beside_ids_must_be_in_the_order_of_the_list(ids):
-    labels = write(ids.replace("all/", "") + ",{l}", "img1,img2,label")
+    labels = write(ids.replace("all/", "").replace(".0", "") + ",{l}", "img1,img2,label")
     command = ["trials", labels, "--scores", "scores.csv"]
     write(ids + ",{s}", "img1,img2,score", "scores.csv", TRIALS[1:] + TRIALS[:1])
     assert "not in the order" in refused(*command)
     write(ids + ",{s}", "img1,img2,score", "scores.csv")
     assert scored(imported(*command))["accuracy"] == literal()["accuracy"]
+
+
+@pytest.mark.parametrize("other", ["ok", "pair-{t}-{u}", "{i}", "said-{l}"])
+def test_other_columns_beside_the_scores_show_no_order(other):
+    labels = write("{t},{u},{l}", "img1,img2,label")
+    write(other + ",{s}", "note,score", "scores.csv")
+    made = imported("trials", labels, "--scores", "scores.csv")
+    assert scored(made)["accuracy"] == literal()["accuracy"]
 
 
 def test_under_a_header_the_last_column_of_pyeers_files_is_no_score():

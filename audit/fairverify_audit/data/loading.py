@@ -18,13 +18,12 @@ from .layouts import LAYOUTS, csv, left_out
 
 
 def _photos(root: Path, names: list[str]) -> list[Path | None]:
-    """The very file that a row names, even with no photo's extension, or else its match."""
-    paths = {name: root / name for name in names}
-    exact = {path for path in paths.values() if path.is_file() and path.is_relative_to(root)}
-    others = [name for name, path in paths.items() if path not in exact]
-    matches = zip(others, find_photos(root, others) if others else [], strict=True)
-    matched = {name: None if photo in exact else photo for name, photo in matches}
-    return [matched.get(name, paths[name]) for name in names]
+    """A row may name a file that has no photo's extension."""
+    exact = (root / name for name in names)
+    return [
+        photo or (path if path.is_file() and path.is_relative_to(root) else None)
+        for photo, path in zip(find_photos(root, names), exact, strict=True)
+    ]
 
 
 def _content(path: Path | None) -> str | None:

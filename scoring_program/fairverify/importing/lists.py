@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
+from ..io.numbers import integer_spelling
 from ..io.terminal import progress
 from ..io.zips import is_litter
+from ..labels.image_ids import match_images
 from ..metrics.arrays import Array
 from .cells import names_a_distance
 from .layouts import cfp, rfw
 from .pair_list import PairList, with_slash
 from .recognition import read_labelled, read_list
-from .sheet import FEW_VALUES
 from .source import ListOptions, Source, read_numbers, score_columns
 
 _FEW_CLASHES = 0.1  # of the rows. With more, samples are numbered within each person
@@ -105,23 +106,25 @@ def _with_labels(pairs: PairList, path: Path) -> PairList:
 
 
 def _require_same_order(pairs: PairList, file: Source) -> None:
-    """Scores are joined by row. A column that may name samples must then follow one side's."""
-    sheet, samples = file.sheet, set(pairs.samples.words)
+    """Scores are joined by row, so a column that names the samples must name each row's own."""
+    sheet, sides = file.sheet, pairs.samples.codes
+    samples = [integer_spelling(sample) or sample for sample in pairs.samples.words]
+
+    def places(words: Sequence[str]) -> Array:
+        return match_images([integer_spelling(word) or word for word in words], samples).rows
+
     for name, kind in sheet.kinds.items():
-        cells = set(sheet.cells(name))
-        if kind == "text" or (kind == "whole" and len(cells) > FEW_VALUES and cells <= samples):
-            column = sheet.read([name])[name]
-            known = pd.Index(pairs.samples.words).get_indexer(pd.Index(column.words))[column.codes]
-            if not any(
-                ((known < 0) | (known == side)).all()
-                and pd.Series(column.codes).groupby(side).nunique().max() == 1
-                for side in pairs.samples.codes
-            ):
-                raise FairverifyError(
-                    f"{file.path}: its column {quote(name)} shows that its rows are not in the "
-                    f"order of {pairs.name}. Give {file.path} as the list, and any labels with "
-                    "--labels. If the rows are in that order, remove the column."
-                )
+        if (places(list(set(sheet.cells(name)))) < 0).any():
+            continue
+        column = sheet.read([name])[name]
+        named = places(column.words)[column.codes]
+        # Any small whole numbers may pass for samples, but not each as often as on one side.
+        names_samples = kind == "text" or (np.sort(named) == np.sort(sides)).all(axis=1).any()
+        if names_samples and not (named == sides).any(axis=0).all():
+            raise FairverifyError(
+                f"{file.path}: its column {quote(name)} shows that its rows are not in the order "
+                f"of {pairs.name}. Give {file.path} as the list, and any labels with --labels."
+            )
 
 
 def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
@@ -138,13 +141,13 @@ def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
                     f"{file.path}: it has {len(scores):,} scores, for {len(pairs):,} pairs. Give "
                     "the list that was scored."
                 )
-            if column and pairs.has_ids:
-                _require_same_order(pairs, file)
             name = file.path.stem if are_distinct else str(file.path)
             name = f"{name} {column}" if len(columns) > 1 else name
             pairs.scores[name] = scores
             pairs.distances.update([name] if names_a_distance(column) else [])
             said.append(f"{column} of {file.path}" if column else str(file.path))
+        if any(columns) and pairs.has_ids:
+            _require_same_order(pairs, file)
     return replace(
         pairs, read_as=replace(pairs.read_as, score=", ".join(filter(None, said)) or None)
     )
