@@ -32,14 +32,16 @@ def tally(**groups):
     return Tally(list(groups), errors, pairs, variance, people, variance, pairs)
 
 
-def finding(fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER):
+def finding(
+    fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER, compared=()
+):
     tallies = PerError(*(tally(**EVEN | (own or {})) for own in (fmr, fnmr)))
     errors = SimpleNamespace(
         operating=tallies,
         fnmr=missed,
         every_group=[point],
         mostly_failed=lambda _: False,
-        system=SimpleNamespace(compared={}),
+        system=SimpleNamespace(compared=dict(compared)),
     )
     return conclude(errors, scores, list(small), False, systems)
 
@@ -152,6 +154,30 @@ def test_no_gap_says_what_could_be_hidden():
     assert "\u201cd" not in words(found, least=100)
     assert finding({"d": (20, 1000, 1.2)}).bound.fmr is None  # one person has most of its pairs
     assert finding({"d": (0, 0, 0)}).bound.fmr < found.bound.fmr  # it has no rate to bound
+
+
+@pytest.mark.parametrize(
+    ("compared", "is_clear"),
+    [({}, True), ({"a": 0.9, "b": 0.9}, True), ({"a": 0.1, "b": 0.1}, False), ({"c": 0.1}, True)],
+    ids=["no failures", "too few to explain it", "enough to explain it", "in the higher group"],
+)
+def test_failures_excuse_only_a_gap_that_they_could_make(compared, is_clear):
+    assert finding({"c": (120, 1000)}, compared=compared).fmr.clear == is_clear
+
+
+def test_the_lowest_group_exceeds_none():
+    ratios = Ratios.of(tally(a=(60, 1000), b=(20, 1000)), 1)
+    assert ratios.p_values() == {"a": ratios.widest().p_value, "b": 1}
+
+
+def test_a_steady_group_borrows_the_design_effect_of_the_others():
+    """`a`'s errors come ten at a time, through people who resemble many others."""
+    plain = tally(a=(100, 10_000), b=(100, 10_000), c=(5, 10_000))
+    clustered = replace(plain, variance=plain.variance * [10, 1, 1])
+    independent, lent = plain.variance.sum(), 9 * plain.variance[0]
+    share = 4 * 0.0005 / np.average([0.01, 0.01, 0.0005], weights=plain.errors)
+    expected = [10, 1 + lent / independent, 1 + share * lent / independent]
+    assert clustered.design_effects() == pytest.approx(expected)
 
 
 def test_one_person_is_not_a_group():
