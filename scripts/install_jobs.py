@@ -14,6 +14,7 @@ from failures import require
 from install_samples import Samples
 
 TINY = ["--backbone", "timm/test_resnet", "--weights", "none", "--size", 32, "--device", "cpu"]
+YUNET_COMMIT = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 
 
 def run(
@@ -87,13 +88,18 @@ def core(fairverify: Installed) -> Outcome:
 
 def embed(fairverify: Installed) -> Outcome:
     """With no network: the model and the real detector come by name, from the hub's cache."""
-    samples, cache, commit = fairverify.samples, fairverify.folder / "hub", "0" * 40
+    samples, cache = fairverify.samples, fairverify.folder / "hub"
     model, *options = samples.model
-    for name, file in (("ours--faces", model), ("opencv--face_detection_yunet", samples.detector)):
-        (folder := cache / f"models--{name}/snapshots/{commit}").mkdir(parents=True)
-        shutil.copy(file, folder)
-        (folder.parents[1] / "refs").mkdir()
-        (folder.parents[1] / "refs/main").write_text(commit)
+    # As a download leaves them: the model under the main branch, and YuNet under its pinned commit.
+    named, commit = cache / "models--ours--faces", "0" * 40
+    for file, snapshot in (
+        (model, named / "snapshots" / commit),
+        (samples.detector, cache / "models--opencv--face_detection_yunet/snapshots" / YUNET_COMMIT),
+    ):
+        snapshot.mkdir(parents=True)
+        shutil.copy(file, snapshot)
+    (named / "refs").mkdir()
+    (named / "refs/main").write_text(commit)
     if not samples.is_real:  # a stand-in has not the default detector's checksum
         options += ["--detector", samples.detector]
     offline = replace(fairverify, settings={"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"})
