@@ -19,7 +19,6 @@ from fairverify.io.ids import IdIndex
 from fairverify.io.protocol import Protocol
 from fairverify.io.template import Template, write_pairs
 from fairverify.metrics.arrays import Array, factorize, unordered_key
-from fairverify.metrics.matcher import Matcher
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ANNOTATIONS = Path(os.environ.get("ANNOTATIONS", SHARED / "data/fairfacerec/train_annotations.csv"))
@@ -81,10 +80,6 @@ class Targets:
 
     def finish(self):
         sys.exit(1 if self.missed else 0)
-
-
-def pair_cosines(vectors, first, second):
-    return Matcher.of(vectors, np.arange(len(vectors)), None, False).scores(first, second)
 
 
 def covers(interval, value):

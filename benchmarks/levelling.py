@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairverify import FaultyReferenceError, Reference
-from fairverify.metrics.cosines import unit_rows
+from fairverify.metrics.cosines import pair_dots, unit_rows
 from fairverify.metrics.scores import measure
 from fairverify.scoring.submission import read_predictions
 from fairverify_organizer.building.phases import scorable, split_people
@@ -19,7 +19,7 @@ from fairverify_organizer.building.reserve import deal, dealt_pairs
 from fairverify_organizer.leaderboard.levelling import GroupAreas
 from fairverify_organizer.leaderboard.results import Contender, Merit
 from fairverify_organizer.leaderboard.standings import Rule, rank_entries
-from harness import SHARED, Targets, pair_cosines
+from harness import SHARED, Targets
 from probing import fairverify
 from ranking import MODELS, lfw
 
@@ -79,7 +79,7 @@ def levelling_noise(reference, vectors, group, rng):
     pairs, design, worst = reference.template, reference.design, None
     for _ in range(30):
         noisy = unit_rows(vectors + sizes[group, None] * noise)
-        placed = measure(design, pair_cosines(noisy, pairs.first, pairs.second)).placements
+        placed = measure(design, pair_dots(noisy, pairs.first, pairs.second)).placements
         sides = [(np.flatnonzero(design.positive == side), side) for side in (True, False)]
         aucs = sum(
             pd.Series(placed.shares(*side)).groupby(design.group[side[0]]).mean() for side in sides
@@ -109,7 +109,7 @@ def on_lfw(outcomes, rng):
             pairs, noise = reference.template, unit_rows(rng.normal(size=vectors.shape))
 
             def scores(changed, pairs=pairs):
-                return pair_cosines(unit_rows(changed), pairs.first, pairs.second)
+                return pair_dots(unit_rows(changed), pairs.first, pairs.second)
 
             for name, strength in (("levelled", 1), ("half levelled", 0.5)):
                 copy = scores(vectors + strength * sizes * noise)

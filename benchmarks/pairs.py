@@ -19,6 +19,7 @@ from fairverify.demo.simulate import Verifier
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
 from fairverify.metrics.arrays import unordered_key
+from fairverify.metrics.cosines import pair_dots
 from fairverify.metrics.sampling import same_group_pairs
 from fairverify.scoring.assessment import assess_entry, with_intervals
 from fairverify.scoring.submission import Predictions
@@ -29,7 +30,6 @@ from harness import (
     FAIRVERIFY,
     SHARED,
     Targets,
-    pair_cosines,
     random_pairs,
     real_annotations,
 )
@@ -135,7 +135,7 @@ def real_cost():
         references = [with_pairs(images, draw()) for _ in range(3)]
         for name, vectors in zip(MODELS, models, strict=True):
             figures = [
-                precision(ref, pair_cosines(vectors, ref.template.first, ref.template.second))
+                precision(ref, pair_dots(vectors, ref.template.first, ref.template.second))
                 for ref in references
             ]
             describe(f"All of LFW, {name}, {title}", references, figures)

@@ -17,14 +17,14 @@ from fairverify.io.embeddings import Embeddings
 from fairverify.io.ids import IdIndex
 from fairverify.io.template import Template
 from fairverify.io.terminal import progress
-from fairverify.metrics.cosines import unit_rows
+from fairverify.metrics.cosines import pair_dots, unit_rows
 from fairverify.metrics.sampling import deal_people
 from fairverify.metrics.scores import measure
 from fairverify_organizer.building.pairing import choose_pairs
 from fairverify_organizer.building.target import EveryGroup
 from fairverify_organizer.leaderboard.results import Merit
 from fairverify_organizer.leaderboard.standings import Rule
-from harness import FAIRVERIFY, SHARED, pair_cosines
+from harness import FAIRVERIFY, SHARED
 
 TRIES = 200
 MODELS = ("edgeface_xs", "mobilefacenet", "mobilefacenet_casia")
@@ -70,7 +70,7 @@ def winners(images, chosen, vectors, rng):
     first, second = choose_pairs(images, chosen, 1_000_000, rng)
     design = Reference(images, Template(IdIndex(images.ids), first, second)).design
     design.require_defined()
-    scores = {name: pair_cosines(units, first, second) for name, units in vectors.items()}
+    scores = {name: pair_dots(units, first, second) for name, units in vectors.items()}
     table = {name: Merit(measure(design, cosines).scores) for name, cosines in scores.items()}
     leaders = {}
     for title, rule in RULES.items():

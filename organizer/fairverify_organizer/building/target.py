@@ -10,7 +10,13 @@ from fairverify.io.rules import WORST_GROUP, PhaseRules
 from fairverify.metrics.arrays import Array, rows_by_code
 from fairverify.metrics.design import Design
 from fairverify.metrics.placements import Placements
-from fairverify.metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, RankedScores, can_show
+from fairverify.metrics.ranked import (
+    FEWEST_FALSE_MATCHES,
+    USUAL_FMR,
+    RankedScores,
+    allowed_matches,
+    can_show,
+)
 from fairverify.metrics.worst_group import WorstGroup, left_out_warnings, worst_group
 
 _TARGETS = (USUAL_FMR, 1e-2, 1e-1)
@@ -21,14 +27,15 @@ class EveryGroup:
 
     def __init__(self, design: Design, fmr: float) -> None:
         self.fmr, self.left_out = fmr, list[str]()
-        self._groups = []  # each one's name, its rows, and which of those are positive
+        self._groups = []  # each one's name, and the rows of its mated and its non-mated pairs
         names, sizes = design.group_names, design.negatives_by_group()
         for code, rows in enumerate(rows_by_code(design.group, len(names))):
             if can_show(sizes[code], fmr):
-                self._groups.append((names[code], rows, design.positive[rows]))
+                is_mated = design.positive[rows]
+                self._groups.append((names[code], rows[is_mated], rows[~is_mated]))
             elif len(rows):
                 self.left_out.append(names[code])
-        if not any(positive.any() for _, _, positive in self._groups):
+        if not any(len(mated) for _, mated, _ in self._groups):
             raise FaultyReferenceError(
                 f"At an FMR of {fmr:g}, a group needs {FEWEST_FALSE_MATCHES / fmr:,.0f} negative "
                 f"pairs and a positive one. The largest has {sizes.max(initial=0):,} negative "
@@ -38,14 +45,20 @@ class EveryGroup:
 
     def mean_auc(self, scores: Array) -> float:
         """Of each group on its own pairs. Unlike the overall AUC, no shift of a group raises it."""
-        known = [(positive, scores[rows]) for _, rows, positive in self._groups if positive.any()]
-        return float(np.mean([Placements.of(*group).auc() for group in known]))
+        aucs = []
+        for _, mated, non_mated in self._groups:
+            if len(mated):
+                rows = np.concatenate([mated, non_mated])
+                aucs.append(Placements.of(np.arange(len(rows)) < len(mated), scores[rows]).auc())
+        return float(np.mean(aucs))
 
     def worst(self, scores: Array) -> WorstGroup:
         groups = []
-        for name, rows, positive in self._groups:
-            mated, non_mated = np.sort(scores[rows[positive]]), np.sort(scores[rows[~positive]])
-            groups.append(RankedScores(name, mated, non_mated[::-1], len(non_mated)))
+        for name, mated, non_mated in self._groups:
+            # Only the non-mated scores down to the group's own cut need sorting.
+            lowest = max(len(non_mated) - 1 - int(allowed_matches(len(non_mated), self.fmr)), 0)
+            tail = np.sort(np.partition(scores[non_mated], lowest)[lowest:])[::-1]
+            groups.append(RankedScores(name, np.sort(scores[mated]), tail, len(non_mated)))
         return worst_group(groups, self.fmr)
 
 
