@@ -6,6 +6,7 @@ import numpy as np
 
 from ..encoding import Hidden, Inline
 from ..errors import Notice
+from ..metrics.arrays import Array
 from ..metrics.folds import Spread, accuracy_spread
 from ..metrics.ranked import ByStratum, RankedSystem, can_show, cut_below, rank_listed
 from ..metrics.rates import Curve, FairnessSummaries, fairness_summaries, highest_over_lowest
@@ -15,6 +16,7 @@ from ..stats.finding import Finding
 from ..stats.inference import Inference
 from ..stats.performance import Performance
 from ..stats.ratios import ErrorShares
+from ..stats.tallies import adjusted_tally
 from ..stats.worst_group import usual_target
 
 FMR_TARGETS = (1e-2, 1e-3, 1e-4, 1e-5)
@@ -127,11 +129,24 @@ def _every_group_target(system: RankedSystem, inference: Inference | None) -> fl
     return usual_target(sizes, strictest=min(_ample_targets(system, len(sizes)), default=1e-2))
 
 
+def _adjusted_effects(listed: "ListedErrors", kind: ErrorName, cut: float) -> Array:
+    """Each group's design effect under like conditions."""
+    performance, design = listed.performance, listed.measured.design
+    if not (listed.inference and design.stratum.any()):  # there are no conditions
+        return performance.tallies(cut)[kind].design_effects()
+    clusters, placements = listed.inference.sides[kind == "fmr"], listed.measured.placements
+    is_accepted = (placements.values > cut).take(placements.level.take(clusters.cells.rows))
+    names = design.names(clusters.cells)
+    tally = adjusted_tally(names, clusters, is_accepted != clusters.cells.positive)
+    by_name = dict(zip(names, tally.design_effects(), strict=True))
+    return np.array([by_name.get(group.name, 1) for group in performance.system.groups])
+
+
 def _group_errors(
-    performance: Performance, kind: ErrorName, cut: float
+    listed: "ListedErrors", kind: ErrorName, cut: float
 ) -> tuple[list[GroupErrors], float | None]:
     """Each group's, and the most times the others' rate that any group's could be."""
-    system = performance.system
+    system = listed.performance.system
     if not system.groups:
         return [], None
     errors, pairs = system.counts(kind, cut)
@@ -139,20 +154,19 @@ def _group_errors(
     adjusted = ErrorShares.of([system.by_stratum(group, kind, cut) for group in system.groups])
     intervals = plain_intervals = adjusted_intervals = list[Interval | None]([None] * len(pairs))
     bound = None
-    if performance.bootstrap:  # or the people are not known
-        tally = performance.tallies(cut)[kind]
-        intervals, effects = tally.intervals(), tally.design_effects()
-        plain_intervals, adjusted_intervals = plain.intervals(effects), adjusted.intervals(effects)
-        bound = adjusted.largest_hidden(effects)
+    if listed.inference:  # or the people are not known
+        tally, effects = listed.performance.tallies(cut)[kind], _adjusted_effects(listed, kind, cut)
+        intervals, plain_intervals = tally.intervals(), plain.intervals(tally.design_effects())
+        adjusted_intervals, bound = adjusted.intervals(effects), adjusted.largest_hidden(effects)
     rates = [group.rate(kind, cut) for group in system.groups]
     ratios = plain.ratios(), plain_intervals, adjusted.ratios(), adjusted_intervals
     rows = zip(errors.tolist(), pairs.tolist(), rates, intervals, *ratios, strict=True)
     return [GroupErrors(*row) for row in rows], bound
 
 
-def _at_cut(performance: Performance, cut: float, point: OperatingPoint) -> ThresholdRates:
-    system = performance.system
-    (fmr, fmr_bound), (fnmr, fnmr_bound) = (_group_errors(performance, k, cut) for k in ERRORS)
+def _at_cut(listed: "ListedErrors", cut: float, point: OperatingPoint) -> ThresholdRates:
+    system = listed.performance.system
+    (fmr, fmr_bound), (fnmr, fnmr_bound) = (_group_errors(listed, k, cut) for k in ERRORS)
     return ThresholdRates(
         point,
         list(map(GroupRates, [group.name for group in system.groups], map(PerError, fmr, fnmr))),
@@ -180,6 +194,8 @@ def _p_value(finding: Finding | None, kind: ErrorName) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class ListedErrors:
+    measured: Measurement
+    inference: Inference | None
     performance: Performance
     curve: Curve
     point: OperatingPoint
@@ -223,7 +239,8 @@ class ListedErrors:
         target = fmr or _every_group_target(system, inference)
         targets = [target] if target and measured.design.sides[0].defined else []
         bootstrap = inference.bootstrap(seed) if inference else None
-        return cls(Performance(system, cut, targets, bootstrap), curve, point, warnings)
+        performance = Performance(system, cut, targets, bootstrap)
+        return cls(measured, inference, performance, curve, point, warnings)
 
     @property
     def tells_pairs_apart(self) -> bool:
@@ -237,7 +254,7 @@ class ListedErrors:
         shown = {
             rate: _at_fmr(system, rate) for rate in targets if can_show(everyone.negatives, rate)
         }
-        operating = _at_cut(performance, cut, self.point)
+        operating = _at_cut(self, cut, self.point)
         groups = [_tested(group, finding) for group in operating.groups]
         p_value = PerError.of(lambda kind: _p_value(finding, kind))
         return Rates(
@@ -255,7 +272,7 @@ class ListedErrors:
             summaries=fairness_summaries(*(system.counts(kind, cut) for kind in ERRORS)),
             spread=accuracy_spread(group.accuracy for group in groups),
             by_threshold=[
-                _at_cut(performance, everyone.cut(target), shown[target])
+                _at_cut(self, everyone.cut(target), shown[target])
                 for target in _OTHER_THRESHOLDS
                 if target in shown and _reaches(system, target)
             ],

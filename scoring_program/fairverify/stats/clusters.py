@@ -105,6 +105,10 @@ class Clusters:
         wide, narrow = (combine(self.by_cell(residuals * sums)) for sums in self._linked(residuals))
         return np.maximum(np.maximum(wide, narrow), 0)
 
+    def narrow_variance(self, residuals: Array) -> Array:
+        """For each group, were only the pairs of the very same people correlated."""
+        return np.maximum(self.by_group(self.by_cell(residuals * self._linked(residuals)[1])), 0)
+
     def leverage(self, weight: Array) -> Array:
         """For each pair, the share of its stratum's weight that its heavier person holds.
 
@@ -126,6 +130,12 @@ class Clusters:
         load = np.bincount(ends.ravel(), np.tile(weight, len(ends)), len(groups))
         by_group = np.split(load, np.cumsum(self.people_by_group()))[:-1]
         return np.array(list(map(effective_people, by_group)))
+
+    def most_linked(self) -> Array:
+        """For each group, the most pairs that can share a person with one of its pairs."""
+        (groups, ends), most = self._members, np.zeros(len(self.cells.groups))
+        np.maximum.at(most, groups, np.bincount(ends.ravel(), minlength=len(groups)))
+        return len(ends) * most
 
     def people_by_group(self) -> Array:
         return np.bincount(self._members[0], minlength=len(self.cells.groups))

@@ -14,7 +14,7 @@ import numpy as np
 from ..metrics.arrays import Array, divide
 from ..metrics.ranked import RankedPairs
 from ..metrics.shapes import ErrorName, Interval
-from .clusters import MOST_LEVERAGE, effective_people
+from .clusters import MOST_LEVERAGE, Clusters, effective_people
 from .intervals import intervals
 from .significance import ALPHA
 
@@ -122,3 +122,26 @@ def _count(group: RankedPairs, kind: ErrorName, cut: float) -> GroupCount:
 def tally(groups: Sequence[RankedPairs], kind: ErrorName, cut: float) -> Tally:
     names = [group.name for group in groups]
     return Tally.of(names, [_count(group, kind, cut) for group in groups])
+
+
+def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tally:
+    """In the strata that groups share, with the spread that the conditions leave unexplained.
+
+    The plain tally would not serve: its people may be others than those who are compared, and it
+    takes the errors of someone whose photos are all hard for one event.
+    """
+    weight = (clusters.shared | (len(names) == 1)).astype(float)
+    errors, pairs = clusters.by_cell(weight * is_error), clusters.by_cell(weight)
+    stratum_rate = divide(clusters.in_stratum(errors), clusters.in_stratum(pairs))
+    ratio = divide(clusters.by_group(errors), clusters.by_group(stratum_rate * pairs))
+    due = clusters.for_pairs(stratum_rate * ratio.take(clusters.cells.group))
+    residuals = weight * (is_error - due) / np.sqrt(1 - clusters.plain_leverage)
+    return Tally(
+        names,
+        errors=clusters.by_group(errors),
+        pairs=clusters.by_group(pairs),
+        variance=clusters.variance(residuals, clusters.by_group),
+        people=clusters.effective_people(weight),
+        narrow=clusters.narrow_variance(residuals),
+        largest_effect=clusters.most_linked(),
+    )

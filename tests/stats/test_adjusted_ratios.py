@@ -1,0 +1,84 @@
+"""The interval of a ratio under like conditions, on simulated people."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairverify
+from fairverify.metrics.cells import Cells
+from fairverify.metrics.design import People
+from fairverify.stats.clusters import Clusters
+from fairverify.stats.tallies import adjusted_tally
+from support import put
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
+
+
+def adjusted(folder, kind, blocks):
+    """Group a's errors and the bound. A block: group, light, pairs of each person, their errors."""
+    images, pairs = [], []
+    for block, (group, light, size, errors) in enumerate(blocks):
+        for person, wrong in enumerate(errors):
+            for pair in range(size):
+                for is_mated in (True, False):
+                    is_error = pair < wrong and is_mated == (kind == "fnmr")
+                    pairs.append((len(images), len(images) + 1, float(is_mated != is_error)))
+                    for end in (0, 0 if is_mated else 1):
+                        images.append((len(images), f"{block}-{person}-{end}", group, light))
+    images = pd.DataFrame(images, columns=["TEMPLATE_ID", "SUBJECT_ID", "kind", "light"])
+    pairs = pd.DataFrame(pairs, columns=["TEMPLATE_ID1", "TEMPLATE_ID2", "SCORE"])
+    put(folder / "images.csv", images.to_csv(index=False))
+    put(folder / "pairs.csv", pairs.drop(columns="SCORE").to_csv(index=False))
+    put(folder / "protocol.json", json.dumps({"protected": ["kind"], "legitimate": ["light"]}))
+    rates = fairverify.score(pairs, folder, threshold=0.5).to_dict()["rates"]
+    return rates["groups"][0][kind], rates["ratio_bound"][kind]
+
+
+@pytest.mark.parametrize("kind", ["fmr", "fnmr"])
+@pytest.mark.parametrize("lights", [("dim", "harsh"), (None, None)], ids=["unshared", "blank"])
+def test_pairs_that_are_not_compared_do_not_narrow_it(kind, lights, tmp_path):
+    clumped = [10] * 2 + [0] * 18
+    shared = [(group, light, 10, clumped) for group in "ab" for light in ("even", "flash")]
+    rest = [(group, light, 1, [0, 1] * 300) for group, light in zip("ab", lights, strict=True)]
+    alone, bound = adjusted(tmp_path / "alone", kind, shared)
+    joined, joined_bound = adjusted(tmp_path / "joined", kind, shared + rest)
+    assert joined["adjusted_ratio_interval"] == pytest.approx(alone["adjusted_ratio_interval"])
+    assert joined_bound == pytest.approx(bound)
+    # Four events in each group, and not forty: those would give 0.77 to 1.23.
+    assert joined["adjusted_ratio_interval"][0] < 0.35
+
+
+@pytest.mark.parametrize("kind", ["fmr", "fnmr"])
+def test_errors_that_the_conditions_explain_do_not_widen_it(kind, tmp_path):
+    """Half of all pairs in dim light err, whoever is in them. So each error is an event."""
+    parts = ("even", 10, [0] * 60), ("dim", 10, [4, 5, 6] * 6)
+    errors, _ = adjusted(tmp_path, kind, [(group, *part) for group in "ab" for part in parts])
+    assert errors["adjusted_ratio_interval"] == pytest.approx([0.85, 1.15], abs=0.002)
+    assert errors["ratio_interval"][0] < 0.75
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tally_against_a_sum_over_every_two_pairs(seed):
+    rng, size = np.random.default_rng(seed), 200
+    group = rng.integers(2, size=size)
+    stratum = np.minimum(rng.integers(3, size=size), 1 + group)  # the last is of one group
+    ends = np.array([rng.choice(12, 2, replace=False) for _ in group]) + 12 * group[:, None]
+    is_error = rng.random(size) < 0.1 + 0.2 * stratum + 0.4 * (ends % 12 == 0).any(axis=1)
+    clusters = Clusters(Cells.of(False, group < 0, group, stratum, 1), People(*ends.T, 24))
+    tally = adjusted_tally(["a", "b"], clusters, is_error)
+    for code in (0, 1):
+        rows = np.flatnonzero((group == code) & (stratum < 2))
+        due = np.array([is_error[stratum == stratum[row]].mean() for row in rows])
+        residuals = is_error[rows] - due * is_error[rows].sum() / due.sum()
+        for place, row in enumerate(rows):
+            alike = ends[stratum == stratum[row]]
+            leverage = max((alike == person).sum() for person in ends[row]) / len(alike)
+            residuals[place] /= np.sqrt(1 - leverage)
+        common = np.array([[len({*one} & {*other}) for one in ends[rows]] for other in ends[rows]])
+        wide, narrow = (residuals @ (common >= least) @ residuals for least in (1, 2))
+        assert (tally.errors[code], tally.pairs[code]) == (is_error[rows].sum(), len(rows))
+        assert tally.variance[code] == pytest.approx(max(wide, narrow))
+        assert tally.narrow[code] == pytest.approx(narrow)
+        assert tally.largest_effect[code] == 2 * np.bincount(ends[group == code].ravel()).max()
