@@ -42,6 +42,7 @@ def test_pairs_that_are_not_compared_do_not_narrow_it(kind, lights, tmp_path):
     clumped = [10] * 2 + [0] * 18
     shared = [(group, light, 10, clumped) for group in "ab" for light in ("even", "flash")]
     rest = [(group, light, 1, [0, 1] * 300) for group, light in zip("ab", lights, strict=True)]
+    rest.append(("a", lights[0], 100, [0]))
     alone, bound = adjusted(tmp_path / "alone", kind, shared)
     joined, joined_bound = adjusted(tmp_path / "joined", kind, shared + rest)
     assert joined["adjusted_ratio_interval"] == pytest.approx(alone["adjusted_ratio_interval"])
@@ -55,8 +56,26 @@ def test_errors_that_the_conditions_explain_do_not_widen_it(kind, tmp_path):
     """Half of all pairs in dim light err, whoever is in them. So each error is an event."""
     parts = ("even", 10, [0] * 60), ("dim", 10, [4, 5, 6] * 6)
     errors, _ = adjusted(tmp_path, kind, [(group, *part) for group in "ab" for part in parts])
-    assert errors["adjusted_ratio_interval"] == pytest.approx([0.85, 1.15], abs=0.002)
+    # Half of 180 events give 0.85 to 1.15. Student's t for 18 people widens that a little.
+    assert errors["adjusted_ratio_interval"] == pytest.approx([0.84, 1.16], abs=0.005)
     assert errors["ratio_interval"][0] < 0.75
+
+
+@pytest.mark.parametrize(
+    ("kind", "ours", "theirs"),
+    [
+        ("fmr", [9], [0]),
+        ("fmr", [0], [9]),
+        ("fnmr", [9], [0]),
+        ("fnmr", [0], [9]),
+        ("fnmr", [9, 10], [0, 1]),
+    ],
+)
+def test_a_person_or_two_in_a_hard_stratum_show_no_gap(kind, ours, theirs, tmp_path):
+    easy = [(group, "even", 10, [0] * 30) for group in "ab"]
+    errors, _ = adjusted(tmp_path, kind, [*easy, ("a", "dim", 10, ours), ("b", "dim", 10, theirs)])
+    low, high = errors["adjusted_ratio_interval"]
+    assert low < 1 < high
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -78,7 +97,10 @@ def test_the_tally_against_a_sum_over_every_two_pairs(seed):
             residuals[place] /= np.sqrt(1 - leverage)
         common = np.array([[len({*one} & {*other}) for one in ends[rows]] for other in ends[rows]])
         wide, narrow = (residuals @ (common >= least) @ residuals for least in (1, 2))
+        narrow = max(narrow, len(rows) * is_error[rows].var())
+        load = np.bincount(ends[rows].ravel(), due.repeat(2))
+        assert tally.people[code] == pytest.approx(load.sum() ** 2 / (load @ load))
         assert (tally.errors[code], tally.pairs[code]) == (is_error[rows].sum(), len(rows))
         assert tally.variance[code] == pytest.approx(max(wide, narrow))
         assert tally.narrow[code] == pytest.approx(narrow)
-        assert tally.largest_effect[code] == 2 * np.bincount(ends[group == code].ravel()).max()
+        assert tally.largest_effect[code] == 2 * np.bincount(ends[rows].ravel()).max()

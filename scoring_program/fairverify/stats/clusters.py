@@ -107,7 +107,7 @@ class Clusters:
 
     def narrow_variance(self, residuals: Array) -> Array:
         """For each group, were only the pairs of the very same people correlated."""
-        return np.maximum(self.by_group(self.by_cell(residuals * self._linked(residuals)[1])), 0)
+        return self.by_group(self.by_cell(residuals * self._linked(residuals)[1]))
 
     def leverage(self, weight: Array) -> Array:
         """For each pair, the share of its stratum's weight that its heavier person holds.
@@ -131,10 +131,10 @@ class Clusters:
         by_group = np.split(load, np.cumsum(self.people_by_group()))[:-1]
         return np.array(list(map(effective_people, by_group)))
 
-    def most_linked(self) -> Array:
+    def most_linked(self, weight: Array) -> Array:
         """For each group, the most pairs that can share a person with one of its pairs."""
         (groups, ends), most = self._members, np.zeros(len(self.cells.groups))
-        np.maximum.at(most, groups, np.bincount(ends.ravel(), minlength=len(groups)))
+        np.maximum.at(most, groups, np.bincount(ends.ravel(), np.tile(weight, len(ends))))
         return len(ends) * most
 
     def people_by_group(self) -> Array:
