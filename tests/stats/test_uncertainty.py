@@ -74,7 +74,7 @@ def test_the_variance_sums_over_all_pairs_that_share_a_person(positive):
     for i, j in np.ndindex(150, 150):
         if {first[i], second[i]} & {first[j], second[j]}:
             literal[first[i] % 2] += residuals[i] * residuals[j]
-    assert clusters.variance(residuals, clusters.by_group) == pytest.approx(literal)
+    assert clusters.variances(residuals, clusters.by_group)[0] == pytest.approx(literal)
 
 
 def test_p_values_ignore_the_scale_of_the_scores(reference):

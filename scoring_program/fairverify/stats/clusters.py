@@ -99,15 +99,14 @@ class Clusters:
         # The pairs of the same two people are in both totals, and must count once.
         return totals.take(first) + totals.take(second) - same, same
 
-    def variance(self, residuals: Array, combine: Callable[[Array], Array]) -> Array:
-        """The variance of sums of residuals. `combine` turns the cells' parts into the groups'."""
+    def variances(self, residuals: Array, combine: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """The variance of sums of residuals, and its part from pairs of the very same people.
+
+        `combine` turns the cells' parts into the groups'.
+        """
         # Sharing one person cannot lower the variance, though by chance its estimate can.
         wide, narrow = (combine(self.by_cell(residuals * sums)) for sums in self._linked(residuals))
-        return np.maximum(np.maximum(wide, narrow), 0)
-
-    def narrow_variance(self, residuals: Array) -> Array:
-        """For each group, were only the pairs of the very same people correlated."""
-        return self.by_group(self.by_cell(residuals * self._linked(residuals)[1]))
+        return np.maximum(np.maximum(wide, narrow), 0), narrow
 
     def leverage(self, weight: Array) -> Array:
         """For each pair, the share of its stratum's weight that its heavier person holds.
@@ -124,18 +123,19 @@ class Clusters:
     def plain_leverage(self) -> Array:
         return self.leverage(np.ones(len(self._cell)))
 
-    def effective_people(self, weight: Array) -> Array:
-        """For each group."""
+    def _loads(self, weight: Array) -> list[Array]:
+        """For each group, the weight of each of its people's pairs."""
         groups, ends = self._members
         load = np.bincount(ends.ravel(), np.tile(weight, len(ends)), len(groups))
-        by_group = np.split(load, np.cumsum(self.people_by_group()))[:-1]
-        return np.array(list(map(effective_people, by_group)))
+        return np.split(load, np.cumsum(self.people_by_group()))[:-1]
+
+    def effective_people(self, weight: Array) -> Array:
+        """For each group."""
+        return np.array(list(map(effective_people, self._loads(weight))))
 
     def most_linked(self, weight: Array) -> Array:
         """For each group, the most pairs that can share a person with one of its pairs."""
-        (groups, ends), most = self._members, np.zeros(len(self.cells.groups))
-        np.maximum.at(most, groups, np.bincount(ends.ravel(), np.tile(weight, len(ends))))
-        return len(ends) * most
+        return len(self._members[1]) * np.array([load.max() for load in self._loads(weight)])
 
     def people_by_group(self) -> Array:
         return np.bincount(self._members[0], minlength=len(self.cells.groups))

@@ -83,7 +83,7 @@ class Contrasts:
         residuals = self.weight * (values - clusters.stratum_means(values, self.weight))
         excess = clusters.by_group(clusters.by_cell(residuals))
         restored = residuals / np.sqrt(1 - clusters.leverage(self.weight))
-        spread, plain = clusters.variance(
+        (spread, plain), _ = clusters.variances(
             restored, lambda parts: np.stack([self.combine(parts), clusters.by_group(parts)])
         )
         return excess, spread, float(plain.sum())

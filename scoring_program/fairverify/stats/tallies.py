@@ -130,16 +130,16 @@ def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tal
     The plain tally would not serve: its people may be others than those who are compared, and it
     takes the errors of someone whose photos are all hard for one event.
     """
-    weight = (clusters.shared | (len(names) == 1)).astype(float)
+    weight = clusters.shared.astype(float)
     cell_errors, cell_pairs = clusters.by_cell(weight * is_error), clusters.by_cell(weight)
     errors, pairs = clusters.by_group(cell_errors), clusters.by_group(cell_pairs)
     stratum_rate = divide(clusters.in_stratum(cell_errors), clusters.in_stratum(cell_pairs))
     ratio = divide(errors, clusters.by_group(stratum_rate * cell_pairs))
     due = clusters.for_pairs(stratum_rate * ratio.take(clusters.cells.group))
     residuals = weight * (is_error - due) / np.sqrt(1 - clusters.plain_leverage)
+    variance, narrow = clusters.variances(residuals, clusters.by_group)
     # A few people in a hard stratum may hold all the errors, and the fit then takes up their
     # spread. So it has a floor, and people count by the errors that their conditions bring.
-    narrow = np.maximum(clusters.narrow_variance(residuals), errors * (1 - divide(errors, pairs)))
-    variance = np.maximum(clusters.variance(residuals, clusters.by_group), narrow)
+    variance, narrow = np.maximum([variance, narrow], errors * (1 - divide(errors, pairs)))
     people = clusters.effective_people(clusters.for_pairs(stratum_rate))
     return Tally(names, errors, pairs, variance, people, narrow, clusters.most_linked(weight))
