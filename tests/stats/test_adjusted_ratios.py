@@ -61,21 +61,20 @@ def test_errors_that_the_conditions_explain_do_not_widen_it(kind, tmp_path):
     assert errors["ratio_interval"][0] < 0.75
 
 
-@pytest.mark.parametrize(
-    ("kind", "ours", "theirs"),
-    [
-        ("fmr", [9], [0]),
-        ("fmr", [0], [9]),
-        ("fnmr", [9], [0]),
-        ("fnmr", [0], [9]),
-        ("fnmr", [9, 10], [0, 1]),
-    ],
-)
+@pytest.mark.parametrize("kind", ["fmr", "fnmr"])
+@pytest.mark.parametrize(("ours", "theirs"), [([9], [0]), ([0], [9]), ([9, 10], [0, 1])])
 def test_a_person_or_two_in_a_hard_stratum_show_no_gap(kind, ours, theirs, tmp_path):
     easy = [(group, "even", 10, [0] * 30) for group in "ab"]
     errors, _ = adjusted(tmp_path, kind, [*easy, ("a", "dim", 10, ours), ("b", "dim", 10, theirs)])
     low, high = errors["adjusted_ratio_interval"]
     assert low < 1 < high
+
+
+@pytest.mark.parametrize("errors", [[0] * 12, [2, 1, 3], [5, 0, 1, 0, 2] * 4])
+def test_a_couple_who_meet_no_one_else_tell_no_more_than_one_person(errors, tmp_path):
+    blocks = [(group, "even", 10, errors) for group in "ab"]
+    fmr, fnmr = (adjusted(tmp_path / kind, kind, blocks)[0]["interval"] for kind in ("fmr", "fnmr"))
+    assert fmr[0] <= fnmr[0] + 1e-9 and fmr[1] >= fnmr[1] - 1e-9
 
 
 @pytest.mark.parametrize("seed", range(3))

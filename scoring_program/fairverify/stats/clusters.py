@@ -17,9 +17,13 @@ _MOST_LINKS = 20
 MOST_LEVERAGE = 0.99
 
 
+def effective_count(total: Array | float, squares: Array | float) -> Array:
+    """How many units of equal weight would carry the same information (Kish's formula)."""
+    return divide(np.square(total, dtype=float), np.asarray(squares))
+
+
 def effective_people(load: Array) -> float:
-    """How many people of equal weight would carry the same information (Kish's formula)."""
-    return float(load.sum() ** 2 / (load**2).sum()) if load.any() else 0.0
+    return float(effective_count(load.sum(), (load**2).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +136,11 @@ class Clusters:
     def effective_people(self, weight: Array) -> Array:
         """For each group."""
         return np.array(list(map(effective_people, self._loads(weight))))
+
+    def effective_couples(self, weight: Array) -> Array:
+        """For each group. A mated pair's couple is its one person."""
+        squares = self.variances(weight, self.by_group)[1]
+        return effective_count(self.by_group(self.by_cell(weight)), squares)
 
     def most_linked(self, weight: Array) -> Array:
         """For each group, the most pairs that can share a person with one of its pairs."""

@@ -14,7 +14,7 @@ import numpy as np
 from ..metrics.arrays import Array, divide
 from ..metrics.ranked import RankedPairs
 from ..metrics.shapes import ErrorName, Interval
-from .clusters import MOST_LEVERAGE, Clusters, effective_people
+from .clusters import MOST_LEVERAGE, Clusters, effective_count, effective_people
 from .intervals import intervals
 from .significance import ALPHA
 
@@ -33,7 +33,7 @@ class GroupCount(NamedTuple):
     errors: float
     pairs: float
     variance: float  # of the errors, over people
-    people: float  # the effective number
+    people: float  # the effective number, or that of the couples if they are fewer
     narrow: float  # the part of the variance from pairs that share all their people
     largest_effect: float  # that could be, were all of one person's pairs to err together
 
@@ -116,7 +116,8 @@ def _count(group: RankedPairs, kind: ErrorName, cut: float) -> GroupCount:
     # A couple is in both of its people's totals, and must count once.
     wide = _spread(group.by_person(errors), met, errors, pairs) - narrow
     largest = 2 * met.max()  # a pair errs through either person
-    return GroupCount(errors, pairs, max(wide, narrow), effective_people(met), narrow, largest)
+    people = min(effective_people(met), float(effective_count(pairs, squares)))
+    return GroupCount(errors, pairs, max(wide, narrow), people, narrow, largest)
 
 
 def tally(groups: Sequence[RankedPairs], kind: ErrorName, cut: float) -> Tally:
@@ -141,5 +142,6 @@ def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tal
     # A few people in a hard stratum may hold all the errors, and the fit then takes up their
     # spread. So it has a floor, and people count by the errors that their conditions bring.
     variance, narrow = np.maximum([variance, narrow], errors * (1 - divide(errors, pairs)))
-    people = clusters.effective_people(clusters.for_pairs(stratum_rate))
+    risk = clusters.for_pairs(stratum_rate)
+    people = np.minimum(clusters.effective_people(risk), clusters.effective_couples(risk))
     return Tally(names, errors, pairs, variance, people, narrow, clusters.most_linked(weight))
