@@ -66,9 +66,10 @@ SHARP = [t | {"s": t["s"] + 3 * t["l"], "d": t["d"] - 3 * t["l"]} for t in TRIAL
 
 
 @pytest.mark.parametrize(("key", "title"), [("s", "score"), ("d", "distance")])
-def test_scores_can_bear_out_that_the_folder_is_the_person(key, title):
-    made = imported("trials", write(f"{{a}} {{b}} {{{key}}}", f"a b {title}", trials=SHARP))
-    assert made["people"] == 12 and "people-from-folders" in made["warning_codes"]
+def test_even_perfect_scores_do_not_show_that_the_folder_is_the_person(key, title):
+    write(f"{{a}} {{b}} {{{key}}}", f"a b {title}", trials=SHARP)
+    assert "--person-depth" in refused("trials", "list.txt")
+    assert imported("trials", "list.txt", "--person-depth", 1)["people"] == 12
 
 
 @pytest.mark.parametrize(

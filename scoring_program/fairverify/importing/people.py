@@ -20,7 +20,6 @@ from ..labels.table import LabelTable, at_rows
 from ..metrics.arrays import Array
 from .pair_list import PairList
 from .sample_files import read_people
-from .scored import bear_out
 from .source import ListOptions
 
 _DEEPEST = 12
@@ -73,22 +72,6 @@ def _from_names(samples: Sequence[str]) -> Iterator[Reading]:
                 yield Reading(f"each name up to its {end} {mark!r}", names, paths)
 
 
-def _from_folders(pairs: PairList, options: ListOptions) -> list[Reading]:
-    """PERSON/IMAGE, where only the scores can show that the folder is no group or camera."""
-    if pairs.if_no_people:
-        raise pairs.if_no_people
-    samples, reading = pairs.samples.words, _at_depth(pairs.samples.words, 1, True)
-    is_plain = all(sample.count("/") == 1 for sample in samples)
-    if not (is_plain and bear_out(pairs, reading.names, options.distances)):
-        return []
-    text = (
-        f"{pairs.name} has no labels, so each sample's folder was taken for its person, as in "
-        f"{quote(samples[0])}. If a person has several folders, give --labels or --samples."
-    )
-    pairs.warnings.append(Notice("people-from-folders", text))
-    return [reading]
-
-
 def readings_of(pairs: PairList, options: ListOptions) -> list[Reading]:
     samples = pairs.samples.words
     if options.samples:
@@ -101,7 +84,7 @@ def readings_of(pairs: PairList, options: ListOptions) -> list[Reading]:
         paths = list(map(_above, samples, names))
         return [Reading(pairs.read_as.person or "", names, paths, is_told=True)]
     if pairs.label is None and not options.subjects:
-        return _from_folders(pairs, options)
+        return []  # nothing could show that a folder is a person, and not a session or a group
     return list(_from_names(samples)) if pairs.has_ids else []
 
 
@@ -222,7 +205,6 @@ def find_people(
     table: LabelTable | None,
     attributes: Mapping[str, list[str]],
     protocol: Protocol,
-    options: ListOptions,
 ) -> Identities:
     """The table, if any, was joined to the `paths` of each reading."""
     keys = {join.way: at_rows(table.keys, join.rows) for join in table.joins} if table else {}
@@ -240,11 +222,11 @@ def find_people(
                 "rows, or the list's labels with --labels."
             )
         elif table.join.by_image and pairs.label is None:
-            readings = _from_folders(pairs, options)
+            readings = []
     if pairs.label is None:
         readings = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
         if not readings:
-            raise FairverifyError(
+            raise pairs.if_no_people or FairverifyError(
                 f"{pairs.name}: nothing shows who is in {quote(samples[0])}. Add the labels with "
                 "--labels, a row for each person with --subjects, or say where the people are with "
                 "--people, --samples or --person-depth (1 for the first folder)."

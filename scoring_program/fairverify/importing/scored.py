@@ -1,6 +1,6 @@
 """A list's scores: which way they run, what looks wrong with them, and those that failed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +14,6 @@ from .pair_list import PairList
 
 _UPSIDE_DOWN = 0.3  # an AUC below this is no weak system's, so the user must say the direction
 _TELLS_APART = 0.7  # below this AUC, a column with no title may be the wrong one
-_BEARS_OUT = 0.99  # an AUC. Groups taken for people reach 0.97 where half the pairs are mated
-_FEWEST_PEOPLE = 10  # fewer folders may be kinds of sensor, which scores do tell apart
 _DIRECTIONS = ("--distances", "--similarities")
 _FEWEST_STAND_INS = 5
 _FEWEST_JUDGED = 50  # pairs. Fewer may well have two values, or no error
@@ -30,16 +28,6 @@ def _auc(positive: Array, scores: Array) -> float | None:
     if (failed := np.isnan(scores)).any():
         positive, scores = positive[~failed], scores[~failed]
     return Placements.of(positive, scores).auc() if 0 < positive.sum() < len(positive) else None
-
-
-def bear_out(pairs: PairList, people: Sequence[str], distances: bool | None) -> bool:
-    """Does a system tell these people apart as it would not groups, cameras or sessions?"""
-    pairs = pairs.leave_out(np.equal(*pairs.samples.codes), "a sample with itself")
-    aucs = (
-        _auc(pairs.same(people), -scores if _is_distance(pairs, name, distances) else scores)
-        for name, scores in pairs.scores.items()
-    )
-    return len(set(people)) >= _FEWEST_PEOPLE and any(auc and auc >= _BEARS_OUT for auc in aucs)
 
 
 def _value_warnings(title: str, scores: Array, positive: Array) -> Iterator[Notice]:

@@ -48,7 +48,7 @@ class _Import:
             protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
         readings = readings_of(pairs, options)
         self.attributes = known = Attributes.of(pairs, protocol, readings, options)
-        self.people = find_people(pairs, readings, known.table, known.values, protocol, options)
+        self.people = find_people(pairs, readings, known.table, known.values, protocol)
         if pairs.if_no_people and not self.people.are_known:
             raise pairs.if_no_people
         unknown = {"people": not self.people.are_known, "groups": not protocol.protected}
