@@ -16,8 +16,8 @@ from support import put
 pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
 
-def adjusted(folder, kind, blocks):
-    """Group a's errors and the bound. A block: group, light, pairs of each person, their errors."""
+def scored(folder, kind, blocks):
+    """A block: group, light, pairs of each person, their errors."""
     images, pairs = [], []
     for block, (group, light, size, errors) in enumerate(blocks):
         for person, wrong in enumerate(errors):
@@ -32,7 +32,12 @@ def adjusted(folder, kind, blocks):
     put(folder / "images.csv", images.to_csv(index=False))
     put(folder / "pairs.csv", pairs.drop(columns="SCORE").to_csv(index=False))
     put(folder / "protocol.json", json.dumps({"protected": ["kind"], "legitimate": ["light"]}))
-    rates = fairverify.score(pairs, folder, threshold=0.5).to_dict()["rates"]
+    return fairverify.score(pairs, folder, threshold=0.5).to_dict()
+
+
+def adjusted(folder, kind, blocks):
+    """Group a's errors and the bound."""
+    rates = scored(folder, kind, blocks)["rates"]
     return rates["groups"][0][kind], rates["ratio_bound"][kind]
 
 
@@ -75,6 +80,17 @@ def test_a_couple_who_meet_no_one_else_tell_no_more_than_one_person(errors, tmp_
     blocks = [(group, "even", 10, errors) for group in "ab"]
     fmr, fnmr = (adjusted(tmp_path / kind, kind, blocks)[0]["interval"] for kind in ("fmr", "fnmr"))
     assert fmr[0] <= fnmr[0] + 1e-9 and fmr[1] >= fnmr[1] - 1e-9
+
+
+@pytest.mark.parametrize("others", [[], [1] * 14], ids=["alone", "dominant"])
+def test_a_group_of_about_one_couple_still_has_the_widest_gap(others, tmp_path):
+    """Were it left out, a gate on the ratio would read that of the other groups, and pass."""
+    blocks = [("a", "even", 2, [1] + [0] * 49), ("b", "even", 2, [1] + [0] * 49)]
+    blocks += [("c", "even", 200, [60]), ("c", "even", 2, others)]
+    gap = scored(tmp_path, "fmr", blocks)["gaps"]["fmr"]
+    rate = (60 + sum(others)) / (200 + 2 * len(others))
+    assert (gap["group"], gap["clear"]) == ("kind=c", False)
+    assert gap["times"] == pytest.approx(rate / 0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -29,7 +29,7 @@ def tally(**groups):
     """Each group has (errors, pairs), all independent, and perhaps a number of people."""
     errors, pairs, people = np.array([(*own, 1e9)[:3] for own in groups.values()], float).T
     variance = errors * (1 - errors / pairs.clip(1))
-    return Tally(list(groups), errors, pairs, variance, people, variance, pairs)
+    return Tally(list(groups), errors, pairs, variance, people, people, variance, pairs)
 
 
 def finding(

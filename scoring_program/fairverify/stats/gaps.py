@@ -57,7 +57,7 @@ class Ratios:
     low: Array
     high: Array
     p_value: Array
-    untested: set[str]  # the groups whose pairs rest on about one person or one couple
+    untested: set[str]  # the groups whose pairs rest on about one person
 
     @classmethod
     def of(cls, tally: Tally, systems: int) -> "Ratios | None":

@@ -33,7 +33,8 @@ class GroupCount(NamedTuple):
     errors: float
     pairs: float
     variance: float  # of the errors, over people
-    people: float  # the effective number, or that of the couples if they are fewer
+    people: float  # the effective number
+    couples: float  # the same. A mated pair's couple is its one person
     narrow: float  # the part of the variance from pairs that share all their people
     largest_effect: float  # that could be, were all of one person's pairs to err together
 
@@ -47,6 +48,7 @@ class Tally:
     pairs: Array
     variance: Array
     people: Array
+    couples: Array
     narrow: Array
     largest_effect: Array
 
@@ -74,12 +76,13 @@ class Tally:
         from scipy.special import ndtri, stdtrit
 
         independent = self.errors * (1 - divide(self.errors, self.pairs))
+        units = np.minimum(self.people, self.couples)  # two who meet no one else vary as one
         if not (self.variance.sum() > 0 and independent.sum() > 0):
             # With no spread to measure, assume the worst: that one person's pairs all agree.
-            return np.maximum(divide(self.pairs, self.people), 1)
+            return np.maximum(divide(self.pairs, units), 1)
         effect = np.maximum(divide(self.variance, independent), self._borrowed(independent.sum()))
         # A variance from few people is itself uncertain.
-        student = stdtrit(np.maximum(self.people - 1, 1), 1 - alpha / 2) / ndtri(1 - alpha / 2)
+        student = stdtrit(np.maximum(units - 1, 1), 1 - alpha / 2) / ndtri(1 - alpha / 2)
         return np.maximum(np.minimum(effect * student**2, self.largest_effect), 1)
 
     def intervals(self) -> list[Interval | None]:
@@ -102,7 +105,7 @@ def count_by_person(person: Array, wrong: Array) -> GroupCount:
     tried = np.bincount(person).astype(float)
     variance = _spread(np.bincount(wrong, minlength=len(tried)), tried, len(wrong), len(person))
     people, largest = effective_people(tried), tried.max(initial=0)
-    return GroupCount(len(wrong), len(person), variance, people, variance, largest)
+    return GroupCount(len(wrong), len(person), variance, people, people, variance, largest)
 
 
 def _count(group: RankedPairs, kind: ErrorName, cut: float) -> GroupCount:
@@ -116,8 +119,8 @@ def _count(group: RankedPairs, kind: ErrorName, cut: float) -> GroupCount:
     # A couple is in both of its people's totals, and must count once.
     wide = _spread(group.by_person(errors), met, errors, pairs) - narrow
     largest = 2 * met.max()  # a pair errs through either person
-    people = min(effective_people(met), float(effective_count(pairs, squares)))
-    return GroupCount(errors, pairs, max(wide, narrow), people, narrow, largest)
+    people, effective_couples = effective_people(met), float(effective_count(pairs, squares))
+    return GroupCount(errors, pairs, max(wide, narrow), people, effective_couples, narrow, largest)
 
 
 def tally(groups: Sequence[RankedPairs], kind: ErrorName, cut: float) -> Tally:
@@ -143,5 +146,6 @@ def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tal
     # spread. So it has a floor, and people count by the errors that their conditions bring.
     variance, narrow = np.maximum([variance, narrow], errors * (1 - divide(errors, pairs)))
     risk = clusters.for_pairs(stratum_rate)
-    people = np.minimum(clusters.effective_people(risk), clusters.effective_couples(risk))
-    return Tally(names, errors, pairs, variance, people, narrow, clusters.most_linked(weight))
+    people, couples = clusters.effective_people(risk), clusters.effective_couples(risk)
+    largest = clusters.most_linked(weight)
+    return Tally(names, errors, pairs, variance, people, couples, narrow, largest)
