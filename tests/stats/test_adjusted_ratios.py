@@ -93,6 +93,13 @@ def test_a_group_of_about_one_couple_still_has_the_widest_gap(others, tmp_path):
     assert gap["times"] == pytest.approx(rate / 0.01)
 
 
+@pytest.mark.parametrize("errors", [[95, 94], [30, 31], [10, 9, 11]])
+def test_a_few_couples_that_agree_on_a_far_higher_fmr_are_a_clear_gap(errors, tmp_path):
+    blocks = [(group, "even", 2, [1] * 5 + [0] * 495) for group in "ab"]
+    gap = scored(tmp_path, "fmr", [*blocks, ("c", "even", 100, errors)])["gaps"]["fmr"]
+    assert (gap["group"], gap["clear"]) == ("kind=c", True)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_tally_against_a_sum_over_every_two_pairs(seed):
     rng, size = np.random.default_rng(seed), 200

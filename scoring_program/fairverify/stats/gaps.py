@@ -5,7 +5,7 @@ share one tail and one level, so the first excludes 1 just when the second is cl
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,7 +69,8 @@ class Ratios:
             return None
         tests = FAMILIES * systems * math.comb(len(kept), 2)
         alpha = level_of_each(tests)
-        effect = tally.design_effects(alpha)[kept]
+        # At so strict a level, Student's t for two couples would hide a gap of any size.
+        effect = replace(tally, couples=tally.people).design_effects(alpha)[kept]
         events, trials = tally.errors[kept] / effect, tally.pairs[kept] / effect
         row, column, even = events[:, None], events, trials[:, None] / trials
         share = np.where(row > 0, betaincinv(row, column + 1, alpha / 2), 0)
