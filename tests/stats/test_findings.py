@@ -65,6 +65,15 @@ def test_a_ratio_is_that_of_an_exact_binomial_test():
     assert ratio.interval == pytest.approx(4 * ends / (1 - ends), 1e-5)
 
 
+@pytest.mark.parametrize("pairs", [2000, 3000, 4000])
+def test_a_rate_with_no_lower_bound_is_set_against_the_lowest(pairs):
+    """Its errors are so small a part of one event that the bound underflows."""
+    plain = tally(a=(pairs * 0.006, pairs), b=(15, 3000), c=(5, 400, 2))
+    ratio = Ratios.of(replace(plain, largest_effect=2 * plain.pairs), 1).widest()
+    assert (ratio.group, ratio.against, ratio.times) == ("c", "b", pytest.approx(2.5))
+    assert ratio.interval[0] == 0
+
+
 def test_errors_that_come_several_to_a_person_show_less():
     plain = tally(a=(30, 1000), b=(20, 4000))
     clumped = replace(tally(a=(300, 10_000), b=(200, 40_000)), variance=100 * plain.variance)

@@ -39,6 +39,7 @@ class Ratio:
 
 _NO_BOUND, _NO_END = 1000, 100_000  # times. A larger bound, or end of an interval, says nothing
 _STRIKING, _FEWEST_ERRORS = 3, 3  # times the other groups' rate, and errors
+_UNDERFLOW = 1e-300  # SciPy gives the smallest float for any quantile below that
 
 
 def adjusted_ratio(group: ByStratum, other: ByStratum) -> float | None:
@@ -73,7 +74,8 @@ class Ratios:
         effect = replace(tally, couples=tally.people).design_effects(alpha)[kept]
         events, trials = tally.errors[kept] / effect, tally.pairs[kept] / effect
         row, column, even = events[:, None], events, trials[:, None] / trials
-        share = np.where(row > 0, betaincinv(row, column + 1, alpha / 2), 0)
+        share = betaincinv(row, column + 1, alpha / 2)
+        share = np.where((row > 0) & (share > _UNDERFLOW), share, 0)
         tail = np.where(row > 0, betainc(row, column + 1, even / (1 + even)), 1)
         with np.errstate(divide="ignore", over="ignore"):
             low = share / (1 - share) / even
@@ -108,7 +110,7 @@ class Ratios:
         row = int(np.argmax(self.rates * is_clear if is_clear.any() else self.rates))
         if not is_clear.any() and suspect in self.names and is_higher[self.names.index(suspect)]:
             row = self.names.index(suspect)
-        column = int(low[row].argmax())
+        column = np.lexsort((self.rates, -low[row]))[0]  # of equal bounds, the lowest rate
         rate, lower, high = self.rates[row], self.rates[column], self.high[row, column]
         return Ratio(
             group=self.names[row],
