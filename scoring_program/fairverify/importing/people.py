@@ -11,6 +11,7 @@ from ..io.protocol import Protocol
 from ..labels.namesakes import (
     go_together,
     homes,
+    joined_warnings,
     namesakes,
     parted_warnings,
     shortest,
@@ -133,12 +134,9 @@ class _Evidence:
             warnings = [] if self.errors(reading.names) else warnings
             return Identities(f"{reading.how}, within its group or folder", people, warnings)
         joined = namesakes(reading.paths) if len(set(reading.paths)) > len(set(people)) else []
-        text = (
-            f"These names occur in several folders, and each counts as one person: "
-            f"{few_quoted(joined)}. If they are not, add the labels, or give --samples."
-        )
         is_unsure = bool(joined) and not self.errors(reading.paths)
-        return Identities(reading.how, people, [Notice("namesakes-joined", text)] * is_unsure)
+        warnings = joined_warnings(joined, "add the labels, or give --samples")
+        return Identities(reading.how, people, warnings if is_unsure else [])
 
     def choose(self, fitting: dict[Reading, list[str]]) -> Identities:
         """The table settles which of several it is. Nothing else does, between two folders."""
