@@ -64,27 +64,21 @@ def _joined(given: Sequence[Path], options: ListOptions) -> PairList:
     return pairs
 
 
-def _keys(first: Array, second: Array, size: int) -> Array:
-    return first.astype(np.int64) * size + second
-
-
 def _with_labels(pairs: PairList, path: Path) -> PairList:
     """From a second list, as Kaldi keeps them. Its rows may be in any order."""
     other = read_labelled(path)
     if other is None or other.label is None:
         raise FairverifyError(f"{path}: it has no labels. Write two ids and target or nontarget.")
     size = len(other.samples.words) + 1
-    keys, rows, same = np.unique(
-        _keys(other.samples.codes[0], other.samples.codes[1], size),
-        return_index=True,
-        return_inverse=True,
-    )
+    labelled = np.ravel_multi_index(tuple(other.samples.codes), (size, size))
+    keys, rows, same = np.unique(labelled, return_index=True, return_inverse=True)
     if len(clashes := np.flatnonzero(other.label[rows][same] != other.label)):
         other.refuse(clashes, "a pair has a second, other label", "Keep one.")
     codes = pd.Index(other.samples.words).get_indexer(pd.Index(pairs.samples.words)) % size
     first, second = codes[pairs.samples.codes]
-    forward = pd.Index(keys).get_indexer(_keys(first, second, size))
-    places = np.where(forward < 0, pd.Index(keys).get_indexer(_keys(second, first, size)), forward)
+    forward = pd.Index(keys).get_indexer(np.ravel_multi_index((first, second), (size, size)))
+    backward = pd.Index(keys).get_indexer(np.ravel_multi_index((second, first), (size, size)))
+    places = np.where(forward < 0, backward, forward)
     if len(lost := np.flatnonzero(places < 0)):
         pairs.refuse(lost, f"{path} has no label for the pair", "Give the trials that were scored.")
     label = other.label[rows[places]]
