@@ -20,10 +20,6 @@ _FEWEST_JUDGED = 50  # pairs. Fewer may well have two values, or no error
 _BELOW = 0.1  # of the scores' range: how far below them all a failed comparison is put
 
 
-def _is_distance(pairs: PairList, name: str, distances: bool | None) -> bool:
-    return name in pairs.distances if distances is None else distances
-
-
 def _auc(positive: Array, scores: Array) -> float | None:
     if (failed := np.isnan(scores)).any():
         positive, scores = positive[~failed], scores[~failed]
@@ -81,7 +77,8 @@ def oriented(
         is_titled = len(pairs.scores) == 1 and pairs.read_as.header
         title = quote(pairs.read_as.score if is_titled else name)
         warnings += _value_warnings(title, values, positive)
-        if is_distance := _is_distance(pairs, name, distances):
+        is_distance = name in pairs.distances if distances is None else distances
+        if is_distance:
             negated.append(title)
         scores[name] = -values if is_distance else values
         if (auc := _auc(positive, scores[name])) is None:
