@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import FairverifyError, FaultyReferenceError, Notice, warn
+from ..errors import FairverifyError, Notice, warn
 from ..io.embeddings import Embeddings
 from ..io.reference import Reference
 from ..io.template import Template
@@ -188,9 +188,7 @@ def _near_duplicates(reference: Reference, likeness: Array, top: int) -> Array:
 
 def _without(reference: Reference, scores: Array, before: Scores, dropped: Array) -> Effect:
     design = reference.only(~dropped).design
-    try:
-        design.require_defined()
-    except FaultyReferenceError:
+    if not all(cells.defined for cells in design.sides):
         return Effect(int(dropped.sum()), None, None)
     after = measure(design, scores[~dropped]).scores
 
