@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from fairverify.metrics.arrays import Array
-from fairverify.metrics.placements import Placements
 from fairverify.metrics.shapes import SCORES, Scores
 
 _CHANCE = 1e-4  # of a false alarm, for each of the tests
@@ -50,9 +49,7 @@ class Agreement:
 
 
 def _percentiles(scores: Array) -> Array:
-    placements = Placements.of(np.zeros(len(scores), bool), scores)
-    middles = np.cumsum(placements.negatives) - placements.negatives / 2
-    return middles[placements.level] / len(scores)
+    return (pd.Series(scores).rank().to_numpy() - 0.5) / len(scores)
 
 
 def pair_agreement(first: Array, second: Array, tolerance: float) -> Agreement:
