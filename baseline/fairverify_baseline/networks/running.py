@@ -118,9 +118,9 @@ def embed_crops(model: nn.Module, crops: Crops, device: Device, mirror: bool = F
 class _Opaque(nn.Module):
     """No gradient passes through it."""
 
-    def __init__(self, run: Network, size: int) -> None:
+    def __init__(self, run: Network) -> None:
         super().__init__()
-        self.run, self.size = run, size
+        self.run = run
 
     def forward(self, pixels: Tensor) -> Tensor:
         crops = (255 * pixels.detach().float()).permute(0, 2, 3, 1).cpu().numpy()
@@ -131,4 +131,4 @@ class _Opaque(nn.Module):
 
 def as_module(model: FaceModel) -> nn.Module:
     """RGB pixels from 0 to 1 in, unit vectors out."""
-    return model.network or _Opaque(model.run, model.size)
+    return model.network or _Opaque(model.run)

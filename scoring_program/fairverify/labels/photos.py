@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +21,12 @@ _REASONS = {"hidden": "hidden, or for thumbnails", "litter": "a system's side fi
 class Listing:
     """All that lies below a folder, by relative paths with forward slashes."""
 
-    photos: dict[str, Path] = field(default_factory=dict)
-    skipped: dict[str, Path] = field(default_factory=dict)  # the other files
+    photos: dict[str, Path]
+    skipped: dict[str, Path]  # the other files
     # Each photo that is passed over, with the hidden file or folder that it is or lies in.
-    hidden: dict[str, tuple[str, Path]] = field(default_factory=dict)
-    link_warnings: list[Notice] = field(default_factory=list)
-    unlisted: Counter[str] = field(default_factory=Counter)  # all other files, by reason
+    hidden: dict[str, tuple[str, Path]]
+    link_warnings: list[Notice]
+    unlisted: Counter[str]  # all other files, by reason
 
     @property
     def passed_over(self) -> list[str]:
