@@ -21,8 +21,7 @@ class Frozen(nn.Module):
     def __init__(self, network: nn.Module, layout: torch.memory_format) -> None:
         super().__init__()
         self.network, self.layout = network, layout
-        for parameter in network.parameters():
-            parameter.requires_grad_(False)
+        self.requires_grad_(False)
         self.eval()
 
     def forward(self, pixels: Tensor) -> Tensor:
