@@ -68,16 +68,19 @@ def systems(models, group, rng):
 
 def winners(images, chosen, vectors, rng):
     first, second = choose_pairs(images, chosen, 1_000_000, rng)
-    design = Reference(images, Template(IdIndex(images.ids), first, second)).design
+    reference = Reference(images, Template(IdIndex(images.ids), first, second))
+    design = reference.design
     design.require_defined()
     scores = {name: pair_dots(units, first, second) for name, units in vectors.items()}
-    table = {name: Merit(measure(design, cosines).scores) for name, cosines in scores.items()}
+    measured = {name: measure(design, cosines) for name, cosines in scores.items()}
+    table = {name: Merit(system.scores) for name, system in measured.items()}
     leaders = {}
-    for title, rule in RULES.items():
+    by_default = Rule.choose("worst-group", None, "dense", reference)
+    for title, rule in (RULES | {"worst-group by default": by_default}).items():
         if rule.fmr:
-            groups = EveryGroup(design, rule.fmr)
-            for name, cosines in scores.items():
-                by_group = groups.worst(cosines).fnmr, groups.mean_auc(cosines)
+            groups = EveryGroup(reference, rule.fmr)
+            for name, system in measured.items():
+                by_group = groups.worst(system).fnmr, groups.mean_auc(system)
                 table[name] = Merit(table[name].scores, *by_group)
         for field, absent in FIELDS.items():
             places = rule.positions(

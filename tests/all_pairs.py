@@ -44,11 +44,13 @@ class AllPairs:
             offsets = offsets + np.zeros(len(units))
             matrix = (units @ units.T - offsets - offsets[:, None]).round(12)
         self.matrix = np.nan_to_num(matrix, nan=-np.inf)
+        self.failed = np.isnan(vectors).all(axis=1)
         self.people, self.groups = np.asarray(people), np.asarray(groups, object)
         self.names = sorted({name for name in self.groups if name is not None})
         self.first, self.second = np.triu_indices(len(vectors), 1)
         self.scores = self.matrix[self.first, self.second]
         self.same = self.people[self.first] == self.people[self.second]
+        self.others = ~self.same & np.isfinite(self.scores)  # a failure is in no FMR
 
     def between(self, one, other):
         a, b = self.groups == one, self.groups == other
@@ -68,37 +70,57 @@ class AllPairs:
 
     def check_point(self, point):
         if point["target"]:
-            self.check_threshold(point["threshold"], self.cut(~self.same, point["target"]))
+            self.check_threshold(point["threshold"], self.cut(self.others, point["target"]))
         wrong = self.accepted(point["threshold"]) != self.same
         assert [row["group"] for row in point["groups"]] == list(point["cross"])
         assert sorted(point["cross"]) == self.names
         for row in [point, *point["groups"]]:
             own = self.between(row["group"], row["group"]) if "group" in row else True
-            strangers, same = own & ~self.same, own & self.same
+            strangers, same = own & self.others, own & self.same
             assert row["false_matches"] == (wrong & strangers).sum()
             assert row["false_non_matches"] == (wrong & same).sum()
             assert row["fmr"] == rate(wrong & strangers, strangers)
             assert row["fnmr"] == rate(wrong & same, same)
+            if np.isfinite(self.scores).all():
+                assert "far" not in row
+                continue
+            images = self.groups == row["group"] if "group" in row else np.ones_like(self.failed)
+            assert row["failure_to_acquire_rate"] == rate(self.failed & images, images)
+            assert row["far"] == rate(wrong & strangers, own & ~self.same)
+            assert row["frr"] == row["fnmr"]
         for one, cells in point["cross"].items():
-            pairs = {other: self.between(one, other) & ~self.same for other in self.names}
+            pairs = {other: self.between(one, other) & self.others for other in self.names}
             assert cells == {other: rate(wrong & own, own) for other, own in pairs.items()}
 
     def check_every_group(self, row):
         groups, target = {name: self.between(name, name) for name in self.names}, row["target"]
-        allowed = {
-            n: Fraction(str(target)) * int((g & ~self.same).sum()) for n, g in groups.items()
-        }
-        assert sorted(row["left_out"]) == [name for name in groups if allowed[name] < 3]
-        counted = {name: own for name, own in groups.items() if allowed[name] >= 3}
-        if not counted:
+        assert sorted(row["left_out"]) == [n for n, g in groups.items() if not self.same[g].any()]
+        if Fraction(str(target)) * max(int((g & ~self.same).sum()) for g in groups.values()) < 3:
             assert row["worst_fnmr"] is row["threshold"] is None
             return
-        cut = max(self.cut(own & ~self.same, target) for own in counted.values())
+        scored = [own & self.others for own in groups.values()]
+        cut = max(self.cut(pairs, target) for pairs in scored if pairs.any())
         self.check_threshold(row["threshold"], cut)
         missed = self.same & (self.scores <= cut)
-        rates = {name: rate(missed & own, self.same & own) for name, own in counted.items()}
-        assert row["worst_fnmr"] == max(rates.values()) == rates.get(row["worst_group"], 0)
+        rates = {name: rate(missed & own, self.same & own) for name, own in groups.items()}
+        assert (
+            row["worst_fnmr"]
+            == max(filter(None, rates.values()), default=0)
+            == rates.get(row["worst_group"], 0)
+        )
         assert row["fnmr"] == rate(missed, self.same)
+
+    def check_recommended(self, advised):
+        assert advised["not_covered"] == [r["group"] for r in advised["groups"] if not r["basis"]]
+        if advised["threshold"] is None:
+            return
+        wrong = self.accepted(advised["threshold"]) != self.same
+        assert advised["fnmr"] == rate(wrong & self.same, self.same)
+        for row in advised["groups"]:
+            own = self.between(row["group"], row["group"])
+            assert row["fmr"] == rate(wrong & own & self.others, own & self.others)
+            assert row["fnmr"] == rate(wrong & own & self.same, own & self.same)
+            assert (row["fmr"] or 0) <= (row["fmr_upper"] or advised["target"]) <= advised["target"]
 
     def check_search(self, found):
         enrolled = np.sort(np.unique(self.people, return_index=True)[1])
@@ -108,7 +130,8 @@ class AllPairs:
         for row in [found, *found["groups"]]:
             own = self.groups[searchers] == row["group"] if "group" in row else searchers >= 0
             assert row["searches"] == own.sum()
-            assert row["fpir"] == rate((accepted & ~is_own).any(axis=1) & own, own)
+            searched = own & ~self.failed[searchers]
+            assert row["fpir"] == rate((accepted & ~is_own).any(axis=1) & own, searched)
             assert row["fnir"] == rate(~(accepted & is_own).any(axis=1) & own, own)
 
     def check(self, system):
@@ -117,3 +140,5 @@ class AllPairs:
             self.check_search(found)
         for row in system["every_group"]:
             self.check_every_group(row)
+        for row in system["recommended"]:
+            self.check_recommended(row)

@@ -91,9 +91,9 @@ def test_one_screen_and_the_details(given):
 
 
 def test_the_advised_threshold_holds_every_group(given):
-    (threshold,) = re.findall(r"threshold\sis\sthen\s(\S+),", run_cli(*given).stdout)
+    (threshold,) = re.findall(r"Recommended threshold: (\S+)\.", run_cli(*given).stdout)
     (point,) = run_json(*given, "--threshold", threshold)["systems"][0]["points"]
-    assert 0.0005 < max(row["fmr"] for row in point["groups"]) <= 0.001
+    assert 0.0001 < max(row["fmr"] for row in point["groups"]) <= 0.001
 
 
 def test_gates(given):

@@ -93,7 +93,7 @@ def test_where_most_faces_were_not_found():
     vectors[20:] = np.nan
     found, _ = held_to_numpy(vectors, people, groups)
     assert found["finding"].startswith("This system hardly works")
-    assert any("No threshold gives an FMR near 0.01" in text for text in found["warnings"])
+    assert found["systems"][0]["points"][0]["failure_to_acquire_rate"] > 0.9
 
 
 def test_a_systems_tail_is_freed_before_the_next_is_swept(monkeypatch):
@@ -102,7 +102,7 @@ def test_a_systems_tail_is_freed_before_the_next_is_swept(monkeypatch):
     def find_tail(*arguments):
         assert not any(earlier() is not None for earlier in tails)
         swept = tail.find_tail(*arguments)
-        tails.append(weakref.ref(swept.scores))
+        tails.append(weakref.ref(swept[0].scores))
         return swept
 
     monkeypatch.setattr(study, "find_tail", find_tail)

@@ -188,8 +188,8 @@ def test_a_system_does_not_win_by_dropping_its_failures(treatment, opening):
 
 
 @pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
-def test_false_matches_that_failures_explain_are_no_gap():
+def test_failures_make_no_gap_in_false_matches():
     person, vectors = large(0.5)
     made = fairverify.evaluate(vectors, people=person, groups=person % 2, fmr=0.05).to_dict()
     gaps = made["systems"][0]["gaps"]
-    assert gaps["fmr"]["interval"][0] > 1 and not gaps["fmr"]["clear"] and gaps["fnmr"]["clear"]
+    assert gaps["fmr"]["times"] < 1.5 and not gaps["fmr"]["clear"] and gaps["fnmr"]["clear"]

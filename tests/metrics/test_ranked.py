@@ -7,23 +7,32 @@ import pytest
 
 from fairverify import Reference
 from fairverify.metrics.folds import accuracy_spread
-from fairverify.metrics.ranked import rank_listed
+from fairverify.metrics.ranked import Decisions, rank_listed
+from fairverify.metrics.rates import Curve
 from fairverify.metrics.sampling import _fair_shares
 from fairverify.metrics.scores import measure
-from fairverify.metrics.worst_group import left_out_warnings
 from fairverify.stats.worst_group import usual_target
 from support import DEV
 
 
-@pytest.mark.parametrize("failing", [0, 0.3])
-def test_the_share_of_each_groups_pairs_that_were_compared(failing):
+def test_a_failed_comparison_is_in_the_fnmr_and_not_in_the_fmr():
     design, rng = Reference.load(DEV).design, np.random.default_rng(0)
-    failed = rng.random(len(design.group)) < failing * (design.group == 0)
+    failed = rng.random(len(design.group)) < 0.3 * (design.group == 0)
     scores = np.where(failed, -1, rng.random(len(failed)))
-    system = rank_listed(measure(design, scores, has_failures=failed.any()), None)
-    names = enumerate(design.group_names)
-    expected = {name: 1 - failed[design.group == code].mean() for code, name in names}
-    assert system.compared == pytest.approx(expected)
+    measured = measure(design, scores, has_failures=True)
+    system, is_accepted = rank_listed(measured, None), scores > 0.8
+    members = [design.group == code for code in range(len(system.groups))]
+    for pairs, rows in zip([system.everyone, *system.groups], [scores < 2, *members], strict=True):
+        fmr = is_accepted[rows & ~design.positive & ~failed].mean()
+        far, frr = (
+            is_accepted[rows & ~design.positive].mean(),
+            np.mean(~is_accepted[rows & design.positive]),
+        )
+        assert (pairs.rate("fmr", 0.8), pairs.rate("fnmr", 0.8)) == (fmr, frr)
+        assert system.decisions(pairs, 0.8) == Decisions(failed[rows].mean(), far, frr)
+    level = np.searchsorted(measured.placements.values, 0.8)
+    assert Curve.of(measured.placements).fmr[level] == system.everyone.rate("fmr", 0.8)
+    assert rank_listed(measure(design, scores), None).decisions(system.everyone, 0.8) is None
 
 
 def test_a_group_with_one_kind_of_pair_has_no_auc_of_its_own():
@@ -40,11 +49,6 @@ def test_a_group_with_one_kind_of_pair_has_no_auc_of_its_own():
 )
 def test_the_usual_target_covers_two_groups_if_it_can(negatives, target):
     assert usual_target(negatives) == target
-
-
-def test_groups_that_are_left_out_are_told_of():
-    (warning,) = left_out_warnings(["a"], 1e-3)
-    assert warning.code == "groups-left-out" and not left_out_warnings([], 1e-3)
 
 
 def test_two_groups_have_a_spread():

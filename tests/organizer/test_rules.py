@@ -3,12 +3,14 @@
 import json
 import shutil
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fairverify
+from fairverify.io.rules import PhaseRules
 from fairverify.io.signature import fingerprint
 from fairverify.io.template import write_pairs
 from fairverify.metrics.design import Design, People
@@ -90,22 +92,28 @@ def test_the_worst_group_against_every_threshold(seed):
     positive, fmr = first == second, float(rng.choice([0.05, 0.1, 0.29]))
     scores = (rng.normal(size=400) + 2 * positive + 0.3 * group).round(1)
     design = Design.of(positive, group.copy(), 0 * group, list("abc"), ["all"], 1)
-    groups = EveryGroup(design, fmr)
-    small = [g for g in range(3) if ((group == g) & ~positive).sum() * fmr < 3 - 1e-9]
+    # The terms of a kit whose phase.json does not name small groups leave them out.
+    rules = PhaseRules(rule="worst-group", small_groups=("counted", "left-out")[seed % 2])
+    groups, measured = (
+        EveryGroup(SimpleNamespace(design=design, rules=rules), fmr),
+        measure(design, scores),
+    )
+    small = [g for g in range(3) if seed % 2 and ((group == g) & ~positive).sum() * fmr < 3 - 1e-9]
     assert groups.left_out == ["abc"[g] for g in small]
     group[np.isin(group, small)] = -1
 
     def literal(weights):
         return literal_worst(list(zip(group, positive, scores, weights, strict=True)), fmr)
 
-    assert groups.worst(scores).fnmr == literal(np.ones(400))
-    members = [group == g for g in range(3) if g not in small]
+    assert groups.worst(measured).fnmr == literal(np.ones(400))
+    members = [group == g for g in range(3) if g not in small and positive[group == g].any()]
     aucs = [literal_auc(scores[rows & positive], scores[rows & ~positive]) for rows in members]
-    assert groups.mean_auc(scores) == pytest.approx(float(sum(aucs) / len(aucs)))
+    assert groups.mean_auc(measured) == pytest.approx(float(sum(aucs) / len(aucs)))
     draws = Bootstrap.of(40, seed, 3)
-    ranked = rank_listed(measure(design, scores), People(first, second, 40))
+    ranked = rank_listed(measured, People(first, second, 40))
+    held = [pairs for pairs in ranked.groups if pairs.name in groups.names]
     weights = draws.weights.T.astype(int)
-    for weight, fnmr in zip(weights, draws.worst_fnmr(ranked, [fmr])[0], strict=True):
+    for weight, fnmr in zip(weights, draws.worst_fnmr(ranked, held, [fmr])[0], strict=True):
         assert fnmr == pytest.approx(literal(weight[first] * np.where(positive, 1, weight[second])))
 
 
@@ -150,11 +158,18 @@ def test_a_truly_fairer_leader_is_not_flagged(teams, bar, tmp_path):
     assert ranking["warning_codes"].count("near-copies") == 1
 
 
-def test_groups_too_small_for_the_target_are_named(teams, bar):
+def test_groups_too_small_for_the_target_count_unless_a_kits_terms_say_not(teams, bar, tmp_path):
     command = ["rank", teams, "--reference", DEV, "--baseline", bar, "--rule", "worst-group"]
-    ranking = run_json(*command)
-    assert ranking["fmr"] == 0.001 and "female, dark" in ranking["groups_left_out"]
-    assert "says nothing of" in run_cli(*command).stdout
+    assert run_json(*command)["fmr"] == 0.01
+    ranking = run_json(*command, "--fmr", 0.001)
+    assert "target-too-strict" in ranking["warning_codes"] and not ranking["groups_left_out"]
+    shutil.copytree(DEV, tmp_path / "kit")
+    (tmp_path / "kit/phase.json").write_text('{"format": 1, "rule": "worst-group", "fmr": 0.001}')
+    earlier = ["rank", teams, "--reference", tmp_path / "kit", "--baseline", bar]
+    without = run_json(*earlier)
+    assert "female, dark" in without["groups_left_out"]
+    assert column(without, "worst_fnmr")["sound"] < column(ranking, "worst_fnmr")["sound"]
+    assert "says nothing of" in run_cli(*earlier).stdout
     assert "higher --fmr" in run_json(*command, "--fmr", 1e-5, status=2)["error"]
 
 

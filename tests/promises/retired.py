@@ -11,9 +11,13 @@ _DIFFERENCES = {
     for key in ("difference", "interval", "better", "basis")
 }
 
+_LEFT_OUT = "`overlooked` or `reversal`"
+
 NAMES = {"fairverify.compare": "`fairverify.compare`", "(compare)": "`fairverify.compare`"}
 KEYS = {
-    "compare": _TWO_SYSTEM_KEYS | _DIFFERENCES,
+    "score --details": {"every_group[].overlooked": _LEFT_OUT},
+    "evaluate": {"systems[].every_group[].overlooked": _LEFT_OUT, "choice.reversal": _LEFT_OUT},
+    "compare": _TWO_SYSTEM_KEYS | _DIFFERENCES | {"choice.reversal": _LEFT_OUT},
     "(compare_all).to_dict()": _TWO_SYSTEM_KEYS,
     "rank": {"teams[].rerun_position": "`rerun_position`"},
 }

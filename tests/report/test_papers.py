@@ -49,7 +49,8 @@ def test_a_deployed_threshold(worked):
     shared = run_json(*command, 0.5)["rates"]["shared_threshold"]
     assert (shared["threshold"], shared["fmr"], shared["tar"]) == pytest.approx((0.5, 2 / 4, 5 / 6))
     assert "rejects every pair" in run_cli(*command, 7).stderr
-    run_cli(*command, 0.5, "--fmr", 0.1, status=2)
+    both = run_json(*command, 0.5, "--fmr", 0.1)
+    assert (both["rates"]["shared_threshold"], both["recommended"][0]["target"]) == (shared, 0.1)
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_doubt_about_one_system_hides_no_harm_to_a_small_group(tmp_path):
         fairverify.Embeddings(ids, vectors, about=about).write(tmp_path / f"{name}.npz")
     finding = run_json("evaluate", *(tmp_path / f"{n}.npz" for n in noises), "--by", "g")["finding"]
     assert finding.startswith("Do not choose yet") and sentences(finding) <= 5
-    assert "c\u201d, which it clearly harms" in finding and "blunt would be best" in finding
+    assert "blunt comes out best" in finding and "100% for sharp" in finding
 
 
 @pytest.mark.parametrize(("command", "others"), [("score", 0), ("evaluate", 0), ("compare", 1)])
@@ -187,7 +187,10 @@ def test_among_others_it_is_named_and_not_compared_for_bias(command, labels, tmp
 )
 def test_where_hardly_working_begins(auc, fnmr, has_gap, fails):
     assert (
-        _hardly_works(SimpleNamespace(fnmr=fnmr), SimpleNamespace(accuracy=auc), has_gap) == fails
+        _hardly_works(
+            SimpleNamespace(overall=lambda _: fnmr), SimpleNamespace(accuracy=auc), has_gap
+        )
+        == fails
     )
 
 

@@ -59,7 +59,6 @@ def test_score_is_the_command(options, made):
     [
         *({"fmr": value} for value in (0, 1, 5, -0.1, float("nan"), "0.01")),
         {"threshold": float("nan")},
-        {"threshold": 0.3, "fmr": 0.01},
         {"seed": -1},
         {"threshold": True},
     ],

@@ -58,8 +58,9 @@ def test_rates_intervals_the_worst_group_and_the_finding(seed, tmp_path):
     for kind in KINDS:
         assert figures(on_list["gaps"][kind]) == pytest.approx(figures(swept["gaps"][kind]))
     # A list's threshold is the lowest score accepted, and a sweep's lies just above its cut.
-    ours, theirs = (one["every_group"][0] | {"threshold": 0} for one in (on_list, swept))
-    assert figures(ours) == pytest.approx(figures(theirs))
+    for key in ("every_group", "recommended"):
+        ours, theirs = (one[key][0] | {"threshold": 0} for one in (on_list, swept))
+        assert figures(ours) == pytest.approx(figures(theirs))
 
 
 @pytest.mark.parametrize(("coding", "width"), [(np.asarray, 96), (np.sign, 96), (np.sign, 250)])
@@ -84,7 +85,7 @@ def test_the_order_of_a_pairs_two_images_changes_nothing(tmp_path):
     for swapped in (False, True):
         listed(folder := tmp_path / str(swapped), people, groups, swapped=swapped)
         results.append(scored(vectors, folder, fmr=0.001).to_dict())
-    assert results[0]["every_group"][0]["left_out"] == ["c"]
+    assert results[0]["every_group"][0]["set_by"] == "c"
     assert results[0] == results[1]
 
 
@@ -101,19 +102,19 @@ def test_the_ties_of_binary_codes_stay_ties(bits, tmp_path):
 @pytest.mark.parametrize("squeeze", [1, 1e-8], ids=["spread out", "crowded below 1"])
 @pytest.mark.parametrize("fmr", [0.1, 0.03, 0.01])
 def test_a_printed_threshold_gives_the_printed_errors(fmr, squeeze, tmp_path):
-    vectors, people, groups = crowd(0, 60, 96, noise=2)
+    vectors, people, groups = crowd(0, 90, 96, noise=2)
     codes, pairs = np.sign(vectors), listed(tmp_path, people, groups)
     cosines = (codes @ codes.T)[pairs.TEMPLATE_ID1, pairs.TEMPLATE_ID2] / 96
     scores = cosines if squeeze == 1 else 1 - squeeze * (1 - cosines)
     is_mated = people[pairs.TEMPLATE_ID1] == people[pairs.TEMPLATE_ID2]
     result = fairverify.score(pairs.assign(SCORE=scores), tmp_path, fmr=fmr)
     text, full = " ".join(str(result).split()), result.to_dict()
-    shared, (every_group,) = full["rates"]["shared_threshold"], full["every_group"]
+    shared, (advised,) = full["rates"]["shared_threshold"], full["recommended"]
     typed = float(re.search(r"threshold at (\S+),", text)[1])
     assert np.mean(scores[~is_mated] >= typed) == pytest.approx(shared["fmr"])
     assert np.mean(scores[is_mated] >= typed) == pytest.approx(shared["tar"])
-    typed = float(re.search(r"threshold is then (\S+),", text)[1])
-    assert np.mean(scores[is_mated] < typed) == pytest.approx(every_group["fnmr"])
+    typed = float(re.search(r"Recommended threshold: (\S+)\.", text)[1])
+    assert np.mean(scores[is_mated] < typed) == pytest.approx(advised["fnmr"])
 
 
 def test_a_group_with_no_mated_pairs_leaves_the_others_bounded(tmp_path):

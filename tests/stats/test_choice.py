@@ -17,7 +17,8 @@ SHARED_LUCK = RNG.normal(0, 0.03, 20_000)  # what the people drawn do to every s
 def merits(worst, overall=0.1, spread=0.01):
     """A difference between two of these has a standard error of `spread`."""
     own = RNG.normal(0, spread / np.sqrt(2), (2, len(SHARED_LUCK))) + SHARED_LUCK
-    return Merits(Estimate(worst, worst + own[0]), Estimate(overall, overall + own[1]), {}, [])
+    by_worst = Estimate(worst, worst + own[0])
+    return Merits(by_worst, by_worst, Estimate(overall, overall + own[1]))
 
 
 @pytest.mark.parametrize(("systems", "z"), [(2, 2.241), (3, 2.638), (5, 3.023)])
@@ -37,7 +38,7 @@ def test_the_intervals_are_paired_and_hold_for_every_difference(systems, z):
         ((0.21, 0.11), "a", ["b"]),
         ((0.3, 0.11), "a", []),
         ((0.21, 0.2), "a", []),  # the overall FNMR settles it
-        ((0.21, 0.01), "b", ["b"]),
+        ((0.22, 0.01), "b", ["b"]),
         ((0.3, 0.01), "b", []),  # the worst group decides
         ((0.2, 0.11), "a", ["b"]),  # a tie goes by the overall FNMR
     ],
@@ -45,6 +46,29 @@ def test_the_intervals_are_paired_and_hold_for_every_difference(systems, z):
 def test_who_remains_a_rival(other, overall_best, rivals):
     choice = choose({"b": merits(*other), "a": merits(0.2, 0.1)}, 0.001)
     assert (choice.best, choice.overall.best, choice.rivals) == ("a", overall_best, rivals)
+
+
+def test_a_lead_that_luck_could_give_decides_nothing():
+    choice = choose({"a": merits(0.2, 0.1), "b": merits(0.21, 0.01)}, 0.001)
+    assert (choice.best, choice.rivals, choice.against[0].clear) == ("b", [], False)
+    assert choice.against[0].difference == pytest.approx(-0.01)
+
+
+def test_what_a_small_group_may_hide_widens_a_difference_and_undoes_no_clear_one():
+    def unsure(value):
+        plain = merits(value)
+        return plain._replace(worst=plain.worst._replace(ceiling=0.9))
+
+    far, near = (choose({"a": unsure(0.2), "b": unsure(v)}, 0.001).against[0] for v in (0.3, 0.22))
+    assert far.clear and far.interval == pytest.approx((0.078, 0.7), abs=1e-3)
+    assert near.interval == pytest.approx((-0.68, 0.7))
+
+
+def test_a_small_groups_luck_hides_no_harm_to_a_larger_one():
+    fair, skewed = merits(0.2, 0.1, spread=0.1), merits(0.25, 0.01, spread=0.1)
+    assert choose({"fair": fair, "skewed": skewed}, 0.001).best == "skewed"
+    fair, skewed = (m._replace(of_larger=merits(v).worst) for m, v in ((fair, 0.1), (skewed, 0.25)))
+    assert choose({"fair": fair, "skewed": skewed}, 0.001).best == "fair"
 
 
 @pytest.fixture(scope="module")
@@ -116,31 +140,22 @@ def test_a_third_systems_lead_overall_settles_nothing():
     assert choice.rivals == ["b"]
 
 
-def test_harm_to_a_group_that_is_left_out_is_not_hidden():
+def test_harm_to_a_small_group_decides():
     (sharp, blunt), people, groups = with_a_small_group([(0.9, 0.5), (0.6, 0.6)])
     found = evaluated({"sharp": sharp, "blunt": blunt}, people, groups)
-    assert found.finding.startswith("sharp comes out best only by leaving out \u201cc")
-    assert re.search(
-        r"Were .c. counted, blunt would be best, with \d\d.*% against 100%", found.finding
-    )
-    assert (
-        "\u201cc\u201d is worst off for misses" in found.finding and sentences(found.finding) <= 5
-    )
-    assert "It leaves out \u201cc" in " ".join(str(evaluated(sharp, people, groups)).split())
-    assert evaluated({"sharp": sharp, "blunt": blunt}, people, groups, fmr=0.01).best == "blunt"
+    assert found.finding.startswith("Choose blunt") and found.every_group.worst_group[0] == "c"
 
 
-def test_a_group_that_is_left_out_and_all_accepted(field):
-    vectors, people, groups = field[0]["plain"], field[1], np.where(field[1] < 15, "d", field[2])
-    alike = vectors + 30 * np.eye(24)[2] * (groups == "d")[:, None]
-    found = evaluated({"alike": alike, "noisy": field[0]["noisy"]}, people, groups)
-    assert found.finding.startswith("alike comes out best only by leaving out \u201cd")
-    assert "\u201cd\u201d counted, noisy would be best" in found.finding
-    both = evaluated({"alike": alike, "both": alike + field[0]["noisy"] - vectors}, people, groups)
-    assert both.finding.startswith("Choose alike")  # a harm that the other shares decides nothing
-    assert any("hides a harm: it leaves out 'd', whose FMR" in text for text in found.warnings)
-    fair = evaluated({"plain": vectors, "noisy": field[0]["noisy"]}, people, groups)
-    assert fair.finding.startswith("Choose plain") and fair.every_group.left_out[0] == "d"
+@pytest.mark.parametrize("people_in_it", [4, 15])
+def test_a_small_group_that_is_all_accepted_or_all_rejected_decides(field, people_in_it):
+    vectors, people = field[0]["plain"], field[1]
+    few = np.flatnonzero(np.bincount(people) > 1)[:people_in_it]
+    groups = np.where(is_small := np.isin(people, few), "d", field[2])
+    for harmed in (vectors + 30 * np.eye(24)[2], np.nan):
+        systems = {"harmful": np.where(is_small[:, None], harmed, vectors), "plain": vectors}
+        systems["plain"] = vectors + np.random.default_rng(0).normal(0, 0.25, vectors.shape)
+        found = evaluated(systems, people, groups)
+        assert found.best == "plain" and found.every_group.worst_fnmr[0] > 0.9
 
 
 def test_no_misses_is_not_a_certain_zero():

@@ -17,37 +17,35 @@ from fairverify.scoring.sections import in_words
 from fairverify.scoring.submission import Predictions
 from fairverify.stats.finding import ScoreGap, ScoreTests, SmallGroup, conclude, small_group
 from fairverify.stats.gaps import GroupRate, Ratios, adjusted_ratio
+from fairverify.stats.recommended import Recommendation
 from fairverify.stats.tallies import Tally
-from fairverify.stats.worst_group import EveryGroupPoint
 from support import sentences
 
 EVEN = {"a": (20, 1000), "b": (20, 1000), "c": (20, 1000)}
-STRICTER = EveryGroupPoint(0.001, 0.5, "a", 0.1, None, 0.05, [], is_stricter=True)
+STRICTER = Recommendation(0.001, 0.5, "a", 0.05, [], [], 0.5, "0.5")
 
 
 def tally(**groups):
     """Each group has (errors, pairs), all independent, and perhaps a number of people."""
     errors, pairs, people = np.array([(*own, 1e9)[:3] for own in groups.values()], float).T
     variance = errors * (1 - errors / pairs.clip(1))
-    return Tally(list(groups), errors, pairs, variance, people, people, variance, pairs)
+    return Tally(list(groups), errors, pairs, variance, people, people, variance, pairs, pairs**0)
 
 
-def finding(
-    fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER, compared=()
-):
+def finding(fmr=None, fnmr=None, scores=None, small=(), systems=1, missed=0.02, point=STRICTER):
     tallies = PerError(*(tally(**EVEN | (own or {})) for own in (fmr, fnmr)))
     errors = SimpleNamespace(
         operating=tallies,
-        fnmr=missed,
-        every_group=[point],
+        overall={"fmr": 0.001, "fnmr": missed}.get,
+        cut=0.4,
+        recommended=[point],
         mostly_failed=lambda _: False,
-        system=SimpleNamespace(compared=dict(compared)),
     )
     return conclude(errors, scores, list(small), False, systems)
 
 
 def words(found, **options):
-    return str(Writer(found, STRICTER, 0.02, **options).wording())
+    return str(Writer(found, STRICTER, 0.001, 0.02, **options).wording())
 
 
 def scores_with(**tests):
@@ -122,7 +120,8 @@ def test_the_group_that_is_worst_off_is_named_against_the_surest_other():
 
 
 def test_a_higher_rate_that_may_be_luck_is_told_of_but_not_claimed():
-    found = finding({"b": (100, 1000), "d": (1, 5)})
+    assert finding({"b": (100, 1000), "d": (2, 10)}).unproven.fmr is None  # two errors say nothing
+    found = finding({"b": (100, 1000), "d": (3, 15, 2)})
     assert (found.fmr.group, found.unproven.fmr) == ("b", GroupRate("d", 0.2))
     assert "is clearly worse off" in words(found) and "worst off" not in words(found)
     assert (
@@ -165,15 +164,6 @@ def test_no_gap_says_what_could_be_hidden():
     assert finding({"d": (0, 0, 0)}).bound.fmr < found.bound.fmr  # it has no rate to bound
 
 
-@pytest.mark.parametrize(
-    ("compared", "is_clear"),
-    [({}, True), ({"a": 0.9, "b": 0.9}, True), ({"a": 0.1, "b": 0.1}, False), ({"c": 0.1}, True)],
-    ids=["no failures", "too few to explain it", "enough to explain it", "in the higher group"],
-)
-def test_failures_excuse_only_a_gap_that_they_could_make(compared, is_clear):
-    assert finding({"c": (120, 1000)}, compared=compared).fmr.clear == is_clear
-
-
 def test_the_lowest_group_exceeds_none():
     ratios = Ratios.of(tally(a=(60, 1000), b=(20, 1000)), 1)
     assert ratios.p_values() == {"a": ratios.widest().p_value, "b": 1}
@@ -209,9 +199,8 @@ def test_the_surer_gap_leads():
     [
         ({}, "add people"),
         ({"fmr": {"a": (99, 1000)}}, "tighten"),
-        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, is_stricter=False)}, "correct"),
-        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, left_out=["a"])}, "correct"),
-        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, threshold=None)}, "correct"),
+        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, cut=0.3)}, "correct"),
+        ({"fmr": {"a": (99, 1000)}, "point": replace(STRICTER, not_covered=["a"])}, "correct"),
         ({"fnmr": {"a": (99, 1000)}}, "inspect"),
         ({"fmr": {"a": (99, 1000)}, "missed": 0.81}, "repair"),
     ],
@@ -252,8 +241,6 @@ def test_the_adjusted_ratio_sees_through_simpsons_paradox():
         ((20, 20), None),
         ((20, 10), 20),
         ((5, 0), 20),
-        ((30, 30, 1740, 0.001), 10),  # 40 people with two photos each have 3,120 negative pairs
-        ((40, 40, 3120, 0.001), None),
     ],
 )
 def test_how_many_more_people_a_group_needs(sizes, more):
@@ -286,7 +273,7 @@ def test_misses_that_are_the_detectors():
     vectors[(groups == "b") & (np.arange(len(groups)) % 5 == 0)] = np.nan
     found = evaluated(vectors, people, groups)
     assert "Most misses of \u201cb\u201d are of photos with no face" in found.finding
-    assert re.search(r"include \d\d% of the images of 'b'. That lowers its FMR", found.warnings[0])
+    assert re.search(r"include \d\d% of the images of 'b'.", found.warnings[0])
 
 
 def test_a_dozen_people_who_all_fail_are_enough():

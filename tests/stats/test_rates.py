@@ -30,7 +30,7 @@ def test_curves_agree_with_scikit_learn(decimals):
     rng = np.random.default_rng(decimals)
     labels = rng.random(900) < 0.4
     scores = (rng.standard_normal(900) + labels).round(decimals)
-    curve = Curve.among(Placements.of(labels, scores), np.ones(900, bool))
+    curve = Curve.of(Placements.of(labels, scores), np.ones(900, bool))
     fpr, tpr, _ = roc_curve(labels, scores, drop_intermediate=False)
     assert curve.fmr[::-1] == pytest.approx(fpr, abs=1e-14)
     assert curve.fnmr[::-1] == pytest.approx(1 - tpr, abs=1e-14)
@@ -79,7 +79,9 @@ def test_summaries_on_paper():
 def test_rate_intervals_count_people(copies):
     # Fifty copies of each person's one trial carry nothing new.
     person = np.repeat(np.arange(1000), copies)
-    (interval,) = Tally.of(["a"], [count_by_person(person, person[person < 70])]).intervals()
+    (interval,) = Tally.of(
+        ["a"], [count_by_person(np.bincount(person), np.bincount(person, person < 70))]
+    ).intervals()
     assert interval == pytest.approx(binomtest(70, 1000).proportion_ci(method="exact"), rel=0.002)
 
 

@@ -58,7 +58,7 @@ def test_compare_does_not_flatter_the_least_fair_model(phase):
     text = run_cli("compare", *entries, "--reference", phase).stdout
     rows = re.findall(r"(?m)^(\w+)  +\d.*%  +([\d.]+) \(", text)
     assert [name for name, _ in rows] == list(faces.MODELS)
-    assert float(rows[2][1]) > 3 * float(rows[0][1]) and len(text.splitlines()) <= 30
+    assert float(rows[2][1]) > 3 * float(rows[0][1]) and len(text.splitlines()) <= 34
 
 
 @pytest.mark.parametrize("model", faces.MODELS)

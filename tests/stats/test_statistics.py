@@ -98,7 +98,7 @@ def test_the_smallest_shift_is_that_of_a_two_sample_test():
 
 def bounds(sizes, errors, copies=1):
     counts = [
-        count_by_person(np.arange(n).repeat(copies), np.arange(k).repeat(copies))
+        count_by_person(np.full(n, copies), copies * (np.arange(n) < k))
         for n, k in zip(sizes, errors, strict=True)
     ]
     tally = Tally.of(list(map(str, sizes)), counts)

@@ -50,7 +50,7 @@ class PairClassifier(TwoLogits):
 def equal_error_threshold(positive: Array, scores: Array) -> float:
     """Midway between the two scores at which the error rates cross."""
     placements = Placements.of(positive, scores)
-    level = Curve.of(placements.positives, placements.negatives).crossing
+    level = Curve.of(placements).crossing
     return float(placements.values[level - 1 : level + 1].mean())
 
 

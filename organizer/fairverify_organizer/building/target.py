@@ -5,61 +5,52 @@ from dataclasses import replace
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FairverifyError, FaultyReferenceError, Notice
+from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, few_quoted
 from fairverify.io.rules import WORST_GROUP, PhaseRules
-from fairverify.metrics.arrays import Array, rows_by_code
-from fairverify.metrics.design import Design
-from fairverify.metrics.placements import Placements
-from fairverify.metrics.ranked import (
-    FEWEST_FALSE_MATCHES,
-    USUAL_FMR,
-    RankedScores,
-    allowed_matches,
-    can_show,
-)
-from fairverify.metrics.worst_group import WorstGroup, left_out_warnings, worst_group
-
-_TARGETS = (USUAL_FMR, 1e-2, 1e-1)
+from fairverify.metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show, rank_listed
+from fairverify.metrics.scores import Measurement
+from fairverify.metrics.worst_group import WorstGroup, worst_group
+from fairverify.stats.worst_group import USUAL_TARGETS
 
 
 class EveryGroup:
-    """The groups that count at a target FMR, and their pairs. It depends on no submission."""
+    """The groups that count at a target FMR. It depends on no submission."""
 
-    def __init__(self, design: Design, fmr: float) -> None:
-        self.fmr, self.left_out = fmr, list[str]()
-        self._groups = []  # each one's name, and the rows of its mated and its non-mated pairs
-        names, sizes = design.group_names, design.negatives_by_group()
-        for code, rows in enumerate(rows_by_code(design.group, len(names))):
-            if can_show(sizes[code], fmr):
-                is_mated = design.positive[rows]
-                self._groups.append((names[code], rows[is_mated], rows[~is_mated]))
-            elif len(rows):
-                self.left_out.append(names[code])
-        if not any(len(mated) for _, mated, _ in self._groups):
+    def __init__(self, reference: Reference, fmr: float) -> None:
+        design, self.fmr = reference.design, fmr
+        sizes = design.negatives_by_group()
+        if not can_show(sizes.max(initial=0), fmr):
             raise FaultyReferenceError(
                 f"At an FMR of {fmr:g}, a group needs {FEWEST_FALSE_MATCHES / fmr:,.0f} negative "
-                f"pairs and a positive one. The largest has {sizes.max(initial=0):,} negative "
-                "pairs. Give a higher --fmr, or use more pairs."
+                f"pairs. The largest has {sizes.max(initial=0):,}. Give a higher --fmr, or use "
+                "more pairs."
             )
-        self.warnings = left_out_warnings(self.left_out, fmr)
+        codes = np.flatnonzero(np.bincount(design.group + 1)[1:])
+        present = {design.group_names[code]: code for code in codes}
+        small = [name for name, code in present.items() if not can_show(sizes[code], fmr)]
+        self.left_out = small if reference.rules.drops_small_groups else []
+        self.names = present.keys() - self.left_out
+        text = (
+            f"An FMR of {fmr:g} allows under {FEWEST_FALSE_MATCHES} false matches in "
+            f"{few_quoted(small)}, so a few pairs there can decide the order."
+        )
+        self.warnings = [Notice("target-too-strict", text)] if small != self.left_out else []
 
-    def mean_auc(self, scores: Array) -> float:
+    def mean_auc(self, measured: Measurement) -> float:
         """Of each group on its own pairs. Unlike the overall AUC, no shift of a group raises it."""
-        aucs = []
-        for _, mated, non_mated in self._groups:
-            if len(mated):
-                rows = np.concatenate([mated, non_mated])
-                aucs.append(Placements.of(np.arange(len(rows)) < len(mated), scores[rows]).auc())
-        return float(np.mean(aucs))
+        aucs = [auc for name, auc in measured.own_aucs().items() if name in self.names]
+        return float(np.mean(aucs or 0))
 
-    def worst(self, scores: Array) -> WorstGroup:
-        groups = []
-        for name, mated, non_mated in self._groups:
-            # Only the non-mated scores down to the group's own cut need sorting.
-            lowest = max(len(non_mated) - 1 - int(allowed_matches(len(non_mated), self.fmr)), 0)
-            tail = np.sort(np.partition(scores[non_mated], lowest)[lowest:])[::-1]
-            groups.append(RankedScores(name, np.sort(scores[mated]), tail, len(non_mated)))
-        return worst_group(groups, self.fmr)
+    def worst(self, measured: Measurement) -> WorstGroup:
+        groups = rank_listed(measured, None).groups
+        return worst_group([group for group in groups if group.name in self.names], self.fmr)
+
+
+def strictest_target(reference: Reference) -> float:
+    """That every group can show, so that no group's one or two false matches decide."""
+    sizes = reference.design.negatives_by_group()
+    fewest = sizes[sizes > 0].min(initial=sizes.sum())
+    return next((fmr for fmr in USUAL_TARGETS if can_show(fewest, fmr)), USUAL_TARGETS[-1])
 
 
 def with_target(
@@ -68,16 +59,14 @@ def with_target(
     """The worst-group rule with a target FMR that the phase can show, and warnings."""
     if rules.rule != WORST_GROUP:
         return rules, []
-    sizes = reference.design.negatives_by_group()
-    fewest = sizes[sizes > 0].min()
-    strictest = next((fmr for fmr in _TARGETS if can_show(fewest, fmr)), _TARGETS[-1])
+    rules, strictest = replace(rules, small_groups="counted"), strictest_target(reference)
     if phase == "dev":  # it decides nothing, and is often too small for the organizer's target
         return replace(rules, fmr=strictest), []
     fmr = rules.fmr or strictest
-    warnings = EveryGroup(reference.design, fmr).warnings
+    warnings = EveryGroup(reference, fmr).warnings
     if not rules.is_shortlist and not rules.fmr and fmr > USUAL_FMR:
         text = (
-            f"The smallest group has only {fewest:,} negative {phase} pairs, so the rule's FMR is "
+            f"The smallest group has too few negative {phase} pairs, so the rule's FMR is "
             f"{fmr:g}. So loose a threshold hardly tells strong models apart. For {USUAL_FMR:g}, "
             "give it more people with --split or --reserve, or merge small groups."
         )

@@ -38,7 +38,8 @@ _fact_sheets_option = click.option(
 @click.option(
     "--fmr",
     type=RATE,
-    help="The FMR that --rule worst-group holds every group to.  [default: the kit's, or 0.001]",
+    help="The FMR that --rule worst-group holds every group to.  [default: the kit's, or the "
+    "strictest that every group can show]",
 )
 @click.option(
     "--ties",

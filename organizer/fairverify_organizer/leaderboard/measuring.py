@@ -8,9 +8,8 @@ from pathlib import Path
 from fairverify import FairverifyError, Reference
 from fairverify.errors import Notice
 from fairverify.io.signature import fingerprint
-from fairverify.metrics.arrays import Array
-from fairverify.metrics.scores import measure
-from fairverify.metrics.shapes import PerScore, Scores
+from fairverify.metrics.scores import Measurement, measure
+from fairverify.metrics.shapes import PerScore
 from fairverify.scoring.assessment import assess_entry
 from fairverify.scoring.submission import Predictions, read_predictions
 from fairverify.stats.inference import Inference
@@ -33,29 +32,31 @@ class Measurer:
         """The last of `states` is today's reference, and the others are from before amendments."""
         *self.earlier, self.reference = states
         self._sketcher = Sketcher(self.reference.design)
-        self._groups = {state: EveryGroup(state.design, rule.fmr) for state in states if rule.fmr}
+        self._groups = {state: EveryGroup(state, rule.fmr) for state in states if rule.fmr}
         self.groups = self._groups.get(self.reference)
         self._inference, self._seed, self._records = Inference.of(self.reference), seed, records
 
-    def _merit(self, state: Reference, scores: Scores, pair_scores: Array) -> Merit:
+    def _merit(self, state: Reference, measured: Measurement) -> Merit:
         if not (groups := self._groups.get(state)):
-            return Merit(scores)
-        worst = groups.worst(pair_scores)
-        return Merit(scores, worst.fnmr, groups.mean_auc(pair_scores), worst.group)
+            return Merit(measured.scores)
+        worst = groups.worst(measured)
+        return Merit(measured.scores, worst.fnmr, groups.mean_auc(measured), worst.group)
 
     def _measure(self, entry: Contender, predictions: Predictions) -> list[Notice]:
-        reference, scores = self.reference, predictions.scores
+        reference = self.reference
         evaluation = assess_entry(predictions, reference, public=True)
         measured = evaluation.measured
-        entry.merit = self._merit(reference, measured.scores, scores)
+        entry.merit = self._merit(reference, measured)
         entry.group_means = [side.group_means for side in measured.sides]
         if inference := self._inference:
             entry.sensitivity = Sensitivity.of(measured, inference)
             people = inference.present_people
             entry.group_areas = GroupAreas.of(reference.design, people, measured.placements)
             if self.groups:
-                fmr, seed = self.groups.fmr, self._seed
-                entry.worst_fnmrs = inference.worst_fnmr_draws(measured, fmr, seed, _REPLICATES)
+                held = self.groups.names, self.groups.fmr
+                entry.worst_fnmrs = inference.worst_fnmr_draws(
+                    measured, *held, self._seed, _REPLICATES
+                )
         return evaluation.assessment.warnings
 
     def _history(self, entry: Contender, path: Path) -> dict[Reference, Predictions]:
@@ -64,8 +65,7 @@ class Measurer:
         for number, state in enumerate(self.earlier):
             with suppress(FairverifyError):  # it leaves out pairs that have since been withdrawn
                 readings[state] = then = read_predictions(path, state.template)
-                measured = measure(state.design, then.scores)
-                entry.earlier[number] = self._merit(state, measured.scores, then.scores)
+                entry.earlier[number] = self._merit(state, measure(state.design, then.scores))
         return readings
 
     def fill(self, entry: Contender, path: Path, predictions: Predictions) -> None:

@@ -13,7 +13,7 @@ from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.shapes import NO_SCORES, SCORES, PerScore, Scores
 
-from ..building.target import check_target
+from ..building.target import check_target, strictest_target
 from .levelling import leavers, outclassed_by
 from .results import Contender, Merit, Standing
 
@@ -67,7 +67,8 @@ class Rule:
                 )
             return cls(ties, stated, *stage)
         check_target(name, fmr)
-        return cls(ties, (fmr or USUAL_FMR) if name == WORST_GROUP else None, *stage)
+        usual = strictest_target(reference) if reference else USUAL_FMR
+        return cls(ties, (fmr or usual) if name == WORST_GROUP else None, *stage)
 
     @property
     def name(self) -> str:

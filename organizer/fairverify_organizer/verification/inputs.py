@@ -18,13 +18,12 @@ from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import require_photos
 from fairverify.metrics.arrays import Array, factorize
-from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.scores import measure
 from fairverify.scoring.submission import Predictions, read_predictions
 
 from ..building.images import FILE_TIME
 from ..building.reserve import read_batches
-from ..building.target import EveryGroup
+from ..building.target import EveryGroup, strictest_target
 from .entry import digest_of
 from .records import Submitted, WorstFnmr
 
@@ -59,11 +58,11 @@ class PhaseInputs:
 
     def identify(self, path: Path, scores: Array) -> Submitted:
         """With its worst-group FNMR, which a few pairs can move and yet fail no tolerance."""
-        design, fmr, worst = self.reference.design, self.reference.rules.fmr or USUAL_FMR, None
+        measured, worst = measure(self.reference.design, scores), None
+        fmr = self.reference.rules.fmr or strictest_target(self.reference)
         with suppress(FaultyReferenceError):
-            worst = WorstFnmr(fmr, EveryGroup(design, fmr).worst(scores).fnmr)
-        measured = measure(design, scores).scores
-        return Submitted(path.name, digest_of(path), measured, fingerprint(scores), worst)
+            worst = WorstFnmr(fmr, EveryGroup(self.reference, fmr).worst(measured).fnmr)
+        return Submitted(path.name, digest_of(path), measured.scores, fingerprint(scores), worst)
 
 
 def _linked(source: str, target: str) -> bool:

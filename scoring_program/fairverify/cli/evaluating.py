@@ -8,7 +8,7 @@ from ..evaluation.entrants import METRICS
 from ..evaluation.from_files import evaluate_files
 from ..labels.table import Labelling
 from .common import columns_option, person_option, seed_option, table_options, take
-from .gates import require_option
+from .gates import reads_target, require_option
 from .kinds import FILE, FOLDER, RATE, Number
 from .model_options import embedding_options
 from .output import Output, details_option, force_option, json_option, paper_option, report_option
@@ -35,14 +35,17 @@ from .output import Output, details_option, force_option, json_option, paper_opt
     "--fmr",
     type=RATE,
     multiple=True,
-    help="A false match rate to measure at. May be repeated; the first decides.  [default: 0.001, "
+    help="A target false match rate. May be repeated; the first decides.  [default: 0.001, "
     "and each tenth of it that the pairs can show]",
 )
 @click.option("--threshold", type=Number(), help="Measure at this cosine or distance, as deployed.")
+@click.option(
+    "--against", metavar="SYSTEM", help="The old release. Test each SYSTEM for regressions from it."
+)
 @click.option("--metric", type=click.Choice(METRICS), default="cosine")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @details_option
-@require_option("'worst_fnmr<0.05' or 'points.deployed.groups.*.fmr<0.002'")
+@require_option("'recommended.0.groups.*.fnmr<0.05' or 'regressions<1'")
 @report_option
 @click.option("--no-photos", is_flag=True, help="Keep faces out of the report.")
 @paper_option
@@ -58,4 +61,6 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     """
     output, labelling = take(Output, options), take(Labelling, options, depth=person_depth)
     shows_photos = bool(output.report) and not no_photos
+    at_target = ["points", "identification"] if options["threshold"] is None else []
+    options["is_gated"] = reads_target(output.require, *at_target)
     output.present(evaluate_files(labelling, output.report, shows_photos, **options))

@@ -3,7 +3,7 @@
 import difflib
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -99,6 +99,12 @@ class Requirement:
             f"--require {self.text!r}: {self.key} is not a figure in the JSON. "
             + (f"Did you mean {close[0]}?" if close else "--json shows the keys.")
         )
+
+
+def reads_target(requirements: Iterable[Requirement], *others: str) -> bool:
+    """The default target is looser where pairs are few, and a gate must not follow it."""
+    keys = {part for wanted in requirements for part in wanted.key.split(".")}
+    return not keys.isdisjoint(["worst_fnmr", "every_group", "recommended", "choice", *others])
 
 
 @dataclass(frozen=True)

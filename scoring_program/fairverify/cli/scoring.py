@@ -8,10 +8,11 @@ import click
 
 from ..io.paths import Kit
 from ..io.terminal import note
+from ..metrics.ranked import USUAL_FMR
 from ..metrics.shapes import SCORES
 from ..scoring.local.api import score
 from .common import reference_option, seed_option, take
-from .gates import require_option
+from .gates import reads_target, require_option
 from .kinds import EXISTING, RATE, Number
 from .output import Output, force_option, json_option, paper_option, report_option
 
@@ -27,7 +28,8 @@ fmr_option = click.option(
     type=RATE,
     multiple=True,
     callback=_one_fmr,
-    help="The overall FMR that sets the threshold at which groups are compared.",
+    help="The target FMR: of each group for the recommended threshold, and overall for the "
+    "threshold at which groups are compared.",
 )
 _PLAIN_KEYS = (*SCORES, "pairs", "folds")
 
@@ -69,6 +71,8 @@ def score_command(submission: Path, **options: Any) -> None:
     --threshold, --report and --paper give the finding too, on one screen.
     """
     output = take(Output, options)
+    if reads_target(output.require):
+        options["fmr"] = options["fmr"] or USUAL_FMR
     _score(submission, output, submission.name, **options)
 
 

@@ -13,7 +13,6 @@ from ..report.finding import (
     UNTESTABLE,
     Writer,
     failures_text,
-    groups_held,
     quoted,
     sentence,
 )
@@ -33,6 +32,10 @@ class Candidate(NamedTuple):
     @property
     def fails(self) -> bool:
         return self.writer is not None and not self.writer.finding.works
+
+    @property
+    def is_open(self) -> bool:
+        return self.writer is not None and self.writer.finding.advice == "close"
 
 
 Candidates: TypeAlias = Mapping[str, Candidate]  # by name
@@ -55,7 +58,7 @@ def _with_margins(rivals: Sequence[Against]) -> str:
     parts = []
     for rival in rivals:
         ends = f", 95% interval {span_of(rival.interval, share_points)}" if rival.interval else ""
-        parts.append(f"{rival.name} ({share_points(rival.difference)} points apart{ends})")
+        parts.append(f"{rival.name} ({share_points(rival.difference)} points higher{ends})")
     return in_series(parts, len(parts))
 
 
@@ -68,22 +71,14 @@ def _overall(choice: Choice, unclear: Sequence[Against]) -> str:
     return f"; but overall, {overall.best} has clearly fewer misses than {_with_margins(beaten)}"
 
 
-def _reversal(choice: Choice) -> str:
-    if not (reversal := choice.reversal):
-        return ""
-    lower, higher = (share(reversal.worst_fnmr[name]) for name in (reversal.best, choice.best))
-    return (
-        f"were {quoted(reversal.group)} counted, {reversal.best} would be best, with {lower} "
-        f"against {higher}; so prefer it, or test that group on more people"
-    )
-
-
-def _troubles(candidates: Candidates) -> str:
+def troubles(candidates: Candidates) -> str:
     """Of the systems whose figures cannot be taken as the model's own."""
     parts = []
     for name, system in candidates.items():
         cause = causes(system.provenance)
-        if system.fails:
+        if system.is_open and system.writer:
+            parts.append(f"{name} accepts {share(system.writer.fmr)} of non-mated pairs here")
+        elif system.fails:
             parts.append(f"{name} hardly works" + f" ({cause})" * bool(cause))
         elif cause:
             parts.append(f"the figures of {name} may not be the model's own, since {cause}")
@@ -91,11 +86,6 @@ def _troubles(candidates: Candidates) -> str:
 
 
 def _standing(choice: Choice) -> str:
-    if reversal := choice.reversal:
-        return (
-            f"{choice.best} comes out best only by leaving out {quoted(reversal.group)}, which it "
-            "clearly harms"
-        )
     if choice.rivals:
         rivals = in_series(choice.rivals, len(choice.rivals))
         return f"{choice.best} comes out best, but is not clearly better than {rivals}"
@@ -110,7 +100,7 @@ def _reason(choice: Choice, candidates: Candidates) -> str:
         for rival in choice.against
     )
     return (
-        f"with {groups_held(point)} held to {share(choice.target)} false matches, its worst-served "
+        f"with every group held to {share(choice.target)} false matches, its worst-served "
         f"group{who} has {share(point.worst_fnmr)} of its true matches rejected, against "
         f"{in_series(others, len(choice.against))}"
     )
@@ -122,10 +112,10 @@ def choice_in_words(choice: Choice, candidates: Candidates) -> Wording:
     unjudged = in_series(failing, len(failing))
     # A model that is fed wrongly loses to one that it would beat.
     has_cause = any(causes(system.provenance) for system in candidates.values())
-    if best.fails or has_cause:
-        standing = sentence(f"As they stand, {_standing(choice)}: {reason}", _reversal(choice))
+    if best.fails or has_cause or any(system.is_open for system in candidates.values()):
+        standing = sentence(f"As they stand, {_standing(choice)}: {reason}")
         sentences = [
-            f"Do not choose yet: {_troubles(candidates)}.",
+            f"Do not choose yet: {troubles(candidates)}.",
             SETTLE if has_cause else CHECK_SYSTEM,
             "" if best.fails else standing,
             unjudged and f"There is no verdict on the fairness of {unjudged}.",
@@ -143,7 +133,7 @@ def choice_in_words(choice: Choice, candidates: Candidates) -> Wording:
     if best.writer is None:
         headline = f"{choice.best} comes out best: {reason}."
         return Wording.of(False, [headline, UNTESTABLE, sentence(rest)])
-    verdict = _standing(choice) if choice.reversal or choice.rivals else f"Choose {choice.best}"
+    verdict = _standing(choice) if choice.rivals else f"Choose {choice.best}"
     sentences = [f"{verdict}: {reason}."]
     if clear := [rival for rival in choice.against if rival.clear]:
         sentences.append(f"Clearly worse on that: {_with_margins(clear)}.")
@@ -160,7 +150,7 @@ def choice_in_words(choice: Choice, candidates: Candidates) -> Wording:
             "preprocessing before you rule a model out."
         )
     claims = sentence(f"With {choice.best}, {best.writer.claims()}", rest and f"also, {rest}")
-    sentences += [claims, sentence(_reversal(choice)) or advice]
+    sentences += [claims, advice]
     return Wording.of(bool(best.writer.finding.found), sentences)
 
 
@@ -183,8 +173,9 @@ def choice_table(choice: Choice, candidates: Candidates, gaps_at: str, file: str
         rows.append(row + _gap_cells(candidates[name]) * has_gaps)
     header = ["System", "Worst-group FNMR", "Overall"] + ["FMR gap, times", "Between"] * has_gaps
     caption = (
-        "Lower is better. The worst-group FNMR decides, and is read with each group's FMR held to "
-        f"{share(choice.target)}. The overall FNMR is read with only the overall FMR held there."
+        "Lower is better. The worst-group FNMR is read with each group's FMR held to "
+        f"{share(choice.target)}, and decides unless luck could give the lead. Then the overall "
+        "FNMR does, which is read with only the overall FMR held there."
     )
     gaps = (
         f" The gap, at {gaps_at}, is the clear one or else the highest group's. Ranges are 95% "
@@ -224,24 +215,19 @@ def margin_rows(choice: Choice | None) -> list[Row]:
 
 def choice_chart(choice: Choice, candidates: Candidates) -> Chart:
     """With a caveat on the leader, no other system is marked as worse."""
-    caveat = ", with a harmed group left out" if choice.reversal else ""
-    if choice.failures_dropped:
-        caveat = ", with its failures left out"
-    best, remark = candidates[choice.best].point, caveat or ", lowest"
+    caveat = ", with its failures left out" if choice.failures_dropped else ""
+    best, remark = candidates[choice.best].point, caveat or ", best"
     dots = [Dot(choice.best, best.worst_fnmr, best.worst_fnmr_interval, remark=remark)]
     for rival in choice.against:
         point, is_worse = candidates[rival.name].point, rival.clear and not caveat
         worst = point.worst_fnmr, point.worst_fnmr_interval
         dots.append(Dot(rival.name, *worst, is_worse, ", clearly worse" * is_worse))
     caption = "Further right is worse."
-    if left_out := best.left_out:
-        names = in_series(map(quoted, left_out), len(left_out))
-        caption += f" Left out, with too few pairs: {names}."
     if choice.against[0].interval:
         caption += (
             " The bars are 95% intervals. Two systems can differ clearly though their bars "
             "overlap, since they are compared on the same people."
         )
-    held = f"With {groups_held(best)} held to an FMR of {share(choice.target)}"
+    held = f"With every group held to an FMR of {share(choice.target)}"
     panel = Panel("True matches rejected in the worst-served group", dots, share, held)
     return dot_chart(panel, width=7.5, caption=caption, name="choice")

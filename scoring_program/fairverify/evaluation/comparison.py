@@ -27,6 +27,7 @@ from ..report.formats import span
 from ..report.provenance import provenance_section
 from ..report.result import Reported
 from ..scoring.local import frames
+from ..scoring.local.recommended import recommended_text
 from ..scoring.local.side_by_side import SHORT_TITLES, system_details, systems_table
 from ..scoring.results import System
 from ..scoring.sections import in_words, writer_for
@@ -111,10 +112,12 @@ def comparison_blocks(comparison: Comparison, warnings: list[Notice]) -> Blocks:
     )
     signature = f"Signature: {comparison.signature}"
     rivals, gaps_at = _candidates(comparison), "each system's shared threshold"
+    advised = {choice.best: assessments[choice.best].recommended} if choice else {}
     more = Paragraph(f"--details gives the rest. {signature}", wrap=False)
     return [
         choice_chart(choice, rivals) if choice else None,
         choice_table(choice, rivals, gaps_at, "choice") if choice else None,
+        *(recommended_text(row, name) for name, row in advised.items() if row),
         systems_table(systems, with_worst_group=not choice),
         Warnings(warnings),
         only(SCREEN, more) if choice else None,

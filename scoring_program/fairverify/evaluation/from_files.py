@@ -42,6 +42,8 @@ def evaluate_files(
     shows_photos: bool,
     *,
     systems: Sequence[str],
+    against: str | None,
+    is_gated: bool,
     images: Path | None,
     fmr: Sequence[float],
     threshold: float | None,
@@ -51,6 +53,11 @@ def evaluate_files(
     **embedding: Any,
 ) -> Evaluation:
     """All that can be refused is checked before any model runs."""
+    if against is not None:  # it comes last, whether or not it was among them
+        systems = [
+            *(one for one in systems if Path(one).resolve() != Path(against).resolve()),
+            against,
+        ]
     named, photos = open_systems(systems, bool(images)), None
     models = {name: system for name, system in named.items() if isinstance(system, str)}
     if images:
@@ -62,7 +69,8 @@ def evaluate_files(
     if not models and (unused := [k for k, v in embedding.items() if v is not None]):
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
     roster = Roster.of(named, photos, labelling)
-    plan = Plan.of(roster.images, rates("fmr", fmr), threshold, is_distance(metric), len(systems))
+    targets, old = rates("fmr", fmr), None if against is None else list(named)[-1]
+    plan = Plan.of(roster.images, targets, threshold, is_distance(metric), named, old, is_gated)
     ids = roster.images.ids
     sweep = gpu_sweep.pick_sweep("auto" if models and device == "cuda" else device, len(ids))
     entrants = {

@@ -1,12 +1,12 @@
 """Before any sweep: which targets these images can show, and whether the work is within limits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ..errors import FairverifyError, Notice, count, quote
+from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.annotations import Annotations
-from ..metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show
-from ..metrics.sweep.population import Population, positive_pairs
+from ..metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show, positive_pairs
+from ..metrics.sweep.population import Population
 from ..metrics.sweep.tail import MOST_MATCHES
 from ..scoring.rates import NEAR_TARGET
 from ..stats.worst_group import usual_target
@@ -48,15 +48,16 @@ def _require_within_limits(population: Population) -> None:
     raise FairverifyError(problem)
 
 
-def _default_targets(population: Population) -> list[float]:
+def _default_targets(population: Population, is_gated: bool) -> list[float]:
     first = usual_target(population.group_negatives) or usual_target([population.negatives])
+    first = USUAL_FMR if is_gated else first
     stricter = [power for power in _POWERS if first and power < first]
     return [first or _POWERS[0], *(t for t in stricter if can_show(population.negatives, t))]
 
 
 def _can_choose(population: Population, target: float) -> bool:
-    groups = zip(population.group_negatives, population.group_photos, strict=True)
-    return any(can_show(pairs, target) and positive_pairs(photos) for pairs, photos in groups)
+    has_pairs = can_show(max(population.group_negatives, default=0), target)
+    return has_pairs and any(map(positive_pairs, population.group_photos))
 
 
 def _target_warnings(population: Population, targets: list[float], is_given: bool) -> list[Notice]:
@@ -72,7 +73,7 @@ def _target_warnings(population: Population, targets: list[float], is_given: boo
     if not is_given and targets[0] > USUAL_FMR:
         text = (
             f"These pairs are too few for the usual FMR of {USUAL_FMR:g}, so the target is "
-            f"{targets[0]:g}, at which there are fewer misses. In a gate, give --fmr."
+            f"{targets[0]:g}, at which there are fewer misses."
         )
         warnings.append(Notice("target-loosened", text))
     return warnings
@@ -96,6 +97,7 @@ class Plan:
     points: list[float | None]  # each one's target, or None for `threshold`
     threshold: float | None
     by_distance: bool
+    against: str | None  # the old release
     warnings: list[Notice]
 
     @classmethod
@@ -105,8 +107,17 @@ class Plan:
         fmr: Sequence[float],
         threshold: float | None,
         by_distance: bool,
-        systems: int,
+        systems: Collection[str],
+        against: str | None = None,
+        is_gated: bool = False,
     ) -> "Plan":
+        """Behind a gate, the default target is not loosened to suit the pairs."""
+        if against is not None and (against not in systems or len(systems) < 2):
+            raise FairverifyError(
+                f"To test for regressions against {quote(against)}, give it and a new release. The "
+                f"systems are: {few_quoted(systems)}."
+            )
+        chooses = len(systems) > 1 and against is None
         groups = images.classes(images.protocol.protected)
         if len(set(groups.labels)) < len(groups.labels):
             raise FairverifyError(
@@ -122,7 +133,8 @@ class Plan:
             )
         if by_distance and threshold is not None and threshold < 0:
             raise FairverifyError("--threshold is a distance here, so it cannot be negative.")
-        targets, negatives = list(fmr) or _default_targets(population), population.negatives
+        targets = list(fmr) or _default_targets(population, is_gated)
+        negatives = population.negatives
         if threshold is not None and not fmr:
             targets = [next(t for t in (*targets, _POWERS[-1]) if t * negatives <= MOST_MATCHES)]
         if max(targets) * negatives > MOST_MATCHES:
@@ -131,7 +143,7 @@ class Plan:
                 f"An FMR of {max(targets):g} allows {max(targets) * negatives:,.0f} false matches "
                 f"here, over the limit of {MOST_MATCHES:,}. Give --fmr {enough:g}, or lower."
             )
-        if systems > 1 and not _can_choose(population, targets[0]):
+        if chooses and not _can_choose(population, targets[0]):
             raise FairverifyError(
                 f"To choose at an FMR of {targets[0]:g}, a group needs "
                 f"{FEWEST_FALSE_MATCHES / targets[0]:,.0f} negative pairs and a positive one. The "
@@ -139,14 +151,14 @@ class Plan:
                 "a higher --fmr first, or add people."
             )
         warnings = _target_warnings(population, targets, bool(fmr)) + _group_warnings(population)
-        if threshold is not None and systems > 1:
+        if threshold is not None and chooses:
             text = (
                 "Each model has a scale of its own, so one threshold may suit one and not another. "
                 f"The choice is made at an FMR of {targets[0]:g}."
             )
             warnings.append(Notice("one-threshold-for-several", text))
         points: list[float | None] = [*targets] if threshold is None else [*fmr, None]
-        return cls(population, targets, points, threshold, by_distance, warnings)
+        return cls(population, targets, points, threshold, by_distance, against, warnings)
 
     @property
     def main(self) -> int:
@@ -173,8 +185,8 @@ class Plan:
                 and point.fmr < NEAR_TARGET * point.target
             ):
                 text = (
-                    f"No threshold gives an FMR near {point.target:g}, since scores are tied or "
-                    f"images failed. The nearest one below it gives {point.fmr:.3g}."
+                    f"No threshold gives an FMR near {point.target:g}, since scores are tied. "
+                    f"The nearest one below it gives {point.fmr:.3g}."
                 )
                 warnings.append(Notice("target-not-reached", text))
         return warnings

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..encoding import Hidden
+from ..encoding import Hidden, Inline
 from ..io.annotations import Annotations
 from ..metrics.arrays import Array, rows_by_code, unordered_key
+from ..metrics.ranked import Decisions
 from ..metrics.rates import gini, highest_over_geomean, highest_over_lowest
 from ..metrics.shapes import ErrorName, Interval, PerError
 from ..metrics.sweep.every_pair import EveryPair
@@ -28,6 +29,7 @@ class GroupPoint:
     fnmr: float | None
     fmr_interval: Interval | None
     fnmr_interval: Interval | None
+    decisions: Inline[Decisions | None]  # where any image failed
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Point:
     fnmr: float
     fmr_interval: Interval | None
     fnmr_interval: Interval | None
+    decisions: Inline[Decisions | None]
     highest_over_lowest: PerError[float | None]
     highest_over_geomean: PerError[float | None]
     gini: PerError[float | None]
@@ -87,6 +90,7 @@ class WorstPairs:
 def _cross(pairs: EveryPair, cut: float) -> dict[str, dict[str, float | None]]:
     population, matches = pairs.population, pairs.errors("fmr", cut)
     names, size = population.group_names, len(population.group_names) + 1
+    scored = population.only(pairs.works)
     code = population.group.astype(np.int32) + 1  # 0 is no group
     cells = np.bincount(code[matches.first] * size + code[matches.second], minlength=size**2)
     one_way = cells.reshape(size, size)[1:, 1:]
@@ -94,7 +98,7 @@ def _cross(pairs: EveryPair, cut: float) -> dict[str, dict[str, float | None]]:
     return {
         name: {other: e / n if n else None for other, e, n in zip(names, row, sizes, strict=True)}
         for name, row, sizes in zip(
-            names, errors.tolist(), population.cross_negatives.tolist(), strict=True
+            names, errors.tolist(), scored.cross_negatives.tolist(), strict=True
         )
     }
 
@@ -106,9 +110,10 @@ def _counts(groups: Tally) -> list[int]:
 def point_at(
     pairs: EveryPair, tallies: PerError[Tally], cut: float, target: float | None, threshold: float
 ) -> Point:
-    everyone, fmr, fnmr = pairs.everyone, tallies.fmr, tallies.fnmr
+    system, everyone, fmr, fnmr = pairs.ranked, pairs.everyone, tallies.fmr, tallies.fnmr
     columns = _counts(fmr), _counts(fnmr), fmr.rates, fnmr.rates, fmr.intervals(), fnmr.intervals()
     counts = PerError.of(lambda kind: (tallies[kind].errors, tallies[kind].pairs))
+    decisions = (system.decisions(group, cut) for group in system.groups)
     return Point(
         target=target,
         threshold=threshold,
@@ -118,12 +123,13 @@ def point_at(
         fnmr=everyone.rate("fnmr", cut) or 0.0,
         fmr_interval=tally([everyone], "fmr", cut).intervals()[0],
         fnmr_interval=tally([everyone], "fnmr", cut).intervals()[0],
+        decisions=system.decisions(everyone, cut),
         highest_over_lowest=PerError.of(lambda kind: highest_over_lowest(*counts[kind])),
         highest_over_geomean=PerError.of(lambda kind: highest_over_geomean(*counts[kind])),
         gini=PerError.of(lambda kind: gini(*counts[kind])),
         cross=_cross(pairs, cut),
-        groups=list(map(GroupPoint, fmr.names, *columns)),
-        typed_threshold=pairs.ranked.typed_threshold(cut, threshold),
+        groups=list(map(GroupPoint, fmr.names, *columns, decisions)),
+        typed_threshold=system.typed_threshold(cut, threshold),
     )
 
 
@@ -143,12 +149,14 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
     is_false_positive, is_false_negative = has_error("fmr"), has_error("fnmr")
     person = population.person[~is_enrolled]
     members = rows_by_code(population.group[~is_enrolled], len(names))
-    fpir, fnir = (
-        Tally.of(
-            names, [count_by_person(person[rows], person[rows[wrong[rows]]]) for rows in members]
-        )
-        for wrong in (is_false_positive, is_false_negative)
-    )
+    works = pairs.works[~is_enrolled]  # a search that failed can find no one, and is in no FPIR
+
+    def by_group(counted: list[Array], is_wrong: Array) -> Tally:
+        trials = ((np.bincount(person[r]), np.bincount(person[r], is_wrong[r])) for r in counted)
+        return Tally.of(names, [count_by_person(*trial) for trial in trials])
+
+    fpir = by_group([rows[works[rows]] for rows in members], is_false_positive)
+    fnir = by_group(members, is_false_negative)
     counts = map(len, members), _counts(fpir), _counts(fnir)
     rates = fpir.rates, fnir.rates, fpir.intervals(), fnir.intervals()
     return Identification(
@@ -156,7 +164,7 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
         threshold=point.threshold,
         enrolled=len(population.photos),
         searches=len(person),
-        fpir=float(is_false_positive.mean()),
+        fpir=float(is_false_positive.sum() / max(works.sum(), 1)),
         fnir=float(is_false_negative.mean()),
         groups=list(map(GroupSearches, names, *counts, *rates)),
     )

@@ -33,8 +33,17 @@ from ..report.drawing import label, log_ticks
 from ..report.finding import Writer
 from ..report.formats import share, significant
 from ..report.provenance import provenance_section
-from ..scoring.local.group_rates import GroupRow, every_group_text, rates_chart, rates_table
+from ..scoring.local.group_rates import (
+    GroupRow,
+    decisions_table,
+    decisions_text,
+    every_group_text,
+    rates_chart,
+    rates_table,
+)
+from ..scoring.local.recommended import recommended_section, recommended_text
 from . import tables
+from .change_sections import changes_in_words, changes_section
 from .choice_sections import Candidate, choice_chart, choice_in_words, choice_table, margins_table
 from .points import Point, WrongPair
 from .study import StudiedSystem, Study
@@ -53,6 +62,9 @@ _METHOD = (
     "Systems are chosen by the worst-group FNMR: the threshold is tightened until no group's FMR "
     "is over the target, and the highest group's FNMR is read there. It puts both kinds of error "
     "on one scale, and gives no credit for levelling down.",
+    "The recommended threshold is stricter than that, since it must hold on new people. A large "
+    "group's margin is counted. A small group's comes from a model of its highest scores, which "
+    "cannot foresee look-alikes of a kind that these people do not show.",
     "People, and not pairs, are the sample behind every interval. The finding's intervals and "
     "p-values allow for every comparison that was made. The intervals in the tables of rates hold "
     "one at a time. None allows for wrong labels, or says anything of groups that were not "
@@ -63,7 +75,8 @@ _METHOD = (
 def _writer(study: Study, system: StudiedSystem) -> Writer:
     return Writer(
         system.gaps,
-        system.every_group[0],
+        system.recommended[0],
+        system.points[study.main_point].fmr,
         system.points[study.main_point].fnmr,
         accuracy=system.scores.accuracy,
         provenance=system.embedding,
@@ -78,6 +91,8 @@ def _candidates(study: Study) -> dict[str, Candidate]:
 
 
 def study_in_words(study: Study) -> Wording:
+    if study.changes:
+        return changes_in_words(study, _candidates(study))
     if study.choice:
         return choice_in_words(study.choice, _candidates(study))
     return _writer(study, study.systems[0]).wording()
@@ -133,17 +148,22 @@ def _overall_text(study: Study, point: Point) -> str:
     return (
         f"At the threshold {point.typed_threshold}, {share(point.fmr)} of all pairs "
         f"of strangers are accepted and {share(point.fnmr)} of true matches are rejected."
-    )
+    ) + decisions_text(point.decisions)
 
 
 def _opening(study: Study) -> Blocks:
     points = {system.name: system.points[study.main_point] for system in study.systems}
     first, point = study.systems[0], points[study.systems[0].name]
+    advised = {s.name: recommended_text(s.recommended[0], s.name) for s in study.systems}
+    if study.changes:
+        new = (text for name, text in advised.items() if name != study.against)
+        return [changes_section(study.changes), *new]
     if not study.choice:
         table = rates_table(_group_rows(point), first.gaps)
         worst = every_group_text(first.every_group[0])
-        text = only(TEXT, tight(_overall_text(study, point), table), worst)
-        return [only(HTML, _rates_chart(study, first)), text]
+        text = only(TEXT, tight(_overall_text(study, point), table))
+        advice = only(TEXT | HTML, recommended_section(first.recommended[0]))
+        return [only(HTML, _rates_chart(study, first)), text, advice, only(TEXT, worst)]
     is_deployed = point.target is None
     where = "the threshold that was given" if is_deployed else "that overall FMR"
     deployed = (f"{name}: {_overall_text(study, at)}" for name, at in points.items() if is_deployed)
@@ -151,6 +171,7 @@ def _opening(study: Study) -> Blocks:
         choice_chart(study.choice, _candidates(study)),
         choice_table(study.choice, _candidates(study), where, "systems"),
         only(TEXT, tight(*deployed)),
+        advised[study.choice.best],
     ]
 
 
@@ -182,23 +203,26 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
         only(PAGE | PAPER if len(study.groups) > 1 else PAPER, _cross_chart(study, system, cross)),
         only(DETAILS | PAPER, cross),
     ]
+    first, *stricter = map(recommended_section, system.recommended)
     protection: Blocks = [
-        only(PAGE, every_group_text(system.every_group[0])),
-        tables.every_group_table(study, system),
+        only(FULL if len(study.systems) > 1 else PAPER, first),  # or the opening has it
+        Section("Other targets", stricter, layout="folded"),
+        tables.every_group_table(system),
     ]
     # At every threshold, since one that suits a pair is far too loose for a search.
     searches = [tables.search_table(study, system, place) for place in places]
+    failed = {row.group: row.decisions for row in point.groups} | {"Overall": point.decisions}
     more: Blocks = [
         tables.summaries_table(system),
         tables.scores_table(study, system),
         Section("Other thresholds", rates, layout="folded"),
     ]
     return [
-        only(PAGE | PAPER if study.choice else PAPER, _rates_chart(study, system)),
+        only(PAGE | PAPER if len(study.systems) > 1 else PAPER, _rates_chart(study, system)),
         Section("Who gets more errors?", errors),
         Section("What would it cost to protect every group?", protection),
         Section("What happens in a search?", searches, layout="columns"),
-        Section("Whose faces were not found?", [tables.failures_table(system)]),
+        Section("Whose faces were not found?", [decisions_table(failed, "images")]),
         Section("Which errors are worst?", _worst_errors(system, photos)),
         Section("More figures", more),
     ]
@@ -215,7 +239,7 @@ def _systems(study: Study, photos: Photos) -> Blocks:
             if isinstance(block, Table | Chart) and block.name
         )
         sections.append(only(PAPER, *filed))
-        if study.choice:
+        if len(study.systems) > 1:
             heading = only(TEXT, Paragraph(f"== {name} ==", wrap=False))
             blocks = [Section(name, [tight(heading, _writer(study, system).wording()), *blocks])]
         sections.append(only(DETAILS | PAGE, *blocks))

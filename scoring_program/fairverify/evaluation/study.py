@@ -17,22 +17,22 @@ from ..io.annotations import Annotations
 from ..io.provenance import Provenance
 from ..io.terminal import progress
 from ..metrics.arrays import Array
-from ..metrics.matcher import Matcher
-from ..metrics.ranked import ShortTailError, cut_below
+from ..metrics.matcher import Matcher, Rough
+from ..metrics.ranked import ShortTailError, cut_below, negative_pairs, positive_pairs
 from ..metrics.shapes import NO_SCORES, Interval, PerScore
 from ..metrics.sweep.every_pair import EveryPair, every_pair
-from ..metrics.sweep.population import negative_pairs, positive_pairs
 from ..metrics.sweep.tail import ScoredPairs, find_tail
 from ..metrics.sweep.tiles import Sweep
-from ..metrics.worst_group import left_out_warnings
 from ..scoring.assessment import Assessed
-from ..stats.bootstrap import Bootstrap
+from ..stats.bootstrap import VERDICT_SEED, Bootstrap
+from ..stats.changes import Change, changes
 from ..stats.choice import Choice, Merits, choose
 from ..stats.clusters import effective_people
 from ..stats.concentration import false_non_match_warnings, most_rejected
 from ..stats.finding import Finding, SmallGroup, conclude, small_group
 from ..stats.performance import Performance
-from ..stats.worst_group import EveryGroupPoint, overlooked_warnings
+from ..stats.recommended import Recommendation
+from ..stats.worst_group import EveryGroupPoint
 from .cautions import merged_warnings, pipeline_warnings, twin_warnings
 from .drawn_list import DrawnList
 from .entrants import Entrant
@@ -75,6 +75,7 @@ class StudiedSystem:
     worst_fnmr: float | None  # that of the first of `every_group`
     gaps: Finding
     failures: Failures
+    recommended: list[Recommendation]
     points: list[Point]
     every_group: list[EveryGroupPoint]
     identification: list[Identification]
@@ -100,6 +101,9 @@ class Study:
     groups: list[GroupSize]
     systems: list[StudiedSystem]
     choice: IfAny[Choice] = None
+    against: IfAny[str] = None  # the old release
+    changes: IfAny[list[Change]] = None
+    regressions: IfAny[int] = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +111,8 @@ class _Outcome:
     system: StudiedSystem
     merits: Merits | None
     most_rejected: list[int]  # people
+    performance: Performance | None  # it is large, so only the old release's is kept
+    changes: list[Change]
     warnings: list[Notice]
 
 
@@ -122,30 +128,42 @@ class _Bench:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap.of(len(self.plan.population.photos), self.seed)
+        return Bootstrap.of(len(self.plan.population.photos), VERDICT_SEED)
 
     @cached_property
     def listed(self) -> DrawnList:
         return DrawnList.draw(self.images, self.seed)
 
     @cached_property
+    def tested(self) -> DrawnList:
+        is_listed = self.seed == VERDICT_SEED
+        return self.listed if is_listed else DrawnList.draw(self.images, VERDICT_SEED)
+
+    def _assess(self, matcher: Matcher, works: Array) -> list[Assessed | None]:
+        """On the list of the scores, and then on that of the finding, if it is another."""
+        lists = dict.fromkeys([self.listed, self.tested])
+        return [drawn.assess(matcher, works, self.seed, self.systems) for drawn in lists]
+
+    @cached_property
     def sizes(self) -> list[GroupSize]:
         population, sizes = self.plan.population, []
         for name, photos in zip(population.group_names, population.group_photos, strict=True):
             people, paired = int((photos > 0).sum()), int((photos > 1).sum())
-            small = small_group(name, people, paired, negative_pairs(photos), self.plan.targets[0])
+            small = small_group(name, people, paired)
             counts = people, int(photos.sum()), positive_pairs(photos), negative_pairs(photos)
             sizes.append(GroupSize(name, *counts, small.more_people if small else 0))
         return sizes
 
-    def _tail(self, name: str, matcher: Matcher, works: Array, room: float) -> ScoredPairs:
+    def _tail(
+        self, name: str, matcher: Matcher, works: Array, room: float
+    ) -> tuple[ScoredPairs, Rough]:
         plan, form = self.plan, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         # The tiles' shares add up to 1 but for rounding, and a bar must not pass its total.
         with progress(None, f"Every pair of {name}", total=1.001, bar_format=form) as bar:
             where = plan.targets, plan.score_threshold, room
             return find_tail(matcher, plan.population, works, *where, self.sweep, bar.update)
 
-    def measure(self, name: str, entrant: Entrant) -> _Outcome:
+    def measure(self, name: str, entrant: Entrant, old: Performance | None) -> _Outcome:
         matcher, works, warnings = entrant.prepared(self.plan.by_distance)
         provenance, told = entrant.provenance()
         population, on_list = self.plan.population, None
@@ -156,11 +174,9 @@ class _Bench:
                 try:
                     tail = self._tail(name, matcher, works, room)
                     # The sweep uses every core, and what follows it only one.
-                    on_list = on_list or beside.submit(
-                        lambda: self.listed.assess(matcher, works, self.seed, self.systems)
-                    )
-                    pairs = every_pair(matcher, population, works, tail)
-                    return self._outcome(name, pairs, on_list, provenance, told + warnings)
+                    on_list = on_list or beside.submit(self._assess, matcher, works)
+                    pairs = every_pair(matcher, population, works, *tail)
+                    return self._outcome(name, pairs, old, on_list, provenance, told + warnings)
                 except ShortTailError:
                     room *= 4
 
@@ -168,7 +184,8 @@ class _Bench:
         self,
         name: str,
         pairs: EveryPair,
-        assessing: Future[Assessed | None],
+        old: Performance | None,
+        assessing: Future[list[Assessed | None]],
         provenance: Provenance | None,
         warnings: list[Notice],
     ) -> _Outcome:
@@ -179,20 +196,22 @@ class _Bench:
         ]
         performance = Performance(pairs.ranked, cuts[plan.main], plan.targets, self.bootstrap)
         every_group, points = performance.every_group, []
-        merits = performance.merits() if self.systems > 1 else None
+        is_chosen_among = self.systems > 1 and every_group[0].worst_fnmr is not None
+        merits = performance.merits() if is_chosen_among else None
         for target, cut in zip(plan.points, cuts, strict=True):
             threshold = plan.threshold if target is None else pairs.threshold(cut)
             points.append(point_at(pairs, performance.tallies(cut), cut, target, threshold or 0.0))
         searches = list(map(partial(identification_at, pairs), cuts, points))
         small = [SmallGroup(g.group, g.people, g.more_people) for g in self.sizes if g.more_people]
-        on_list = assessing.result()
-        tests = on_list.score_tests if on_list else None
+        on_list, tested = assessing.result()[0], assessing.result()[-1]
+        tests = tested.score_tests if tested else None
         uncertainty = on_list.assessment.uncertainty if on_list else None
         system = StudiedSystem(
             name=name,
             worst_fnmr=every_group[0].worst_fnmr,
-            gaps=conclude(performance, tests, small, bool(self.listed.given), self.systems),
+            gaps=conclude(performance, tests, small, bool(self.tested.given), self.systems),
             failures=_failures(pairs, self.images.ids),
+            recommended=performance.recommended,
             points=points,
             every_group=every_group,
             identification=searches,
@@ -202,16 +221,14 @@ class _Bench:
             embedding=provenance,
         )
         warnings += plan.point_warnings(points) + _failure_warnings(system.failures)
-        warnings += overlooked_warnings(every_group[0]) + [
-            Notice(
-                "threshold-set-by-small-group",
-                f"The every-group threshold is set by {quote(group.group)}, which has only "
-                f"{group.people:,} people, so it may be far off for others.",
-            )
-            for group in small
-            if group.group == every_group[0].set_by
-        ]
-        return _Outcome(system, merits, most_rejected(pairs.everyone, performance.cut), warnings)
+        return _Outcome(
+            system,
+            merits,
+            most_rejected(pairs.everyone, performance.cut),
+            performance if name == plan.against else None,
+            changes(name, old, performance, self.systems - 1) if old else [],
+            warnings,
+        )
 
 
 def _failures(pairs: EveryPair, ids: list[str]) -> Failures:
@@ -226,14 +243,11 @@ def _failure_warnings(failures: Failures) -> list[Notice]:
     ids = (quote(name, 100) for name in failures.ids)
     text = (
         f"No face or no vector for {count(failures.images, 'image')}, whose pairs all count as "
-        f"rejected: {first_few(ids, failures.images)}."
+        f"rejected, and are in no FMR: {first_few(ids, failures.images)}."
     )
     most = max(failures.groups, key=lambda group: group.rate, default=None)
     if most and most.rate >= _MANY_FAILURES:
-        text += (
-            f" They include {most.rate:.0%} of the images of {quote(most.group)}. That lowers its "
-            "FMR too, which can flatter the gaps and the worst-group FNMR."
-        )
+        text += f" They include {most.rate:.0%} of the images of {quote(most.group)}."
     return [Notice("failures-to-acquire", text)] if failures.images else []
 
 
@@ -241,7 +255,12 @@ def study(
     images: Annotations, plan: Plan, entrants: Mapping[str, Entrant], sweep: Sweep, seed: int
 ) -> Study:
     bench, population = _Bench(images, plan, len(entrants), sweep, seed), plan.population
-    outcomes = {name: bench.measure(name, entrant) for name, entrant in entrants.items()}
+    outcomes, old = dict[str, _Outcome](), None
+    for name in sorted(entrants, key=lambda name: name != plan.against):  # the old release first
+        outcomes[name] = bench.measure(name, entrants[name], old)
+        old = old or outcomes[name].performance
+    outcomes = {name: outcomes[name] for name in entrants}
+    changed = [row for outcome in outcomes.values() for row in outcome.changes]
     systems = [outcome.system for outcome in outcomes.values()]
     merits = {name: outcome.merits for name, outcome in outcomes.items() if outcome.merits}
     warnings = merged_warnings({name: outcome.warnings for name, outcome in outcomes.items()})
@@ -250,8 +269,6 @@ def study(
     warnings += pipeline_warnings({system.name: system.embedding for system in systems})
     rejected = {name: outcome.most_rejected for name, outcome in outcomes.items()}
     warnings += false_non_match_warnings(rejected, images.subjects.words)
-    if len(systems) > 1:  # one system's finding names the small groups itself
-        warnings += left_out_warnings(systems[0].every_group[0].left_out, plan.targets[0])
     return Study(
         warnings=images.warnings + plan.warnings + warnings,
         metric="euclidean" if plan.by_distance else "cosine",
@@ -266,4 +283,7 @@ def study(
         groups=bench.sizes,
         systems=systems,
         choice=choose(merits, plan.targets[0]) if merits else None,
+        against=plan.against,
+        changes=changed if old else None,
+        regressions=sum(row.worse for row in changed) if old else None,
     )

@@ -84,24 +84,19 @@ def summaries_table(system: StudiedSystem) -> Table:
     return Table(header, rows, caption, labels=2, name="summaries")
 
 
-def every_group_table(study: Study, system: StudiedSystem) -> Table:
+def every_group_table(system: StudiedSystem) -> Table:
     rows: list[list[Cell]] = [
         [
             share(point.target),
-            point.typed_threshold,
             point.set_by or "",
-            with_range(point.worst_fnmr, point.worst_fnmr_interval, share),
             point.worst_group or "",
+            with_range(point.worst_fnmr, point.worst_fnmr_interval, share),
             share(point.fnmr),
-            f"{len(point.left_out)} of {len(study.groups)}" if point.left_out else "",
         ]
         for point in system.every_group
     ]
-    header = ["FMR", "Threshold", "Set by", "Worst-group FNMR", "For", "FNMR", "Left out"]
-    caption = (
-        "The loosest threshold that holds each group to the FMR, and what it costs. Groups with "
-        "too few pairs are left out, so a row that leaves out more can look better."
-    )
+    header = "FMR", "Set by", "For", Noted("Worst-group FNMR", INTERVAL), "Overall FNMR"
+    caption = "For comparing systems: the FNMRs with each group held to the FMR, with no margin."
     return Table(header, rows, caption, labels=3, name="every-group")
 
 
@@ -123,16 +118,6 @@ def search_table(study: Study, system: StudiedSystem, place: int) -> Table:
     )
     header = "Searcher", "Searches", Noted("FPIR", INTERVAL), Noted("FNIR", INTERVAL)
     return Table(header, rows, caption, name=f"search-{place + 1}")
-
-
-def failures_table(system: StudiedSystem) -> Table:
-    """It has no rows where no image failed."""
-    failures = system.failures
-    rows = [[group.group, f"{group.images:,}", share(group.rate)] for group in failures.groups]
-    rows.append(["Overall", f"{failures.images:,}", share(failures.rate)])
-    caption = "Images with no face or no vector. Every pair with one counts as rejected."
-    header = ["Group", "Images", "Share"]
-    return Table(header, rows if failures.images else [], caption, name="failures")
 
 
 def scores_table(study: Study, system: StudiedSystem) -> Table:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..encoding import to_json
 from ..errors import Notice
+from ..metrics.ranked import Decisions
 from ..metrics.shapes import ERRORS
 from ..report.document import Document, Row, Rows
 from ..report.result import Reported
@@ -19,6 +20,7 @@ from .sections import Photos, study_blocks, study_in_words
 from .study import Study
 
 _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "measure", "best"}
+_TEXTS |= {"error", "basis"}
 
 
 def _flat(record: Any) -> Row:
@@ -29,6 +31,9 @@ def _flat(record: Any) -> Row:
             row |= estimate(figure, getattr(record, figure), value)
         elif value is None or isinstance(value, str | int | float):
             row[name] = value
+        elif isinstance(value, Decisions):
+            row |= vars(value)
+    row.pop("decisions", None)
     return row
 
 
@@ -36,6 +41,10 @@ def _rows(study: Study) -> Iterator[tuple[str, Row]]:
     """Each with the name of its table."""
     yield from (("groups", _flat(group)) for group in study.groups)
     yield from (("choice", row) for row in margin_rows(study.choice))
+    for change in study.changes or ():
+        low, high = change.interval or (None, None)
+        figures = {key: value for key, value in vars(change).items() if key != "interval"}
+        yield "changes", figures | {"change_low": low, "change_high": high}
     for system in study.systems:
         name: Row = {"system": system.name}
         for point, search in zip(system.points, system.identification, strict=True):
@@ -49,9 +58,10 @@ def _rows(study: Study) -> Iterator[tuple[str, Row]]:
                 for other, rate in others.items():
                     yield "cross", at | {"group": group, "other": other, "fmr": rate}
         for held in system.every_group:
-            row = name | _flat(held) | {"left_out": "; ".join(held.left_out)}
-            del row["is_stricter"]
-            yield "every_group", row
+            yield "every_group", name | _flat(held) | {"left_out": "; ".join(held.left_out)}
+        for advised in system.recommended:
+            at = name | {"target": advised.target, "threshold": advised.threshold}
+            yield from (("recommended", at | _flat(part)) for part in advised.groups)
         yield from (("failures", name | _flat(part)) for part in system.failures.groups)
         yield "scores", name | score_columns(system.scores, system.score_intervals)
 
@@ -76,11 +86,13 @@ class Evaluation(Reported):
     points = _frame("points")
     error_rates = _frame("error_rates")
     cross = _frame("cross")
+    recommended = _frame("recommended")
     every_group = _frame("every_group")
     identification = _frame("identification")
     failures = _frame("failures")
     scores = _frame("scores")
     choice = _frame("choice")
+    changes = _frame("changes")
 
     @cached_property
     def _tables(self) -> dict[str, list[Row]]:
@@ -104,6 +116,7 @@ class Evaluation(Reported):
 
     def document(self) -> Document:
         title = "Which system to choose" if self._study.choice else f"Errors by group: {self.best}"
+        title = "Who got worse" if self._study.changes else title
         digits = (Rows(name, rows) for name, rows in self._tables.items())
         return Document(title, [*study_blocks(self._study, self._photos), *digits])
 

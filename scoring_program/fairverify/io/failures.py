@@ -79,7 +79,7 @@ def failure_warning(system: FailedComparisons) -> Notice:
         f"{group.failed:,} of {group.pairs:,} ({group.rate:.1%}) in {quote(group.group)}"
         for group in groups
     )
-    effect = "They count as rejections, which raises a group's FNMR and lowers its FMR."
+    effect = "They count as rejections in the FNMR, and are left out of the FMR."
     if system.treatment == "drop":
         effect = "Those pairs are left out, so no figure shows whom the system fails to see."
     failed = f"{count(system.failed, 'comparison')} of {system.pairs:,}"

@@ -14,6 +14,7 @@ CHOICES = {
     "rule": (MEAN_RANK, WORST_GROUP),
     "prize": ("here", "final"),
     "levelling": ("allowed", "barred"),
+    "small_groups": ("left-out", "counted"),
 }
 
 
@@ -25,6 +26,11 @@ class PhaseRules:
     fmr: float | None = None  # the worst-group rule's target
     prize: str = "here"  # final: the kit's reserve decides, and this phase gives a shortlist
     levelling: str = "allowed"
+    small_groups: str = "left-out"  # as the terms say in kits whose phase.json does not name it
+
+    @property
+    def drops_small_groups(self) -> bool:
+        return self.rule == WORST_GROUP and self.small_groups == "left-out"
 
     @property
     def is_shortlist(self) -> bool:

@@ -33,6 +33,10 @@ class Placements:
         sizes = np.diff(ends, prepend=np.int32(-1))
         return cls(level, values, positives, sizes - positives, positive, order)
 
+    @property
+    def failed_negatives(self) -> int:
+        return int(self.negatives[0]) * self.has_failures
+
     def opponents(self, positive: bool) -> int:
         """The size of the other class."""
         return int((self.negatives if positive else self.positives).sum(dtype=np.int64))

@@ -5,7 +5,7 @@ it. A *cut* is the highest score that is rejected.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache, cached_property
 from itertools import product
@@ -31,6 +31,15 @@ def can_show(negatives: int, fmr: float) -> bool:
     return bool(allowed_matches(negatives, fmr) >= FEWEST_FALSE_MATCHES)
 
 
+def positive_pairs(photos: Array) -> int:
+    """From each person's number of images."""
+    return int(photos @ (photos - 1)) // 2
+
+
+def negative_pairs(photos: Array) -> int:
+    return (int(photos.sum()) ** 2 - int(photos @ photos)) // 2
+
+
 def cut_below(threshold: float) -> float:
     return float(np.nextafter(threshold, -np.inf))
 
@@ -40,19 +49,28 @@ class ShortTailError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class RankedScores:
-    """Of one group, or of everyone."""
+class RankedPairs:
+    """Of one group, or of everyone. A comparison that failed counts only if it is mated."""
 
     name: str
     mated: Array  # lowest first
     non_mated: Array  # highest first. A sweep keeps only the highest
     negatives: int  # how many non-mated pairs there are
+    person: Array  # of each mated pair
+    people: People  # of each non-mated pair that was kept
+    photos: Array | None = None  # where every pair counts: each person's images here
+    failed: int = 0  # the non-mated comparisons that gave no score
 
     def false_non_matches(self, cut: float) -> int:
         return int(np.searchsorted(self.mated, cut, "right"))
 
     def false_matches(self, cut: float) -> int:
         return len(self.non_mated) - int(np.searchsorted(self.non_mated[::-1], cut, "right"))
+
+    def untied(self, top: int) -> int:
+        """So many of the highest non-mated pairs, less those that tie with the next."""
+        kept = len(self.non_mated)
+        return self.false_matches(self.non_mated[top]) if top < kept else kept
 
     def counts(self, kind: ErrorName, cut: float) -> tuple[int, int]:
         """The errors of one kind, and the pairs that could make them."""
@@ -69,18 +87,27 @@ class RankedScores:
         allowed = int(allowed_matches(self.negatives, fmr))
         return float(self.non_mated[allowed]) if allowed < len(self.non_mated) else -np.inf
 
+    @property
+    def attempts(self) -> int:
+        """The non-mated pairs, failed or not. They are the same for every system."""
+        return self.negatives + self.failed
 
-@dataclass(frozen=True, eq=False)
-class RankedPairs(RankedScores):
-    """Those scores, with their people."""
+    def without(self, is_gone: Array) -> "RankedPairs":
+        """Less these people's non-mated pairs."""
+        first, second = self._ends
+        stays = ~(is_gone[first] | is_gone[second])
+        photos = None if self.photos is None else self.photos * ~is_gone
+        return replace(
+            self,
+            non_mated=self.non_mated[stays],
+            negatives=int(stays.sum()) if photos is None else negative_pairs(photos),
+            people=People(first[stays], second[stays], self.people.size),
+            photos=photos,
+        )
 
-    person: Array  # of each mated pair
-    people: People  # of each non-mated pair that was kept
-    photos: Array | None = None  # where every pair counts: each person's images here
-
-    def by_person(self, top: int) -> Array:
-        """How many of the `top` highest non-mated pairs each person is in."""
-        first, second = (np.bincount(end[:top], minlength=self.people.size) for end in self._ends)
+    def by_person(self, top: int, values: Array | None = None) -> Array:
+        """How many of the `top` highest non-mated pairs each person is in, or their `values`."""
+        first, second = (np.bincount(end[:top], values, self.people.size) for end in self._ends)
         return first + second
 
     def by_couple(self, top: int) -> Any:
@@ -106,6 +133,13 @@ class RankedPairs(RankedScores):
     def _listed_couples(self) -> Any:
         return self.by_couple(self.negatives)
 
+    @property
+    def couples(self) -> int:
+        """How many different two people the non-mated pairs show."""
+        if self.photos is None:
+            return self._listed_couples.nnz
+        return negative_pairs(np.sign(self.photos))
+
     def couple_products(self, errors: Any) -> tuple[float, float]:
         """Over every two people: their `errors` times their pairs, and their pairs squared."""
         if self.photos is None:
@@ -122,6 +156,15 @@ class ByStratum(NamedTuple):
     pairs: Array
 
 
+@dataclass(frozen=True)
+class Decisions:
+    """ISO/IEC 19795's figures for a whole system, in which a failure is a rejection."""
+
+    failure_to_acquire_rate: float
+    far: float | None
+    frr: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class RankedSystem:
     everyone: RankedPairs
@@ -129,10 +172,14 @@ class RankedSystem:
     threshold: Callable[[float], float | None]  # from a cut, as the user would write it
     by_stratum: Callable[[RankedPairs, ErrorName, float], ByStratum]  # of a group, at a cut
     no_score: float  # what a comparison that failed scores. No other is as low
-    compared: dict[str, float]  # each group's share of pairs that did not fail
+    failure_rates: dict[RankedPairs, float]  # empty where nothing failed
     is_whole: bool = True  # every non-mated pair that has a score is in `everyone`
     is_distance: bool = False  # the scores are negated distances, and a threshold is not negated
     exact: Callable[[Array], Array] = np.asarray  # non-mated scores, where they were kept roughly
+    # Where the two above are not enough: some of a group's people with all their non-mated pairs,
+    # and each group's exact false matches at a cut that the sweep did not foresee.
+    sample: Callable[[RankedPairs], RankedPairs] | None = None
+    recount: Callable[[float], list[int]] | None = None
 
     def typed_threshold(self, cut: float, threshold: float | None) -> str:
         """To six digits, or more if whoever typed those in would get more errors of either kind."""
@@ -146,9 +193,11 @@ class RankedSystem:
                 return f"{sign * score:.{digits}g}"
         return repr(threshold)
 
-    def counted(self, fmr: float) -> list[RankedPairs]:
-        """The groups that the every-group threshold covers."""
-        return [group for group in self.groups if can_show(group.negatives, fmr)]
+    def decisions(self, pairs: RankedPairs, cut: float) -> Decisions | None:
+        if not self.failure_rates:
+            return None
+        far = pairs.false_matches(cut) / pairs.attempts if pairs.attempts else None
+        return Decisions(self.failure_rates[pairs], far, pairs.rate("fnmr", cut))
 
     def counts(self, kind: ErrorName, cut: float) -> Array:
         """Two rows: each group's errors, and its pairs."""
@@ -162,21 +211,24 @@ def rank_listed(measured: Measurement, people: People | None) -> RankedSystem:
     nobody = np.zeros(len(rising), np.int8)
     people = people or People(nobody, nobody, 1)
     is_mated = design.positive.take(rising)
-    rows = {"fnmr": rising[is_mated], "fmr": rising[~is_mated][::-1]}
+    failed, scored = np.split(rising[~is_mated], [placements.failed_negatives])
+    rows = {"fnmr": rising[is_mated], "fmr": scored[::-1]}
     mated = np.repeat(values, placements.positives)
-    non_mated = np.repeat(values, placements.negatives)[::-1]
+    non_mated = np.repeat(values, placements.negatives)[len(failed) :][::-1]
     person = people.first.take(rows["fnmr"])
     first, second = people.first.take(rows["fmr"]), people.second.take(rows["fmr"])
 
-    def ranked(name: str, same: Array | slice, others: Array | slice) -> RankedPairs:
+    def ranked(name: str, same: Array | slice, others: Array | slice, lost: Array) -> RankedPairs:
         ends, scores = People(first[others], second[others], people.size), non_mated[others]
-        return RankedPairs(name, mated[same], scores, len(scores), person[same], ends)
+        return RankedPairs(
+            name, mated[same], scores, len(scores), person[same], ends, failed=len(lost)
+        )
 
     places = {
         kind: rows_by_code(design.group.take(ordered), len(design.group_names))
-        for kind, ordered in rows.items()
+        for kind, ordered in (rows | {"failed": failed}).items()
     }
-    groups = list(map(ranked, design.group_names, places["fnmr"], places["fmr"]))
+    groups = list(map(ranked, design.group_names, *places.values()))
 
     @cache
     def strata(group: RankedPairs, kind: ErrorName) -> Array:
@@ -194,13 +246,12 @@ def rank_listed(measured: Measurement, people: People | None) -> RankedSystem:
         return float(values[level]) if level < len(values) else None
 
     no_score = float(values[0]) if placements.has_failures else -np.inf
-    compared = {
-        group.name: 1
-        - (group.false_non_matches(no_score) + group.negatives - group.false_matches(no_score))
-        / pairs
-        for group in groups
-        if (pairs := len(group.mated) + group.negatives)
+    present = [group for group in groups if len(group.mated) + group.attempts]
+    everyone = ranked("", slice(None), slice(None), failed)
+    failure_rates = {
+        pairs: (pairs.false_non_matches(no_score) + pairs.failed)
+        / (len(pairs.mated) + pairs.attempts)
+        for pairs in (everyone, *present)
+        if placements.has_failures
     }
-    present = [group for group in groups if group.name in compared]
-    everyone = ranked("", slice(None), slice(None))
-    return RankedSystem(everyone, present, threshold, by_stratum, no_score, compared)
+    return RankedSystem(everyone, present, threshold, by_stratum, no_score, failure_rates)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, divide
 from .placements import Placements
 from .ranked import FEWEST_FALSE_MATCHES
 
@@ -29,16 +29,17 @@ class Curve:
     fnmr: Array
 
     @classmethod
-    def of(cls, positives: Array, negatives: Array) -> "Curve":
-        misses, rejections = (np.append(0, np.cumsum(n)) for n in (positives, negatives))
-        return cls((rejections[-1] - rejections) / rejections[-1], misses / misses[-1])
-
-    @classmethod
-    def among(cls, placements: Placements, chosen: Array) -> "Curve":
-        levels = (
-            placements.level[chosen & (placements.positive == side)] for side in (True, False)
-        )
-        return cls.of(*(np.bincount(level, minlength=len(placements.values)) for level in levels))
+    def of(cls, placements: Placements, chosen: Array | None = None) -> "Curve":
+        """Of all pairs, or of those that are `chosen`."""
+        counts = [placements.positives, placements.negatives]
+        if chosen is not None:
+            levels = (placements.level[chosen & (placements.positive == s)] for s in (True, False))
+            counts = [np.bincount(level, minlength=len(placements.values)) for level in levels]
+        misses, rejections = (np.append(0, np.cumsum(n)) for n in counts)
+        if placements.has_failures:  # they are in no FMR
+            rejections[1:] -= rejections[1]
+        fmr = divide(rejections[-1] - rejections[1:], rejections[-1])
+        return cls(np.append(1, fmr), misses / misses[-1])
 
     @property
     def crossing(self) -> int:

@@ -1,6 +1,7 @@
 """The worst-group FNMR: one number for accuracy and fairness together.
 
 The *every-group threshold* is the loosest at which each group's own FMR is at most the target.
+It is counted on these pairs, with no margin, so it serves to compare systems and not to deploy one.
 The worst-group FNMR is the highest group's FNMR there. Both kinds of error are thus on one scale,
 and, unlike a gap, it does not fall when the better-served groups are served worse.
 """
@@ -8,8 +9,7 @@ and, unlike a gap, it does not fall when the better-served groups are served wor
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import Notice, few_quoted
-from .ranked import FEWEST_FALSE_MATCHES, RankedScores
+from .ranked import RankedPairs
 
 
 class WorstGroup(NamedTuple):
@@ -19,17 +19,9 @@ class WorstGroup(NamedTuple):
     set_by: str  # the group whose false matches set it
 
 
-def worst_group(groups: Sequence[RankedScores], fmr: float) -> WorstGroup:
+def worst_group(groups: Sequence[RankedPairs], fmr: float) -> WorstGroup:
     binding = max(groups, key=lambda group: group.cut(fmr))
     cut = binding.cut(fmr)
     rates = [group.rate("fnmr", cut) or 0.0 for group in groups]
     worst = groups[rates.index(max(rates))].name if any(rates) else None
     return WorstGroup(max(rates), worst, cut, binding.name)
-
-
-def left_out_warnings(left_out: Sequence[str], fmr: float) -> list[Notice]:
-    text = (
-        f"The worst-group FNMR leaves out {few_quoted(left_out)}: at an FMR of {fmr:g}, a group "
-        f"needs {FEWEST_FALSE_MATCHES / fmr:,.0f} negative pairs."
-    )
-    return [Notice("groups-left-out", text)] if left_out else []

@@ -24,7 +24,7 @@ from ..report.document import (
     Wording,
     only,
 )
-from ..report.finding import groups_held, quoted
+from ..report.finding import quoted
 from ..report.formats import share, span_of, times
 from ..report.provenance import caveat_text
 from ..report.result import Reported
@@ -50,7 +50,7 @@ def _worst_group(selection: Selection) -> str:
         sureness = f"which is clearly {how}" if other.clear else "which could be chance"
         sureness += f" (95% interval of the change: {change} points)"
     return (
-        f"With {groups_held(after)} held to {share(after.target)} false matches, the worst-group "
+        f"With every group held to {share(after.target)} false matches, the worst-group "
         f"FNMR went from {share(before.worst_fnmr)} to {share(after.worst_fnmr)}, {sureness}."
     )
 

@@ -9,7 +9,7 @@ from ..io.provenance import Provenance
 from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, Interval, PerError, PerScore, PerSide
 from ..stats.finding import Finding, ScoreGap
 from ..stats.gaps import Ratio
-from ..stats.worst_group import EveryGroupPoint
+from ..stats.recommended import Recommendation
 from .document import Wording
 from .formats import number, p_text, ratio_range, share, times
 from .provenance import SETTLE, causes, caveat_text, remarks
@@ -32,10 +32,6 @@ def sentence(*clauses: str) -> str:
     """Of those that are not empty, or nothing."""
     text = "; ".join(filter(None, clauses))
     return text and f"{text[0].upper()}{text[1:]}."
-
-
-def groups_held(point: EveryGroupPoint) -> str:
-    return "every group that has pairs enough" if point.left_out else "every group"
 
 
 def _p(value: float) -> str:
@@ -83,8 +79,9 @@ def _how_many_times(kind: ErrorName, ratio: Ratio) -> str:
 @dataclass(frozen=True)
 class Writer:
     finding: Finding
-    every_group: EveryGroupPoint | None = None
-    fnmr: float | None = None  # overall, where the groups were compared
+    recommended: Recommendation | None = None
+    fmr: float | None = None  # overall, where the groups were compared
+    fnmr: float | None = None
     least: int = 0  # a public page names no group with fewer pairs
     bias: PerScore[Interval] | None = None  # the scores' intervals
     accuracy: float | None = None
@@ -203,7 +200,7 @@ class Writer:
         return sentence(*parts, *map(failures_text, self.failed), remarks(self.provenance))
 
     def advice(self) -> str:
-        point, misses = self.every_group, self.finding.fnmr
+        point, misses = self.recommended, self.finding.fnmr
         missed = quoted(misses.group) if misses else ""
         match self.finding.advice:
             case "repair":
@@ -214,12 +211,15 @@ class Writer:
             case "tighten":
                 assert point
                 return (
-                    f"To hold {groups_held(point)} to {share(point.target)} false matches here, "
-                    f"set the threshold to {point.typed_threshold} (stricter, for new people), "
+                    f"To cap the harm, use the recommended threshold, {point.typed_threshold}, "
                     f"which takes the overall misses from {share(self.fnmr)} to "
                     f"{share(point.fnmr)}; to narrow the gap itself, see "
                     "`fairverify mitigate --help`."
                 )
+            case "close":
+                typed = point and point.typed_threshold
+                use = typed and f"then use the recommended threshold, {typed}"
+                return sentence("check the threshold and the metric", use or "")
             case "correct":
                 return "To narrow the gap, see `fairverify mitigate --help`, or try another model."
             case "inspect":
@@ -238,6 +238,10 @@ class Writer:
                 return "To know more, test on more people."
 
     def _no_verdict(self) -> Wording:
+        if self.finding.advice == "close":
+            headline = f"This threshold accepts {share(self.fmr)} of non-mated pairs."
+            why = "So it verifies no one, and there is no verdict on fairness."
+            return Wording.of(True, [headline, why, self.advice()])
         cause, signs = causes(self.provenance), []
         if self.fnmr is not None:
             signs.append(f"at this threshold it rejects {share(self.fnmr)} of true matches")

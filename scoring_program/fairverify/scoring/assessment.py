@@ -13,7 +13,6 @@ from ..metrics.cells import Side
 from ..metrics.design import Design
 from ..metrics.scores import Measurement, measure
 from ..metrics.shapes import Interval, PerBias, PerScore, PerSide
-from ..metrics.worst_group import left_out_warnings
 from ..stats.clusters import Clusters
 from ..stats.concentration import concentration_warnings
 from ..stats.disparity import disparity_test
@@ -31,7 +30,6 @@ from ..stats.influence import GroupMeans, accuracy_influence
 from ..stats.intervals import accuracy_interval, bias_uncertainty, noise_floor
 from ..stats.performance import Performance
 from ..stats.significance import is_clear
-from ..stats.worst_group import overlooked_warnings
 from .breakdown import breakdown
 from .folds import fold_accuracy
 from .rates import ListedErrors
@@ -226,20 +224,21 @@ def with_breakdown(assessed: Assessed) -> Assessed:
 
 
 def with_rates(
-    assessed: Assessed, fmr: float | None = None, threshold: float | None = None, seed: int = 0
+    assessed: Assessed, fmr: float | None = None, threshold: float | None = None
 ) -> Assessed:
     """Add the error rates and the worst group, and let the finding rest on them too."""
-    listed = ListedErrors.of(assessed.measured, assessed.inference, fmr, threshold, seed)
-    performance, warnings, worst = listed.performance, listed.warnings, None
+    listed = ListedErrors.of(assessed.measured, assessed.inference, fmr, threshold)
+    performance, worst = listed.performance, None
     if assessed.assessment.has_groups:
         points = performance.every_group
-        worst = WorstGroupRates(points[0].worst_fnmr if points else None, points)
-        for point in points:
-            warnings += left_out_warnings(point.left_out, point.target) + overlooked_warnings(point)
-    can_test = assessed.inference and listed.tells_pairs_apart
+        worst = WorstGroupRates(
+            points[0].worst_fnmr if points else None, points, performance.recommended
+        )
+    # A threshold that rejects every pair tests nothing.
+    can_test = assessed.inference and (listed.point.fmr or listed.point.tar)
     finding = assessed.finding(performance if can_test else None)
     return replace(assessed, performance=performance).updated(
-        warnings, rates=listed.rates(finding), worst_group=worst, gaps=finding
+        listed.warnings, rates=listed.rates(finding), worst_group=worst, gaps=finding
     )
 
 
@@ -247,7 +246,7 @@ def with_details(
     assessed: Assessed, seed: int, fmr: float | None = None, threshold: float | None = None
 ) -> Assessed:
     """Add the intervals, the error rates and the breakdown. Its warnings may name people."""
-    detailed = with_breakdown(with_rates(with_intervals(assessed, seed), fmr, threshold, seed))
+    detailed = with_breakdown(with_rates(with_intervals(assessed, seed), fmr, threshold))
     detailed = replace(detailed, performance=None)  # it is large, and cannot be pickled
     if detailed.inference is None:
         return detailed

@@ -8,7 +8,7 @@ from ..encoding import Hidden, Inline
 from ..errors import Notice
 from ..metrics.arrays import Array
 from ..metrics.folds import Spread, accuracy_spread
-from ..metrics.ranked import ByStratum, RankedSystem, can_show, cut_below, rank_listed
+from ..metrics.ranked import ByStratum, Decisions, RankedSystem, can_show, cut_below, rank_listed
 from ..metrics.rates import Curve, FairnessSummaries, fairness_summaries, highest_over_lowest
 from ..metrics.scores import Measurement
 from ..metrics.shapes import ERRORS, ErrorName, Interval, PerError
@@ -32,6 +32,7 @@ class OperatingPoint:
     threshold: float | None  # None: above every score
     fmr: float
     tar: float
+    decisions: Inline[Decisions | None]  # where any comparison failed
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class GroupRates:
 @dataclass(frozen=True)
 class OperatingGroupRates(GroupRates):
     accuracy: float | None  # the share of right decisions
+    decisions: Inline[Decisions | None]
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ class Rates:
 
 def _point(system: RankedSystem, cut: float, target: float | None) -> OperatingPoint:
     fmr, fnmr = (system.everyone.rate(kind, cut) or 0.0 for kind in ERRORS)
-    return OperatingPoint(target, system.threshold(cut), fmr, 1 - fnmr)
+    decisions = system.decisions(system.everyone, cut)
+    return OperatingPoint(target, system.threshold(cut), fmr, 1 - fnmr, decisions)
 
 
 def _at_fmr(system: RankedSystem, target: float) -> OperatingPoint:
@@ -117,7 +120,7 @@ def _reaches(system: RankedSystem, target: float) -> bool:
 
 def _ample_targets(system: RankedSystem, groups: int) -> list[float]:
     """The usual ones that allow false matches enough to compare groups, the stricter first."""
-    negatives = system.everyone.negatives
+    negatives = system.everyone.attempts
     return [target for target in (1e-3, 1e-2) if target * negatives >= _PER_GROUP * groups]
 
 
@@ -125,7 +128,7 @@ def _every_group_target(system: RankedSystem, inference: Inference | None) -> fl
     """It depends on the list alone, so that all systems have the same."""
     if inference and inference.reference.rules.fmr:
         return inference.reference.rules.fmr
-    sizes = [group.negatives for group in system.groups if group.negatives]
+    sizes = [group.attempts for group in system.groups if group.attempts]
     return usual_target(sizes, strictest=min(_ample_targets(system, len(sizes)), default=1e-2))
 
 
@@ -175,7 +178,9 @@ def _at_cut(listed: "ListedErrors", cut: float, point: OperatingPoint) -> Thresh
     )
 
 
-def _tested(group: GroupRates, finding: Finding | None) -> OperatingGroupRates:
+def _tested(
+    group: GroupRates, finding: Finding | None, decisions: Decisions | None
+) -> OperatingGroupRates:
     def with_p_value(kind: ErrorName) -> GroupErrors:
         p_value = finding.p_values[kind].get(group.group) if finding else None
         return replace(TestedErrors(**vars(group.errors[kind])), p_value=p_value)
@@ -183,7 +188,7 @@ def _tested(group: GroupRates, finding: Finding | None) -> OperatingGroupRates:
     fmr, fnmr = group.errors.values()
     wrong = (fmr.errors + fnmr.errors) / (fmr.pairs + fnmr.pairs)
     accuracy = 1 - wrong if fmr.pairs and fnmr.pairs else None
-    return OperatingGroupRates(group.group, PerError.of(with_p_value), accuracy)
+    return OperatingGroupRates(group.group, PerError.of(with_p_value), accuracy, decisions)
 
 
 def _p_value(finding: Finding | None, kind: ErrorName) -> float | None:
@@ -208,12 +213,11 @@ class ListedErrors:
         inference: Inference | None,
         fmr: float | None,
         threshold: float | None,
-        seed: int,
     ) -> "ListedErrors":
         """With no target that the pairs support, the threshold makes the two rates most alike."""
         placements, warnings = measured.placements, []
         system = rank_listed(measured, inference.present_people if inference else None)
-        curve, values = Curve.of(placements.positives, placements.negatives), placements.values
+        curve, values = Curve.of(placements), placements.values
         ample = _ample_targets(system, len(system.groups))
         if threshold is not None:
             cut = cut_below(threshold)
@@ -238,14 +242,9 @@ class ListedErrors:
             point = _point(system, cut, None)
         target = fmr or _every_group_target(system, inference)
         targets = [target] if target and measured.design.sides[0].defined else []
-        bootstrap = inference.bootstrap(seed) if inference else None
+        bootstrap = inference.bootstrap() if inference else None
         performance = Performance(system, cut, targets, bootstrap)
         return cls(measured, inference, performance, curve, point, warnings)
-
-    @property
-    def tells_pairs_apart(self) -> bool:
-        """A threshold that decides all pairs alike tests nothing."""
-        return (self.point.fmr, self.point.tar) not in ((0, 0), (1, 1))
 
     def rates(self, finding: Finding | None) -> Rates:
         performance, system = self.performance, self.performance.system
@@ -255,7 +254,10 @@ class ListedErrors:
             rate: _at_fmr(system, rate) for rate in targets if can_show(everyone.negatives, rate)
         }
         operating = _at_cut(self, cut, self.point)
-        groups = [_tested(group, finding) for group in operating.groups]
+        groups = [
+            _tested(row, finding, system.decisions(group, cut))
+            for row, group in zip(operating.groups, system.groups, strict=True)
+        ]
         p_value = PerError.of(lambda kind: _p_value(finding, kind))
         return Rates(
             eer=self.curve.eer(),

@@ -9,6 +9,7 @@ from ..io.provenance import Provenance
 from ..metrics.scores import Measurement
 from ..metrics.shapes import Interval, PerBias, PerScore, PerSide, Scores
 from ..stats.finding import Finding
+from ..stats.recommended import Recommendation
 from ..stats.worst_group import EveryGroupPoint
 from .breakdown import Breakdown
 from .folds import Folds
@@ -69,6 +70,7 @@ class Uncertainty:
 class WorstGroupRates:
     worst_fnmr: float | None
     every_group: list[EveryGroupPoint]  # one, or none if no target can be shown
+    recommended: list[Recommendation]  # the same, and none if the people are not known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +110,10 @@ class Assessment:
     def every_group(self) -> EveryGroupPoint | None:
         rows = self.worst_group.every_group if self.worst_group else []
         return rows[0] if rows else None
+
+    @property
+    def recommended(self) -> Recommendation | None:
+        return next(iter(self.worst_group.recommended), None) if self.worst_group else None
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ def writer_for(assessment: Assessment, least: int = 0) -> Writer | None:
     rates, uncertainty = assessment.rates, assessment.uncertainty
     return Writer(
         assessment.gaps,
-        assessment.every_group,
+        assessment.recommended,
+        fmr=rates.shared_threshold.fmr if rates else None,
         fnmr=1 - rates.shared_threshold.tar if rates else None,
         least=least,
         bias=uncertainty.intervals if uncertainty else None,

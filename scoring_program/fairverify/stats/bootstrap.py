@@ -13,6 +13,7 @@ from ..metrics.arrays import Array
 from ..metrics.ranked import RankedPairs, RankedSystem, ShortTailError, allowed_matches
 
 DRAWS = 1000
+VERDICT_SEED = 0  # of all draws that a verdict rests on, so that `--seed` cannot change one
 _HEAVIEST = 15  # so that a product of two weights fits a byte. Poisson passes it once in 10**13
 _STEP = 256  # pairs at a time, so that their sum fits two bytes
 _PEOPLE_STEP = 2048
@@ -52,14 +53,16 @@ class Bootstrap:
         return weights
 
     def negatives(self, pairs: RankedPairs) -> Array:
-        """They are the same for every system."""
-        if pairs.name not in self._negatives:
+        """They are the same for every system in which none failed."""
+        if pairs.failed or pairs.name not in self._negatives:
             if pairs.photos is not None:
                 total = (self._total(pairs.photos) ** 2 - self._total(pairs.photos, 2)) / 2
             else:
                 total = np.zeros(len(self))
                 for start in range(0, pairs.negatives, _STEP):
                     total += self._pair_weights(pairs, start).sum(axis=0, dtype=np.uint16)
+            if pairs.failed:
+                return total
             self._negatives[pairs.name] = total
         return self._negatives[pairs.name]
 
@@ -82,21 +85,14 @@ class Bootstrap:
                 is_open[passed] = False
             left -= used
 
-    def cuts(
-        self, system: RankedSystem, counted: Sequence[Sequence[RankedPairs]], targets: list[float]
-    ) -> Array:
-        """Targets by draws: the lowest cut at which each of `counted[target]` meets the target."""
+    def cuts(self, system: RankedSystem, held: list[RankedPairs], targets: list[float]) -> Array:
+        """Targets by draws: the lowest cut at which each of `held` meets the target."""
         cuts = np.full((len(targets), len(self)), -np.inf)
-        every = list(dict.fromkeys(pairs for groups in counted for pairs in groups))
         # Once the groups with the highest cuts are done, the others can stop early.
-        for pairs in sorted(every, key=lambda group: -group.cut(max(targets))):
-            places = [place for place, groups in enumerate(counted) if pairs in groups]
-            raised = cuts[places]
-            self._raise_cuts(pairs, [targets[place] for place in places], raised)
-            cuts[places] = raised
+        for pairs in sorted(held, key=lambda group: -group.cut(max(targets))):
+            self._raise_cuts(pairs, targets, cuts)
         if not system.is_whole:
-            strays = np.isinf(cuts[list(map(bool, counted))]).mean(axis=1)
-            if (strays > _STRAY_DRAWS).any():
+            if (np.isinf(cuts).mean(axis=1) > _STRAY_DRAWS).any():
                 raise ShortTailError
             cuts = np.maximum(cuts, system.everyone.non_mated[-1])
         return system.exact(cuts)
@@ -114,17 +110,9 @@ class Bootstrap:
                 misses[ends] += (weights[:, ends] * is_missed).sum(axis=0)
         return misses / self._total(np.bincount(pairs.person)).clip(1)
 
-    def worst_fnmr(self, system: RankedSystem, targets: list[float]) -> Array:
-        """Targets by draws. It is 0 at a target for which no group counts."""
-        counted = [system.counted(target) for target in targets]
-        rates = np.zeros((len(targets), len(self)))
-        for worst, cuts, groups in zip(
-            rates, self.cuts(system, counted, targets), counted, strict=True
-        ):
-            for pairs in groups:
-                np.maximum(worst, self.fnmr(pairs, cuts), out=worst)
-        return rates
-
-    def overall_fnmr(self, system: RankedSystem, target: float) -> Array:
-        (cuts,) = self.cuts(system, [[system.everyone]], [target])
-        return self.fnmr(system.everyone, cuts)
+    def worst_fnmr(
+        self, system: RankedSystem, held: list[RankedPairs], targets: list[float]
+    ) -> list[Array]:
+        """For each target and draw, the highest FNMR among `held`, with all held to the target."""
+        every = self.cuts(system, held, targets)
+        return [np.max([self.fnmr(pairs, cuts) for pairs in held], axis=0) for cuts in every]

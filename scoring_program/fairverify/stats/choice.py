@@ -1,7 +1,10 @@
-"""Which system to choose: the one with the lowest worst-group FNMR, and how sure that is."""
+"""Which system to choose: the one with the lowest worst-group FNMR, and how sure that is.
+
+Where luck could give the lead, the overall FNMR decides, which rests on far more people.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -13,6 +16,8 @@ from ..metrics.arrays import Array
 from ..metrics.shapes import Interval
 from .intervals import TINY, Z
 from .significance import ALPHA
+
+_LEVEL = 1.5  # standard errors. A lead that rests on one person is about 1, and so decides nothing
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,6 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Reversal:
-    """The choice, were a group counted that the best system overlooks."""
-
-    group: str
-    best: str
-    worst_fnmr: dict[str, float]  # each system's
-
-
-@dataclass(frozen=True)
 class Choice:
     best: str
     target: float
@@ -49,22 +45,21 @@ class Choice:
     overall: Contest  # the same by the overall FNMR, at an overall FMR of `target`
     rivals: list[str]  # those that the best does not clearly beat by either measure
     level: float  # of each interval, so that all of them hold at 95%
-    reversal: Reversal | None
     failures_dropped: IfAny[bool] = None  # the best's failed comparisons were left out
 
 
 class Estimate(NamedTuple):
     value: float
     draws: Array | None  # None: the people are not known
+    ceiling: float = 0  # how high it could be, if some group is too small for the draws to show it
 
 
 class Merits(NamedTuple):
     """One system's FNMRs at one target."""
 
     worst: Estimate
+    of_larger: Estimate  # the same, among the groups that have pairs enough for the target
     overall: Estimate
-    if_counted: Mapping[str, float]  # the worst, were each group counted
-    overlooked: Sequence[str]  # the groups left out that are clearly worse off
 
 
 def _against(name: str, other: Estimate, best: Estimate, alpha: float) -> Against:
@@ -75,9 +70,10 @@ def _against(name: str, other: Estimate, best: Estimate, alpha: float) -> Agains
     # The draws are too few to read far tails from, so the 95% ends are stretched as a normal's.
     stretch = NormalDist().inv_cdf(1 - alpha / 2) / Z
     low, high = difference + stretch * np.array([min(ends[0], 0), max(ends[1], 0)])
-    return Against(
-        name, difference, Interval(max(float(low), -1), min(float(high), 1)), bool(low > TINY)
-    )
+    # A harm that was seen is clear, whatever a small group may hide.
+    is_clear, high = bool(low > TINY), max(high, other.ceiling - best.value)
+    low = low if is_clear else min(low, other.value - best.ceiling)
+    return Against(name, difference, Interval(max(float(low), -1), min(float(high), 1)), is_clear)
 
 
 def _contest(estimates: Mapping[str, Estimate], order: list[str], alpha: float) -> Contest:
@@ -86,13 +82,15 @@ def _contest(estimates: Mapping[str, Estimate], order: list[str], alpha: float) 
     return Contest(best, against, {name: estimate.value for name, estimate in estimates.items()})
 
 
-def _reversal(systems: Mapping[str, Merits], best: str) -> Reversal | None:
-    """A small group's luck must not decide, but neither may a clear harm to it be passed over."""
-    for group in systems[best].overlooked:
-        rates = {name: merits.if_counted[group] for name, merits in systems.items()}
-        if rates[other := min(rates, key=rates.__getitem__)] < rates[best]:
-            return Reversal(group, other, rates)
-    return None
+def _level(estimates: Mapping[str, Estimate]) -> list[str]:
+    """The systems that are the lowest, or above it by no more than luck gives."""
+    lowest = min(estimates.values(), key=lambda estimate: estimate.value)
+
+    def is_level(other: Estimate) -> bool:
+        luck = 0 if other.draws is None else np.std(other.draws - lowest.draws)
+        return bool(other.value - lowest.value <= _LEVEL * luck)
+
+    return [name for name, estimate in estimates.items() if is_level(estimate)]
 
 
 def choose(systems: Mapping[str, Merits], target: float) -> Choice:
@@ -100,10 +98,12 @@ def choose(systems: Mapping[str, Merits], target: float) -> Choice:
     alpha = ALPHA / (2 * math.comb(len(systems), 2))
     worst = {name: merits.worst for name, merits in systems.items()}
     overall = {name: merits.overall for name, merits in systems.items()}
-    by_worst = sorted(systems, key=lambda name: (worst[name].value, overall[name].value))
+    # A small group's luck can hide a plain harm to a larger one.
+    level = _level({name: systems[name].of_larger for name in _level(worst)})
+    best = min(level, key=lambda name: (overall[name].value, worst[name].value))
+    by_worst = sorted(systems, key=lambda n: (n != best, worst[n].value, overall[n].value))
     by_overall = sorted(by_worst, key=lambda name: overall[name].value)
     first, second = _contest(worst, by_worst, alpha), _contest(overall, by_overall, alpha)
     beaten = [row.name for row in second.against if row.clear and second.best == first.best]
     rivals = [row.name for row in first.against if not row.clear and row.name not in beaten]
-    reversal = _reversal(systems, first.best)
-    return Choice(first.best, target, first.against, second, rivals, 1 - alpha, reversal)
+    return Choice(first.best, target, first.against, second, rivals, 1 - alpha)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ..encoding import Hidden
-from ..metrics.ranked import FEWEST_FALSE_MATCHES, can_show
 from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName, PerError, SideName
 from .gaps import GroupRate, Ratio, Ratios, adjusted_ratio, unproven
 from .inference import Inference
@@ -21,7 +20,8 @@ from .significance import is_clear
 
 Advice: TypeAlias = Literal[
     "repair",  # it misses most true matches
-    "tighten",  # to the every-group threshold
+    "close",  # the threshold accepts most non-mated pairs
+    "tighten",  # to the recommended threshold
     "correct",  # a stricter threshold is not called for, or would not cover the group
     "inspect",  # the gap is in misses, where wrong labels and poor photos show
     "detect",  # those misses are mostly of photos in which no face was found
@@ -73,6 +73,7 @@ class Finding:
 # A system hardly works under this AUC, or where it misses this share of true matches. All groups
 # then fail about alike, and that would pass for fairness.
 BROKEN_AUC, _BROKEN_FNMR = 0.75, 0.8
+_OPEN_FMR = 0.5  # a threshold that accepts more keeps no one out, whatever the system
 # One group's false matches can drive the threshold up until everyone is missed. From this AUC on,
 # a clear gap is the likelier cause of the misses, and must not be hidden.
 SOUND_AUC = 0.9
@@ -87,23 +88,14 @@ class ScoreTests:
     own_aucs: Mapping[str, float]  # each group's, on its own pairs. Needed only under SOUND_AUC
 
 
-def small_group(
-    name: str, people: int, paired: int, negatives: int = 0, target: float | None = None
-) -> SmallGroup | None:
-    """`paired` people have a positive pair. A `target` is for groups in which every pair counts."""
-    needed = float(people)
-    if paired < FEW_PEOPLE:
-        needed = FEW_PEOPLE * people / paired if paired else people + FEW_PEOPLE
-    if target and not can_show(negatives, target):
-        # Pairs grow as the number of couples. Where there is none, guess two photos each.
-        each = negatives / math.comb(people, 2) if people > 1 else 4
-        couples = FEWEST_FALSE_MATCHES / target / each
-        needed = max(needed, 0.5 + math.sqrt(0.25 + 2 * couples))
-    return SmallGroup(name, people, math.ceil(needed) - people) if needed > people else None
+def small_group(name: str, people: int, paired: int) -> SmallGroup | None:
+    """`paired` people have a positive pair."""
+    needed = math.ceil(FEW_PEOPLE * people / paired) if paired else people + FEW_PEOPLE
+    return SmallGroup(name, people, needed - people) if needed > people else None
 
 
 def small_groups(inference: Inference) -> list[SmallGroup]:
-    """Of a list. More people would not give a list more pairs, so only they are counted."""
+    """Of a list."""
     names = inference.reference.design.names
     paired, met = (
         dict(zip(names(side.cells), side.people_by_group().tolist(), strict=True))
@@ -119,21 +111,16 @@ def small_groups(inference: Inference) -> list[SmallGroup]:
 def _advice(errors: Performance | None, lead: ErrorName | None, gap: Ratio | None) -> Advice:
     if errors is None:
         return "count"
-    if errors.fnmr > _BROKEN_FNMR:
+    if errors.overall("fnmr") > _BROKEN_FNMR:
         return "repair"
     if gap is None:
         return "add people"
     if lead == "fnmr":
         return "detect" if errors.mostly_failed(gap.group) else "inspect"
-    point = next(iter(errors.every_group), None)
-    can_tighten = point and point.is_stricter and point.threshold is not None
-    return "tighten" if point and can_tighten and gap.group not in point.left_out else "correct"
-
-
-def _is_from_failures(ratio: Ratio, compared: Mapping[str, float]) -> bool:
-    """A group whose comparisons fail has fewer false matches, and that harms no other group."""
-    higher, lower = (compared.get(group, 1.0) for group in (ratio.group, ratio.against))
-    return lower < higher and ratio.interval[0] * lower <= higher
+    helps = (
+        row.cut > errors.cut and gap.group not in row.not_covered for row in errors.recommended
+    )
+    return "tighten" if next(helps, False) else "correct"
 
 
 def _serves_a_group(scores: ScoreTests | None, small: Collection[str]) -> bool:
@@ -146,7 +133,7 @@ def _hardly_works(errors: Performance | None, scores: ScoreTests | None, has_gap
     if scores and scores.accuracy < BROKEN_AUC:
         return True
     is_explained = has_gap and not (scores and scores.accuracy < SOUND_AUC)
-    return bool(errors and errors.fnmr > _BROKEN_FNMR and not is_explained)
+    return bool(errors and errors.overall("fnmr") > _BROKEN_FNMR and not is_explained)
 
 
 def _widest(
@@ -154,8 +141,6 @@ def _widest(
 ) -> Ratio | None:
     if not (ratio := ratios.widest(suspect)):
         return None
-    if kind == "fmr" and _is_from_failures(ratio, errors.system.compared):
-        ratio = replace(ratio, clear=False)
     if not has_conditions:
         return ratio
     both = (errors.by_stratum(kind, group) for group in (ratio.group, ratio.against))
@@ -184,6 +169,10 @@ def conclude(
     works = not _hardly_works(errors, scores, has_gap) or (
         has_gap and _serves_a_group(scores, small)
     )
+    advice = _advice(errors, lead, widest[lead] if lead else None) if works else "repair"
+    is_open = errors and errors.overall("fmr") > _OPEN_FMR
+    if is_open and not (scores and scores.accuracy < BROKEN_AUC):
+        works, advice = False, "close"
     if not works:  # so the groups are not compared
         ratios, widest, in_scores, lead = {}, {}, [], None
     return Finding(
@@ -201,7 +190,7 @@ def conclude(
         scores=in_scores,
         too_small=too_small,
         lead=lead,
-        advice=_advice(errors, lead, widest[lead] if lead else None) if works else "repair",
+        advice=advice,
         has_errors=bool(errors),
         has_conditions=has_conditions,
         p_values=PerError.of(lambda kind: ratios[kind].p_values() if kind in ratios else {}),

@@ -142,6 +142,6 @@ def unproven(tally: Tally, named: Ratio | None) -> GroupRate | None:
         is_notable = rates[top] > named.rate
     else:
         errors, pairs = (counts.sum() - counts[top] for counts in (tally.errors, tally.pairs))
-        is_far_above = pairs > 0 and rates[top] * pairs >= _STRIKING * errors
-        is_notable = is_far_above and tally.errors[top] >= _FEWEST_ERRORS
+        is_notable = pairs > 0 and rates[top] * pairs >= _STRIKING * errors
+    is_notable &= tally.errors[top] >= _FEWEST_ERRORS
     return GroupRate(tally.names[top], float(rates[top])) if is_notable else None

@@ -1,5 +1,6 @@
 """The one place that decides whether a reference allows intervals and tests."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from ..metrics.arrays import Array, factorize
 from ..metrics.design import People
 from ..metrics.ranked import rank_listed
 from ..metrics.scores import Measurement
-from .bootstrap import DRAWS, Bootstrap
+from .bootstrap import DRAWS, VERDICT_SEED, Bootstrap
 from .clusters import Clusters
 from .influence import GroupMeans
 
@@ -47,12 +48,15 @@ class Inference:
         first, second = np.split(codes, 2)
         return People(first, second, len(present))
 
-    def bootstrap(self, seed: int, draws: int = DRAWS) -> Bootstrap:
+    def bootstrap(self, seed: int = VERDICT_SEED, draws: int = DRAWS) -> Bootstrap:
         """Of `present_people`. All the systems share it."""
         if (seed, draws) not in self._bootstraps:
             self._bootstraps[seed, draws] = Bootstrap.of(self.present_people.size, seed, draws)
         return self._bootstraps[seed, draws]
 
-    def worst_fnmr_draws(self, measured: Measurement, fmr: float, seed: int, draws: int) -> Array:
+    def worst_fnmr_draws(
+        self, measured: Measurement, groups: Collection[str], fmr: float, seed: int, draws: int
+    ) -> Array:
         ranked = rank_listed(measured, self.present_people)
-        return self.bootstrap(seed, draws).worst_fnmr(ranked, [fmr])[0]
+        held = [group for group in ranked.groups if group.name in groups]
+        return self.bootstrap(seed, draws).worst_fnmr(ranked, held, [fmr])[0]

@@ -3,18 +3,20 @@
 `score`, `compare`, `evaluate`, `mitigate` and the audit all come through here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from ..metrics.arrays import Array
-from ..metrics.ranked import ByStratum, RankedPairs, RankedSystem
+from ..metrics.ranked import ByStratum, RankedPairs, RankedSystem, can_show
 from ..metrics.shapes import ErrorName, PerError
 from ..metrics.worst_group import worst_group
 from .bootstrap import Bootstrap
+from .bounds import group_bounds
 from .choice import Estimate, Merits
+from .recommended import Recommendation, recommend
 from .tallies import Tally, tally
-from .worst_group import EveryGroupPoint, every_group_point
+from .worst_group import EveryGroupPoint, every_group_point, is_measurable
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,26 +33,41 @@ class Performance:
         return cache(lambda cut: PerError.of(lambda kind: tally(groups, kind, cut)))
 
     @cached_property
-    def _worst_draws(self) -> list[Array | None]:
+    def recommended(self) -> list[Recommendation]:
+        """There is none where the people are not known."""
         if not (self.bootstrap and self.targets):
-            return [None] * len(self.targets)
-        return list(self.bootstrap.worst_fnmr(self.system, self.targets))
+            return []
+        bounds = group_bounds(self.system, max(self.targets))
+        return [recommend(self.system, bounds, target) for target in self.targets]
+
+    def _estimates(self, held: list[RankedPairs], targets: list[float]) -> dict[float, Estimate]:
+        """Of the highest FNMR among `held`, at each target."""
+        draws: Sequence[Array | None] = [None] * len(targets)
+        if self.bootstrap and targets:
+            draws = self.bootstrap.worst_fnmr(self.system, held, targets)
+        values = (worst_group(held, target).fnmr for target in targets)
+        return dict(zip(targets, map(Estimate, values, draws), strict=True))
+
+    @cached_property
+    def _worst(self) -> dict[float, Estimate]:
+        groups = self.system.groups
+        return self._estimates(groups, [fmr for fmr in self.targets if is_measurable(groups, fmr)])
 
     @cached_property
     def every_group(self) -> list[EveryGroupPoint]:
+        safe = {row.target: row.cut for row in self.recommended}
         return [
-            every_group_point(self.system, target, draws, self.cut)
-            for target, draws in zip(self.targets, self._worst_draws, strict=True)
+            every_group_point(self.system, target, self._worst.get(target), safe.get(target))
+            for target in self.targets
         ]
 
     @property
     def operating(self) -> PerError[Tally]:
         return self.tallies(self.cut)
 
-    @property
-    def fnmr(self) -> float:
-        """Overall, at the operating threshold."""
-        return self.system.everyone.rate("fnmr", self.cut) or 0.0
+    def overall(self, kind: ErrorName) -> float:
+        """At the operating threshold."""
+        return self.system.everyone.rate(kind, self.cut) or 0.0
 
     def _group(self, name: str) -> RankedPairs:
         return next(group for group in self.system.groups if group.name == name)
@@ -65,12 +82,11 @@ class Performance:
 
     def merits(self) -> Merits:
         """What the choice needs to know."""
-        system, point = self.system, self.every_group[0]
-        counted = system.counted(target := point.target)
-        overall_draws = self.bootstrap.overall_fnmr(system, target) if self.bootstrap else None
-        return Merits(
-            Estimate(worst_group(counted, target).fnmr, self._worst_draws[0]),
-            Estimate(worst_group([system.everyone], target).fnmr, overall_draws),
-            {group.name: worst_group([*counted, group], target).fnmr for group in system.groups},
-            [harm.group for harm in point.overlooked],
-        )
+        system, target = self.system, self.targets[0]
+        larger = [group for group in system.groups if can_show(group.attempts, target)]
+        of_larger = self._worst if larger == system.groups else self._estimates(larger, [target])
+        overall = self._estimates([system.everyone], [target])
+        worst, ends = self._worst[target], self.every_group[0].worst_fnmr_interval
+        if ends and any(group.basis != "count" for group in self.recommended[0].groups):
+            worst = worst._replace(ceiling=ends.high)
+        return Merits(worst, of_larger[target], overall[target])

@@ -7,7 +7,7 @@ effect*. Intervals are Clopper and Pearson's, at the number of events that the p
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .intervals import intervals
 from .significance import ALPHA
 
 _LUCK = 4  # how many times lower luck alone is taken to make a group's rate
+_DOMINANT_TIMES, _DOMINANT_SHARE = 20, 0.1  # times the median person's pairs, and of all pairs
 
 
 def binomial_interval(errors: Array, trials: Array) -> tuple[Array, Array]:
@@ -37,6 +38,7 @@ class GroupCount(NamedTuple):
     couples: float  # the same. A mated pair's couple is its one person
     narrow: float  # the part of the variance from pairs that share all their people
     largest_effect: float  # that could be, were all of one person's pairs to err together
+    least_effect: float = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class Tally:
     couples: Array
     narrow: Array
     largest_effect: Array
+    least_effect: Array
 
     @classmethod
     def of(cls, names: list[str], counts: Sequence[GroupCount]) -> "Tally":
@@ -79,11 +82,11 @@ class Tally:
         units = np.minimum(self.people, self.couples)  # two who meet no one else vary as one
         if not (self.variance.sum() > 0 and independent.sum() > 0):
             # With no spread to measure, assume the worst: that one person's pairs all agree.
-            return np.maximum(divide(self.pairs, units), 1)
+            return np.maximum(divide(self.pairs, units), self.least_effect)
         effect = np.maximum(divide(self.variance, independent), self._borrowed(independent.sum()))
         # A variance from few people is itself uncertain.
         student = stdtrit(np.maximum(units - 1, 1), 1 - alpha / 2) / ndtri(1 - alpha / 2)
-        return np.maximum(np.minimum(effect * student**2, self.largest_effect), 1)
+        return np.maximum(np.minimum(effect * student**2, self.largest_effect), self.least_effect)
 
     def intervals(self) -> list[Interval | None]:
         effect = self.design_effects()
@@ -91,7 +94,7 @@ class Tally:
         return [ends if size else None for ends, size in zip(ranges, self.pairs, strict=True)]
 
 
-def _spread(errors: Array, pairs: Array, total_errors: int, total_pairs: int) -> float:
+def _spread(errors: Array, pairs: Array, total_errors: float, total_pairs: float) -> float:
     """From each person's errors and pairs, the sum of the squares of their errors less their due.
 
     The rate is fitted to these people, and so takes up a share of each one's variance.
@@ -100,32 +103,79 @@ def _spread(errors: Array, pairs: Array, total_errors: int, total_pairs: int) ->
     return ((errors - total_errors * share) ** 2 / (1 - np.minimum(share, MOST_LEVERAGE))).sum()
 
 
-def count_by_person(person: Array, wrong: Array) -> GroupCount:
-    """For trials of one person each, from the person of each trial and of each that failed."""
-    tried = np.bincount(person).astype(float)
-    variance = _spread(np.bincount(wrong, minlength=len(tried)), tried, len(wrong), len(person))
-    people, largest = effective_people(tried), tried.max(initial=0)
-    return GroupCount(len(wrong), len(person), variance, people, people, variance, largest)
+def _dominant(pairs_by_person: Array, pairs: float) -> Array:
+    usual = np.median(pairs_by_person[pairs_by_person > 0]) if pairs else 0
+    return pairs_by_person > max(_DOMINANT_TIMES * usual, _DOMINANT_SHARE * pairs)
 
 
-def _count(group: RankedPairs, kind: ErrorName, cut: float) -> GroupCount:
-    errors, pairs = group.counts(kind, cut)
-    if kind == "fnmr":
-        return count_by_person(group.person, group.person[:errors])
-    met, couples, rate = group.pairs_by_person, group.by_couple(errors), errors / max(pairs, 1)
-    # Over every two people, the square of their errors less their due.
-    crossed, squares = group.couple_products(couples)
-    narrow = max(couples.data @ couples.data - 2 * rate * crossed + rate**2 * squares, 0)
-    # A couple is in both of its people's totals, and must count once.
-    wide = _spread(group.by_person(errors), met, errors, pairs) - narrow
-    largest = 2 * met.max()  # a pair errs through either person
-    people, effective_couples = effective_people(met), float(effective_count(pairs, squares))
-    return GroupCount(errors, pairs, max(wide, narrow), people, effective_couples, narrow, largest)
+def _beside(count: GroupCount, rest: GroupCount) -> GroupCount:
+    """A rate that is mostly one person's shows nothing of how far that person is from the others.
+
+    So its interval is widened until it holds that of the `rest`.
+    """
+    if not (ends := Tally.of([""], [rest]).intervals()[0]):
+        return count
+    effects = np.geomspace(1, count.pairs, 200)
+    low, high = binomial_interval(count.errors / effects, count.pairs / effects)
+    holds = (low <= max(ends.low, ends.high / 100)) & (high >= min(ends.high, 0.975))
+    least = effects[holds].min(initial=count.pairs)
+    return count._replace(people=rest.people, couples=rest.couples, least_effect=least)
+
+
+def count_by_person(tried: Array, wrong: Array) -> GroupCount:
+    """For trials of one person each, from how many each person has, and how many of them erred."""
+
+    def count(tried: Array, wrong: Array) -> GroupCount:
+        variance = _spread(wrong, tried, errors := wrong.sum(), trials := tried.sum())
+        people, largest = effective_people(tried.astype(float)), tried.max(initial=0)
+        return GroupCount(errors, trials, variance, people, people, variance, largest)
+
+    if (is_dominant := _dominant(tried, tried.sum())).any():
+        return _beside(count(tried, wrong), count(tried[~is_dominant], wrong[~is_dominant]))
+    return count(tried, wrong)
+
+
+def count_by_couple(group: RankedPairs, wrong: Any) -> GroupCount:
+    """For its non-mated pairs, from each two people's errors, as `by_couple` gives them."""
+
+    def count(group: RankedPairs, wrong: Any) -> GroupCount:
+        met, errors, pairs = group.pairs_by_person, wrong.data.sum(), group.negatives
+        # Over every two people, the square of their errors less their due.
+        rate, (crossed, squares) = errors / max(pairs, 1), group.couple_products(wrong)
+        narrow = max(wrong.data @ wrong.data - 2 * rate * crossed + rate**2 * squares, 0)
+        # A couple is in both of its people's totals, and must count once.
+        wide = _spread(person_sums(wrong), met, errors, pairs) - narrow
+        largest = 2 * met.max()  # a pair errs through either person
+        people, couples = effective_people(met), float(effective_count(pairs, squares))
+        return GroupCount(errors, pairs, max(wide, narrow), people, couples, narrow, largest)
+
+    if (is_dominant := _dominant(group.pairs_by_person, group.negatives)).any():
+        others = wrong.multiply(~is_dominant).multiply(~is_dominant[:, None]).tocsr()
+        return _beside(count(group, wrong), count(group.without(is_dominant), others))
+    return count(group, wrong)
+
+
+def person_sums(by_couple: Any) -> Array:
+    return np.ravel(by_couple.sum(axis=0)) + np.ravel(by_couple.sum(axis=1))
+
+
+def errors_of(group: RankedPairs, kind: ErrorName, cut: float) -> Any:
+    """Each person's false non-matches, or each two people's false matches."""
+    errors, _ = group.counts(kind, cut)
+    if kind == "fmr":
+        return group.by_couple(errors)
+    return np.bincount(group.person[:errors], minlength=group.people.size)
+
+
+def count_of(group: RankedPairs, kind: ErrorName, wrong: Any) -> GroupCount:
+    if kind == "fmr":
+        return count_by_couple(group, wrong)
+    return count_by_person(np.bincount(group.person, minlength=len(wrong)), wrong)
 
 
 def tally(groups: Sequence[RankedPairs], kind: ErrorName, cut: float) -> Tally:
-    names = [group.name for group in groups]
-    return Tally.of(names, [_count(group, kind, cut) for group in groups])
+    counts = [count_of(group, kind, errors_of(group, kind, cut)) for group in groups]
+    return Tally.of([group.name for group in groups], counts)
 
 
 def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tally:
@@ -148,4 +198,6 @@ def adjusted_tally(names: list[str], clusters: Clusters, is_error: Array) -> Tal
     risk = clusters.for_pairs(stratum_rate)
     people, couples = clusters.effective_people(risk), clusters.effective_couples(risk)
     largest = clusters.most_linked(weight)
-    return Tally(names, errors, pairs, variance, people, couples, narrow, largest)
+    return Tally(
+        names, errors, pairs, variance, people, couples, narrow, largest, np.ones(len(names))
+    )

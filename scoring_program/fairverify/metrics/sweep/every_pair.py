@@ -3,22 +3,22 @@
 All positive pairs are scored exactly. Of the negative ones, only the tail is known.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, positions_within, rows_by_code, unordered_key
+from ..arrays import Array, positions_within, rank_within, rows_by_code, unordered_key
 from ..design import People
-from ..matcher import DECIMALS, Matcher
-from ..ranked import ByStratum, RankedPairs, RankedSystem
+from ..matcher import DECIMALS, Matcher, Rough
+from ..ranked import ByStratum, RankedPairs, RankedSystem, negative_pairs
 from ..shapes import ErrorName
-from .population import Population, negative_pairs
+from .population import Population
 from .tail import ScoredPairs
 
-_SAFELY_BELOW = 0.01  # a score that has only single precision
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
 # A threshold lies this far above its cut, so that other software's rounding gives the same counts.
 _CLEARANCE = 10.0**-DECIMALS
+_SAMPLE = 1500  # images of a group
 
 
 def _mated_pairs(matcher: Matcher, population: Population, works: Array) -> ScoredPairs:
@@ -47,6 +47,7 @@ class EveryPair:
     population: Population
     works: Array  # false for the images that failed
     matcher: Matcher
+    rough: Rough  # for its error alone
     mated: ScoredPairs  # lowest first
     non_mated: ScoredPairs  # the tail, highest first
     everyone: RankedPairs
@@ -58,13 +59,8 @@ class EveryPair:
 
     def threshold(self, cut: float) -> float:
         is_distance = self.matcher.is_distance
-        if cut == -np.inf:  # so many images failed that all the others may be accepted
-            scores = np.concatenate([self.non_mated.scores, self.mated.scores])
-            lowest = float(scores[np.isfinite(scores)].min())
-            score = lowest - _SAFELY_BELOW * max(abs(lowest), 1)
-        else:
-            score = cut + _CLEARANCE * (-cut if is_distance else 1)
-            score = max(score, float(np.nextafter(cut, np.inf)))
+        clear = cut + _CLEARANCE * (-cut if is_distance else 1)
+        score = float(np.fmax(clear, np.nextafter(cut, np.inf)))
         return -score if is_distance else score
 
     def _exact(self, cuts: Array) -> Array:
@@ -73,6 +69,33 @@ class EveryPair:
         pairs = tail.only(np.searchsorted(tail.scores, cuts[is_score]))
         exact[is_score] = self.matcher.scores(pairs.first, pairs.second)
         return exact
+
+    def _recount(self, cut: float) -> list[int]:
+        tail, names = self.non_mated, self.population.group_names
+        low, high = self.rough.around(cut)
+        sure, near = map(self.everyone.false_matches, (high, low))
+        unsure = tail.only(slice(sure, near))
+        lowest = self.threshold(cut) * (-1 if self.matcher.is_distance else 1)
+        matches = unsure.only(self.matcher.scores(unsure.first, unsure.second) >= lowest)
+        codes = self.population.pair_groups(matches.first, matches.second)
+        more = np.bincount(codes[codes >= 0], minlength=len(names)).tolist()
+        return [group.false_matches(high) + n for group, n in zip(self.groups, more, strict=True)]
+
+    def _sample(self, group: RankedPairs) -> RankedPairs:
+        """As many people as may be, with equal shares of the images."""
+        population = self.population
+        images = np.flatnonzero((population.group == self.groups.index(group)) & self.works)
+        images = np.random.default_rng(0).permutation(images)
+        images = images[np.argsort(rank_within(population.person[images]), kind="stable")[:_SAMPLE]]
+        person = population.person[images]
+        first, second = (person[end] for end in np.triu_indices(len(images), 1))
+        scores, rows = self.matcher.scores_among(images), np.flatnonzero(first != second)
+        rows = rows[np.argsort(-scores[rows])]
+        people = People(first[rows], second[rows], len(population.photos))
+        photos = np.bincount(person, minlength=people.size)
+        return replace(
+            group, non_mated=scores[rows], negatives=len(rows), people=people, photos=photos
+        )
 
     def _by_stratum(self, group: RankedPairs, kind: ErrorName, cut: float) -> ByStratum:
         """A group's errors and its pairs, under each two conditions."""
@@ -85,50 +108,58 @@ class EveryPair:
             strata = unordered_key(codes[inside.first], codes[inside.second], size)
             return np.bincount(strata, minlength=size**2)
 
-        images = np.bincount(codes[is_member], minlength=size)
+        images = np.bincount(codes[is_member & self.works], minlength=size)
         every = np.triu(np.outer(images, images), 1) + np.diag(images * (images - 1) // 2)
-        errors, mated = counted(self.errors(kind, cut)), counted(self.mated)
-        return ByStratum(errors, every.ravel() - mated if kind == "fmr" else mated)
+        errors = counted(self.errors(kind, cut))
+        if kind == "fnmr":
+            return ByStratum(errors, counted(self.mated))
+        scored = self.mated.only(np.isfinite(self.mated.scores))
+        return ByStratum(errors, every.ravel() - counted(scored))
 
     @property
     def ranked(self) -> RankedSystem:
         """Not cached: it refers to this object, and a cycle would keep a long tail in memory."""
         population, works = self.population, self.works
-        working = 1 - population.images_by_group(~works) / population.images_by_group()
-        scored = negative_pairs(np.bincount(population.person[works]))
+        failed = population.images_by_group(~works) / population.images_by_group()
+        rates = {self.everyone: float(np.mean(~works))}
+        rates.update(zip(self.groups, failed.tolist(), strict=True))
         return RankedSystem(
             self.everyone,
             self.groups,
             self.threshold,
             self._by_stratum,
             no_score=-np.inf,
-            compared=dict(zip(population.group_names, (working**2).tolist(), strict=True)),
-            is_whole=len(self.non_mated.scores) == scored,
+            failure_rates={} if works.all() else rates,
+            is_whole=len(self.non_mated.scores) == self.everyone.negatives,
             is_distance=self.matcher.is_distance,
             exact=self._exact,
+            sample=self._sample,
+            recount=self._recount,
         )
 
 
 def every_pair(
-    matcher: Matcher, population: Population, works: Array, tail: ScoredPairs
+    matcher: Matcher, population: Population, works: Array, tail: ScoredPairs, rough: Rough
 ) -> EveryPair:
     mated = _mated_pairs(matcher, population, works)
     # Every kept pair holds its people twice, overall and in its group.
     person = population.person.astype(np.min_scalar_type(len(population.photos)))
-    size = len(population.group_names)
+    size, scored = len(population.group_names), population.only(works)
 
-    def of(name: str, same: ScoredPairs, others: ScoredPairs, photos: Array) -> RankedPairs:
+    def of(
+        name: str, same: ScoredPairs, others: ScoredPairs, photos: Array, attempts: int
+    ) -> RankedPairs:
         people = People(person[others.first], person[others.second], len(photos))
-        scores = same.scores, others.scores
+        scores, negatives = (same.scores, others.scores), negative_pairs(photos)
         return RankedPairs(
-            name, *scores, negative_pairs(photos), person[same.first], people, photos
+            name, *scores, negatives, person[same.first], people, photos, attempts - negatives
         )
 
-    by_group = (
-        rows_by_code(population.pair_groups(side.first, side.second), size)
+    same, others = (
+        map(side.only, rows_by_code(population.pair_groups(side.first, side.second), size))
         for side in (mated, tail)
     )
-    members = zip(population.group_names, population.group_photos, *by_group, strict=True)
-    everyone = of("", mated, tail, population.photos)
-    groups = [of(name, mated.only(a), tail.only(b), photos) for name, photos, a, b in members]
-    return EveryPair(population, works, matcher, mated, tail, everyone, groups)
+    everyone = of("", mated, tail, scored.photos, population.negatives)
+    sizes = scored.group_photos, population.group_negatives
+    groups = list(map(of, population.group_names, same, others, *sizes))
+    return EveryPair(population, works, matcher, rough, mated, tail, everyone, groups)

@@ -7,15 +7,7 @@ import numpy as np
 
 from ..arrays import Array, rows_by_code
 from ..design import Classes
-
-
-def positive_pairs(photos: Array) -> int:
-    """From each person's number of images."""
-    return int(photos @ (photos - 1)) // 2
-
-
-def negative_pairs(photos: Array) -> int:
-    return (int(photos.sum()) ** 2 - int(photos @ photos)) // 2
+from ..ranked import negative_pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +16,20 @@ class Population:
     group: Array  # -1: in none
     group_names: list[str]
     conditions: Classes
+    people: int = 0  # how many there are, if the last of them may have no image here
+
+    def only(self, is_kept: Array) -> "Population":
+        """Of these images. Their people and groups keep their numbers."""
+        if is_kept.all():
+            return self
+        conditions = Classes(self.conditions.codes[is_kept], self.conditions.labels)
+        labels = self.person[is_kept], self.group[is_kept], self.group_names, conditions
+        return Population(*labels, len(self.photos))
 
     @cached_property
     def photos(self) -> Array:
         """Of each person."""
-        return np.bincount(self.person)
+        return np.bincount(self.person, minlength=self.people)
 
     @cached_property
     def group_photos(self) -> list[Array]:

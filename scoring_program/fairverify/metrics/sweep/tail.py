@@ -5,6 +5,7 @@ so that every count is the one that double precision would give.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...errors import FairverifyError
 from ..arrays import Array, rows_by_code
 from ..matcher import Matcher, Rough
 from ..ranked import ShortTailError, allowed_matches, can_show
-from .population import Population, negative_pairs
+from .population import Population
 from .tiles import Sweep, floor_for, sampled_products
 
 MOST_MATCHES = 50_000_000  # the false matches that a threshold may allow
@@ -67,7 +68,9 @@ def _floor(
     return floor
 
 
-def _rough_cuts(tail: ScoredPairs, population: Population, targets: Sequence[float]) -> list[float]:
+def _rough_cuts(
+    tail: ScoredPairs, population: Population, scored: Population, targets: Sequence[float]
+) -> list[float]:
     """Of each operating point, and of each every-group threshold that exists."""
 
     def cuts(scores: Array, negatives: int) -> Array:
@@ -77,14 +80,13 @@ def _rough_cuts(tail: ScoredPairs, population: Population, targets: Sequence[flo
         ordered = np.partition(scores, places[places >= 0])
         return np.where(places >= 0, ordered[places.clip(0)], -np.inf)
 
-    sizes = population.group_negatives
+    sizes = scored.group_negatives
     members = rows_by_code(population.pair_groups(tail.first, tail.second), len(sizes))
     by_group = [cuts(tail.scores[rows], size) for rows, size in zip(members, sizes, strict=True)]
-    wanted = cuts(tail.scores, population.negatives).tolist()
+    wanted = cuts(tail.scores, scored.negatives).tolist()
     for place, target in enumerate(targets):
-        counted = [row for row, n in zip(by_group, sizes, strict=True) if can_show(n, target)]
-        if counted:
-            wanted.append(max(row[place] for row in counted))
+        if can_show(max(population.group_negatives, default=0), target):
+            wanted.append(max(row[place] for row in by_group))
     return wanted
 
 
@@ -113,25 +115,25 @@ def find_tail(
     room: float,
     sweep: Sweep,
     advance: Callable[[float], object],
-) -> ScoredPairs:
-    """Highest first. Counts are exact at each target's thresholds, and at `threshold`.
+) -> tuple[ScoredPairs, Rough]:
+    """Highest first, and how rough the scores are.
 
-    `works` is false for the images that failed. The tail is `room` times as long as the loosest
-    target needs, and `advance` is told each share of the sweep that is done.
+    Counts are exact at each target's thresholds, and at `threshold`. `works` is false for the
+    images that failed. The tail is `room` times as long as the loosest target needs, and `advance`
+    is told each share of the sweep that is done.
     """
-    images = np.flatnonzero(works).astype(np.int32)
-    rough, person = matcher.rough(images), population.person[images]
-    negatives = negative_pairs(np.bincount(person))
-    wanted = room * (max(targets) * population.negatives + _SPARE_PAIRS)
+    images, scored = np.flatnonzero(works).astype(np.int32), population.only(works)
+    rough, person, negatives = matcher.rough(images), scored.person, scored.negatives
+    wanted = room * (max(targets) * negatives + _SPARE_PAIRS)
     floor = _floor(rough, person, wanted, threshold, negatives)
     tail = _swept(rough, person, floor, sweep, advance)
     for end in tail.first, tail.second:
         end[:] = images[end]
-    cuts = _rough_cuts(tail, population, targets)
+    cuts = _rough_cuts(tail, population, scored, targets)
     if len(tail.scores) < negatives and rough.products(min(cuts)) < floor + 3 * rough.error:
         raise ShortTailError
     _settle(tail, cuts if threshold is None else [*cuts, threshold], rough, matcher)
     order = np.argsort(tail.scores)[::-1]
     for column in tail:  # in place, since a long tail is most of the memory in use
         column[:] = column[order]
-    return tail
+    return tail, replace(rough, vectors=np.empty(0))

@@ -41,13 +41,12 @@ def score(
 
     `intervals` adds intervals, p-values and noise floors to `to_dict()`. `details` adds those,
     the error rates and the breakdown. `threshold` and `fmr` do too: they set the score at which
-    groups are compared, directly or by the overall false match rate.
+    groups are compared, directly or else by the overall false match rate. `fmr` is also the target
+    of the recommended threshold.
 
     Raises `SubmissionError` if the submission is refused, and `FaultyReferenceError` if the
     reference is at fault.
     """
-    if fmr is not None and threshold is not None:
-        raise FairverifyError("--fmr and --threshold both set the threshold. Give one.")
     fmr, threshold = rate("fmr", fmr), real("threshold", threshold)
     if seed is not None:  # numpy takes None for a new seed each time
         seed = whole("seed", seed, least=0)

@@ -132,7 +132,7 @@ def draw_trade_off(figure: "Figure", systems: Sequence[Marker], key: ScoreName) 
 def group_curves(measured: Measurement, groups: Sequence[str]) -> dict[str, Curve]:
     design = measured.design
     members = ((name, design.group == design.group_names.index(name)) for name in groups)
-    return {name: Curve.among(measured.placements, rows) for name, rows in members}
+    return {name: Curve.of(measured.placements, rows) for name, rows in members}
 
 
 def distributions(measured: Measurement, groups: Sequence[str], threshold: float | None) -> Chart:

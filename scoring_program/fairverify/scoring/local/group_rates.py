@@ -1,12 +1,13 @@
 """Each group's two error rates at one threshold, as a table, a chart and words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ...metrics.ranked import Decisions
 from ...metrics.shapes import ERRORS, ErrorName, Interval, PerError
 from ...report.document import Cell, Chart, Noted, Table
 from ...report.drawing import Dot, Panel, dot_chart
-from ...report.finding import groups_held, quoted
+from ...report.finding import quoted
 from ...report.formats import INTERVAL, share, span_of, with_range
 from ...stats.finding import Finding
 from ...stats.worst_group import EveryGroupPoint
@@ -70,18 +71,33 @@ def rates_chart(
     return dot_chart(*map(panel, ERRORS), width=7.5, caption=caption, name="rates")
 
 
+def decisions_text(decisions: Decisions | None) -> str:
+    """It follows a sentence on the two rates."""
+    if not decisions:
+        return ""
+    return (
+        f" Failures are in no FMR. The failure-to-acquire rate is "
+        f"{share(decisions.failure_to_acquire_rate)}, the FAR {share(decisions.far)} and the FRR "
+        f"{share(decisions.frr)}."
+    )
+
+
+def decisions_table(groups: Mapping[str, Decisions | None], unit: str) -> Table:
+    """It has no rows where nothing failed."""
+    rows = [[name, *map(share, vars(row).values())] for name, row in groups.items() if row]
+    caption = (
+        f"The share of {unit} that failed, and ISO/IEC 19795's rates for the whole system at the "
+        "operating threshold, in which a failure is a rejection."
+    )
+    return Table(["Group", "Failure to acquire", "FAR", "FRR"], rows, caption, name="failures")
+
+
 def every_group_text(point: EveryGroupPoint | None) -> str:
     if point is None or point.worst_fnmr is None:
         return "No group has pairs enough for a worst-group FNMR."
     interval = span_of(point.worst_fnmr_interval, share)
     return (
-        f"Worst-group FNMR: {Noted(share(point.worst_fnmr), interval)}"
+        f"Worst-group FNMR, for comparing systems: {Noted(share(point.worst_fnmr), interval)}"
         + (f", for {quoted(point.worst_group)}" if point.worst_group else "")
-        + f", with {groups_held(point)} held to an FMR of {share(point.target)}. The threshold "
-        f"is then {point.typed_threshold}, and the overall FNMR {share(point.fnmr)}."
-        + "".join(
-            f" It leaves out {quoted(harmed.group)}, whose {harmed.error.upper()} there is clearly "
-            f"higher: {share(harmed.rate)}."
-            for harmed in point.overlooked[:1]
-        )
+        + f", with every group's FMR held to {share(point.target)} on these pairs alone."
     )

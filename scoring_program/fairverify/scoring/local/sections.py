@@ -38,7 +38,15 @@ from ..sections import (
     worst_of,
 )
 from . import figures, tables
-from .group_rates import GroupRow, every_group_text, rates_chart, rates_table
+from .group_rates import (
+    GroupRow,
+    decisions_table,
+    decisions_text,
+    every_group_text,
+    rates_chart,
+    rates_table,
+)
+from .recommended import recommended_section
 from .side_by_side import system_details, systems_table
 
 _HEAT_PAIRS = 30
@@ -56,9 +64,9 @@ def _threshold_text(rates: Rates) -> str:
         f"With the shared threshold {where}, {share(shared.fmr)} of the listed pairs of "
         f"strangers are accepted and {share(1 - shared.tar)} of true matches are rejected."
     )
-    if rates.has_mixed_non_mated or len(rates.groups) < 2:
-        return text
-    return f"{text} The list pairs strangers of the same group only, who tend to match more."
+    if not rates.has_mixed_non_mated and len(rates.groups) > 1:
+        text += " The list pairs strangers of the same group only, who tend to match more."
+    return text + decisions_text(shared.decisions)
 
 
 def _opening(assessment: Assessment, rates: Rates) -> Section:
@@ -106,7 +114,8 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
         sweep = figures.by_threshold(rates.by_threshold, drawn, kind)
         others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, tables.sweep_table(rates, kind))))
     decisions = only(TEXT | PAPER, tables.decisions_table(rates))
-    blocks: Blocks = [_threshold_text(rates)]
+    failures = decisions_table({row.group: row.decisions for row in rates.groups}, "comparisons")
+    blocks: Blocks = [_threshold_text(rates), failures]
     if len(rates.groups) > 1:
         blocks += [only(PAGE | TEXT, guide), columns(*shared), decisions, columns(*others)]
         blocks.append(tables.summary_table(rates))
@@ -146,6 +155,7 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
         only(PAPER, systems_table(alone), *system_details(alone)) if alone else None,
         words,
         _opening(assessment, rates) if words and rates else None,
+        recommended_section(assessment.recommended) if assessment.recommended else None,
         every_group_text(assessment.every_group) if screen or assessment.worst_group else None,
         only(screen, tables.scores_table(assessment, brief=True)),
         Section("The challenge's scores", [tables.scores_table(assessment)], rest | PAPER),

@@ -80,7 +80,7 @@ def _rates_table(systems: Sequence[System]) -> Table:
 def _charts(systems: Sequence[System]) -> list[Chart]:
     def curves() -> dict[str, Curve]:
         placed = {system.name: system.measured.placements for system in systems}
-        return {name: Curve.of(by.positives, by.negatives) for name, by in placed.items()}
+        return {name: Curve.of(by) for name, by in placed.items()}
 
     charts, markers = [det_chart(curves, systems[0].measured)], []
     for system in systems:

@@ -1,0 +1,83 @@
+"""One group's bound on its FMR for new people: counted where it can be, and else modelled.
+
+No step depends on the target but the last, so a stricter target never gives a looser cut.
+"""
+
+import math
+from bisect import bisect
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ..metrics.arrays import Array
+from ..metrics.ranked import RankedPairs, RankedSystem, allowed_matches
+from .tail_model import COUNTED_COUPLES, LEAST_PEOPLE, MODELLED_COUPLES, TailModel
+from .tallies import Tally, binomial_interval, count_by_couple
+
+Basis: TypeAlias = Literal["count", "model"]
+
+
+class GroupBound:
+    def __init__(
+        self, group: RankedPairs, exact: Callable[[Array], Array], model: Array, loosest: float
+    ) -> None:
+        """`model` has rising cuts, and the FMR that each holds. It is empty where none fits."""
+        self.group, self._exact, (self._cuts, self._rates) = group, exact, model
+        self._reach = COUNTED_COUPLES / max(group.couples, 1)  # the lowest FMR that can be counted
+        # Among few errors, the people who make many may not show. So the design effect is measured
+        # from the reach on, in steps, and never falls.
+        steps = 1 + int(2 * math.log2(max(loosest / self._reach, 1)))
+        errors = group.negatives * self._reach * 2 ** (np.arange(steps) / 2)
+        self._steps = np.unique([group.untied(int(top)) for top in errors])
+        counts = (Tally.of([""], [count_by_couple(group, group.by_couple(n))]) for n in self._steps)
+        self._effects = np.maximum.accumulate([count.design_effects()[0] for count in counts])
+
+    def _counted(self, errors: int) -> float:
+        effect = self._effects[np.searchsorted(self._steps[1:], errors, "right")]
+        return float(binomial_interval(errors / effect, self.group.negatives / effect)[1])
+
+    def basis(self, target: float) -> Basis | None:
+        if target >= self._reach:
+            return "count" if self._counted(0) <= target else None
+        return "model" if target >= self._rates.min(initial=1) else None
+
+    def cut(self, target: float) -> float:
+        """A group that is not covered is held as far as its pairs and its model reach."""
+        most, scores = int(allowed_matches(self.group.negatives, target)), self.group.non_mated
+        allowed = bisect(range(1, most + 1), max(target, self._reach), key=self._counted)
+        cut = self._exact(scores[[allowed]])[0] if allowed < len(scores) else -math.inf
+        if len(self._cuts) and target < self._reach:
+            cut = max(cut, np.interp(-math.log(target), -np.log(self._rates), self._cuts))
+        return float(cut)
+
+    def upper(self, target: float, cut: float, errors: int) -> float | None:
+        """At a cut that meets the target."""
+        if self.basis(target) != "model":
+            return min(self._counted(errors), target) if self.basis(target) else None
+        modelled = math.exp(np.interp(cut, self._cuts, np.log(self._rates)))
+        return min(max(modelled, errors / self.group.negatives), target)
+
+    def more_people(self, target: float) -> int:
+        """Couples grow as the square of the people. Where no model fits, they must be counted."""
+        people = int(np.count_nonzero(self.group.pairs_by_person))
+        due = MODELLED_COUPLES if len(self._cuts) or people < LEAST_PEOPLE else COUNTED_COUPLES
+        density = self.group.couples / math.comb(people, 2) if people else 1
+        needed = max(1 + math.sqrt(2 * due / target / density), LEAST_PEOPLE)
+        if target >= self._reach:
+            needed = people * math.sqrt(self._counted(0) / target)
+        return 0 if self.basis(target) else max(math.ceil(needed) - people, 1)
+
+
+def group_bounds(system: RankedSystem, loosest: float) -> list[GroupBound]:
+    samples = list(map(system.sample, system.groups)) if system.sample else system.groups
+    models, bounds = list(map(TailModel.of, samples)), []
+    fitted = [model for model in models if model]
+    usual = np.average([m.heaviness for m in fitted] or 1, weights=[m.people for m in fitted] or 1)
+    for group, sample, model in zip(system.groups, samples, models, strict=True):
+        # A sample that is whole does not depend on how much of the tail the sweep kept.
+        is_whole = sample.negatives == group.negatives
+        pairs, exact = (sample, np.asarray) if is_whole else (group, system.exact)
+        curve = model.bound(float(usual)) if model else np.empty((2, 0))
+        bounds.append(GroupBound(pairs, exact, curve, loosest))
+    return bounds
