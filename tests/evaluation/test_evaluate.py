@@ -91,9 +91,11 @@ def test_one_screen_and_the_details(given):
 
 
 def test_the_advised_threshold_holds_every_group(given):
+    assert "that \u201cc\u201d needs would reject" in " ".join(run_cli(*given).stdout.split())
+    given = [*given, "--fmr", 0.01]
     (threshold,) = re.findall(r"Recommended threshold: (\S+)\.", run_cli(*given).stdout)
-    (point,) = run_json(*given, "--threshold", threshold)["systems"][0]["points"]
-    assert 0.0001 < max(row["fmr"] for row in point["groups"]) <= 0.001
+    _, point = run_json(*given, "--threshold", threshold)["systems"][0]["points"]
+    assert 0.001 < max(row["fmr"] for row in point["groups"]) <= 0.01
 
 
 def test_gates(given):

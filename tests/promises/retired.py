@@ -12,11 +12,15 @@ _DIFFERENCES = {
 }
 
 _LEFT_OUT = "`overlooked` or `reversal`"
+_OVERLOOKED = [
+    f"systems[].every_group[].overlooked{k}" for k in ("", "[].group", "[].error", "[].rate")
+]
+_REVERSAL = ["choice.reversal", "choice.reversal.group", "choice.reversal.best"]
 
 NAMES = {"fairverify.compare": "`fairverify.compare`", "(compare)": "`fairverify.compare`"}
 KEYS = {
     "score --details": {"every_group[].overlooked": _LEFT_OUT},
-    "evaluate": {"systems[].every_group[].overlooked": _LEFT_OUT, "choice.reversal": _LEFT_OUT},
+    "evaluate": dict.fromkeys(_OVERLOOKED + _REVERSAL, _LEFT_OUT),
     "compare": _TWO_SYSTEM_KEYS | _DIFFERENCES | {"choice.reversal": _LEFT_OUT},
     "(compare_all).to_dict()": _TWO_SYSTEM_KEYS,
     "rank": {"teams[].rerun_position": "`rerun_position`"},

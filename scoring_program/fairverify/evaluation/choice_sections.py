@@ -58,7 +58,9 @@ def _with_margins(rivals: Sequence[Against]) -> str:
     parts = []
     for rival in rivals:
         ends = f", 95% interval {span_of(rival.interval, share_points)}" if rival.interval else ""
-        parts.append(f"{rival.name} ({share_points(rival.difference)} points higher{ends})")
+        parts.append(
+            f"{rival.name} (a difference of {share_points(rival.difference)} points{ends})"
+        )
     return in_series(parts, len(parts))
 
 

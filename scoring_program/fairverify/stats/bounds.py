@@ -5,12 +5,10 @@ No step depends on the target but the last, so a stricter target never gives a l
 
 import math
 from bisect import bisect
-from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..metrics.arrays import Array
 from ..metrics.ranked import RankedPairs, RankedSystem, allowed_matches
 from .tail_model import COUNTED_COUPLES, LEAST_PEOPLE, MODELLED_COUPLES, TailModel
 from .tallies import Tally, binomial_interval, count_by_couple
@@ -19,11 +17,13 @@ Basis: TypeAlias = Literal["count", "model"]
 
 
 class GroupBound:
-    def __init__(
-        self, group: RankedPairs, exact: Callable[[Array], Array], model: Array, loosest: float
-    ) -> None:
-        """`model` has rising cuts, and the FMR that each holds. It is empty where none fits."""
-        self.group, self._exact, (self._cuts, self._rates) = group, exact, model
+    def __init__(self, system: RankedSystem, group: RankedPairs, loosest: float) -> None:
+        sample, self._exact = system.sample(group) if system.sample else group, system.exact
+        self.group, self.model = group, TailModel.of(sample)
+        self.cuts, self.rates = np.empty((2, 0))  # the model's bound, if it fits
+        if sample.negatives == group.negatives:  # it has what the sweep may not have kept
+            group, self._exact = sample, np.asarray
+        self._scores = group.non_mated[: int(allowed_matches(group.negatives, loosest)) + 1].copy()
         self._reach = COUNTED_COUPLES / max(group.couples, 1)  # the lowest FMR that can be counted
         # Among few errors, the people who make many may not show. So the design effect is measured
         # from the reach on, in steps, and never falls.
@@ -40,28 +40,28 @@ class GroupBound:
     def basis(self, target: float) -> Basis | None:
         if target >= self._reach:
             return "count" if self._counted(0) <= target else None
-        return "model" if target >= self._rates.min(initial=1) else None
+        return "model" if target >= self.rates.min(initial=1) else None
 
     def cut(self, target: float) -> float:
         """A group that is not covered is held as far as its pairs and its model reach."""
-        most, scores = int(allowed_matches(self.group.negatives, target)), self.group.non_mated
+        most, scores = int(allowed_matches(self.group.negatives, target)), self._scores
         allowed = bisect(range(1, most + 1), max(target, self._reach), key=self._counted)
         cut = self._exact(scores[[allowed]])[0] if allowed < len(scores) else -math.inf
-        if len(self._cuts) and target < self._reach:
-            cut = max(cut, np.interp(-math.log(target), -np.log(self._rates), self._cuts))
+        if len(self.cuts) and target < self._reach:
+            cut = max(cut, np.interp(-math.log(target), -np.log(self.rates), self.cuts))
         return float(cut)
 
     def upper(self, target: float, cut: float, errors: int) -> float | None:
         """At a cut that meets the target."""
         if self.basis(target) != "model":
             return min(self._counted(errors), target) if self.basis(target) else None
-        modelled = math.exp(np.interp(cut, self._cuts, np.log(self._rates)))
+        modelled = math.exp(np.interp(cut, self.cuts, np.log(self.rates)))
         return min(max(modelled, errors / self.group.negatives), target)
 
     def more_people(self, target: float) -> int:
         """Couples grow as the square of the people. Where no model fits, they must be counted."""
         people = int(np.count_nonzero(self.group.pairs_by_person))
-        due = MODELLED_COUPLES if len(self._cuts) or people < LEAST_PEOPLE else COUNTED_COUPLES
+        due = MODELLED_COUPLES if len(self.cuts) or people < LEAST_PEOPLE else COUNTED_COUPLES
         density = self.group.couples / math.comb(people, 2) if people else 1
         needed = max(1 + math.sqrt(2 * due / target / density), LEAST_PEOPLE)
         if target >= self._reach:
@@ -70,14 +70,10 @@ class GroupBound:
 
 
 def group_bounds(system: RankedSystem, loosest: float) -> list[GroupBound]:
-    samples = list(map(system.sample, system.groups)) if system.sample else system.groups
-    models, bounds = list(map(TailModel.of, samples)), []
-    fitted = [model for model in models if model]
-    usual = np.average([m.heaviness for m in fitted] or 1, weights=[m.people for m in fitted] or 1)
-    for group, sample, model in zip(system.groups, samples, models, strict=True):
-        # A sample that is whole does not depend on how much of the tail the sweep kept.
-        is_whole = sample.negatives == group.negatives
-        pairs, exact = (sample, np.asarray) if is_whole else (group, system.exact)
-        curve = model.bound(float(usual)) if model else np.empty((2, 0))
-        bounds.append(GroupBound(pairs, exact, curve, loosest))
+    bounds = [GroupBound(system, group, loosest) for group in system.groups]
+    models = {bound: bound.model for bound in bounds if bound.model}
+    heaviness = [model.heaviness for model in models.values()]
+    people = [model.people for model in models.values()]
+    for bound, model in models.items():
+        bound.cuts, bound.rates = model.bound(float(np.average(heaviness, weights=people)))
     return bounds

@@ -42,9 +42,10 @@ def recommend(system: RankedSystem, bounds: list[GroupBound], target: float) -> 
     cut, covers = max(cuts.values(), default=-math.inf), any(b.basis(target) for b in bounds)
     if covers and not system.is_whole and cut < everyone.non_mated[-1]:
         raise ShortTailError
+    set_by = max(cuts, key=cuts.__getitem__) if covers else None
     if not covers or (fnmr := everyone.rate("fnmr", cut)) == 1:
         rows = [HeldGroup(b.group.name, more_people=b.more_people(target)) for b in bounds]
-        return Recommendation(target, None, None, None, list(cuts), rows, cut, "")
+        return Recommendation(target, None, set_by, None, list(cuts), rows, cut, "")
     matches = system.recount(cut) if system.recount else system.counts("fmr", cut)[0].tolist()
     misses = tally(system.groups, "fnmr", cut)
     rows = [
@@ -61,7 +62,6 @@ def recommend(system: RankedSystem, bounds: list[GroupBound], target: float) -> 
             bounds, matches, misses.rates, misses.intervals(), strict=True
         )
     ]
-    threshold, set_by = system.threshold(cut), max(cuts, key=cuts.__getitem__)
-    not_covered = [row.group for row in rows if not row.basis]
+    threshold, not_covered = system.threshold(cut), [row.group for row in rows if not row.basis]
     typed = system.typed_threshold(cut, threshold)
     return Recommendation(target, threshold, set_by, fnmr, not_covered, rows, cut, typed)

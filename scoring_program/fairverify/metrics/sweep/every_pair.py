@@ -18,7 +18,7 @@ from .tail import ScoredPairs
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
 # A threshold lies this far above its cut, so that other software's rounding gives the same counts.
 _CLEARANCE = 10.0**-DECIMALS
-_SAMPLE = 1500  # images of a group
+_SAMPLE = 800  # images of a group
 
 
 def _mated_pairs(matcher: Matcher, population: Population, works: Array) -> ScoredPairs:

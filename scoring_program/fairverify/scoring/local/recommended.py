@@ -12,9 +12,9 @@ def recommended_text(row: Recommendation, system: str = "") -> str:
     lacking = [group for group in row.groups if group.more_people]
     needs = in_series((f"{g.more_people:,} for {quoted(g.group)}" for g in lacking), len(lacking))
     if row.threshold is None:
-        why = "it would reject every mated pair"
-        if len(lacking) == len(row.groups):
-            why = f"no group has people enough. It would take about this many more: {needs}"
+        why = f"no group has people enough. It would take about this many more: {needs}"
+        if row.set_by:
+            why = f"the margin that {quoted(row.set_by)} needs would reject every mated pair"
         return f"No threshold can be recommended{whose} at an FMR of {target}, since {why}."
     is_wide = any(group.group == row.set_by and group.basis != "count" for group in row.groups)
     worst = max(row.groups, key=lambda group: group.fnmr or 0)
