@@ -25,6 +25,7 @@ FMR = 1e-3
 # Groups, and how many people are drawn from each.
 FACES = {
     "10 to 150": {"male White": 150, "female White": 60, "male Asian": 15, "male Black": 10},
+    "one of 10": {"male White": 10},
     "two of 10": {"male": 10, "female": 10},
     "30 and 150": {"male": 150, "female": 30},
     "two of 30": {"male": 30, "female": 30},

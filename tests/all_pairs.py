@@ -95,7 +95,8 @@ class AllPairs:
     def check_every_group(self, row):
         groups, target = {name: self.between(name, name) for name in self.names}, row["target"]
         assert sorted(row["left_out"]) == [n for n, g in groups.items() if not self.same[g].any()]
-        if Fraction(str(target)) * max(int((g & ~self.same).sum()) for g in groups.values()) < 3:
+        sizes = (min((g & ~self.same).sum(), 2 * (g & self.others).sum()) for g in groups.values())
+        if Fraction(str(target)) * int(max(sizes)) < 3:
             assert row["worst_fnmr"] is row["threshold"] is None
             return
         scored = [own & self.others for own in groups.values()]
@@ -120,7 +121,7 @@ class AllPairs:
             own = self.between(row["group"], row["group"])
             assert row["fmr"] == rate(wrong & own & self.others, own & self.others)
             assert row["fnmr"] == rate(wrong & own & self.same, own & self.same)
-            assert (row["fmr"] or 0) <= (row["fmr_upper"] or advised["target"]) <= advised["target"]
+            assert (row["fmr"] or 0) <= (row["fmr_upper"] or advised["target"])
 
     def check_search(self, found):
         enrolled = np.sort(np.unique(self.people, return_index=True)[1])

@@ -12,6 +12,7 @@ from support import run_cli, run_json
 
 VECTORS, PEOPLE, GROUPS = crowd(0, 300, 32, 0.6, (0.5, 0.3, 0.15, 0.05))
 THRESHOLD = 0.5
+pytestmark = pytest.mark.filterwarnings("ignore::fairverify.FairverifyWarning")
 
 
 def noise(size, seed=1):
@@ -70,6 +71,17 @@ def test_one_person_who_gets_worse_is_no_regression():
     assert not worse(against(VECTORS + noise(3) * (person == PEOPLE)[:, None]))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_what_cannot_be_measured_is_not_no_regression():
+    assert against(VECTORS, threshold=5)["regressions"] is None
+    two = np.isin(PEOPLE, np.flatnonzero(np.bincount(PEOPLE) > 1)[:2])
+    systems = {"old": VECTORS, "new": np.where(two[:, None], np.nan, VECTORS)}
+    study = fairverify.evaluate(
+        systems, people=PEOPLE, groups=np.where(two, "z", GROUPS), against="old"
+    )
+    assert study.to_dict()["regressions"] is None and "FNMR of \u201cz\u201d" in study.finding
+
+
 def test_equal_releases_show_none():
     studies = [against(VECTORS + noise(0.1, n), VECTORS + noise(0.1, n + 50)) for n in range(12)]
     assert sum(study["regressions"] > 0 for study in studies) <= 1
@@ -77,9 +89,9 @@ def test_equal_releases_show_none():
 
 
 def test_the_sign_test():
-    exact = binomtest(3, 4, alternative="greater").pvalue
-    assert _chance(np.array([40, 1, 2, -1, 0, 0]), "fnmr") == pytest.approx(exact)
-    apart = csr_matrix(([40.0, 1, 2, -1], ([0, 2, 4, 6], [1, 3, 5, 7])), (8, 8))
+    exact, moves = binomtest(4, 5, alternative="greater").pvalue, np.array([40.0, 1, 2, 1, -1, 0])
+    assert _chance(moves, "fnmr") == pytest.approx(exact) and _chance(moves[1:], "fnmr") is None
+    apart = csr_matrix((moves, (range(0, 12, 2), range(1, 12, 2))), (12, 12))
     assert _chance(apart, "fmr") == pytest.approx(exact)
     two_hubs = csr_matrix(([1.0] * 30 + [-1] * 10, ([0] * 30 + [1] * 10, range(2, 42))), (42, 42))
     assert _chance(two_hubs, "fmr") > 0.2 > 0.01 > binomtest(30, 40).pvalue
@@ -97,6 +109,15 @@ def test_the_command_and_its_gate(tmp_path, monkeypatch):
     assert [system["name"] for system in study["systems"]] == ["noisy", "same", "old"]
     assert {row["system"] for row in study["changes"] if row["worse"]} == {"noisy"}
     run_cli("evaluate", "same.npz", *options, status=2)
+    # A fix is judged on its own figures, and not on those of the release that it replaces.
+    fix = ["evaluate", "old.npz", "--against", "noisy.npz", *options, "--require"]
+    run_cli(*fix, f"worst_fnmr<{study['systems'][0]['worst_fnmr']}")
+    run_cli(*fix, "changes.*.interval.0<1")
+    assert (
+        run_json(*given, "--require", "changes.*.after<0.2", status=1)["requirements"][1]["value"]
+        > 0.2
+    )
+    run_cli(*fix, "changes.a.after<1", status=2)
     refused = run_json("evaluate", "old.npz", "--against", "old.npz", *options, status=2)
     assert "a new release" in refused["error"]
 

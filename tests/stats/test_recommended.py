@@ -1,6 +1,8 @@
 """The recommended threshold, on simulated people whose population is known."""
 
 import json
+import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from all_pairs import AllPairs, crowd, evaluated
 from fairverify.metrics.design import People
 from fairverify.metrics.ranked import RankedPairs, RankedSystem
 from fairverify.metrics.sweep import every_pair
+from fairverify.scoring.local.recommended import recommended_text
 from fairverify.stats.bounds import group_bounds
 from fairverify.stats.recommended import recommend
 from fairverify.stats.tail_model import TailModel
@@ -47,7 +50,7 @@ def test_it_holds_on_new_people_and_is_not_needlessly_strict(people, basis, leas
     rates = norm.sf([row.threshold for row in rows], scale=SPREAD) / 1e-3
     assert len(rows) > 90 and np.mean(rates <= 1) >= 0.95 and np.median(rates) > least
     assert np.mean(rates * 1e-3 <= [row.groups[1].fmr_upper for row in rows]) >= 0.95
-    assert {row.set_by for row in rows} >= {str(people)}
+    assert np.mean([row.set_by == str(people) for row in rows]) > 0.9
 
 
 def test_the_model_against_a_plain_jackknife():
@@ -97,7 +100,16 @@ def test_scores_that_the_model_does_not_fit_are_counted(change):
 def test_a_heavy_tail_in_one_group_is_not_modelled():
     rng = np.random.default_rng(0)
     (row,) = advised([group(80, rng), group(40, rng, change=lambda s: s + 0.1 * s**3)])
-    assert row.not_covered == ["40"]
+    assert row.not_covered == ["40"] and "\u201c40\u201d are too few, tied" in recommended_text(row)
+
+
+def test_a_group_whose_count_bounds_nothing_is_modelled():
+    pairs = group(16, np.random.default_rng(0))
+    system = RankedSystem(pairs, [pairs], float, None, -np.inf, {})
+    (bound,) = group_bounds(system, 0.05)
+    assert bound.basis(0.05) == "count"
+    bound._effects *= 100
+    assert bound.basis(0.05) == "model" and bound.cut(0.05) >= pairs.non_mated[0]
 
 
 @pytest.mark.parametrize(("people", "target"), [(5, 1e-3), (12, 1e-4), (30, 1e-5)])
@@ -117,6 +129,8 @@ def test_a_stricter_target_gives_no_looser_threshold_and_no_easier_gate(seed):
         evaluated(vectors, people, groups, fmr=target).to_dict()["systems"][0]
         for target in (0.1, 0.03, 0.011, 0.01, 0.003, 1e-3, 9e-4, 1e-4, 1e-5, 1e-6)
     ]
+    uncovered = [set(system["recommended"][0]["not_covered"]) for system in systems]
+    assert all(looser <= stricter for looser, stricter in pairwise(uncovered))
     for key, figure in (
         ("recommended", "threshold"),
         ("every_group", "threshold"),
@@ -163,6 +177,20 @@ def test_the_default_target_is_not_loosened_behind_a_gate(few):
     command = ["score", SAMPLE, "--reference", DEV, "--details"]
     for gate, target in (("accuracy>0", 0.01), ("worst_fnmr<=1", 0.001)):
         assert run_json(*command, "--require", gate)["every_group"][0]["target"] == target
+
+
+def test_a_gate_keeps_a_kits_stricter_target(tmp_path):
+    shutil.copytree(DEV, kit := tmp_path / "kit")
+    (kit / "phase.json").write_text('{"format": 1, "rule": "worst-group", "fmr": 0.0001}')
+    gated = run_json("score", SAMPLE, "--reference", kit, "--require", "worst_fnmr<=1", status=1)
+    assert gated["every_group"][0]["target"] == 0.0001
+
+
+def test_a_system_whose_fmr_was_never_measured_wins_nothing():
+    vectors, people, groups = crowd(0, 150, 32)
+    few = np.where((people < 12)[:, None], vectors, np.nan)
+    study = evaluated({"few": few, "all": vectors}, people, groups).to_dict()
+    assert study["systems"][0]["worst_fnmr"] is None and study["choice"]["best"] == "all"
 
 
 def test_a_group_that_is_not_covered_fails_a_gate(few):

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from ..evaluation.comparing import compare_all
-from ..metrics.ranked import USUAL_FMR
 from .common import reference_option, take
-from .gates import reads_target, require_option
+from .gates import hold_target, require_option
 from .kinds import EXISTING
 from .output import Output, details_option, force_option, json_option, paper_option, report_option
 from .scoring import fmr_option
@@ -37,6 +36,5 @@ def compare_command(
     if name and not len(name) == len(set(name)) == len(paths):
         raise click.BadParameter(f"give {len(paths)} different names.", param_hint="--name")
     output = take(Output, options)
-    if reads_target(output.require):
-        options["fmr"] = options["fmr"] or USUAL_FMR
+    hold_target(options, output.require)
     output.present(compare_all(dict(zip(name, paths, strict=True)) if name else paths, **options))

@@ -45,7 +45,7 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 @click.option("--metric", type=click.Choice(METRICS), default="cosine")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @details_option
-@require_option("'recommended.0.groups.*.fnmr<0.05' or 'regressions<1'")
+@require_option("'worst_fnmr<0.05' or 'regressions<1'")
 @report_option
 @click.option("--no-photos", is_flag=True, help="Keep faces out of the report.")
 @paper_option
@@ -61,6 +61,6 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     """
     output, labelling = take(Output, options), take(Labelling, options, depth=person_depth)
     shows_photos = bool(output.report) and not no_photos
-    at_target = ["points", "identification"] if options["threshold"] is None else []
-    options["is_gated"] = reads_target(output.require, *at_target)
+    at_point = ["points", "identification", "changes", "regressions"]  # which a threshold would set
+    options["is_gated"] = reads_target(output.require, *at_point * (options["threshold"] is None))
     output.present(evaluate_files(labelling, output.report, shows_photos, **options))

@@ -13,6 +13,8 @@ import click
 from ..errors import FairverifyError
 from ..io.documents import is_number
 from ..io.numbers import may_group_thousands, parse_decimal
+from ..io.rules import PhaseRules
+from ..metrics.ranked import USUAL_FMR
 from .common import Decorator
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -21,6 +23,8 @@ _EVERY = "*"
 
 def _row_name(row: dict[str, Any]) -> str | None:
     """The place of `--threshold`'s row depends on `--fmr`, so it has a name."""
+    if "error" in row:  # a change. Its group has several, and a name would find only the first
+        return None
     is_deployed = row.get("target", 0) is None and "groups" in row
     return "deployed" if is_deployed else row.get("group", row.get("name"))
 
@@ -86,8 +90,11 @@ class Requirement:
         return cls(text, match[1], match[2], bound)
 
     def figures(self, document: dict[str, Any]) -> list[tuple[str, float | None]]:
-        """A key of a system's own stands for that figure of every system."""
-        figures = _find(document, self.key) or _find(document, f"systems.{_EVERY}.{self.key}")
+        """A key of a system's own stands for that figure of every system but the old release."""
+        judged = [s for s in document.get("systems", []) if s["name"] != document.get("against")]
+        figures = _find(document, self.key) or _find(
+            judged or {}, f"{_EVERY}.{self.key}", "systems."
+        )
         if figures and all(value is None or is_number(value) for _, value in figures):
             return figures
         known = [
@@ -105,6 +112,12 @@ def reads_target(requirements: Iterable[Requirement], *others: str) -> bool:
     """The default target is looser where pairs are few, and a gate must not follow it."""
     keys = {part for wanted in requirements for part in wanted.key.split(".")}
     return not keys.isdisjoint(["worst_fnmr", "every_group", "recommended", "choice", *others])
+
+
+def hold_target(options: dict[str, Any], requirements: Iterable[Requirement]) -> None:
+    """For a command that scores a list. A kit's own target may be stricter than the usual one."""
+    if options["fmr"] is None and reads_target(requirements):
+        options["fmr"] = min(PhaseRules.of(options["reference"]).fmr or USUAL_FMR, USUAL_FMR)
 
 
 @dataclass(frozen=True)

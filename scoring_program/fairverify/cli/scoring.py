@@ -8,11 +8,10 @@ import click
 
 from ..io.paths import Kit
 from ..io.terminal import note
-from ..metrics.ranked import USUAL_FMR
 from ..metrics.shapes import SCORES
 from ..scoring.local.api import score
 from .common import reference_option, seed_option, take
-from .gates import reads_target, require_option
+from .gates import hold_target, require_option
 from .kinds import EXISTING, RATE, Number
 from .output import Output, force_option, json_option, paper_option, report_option
 
@@ -71,8 +70,7 @@ def score_command(submission: Path, **options: Any) -> None:
     --threshold, --report and --paper give the finding too, on one screen.
     """
     output = take(Output, options)
-    if reads_target(output.require):
-        options["fmr"] = options["fmr"] or USUAL_FMR
+    hold_target(options, output.require)
     _score(submission, output, submission.name, **options)
 
 

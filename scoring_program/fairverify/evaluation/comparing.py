@@ -29,10 +29,11 @@ from .roster import system_names
 
 def _choice(systems: Mapping[str, Assessed]) -> Choice | None:
     points = [system.assessment.every_group for system in systems.values()]
-    if len(points) < 2 or not points[0] or points[0].worst_fnmr is None:  # the list decides that
+    measured = [point for point in points if point and point.worst_fnmr is not None]
+    if len(points) < 2 or not measured:
         return None
     merits = {name: one.performance.merits() for name, one in systems.items() if one.performance}
-    choice = choose(merits, points[0].target)
+    choice = choose(merits, measured[0].target)
     failed = systems[choice.best].assessment.failed or ()
     has_dropped = any(row.is_own and row.treatment == "drop" for row in failed)
     return replace(choice, failures_dropped=has_dropped or None)

@@ -185,8 +185,8 @@ class Plan:
                 and point.fmr < NEAR_TARGET * point.target
             ):
                 text = (
-                    f"No threshold gives an FMR near {point.target:g}, since scores are tied. "
-                    f"The nearest one below it gives {point.fmr:.3g}."
+                    f"No threshold gives an FMR near {point.target:g}, since scores are tied or "
+                    f"images failed. The nearest one below it gives {point.fmr:.3g}."
                 )
                 warnings.append(Notice("target-not-reached", text))
         return warnings

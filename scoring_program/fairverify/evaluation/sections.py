@@ -41,9 +41,9 @@ from ..scoring.local.group_rates import (
     rates_chart,
     rates_table,
 )
-from ..scoring.local.recommended import recommended_section, recommended_text
+from ..scoring.local.recommended import recommended_block, recommended_text
 from . import tables
-from .change_sections import changes_in_words, changes_section
+from .change_sections import changes_blocks, changes_in_words
 from .choice_sections import Candidate, choice_chart, choice_in_words, choice_table, margins_table
 from .points import Point, WrongPair
 from .study import StudiedSystem, Study
@@ -61,7 +61,8 @@ _METHOD = (
     "its rate is the FNMR. A group's rates are over the pairs with both images in it.",
     "Systems are chosen by the worst-group FNMR: the threshold is tightened until no group's FMR "
     "is over the target, and the highest group's FNMR is read there. It puts both kinds of error "
-    "on one scale, and gives no credit for levelling down.",
+    "on one scale, and gives no credit for levelling down. Where luck could give the lead, the "
+    "overall FNMR decides.",
     "The recommended threshold is stricter than that, since it must hold on new people. A large "
     "group's margin is counted. A small group's comes from a model of its highest scores, which "
     "cannot foresee look-alikes of a kind that these people do not show.",
@@ -157,12 +158,12 @@ def _opening(study: Study) -> Blocks:
     advised = {s.name: recommended_text(s.recommended[0], s.name) for s in study.systems}
     if study.changes:
         new = (text for name, text in advised.items() if name != study.against)
-        return [changes_section(study.changes), *new]
+        return [*changes_blocks(study, study.changes), *new]
     if not study.choice:
         table = rates_table(_group_rows(point), first.gaps)
         worst = every_group_text(first.every_group[0])
         text = only(TEXT, tight(_overall_text(study, point), table))
-        advice = only(TEXT | HTML, recommended_section(first.recommended[0]))
+        advice = only(TEXT | HTML, recommended_block(first.recommended[0]))
         return [only(HTML, _rates_chart(study, first)), text, advice, only(TEXT, worst)]
     is_deployed = point.target is None
     where = "the threshold that was given" if is_deployed else "that overall FMR"
@@ -203,7 +204,7 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
         only(PAGE | PAPER if len(study.groups) > 1 else PAPER, _cross_chart(study, system, cross)),
         only(DETAILS | PAPER, cross),
     ]
-    first, *stricter = map(recommended_section, system.recommended)
+    first, *stricter = map(recommended_block, system.recommended)
     protection: Blocks = [
         only(FULL if len(study.systems) > 1 else PAPER, first),  # or the opening has it
         Section("Other targets", stricter, layout="folded"),
@@ -260,7 +261,7 @@ def study_blocks(study: Study, photos: Photos) -> Blocks:
         only(SCREEN, f"{extent} --details gives the rest."),
         only(
             FULL,
-            margins_table(study.choice, "choice") if study.choice else None,
+            margins_table(study.choice, "choice") if study.choice and not study.changes else None,
             *_systems(study, photos),
             Section("Who was tested?", [tight(extent, tables.groups_table(study))]),
             provenance_section({system.name: system.embedding for system in study.systems}),

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..encoding import IfAny
+from ..encoding import Hidden, IfAny
 from ..errors import Notice, count, first_few, quote
 from ..io.annotations import Annotations
 from ..io.provenance import Provenance
@@ -103,7 +103,7 @@ class Study:
     choice: IfAny[Choice] = None
     against: IfAny[str] = None  # the old release
     changes: IfAny[list[Change]] = None
-    regressions: IfAny[int] = None
+    regressions: Hidden[int | None] = None  # None: none was shown, but a new release fails
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,8 +196,7 @@ class _Bench:
         ]
         performance = Performance(pairs.ranked, cuts[plan.main], plan.targets, self.bootstrap)
         every_group, points = performance.every_group, []
-        is_chosen_among = self.systems > 1 and every_group[0].worst_fnmr is not None
-        merits = performance.merits() if is_chosen_among else None
+        merits = performance.merits() if self.systems > 1 else None
         for target, cut in zip(plan.points, cuts, strict=True):
             threshold = plan.threshold if target is None else pairs.threshold(cut)
             points.append(point_at(pairs, performance.tallies(cut), cut, target, threshold or 0.0))
@@ -262,6 +261,8 @@ def study(
     outcomes = {name: outcomes[name] for name in entrants}
     changed = [row for outcome in outcomes.values() for row in outcome.changes]
     systems = [outcome.system for outcome in outcomes.values()]
+    is_lost = any(row.before is not None and row.after is None for row in changed)
+    fails = any(s.gaps.advice in ("repair", "close") for s in systems if s.name != plan.against)
     merits = {name: outcome.merits for name, outcome in outcomes.items() if outcome.merits}
     warnings = merged_warnings({name: outcome.warnings for name, outcome in outcomes.items()})
     figures = {system.name: (system.points, system.worst_pairs) for system in systems}
@@ -282,8 +283,10 @@ def study(
         main_point=plan.main,
         groups=bench.sizes,
         systems=systems,
-        choice=choose(merits, plan.targets[0]) if merits else None,
+        choice=choose(merits, plan.targets[0])
+        if merits and any(s.worst_fnmr is not None for s in systems)
+        else None,
         against=plan.against,
         changes=changed if old else None,
-        regressions=sum(row.worse for row in changed) if old else None,
+        regressions=sum(row.worse for row in changed) or (None if is_lost or fails else 0),
     )

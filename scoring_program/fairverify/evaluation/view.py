@@ -43,7 +43,9 @@ def _rows(study: Study) -> Iterator[tuple[str, Row]]:
     yield from (("choice", row) for row in margin_rows(study.choice))
     for change in study.changes or ():
         low, high = change.interval or (None, None)
-        figures = {key: value for key, value in vars(change).items() if key != "interval"}
+        figures = {
+            key: value for key, value in vars(change).items() if key not in ("interval", "chance")
+        }
         yield "changes", figures | {"change_low": low, "change_high": high}
     for system in study.systems:
         name: Row = {"system": system.name}
@@ -111,7 +113,7 @@ class Evaluation(Reported):
 
     @property
     def best(self) -> str:
-        """The system with the lowest worst-group FNMR. `choice` says how sure that is."""
+        """By the worst-group FNMR or, where that is level, the overall one. See `choice`."""
         return self._study.choice.best if self._study.choice else self._study.systems[0].name
 
     def document(self) -> Document:
@@ -121,7 +123,8 @@ class Evaluation(Reported):
         return Document(title, [*study_blocks(self._study, self._photos), *digits])
 
     def to_dict(self) -> dict[str, Any]:
-        return {"finding": self.finding} | to_json(self._study)
+        counted = {"regressions": self._study.regressions} if self._study.changes else {}
+        return {"finding": self.finding} | to_json(self._study) | counted
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(repr(system.name) for system in self._study.systems)}>"

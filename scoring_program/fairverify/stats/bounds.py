@@ -14,6 +14,7 @@ from .tail_model import COUNTED_COUPLES, LEAST_PEOPLE, MODELLED_COUPLES, TailMod
 from .tallies import Tally, binomial_interval, count_by_couple
 
 Basis: TypeAlias = Literal["count", "model"]
+_USUAL_HEAVINESS, _USUAL_PEOPLE = 1.03, 30  # a real model's, and how many people that counts for
 
 
 class GroupBound:
@@ -21,6 +22,7 @@ class GroupBound:
         sample, self._exact = system.sample(group) if system.sample else group, system.exact
         self.group, self.model = group, TailModel.of(sample)
         self.cuts, self.rates = np.empty((2, 0))  # the model's bound, if it fits
+        self._people = int(np.count_nonzero(group.pairs_by_person))
         if sample.negatives == group.negatives:  # it has what the sweep may not have kept
             group, self._exact = sample, np.asarray
         self._scores = group.non_mated[: int(allowed_matches(group.negatives, loosest)) + 1].copy()
@@ -38,8 +40,8 @@ class GroupBound:
         return float(binomial_interval(errors / effect, self.group.negatives / effect)[1])
 
     def basis(self, target: float) -> Basis | None:
-        if target >= self._reach:
-            return "count" if self._counted(0) <= target else None
+        if target >= max(self._reach, self._counted(0)):
+            return "count"
         return "model" if target >= self.rates.min(initial=1) else None
 
     def cut(self, target: float) -> float:
@@ -47,7 +49,7 @@ class GroupBound:
         most, scores = int(allowed_matches(self.group.negatives, target)), self._scores
         allowed = bisect(range(1, most + 1), max(target, self._reach), key=self._counted)
         cut = self._exact(scores[[allowed]])[0] if allowed < len(scores) else -math.inf
-        if len(self.cuts) and target < self._reach:
+        if len(self.cuts) and self.basis(target) != "count":
             cut = max(cut, np.interp(-math.log(target), -np.log(self.rates), self.cuts))
         return float(cut)
 
@@ -56,14 +58,19 @@ class GroupBound:
         if self.basis(target) != "model":
             return min(self._counted(errors), target) if self.basis(target) else None
         modelled = math.exp(np.interp(cut, self.cuts, np.log(self.rates)))
-        return min(max(modelled, errors / self.group.negatives), target)
+        # An error that was seen there speaks against a model that foresees none.
+        return min(max(modelled, self._counted(errors) if errors else 0), target)
+
+    @property
+    def misfit(self) -> bool:
+        """It has people enough for a model, but not the scores."""
+        return not len(self.cuts) and self._people >= LEAST_PEOPLE
 
     def more_people(self, target: float) -> int:
         """Couples grow as the square of the people. Where no model fits, they must be counted."""
-        people = int(np.count_nonzero(self.group.pairs_by_person))
-        due = MODELLED_COUPLES if len(self.cuts) or people < LEAST_PEOPLE else COUNTED_COUPLES
+        people, due = self._people, COUNTED_COUPLES if self.misfit else MODELLED_COUPLES
         density = self.group.couples / math.comb(people, 2) if people else 1
-        needed = max(1 + math.sqrt(2 * due / target / density), LEAST_PEOPLE)
+        needed = max(0.5 + math.sqrt(0.25 + 2 * due / target / density), LEAST_PEOPLE)
         if target >= self._reach:
             needed = people * math.sqrt(self._counted(0) / target)
         return 0 if self.basis(target) else max(math.ceil(needed) - people, 1)
@@ -72,8 +79,9 @@ class GroupBound:
 def group_bounds(system: RankedSystem, loosest: float) -> list[GroupBound]:
     bounds = [GroupBound(system, group, loosest) for group in system.groups]
     models = {bound: bound.model for bound in bounds if bound.model}
-    heaviness = [model.heaviness for model in models.values()]
-    people = [model.people for model in models.values()]
+    # A few people's own heaviness is mostly luck, and low just where their scores are.
+    heaviness = [_USUAL_HEAVINESS, *(model.heaviness for model in models.values())]
+    people = [_USUAL_PEOPLE, *(model.people for model in models.values())]
     for bound, model in models.items():
         bound.cuts, bound.rates = model.bound(float(np.average(heaviness, weights=people)))
     return bounds

@@ -1,10 +1,12 @@
 """Who got worse: a new release's error rates against the old one's, on the same people."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..encoding import Hidden
 from ..metrics.ranked import RankedPairs
 from ..metrics.shapes import ERRORS, ErrorName, Interval
 from .performance import Performance
@@ -20,10 +22,16 @@ class Change:
     before: float | None
     after: float | None
     interval: Interval | None  # of after less before
-    worse: bool
+    chance: Hidden[float | None]  # by the sign test. None: too few moved for it to show anything
+    worse: bool = False
+
+    @property
+    def rose(self) -> bool:
+        """By more than chance, were it the only row."""
+        return bool(self.interval and self.interval.low > 0)
 
 
-def _chance(moves: Any, kind: ErrorName) -> float:
+def _chance(moves: Any, kind: ErrorName) -> float | None:
     """That so many more people got worse than better, were the releases alike: a sign test.
 
     Everyone has one vote, however many photos. For false matches, every two people have one.
@@ -32,16 +40,16 @@ def _chance(moves: Any, kind: ErrorName) -> float:
 
     signs = moves.sign() if kind == "fmr" else np.sign(moves)
     worse, better, effect = (signs > 0).sum(), (signs < 0).sum(), 1
-    if not worse:
-        return 1.0
+    if not is_clear(0.5 ** (moved := worse + better)):
+        return None
     if kind == "fmr":  # couples that share a person move together
-        lead = (worse - better) / (moved := worse + better)
+        lead = (worse - better) / moved
         residuals = person_sums(signs) - lead * person_sums(abs(signs))
         effect = max(residuals @ residuals / moved - (1 - lead**2), 1)
-    return float(betainc(worse / effect, better / effect + 1, 0.5))
+    return float(betainc(worse / effect, better / effect + 1, 0.5)) if worse else 1.0
 
 
-def _interval(change: float, moves: Any, pairs: int, effect: float) -> Interval:
+def _interval(change: float, moves: Any, pairs: float, effect: float) -> Interval:
     """From the intervals of the errors that were gained and lost (Zou and Donner, 2008)."""
     errors = (abs(moves).sum() + np.array([1, -1]) * moves.sum()).clip(max=2 * pairs) / 2
     low, high = binomial_interval(errors / effect, np.full(2, pairs / effect)) - errors / pairs
@@ -51,28 +59,31 @@ def _interval(change: float, moves: Any, pairs: int, effect: float) -> Interval:
 
 def changes(name: str, old: Performance, new: Performance, systems: int) -> list[Change]:
     """Each at its operating threshold. `worse` allows for the rows of so many new `systems`."""
-    tests = systems * len(ERRORS) * (1 + len(new.system.groups))
 
-    def rows(
-        kind: ErrorName, befores: list[RankedPairs], afters: list[RankedPairs]
-    ) -> list[Change]:
-        moves = [
-            errors_of(after, kind, new.cut) - errors_of(before, kind, old.cut)
-            for before, after in zip(befores, afters, strict=True)
+    def rows(kind: ErrorName, was: list[RankedPairs], now: list[RankedPairs]) -> Iterator[Change]:
+        rates = [
+            (a.rate(kind, old.cut), b.rate(kind, new.cut)) for a, b in zip(was, now, strict=True)
         ]
-        counts = [count_of(a, kind, abs(moved)) for a, moved in zip(afters, moves, strict=True)]
-        effects = Tally.of([after.name for after in afters], counts).design_effects()
-        changed = []
-        for before, after, moved, count, effect in zip(
-            befores, afters, moves, counts, effects, strict=True
+        moves = [
+            (errors_of(b, kind, new.cut) - errors_of(a, kind, old.cut)) * (None not in both)
+            for a, b, both in zip(was, now, rates, strict=True)
+        ]
+        counts = [count_of(b, kind, abs(moved)) for b, moved in zip(now, moves, strict=True)]
+        tally = Tally.of([group.name for group in now], counts)
+        for group, (before, after), moved, pairs, effect in zip(
+            tally.names, rates, moves, tally.pairs, tally.design_effects(), strict=True
         ):
-            was, now, ends = before.rate(kind, old.cut), after.rate(kind, new.cut), None
-            if was is not None and now is not None:
-                ends = _interval(now - was, moved, int(count.pairs), effect)
-            is_worse = ends and ends.low > 0 and is_clear(float(sidak(_chance(moved, kind), tests)))
-            changed.append(Change(name, after.name or None, kind, was, now, ends, bool(is_worse)))
-        return changed
+            ends = None
+            if before is not None and after is not None:
+                ends = _interval(after - before, moved, pairs, effect)
+            yield Change(name, group or None, kind, before, after, ends, _chance(moved, kind))
 
-    whole = [old.system.everyone], [new.system.everyone]
-    parts = whole, (old.system.groups, new.system.groups)
-    return [row for part in parts for kind in ERRORS for row in rows(kind, *part)]
+    parts = ([old.system.everyone], [new.system.everyone]), (old.system.groups, new.system.groups)
+    every = [row for part in parts for kind in ERRORS for row in rows(kind, *part)]
+    tests = systems * sum(row.chance is not None for row in every)
+    return [
+        replace(row, worse=is_clear(float(sidak(row.chance, tests))))
+        if row.rose and row.chance is not None
+        else row
+        for row in every
+    ]

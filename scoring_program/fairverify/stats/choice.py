@@ -87,7 +87,9 @@ def _level(estimates: Mapping[str, Estimate]) -> list[str]:
     lowest = min(estimates.values(), key=lambda estimate: estimate.value)
 
     def is_level(other: Estimate) -> bool:
-        luck = 0 if other.draws is None else np.std(other.draws - lowest.draws)
+        luck = (
+            0 if other.draws is None or lowest.draws is None else np.std(other.draws - lowest.draws)
+        )
         return bool(other.value - lowest.value <= _LEVEL * luck)
 
     return [name for name, estimate in estimates.items() if is_level(estimate)]

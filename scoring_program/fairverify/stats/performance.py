@@ -83,6 +83,8 @@ class Performance:
     def merits(self) -> Merits:
         """What the choice needs to know."""
         system, target = self.system, self.targets[0]
+        if target not in self._worst:  # so many comparisons failed that it can win nothing
+            return Merits(*[Estimate(1.0, None)] * 3)
         larger = [group for group in system.groups if can_show(group.attempts, target)]
         of_larger = self._worst if larger == system.groups else self._estimates(larger, [target])
         overall = self._estimates([system.everyone], [target])

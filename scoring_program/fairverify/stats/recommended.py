@@ -23,6 +23,7 @@ class HeldGroup:
     fnmr_interval: Interval | None = None
     basis: Basis | None = None
     more_people: int = 0  # about how many more it needs to be covered
+    misfit: bool = False  # its scores fit no model, so it must be counted
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,10 @@ def recommend(system: RankedSystem, bounds: list[GroupBound], target: float) -> 
         raise ShortTailError
     set_by = max(cuts, key=cuts.__getitem__) if covers else None
     if not covers or (fnmr := everyone.rate("fnmr", cut)) == 1:
-        rows = [HeldGroup(b.group.name, more_people=b.more_people(target)) for b in bounds]
+        rows = [
+            HeldGroup(b.group.name, more_people=b.more_people(target), misfit=b.misfit)
+            for b in bounds
+        ]
         return Recommendation(target, None, set_by, None, list(cuts), rows, cut, "")
     matches = system.recount(cut) if system.recount else system.counts("fmr", cut)[0].tolist()
     misses = tally(system.groups, "fnmr", cut)
@@ -57,6 +61,7 @@ def recommend(system: RankedSystem, bounds: list[GroupBound], target: float) -> 
             interval,
             bound.basis(target),
             bound.more_people(target),
+            bound.misfit,
         )
         for bound, errors, rate, interval in zip(
             bounds, matches, misses.rates, misses.intervals(), strict=True

@@ -84,7 +84,9 @@ class TailModel:
 
         heaviness = usual + (self.heaviness - usual) * self.couples / (self.couples + _OWN_COUPLES)
         fits = max(self.heaviness, heaviness) <= _HEAVIEST + self.couples**-0.5
-        rates = _RATES[fits & (_RATES * self.couples >= MODELLED_COUPLES)]
+        rates = (
+            np.unique(_RATES.clip(MODELLED_COUPLES / self.couples))[::-1] if fits else _RATES[:0]
+        )
         whole, *others = self.spreads[:, None] * (ndtri(self.shares)[:, None] - ndtri(rates))
         error = _ONCE * np.sqrt((len(others) - 1) * np.var(others, axis=0))
         beyond = np.log(COUNTED_COUPLES / self.couples / rates.clip(max=USUAL_FMR))

@@ -45,7 +45,8 @@ def usual_target(negatives: Sequence[int], strictest: float = USUAL_FMR) -> floa
 
 
 def is_measurable(groups: Sequence[RankedPairs], target: float) -> bool:
-    has_pairs = any(can_show(group.attempts, target) for group in groups)
+    """A few failures must not tip one system over the line, but most pairs must have a score."""
+    has_pairs = any(can_show(min(g.attempts, 2 * g.negatives), target) for g in groups)
     return has_pairs and any(len(group.mated) for group in groups)
 
 

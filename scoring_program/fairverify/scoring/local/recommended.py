@@ -1,21 +1,31 @@
 """The recommended threshold, in words and as a table."""
 
 from ...errors import in_series
-from ...report.document import Cell, Noted, Section, Table, tight
+from ...report.document import Cell, Noted, Table
 from ...report.finding import quoted
 from ...report.formats import INTERVAL, share, with_range
 from ...stats.recommended import Recommendation
 
 
-def recommended_text(row: Recommendation, system: str = "") -> str:
-    whose, target = system and f" for {system}", share(row.target)
+def _not_covered(row: Recommendation) -> str:
     lacking = [group for group in row.groups if group.more_people]
     needs = in_series((f"{g.more_people:,} for {quoted(g.group)}" for g in lacking), len(lacking))
+    text = f" To cover every group takes more people with usable photos: about {needs}."
+    if misfits := [quoted(group.group) for group in lacking if group.misfit]:
+        text += (
+            f" The highest scores of {in_series(misfits, len(misfits))} are too few, tied or far "
+            "apart to be modelled, so give raw scores if these are not."
+        )
+    return text * bool(lacking)
+
+
+def recommended_text(row: Recommendation, system: str = "") -> str:
+    whose, target, lacking = system and f" for {system}", share(row.target), _not_covered(row)
     if row.threshold is None:
-        why = f"no group has people enough. It would take about this many more: {needs}"
+        why = "no group is covered"
         if row.set_by:
             why = f"the margin that {quoted(row.set_by)} needs would reject every mated pair"
-        return f"No threshold can be recommended{whose} at an FMR of {target}, since {why}."
+        return f"No threshold can be recommended{whose} at an FMR of {target}: {why}.{lacking}"
     is_wide = any(group.group == row.set_by and group.basis != "count" for group in row.groups)
     worst = max(row.groups, key=lambda group: group.fnmr or 0)
     return (
@@ -23,13 +33,15 @@ def recommended_text(row: Recommendation, system: str = "") -> str:
         f"every {'covered ' * bool(lacking)}group's FMR on new people to {target}. It rejects "
         f"{share(row.fnmr)} of true matches"
         + (f" ({share(worst.fnmr)} for {quoted(worst.group)})" if worst.fnmr else "")
-        + f", and is set by {quoted(str(row.set_by))}."
-        + " More people in that group would narrow its margin." * is_wide
-        + f" Some groups are not covered, and need more people: about {needs}." * bool(lacking)
+        + f", and is set by {quoted(str(row.set_by))}"
+        + ", whose margin more people would narrow" * is_wide
+        + f".{lacking}"
     )
 
 
-def recommended_section(row: Recommendation) -> Section:
+def recommended_block(row: Recommendation) -> Table | str:
+    if row.threshold is None:
+        return recommended_text(row)
     rows: list[list[Cell]] = [
         [
             group.group,
@@ -38,7 +50,6 @@ def recommended_section(row: Recommendation) -> Section:
             with_range(group.fnmr, group.fnmr_interval, share),
         ]
         for group in row.groups
-        if row.threshold is not None
     ]
     header = "At that threshold", "FMR here", "On new people, at most", Noted("FNMR", INTERVAL)
-    return tight(recommended_text(row), Table(header, rows, name=f"recommended-{row.target:g}"))
+    return Table(header, rows, recommended_text(row), name=f"recommended-{row.target:g}")

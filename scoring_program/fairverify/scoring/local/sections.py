@@ -46,7 +46,7 @@ from .group_rates import (
     rates_chart,
     rates_table,
 )
-from .recommended import recommended_section
+from .recommended import recommended_block
 from .side_by_side import system_details, systems_table
 
 _HEAT_PAIRS = 30
@@ -155,7 +155,7 @@ def full_document(assessed: Assessed, subtitle: str = "", name: str = "System") 
         only(PAPER, systems_table(alone), *system_details(alone)) if alone else None,
         words,
         _opening(assessment, rates) if words and rates else None,
-        recommended_section(assessment.recommended) if assessment.recommended else None,
+        recommended_block(assessment.recommended) if assessment.recommended else None,
         every_group_text(assessment.every_group) if screen or assessment.worst_group else None,
         only(screen, tables.scores_table(assessment, brief=True)),
         Section("The challenge's scores", [tables.scores_table(assessment)], rest | PAPER),
