@@ -36,6 +36,7 @@ VOICES = {
     "30 to 150": {"m USA": 150, "f USA": 60, "m UK": 30, "f UK": 30},
     "two of 150": {"m": 150, "f": 150},
 }
+GROUPINGS = ("gender and race", "gender and White or not")
 SIMULATED = (150, 60, 30, 10)
 
 
@@ -165,29 +166,36 @@ def with_noise(model, length, rng):
     return units + rng.normal(0, length / np.sqrt(units.shape[1]), units.shape)
 
 
+def grouped(by):
+    if by == GROUPINGS[0]:
+        return lfw_groups()[1]
+    groups = lfw().classes(lfw().protocol.protected)
+    return np.array([*groups.labels, None])[groups.codes]
+
+
 @cache
-def releases(model):
+def releases(model, by=GROUPINGS[0]):
     """Two releases, the deployed threshold, and their figures on all the people."""
     systems = {"old": vectors(model), "new": with_noise(model, 0.5, np.random.default_rng(0))}
-    labels = lfw().subjects.codes, lfw_groups()[1]
+    labels = lfw().subjects.codes, grouped(by)
     threshold = evaluated(systems["old"], *labels)["systems"][0]["points"][0]["threshold"]
     return systems, threshold, evaluated(systems, *labels, threshold=threshold, against="old")
 
 
 @cache
-def mated(model, name):
-    rows, person = np.flatnonzero(members(name)), lfw().subjects.codes
+def mated(model, by, name):
+    rows, person = np.flatnonzero(grouped(by) == name), lfw().subjects.codes
     is_mated = np.triu(person[rows, None] == person[rows], 1)
     return np.sort(cosines(model)[np.ix_(rows, rows)][is_mated])
 
 
-def intervals(model, rng):
-    """A third of the people, by gender and race."""
-    (systems, threshold, whole), subject = releases(model), lfw().subjects.codes
+def intervals(model, by, rng):
+    """A third of the people."""
+    (systems, threshold, whole), subject = releases(model, by), lfw().subjects.codes
     rows = (rng.random(subject.max() + 1) < 1 / 3)[subject]
     part = {name: units[rows] for name, units in systems.items()}
     options = {"threshold": threshold, "against": "old"}
-    study = evaluated(part, subject[rows], lfw_groups()[1][rows], **options)
+    study = evaluated(part, subject[rows], grouped(by)[rows], **options)
     system, truth = study["systems"][0], whole["systems"][0]
     ends = system["every_group"][0]["worst_fnmr_interval"]
     yield "coverage of the worst-group FNMR", covers(ends, truth["worst_fnmr"])
@@ -205,7 +213,7 @@ def intervals(model, rng):
     (advised,) = system["recommended"]
     for row in advised["groups"]:
         if ends := row["fnmr_interval"]:
-            rate = 1 - share_above(mated(model, row["group"]), advised["threshold"])
+            rate = 1 - share_above(mated(model, by, row["group"]), advised["threshold"])
             yield "coverage of the FNMR at the recommended threshold", covers(ends, rate)
     changes = {(r["group"], r["error"]): r["after"] - r["before"] for r in whole["changes"]}
     for row in study["changes"]:
@@ -260,10 +268,7 @@ def equal_releases(model, rng):
 
 
 def halves(by, rng):
-    subject, group = lfw().subjects.codes, lfw_groups()[1]
-    if by == "White or not":
-        groups = lfw().classes(lfw().protocol.protected)
-        group = np.array([*groups.labels, None])[groups.codes]
+    subject, group = lfw().subjects.codes, grouped(by)
     half, best = (rng.permutation(subject.max() + 1) % 2 == 0)[subject], Counter()
     for rows in (half, ~half):
         systems = {model: vectors(model)[rows] for model in MODELS}
@@ -302,10 +307,10 @@ def main():
         faces: [(model, design) for model in models for design in FACES],
         voices: [(design,) for design in VOICES],
         simulated: [(tail, heavy) for tail in tails for heavy in SIMULATED],
-        intervals: [(model,) for model in models],
+        intervals: [(model, by) for model in models for by in GROUPINGS],
         dominated: [()],
         equal_releases: [(model,) for model in models],
-        halves: [("gender and race",), ("White or not",)],
+        halves: [(by,) for by in GROUPINGS],
     }
     seeds = range(options.first_seed, options.first_seed + options.runs)
     for case, every in cases.items():
