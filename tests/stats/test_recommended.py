@@ -103,6 +103,16 @@ def test_a_heavy_tail_in_one_group_is_not_modelled():
     assert row.not_covered == ["40"] and "\u201c40\u201d are too few, tied" in recommended_text(row)
 
 
+def test_a_tail_too_heavy_to_model_gets_at_least_what_a_lighter_one_would():
+    rng = np.random.default_rng(3)
+    rows = [
+        (advised([group(40, rng, -9), heavy])[0], heavy)
+        for heavy in (group(20, rng, change=lambda s: s + 0.05 * s**3) for _ in range(20))
+    ]
+    margins = [row.threshold - heavy.cut(1e-3) for row, heavy in rows if row.groups[1].misfit]
+    assert min(margins) > 0 and sum(margin > 0.05 for margin in margins) >= 3
+
+
 def test_a_group_whose_count_bounds_nothing_is_modelled():
     pairs = group(16, np.random.default_rng(0))
     system = RankedSystem(pairs, [pairs], float, None, -np.inf, {})

@@ -21,7 +21,7 @@ class GroupBound:
     def __init__(self, system: RankedSystem, group: RankedPairs, loosest: float) -> None:
         sample, self._exact = system.sample(group) if system.sample else group, system.exact
         self.group, self.model = group, TailModel.of(sample)
-        self.cuts, self.rates = np.empty((2, 0))  # the model's bound, if it fits
+        self.cuts, self.rates, self.fits = np.empty(0), np.empty(0), False  # the model's bound
         self._people = int(np.count_nonzero(group.pairs_by_person))
         if sample.negatives == group.negatives:  # it has what the sweep may not have kept
             group, self._exact = sample, np.asarray
@@ -42,7 +42,7 @@ class GroupBound:
     def basis(self, target: float) -> Basis | None:
         if target >= max(self._reach, self._counted(0)):
             return "count"
-        return "model" if target >= self.rates.min(initial=1) else None
+        return "model" if self.fits and target >= self.rates[-1] else None
 
     def cut(self, target: float) -> float:
         """A group that is not covered is held as far as its pairs and its model reach."""
@@ -64,7 +64,7 @@ class GroupBound:
     @property
     def misfit(self) -> bool:
         """It has people enough for a model, but not the scores."""
-        return not len(self.cuts) and self._people >= LEAST_PEOPLE
+        return not self.fits and self._people >= LEAST_PEOPLE
 
     def more_people(self, target: float) -> int:
         """Couples grow as the square of the people. Where no model fits, they must be counted."""
@@ -82,6 +82,7 @@ def group_bounds(system: RankedSystem, loosest: float) -> list[GroupBound]:
     # A few people's own heaviness is mostly luck, and low just where their scores are.
     heaviness = [_USUAL_HEAVINESS, *(model.heaviness for model in models.values())]
     people = [_USUAL_PEOPLE, *(model.people for model in models.values())]
+    usual = float(np.average(heaviness, weights=people))
     for bound, model in models.items():
-        bound.cuts, bound.rates = model.bound(float(np.average(heaviness, weights=people)))
+        bound.cuts, bound.rates, bound.fits = model.bound(usual)
     return bounds

@@ -75,21 +75,22 @@ class TailModel:
         start = float(group.non_mated[top])
         return cls(start, shares, spreads, heaviness, couples, people)
 
-    def bound(self, usual: float) -> Array:
-        """Two rows: rising cuts, and the FMR that each holds new people to. Empty: it does not fit.
+    def bound(self, usual: float) -> tuple[Array, Array, bool]:
+        """Rising cuts, the FMR that each holds new people to, and whether the model fits.
 
-        `usual` is the heaviness of all the groups, which speaks where few people cannot.
+        `usual` is the heaviness of all the groups, which speaks where few people cannot. A tail
+        that is too heavy gets the cuts of the heaviest that fits, as the least that it needs.
         """
         from scipy.special import ndtri, stdtrit
 
         heaviness = usual + (self.heaviness - usual) * self.couples / (self.couples + _OWN_COUPLES)
-        fits = max(self.heaviness, heaviness) <= _HEAVIEST + self.couples**-0.5
-        rates = (
-            np.unique(_RATES.clip(MODELLED_COUPLES / self.couples))[::-1] if fits else _RATES[:0]
-        )
+        heaviest = _HEAVIEST + self.couples**-0.5
+        fits = bool(max(self.heaviness, heaviness) <= heaviest)
+        rates = np.unique(_RATES.clip(MODELLED_COUPLES / self.couples))[::-1]
         whole, *others = self.spreads[:, None] * (ndtri(self.shares)[:, None] - ndtri(rates))
         error = _ONCE * np.sqrt((len(others) - 1) * np.var(others, axis=0))
         beyond = np.log(COUNTED_COUPLES / self.couples / rates.clip(max=USUAL_FMR))
-        stretch = 1 + _ALLOWANCE * beyond.clip(_LEAST_BEYOND) + _STRETCH * (heaviness - 1)
-        margin = stdtrit(max(self.people - 1, 1), 1 - ALPHA) * error
-        return np.array([np.maximum.accumulate(self.start + stretch * whole + margin), rates])
+        allowance = _ALLOWANCE * beyond.clip(_LEAST_BEYOND)
+        stretch = 1 + allowance + _STRETCH * (min(heaviness, heaviest) - 1)
+        margin = stdtrit(max(self.people - 1, 1), 1 - ALPHA) * error if fits else 0
+        return np.maximum.accumulate(self.start + stretch * whole + margin), rates, fits
