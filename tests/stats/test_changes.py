@@ -1,5 +1,7 @@
 """`--against`: who got worse with a new release, on simulated people."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
@@ -7,7 +9,9 @@ from scipy.stats import binomtest
 
 import fairverify
 from all_pairs import AllPairs, crowd, evaluated, rate
-from fairverify.stats.changes import _chance
+from fairverify.metrics.design import People
+from fairverify.metrics.ranked import RankedPairs
+from fairverify.stats.changes import _chance, changes
 from support import run_cli, run_json
 
 VECTORS, PEOPLE, GROUPS = crowd(0, 300, 32, 0.6, (0.5, 0.3, 0.15, 0.05))
@@ -86,6 +90,28 @@ def test_equal_releases_show_none():
     studies = [against(VECTORS + noise(0.1, n), VECTORS + noise(0.1, n + 50)) for n in range(12)]
     assert sum(study["regressions"] > 0 for study in studies) <= 1
     assert against(VECTORS)["finding"].startswith("No regression from old was shown")
+
+
+def release(misses):
+    """One group, whose people have ten mated pairs each, and so many of them rejected."""
+    person = np.arange(len(misses)).repeat(10)
+    scores = 1.0 * (np.tile(np.arange(10), len(misses)) >= np.repeat(misses, 10))
+    order, ends = np.argsort(scores), People(np.zeros(1, int), np.ones(1, int), len(misses))
+    pairs = RankedPairs("a", scores[order], np.zeros(1), 1, person[order], ends)
+    return SimpleNamespace(system=SimpleNamespace(everyone=pairs, groups=[pairs]), cut=0.5)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "rose", "is_worse"),
+    [
+        ([0] * 6, [9] * 6, True, True),
+        ([0] * 5, [9] * 5, True, False),  # enough for one row, and there are two
+        ([0] * 20 + [10] * 2, [1] * 20 + [0] * 2, False, False),  # the rate is as it was
+    ],
+)
+def test_a_row_is_worse_only_by_both_tests(before, after, rose, is_worse):
+    *_, row = changes("new", release(before), release(after), 1)
+    assert (row.rose, row.worse) == (rose, is_worse) and row.chance < 0.05
 
 
 def test_the_sign_test():
