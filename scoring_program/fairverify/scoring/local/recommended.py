@@ -27,11 +27,13 @@ def recommended_text(row: Recommendation, system: str = "") -> str:
             why = f"the margin that {quoted(row.set_by)} needs would reject every mated pair"
         return f"No threshold can be recommended{whose} at an FMR of {target}: {why}.{lacking}"
     is_wide = any(group.group == row.set_by and group.basis != "count" for group in row.groups)
+    is_modelled = any(group.basis == "model" for group in row.groups)
     worst = max(row.groups, key=lambda group: group.fnmr or 0)
     return (
         f"Recommended threshold{whose}: {row.typed_threshold}. With 95% confidence, it holds "
-        f"every {'covered ' * bool(lacking)}group's FMR on new people to {target}. It rejects "
-        f"{share(row.fnmr)} of true matches"
+        f"every {'covered ' * bool(lacking)}group's FMR on new people to {target}"
+        + " (unless a small group has look-alikes that these people do not show)" * is_modelled
+        + f". It rejects {share(row.fnmr)} of true matches"
         + (f" ({share(worst.fnmr)} for {quoted(worst.group)})" if worst.fnmr else "")
         + f", and is set by {quoted(str(row.set_by))}"
         + ", whose margin more people would narrow" * is_wide
