@@ -14,7 +14,6 @@ from ..errors import FairverifyError
 from ..io.documents import is_number
 from ..io.numbers import may_group_thousands, parse_decimal
 from ..io.rules import PhaseRules
-from ..metrics.ranked import USUAL_FMR
 from .common import Decorator
 
 _TESTS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -115,9 +114,9 @@ def reads_target(requirements: Iterable[Requirement], *others: str) -> bool:
 
 
 def hold_target(options: dict[str, Any], requirements: Iterable[Requirement]) -> None:
-    """For a command that scores a list. A kit's own target may be stricter than the usual one."""
+    """For a command that scores a list."""
     if options["fmr"] is None and reads_target(requirements):
-        options["fmr"] = min(PhaseRules.of(options["reference"]).fmr or USUAL_FMR, USUAL_FMR)
+        options["fmr"] = PhaseRules.of(options["reference"]).gated_fmr
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ..errors import FaultyReferenceError, quote
+from ..metrics.ranked import USUAL_FMR
 from .documents import is_number, read_reference_json
 from .paths import RULES, files_in
 
@@ -31,6 +32,11 @@ class PhaseRules:
     @property
     def drops_small_groups(self) -> bool:
         return self.rule == WORST_GROUP and self.small_groups == "left-out"
+
+    @property
+    def gated_fmr(self) -> float:
+        """The default target behind a gate. A kit's own may be stricter than the usual one."""
+        return min(self.fmr or USUAL_FMR, USUAL_FMR)
 
     @property
     def is_shortlist(self) -> bool:
