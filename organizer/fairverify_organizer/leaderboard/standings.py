@@ -67,8 +67,9 @@ class Rule:
                 )
             return cls(ties, stated, *stage)
         check_target(name, fmr)
-        usual = strictest_target(reference) if reference else USUAL_FMR
-        return cls(ties, (fmr or usual) if name == WORST_GROUP else None, *stage)
+        if name == WORST_GROUP and not fmr:
+            fmr = strictest_target(reference) if reference else USUAL_FMR
+        return cls(ties, fmr, *stage)
 
     @property
     def name(self) -> str:

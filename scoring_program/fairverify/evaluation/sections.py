@@ -35,9 +35,9 @@ from ..report.formats import share, significant
 from ..report.provenance import provenance_section
 from ..scoring.local.group_rates import (
     GroupRow,
-    decisions_table,
     decisions_text,
     every_group_text,
+    failures_table,
     rates_chart,
     rates_table,
 )
@@ -223,7 +223,7 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
         Section("Who gets more errors?", errors),
         Section("What would it cost to protect every group?", protection),
         Section("What happens in a search?", searches, layout="columns"),
-        Section("Whose faces were not found?", [decisions_table(failed, "images")]),
+        Section("Whose faces were not found?", [failures_table(failed, "images")]),
         Section("Which errors are worst?", _worst_errors(system, photos)),
         Section("More figures", more),
     ]

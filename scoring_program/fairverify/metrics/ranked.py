@@ -176,7 +176,7 @@ class RankedSystem:
     is_whole: bool = True  # every non-mated pair that has a score is in `everyone`
     is_distance: bool = False  # the scores are negated distances, and a threshold is not negated
     exact: Callable[[Array], Array] = np.asarray  # non-mated scores, where they were kept roughly
-    # Where the two above are not enough: some of a group's people with all their non-mated pairs,
+    # For a sweep, which keeps only a rough tail: some of a group's people with all their pairs,
     # and each group's exact false matches at a cut that the sweep did not foresee.
     sample: Callable[[RankedPairs], RankedPairs] | None = None
     recount: Callable[[float], list[int]] | None = None

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..metrics.ranked import RankedPairs, RankedSystem, allowed_matches
-from .tail_model import COUNTED_COUPLES, LEAST_PEOPLE, MODELLED_COUPLES, TailModel
+from .tail_model import COUNTED_COUPLES, MODELLED_COUPLES, MODELLED_PEOPLE, TailModel
 from .tallies import Tally, binomial_interval, count_by_couple
 
 Basis: TypeAlias = Literal["count", "model"]
@@ -64,13 +64,13 @@ class GroupBound:
     @property
     def misfit(self) -> bool:
         """It has people enough for a model, but not the scores."""
-        return not self.fits and self._people >= LEAST_PEOPLE
+        return not self.fits and self._people >= MODELLED_PEOPLE
 
     def more_people(self, target: float) -> int:
         """Couples grow as the square of the people. Where no model fits, they must be counted."""
         people, due = self._people, COUNTED_COUPLES if self.misfit else MODELLED_COUPLES
         density = self.group.couples / math.comb(people, 2) if people else 1
-        needed = max(0.5 + math.sqrt(0.25 + 2 * due / target / density), LEAST_PEOPLE)
+        needed = max(0.5 + math.sqrt(0.25 + 2 * due / target / density), MODELLED_PEOPLE)
         if target >= self._reach:
             needed = people * math.sqrt(self._counted(0) / target)
         return 0 if self.basis(target) else max(math.ceil(needed) - people, 1)

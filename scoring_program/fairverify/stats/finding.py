@@ -95,7 +95,6 @@ def small_group(name: str, people: int, paired: int) -> SmallGroup | None:
 
 
 def small_groups(inference: Inference) -> list[SmallGroup]:
-    """Of a list."""
     names = inference.reference.design.names
     paired, met = (
         dict(zip(names(side.cells), side.people_by_group().tolist(), strict=True))

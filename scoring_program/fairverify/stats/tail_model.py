@@ -15,7 +15,7 @@ from .significance import ALPHA
 
 COUNTED_COUPLES = 5  # that must be due to match, for a rate to be counted
 MODELLED_COUPLES = 0.025  # the same, for a rate to be modelled
-LEAST_PEOPLE, _LEAST_SCORES = 8, 10
+MODELLED_PEOPLE, _LEAST_SCORES = 8, 10
 _MOST_SHARE, _TAIL_PEOPLE = 0.4, 12  # the tail has as many pairs as meeting 12 people each gives
 _MOST_TIED = 0.15  # of the tail, at one score
 # The allowance for a heavier tail, for each e-fold that the FMR lies beyond counting.
@@ -52,7 +52,7 @@ class TailModel:
         """None: the people are too few, or the scores too tied to have a shape."""
         met, couples = group.pairs_by_person, group.couples
         top = int(group.negatives * min(_MOST_SHARE, _TAIL_PEOPLE / np.sqrt(2 * max(couples, 1))))
-        if np.count_nonzero(met) < LEAST_PEOPLE or top < _LEAST_SCORES:
+        if np.count_nonzero(met) < MODELLED_PEOPLE or top < _LEAST_SCORES:
             return None
         excess = group.non_mated[: top + 1] - group.non_mated[top]
         if np.unique(excess, return_counts=True)[1].max() > max(_MOST_TIED * top, 2):

@@ -68,15 +68,15 @@ def every_group_point(
     left_out = [group.name for group in groups if not len(group.mated)]
     if estimate is None:
         return EveryGroupPoint(target, None, None, None, None, None, left_out)
-    worst, draws = worst_group(groups, target), estimate.draws
+    worst, interval = worst_group(groups, target), None
+    if estimate.draws is not None and safe is not None:
+        interval = _interval(groups, worst.cut, safe, estimate.draws)
     return EveryGroupPoint(
         target=target,
         threshold=system.threshold(worst.cut),
         worst_group=worst.group,
         worst_fnmr=worst.fnmr,
-        worst_fnmr_interval=None
-        if draws is None
-        else _interval(groups, worst.cut, safe or 0, draws),
+        worst_fnmr_interval=interval,
         fnmr=system.everyone.rate("fnmr", worst.cut),
         left_out=left_out,
         set_by=worst.set_by,

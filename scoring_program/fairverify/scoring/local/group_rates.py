@@ -82,7 +82,7 @@ def decisions_text(decisions: Decisions | None) -> str:
     )
 
 
-def decisions_table(groups: Mapping[str, Decisions | None], unit: str) -> Table:
+def failures_table(groups: Mapping[str, Decisions | None], unit: str) -> Table:
     """It has no rows where nothing failed."""
     rows = [[name, *map(share, vars(row).values())] for name, row in groups.items() if row]
     caption = (

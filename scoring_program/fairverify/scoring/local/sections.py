@@ -40,9 +40,9 @@ from ..sections import (
 from . import figures, tables
 from .group_rates import (
     GroupRow,
-    decisions_table,
     decisions_text,
     every_group_text,
+    failures_table,
     rates_chart,
     rates_table,
 )
@@ -114,7 +114,7 @@ def _error_rates(rates: Rates, has_conditions: bool) -> Section:
         sweep = figures.by_threshold(rates.by_threshold, drawn, kind)
         others.append(tight(only(PAGE, sweep), only(TEXT | PAPER, tables.sweep_table(rates, kind))))
     decisions = only(TEXT | PAPER, tables.decisions_table(rates))
-    failures = decisions_table({row.group: row.decisions for row in rates.groups}, "comparisons")
+    failures = failures_table({row.group: row.decisions for row in rates.groups}, "comparisons")
     blocks: Blocks = [_threshold_text(rates), failures]
     if len(rates.groups) > 1:
         blocks += [only(PAGE | TEXT, guide), columns(*shared), decisions, columns(*others)]
