@@ -11,6 +11,7 @@ from scipy.stats import binomtest, norm
 
 import fairverify
 from all_pairs import AllPairs, crowd, evaluated
+from fairverify.cli.gates import Requirement, judge
 from fairverify.metrics.design import People
 from fairverify.metrics.ranked import RankedPairs, RankedSystem
 from fairverify.metrics.sweep import every_pair
@@ -207,6 +208,23 @@ def test_a_group_that_is_not_covered_fails_a_gate(few):
     gate = ["--require", "recommended.0.groups.*.fmr_upper<=1"]
     run_cli(*few, *gate, "--fmr", 0.01)
     assert "more" in run_cli(*few, *gate, "--fmr", 1e-5, status=1).stdout
+
+
+def test_failures_that_cost_a_group_its_cover_do_not_ease_the_gate(tmp_path):
+    vectors, people, _ = crowd(0, 80, 64, 0.3)
+    ids = [f"{'ab'[int(person < 10)]}/{person}/{n}" for n, person in enumerate(people)]
+    gate = ["--by", "kind", "--require", "recommended.0.groups.*.fnmr<=1"]
+    for failing, status in ((0, 0), (3, 1)):
+        rows = np.where((people < failing)[:, None], np.nan, vectors)
+        fairverify.Embeddings(ids, rows).write(path := tmp_path / f"{failing}.npz")
+        (system,) = run_json("evaluate", path, *gate, status=status)["systems"]
+        assert system["recommended"][0]["not_covered"] == ["b"] * status
+        assert system["recommended"][0]["threshold"] is not None
+
+
+def test_rows_of_one_name_are_all_judged():
+    rows = [{"group": "a", "p_value": 0.04}, {"group": "a", "p_value": 0.01}]
+    assert judge(Requirement.parse("scores.*.p_value<0.02"), {"scores": rows}).value == 0.04
 
 
 def test_a_threshold_that_accepts_nearly_everyone_is_the_finding(few):

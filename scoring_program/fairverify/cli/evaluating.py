@@ -45,7 +45,7 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 @click.option("--metric", type=click.Choice(METRICS), default="cosine")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @details_option
-@require_option("'worst_fnmr<0.05' or 'regressions<1'")
+@require_option("'recommended.0.groups.*.fnmr<0.05' or 'regressions<1'")
 @report_option
 @click.option("--no-photos", is_flag=True, help="Keep faces out of the report.")
 @paper_option

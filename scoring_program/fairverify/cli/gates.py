@@ -35,7 +35,10 @@ def _children(value: Any) -> Iterator[tuple[list[str], Any]]:
     elif isinstance(value, list):
         for number, inner in enumerate(value):
             name = _row_name(inner) if isinstance(inner, dict) else None
-            yield [str(number)] if name is None else [name, str(number)], inner
+            # A group that the recommended threshold does not cover added no margin to it.
+            is_unmeasured = name and inner.get("fmr_upper", 0) is None
+            names = [str(number)] if name is None else [name, str(number)]
+            yield names, None if is_unmeasured else inner
 
 
 def _find(value: Any, key: str, path: str = "") -> list[tuple[str, Any]]:
@@ -130,13 +133,13 @@ class GateOutcome:
 def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     """Of several figures, the one that does worst decides. One that is undefined meets nothing."""
     figures = wanted.figures(document)
-    defined = {key: value for key, value in figures if value is not None}
+    defined = [(key, value) for key, value in figures if value is not None]
     if len(defined) < len(figures):
         key = next(key for key, value in figures if value is None)
         return GateOutcome(wanted.text, None, False, f"{key} is undefined.")
-    key = (max if "<" in wanted.sign else min)(defined, key=defined.__getitem__)
-    is_met = _TESTS[wanted.sign](defined[key], wanted.bound)
-    return GateOutcome(wanted.text, defined[key], is_met, f"{key} is {defined[key]!r}.")
+    key, value = (max if "<" in wanted.sign else min)(defined, key=operator.itemgetter(1))
+    is_met = _TESTS[wanted.sign](value, wanted.bound)
+    return GateOutcome(wanted.text, value, is_met, f"{key} is {value!r}.")
 
 
 def require_option(examples: str) -> Decorator:
