@@ -73,6 +73,10 @@ class Targets:
                 self.check(name, share, at_most=0.075)
             elif "power" in name:
                 self.check(name, share, at_least=0.85)
+            elif name.startswith("clean"):
+                self.check(name, share, at_least=0.95)
+            elif "withholds" in name:
+                self.check(name, share, at_most=0.1)
             elif "coverage" in name:
                 self.check(name, share, at_least=0.92)
             else:

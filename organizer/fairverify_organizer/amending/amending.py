@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -17,9 +17,9 @@ from fairverify.io import journal
 from fairverify.io.annotations import Annotations
 from fairverify.io.documents import read_json
 from fairverify.io.journal import JOURNAL, NEW, OLD, SCRATCH, copy_whole
-from fairverify.io.outputs import locked, write_csv, write_json, write_text
+from fairverify.io.outputs import locked, write_json, write_text
 from fairverify.io.paths import BASELINE, IMAGES, REFERENCE_FILES, WITHDRAWN, Kit, files_in
-from fairverify.labels.corrections import COLUMNS
+from fairverify.labels.corrections import LabelCorrection, read_corrections, write_corrections
 from fairverify.metrics.scores import measure
 from fairverify.metrics.shapes import SCORES
 from fairverify.report.document import Document, Paragraph, Table
@@ -32,7 +32,7 @@ from ..building.leaks import earlier_states
 from ..building.phases import image_list
 from ..building.reserve import read_batches
 from .errata import errata_page, list_errata
-from .labels import LabelCorrection, SplitLabels, read_corrections
+from .labels import SplitLabels
 
 _SAME_SCORE = 1e-6  # a stored submission may be rounded
 
@@ -94,7 +94,7 @@ def _apply(corrections: list[LabelCorrection], splits: list[SplitLabels]) -> Non
         owners = [s for s in splits if (s.image if correction.image else s.person)(name)]
         if len(owners) != 1:
             what = "image" if correction.image else "person"
-            places = " and ".join(owner.split for owner in owners)
+            places = " and ".join(owner.name for owner in owners)
             correction.refuse(
                 f"the {what} {quote(name)} is in {places}. Give each split ids of its own."
                 if owners
@@ -112,7 +112,7 @@ def _keep_apart(labels: SplitLabels, folder: Path, reference: Reference) -> None
     """A move or a merge can put two images of one person into one of the reserve's batches."""
     if (batch := read_batches(folder, reference)) is None:
         return
-    dealt = labels.frame[["SUBJECT_ID"]].assign(batch=batch).drop(labels.withdrawn)
+    dealt = labels.frame[["SUBJECT_ID"]].assign(batch=batch).drop(list(labels.withdrawn))
     for image in dealt.index[dealt.duplicated()]:
         labels.apply(LabelCorrection("", "withdraw", image), "")
         text = f"{quote(image)} is withdrawn too: its batch now holds its person."
@@ -141,7 +141,7 @@ def _redo_baseline(
 def _draft_phase(
     kit: Kit, draft: Kit, labels: SplitLabels, before: Reference, entries: Sequence[Path]
 ) -> PhaseChange:
-    old, new = kit.reference(labels.split), draft.reference(labels.split)
+    old, new = kit.reference(labels.name), draft.reference(labels.name)
     kept = new / "earlier" / str(_next_number(earlier_states(old)))
     kept.mkdir(parents=True)
     files = {name: path for name, path in files_in(old).items() if name in REFERENCE_FILES}
@@ -162,7 +162,7 @@ def _draft_phase(
         ) from None
     state = None
     if bar := before.baseline:
-        redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.split)])
+        redone = _redo_baseline(old, before, after, [*entries, kit.baseline_entry(labels.name)])
         # With the old signature in it, every reader sees that it is stale. The rest stays as it
         # was stored, which may be from before warnings had codes.
         stale = read_json(files[BASELINE]) | {"signature": bar.signature or before.signature}
@@ -172,7 +172,7 @@ def _draft_phase(
         state = "redone" if redone else "unchanged" if still_fits else "stale"
     if state == "stale":
         text = (
-            f"No submission at hand gives the baseline's scores for {labels.split}, so they are "
+            f"No submission at hand gives the baseline's scores for {labels.name}, so they are "
             "now stale. Score its submission again with `fairverify score --json`, and replace "
             f"{files[BASELINE]}."
         )
@@ -228,18 +228,18 @@ def amend(kit: Kit, source: Path, baseline_entries: Sequence[Path], dry_run: boo
         log.mkdir(parents=True)
         for labels in changed:
             phase = None
-            if labels.split in references:
-                _keep_apart(labels, kit.reference(labels.split), references[labels.split])
-                phase = _draft_phase(kit, draft, labels, references[labels.split], baseline_entries)
+            if labels.name in references:
+                _keep_apart(labels, kit.reference(labels.name), references[labels.name])
+                phase = _draft_phase(kit, draft, labels, references[labels.name], baseline_entries)
             else:
                 shutil.copyfile(training, log / training.name)
-                labels.frame = labels.frame.drop(labels.withdrawn)
+                labels.frame = labels.frame.drop(list(labels.withdrawn))
                 labels.write(draft.training_annotations)
-            changes[labels.split] = SplitChange(Counter(c.action for c in labels.applied), phase)
+            changes[labels.name] = SplitChange(Counter(c.action for c in labels.applied), phase)
         write_text(draft.errata, errata_page(kit, number, changed))
         if kit.manifest.exists():
             warnings += list_errata(kit, draft)
-        write_csv(log / "corrections.csv", COLUMNS, (astuple(row)[1:] for row in corrections))
+        write_corrections(log / "corrections.csv", corrections)
         write_json(log / "amendment.json", {"format": 1, "erratum": number, "splits": changes})
     warnings += [text for labels in splits for text in labels.warnings]
     return Amendment(1, number, changes, not dry_run, kit.errata, warnings)

@@ -41,8 +41,8 @@ def errata_page(kit: Kit, number: int, changed: list[SplitLabels]) -> str:
         withdrawn = (change.image for change in labels.applied if change.action == "withdraw")
         gone = sorted(labels.image(image) or image for image in withdrawn)
         line += f". Withdrawn: {', '.join(map(_as_text, gone))}." if gone else "."
-        line += " Download the starting kit again." if labels.split == "train" else ""
-        lines.append(f"- {_SPLITS.get(labels.split) or _as_text(labels.split)}: {line}\n")
+        line += " Download the starting kit again." if labels.name == "train" else ""
+        lines.append(f"- {_SPLITS.get(labels.name) or _as_text(labels.name)}: {line}\n")
     before = read_text(kit.errata) if kit.errata.exists() else _TOP
     return f"{before}\n## Erratum {number}, {datetime.now(UTC).date()}\n\n{''.join(lines)}"
 

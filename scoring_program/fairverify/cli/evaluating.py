@@ -9,7 +9,7 @@ from ..evaluation.from_files import evaluate_files
 from ..labels.table import Labelling
 from .common import columns_option, person_option, seed_option, table_options, take
 from .gates import reads_target, require_option
-from .kinds import FILE, FOLDER, RATE, Number
+from .kinds import FILE, FOLDER, NEW, RATE, Number
 from .model_options import embedding_options
 from .output import Output, details_option, force_option, json_option, paper_option, report_option
 
@@ -44,6 +44,8 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 )
 @click.option("--metric", type=click.Choice(METRICS), default="cosine")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option("--suspects", type=NEW, help="A new folder for the labels to check, with photos.")
+@click.option("--corrections", type=FILE, help="Your rulings on labels, as --suspects starts them.")
 @details_option
 @require_option("'recommended.0.groups.*.fnmr<0.05' or 'regressions<1'")
 @report_option

@@ -4,7 +4,8 @@ import difflib
 import operator
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -130,7 +131,7 @@ class GateOutcome:
     reason: str
 
 
-def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
+def _outcome(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     """Of several figures, the one that does worst decides. One that is undefined meets nothing."""
     figures = wanted.figures(document)
     defined = [(key, value) for key, value in figures if value is not None]
@@ -140,6 +141,17 @@ def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     key, value = (max if "<" in wanted.sign else min)(defined, key=operator.itemgetter(1))
     is_met = _TESTS[wanted.sign](value, wanted.bound)
     return GateOutcome(wanted.text, value, is_met, f"{key} is {value!r}.")
+
+
+def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
+    """A gate is a conclusion, so it must be met with and without the suspect labels."""
+    outcome = other = _outcome(wanted, document)
+    if any(suspect["decisive"] for suspect in document.get("suspects", ())):
+        return replace(outcome, met=False, reason="the answer turns on labels to check.")
+    with suppress(FairverifyError):  # there are none, or the figure went with them
+        other = _outcome(wanted, document.get("without_suspects", {}))
+    reason = f"{outcome.reason} With the suspect labels put right, {other.reason}"
+    return outcome if outcome.met == other.met else replace(outcome, met=False, reason=reason)
 
 
 def require_option(examples: str) -> Decorator:

@@ -8,7 +8,7 @@ import click
 from ..errors import FairverifyError
 from ..io.outputs import check_outputs
 from ..io.terminal import note
-from ..labels.corrections import start_corrections
+from ..labels.corrections import write_corrections
 from ..labels.sections import ContactSheet
 from ..labels.suspects import suspects
 from .common import reference_option
@@ -39,7 +39,7 @@ def suspects_command(
     if images:
         contacts.with_photos(images).write_report(sheet, force=force)
     if corrections:
-        start_corrections(corrections, contacts.suspects, force)
+        write_corrections(corrections, contacts.corrections(), force)
     present(contacts)
     if images:
         note(f"\nWrote {sheet}. It shows labels, so keep it from participants.")

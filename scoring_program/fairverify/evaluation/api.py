@@ -1,14 +1,17 @@
 """`evaluate`, as users' programs call it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ..errors import warn
 from ..io.arguments import rates, real, whole
+from ..io.outputs import PathLike
+from ..labels.relabelling import Relabelling
 from ..metrics.sweep import gpu as gpu_sweep
+from .checking import checked_study
 from .entrants import check_labelled, is_distance
 from .planning import Plan
-from .study import study
 from .view import Evaluation
 
 
@@ -24,6 +27,7 @@ def evaluate(
     device: str = "auto",
     seed: int = 0,
     against: str | None = None,
+    corrections: PathLike | None = None,
 ) -> Evaluation:
     """Measure errors by group on every pair of images and, given several systems, choose one.
 
@@ -31,11 +35,14 @@ def evaluate(
     of NaN is a photo with no face. `people`, `groups` and `given` (the conditions) have a row for
     each image, in the same order; the last two may have several columns, and None for unknown.
     `against` names the old release among the systems, and the others are tested for regressions.
+    `corrections` is a CSV of rulings on the labels.
     """
     targets, threshold = rates("fmr", fmr), real("threshold", threshold)
     seed, by_distance = whole("seed", seed, least=0), is_distance(metric)
     images, entrants = check_labelled(embeddings, people, groups, given)
-    plan = Plan.of(images, targets, threshold, by_distance, entrants, against)
-    studied = study(images, plan, entrants, gpu_sweep.pick_sweep(device, len(images.ids)), seed)
-    warn(studied.warnings)
-    return Evaluation(studied)
+    labels = Relabelling.read(images, corrections)
+    plan_for = partial(Plan.of, targets, threshold, by_distance, entrants, against, False)
+    sweep = gpu_sweep.pick_sweep(device, len(images.ids))
+    checked = checked_study(labels, entrants, plan_for, sweep, seed)
+    warn(checked.study.warnings)
+    return Evaluation(checked)

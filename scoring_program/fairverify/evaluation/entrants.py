@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,14 @@ from ..io.protocol import Protocol
 from ..io.provenance import FROM_EMBED, Provenance, read_provenance
 from ..metrics.arrays import Array
 from ..metrics.matcher import Matcher
+from ..metrics.sweep.every_pair import EveryPair
+
+Earlier: TypeAlias = tuple[EveryPair, Array]  # a sweep, and which of its images these are
 
 METRICS = ("cosine", "euclidean")
 _LARGEST = 1e100  # the square of a distance or an offset must not overflow
 _LARGEST_OFFSET = 100  # cosines would drown in the rounding of more
+_FEWEST_VALUES = 64
 _CODE = re.compile(r"-*\d+|true|false|yes|no", re.IGNORECASE)
 
 
@@ -59,6 +63,22 @@ class Entrant:
 
     embeddings: Embeddings
     rows: Array
+    earlier: Earlier | None = None
+
+    def only(self, images: Array, swept: EveryPair | None = None) -> "Entrant":
+        return Entrant(self.embeddings, self.rows[images], (swept, images) if swept else None)
+
+    def fingerprints(self) -> Array:
+        """Equal for equal vectors, unless they are failures, or codes that can agree by chance."""
+        vectors, rows = self.embeddings.vectors, self.rows
+        are_codes = len(np.unique(vectors[:: len(vectors) // 100 + 1])) < _FEWEST_VALUES
+        prints = np.array([hash(vectors[row].tobytes()) for row in rows.tolist()])
+        counts = self._works() & np.asarray(vectors.any(axis=1))[rows] & (not are_codes)
+        return np.where(counts, prints, np.arange(len(rows)))
+
+    def _works(self) -> Array:
+        has_vector = ~np.isnan(np.fmax.reduce(self.embeddings.vectors, 1)[self.rows])
+        return (self.rows >= 0) & has_vector & ~self._without_face()
 
     def _listed(self, images: Array) -> str:
         ids = (quote(self.embeddings.ids[row]) for row in self.rows[images])
@@ -90,8 +110,7 @@ class Entrant:
         offsets = None if source.offsets is None else source.offsets[rows].astype(float)
         # The largest number in each vector, whatever its sign. One NaN makes it NaN.
         peak = np.maximum(vectors.max(axis=1), -vectors.min(axis=1).astype(float))[rows]
-        works = (rows >= 0) & ~np.isnan(np.fmax.reduce(vectors, 1)[rows]) & ~self._without_face()
-        is_sound = peak < (_LARGEST if by_distance else np.inf)
+        works, is_sound = self._works(), peak < (_LARGEST if by_distance else np.inf)
         if offsets is not None:
             is_sound &= np.abs(offsets) < _LARGEST_OFFSET
         if len(faulty := np.flatnonzero(works & ~is_sound)):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ from ..faces.photo_set import PhotoSet
 from ..io.arguments import rates
 from ..io.paths import PROTOCOL
 from ..labels.photos import list_folder
+from ..labels.relabelling import Relabelling
 from ..labels.table import Labelling
 from ..metrics.sweep import gpu as gpu_sweep
+from .checking import checked_study
 from .entrants import Entrant, is_distance
 from .planning import Plan
 from .roster import Roster, open_systems
-from .study import study
 from .view import Evaluation
 
 
@@ -45,6 +47,7 @@ def evaluate_files(
     against: str | None,
     is_gated: bool,
     images: Path | None,
+    corrections: Path | None,
     fmr: Sequence[float],
     threshold: float | None,
     metric: str,
@@ -70,22 +73,23 @@ def evaluate_files(
         raise FairverifyError(f"--{unused[0]} is for a model, and no SYSTEM is one. Leave it out.")
     roster = Roster.of(named, photos, labelling)
     targets, old = rates("fmr", fmr), None if against is None else list(named)[-1]
-    plan = Plan.of(roster.images, targets, threshold, is_distance(metric), named, old, is_gated)
+    plan_for = partial(Plan.of, targets, threshold, is_distance(metric), named, old, is_gated)
+    labels = Relabelling.read(roster.images, corrections)
+    plan_for(labels.result()[0])
     ids = roster.images.ids
     sweep = gpu_sweep.pick_sweep("auto" if models and device == "cuda" else device, len(ids))
     entrants = {
         name: roster.stored.get(name) or _embedded(models[name], roster, device=device, **embedding)
         for name in named
     }
-    studied = study(roster.images, plan, entrants, sweep, seed)
+    checked = checked_study(labels, entrants, plan_for, sweep, seed)
+    told = checked.study.warnings
     if roster.photos and not models:  # or their vectors bring these along
         # What `embed` said of the same files is dropped. Its code would match other files too.
         passed = roster.photos.warnings
         openings = [text.partition(". ")[0] for text in passed]
-        others = [text for text in studied.warnings if not any(start in text for start in openings)]
-        studied = replace(studied, warnings=passed + others)
-    warn(studied.warnings)
-    if not (photos and shows_photos):
-        return Evaluation(studied)
-    shown = zip(ids, roster.photo_ids, strict=True)
-    return Evaluation(studied, {image: photos.paths[name] for image, name in shown if name})
+        told[:] = passed + [text for text in told if not any(start in text for start in openings)]
+    warn(told)
+    shown = zip(ids, roster.photo_ids, strict=False)  # there may be no photos
+    paths = {image: photos.paths[name] for image, name in shown if photos and name}
+    return Evaluation(checked, paths, shows_photos)

@@ -17,6 +17,16 @@ MOST_GROUPS, MOST_CONDITIONS = 200, 1000
 _POWERS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 
+def population_of(images: Annotations) -> Population:
+    groups, conditions = map(
+        images.classes, (images.protocol.protected, images.protocol.legitimate)
+    )
+    if len(set(groups.labels)) < len(groups.labels):
+        raise FairverifyError("Two groups would have one name. Take the commas out of the values.")
+    people = images.subjects
+    return Population(people.codes, groups.codes, groups.labels, conditions, len(people.words))
+
+
 def _require_within_limits(population: Population) -> None:
     positives = positive_pairs(population.photos)
     if (images := len(population.person)) > MOST_IMAGES:
@@ -103,13 +113,13 @@ class Plan:
     @classmethod
     def of(
         cls,
-        images: Annotations,
         fmr: Sequence[float],
         threshold: float | None,
         by_distance: bool,
         systems: Collection[str],
-        against: str | None = None,
-        is_gated: bool = False,
+        against: str | None,
+        is_gated: bool,
+        images: Annotations,
     ) -> "Plan":
         """Behind a gate, the default target is not loosened to suit the pairs."""
         if against is not None and (against not in systems or len(systems) < 2):
@@ -118,17 +128,11 @@ class Plan:
                 f"systems are: {few_quoted(systems)}."
             )
         chooses = len(systems) > 1 and against is None
-        groups = images.classes(images.protocol.protected)
-        if len(set(groups.labels)) < len(groups.labels):
-            raise FairverifyError(
-                "Two groups would have one name. Take the commas out of the values."
-            )
-        conditions = images.classes(images.protocol.legitimate)
-        population = Population(images.subjects.codes, groups.codes, groups.labels, conditions)
+        population = population_of(images)
         _require_within_limits(population)
-        if len(conditions.labels) > MOST_CONDITIONS:
+        if (conditions := len(population.conditions.labels)) > MOST_CONDITIONS:
             raise FairverifyError(
-                f"--given has {len(conditions.labels):,} combinations of values, over the limit of "
+                f"--given has {conditions:,} combinations of values, over the limit of "
                 f"{MOST_CONDITIONS:,}. Put numbers, such as ages, into a few bands."
             )
         if by_distance and threshold is not None and threshold < 0:

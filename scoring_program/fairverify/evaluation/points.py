@@ -162,7 +162,7 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
     return Identification(
         target=point.target,
         threshold=point.threshold,
-        enrolled=len(population.photos),
+        enrolled=int(is_enrolled.sum()),
         searches=len(person),
         fpir=float(is_false_positive.sum() / max(works.sum(), 1)),
         fnir=float(is_false_negative.mean()),

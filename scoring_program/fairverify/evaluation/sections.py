@@ -44,9 +44,11 @@ from ..scoring.local.group_rates import (
 from ..scoring.local.recommended import recommended_block, recommended_text
 from . import tables
 from .change_sections import changes_blocks, changes_in_words
+from .checking import Checked
 from .choice_sections import Candidate, choice_chart, choice_in_words, choice_table, margins_table
 from .points import Point, WrongPair
 from .study import StudiedSystem, Study
+from .suspect_sections import labels_text, suspects_table, turned_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,8 +70,7 @@ _METHOD = (
     "cannot foresee look-alikes of a kind that these people do not show.",
     "People, and not pairs, are the sample behind every interval. The finding's intervals and "
     "p-values allow for every comparison that was made. The intervals in the tables of rates hold "
-    "one at a time. None allows for wrong labels, or says anything of groups that were not "
-    "labelled.",
+    "one at a time. None says anything of groups that were not labelled.",
 )
 
 
@@ -91,8 +92,10 @@ def _candidates(study: Study) -> dict[str, Candidate]:
     }
 
 
-def study_in_words(study: Study) -> Wording:
-    if study.changes:
+def study_in_words(checked: Checked) -> Wording:
+    if checked.is_withheld:
+        return turned_in_words(checked)
+    if (study := checked.study).changes:
         return changes_in_words(study, _candidates(study))
     if study.choice:
         return choice_in_words(study.choice, _candidates(study))
@@ -194,7 +197,7 @@ def _worst_errors(system: StudiedSystem, photos: Photos) -> Blocks:
     return [only(TEXT, table), only(PAGE, table.caption, accepted, rejected)]
 
 
-def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
+def _system(study: Study, system: StudiedSystem, photos: Photos, concludes: bool) -> Blocks:
     point, places = system.points[study.main_point], range(len(system.points))
     rates = [tables.point_table(study, system, place) for place in places]
     cross = tables.cross_table(point)
@@ -204,7 +207,7 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
         only(PAGE | PAPER if len(study.groups) > 1 else PAPER, _cross_chart(study, system, cross)),
         only(DETAILS | PAPER, cross),
     ]
-    first, *stricter = map(recommended_block, system.recommended)
+    first, *stricter = map(recommended_block, system.recommended) if concludes else [""]
     protection: Blocks = [
         only(FULL if len(study.systems) > 1 else PAPER, first),  # or the opening has it
         Section("Other targets", stricter, layout="folded"),
@@ -229,11 +232,11 @@ def _system(study: Study, system: StudiedSystem, photos: Photos) -> Blocks:
     ]
 
 
-def _systems(study: Study, photos: Photos) -> Blocks:
+def _systems(study: Study, photos: Photos, concludes: bool) -> Blocks:
     """In a paper, a system's files go by its place, since its name may not suit a file."""
     sections: Blocks = []
     for place, system in enumerate(study.systems, 1):
-        blocks, name = _system(study, system, photos), system.name
+        blocks, name = _system(study, system, photos, concludes), system.name
         filed = (
             replace(block, name=f"system-{place}-{block.name}", caption=f"{name}. {block.caption}")
             for block in leaves(PAPER, blocks)
@@ -242,27 +245,33 @@ def _systems(study: Study, photos: Photos) -> Blocks:
         sections.append(only(PAPER, *filed))
         if len(study.systems) > 1:
             heading = only(TEXT, Paragraph(f"== {name} ==", wrap=False))
-            blocks = [Section(name, [tight(heading, _writer(study, system).wording()), *blocks])]
+            wording = _writer(study, system).wording() if concludes else None
+            blocks = [Section(name, [tight(heading, wording), *blocks])]
         sections.append(only(DETAILS | PAGE, *blocks))
     return sections
 
 
-def study_blocks(study: Study, photos: Photos) -> Blocks:
+def study_blocks(checked: Checked, photos: Photos) -> Blocks:
+    study, concludes = checked.study, not checked.is_withheld
     pairs = study.positive_pairs + study.negative_pairs
     extent = (
         f"All {pairs:,} pairs of {study.images:,} images of {study.people:,} people were counted."
     )
+    decisive = [suspect for suspect in checked.suspects if suspect.decisive]
+    choice = study.choice if concludes and not study.changes else None
     settings = Paragraph(f"Metric: {study.metric}; seed {study.seed}", "small")
     return [
         only(PAGE, Paragraph(_HOLDS_FACES, "small") if photos else None),
-        study_in_words(study),
-        *_opening(study),
+        study_in_words(checked),
+        *(_opening(study) if concludes else [only(SCREEN | HTML, suspects_table(decisive, 10))]),
+        labels_text(checked),
         Warnings(study.warnings),
         only(SCREEN, f"{extent} --details gives the rest."),
         only(
             FULL,
-            margins_table(study.choice, "choice") if study.choice and not study.changes else None,
-            *_systems(study, photos),
+            margins_table(choice, "choice") if choice else None,
+            *_systems(study, photos, concludes),
+            Section("Suspect labels", [suspects_table(checked.suspects, 100)], layout="folded"),
             Section("Who was tested?", [tight(extent, tables.groups_table(study))]),
             provenance_section({system.name: system.embedding for system in study.systems}),
             Section("Method", [*_METHOD, settings], PAGE),

@@ -6,7 +6,7 @@ A `Study` is what `fairverify evaluate --json` prints.
 import operator
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -28,14 +28,13 @@ from ..stats.bootstrap import VERDICT_SEED, Bootstrap
 from ..stats.changes import Change, changes
 from ..stats.choice import Choice, Merits, choose
 from ..stats.clusters import effective_people
-from ..stats.concentration import false_non_match_warnings, most_rejected
 from ..stats.finding import Finding, SmallGroup, conclude, small_group
 from ..stats.performance import Performance
 from ..stats.recommended import Recommendation
 from ..stats.worst_group import EveryGroupPoint
 from .cautions import merged_warnings, pipeline_warnings, twin_warnings
 from .drawn_list import DrawnList
-from .entrants import Entrant
+from .entrants import Earlier, Entrant
 from .planning import Plan
 from .points import Identification, Point, WorstPairs, identification_at, point_at, worst_pairs
 
@@ -110,7 +109,7 @@ class Study:
 class _Outcome:
     system: StudiedSystem
     merits: Merits | None
-    most_rejected: list[int]  # people
+    pairs: EveryPair
     performance: Performance | None  # it is large, so only the old release's is kept
     changes: list[Change]
     warnings: list[Notice]
@@ -155,30 +154,33 @@ class _Bench:
         return sizes
 
     def _tail(
-        self, name: str, matcher: Matcher, works: Array, room: float
+        self, name: str, matcher: Matcher, works: Array, room: float, earlier: Earlier | None
     ) -> tuple[ScoredPairs, Rough]:
         plan, form = self.plan, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        where = plan.targets, plan.score_threshold
+        if earlier:
+            pairs, images = earlier
+            return pairs.tail_of(images, matcher, plan.population, *where), pairs.rough
         # The tiles' shares add up to 1 but for rounding, and a bar must not pass its total.
         with progress(None, f"Every pair of {name}", total=1.001, bar_format=form) as bar:
-            where = plan.targets, plan.score_threshold, room
-            return find_tail(matcher, plan.population, works, *where, self.sweep, bar.update)
+            return find_tail(matcher, plan.population, works, *where, room, self.sweep, bar.update)
 
     def measure(self, name: str, entrant: Entrant, old: Performance | None) -> _Outcome:
         matcher, works, warnings = entrant.prepared(self.plan.by_distance)
         provenance, told = entrant.provenance()
-        population, on_list = self.plan.population, None
+        population, on_list, earlier = self.plan.population, None, entrant.earlier
         # Draws of few people stray far from the threshold, and need more of the tail.
         room = 1.15 + 25 / effective_people(population.photos) ** 0.5
         with ThreadPoolExecutor(1) as beside:
             while True:
                 try:
-                    tail = self._tail(name, matcher, works, room)
+                    tail = self._tail(name, matcher, works, room, earlier)
                     # The sweep uses every core, and what follows it only one.
                     on_list = on_list or beside.submit(self._assess, matcher, works)
                     pairs = every_pair(matcher, population, works, *tail)
                     return self._outcome(name, pairs, old, on_list, provenance, told + warnings)
                 except ShortTailError:
-                    room *= 4
+                    room, earlier = 4 * room, None
 
     def _outcome(
         self,
@@ -223,7 +225,7 @@ class _Bench:
         return _Outcome(
             system,
             merits,
-            most_rejected(pairs.everyone, performance.cut),
+            replace(pairs, groups=[]),  # which would double the tail that is kept
             performance if name == plan.against else None,
             changes(name, old, performance, self.systems - 1) if old else [],
             warnings,
@@ -252,7 +254,7 @@ def _failure_warnings(failures: Failures) -> list[Notice]:
 
 def study(
     images: Annotations, plan: Plan, entrants: Mapping[str, Entrant], sweep: Sweep, seed: int
-) -> Study:
+) -> tuple[Study, dict[str, EveryPair]]:
     bench, population = _Bench(images, plan, len(entrants), sweep, seed), plan.population
     outcomes, old = dict[str, _Outcome](), None
     for name in sorted(entrants, key=lambda name: name != plan.against):  # the old release first
@@ -265,16 +267,14 @@ def study(
     fails = any(s.gaps.advice in ("repair", "close") for s in systems if s.name != plan.against)
     merits = {name: outcome.merits for name, outcome in outcomes.items() if outcome.merits}
     warnings = merged_warnings({name: outcome.warnings for name, outcome in outcomes.items()})
-    figures = {system.name: (system.points, system.worst_pairs) for system in systems}
-    warnings += twin_warnings(figures, operator.eq, "give the same figures") + bench.listed.warnings
+    errors = {system.name: (system.points, system.worst_pairs) for system in systems}
+    warnings += twin_warnings(errors, operator.eq, "give the same figures") + bench.listed.warnings
     warnings += pipeline_warnings({system.name: system.embedding for system in systems})
-    rejected = {name: outcome.most_rejected for name, outcome in outcomes.items()}
-    warnings += false_non_match_warnings(rejected, images.subjects.words)
-    return Study(
+    figures = Study(
         warnings=images.warnings + plan.warnings + warnings,
         metric="euclidean" if plan.by_distance else "cosine",
         images=len(images.ids),
-        people=len(population.photos),
+        people=int(np.count_nonzero(population.photos)),
         positive_pairs=positive_pairs(population.photos),
         negative_pairs=population.negatives,
         given=bench.listed.given,
@@ -290,3 +290,4 @@ def study(
         changes=changed if old else None,
         regressions=sum(row.worse for row in changed) or (None if is_lost or fails else 0),
     )
+    return figures, {name: outcome.pairs for name, outcome in outcomes.items()}

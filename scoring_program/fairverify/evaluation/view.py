@@ -4,20 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..encoding import to_json
 from ..errors import Notice
+from ..io.outputs import PathLike, atomic_folder
+from ..labels.corrections import write_corrections
 from ..metrics.ranked import Decisions
 from ..metrics.shapes import ERRORS
 from ..report.document import Document, Row, Rows
+from ..report.page import write_page
 from ..report.result import Reported
 from ..scoring.local.frames import estimate, score_columns
+from .checking import Checked
 from .choice_sections import margin_rows
 from .sections import Photos, study_blocks, study_in_words
 from .study import Study
+from .suspect_sections import suspects_page
 
 _TEXTS = {"system", "group", "other", "worst_group", "set_by", "left_out", "measure", "best"}
 _TEXTS |= {"error", "basis"}
@@ -37,10 +43,16 @@ def _flat(record: Any) -> Row:
     return row
 
 
-def _rows(study: Study) -> Iterator[tuple[str, Row]]:
+def _rows(checked: Checked) -> Iterator[tuple[str, Row]]:
     """Each with the name of its table."""
+    study = checked.study
+    for suspect in checked.suspects:
+        names = {"people": "; ".join(suspect.people), "images": "; ".join(suspect.images)}
+        yield "suspects", {"kind": suspect.kind} | names | {"decisive": suspect.decisive}
     yield from (("groups", _flat(group)) for group in study.groups)
-    yield from (("choice", row) for row in margin_rows(study.choice))
+    yield from (
+        ("choice", row) for row in margin_rows(None if checked.is_withheld else study.choice)
+    )
     for change in study.changes or ():
         low, high = change.interval or (None, None)
         figures = {
@@ -68,10 +80,14 @@ def _rows(study: Study) -> Iterator[tuple[str, Row]]:
         yield "scores", name | score_columns(system.scores, system.score_intervals)
 
 
+def _json(study: Study) -> dict[str, Any]:
+    return to_json(study) | ({"regressions": study.regressions} if study.changes else {})
+
+
 def _frame(name: str) -> cached_property[pd.DataFrame]:
     def of(evaluation: "Evaluation") -> pd.DataFrame:
         frame = pd.DataFrame(evaluation._tables.get(name, []))
-        figures = [column for column in frame if column not in _TEXTS]
+        figures = [column for column in frame if column not in _TEXTS and name != "suspects"]
         return frame.assign(**{column: pd.to_numeric(frame[column]) for column in figures})
 
     return cached_property(of)
@@ -81,8 +97,9 @@ def _frame(name: str) -> cached_property[pd.DataFrame]:
 class Evaluation(Reported):
     """One or more systems, on every pair. Each table is a DataFrame; see docs/evaluate.md."""
 
-    _study: Study
+    _checked: Checked
     _photos: Photos = field(default_factory=dict)
+    _shows_photos: bool = False  # in the report
 
     groups = _frame("groups")
     points = _frame("points")
@@ -95,36 +112,62 @@ class Evaluation(Reported):
     scores = _frame("scores")
     choice = _frame("choice")
     changes = _frame("changes")
+    suspects = _frame("suspects")
+
+    @property
+    def _study(self) -> Study:
+        return self._checked.study
 
     @cached_property
     def _tables(self) -> dict[str, list[Row]]:
         tables: dict[str, list[Row]] = {}
-        for name, row in _rows(self._study):
+        for name, row in _rows(self._checked):
             tables.setdefault(name, []).append(row)
         return tables
 
     @property
     def finding(self) -> str:
-        return str(study_in_words(self._study))
+        return str(study_in_words(self._checked))
 
     @property
     def warnings(self) -> list[Notice]:
         return self._study.warnings
 
     @property
-    def best(self) -> str:
+    def best(self) -> str | None:
         """By the worst-group FNMR or, where that is level, the overall one. See `choice`."""
+        if self._checked.is_withheld:
+            return None
         return self._study.choice.best if self._study.choice else self._study.systems[0].name
 
     def document(self) -> Document:
-        title = "Which system to choose" if self._study.choice else f"Errors by group: {self.best}"
+        title = (
+            "Which system to choose"
+            if self._study.choice
+            else f"Errors by group: {self._study.systems[0].name}"
+        )
         title = "Who got worse" if self._study.changes else title
         digits = (Rows(name, rows) for name, rows in self._tables.items())
-        return Document(title, [*study_blocks(self._study, self._photos), *digits])
+        return Document(
+            title,
+            [*study_blocks(self._checked, self._photos if self._shows_photos else {}), *digits],
+        )
+
+    def write_suspects(self, folder: PathLike) -> None:
+        """A new folder with a page of the suspects, and a table for the rulings on them."""
+        checked = self._checked
+        with atomic_folder(Path(folder)) as draft:
+            write_page(suspects_page(checked, self._photos), draft / "suspects.html")
+            rows = [*(suspect.remedy for suspect in checked.suspects), *checked.rulings]
+            write_corrections(draft / "corrections.csv", rows)
 
     def to_dict(self) -> dict[str, Any]:
-        counted = {"regressions": self._study.regressions} if self._study.changes else {}
-        return {"finding": self.finding} | to_json(self._study) | counted
+        checked = self._checked
+        figures: dict[str, Any] = {"finding": self.finding} | _json(checked.study)
+        if checked.is_withheld and "choice" in figures:
+            figures["choice"]["best"] = figures["choice"]["overall"]["best"] = None
+        figures |= {"suspects": to_json(checked.suspects), "exact_copies": checked.exact_copies}
+        return figures | ({"without_suspects": _json(checked.without)} if checked.without else {})
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(repr(system.name) for system in self._study.systems)}>"

@@ -9,9 +9,10 @@ from ..metrics.shapes import SCORES
 from ..report.document import PAGE, TEXT, Blocks, Document, Paragraph, Section, Table, only, tight
 from ..report.formats import TITLES, number
 from ..report.result import Reported
+from .corrections import LabelCorrection
 from .photos import find_photos, require_photos
 from .suspects import DoubledPerson, Suspects, Witness, WrongPhoto
-from .thumbnails import thumbnail
+from .thumbnails import strip
 
 _KINDS = {
     "images": "Photos that may show someone else",
@@ -88,17 +89,15 @@ class ContactSheet(Reported):
             require_photos(folder, ids)
         return replace(self, paths=dict(zip(ids, paths, strict=True)))
 
-    def _strip(self, title: str, photos: list[tuple[str, str]]) -> Section:
-        pictures = []
-        for name, role in photos:
-            caption = f"{role}: {name.rpartition('/')[2]}" if role else name
-            pictures.append(thumbnail(name, self.paths.get(name), caption, role == "Suspect"))
-        return Section(title, pictures, layout="photos")
+    def corrections(self) -> Iterator[LabelCorrection]:
+        yield from (LabelCorrection.of_photo(row.id, row.person) for row in self.suspects.images)
+        yield from (LabelCorrection.of_names(*row.people) for row in self.suspects.people)
+        yield from (LabelCorrection.of_copy(*row.ids) for row in self.suspects.duplicates)
 
     def document(self) -> Document:
         cases: dict[str, Blocks] = {kind: [] for kind in _KINDS}
         for kind, title, photos in _cases(self.suspects):
-            cases[kind].append(self._strip(f"{len(cases[kind]) + 1}. {title}", photos))
+            cases[kind].append(strip(f"{len(cases[kind]) + 1}. {title}", photos, self.paths))
         blocks = [only(PAGE, Paragraph(_SECRET, "warning"), _SCALE)]
         for kind, table in _tables(self.suspects).items():
             listed = only(TEXT, tight(f"{_KINDS[kind]}:" + " none" * (not table.rows), table))

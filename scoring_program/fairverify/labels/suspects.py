@@ -1,8 +1,4 @@
-"""The images and people most likely to be labelled wrongly. See docs/corrections.md.
-
-Scores of any scale are first turned into a likeness: 0 for a typical non-mated pair, and 1
-for a typical pair of one person. Several submissions are averaged on that scale.
-"""
+"""The images and people of a list most likely to be labelled wrongly. See docs/corrections.md."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +6,6 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from ..errors import FairverifyError, Notice, warn
 from ..io.embeddings import Embeddings
@@ -23,6 +18,7 @@ from ..metrics.scores import measure
 from ..metrics.shapes import PerScore, ScoreName, Scores
 from ..scoring.submission import Predictions, read_predictions
 from ..stats.concentration import loss_shares
+from .evidence import ALIKE, UNLIKE, Evidence, with_partners
 
 Removal: TypeAlias = Literal["images", "people", "duplicates", "all"]
 
@@ -81,11 +77,9 @@ class Suspects:
     warnings: list[Notice]
 
 
-_UNLIKE = 0.5  # below this, a pair looks more non-mated than mated
-_ALIKE = 0.65  # stricter, as there are far more non-mated pairs to pass it by chance
 _DUPLICATE_SPREADS = 2.5  # how far above the typical pair of one person a duplicate lies
 _MOST_IMAGES = 100_000  # with more, only the listed pairs are searched
-_COUPLES, _IMAGES_EACH, _BLOCK = 300, 10, 512
+_NEAREST, _BLOCK = 1000, 512
 
 
 def _likeness(name: str, scores: Array, positive: Array) -> Array:
@@ -102,72 +96,43 @@ def _likeness(name: str, scores: Array, positive: Array) -> Array:
     return (scores - others) / (same - others)
 
 
-def _both_ways(reference: Reference, likeness: Array, chosen: Array) -> pd.DataFrame:
-    """Each chosen pair, once from the side of each of its images."""
-    first, second = reference.template.first[chosen], reference.template.second[chosen]
-    return pd.DataFrame(
-        {
-            "image": np.append(first, second),
-            "other": np.append(second, first),
-            "likeness": np.tile(likeness[chosen], 2),
-        }
-    )
-
-
 def _wrong_photos(
-    reference: Reference, likeness: Array, loss: Array, top: int
+    reference: Reference, evidence: Evidence, loss: Array, top: int
 ) -> dict[int, WrongPhoto]:
-    images, template, positive = reference.images, reference.template, reference.design.positive
-    mated = _both_ways(reference, likeness, positive & (template.first != template.second))
-    matches = _both_ways(reference, likeness, ~positive & (likeness > _ALIKE))
-    match = matches.sort_values("likeness", kind="stable").groupby("image").last()
-    typical = mated.groupby("image").likeness.median()
-    # Of two photos that disagree, the one that matches someone else is the likelier to be wrong.
-    suspicion = (1 - typical[typical < _UNLIKE]).add(match.likeness - _ALIKE, fill_value=0)
-    suspicion = suspicion[typical.reindex(suspicion.index) < _UNLIKE]
-    pairs_of = mated.groupby("image")
-    leads: dict[int, WrongPhoto] = {}
-    for image in suspicion.sort_values(ascending=False, kind="stable").index:
-        pairs = pairs_of.get_group(image)
-        unexplained = pairs.likeness[~pairs.other.isin(list(leads))]
-        if len(unexplained) and unexplained.median() >= _UNLIKE:
-            continue  # it only looked wrong beside a photo that is listed already
-        if unexplained.empty and any(leads[other].pairs > 1 for other in pairs.other):
-            continue
-        twin = match.other.get(image)
-        leads[image] = WrongPhoto(
+    images, photos = reference.images, evidence.photos()
+    return {
+        image: WrongPhoto(
             id=images.ids[image],
             person=images.subjects.words[images.subjects.codes[image]],
-            likeness=float(typical[image]),
-            pairs=len(pairs),
-            compared_with=[images.ids[other] for other in pairs.other.unique()[:3]],
-            looks_like=None if twin is None else images.ids[twin],
-            share_of_loss=float(loss[template.touching([image]) & positive].sum()),
+            likeness=float(photos.likeness[image]),
+            pairs=int(photos.pairs[image]),
+            compared_with=[images.ids[other] for other in others[:3]],
+            looks_like=None if np.isnan(rival := photos.rival[image]) else images.ids[int(rival)],
+            share_of_loss=float(
+                loss[reference.template.touching([image]) & reference.design.positive].sum()
+            ),
         )
-        if len(leads) == top:
-            break
-    return leads
+        for image, others in evidence.unexplained(photos[photos.likeness < UNLIKE], top).items()
+    }
 
 
 def _doubled_people(
-    reference: Reference, likeness: Array, loss: Array, chosen: Array, top: int
+    reference: Reference, evidence: Evidence, loss: Array, wrong: list[int], top: int
 ) -> list[tuple[DoubledPerson, Array]]:
     """Two ids whose pairs look like one person's, each with those of the pairs that are listed."""
-    people, images, rows = reference.people, reference.images, np.flatnonzero(chosen)
-    ends = people.first[rows], people.second[rows]
-    couples = pd.Series(likeness[rows], rows).groupby([np.minimum(*ends), np.maximum(*ends)])
-    table = couples.agg(["mean", "size"])
+    people, images, couples = reference.people, reference.images, evidence.couples(wrong)
     # One pair alone may be two look-alikes, so a couple with more pairs comes first.
-    weight = (table["mean"] * table["size"] / (table["size"] + 0.5))[table["mean"] > _ALIKE]
-    leads = []
-    for couple in weight.nlargest(top).index:
-        between = rows[(np.minimum(*ends) == couple[0]) & (np.maximum(*ends) == couple[1])]
-        listed = between[between < len(loss)]
+    couples["weight"] = couples.likeness * couples.pairs / (couples.pairs + 0.5)
+    is_sound, leads = ~reference.template.touching(wrong), []
+    for couple in couples[couples.likeness > ALIKE].nlargest(top, "weight").itertuples():
+        both = couple.person, couple.other_person
+        is_between = np.isin(people.first, both) & np.isin(people.second, both)
+        listed = np.flatnonzero(is_between & is_sound & ~reference.design.positive)
         person = DoubledPerson(
-            people=(images.subjects.words[couple[0]], images.subjects.words[couple[1]]),
-            likeness=float(likeness[between].mean()),
-            pairs=len(between),
-            ids=_ids(reference, between[likeness[between].argmax()]),
+            people=(images.subjects.words[both[0]], images.subjects.words[both[1]]),
+            likeness=couple.likeness,
+            pairs=couple.pairs,
+            ids=(images.ids[couple.image], images.ids[couple.other]),
             share_of_loss=float(loss[listed].sum()),
         )
         leads.append((person, listed))
@@ -200,10 +165,7 @@ def _without(reference: Reference, scores: Array, before: Scores, dropped: Array
 
 
 def _with_neighbours(reference: Reference, vectors: Embeddings) -> Template:
-    """The listed pairs, and then those of the people whose nearest images are the most alike.
-
-    The nearest pair alone is the luckiest of many, so those people's other pairs come too.
-    """
+    """The listed pairs, and then those of the people whose nearest images are the most alike."""
     pairs = reference.template
     used = pairs.used
     units = unit_rows(vectors.select([pairs.ids[code] for code in used]).vectors).astype(np.float32)
@@ -214,20 +176,12 @@ def _with_neighbours(reference: Reference, vectors: Embeddings) -> Template:
         cosines = units[rows] @ units.T
         cosines[person[rows, None] == person] = -2
         nearest[rows], closeness[rows] = cosines.argmax(axis=1), cosines.max(axis=1)
-    candidates, couples = [], set[frozenset[int]]()
-    for row in np.argsort(-closeness, kind="stable"):
-        if len(couples) == _COUPLES:
-            break
-        candidates.append((row, nearest[row]))
-        if (couple := frozenset(person[[row, nearest[row]]].tolist())) not in couples:
-            couples.add(couple)
-            members, other = (
-                np.flatnonzero(person == person[end])[:_IMAGES_EACH] for end in candidates[-1]
-            )
-            candidates += [(a, b) for a in members for b in other]
-    first, second = used[np.array(candidates).T]
-    keys, places = np.unique(unordered_key(first, second, len(pairs.ids)), return_index=True)
-    new = places[~np.isin(keys, unordered_key(pairs.first, pairs.second, len(pairs.ids)))]
+    closest = np.argsort(-closeness, kind="stable")[:_NEAREST]
+    first, second = used[
+        np.array(np.divmod(with_partners(person, closest, nearest[closest]), len(used)))
+    ]
+    listed = unordered_key(pairs.first, pairs.second, len(pairs.ids))
+    new = ~np.isin(unordered_key(first, second, len(pairs.ids)), listed)
     first, second = np.append(pairs.first, first[new]), np.append(pairs.second, second[new])
     return replace(pairs, first=first, second=second)
 
@@ -256,9 +210,10 @@ def suspects(submissions: Sequence[Path], reference: Path, top: int) -> Suspects
     likeness = np.mean([_likeness(name, wide, positive) for name, wide in scores.items()], axis=0)
     measured = {name: measure(truth.design, entry.scores) for name, entry in entries.items()}
     loss = np.mean([loss_shares(system.placements) for system in measured.values()], axis=0)
-    photos = _wrong_photos(truth, likeness[rows], loss, top)
-    is_non_mated = ~wider.design.positive & ~wider.template.touching(list(photos))
-    people = _doubled_people(wider, likeness, loss, is_non_mated, top)
+    pairs = wider.template
+    evidence = Evidence(truth.images.subjects.codes, pairs.first, pairs.second, likeness)
+    photos = _wrong_photos(truth, evidence, loss, top)
+    people = _doubled_people(truth, evidence, loss, list(photos), top)
     duplicates = _near_duplicates(wider, likeness, top)
     dropped: dict[Removal, Array] = {
         "images": truth.template.touching(list(photos)),

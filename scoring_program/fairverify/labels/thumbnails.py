@@ -1,9 +1,10 @@
 """A small photo, held in the page itself."""
 
 import io
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..report.document import Picture
+from ..report.document import Picture, Section
 from .pixels import UnreadablePhotoError, open_photo
 
 _SIDE = 160
@@ -22,3 +23,14 @@ def thumbnail(name: str, path: Path | None, caption: str, is_suspect: bool = Fal
         return buffer.getvalue()
 
     return Picture(caption, load, name, "suspect" if is_suspect else "")
+
+
+def strip(
+    title: str, photos: Iterable[tuple[str, str]], paths: Mapping[str, Path | None]
+) -> Section:
+    """One case for a person to judge. Each photo comes with its role, or a blank."""
+    pictures = []
+    for name, role in photos:
+        caption = f"{role}: {name.rpartition('/')[2]}" if role else name
+        pictures.append(thumbnail(name, paths.get(name), caption, role == "Suspect"))
+    return Section(title, pictures, layout="photos")

@@ -1,13 +1,12 @@
 """Whether a few people hold most of a system's errors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import Notice, count, first_few, in_series, quote
+from ..errors import Notice, count, first_few, quote
 from ..metrics.arrays import Array
 from ..metrics.placements import Placements
-from ..metrics.ranked import RankedPairs
 from .inference import Inference
 from .influence import person_totals
 
@@ -51,25 +50,3 @@ def concentration_warnings(systems: Sequence[Placements], inference: Inference) 
             )
             warnings.append(Notice("few-people-hold-the-loss", text))
     return warnings
-
-
-def most_rejected(everyone: RankedPairs, cut: float) -> list[int]:
-    """The few people who have half the false non-matches, if few do. Failed photos do not count."""
-    wrong = everyone.person[everyone.false_non_matches(-np.inf) : everyone.false_non_matches(cut)]
-    if len(wrong) < _FEW_PEOPLE:
-        return []
-    shares = (np.bincount(people) / len(people) for people in (wrong, everyone.person))
-    return _few_who_hold(*shares).tolist()
-
-
-def false_non_match_warnings(
-    by_system: Mapping[str, list[int]], words: Sequence[str]
-) -> list[Notice]:
-    people = list(dict.fromkeys(person for few in by_system.values() for person in few))
-    systems = [name for name, few in by_system.items() if few]
-    whose = f" of {in_series(systems, len(systems))}" if len(by_system) > 1 else ""
-    text = (
-        f"A few people have over half the misses{whose}, so check their labels: "
-        f"{first_few((quote(words[person]) for person in people), len(people))}."
-    )
-    return [Notice("few-people-hold-the-misses", text)] if people else []

@@ -3,6 +3,7 @@
 All positive pairs are scored exactly. Of the negative ones, only the tail is known.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..matcher import DECIMALS, Matcher, Rough
 from ..ranked import ByStratum, RankedPairs, RankedSystem, negative_pairs
 from ..shapes import ErrorName
 from .population import Population
-from .tail import ScoredPairs
+from .tail import ScoredPairs, settled
 
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
 # A threshold lies this far above its cut, so that other software's rounding gives the same counts.
@@ -56,6 +57,23 @@ class EveryPair:
     def errors(self, kind: ErrorName, cut: float) -> ScoredPairs:
         errors, _ = self.everyone.counts(kind, cut)
         return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
+
+    def tail_of(
+        self,
+        images: Array,
+        matcher: Matcher,
+        population: Population,
+        targets: Sequence[float],
+        threshold: float | None,
+    ) -> ScoredPairs:
+        """`find_tail` with no sweep, for some of the images, whose people may have been merged."""
+        place, tail = np.full(len(self.works), -1, np.int32), self.non_mated
+        place[images] = np.arange(len(images))
+        floor = float(self.rough.products(tail.scores[-1])) if len(tail.scores) else np.inf
+        first, second, person = place[tail.first], place[tail.second], population.person
+        stays = (first >= 0) & (second >= 0) & (person[first] != person[second])
+        tail, works = ScoredPairs(first, second, tail.scores).only(stays), self.works[images]
+        return settled(tail, self.rough, floor, matcher, population, works, targets, threshold)
 
     def threshold(self, cut: float) -> float:
         is_distance = self.matcher.is_distance

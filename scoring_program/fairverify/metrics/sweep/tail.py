@@ -129,11 +129,27 @@ def find_tail(
     tail = _swept(rough, person, floor, sweep, advance)
     for end in tail.first, tail.second:
         end[:] = images[end]
+    rough = replace(rough, vectors=np.empty(0))
+    return settled(tail, rough, floor, matcher, population, works, targets, threshold), rough
+
+
+def settled(
+    tail: ScoredPairs,
+    rough: Rough,
+    floor: float,
+    matcher: Matcher,
+    population: Population,
+    works: Array,
+    targets: Sequence[float],
+    threshold: float | None,
+) -> ScoredPairs:
+    """Of all the non-mated pairs whose rough products reach `floor`: `find_tail`'s result."""
+    scored = population.only(works)
     cuts = _rough_cuts(tail, population, scored, targets)
-    if len(tail.scores) < negatives and rough.products(min(cuts)) < floor + 3 * rough.error:
+    if len(tail.scores) < scored.negatives and rough.products(min(cuts)) < floor + 3 * rough.error:
         raise ShortTailError
     _settle(tail, cuts if threshold is None else [*cuts, threshold], rough, matcher)
     order = np.argsort(tail.scores)[::-1]
     for column in tail:  # in place, since a long tail is most of the memory in use
         column[:] = column[order]
-    return tail, replace(rough, vectors=np.empty(0))
+    return tail

@@ -1,0 +1,80 @@
+"""The suspect labels and what turns on them: in words, as a table, and as a page of photos."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ..errors import count, in_series
+from ..labels.search import Suspect
+from ..labels.thumbnails import strip
+from ..report.document import Document, Table, Wording
+from ..report.finding import quoted, sentence
+from .checking import Checked
+
+_NAMED, _PICTURED = 3, 300
+_KINDS = {  # a claim about one, and their name
+    "one_person": ("{people[0]} and {people[1]} look like one person", "doubled name", ""),
+    "wrong_person": ("{images[0]} may not show {people[0]}", "doubtful photo", ""),
+    "two_groups": ("{people[0]} is in two groups", "person in two groups", "people in two groups"),
+    "copies": ("{images[1]} looks like a copy of {images[0]}", "near copy", "near copies"),
+}
+
+
+def _claim(suspect: Suspect) -> str:
+    people, images = (list(map(quoted, names)) for names in (suspect.people, suspect.images))
+    return _KINDS[suspect.kind][0].format(people=people, images=images)
+
+
+def _counted(suspects: Sequence[Suspect]) -> str:
+    parts = []
+    for kind, number in Counter(suspect.kind for suspect in suspects).items():
+        group, most = Counter(s.group for s in suspects if s.kind == kind).most_common(1)[0]
+        where = f" ({most:,} in {quoted(group)})" if group and most > _NAMED else ""
+        parts.append(count(number, *_KINDS[kind][1:]) + where)
+    return in_series(parts, len(parts))
+
+
+def turned_in_words(checked: Checked) -> Wording:
+    decisive = [suspect for suspect in checked.suspects if suspect.decisive]
+    headline = f"The answer turns on {_counted(decisive)}."
+    if len(decisive) <= _NAMED:
+        claims = in_series(map(_claim, decisive), len(decisive))
+        headline = f"{claims}, and the answer turns on that."
+    turned = [both for both in checked.conclusions if both[0] != both[1]][:_NAMED]
+    held = [one for one, other in checked.conclusions if one == other][:_NAMED]
+    sentences = [
+        headline,
+        sentence(f"as labelled, {'; '.join(one for one, _ in turned)}"),
+        sentence(f"with what is suspect put right, {'; '.join(other for _, other in turned)}"),
+        sentence(f"either way, {'; '.join(held)}" * bool(held)),
+        "To check them, add --suspects FOLDER, and then give your rulings with --corrections.",
+    ]
+    return Wording.of(True, sentences)
+
+
+def labels_text(checked: Checked) -> str:
+    applied = f"{count(len(checked.rulings), 'ruling')} applied. " * bool(checked.rulings)
+    if not checked.suspects:
+        return f"{applied}No label stands out as wrong."
+    if checked.is_withheld:
+        return f"{applied}Suspect: {_counted(checked.suspects)}. The figures are as labelled."
+    return f"{applied}No conclusion turns on the suspect labels: {_counted(checked.suspects)}."
+
+
+def suspects_table(suspects: Sequence[Suspect], most: int) -> Table:
+    rows = [[_claim(s), s.group or "", "yes" * s.decisive] for s in suspects[:most]]
+    rest = f" Only the first {most} of {len(suspects):,} are shown." * (len(suspects) > most)
+    header = "Label to check", "Group", "Decisive"
+    return Table(header, rows, f"The suspect labels.{rest}", labels=3, name="suspects")
+
+
+def suspects_page(checked: Checked, paths: Mapping[str, Path | None]) -> Document:
+    cases = [
+        strip(f"{number}. {_claim(s)}" + " (decisive)" * s.decisive, s.photos, paths)
+        for number, s in enumerate(checked.suspects[:_PICTURED], 1)
+    ]
+    opening = turned_in_words(checked) if checked.is_withheld else None
+    how = "Write your rulings in corrections.csv, whose blank rows are in this order."
+    shown = cases if paths else ["Add --images to see the photos."]
+    table = suspects_table(checked.suspects, _PICTURED)
+    return Document("Labels to check", [opening, labels_text(checked), how, *shown, table])

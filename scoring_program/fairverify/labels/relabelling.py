@@ -1,0 +1,152 @@
+"""Some images' labels, and what each kind of correction does to them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Notice, few_quoted, quote
+from ..io.annotations import PERSON, Annotations
+from ..io.columns import Column
+from ..io.headers import header_key
+from ..io.numbers import integer_spelling
+from ..io.outputs import PathLike
+from ..io.text import loose_spelling
+from ..metrics.arrays import Array
+from .corrections import LabelCorrection, read_corrections
+
+
+def _spellings(text: str) -> tuple[str, str]:
+    """A spreadsheet may have turned 12 into 12.0."""
+    return text, integer_spelling(text) or text
+
+
+class Relabelling:
+    def __init__(self, name: str, images: Annotations, withdrawn: Iterable[str] = ()) -> None:
+        columns = {PERSON: images.subjects, **images.attributes}
+        coded = {key: pd.Categorical.from_codes(c.codes, c.words) for key, c in columns.items()}
+        self.frame = pd.DataFrame(coded, pd.Index(images.ids, object))
+        self.name, self.images, self.withdrawn = name, images, dict.fromkeys(withdrawn)
+        self.rulings: list[LabelCorrection] = []
+        self.applied: list[LabelCorrection] = []
+        self.warnings: list[Notice] = []
+        self._merged: dict[str, str] = {}
+
+    def image(self, text: str) -> str | None:
+        return next((name for name in _spellings(text) if name in self.frame.index), None)
+
+    def person(self, text: str) -> str | None:
+        for name in _spellings(text):
+            while name in self._merged:
+                name = self._merged[name]
+            if (name == self.frame.SUBJECT_ID).any():
+                return name
+        return None
+
+    def _attribute(self, correction: LabelCorrection) -> tuple[str, str]:
+        """A value that nobody has would make a new group or stratum, and is most often a slip."""
+        names = {header_key(name): name for name in self.images.attributes}
+        if not (name := names.get(header_key(correction.attribute))):
+            correction.refuse(f"ATTRIBUTE must be one of {', '.join(names.values())}.")
+        codes = dict.fromkeys(self.frame[name].unique(), "") | self.images.protocol.names_of(name)
+        spellings = {"unknown": ""}
+        spellings |= {loose_spelling(label): code for code, label in codes.items() if label}
+        spellings |= {loose_spelling(code): code for code in codes if code}
+        for text in _spellings(correction.value):
+            if text in codes:
+                return name, text
+            if loose_spelling(text) in spellings:
+                return name, spellings[loose_spelling(text)]
+        values = few_quoted(sorted(filter(None, codes)))
+        correction.refuse(
+            f"{name} has no value {quote(correction.value)}. Write {values}, or unknown."
+        )
+
+    def assign(self, rows: Array, name: str, value: str) -> bool:
+        """Was any of them not so already?"""
+        if value not in self.frame[name].cat.categories:
+            self.frame[name] = self.frame[name].cat.add_categories([value])
+        changes = bool((self.frame.loc[rows, name] != value).any())
+        self.frame.loc[rows, name] = value
+        return changes
+
+    def _give(self, correction: LabelCorrection, rows: Array, new_person: str) -> bool:
+        is_new = correction.action == "move" and correction.value.lower() == "new"
+        person = new_person if is_new else self.person(correction.value)
+        if person is None:
+            correction.refuse(
+                f"{self.name} has no person {quote(correction.value)}. Give a SUBJECT_ID that it "
+                "has, or for a move, new. Images can go only to a person of the same split."
+            )
+        (old,) = set(self.frame.SUBJECT_ID[rows])
+        if old == person or (is_new and (old == self.frame.SUBJECT_ID).sum() == 1):
+            return False
+        self.assign(rows, PERSON, person)
+        if correction.action == "merge":
+            self._merged[old] = person
+        return True
+
+    def rows(self, correction: LabelCorrection) -> Array:
+        if correction.image:
+            return np.asarray(self.frame.index == self.image(correction.image))
+        return np.asarray(self.person(correction.person) == self.frame.SUBJECT_ID)
+
+    def apply(self, correction: LabelCorrection, new_person: str) -> None:
+        if correction.action == "keep":
+            return
+        if correction.action == "withdraw":
+            changes = (image := str(self.image(correction.image))) not in self.withdrawn
+            self.withdrawn[image] = None
+        elif correction.action == "set":
+            changes = self.assign(self.rows(correction), *self._attribute(correction))
+        else:
+            changes = self._give(correction, self.rows(correction), new_person)
+        if changes:
+            self.applied.append(correction)
+        else:
+            text = f"{correction.where} changes nothing: that is so already."
+            self.warnings.append(Notice("already-so", text))
+
+    @classmethod
+    def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
+        """Where nobody's images differ in an attribute, it goes with the person."""
+        labels = cls("this set", images)
+        labels.rulings, frame = rulings, labels.frame
+        is_personal = frame.groupby(PERSON, observed=True).nunique().max() == 1
+        for ruling in rulings:
+            name = ruling.image or ruling.person
+            if not (labels.image if ruling.image else labels.person)(name):
+                ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
+            if ruling.action in ("move", "merge") and (host := labels.person(ruling.value)):
+                for key in is_personal.index[is_personal]:
+                    labels.assign(
+                        labels.rows(ruling), key, frame[key][host == frame[PERSON]].iloc[0]
+                    )
+            labels.apply(ruling, f"new for {name}")
+        return labels
+
+    @classmethod
+    def read(cls, images: Annotations, path: PathLike | None) -> "Relabelling":
+        rulings, warnings = read_corrections(Path(path)) if path else ([], [])
+        labels = cls.of(images, rulings)
+        images.warnings.extend(warnings + labels.warnings)
+        return labels
+
+    def withdraw_copies(self, fingerprints: list[Array]) -> list[str]:
+        """The images that repeat an earlier one, in their labels and in all of these."""
+        frame = self.frame.join(pd.DataFrame(np.transpose(fingerprints), self.frame.index))
+        is_copy = frame.drop(list(self.withdrawn)).duplicated()
+        self.withdrawn |= dict.fromkeys(copies := list(is_copy.index[is_copy]))
+        return copies
+
+    def result(self) -> tuple[Annotations, Array]:
+        """The images that are left, and their rows. Everyone keeps their number."""
+        rows = np.flatnonzero(~self.frame.index.isin(self.withdrawn))
+        columns = {
+            name: Column(cells.cat.codes.to_numpy(np.int32)[rows], list(cells.cat.categories))
+            for name, cells in self.frame.items()
+        }
+        ids, people = list(self.frame.index[rows]), columns.pop(PERSON)
+        return replace(self.images, ids=ids, subjects=people, attributes=columns), rows

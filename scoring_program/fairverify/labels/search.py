@@ -1,0 +1,154 @@
+"""The labels that `evaluate` suspects. See docs/corrections.md.
+
+A model's own errors come in crowds, so a wrong label is one that stands out from its group's worst.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ..encoding import Hidden
+from ..io.annotations import Annotations
+from ..metrics.arrays import Array, rank_within, rows_by_code, unordered_key
+from ..metrics.sweep.every_pair import EveryPair
+from .corrections import LabelCorrection
+from .evidence import UNLIKE, Evidence, with_partners
+from .panel import Panel, distances
+
+Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
+
+_CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and this of the people
+_MARGIN = 1.0  # by which they stand out, in standard deviations of the non-mated likeness
+_EXCESS, _ONE_PERSON = 0.35, 0.7
+_SAME_PHOTO = 0.1  # of the distance of a near copy
+_HIGHEST, _COUPLES, _SHOWN = 100_000, 100, 3
+
+
+@dataclass(frozen=True)
+class Suspect:
+    kind: Kind
+    people: list[str]
+    images: list[str]
+    group: str | None
+    remedy: Hidden[LabelCorrection]  # if the suspicion is right
+    photos: Hidden[list[tuple[str, str]]]  # to judge it by, each with its role
+    weight: Hidden[float]  # a wrong name's pairs, for the size of their group
+    decisive: bool = False
+
+
+def _candidates(system: EveryPair) -> Array:
+    """In each group, the pairs of the people who come closest."""
+    population, (first, second, _) = system.population, system.non_mated.only(slice(_HIGHEST))
+    person, people = population.person, len(population.photos)
+    couple = unordered_key(person[first], person[second], people)
+    rows = np.sort(np.unique(couple, return_index=True)[1])
+    places = rank_within(population.pair_groups(first[rows], second[rows]).astype(int) + 1)
+    rows = rows[places < _COUPLES + _CROWD_SHARE * people]
+    return with_partners(person, first[rows], second[rows])
+
+
+class _Search:
+    def __init__(self, images: Annotations, systems: Sequence[EveryPair]) -> None:
+        self.images, self.ids, self.systems = images, images.ids, systems
+        self.population = population = systems[0].population
+        self.names, self.panel = images.subjects.tolist(), Panel(systems)
+        person, panel, self.groups = population.person, self.panel, images.group_names()
+        self.members = rows_by_code(person, len(population.photos))
+        self.sizes = np.bincount(population.group + 1)[population.group + 1]  # of an image's group
+        keys = np.unique(np.concatenate(list(map(_candidates, systems))))
+        first, second = np.divmod(keys, len(person))
+        likeness = panel.likeness(pd.concat([panel.mated, panel.distances(first, second)]))
+        ends = np.append(panel.first, first), np.append(panel.second, second)
+        self.evidence = Evidence(person, *ends, likeness)
+
+    def _stands_out(self, values: Array, group: Array, owner: Array) -> Array:
+        """The values come highest first. Each `owner` counts once in the crowd."""
+        people = np.array([*map(np.count_nonzero, self.population.group_photos), 0])
+        crowd = (_CROWD + _CROWD_SHARE * people).astype(int)
+        rows = np.sort(np.unique(owner, return_index=True)[1])
+        rows = rows[rank_within(group[rows].astype(int) + 1) == crowd[group[rows]]]
+        level = np.full(len(people), -np.inf)
+        level[group[rows]] = values[rows]
+        return values > level[group] + _MARGIN * self.panel.noise
+
+    def _shared(self) -> Array:
+        """The images that also stand under another name."""
+        images: list[Array] = []
+        for system, within in zip(self.systems, self.panel.copy_within, strict=True):
+            tail = system.non_mated.only(slice(_HIGHEST))
+            images += tail.only(distances(system, tail) < _SAME_PHOTO * within)[:2]
+        return np.concatenate(images)
+
+    def _suspect(
+        self, kind: Kind, remedy: LabelCorrection, pairs: int, images: Any, **beside: Any
+    ) -> Suspect:
+        """`beside` are the images to compare them with, by their role."""
+        roles = {"Suspect": images} | {key.replace("_", " "): rows for key, rows in beside.items()}
+        photos = [(self.ids[n], role) for role, rows in roles.items() for n in rows[: 2 * _SHOWN]]
+        people = list(dict.fromkeys(self.names[n] for rows in roles.values() for n in rows))
+        ids, weight = [self.ids[n] for n in images], pairs / self.sizes[images[0]]
+        return Suspect(kind, people, ids, self.groups[images[0]] or None, remedy, photos, weight)
+
+    def wrong_labels(self, judged: set[str]) -> Iterator[Suspect]:
+        population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
+        labels = population.group[photos.index], population.person[photos.index]
+        is_wrong = (photos.excess > _EXCESS) & self._stands_out(photos.excess.to_numpy(), *labels)
+        is_wrong |= photos.index.isin(self._shared()) & (photos.likeness < UNLIKE)
+        is_judged = pd.Index(self.ids).isin(judged)[photos.index]  # it may yet show a doubled name
+        wrong = self.evidence.unexplained(photos[is_wrong & ~is_judged])
+        for image, others in wrong.items():
+            rival = photos.rival[[image]].dropna().astype(int).tolist()
+            remedy = LabelCorrection.of_photo(self.ids[image], self.names[image])
+            yield self._suspect(
+                "wrong_person",
+                remedy,
+                len(others),
+                [image],
+                Same_label=others[:_SHOWN],
+                Looks_like=rival,
+            )
+        couples = self.evidence.couples(list(wrong)).sort_values("likeness", ascending=False)
+        group = population.pair_groups(couples.image.to_numpy(), couples.other.to_numpy())
+        is_one = self._stands_out(couples.likeness.to_numpy(), group, couples.index.to_numpy())
+        for couple in couples[is_one & (couples.likeness > _ONE_PERSON)].itertuples():
+            few, many = sorted(
+                (self.members[couple.person], self.members[couple.other_person]), key=len
+            )
+            remedy = LabelCorrection.of_names(self.names[few[0]], self.names[many[0]])
+            yield self._suspect("one_person", remedy, couple.pairs, few, Looks_like=many)
+
+    def copies(self) -> Iterator[Suspect]:
+        """Each later image, with the first that it is close to."""
+        panel, rows = self.panel, np.flatnonzero(self.panel.are_copies(self.panel.mated))
+        for row in rows[np.unique(panel.second[rows], return_index=True)[1]]:
+            both = panel.first[row], panel.second[row]
+            remedy = LabelCorrection.of_copy(*(self.ids[image] for image in both))
+            yield self._suspect("copies", remedy, 0, both)
+
+    def two_groups(self) -> Iterator[Suspect]:
+        """Where most people change, as from one age to the next, the value is the photo's own."""
+        for name in self.images.protocol.protected:
+            values = pd.Series(self.images.attributes[name].tolist()).loc[lambda cells: cells != ""]
+            by_person = values.groupby(self.population.person[values.index])
+            changes = by_person.nunique() > 1
+            if 2 * changes.sum() > np.count_nonzero(self.population.photos > 1):
+                continue
+            for given in map(by_person.get_group, changes.index[changes]):
+                usual, person = given.value_counts(sort=False).idxmax(), self.names[given.index[0]]
+                reason = f"Has several values of {name}. Write set or keep."
+                remedy = LabelCorrection("", "set", "", person, name, usual, reason)
+                odd, rest = given.index[given != usual], given.index[given == usual]
+                yield self._suspect("two_groups", remedy, 0, odd, **{usual: rest})
+
+
+def find_suspects(
+    images: Annotations, systems: Sequence[EveryPair], rulings: Sequence[LabelCorrection]
+) -> list[Suspect]:
+    """Those that have no ruling. The wrong names with most at stake come first."""
+    search, judged = _Search(images, systems), {ruling.subject for ruling in rulings}
+    wrong = search.wrong_labels({ruling.image for ruling in rulings})
+    every = *sorted(wrong, key=lambda one: -one.weight), *search.two_groups(), *search.copies()
+    return [suspect for suspect in every if suspect.remedy.subject not in judged]
