@@ -42,6 +42,7 @@ def evaluate(
     images, entrants = check_labelled(embeddings, people, groups, given)
     labels = Relabelling.read(images, corrections)
     plan_for = partial(Plan.of, targets, threshold, by_distance, entrants, against, False)
+    plan_for(labels.result()[0])  # what is past a limit is refused before any work
     sweep = gpu_sweep.pick_sweep(device, len(images.ids))
     checked = checked_study(labels, entrants, plan_for, sweep, seed)
     warn(checked.study.warnings)

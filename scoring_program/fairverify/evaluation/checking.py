@@ -51,8 +51,10 @@ def _marked(suspects: list[Suspect], suffice: Callable[[list[Suspect]], bool]) -
 
 
 def _withheld(system: StudiedSystem, without: StudiedSystem) -> StudiedSystem:
+    groups = [HeldGroup(row.group) for row in system.recommended[0].groups]
+    lacking = [row.group for row in groups]
     rows = [
-        replace(row, threshold=None, fnmr=None, groups=[HeldGroup(g.group) for g in row.groups])
+        replace(row, threshold=None, set_by=None, fnmr=None, not_covered=lacking, groups=groups)
         for row in system.recommended
     ]
     holds = gap_claim(system.gaps) == gap_claim(without.gaps)

@@ -1,0 +1,306 @@
+"""A conclusion must hold with and without what is suspect. The faces here are simulated."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import fairverify
+from all_pairs import AllPairs, evaluated
+from fairverify import FairverifyError
+from support import MARKUP, put, run_cli, run_json
+
+HEADER = "ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON\n"
+COMMAND = "evaluate", "v.npz", "--labels", "labels.csv", "--by", "group"
+
+
+class Faces:
+    """200 people in two groups that are served alike, with 6 photos each."""
+
+    def __init__(self, seed=0):
+        self.rng, person = np.random.default_rng(seed), np.repeat(np.arange(200), 6)
+        spread = self.rng.lognormal(-0.3, 0.25, (len(person), 1))
+        self.vectors = self.rng.normal(size=(200, 64))[person] + spread * self.noise(len(person))
+        names = [f"p{number:03}" for number in person]
+        ids = [f"{name}/{row % 6}" for row, name in enumerate(names)]
+        self.table = pd.DataFrame({"SUBJECT_ID": names, "group": np.where(person % 2, "B", "A")}, ids)
+
+    def noise(self, rows):
+        return self.rng.normal(size=(rows, 64))
+
+    def add(self, rows, noise=0.0, **labels):
+        added = self.table.iloc[rows].assign(**labels)
+        added.index += [f"_{len(self.table) + n}" for n in range(len(added))]
+        self.vectors = np.vstack([self.vectors, self.vectors[rows] + noise * self.noise(len(added))])
+        self.table = pd.concat([self.table, added])
+        return self
+
+    def split(self, name="second"):
+        self.table.loc[["p000/4", "p000/5"], "SUBJECT_ID"] = name
+        return self
+
+    def evaluated(self, rulings="", **options):
+        path = put(Path("rulings.csv"), HEADER + rulings) if rulings else None
+        system = fairverify.Embeddings(self.table.index, self.vectors)
+        options = {"fmr": 1e-4, "corrections": path} | options
+        return evaluated(system, self.table.SUBJECT_ID, self.table.group, **options)
+
+    def save(self):
+        np.savez("v.npz", ids=list(self.table.index), embeddings=self.vectors)
+        self.table.to_csv("labels.csv", index_label="image")
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def figures(study):
+    return {key: study[key] for key in ("images", "people", "groups", "systems")}
+
+
+def suspects(study):
+    return [(row["kind"], row["people"], row["images"], row["decisive"]) for row in study["suspects"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sound_labels_raise_no_suspect(seed):
+    result = Faces(seed).evaluated()
+    assert result.suspects.empty and "without_suspects" not in result.to_dict()
+    assert "No label stands out as wrong." in result.text()
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_one_person_under_two_names(metric):
+    clean, result = (faces.evaluated(metric=metric) for faces in (Faces(), Faces().split()))
+    study, (advised,) = result.to_dict(), clean.to_dict()["systems"][0]["recommended"]
+    assert suspects(study) == [("one_person", ["second", "p000"], ["p000/4", "p000/5"], True)]
+    assert result.finding.startswith("\u201csecond\u201d and \u201cp000\u201d look like one person")
+    assert f"rejects {100 * advised['fnmr']:.2g}" in result.finding.partition("put right")[2]
+    assert result.best is study["systems"][0]["recommended"][0]["threshold"] is None
+    assert result.recommended.threshold.isna().all()
+    assert "Recommended threshold" not in result.text(details=True) + result._repr_html_()
+    other = study["without_suspects"]["systems"][0]["recommended"][0]
+    assert other["threshold"] == pytest.approx(advised["threshold"], abs=1e-6)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_both_readings_have_the_counts_of_plain_numpy(metric):
+    faces = Faces().add([30, 60], 0.1).split()
+    faces.table.loc["p003/0", "SUBJECT_ID"] = "p005"
+    faces.table.loc["p007/2", "group"] = "A"
+    faces.vectors[100] = np.nan
+    study = faces.evaluated(metric=metric, fmr=[0.01, 1e-4], threshold=0.4).to_dict()
+    AllPairs(faces.vectors, *faces.table.to_numpy().T, metric).check(study["systems"][0])
+    is_sound = (Faces().table.index != "p003/0").nonzero()[0]
+    right = AllPairs(faces.vectors[is_sound], *Faces().table.to_numpy()[is_sound].T, metric)
+    right.check(study["without_suspects"]["systems"][0])
+
+
+def test_only_what_the_answer_turns_on_is_decisive():
+    faces = Faces().add([30], 0.1).split()
+    faces.vectors[300] = faces.noise(1)
+    assert {row[0]: row[3] for row in suspects(faces.evaluated().to_dict())} == {
+        "one_person": True,
+        "wrong_person": False,
+        "copies": False,
+    }
+
+
+def test_a_suspect_that_decides_nothing_gets_one_line():
+    faces = Faces()
+    faces.vectors[300] = faces.noise(1)
+    result = faces.evaluated()
+    assert suspects(result.to_dict()) == [("wrong_person", ["p050"], ["p050/0"], False)]
+    assert "No conclusion turns on the suspect labels: 1 doubtful photo." in result.text()
+    assert result.best == "system" and result.points.false_non_matches[0] >= 5
+
+
+def test_the_choice_is_withheld_and_then_settled():
+    """The better system is the surer that the two names are one, and pays most for it."""
+    faces = Faces().split()
+    blurred = faces.vectors + 0.3 * faces.noise(len(faces.vectors))
+    blurred[4:6] += 1.2 * faces.noise(2)
+    systems, labels = {"sharp": faces.vectors, "blurred": blurred}, faces.table.to_numpy().T
+    result = evaluated(systems, *labels, fmr=1e-5 * 3)
+    study = result.to_dict()
+    assert result.best is study["choice"]["best"] is study["choice"]["overall"]["best"] is None
+    assert "As labelled, blurred is best" in result.finding and result.choice.empty
+    assert "put right, sharp is best" in result.finding
+    path = put(Path("c.csv"), f"{HEADER}merge,,second,,p000,")
+    assert evaluated(systems, *labels, fmr=3e-5, corrections=path).best == "sharp"
+
+
+@pytest.mark.parametrize(
+    "rulings", ["merge,,second,,p000,", "move,p000/4,,,p000,\nmove,p000/5,,,p000,"]
+)
+def test_a_correction_gives_the_clean_figures(rulings):
+    faces = Faces().split()
+    faces.table.loc[faces.table.SUBJECT_ID == "second", "group"] = "B"  # which goes with the name
+    assert figures(faces.evaluated(rulings).to_dict()) == figures(Faces().evaluated().to_dict())
+
+
+@pytest.mark.parametrize("ruling", ["keep,,second,,p000,Twins", "keep,,p000,,second,"])
+def test_twins_keep_their_errors(ruling):
+    faces = Faces().split()
+    study = faces.evaluated(ruling).to_dict()
+    assert not study["suspects"] and study["systems"][0]["recommended"][0]["threshold"] > 0.55
+    assert study["systems"][0]["points"] == faces.evaluated().to_dict()["systems"][0]["points"]
+
+
+def test_a_photo_that_is_kept_can_still_show_a_doubled_name():
+    faces = Faces().split()
+    faces.vectors[4] += 0.9 * (shift := faces.noise(1)[0])
+    faces.vectors[5] -= 0.9 * shift
+    assert [row[0] for row in suspects(faces.evaluated().to_dict())] == ["wrong_person"] * 2
+    study = faces.evaluated("keep,p000/4,,,,\nkeep,p000/5,,,,").to_dict()
+    assert [row[:2] for row in suspects(study)] == [("one_person", ["second", "p000"])]
+
+
+@pytest.mark.parametrize(
+    ("ruling", "words"),
+    [
+        ("withdraw,nobody/0,,,,", "line 2: this set has no 'nobody/0'"),
+        ("keep,,p000,,nobody,", "line 2: this set has no person 'nobody'"),
+        ("merge,,p000,,nobody,", "line 2: this set has no person 'nobody'"),
+        ("set,,p000,group,C,", "group has no value 'C'"),
+        ("keep,,p000,,,", "for keep, fill in"),
+    ],
+)
+def test_a_ruling_that_fits_nothing_is_refused(ruling, words):
+    with pytest.raises(FairverifyError, match=words):
+        Faces().evaluated(ruling)
+
+
+def test_a_misfiled_photo_names_whom_it_looks_like():
+    faces = Faces()
+    faces.table.loc["p002/0", "SUBJECT_ID"] = "p004"
+    assert suspects(faces.evaluated().to_dict())[0][:3] == ("wrong_person", ["p004", "p002"], ["p002/0"])
+
+
+def test_a_placeholder_under_many_people():
+    faces = Faces()
+    faces.vectors[::24] = faces.noise(1)
+    study = faces.evaluated().to_dict()
+    assert sorted(row["images"][0] for row in study["suspects"]) == list(faces.table.index[::24])
+    assert any(row["decisive"] for row in study["suspects"])
+
+
+@pytest.mark.parametrize("harm", ["misses", "matches"])
+def test_a_models_own_gap_is_no_wrong_label(harm):
+    faces = Faces()
+    in_a = np.flatnonzero(faces.table.group == "A")
+    if harm == "misses":
+        faces.vectors[in_a[::6]] += 2.5 * faces.noise(100)
+    else:
+        faces.vectors[in_a] += 1.2 * faces.noise(1)
+    result = faces.evaluated(fmr=1e-3)
+    assert result.finding.startswith("\u201cA\u201d is worst off")
+
+
+def test_near_copies_make_no_gap():
+    firsts = np.arange(0, 1200, 12).tolist()
+    result = Faces().add(firsts * 4, 0.15).evaluated(fmr=1e-3)
+    assert result.finding.startswith("The answer turns on 400 near copies (400 in \u201cA\u201d).")
+    assert "put right, no gap is shown" in result.finding
+    assert result.to_dict()["systems"][0]["gaps"]["found"] is None
+
+
+def test_an_exact_copy_counts_once():
+    faces = Faces().add([0, 0, 7])
+    study = faces.evaluated().to_dict()
+    assert figures(study) == figures(Faces().evaluated().to_dict())
+    assert study["exact_copies"] == list(faces.table.index[-3:])
+    assert "exact-copies" in study["warning_codes"]
+
+
+def test_what_is_equal_but_no_copy_is_counted():
+    faces = Faces().add([12], SUBJECT_ID="p004")
+    faces.vectors[:2], faces.vectors[6:8] = np.nan, 0
+    assert faces.evaluated().to_dict()["exact_copies"] == []
+    codes = Faces().add([0])
+    codes.vectors = np.sign(codes.vectors)
+    assert codes.evaluated().to_dict()["images"] == 1201
+    other = Faces().add([0], 1).vectors  # one system can tell the two apart
+    both = evaluated({"a": Faces().add([0]).vectors, "b": other}, *codes.table.to_numpy().T)
+    assert both.to_dict()["images"] == 1201
+
+
+def test_a_person_in_two_groups_loses_no_pair_unseen():
+    faces = Faces()
+    faces.table.loc[["p000/0", "p002/0", "p002/1"], "group"] = "B"
+    result = faces.evaluated(fmr=1e-3, threshold=0.6)
+    study = result.to_dict()
+    assert [row[:3] for row in suspects(study)] == [
+        ("two_groups", ["p000"], ["p000/0"]),
+        ("two_groups", ["p002"], ["p002/0", "p002/1"]),
+    ]
+    point = study["systems"][0]["points"][-1]
+    lost = point["false_non_matches"] - sum(row["false_non_matches"] for row in point["groups"])
+    (said,) = (text for text in result.warnings if text.code == "pairs-in-no-group")
+    assert lost and "13 mated pairs" in said and f"{lost} of the {point['false_non_matches']:,}" in said
+    rest = faces.evaluated("set,,p000,group,A,\nkeep,,p002,group,A,").to_dict()
+    assert not rest["suspects"] and rest["groups"][1]["images"] == 602
+
+
+def test_a_value_that_most_people_change_is_the_photos_own():
+    faces = Faces()
+    faces.table["group"] = np.resize(["young", "young", "old"], 1200)
+    study = faces.evaluated().to_dict()
+    assert not study["suspects"] and "pairs-in-no-group" in study["warning_codes"]
+
+
+def test_no_gate_passes_while_a_label_decides():
+    Faces().split().save()
+    gate = *COMMAND, "--fmr", 1e-4, "--require", "images>0"
+    assert "turns on labels to check" in run_cli(*gate, status=1).stderr
+    run_cli(*gate, "--corrections", put(Path("c.csv"), f"{HEADER}keep,,second,,p000,"))
+
+
+def test_a_gate_is_a_conclusion_too():
+    Faces().add(list(range(0, 1200, 6)), 0.15).save()
+    study = run_json(*COMMAND, "--threshold", 0.6)
+    rates = [one["systems"][0]["points"][-1]["fnmr"] for one in (study, study["without_suspects"])]
+    assert rates[0] < rates[1] and not any(row["decisive"] for row in study["suspects"])
+    gate = *COMMAND, "--threshold", 0.6, "--require"
+    failed = run_cli(*gate, f"points.deployed.fnmr<{np.mean(rates)}", status=1)
+    assert "With the suspect labels put right" in failed.stderr
+    run_cli(*gate, f"points.deployed.fnmr<={rates[1]}")
+
+
+def test_from_the_page_to_the_rulings_and_back():
+    faces = Faces().add([30], 0.1).split(f"={MARKUP}")
+    faces.save()
+    for image in faces.table.index:
+        Path("photos", image).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (4, 4)).save(f"photos/{image}.png")
+    command = *COMMAND, "--fmr", 1e-4, "--images", "photos"
+    run_cli(*command, "--suspects", "first")
+    page = Path("first/suspects.html").read_text()
+    assert page.count("<img") == 2 + 4 + 2 and MARKUP not in page
+    header, doubled, copy = csv.reader(Path("first/corrections.csv").read_text().splitlines())
+    assert doubled[0] == copy[0] == "" and not doubled[2].startswith("=")
+    pd.DataFrame([["merge", *doubled[1:]], copy], columns=header).to_csv("mine.csv", index=False)
+    study = run_json(*command, "--corrections", "mine.csv", "--suspects", "second")
+    assert [row[0] for row in suspects(study)] == ["copies"]
+    assert study["systems"][0]["recommended"][0]["threshold"] < 0.55
+    assert pd.read_csv("second/corrections.csv").ACTION.fillna("").tolist() == ["", "merge"]
+
+
+def test_five_real_photos_under_a_second_name(shared):
+    people = pd.read_csv(shared / "data/lfw/people.csv", index_col="person")
+    models = ("edgeface_xs", "mobilefacenet", "mobilefacenet_casia")
+    systems = {m: fairverify.Embeddings.load(shared / f"data/embeddings/{m}.npz") for m in models}
+    person = pd.Series([name.split("/")[1] for name in systems[models[0]].ids])
+    race = people.lfwa_majority.map({"White": "White", "none": None}.get).mask(
+        ~people.lfwa_majority.isin(["White", "none"]), "other"
+    )
+    groups = people.assign(race=race).loc[person, ["gender", "race"]].reset_index(drop=True)
+    assert evaluated(systems, person, groups).best == "edgeface_xs"
+    person[person.index[person == "Condoleezza_Rice"][5:]] = "second"
+    result = evaluated(systems, person, groups)
+    assert result.suspects.query("decisive").people.tolist() == ["second; Condoleezza_Rice"]
+    assert result.best is None and "put right, edgeface_xs is best" in result.finding
