@@ -6,7 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from known_pairs import PEOPLE, TABLE, TRIALS, advice, agrees, imported, refused, write
+from known_pairs import (
+    PEOPLE,
+    TABLE,
+    TRIALS,
+    advice,
+    agrees,
+    imported,
+    literal,
+    refused,
+    scored,
+    write,
+)
 
 from support import put, run_cli, run_json
 
@@ -66,10 +77,33 @@ SHARP = [t | {"s": t["s"] + 3 * t["l"], "d": t["d"] - 3 * t["l"]} for t in TRIAL
 
 
 @pytest.mark.parametrize(("key", "title"), [("s", "score"), ("d", "distance")])
-def test_even_perfect_scores_do_not_show_that_the_folder_is_the_person(key, title):
+def test_clear_scores_show_that_the_folder_is_the_person(key, title):
     write(f"{{a}} {{b}} {{{key}}}", f"a b {title}", trials=SHARP)
-    assert "--person-depth" in refused("trials", "list.txt")
-    assert imported("trials", "list.txt", "--person-depth", 1)["people"] == 12
+    made = imported("trials", "list.txt")
+    assert made["people"] == 12 and scored(made)["accuracy"] == literal(SHARP)["accuracy"]
+
+
+@pytest.mark.parametrize(("within", "across"), [(20, 20), (40, 7), (7, 0)])
+def test_sessions_are_not_people_though_the_scores_part_them(within, across):
+    """Unless nothing compares one person's sessions, so that the labels are right."""
+    trials = [
+        t | {"x": t["i"] // 3, "y": t["j"] // 3, "s": t["s"] - 3 * t["l"]}
+        for t in TRIALS
+        if across or not t["l"] or 3 not in (t["i"], t["j"])
+    ]
+    for t in trials:
+        t["s"] += t["l"] * (within if t["x"] == t["y"] else across)
+    write("{p}v{x}/{t} {q}v{y}/{u} {s}", trials=trials)
+    if across:
+        assert "nothing shows who" in refused("trials", "list.txt")
+    else:
+        assert scored(imported("trials", "list.txt"))["accuracy"] == literal(trials)["accuracy"]
+
+
+def test_one_person_in_two_folders_is_enough_to_ask():
+    trials = [t | {"s": t["s"] + 30 * t["l"]} for t in TRIALS]
+    again = trials[0] | {"a": "3/1.jpg", "b": "other/1.jpg", "s": 12}
+    assert "--person-depth" in refused("trials", write("{a} {b} {s}", trials=[*trials, again]))
 
 
 @pytest.mark.parametrize(
@@ -314,3 +348,16 @@ def test_a_table_of_images_shows_no_people_that_it_does_not_name():
     assert "has no row for" in refused(*command)
     put(table, "\n".join(images_table(trials, "file,sex,SUBJECT_ID")))
     assert imported(*command)["people"] == 12
+
+
+@pytest.mark.parametrize(
+    ("within", "across", "is_taken"), [(6.5, 0, True), (5.2, 0, False), (6.5, 5, False)]
+)
+def test_folders_must_stand_well_clear_of_the_likest_two(within, across, is_taken):
+    """The non-mated scores rise evenly from -1, so that the unit is 0.5, from -0.375."""
+    steps = np.linspace(-1, 1.5, 66).clip(max=1)
+    rows = [f"{p}/1 {q}/2 {s}" for (p, q), s in zip(combinations(PEOPLE, 2), steps, strict=True)]
+    rows += [f"{p}/1 {p}/2 {within / 2 - 0.375}" for p in PEOPLE]
+    rows += [f"3/1 other/1 {across / 2 - 0.375}"]
+    command = ["trials", put(Path("list.txt"), "\n".join(["a b score", *rows]))]
+    assert imported(*command)["people"] == 13 if is_taken else "nothing shows" in refused(*command)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..errors import Notice, in_series
 from ..io.columns import Column, InputTable
-from ..io.headers import header_key
 from ..io.numbers import integer_spelling
 from ..metrics.arrays import Array
 from .cells import label_of, names_a_distance
@@ -84,12 +83,9 @@ class _Columns:
 
     def __init__(self, source: Source, roles: Roles) -> None:
         sheet, options = source.sheet, source.options
-        samples = options.columns[:2]
-        if not samples or list(map(header_key, samples)) == list(map(header_key, roles.people)):
-            samples = roles.samples
         self.samples, self.people = (
             [list(map(sheet.column, name.split("+"))) for name in names]
-            for names in (samples, options.people or roles.people)
+            for names in (options.columns[:2] or roles.samples, options.people or roles.people)
         )
         label = options.label or roles.label
         self.label = label and sheet.column(label)

@@ -41,9 +41,7 @@ def _joined(given: Sequence[Path], options: ListOptions) -> PairList:
     contents = [_lists_in(path) if path.is_dir() else ([path], []) for path in given]
     paths = [path for lists, _ in contents for path in lists]
     if len({path.resolve() for path in paths}) < len(paths):
-        raise FairverifyError(
-            "One list is given twice, so its pairs would count twice. Give it once."
-        )
+        raise FairverifyError("One list is given twice, and would count twice. Give it once.")
     pairs = PairList.join([read_list(path, options) for path in progress(paths, "Reading")])
     if len(paths) > 1:
         pairs.read_as = replace(pairs.read_as, files=list(map(str, paths)))
@@ -125,7 +123,7 @@ def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
     """From files that have a row for each pair, in the list's order, as IJB's do."""
     stems = {*pairs.scores, *(file.path.stem for file in files)}
     are_distinct = len(stems) == len(pairs.scores) + len(files)
-    said = [pairs.read_as.score]
+    said = [pairs.read_as.score] if pairs.read_as.score else []
     for file in files:
         columns = [""] if file.has_scores_alone else score_columns(file)
         for column in columns:
@@ -142,16 +140,34 @@ def _with_scores(pairs: PairList, files: Sequence[Source]) -> PairList:
             said.append(f"{column} of {file.path}" if column else str(file.path))
         if any(columns) and pairs.has_ids:
             _require_same_order(pairs, file)
-    return replace(
-        pairs, read_as=replace(pairs.read_as, score=", ".join(filter(None, said)) or None)
-    )
+    return replace(pairs, read_as=replace(pairs.read_as, score=", ".join(said) or None))
+
+
+def _refuse_unused(options: ListOptions, pairs: PairList) -> None:
+    no_ids = f"the layout {pairs.read_as.format} reads no ids. If there are some, give --columns"
+    nameless = not (pairs.has_ids or pairs.photos) and no_ids
+    depth, parts = options.person_depth, 1 + max(name.count("/") for name in pairs.samples.words)
+    causes = {
+        "key per": not options.subjects and "it is about --subjects, which is not given",
+        "failed": not options.scored and "`import pairs` reads no scores",
+        "labels samples person_depth templates images": nameless,
+        "subjects": not pairs.people and nameless,
+        "people person_depth": options.samples and "--samples names the people",
+        "people": depth and "--person-depth names the people",
+        "person_depth": depth and depth > parts and f"no id of {pairs.name} has {depth} parts",
+    }
+    for names, cause in causes.items():
+        if cause and (given := list(filter(vars(options).get, names.split()))):
+            raise FairverifyError(f"Leave out --{given[0].replace('_', '-')}, as {cause}.")
 
 
 def read_lists(paths: Sequence[Path], options: ListOptions) -> PairList:
     files = [Source(path, options) for path in options.scores]
-    if not all(file.has_scores_alone for file in files):  # then --score names their columns
-        options = replace(options, score=())
+    texts = [file for file in files if file.is_text]
+    if any(not file.has_scores_alone or all(map(file.sheet.find, options.score)) for file in texts):
+        options = replace(options, score=())  # it names their columns
     pairs = _with_scores(_joined(paths, options), files)
+    _refuse_unused(options, pairs)
     if options.labels:
         pairs = _with_labels(pairs, options.labels)
     if pairs.people and len(clashes := pairs.differing(pairs.people)):

@@ -122,9 +122,7 @@ class PairList:
         if not lost.any():
             return self
         if lost.all():
-            raise FairverifyError(
-                f"{self.name}: every row is left out ({reason}). Give another list."
-            )
+            raise FairverifyError(f"{self.name}: every row is left out ({reason}). Give another.")
         kept, rows = ~lost, int(lost.sum()) * self.rows_per_pair
         return replace(
             self,

@@ -1,9 +1,10 @@
-"""Who is in each sample of a pair list. A name shows it only where the labels or a table agree."""
+"""Who is in each sample of a pair list. A name shows it only where other evidence agrees."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..errors import FairverifyError, Notice, few_quoted, quote
 from ..io.ids import without_suffix
@@ -19,11 +20,12 @@ from ..labels.namesakes import (
 )
 from ..labels.table import LabelTable, at_rows
 from ..metrics.arrays import Array
-from .pair_list import PairList
+from .pair_list import PairList, coded
 from .sample_files import read_people
 from .source import ListOptions
 
 _DEEPEST = 12
+_NEAR, _FAR = 2, 5.5  # above the non-mated scores' lower quartile, in about their deviation
 _NEARLY_RIGHT = 0.75  # of the labels: such a rule is the right one, on a list with some errors
 
 
@@ -76,7 +78,7 @@ def _from_names(samples: Sequence[str]) -> Iterator[Reading]:
 def readings_of(pairs: PairList, options: ListOptions) -> list[Reading]:
     samples = pairs.samples.words
     if options.samples:
-        names = read_people(options.samples, samples)
+        names = read_people(options.samples, pairs.samples)
         return [Reading("the table of samples", names, names, is_told=True)]
     if options.person_depth:
         return [_at_depth(samples, options.person_depth, True)]
@@ -84,8 +86,6 @@ def readings_of(pairs: PairList, options: ListOptions) -> list[Reading]:
         names = pairs.by_sample(pairs.people)
         paths = list(map(_above, samples, names))
         return [Reading(pairs.read_as.person or "", names, paths, is_told=True)]
-    if pairs.label is None and not options.subjects:
-        return []  # nothing could show that a folder is a person, and not a session or a group
     return list(_from_names(samples)) if pairs.has_ids else []
 
 
@@ -108,6 +108,17 @@ class _Evidence:
             return 0
         is_listed = np.array(list(map(bool, keys)))[self.pairs.samples.codes]
         return len(set(keys) - {""}) if is_listed.any(axis=1).all() else 0
+
+    def is_borne_out(self, reading: Reading) -> bool:
+        """By the scores: a group holds pairs that look non-mated, and two sessions look mated."""
+        low, high = np.sort(coded(self.ways(reading)[0]).codes[self.pairs.samples.codes], axis=0)
+        scores, is_mated = pd.DataFrame(self.pairs.scores, range(len(low))), low == high
+        scores *= np.sign(scores[is_mated].median() - scores[~is_mated].median())
+        lowest, quartile = scores[~is_mated].quantile(0.05), scores[~is_mated].quantile(0.25)
+        gaps = (scores - quartile) / (quartile - lowest)  # hidden mated pairs hardly move these
+        likest = gaps[~is_mated].groupby([low[~is_mated], high[~is_mated]]).median().max()
+        least, usual = gaps[is_mated].min(), gaps[is_mated].median()
+        return any((least > _NEAR) & (usual > _FAR) & (likest < _FAR) & (likest < 0.7 * usual))
 
     def ways(self, reading: Reading) -> list[list[str]]:
         """With namesakes parted by their folders, by their groups alone, or not at all."""
@@ -161,19 +172,16 @@ class _Evidence:
             people.warnings.append(Notice("person-could-be-coarser", text))
         return people
 
-    def refuse_if_inverted(self, reading: Reading) -> None:
-        pairs, same = self.pairs, self.pairs.same(reading.names)
-        if (same != pairs.label).all() and same.any() and not same.all():
-            raise FairverifyError(
-                f"{pairs.name}: every label contradicts the people, who were taken from "
-                f"{reading.how}. Turn the labels round, so that 1 means the same person."
-            )
-
     def refuse_if_near(self, reading: Reading, people: Sequence[str]) -> None:
         pairs, wrong = self.pairs, self.contradictions(people)
         assert pairs.label is not None
         errors = np.bincount(pairs.label[wrong], minlength=2)
         right = 1 - errors / np.bincount(pairs.label, minlength=2).clip(1)
+        if not right.any():
+            raise FairverifyError(
+                f"{pairs.name}: every label contradicts the people, who were taken from "
+                f"{reading.how}. Turn the labels round, so that 1 means the same person."
+            )
         if reading.is_told or right.min() >= _NEARLY_RIGHT or self.listed(reading):
             problem = f"the label contradicts the people, who were taken from {reading.how},"
             fix = (
@@ -222,8 +230,8 @@ def find_people(
         elif table.join.by_image and pairs.label is None:
             readings = []
     if pairs.label is None:
-        readings = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
-        if not readings:
+        shown = [reading for reading in readings if reading.is_told or evidence.listed(reading)]
+        if not (readings := shown or list(filter(evidence.is_borne_out, readings))):
             raise pairs.if_no_people or FairverifyError(
                 f"{pairs.name}: nothing shows who is in {quote(samples[0])}. Add the labels with "
                 "--labels, a row for each person with --subjects, or say where the people are with "
@@ -235,8 +243,7 @@ def find_people(
         return evidence.choose(fitting)
     if not any(reading.is_told for reading in readings) and not evidence.errors(samples):
         return Identities("the ids themselves", samples, [])
-    for reading in readings:
-        evidence.refuse_if_inverted(reading)
-    if nearest := min(best, key=errors.__getitem__, default=None):
+    # To contradict every label is to be nearest.
+    if nearest := min(best, key=lambda reading: errors[reading] % len(pairs), default=None):
         evidence.refuse_if_near(nearest, best[nearest])
     return evidence.linked()

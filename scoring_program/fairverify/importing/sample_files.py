@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, few_quoted, quote
+from ..io.columns import Column
 from ..io.ids import without_suffix
 from ..io.local.user_table import UserTable
 from ..labels.image_ids import as_path, match_images
@@ -28,18 +29,21 @@ def _plain_table(path: Path, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, ids, strict=True)), dtype=object)
 
 
-def read_people(path: Path, samples: Sequence[str]) -> list[str]:
-    """Each sample's."""
+def read_people(path: Path, samples: Column) -> list[str]:
+    """Each sample's. One side of the pairs may name people instead, as Kaldi's speakers do."""
     rows = _plain_table(path, ["TEMPLATE_ID", "SUBJECT_ID"]).drop_duplicates()
     if len(twice := rows.TEMPLATE_ID[rows.TEMPLATE_ID.duplicated()]):
         raise FairverifyError(f"{path}: {quote(twice.iloc[0])} has two people. Keep one.")
-    match = match_images(samples, rows.TEMPLATE_ID.tolist())
-    if len(lost := np.flatnonzero((match.rows < 0) | (match.rivals >= 0) | match.shared)):
+    ids, match = pd.Index(samples.words), match_images(samples.words, rows.TEMPLATE_ID.tolist())
+    is_lost = (match.rows < 0) | (match.rivals >= 0) | match.shared
+    rowless = [ids[side] for side in map(np.unique, samples.codes) if is_lost[side].all()]
+    is_person = ids.isin([n for side in rowless if side.isin(rows.SUBJECT_ID).any() for n in side])
+    if lost := ids[is_lost & ~is_person].tolist():
         raise FairverifyError(
-            f"The table of samples has no row for {few_quoted(at_rows(samples, lost))}. Give each "
-            "sample's person."
+            f"{path} has no row for {few_quoted(lost)}. Give each sample's person. One side may "
+            "name the table's people instead, if no sample has such a name."
         )
-    return at_rows(rows.SUBJECT_ID.tolist(), match.rows)
+    return np.where(is_person, ids, at_rows(rows.SUBJECT_ID.tolist(), match.rows)).tolist()
 
 
 def read_members(path: Path, templates: Sequence[str]) -> pd.DataFrame:

@@ -21,8 +21,7 @@ _BELOW = 0.1  # of the scores' range: how far below them all a failed comparison
 
 
 def _auc(positive: Array, scores: Array) -> float | None:
-    if (failed := np.isnan(scores)).any():
-        positive, scores = positive[~failed], scores[~failed]
+    positive, scores = positive[~np.isnan(scores)], scores[~np.isnan(scores)]
     return Placements.of(positive, scores).auc() if 0 < positive.sum() < len(positive) else None
 
 

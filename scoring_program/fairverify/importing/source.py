@@ -87,6 +87,10 @@ class Source:
     def has_scores_alone(self) -> bool:
         if not self.is_text:
             return self.start.startswith(NPY)
+        first, *others = self.sheet.kinds.values()
+        is_table = self.sheet.has_header or first == "counter" or "2" in self.options.score
+        if others and (is_table or others == ["label"]):  # or else a comma is a decimal mark
+            return False
         lines = [line.strip(' \t\n",;') for _, line in islice(self.sheet.reader.lines(), 200)]
         return 2 * sum(map(is_number_or_nan, lines)) > sum(map(bool, lines))
 
@@ -146,9 +150,9 @@ def read_numbers(source: Source, column: str | None = None) -> tuple[Array, Arra
         if values.ndim != 1 or values.dtype.kind not in "biuf" or np.isinf(values).any():
             raise FairverifyError(f"{path}: it must hold one finite number, or NaN, for each pair.")
         return values.astype(float), np.arange(len(values)) + 1
-    # With one number to a line, a comma is a decimal mark.
-    sheet = source.sheet if column else Sheet(path, separators="\t")
-    column = column or sheet.names[0]
+    # With one number to a line, perhaps after ids, a comma is a decimal mark.
+    sheet = source.sheet if column else Sheet(path, separators="\t ")
+    column = column or sheet.names[-1]
     table = sheet.read([column], numeric=[column])
     return read_scores(table, column, source.options.failed), table.lines
 

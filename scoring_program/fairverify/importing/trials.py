@@ -127,9 +127,6 @@ class _Import:
     def settle_failures(self) -> list[FailedComparisons]:
         """All the systems keep the same pairs, so one's failure drops the pair for all."""
         pairs, given, names = self.pairs, self.options.failed, self.protocol.protected
-        if given and not pairs.scores:
-            text = "--failed changes nothing here, since no scores are imported."
-            self.warnings.append(Notice("failed-unused", text))
         has_failed = np.any([np.isnan(scores) for scores in pairs.scores.values()], axis=0)
         if not has_failed.any():
             return []
@@ -161,6 +158,7 @@ class _Import:
             reason = str(problem).replace(str(folder), str(self.path))
             if lost := ", ".join(f"{why}: {size:,}" for why, size in pairs.left_out.items()):
                 reason += f" That is after some rows were left out ({lost})."
+            reason += "".join(f" {note}" for note in self.warnings if note.code == "no-row")
             ours, theirs = "its images have the same SUBJECT_ID", "both samples show one person"
             raise FairverifyError(reason.replace(ours, theirs)) from None
         self.warnings += caveats + reference.limits
@@ -173,9 +171,7 @@ def _system_files(out: Path, names: Sequence[str]) -> dict[str, Path]:
     stems = [re.sub(r"[^\w-]+", "_", name).strip("_")[:80] or "score" for name in names]
     if len({stem.casefold() for stem in stems}) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems, 1)]
-    return {
-        name: out / "predictions" / f"{stem}.csv" for name, stem in zip(names, stems, strict=True)
-    }
+    return {name: out / f"predictions/{stem}.csv" for name, stem in zip(names, stems, strict=True)}
 
 
 def import_list(

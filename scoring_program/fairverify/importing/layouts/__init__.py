@@ -115,7 +115,7 @@ _ALL = [
         "CFP",
         "the folder Split/FP or Split/FF, with Pair_list_F.txt and Pair_list_P.txt beside Split",
         read=cfp.read,
-        is_shown=cfp.is_shown,
+        is_shown=lambda source: bool(cfp.protocol_of(source.path)),
     ),
     Layout("BFW", "a header with p1, p2, id1 and id2", [_BFW]),
     Layout("deepface", "a header with file_x and file_y", [_DEEPFACE]),

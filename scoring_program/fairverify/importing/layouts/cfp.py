@@ -15,17 +15,13 @@ _KINDS = {"same.txt": True, "diff.txt": False}
 _PROTOCOLS = ("FF", "FP")  # frontal against frontal, or against profile
 
 
-def _protocol(path: Path) -> Path | None:
+def protocol_of(path: Path) -> Path | None:
     folder = path.absolute().parent.parent
     return folder if path.name in _KINDS and folder.name in _PROTOCOLS else None
 
 
-def is_shown(source: Source) -> bool:
-    return bool(_protocol(source.path))
-
-
 def lists_in(folder: Path) -> list[Path]:
-    lists = sorted(path for name in _KINDS for path in folder.rglob(name) if _protocol(path))
+    lists = sorted(path for name in _KINDS for path in folder.rglob(name) if protocol_of(path))
     if len(protocols := sorted({str(path.parents[1]) for path in lists})) > 1:
         raise FairverifyError(
             f"{folder} holds several of CFP's protocols. Give one: {' or '.join(protocols)}."
@@ -58,7 +54,7 @@ def _photos(rows: InputTable, column: str, path: Path) -> Column:
 
 
 def read(source: Source) -> PairList | None:
-    if not (protocol := _protocol(source.path)):
+    if not (protocol := protocol_of(source.path)):
         return None
     names = [f"Pair_list_{letter}.txt" for letter in protocol.name]
     folders = (protocol, *protocol.parents[:2])

@@ -22,10 +22,7 @@ def is_shown(source: Source) -> bool:
 def _contents(source: Source) -> tuple[list[bytes], list[int]]:
     path = source.path
     too_large = FairverifyError(f"{path} holds over {MOST_BYTES:,} bytes. Is it the right file?")
-    if (
-        path.stat().st_size > MOST_BYTES
-        or len(data := read_bytes(path, most=MOST_BYTES + 1)) > MOST_BYTES
-    ):
+    if len(data := read_bytes(path, most=MOST_BYTES + 1)) > MOST_BYTES:
         raise too_large
     fix = "It must be a pickle of a list of encoded images and a list of flags."
     try:

@@ -34,11 +34,14 @@ def is_shown(source: Source) -> bool:
     return source.options.needs_scores and (len(kinds) == 2 or "label" not in kinds)
 
 
-def _column(source: Source) -> str:
-    """pyeer takes the last, and knows no header. Under one, that may be anything."""
-    column, *others = score_columns(
-        source, [] if source.sheet.has_header else source.sheet.names[-1:]
-    )
+def _column(source: Source) -> str | None:
+    """pyeer takes each line's last word, and knows no header. Under one, that may be anything."""
+    if source.has_scores_alone:
+        return None
+    sheet, (_, line) = source.sheet, next(source.sheet.reader.lines(), (0, ""))
+    if sheet.reader.header.separator == "," and re.search(r"[^,] -?\d+[.,]\d+\s*$", line):
+        return None  # the commas are in ids, or decimal marks
+    column, *others = score_columns(source, [] if sheet.has_header else sheet.names[-1:])
     if others:
         raise source.refusal("it has several columns of scores", "Name one with --score.")
     return column
@@ -82,7 +85,9 @@ def _counted(source: Source, counts: Array, lines: Array) -> Array:
 def read(source: Source) -> PairList | None:
     if (is_genuine := _is_genuine(source)) is None:
         return None
-    options, column = source.options, None if source.has_scores_alone else _column(source)
+    options, column = source.options, _column(source)
+    if options.score and not column:
+        raise source.refusal("it has one score to a line", "Leave out --score.")
     scores, lines = read_numbers(source, column) if column else _one_to_a_line(source)
     how, numbers, rows = column or "each line's number", lines, len(lines)
     if options.format == HISTOGRAM:

@@ -55,10 +55,11 @@ def _usual_shape(lines: Sequence[str], separators: str) -> tuple[int, str]:
         (len(trimmed(split_line(line, mark))), mark) for mark in separators for line in lines
     )
 
-    def merit(shape: tuple[int, str]) -> tuple[bool, bool, bool, int, int]:
-        # Decimal commas, or commas in names, give fewer fields than the true separator does.
-        is_usual = shape[0] > 1 and 4 * votes[shape] > len(lines)
-        return is_usual, shape[1] == "\t", shape[1] != " ", votes[shape], shape[0]
+    def merit(shape: tuple[int, str]) -> tuple[int, ...]:
+        # Decimal commas, or commas in names, split lines too, so a rarer mark outranks them.
+        width, mark = shape
+        is_usual = width > 1 and 4 * votes[shape] > len(lines)
+        return is_usual, mark == "\t", mark != " ", votes[shape], mark == ";", width
 
     return max(votes, key=merit)
 
@@ -75,7 +76,7 @@ def _is_numbering(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         return False
     if len(places) < sum(map(bool, cells)):  # 0 and 1 alone may be a score and a label
         return len(places) > 2 and not all(map(str.isdigit, under))
-    return not (all(map(str.isdigit, under)) if len(places) > 1 else any(map(is_decimal, under)))
+    return not (all(map(str.isdigit, under)) if places != [0] else any(map(is_decimal, under)))
 
 
 def _is_row(cells: Sequence[str], below: Sequence[Sequence[str]], is_title: IsTitle) -> bool:
@@ -86,7 +87,7 @@ def _is_row(cells: Sequence[str], below: Sequence[Sequence[str]], is_title: IsTi
     first = cells[0].replace(" ", "") if len(cells) == len(below[0]) == 1 else cells[0]
     if _FILE.search(first) and any(_FILE.search(row[0]) for row in below):
         return True
-    columns = zip(cells, *(row for row in below if len(row) == len(cells)), strict=True)
+    columns = list(zip(cells, *(row for row in below if len(row) == len(cells)), strict=True))
     if any(len(column) > 1 and all(map(is_decimal, column)) for column in columns):
         return True
     has_title = any(is_title(cell) and cell not in seen for cell in filled)
@@ -102,7 +103,8 @@ def _is_row(cells: Sequence[str], below: Sequence[Sequence[str]], is_title: IsTi
         for at, cell in enumerate(cells)
         if cell
     )
-    return 2 * alike >= len(filled)
+    recurs = cells not in below and any(top and top in under for top, *under in columns)
+    return recurs or 2 * alike >= len(filled)
 
 
 class UserTable:
