@@ -387,3 +387,8 @@ def test_a_format_that_does_not_fit_is_refused_with_options_that_do():
 def test_a_table_with_no_title_of_its_own_for_the_label_takes_a_usual_one(line, header):
     made = imported("trials", write(line + ",{l},{s}", header + ",issame,score"))
     assert made["read_as"]["label"] == "issame"
+
+
+def test_labels_that_are_the_wrong_way_round_for_one_of_several_readings():
+    write("{p}/v{i}/{t} {q}/v{j}/{u} {l}", trials=[t | {"l": 1 - t["l"]} for t in TRIALS])
+    assert "Turn the labels round" in refused("pairs", "list.txt")
