@@ -156,7 +156,7 @@ def damaged(row, old, new):
         (lambda: array(IDS[1:]), "35 ids, for 36 vectors"),
         (lambda: array(IDS)[:1], "with --ids"),
         (lambda: [write("{a} {b}")], "no vectors"),
-        (lambda: array(name.partition("/")[0] for name in IDS), "not its person's"),
+        (lambda: array(name.partition("/")[2] for name in IDS), "3 ids repeated"),
         (lambda: damaged(0, f" {VECTORS[0, 2]}", ""), "line 1 has 5 numbers"),
         (lambda: damaged(7, f"{VECTORS[7, 3]}", "oops"), "line 8 has 'oops'"),
         (lambda: [table(FRAME.set_axis(IDS).replace(VECTORS[0, 1], np.nan))], "line 2 has ''"),

@@ -1,77 +1,100 @@
 """Embeddings as people save them: an array and a list of ids, a table, or a path and numbers."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import FairverifyError, Notice, SubmissionError, count, few_quoted, quote
-from ..io.embeddings import Embeddings, has_cosine, id_texts
-from ..io.npz import ARRAY_BYTES, HOW_TO_SAVE, read_vector_arrays
+from ..io.embeddings import SAVED_FORMS, Embeddings, has_cosine, id_texts
+from ..io.ids import is_photo
+from ..io.npz import ARRAY_BYTES, FILE_BYTES, read_vector_arrays
+from ..io.numbers import integer_spelling
 from ..io.outputs import check_free
 from ..io.tables import read_bytes
 from ..io.terminal import progress
-from ..io.zips import is_litter, is_zip
+from ..io.zips import check_size, is_litter, is_zip
 from ..labels.image_ids import short_ids
-from .results import Account, ImportedVectors, ReadAs
+from ..metrics.arrays import Array, from_tensor, rank_within
+from .results import Account, ImportedVectors
 from .sheet import title_warning
 from .source import NPY, read_npy
-from .vector_tables import VectorFile, read_id_list, read_vector_text, unclear
+from .vector_tables import DISTINCT, Name, VectorFile, from_arrays, from_text, read_id_list
+
+_LONE = "the array"  # of a file that gives it no name
+_FEWER = "Keep only the vectors that are needed."
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
-def _read_ids(path: Path, key: str | None) -> tuple[list[str], str]:
-    if not (data := read_bytes(path)).startswith(NPY):
-        return read_id_list(path, data, key)
-    if not (ids := id_texts(read_npy(path, data))):
-        raise FairverifyError(f"{path}: it must hold one text or whole number for each vector.")
+def _named(saved: Any, name: str = "") -> dict[str, Array]:
+    """A list that holds a matrix is several things, such as [vectors, classes]."""
+    if isinstance(saved, list | tuple) and any(np.ndim(part) > 1 < len(part) for part in saved):
+        saved = dict(enumerate(saved))
+    if "pandas_type" in getattr(saved, "attrs", ()):
+        raise FairverifyError("pandas keeps pickles in HDF5. Save the table with to_parquet.")
+    if isinstance(saved, Mapping):
+        return {n: a for key in saved for n, a in _named(saved[key], f"{name}/{key}").items()}
+    check_size(getattr(saved, "nbytes", 0), ARRAY_BYTES, name[1:] or _LONE, _FEWER, FairverifyError)
+    return {name[1:] or _LONE: np.asarray(from_tensor(saved))}
+
+
+def _read_saved(path: Path) -> dict[str, Array] | bytes:
+    """Arrays by name, or text. A Parquet table becomes text, so that it is read as any other."""
+    if (suffix := path.suffix.lower()) not in SAVED_FORMS:
+        if is_zip(path):
+            return read_vector_arrays(path, str(path), None, FairverifyError)[0]
+        return {_LONE: read_npy(path, data)} if (data := read_bytes(path)).startswith(NPY) else data
+    try:
+        check_size(path.stat().st_size, FILE_BYTES, "the file", _FEWER, FairverifyError)
+        if suffix == ".parquet":
+            file = import_module("pyarrow.parquet").ParquetFile(path)
+            groups = file.metadata.to_dict()["row_groups"]
+            size = 4 * sum(column["num_values"] for group in groups for column in group["columns"])
+            check_size(size, ARRAY_BYTES, "the table", _FEWER, FairverifyError)
+            tables = (pd.DataFrame(batch.to_pylist()) for batch in file.iter_batches(1000))
+            return b"".join(table.to_csv(index=False).encode() for table in tables)
+        if suffix in (".h5", ".hdf5"):
+            return _named(import_module("h5py").File(path))
+        if suffix == ".safetensors":
+            maker = "torch" if b'"BF16"' in read_bytes(path, most=1 << 20) else "numpy"
+            return _named(import_module(f"safetensors.{maker}").load_file(path))
+        if (torch := import_module("torch")).__version__ < "2.6":  # it could run a file's code
+            raise ModuleNotFoundError(name="torch>=2.6")
+        return _named(torch.load(path, map_location="cpu", weights_only=True))
+    except ModuleNotFoundError as problem:
+        reason = f'reading it needs {problem.name}. Run: pip install "{problem.name}"'
+    except UnpicklingError:
+        reason = "its pickle holds more than is safe to load. Save only tensors, lists and dicts."
+    except Exception as problem:  # each library has errors of its own
+        unread = f"it cannot be read as {suffix} ({quote(problem, 200)}). Check the file."
+        reason = str(problem) if isinstance(problem, FairverifyError) else unread
+    raise FairverifyError(f"{path}: {reason}")
+
+
+def _read_ids(path: Path, key: Name) -> tuple[list[str], str]:
+    if isinstance(saved := _read_saved(path), bytes):
+        return read_id_list(path, saved, key)
+    if not (ids := id_texts(saved.get(key or _LONE))):
+        raise FairverifyError(f"{path}: {key or _LONE} is no list of texts or whole numbers.")
     return ids, str(path)
 
 
-def _from_npz(path: Path, key: str | None, vector: str | None) -> VectorFile:
-    arrays, others = read_vector_arrays(path, str(path), None, FairverifyError)
-    names = [*arrays, *others]
-    tables = [
-        name
-        for name, array in arrays.items()
-        if vector in (None, name) and array.ndim == 2 and array.dtype.kind in "fiu"
-    ]
-    if len(tables) > 1:
-        raise FairverifyError(unclear(path, "which array has the vectors", "--vector", tables))
-    if not tables or "offsets" in arrays:
-        raise FairverifyError(f"{path}: it holds {few_quoted(names)}. {HOW_TO_SAVE}")
-    values = arrays[tables[0]]
-    lists = {name: id_texts(array) or [] for name, array in arrays.items()}
-    lists = {name: ids for name, ids in lists.items() if len(ids) == len(values) > 0}
-    keys = [n for n, ids in lists.items() if (n == key if key else len(set(ids)) == len(ids))]
-    if key and not keys:
-        raise FairverifyError(
-            f"{path}: no array {quote(key)} with an id for each vector. It holds "
-            f"{few_quoted(names)}."
-        )
-    if len(keys) > 1:
-        raise FairverifyError(unclear(path, "which array has the ids", "--key", keys))
-    key, unused = next(iter(keys), None), [name for name in names if name not in (*tables, *keys)]
-    return VectorFile(
-        values, lists.get(key or ""), ReadAs(key=key, vector=tables[0], unused=unused)
-    )
-
-
-def _read(path: Path, name: str, key: str | None, vector: str | None, has_ids: bool) -> VectorFile:
-    if is_zip(path):
-        return _from_npz(path, key, vector)
-    if not (data := read_bytes(path)).startswith(NPY):
-        return read_vector_text(path, data, key, vector, has_ids)
-    values = read_npy(path, data).squeeze()
-    if values.ndim not in (1, 2) or values.dtype.kind not in "fiu":
-        raise FairverifyError(
-            f"{path}: it is {values.dtype} of shape {values.shape}. Save a row of numbers for "
-            "each image."
-        )
-    if values.ndim == 1:
-        return VectorFile(values[None], [name], ReadAs(key="each file's name", vector="each file"))
-    return VectorFile(values, None, ReadAs(vector="each row of the array"))
+def _read(path: Path, name: str, key: Name, vector: Name, has_ids: bool) -> VectorFile:
+    if isinstance(saved := _read_saved(path), bytes):
+        return from_text(path, saved, key, vector, has_ids)
+    arrays = {n: array.squeeze() if array.ndim > 2 else array for n, array in saved.items()}
+    rows = [a.ravel() for a in arrays.values() if a.squeeze().ndim == 1 and a.dtype.kind in "fiu"]
+    if len(rows) == len(arrays) and len(set(map(len, rows))) == 1:  # a vector under each image
+        names = [name if n == _LONE else n for n in arrays]
+        arrays = {"each array": np.stack(rows), "their names": np.array(names)}
+    return from_arrays(path, arrays, key, vector, has_ids)
 
 
 def _files(sources: Sequence[Path]) -> tuple[dict[Path, str], int]:
@@ -89,23 +112,8 @@ def _files(sources: Sequence[Path]) -> tuple[dict[Path, str], int]:
     return files, others
 
 
-def _require_same_order(path: Path, given: Sequence[str], named: Sequence[str]) -> None:
-    """A list of ids may rename the rows, but not shuffle the names that they have."""
-    given, named = short_ids(given), short_ids(named)
-    if moved := set(given) & {a for a, b in zip(named, given, strict=False) if a != b}:
-        raise FairverifyError(
-            f"{path} has the vectors' own ids in another order, such as {quote(min(moved), 100)}. "
-            "Leave out --ids."
-        )
-
-
 def import_vectors(
-    sources: Sequence[Path],
-    ids_file: Path | None,
-    key: str | None,
-    vector: str | None,
-    out: Path,
-    force: bool,
+    sources: Sequence[Path], ids_file: Path | None, key: Name, vector: Name, out: Path, force: bool
 ) -> ImportedVectors:
     """Several files are joined end to end."""
     if out.suffix.lower() != ".npz":
@@ -125,6 +133,10 @@ def import_vectors(
                 f"{path} has vectors of {part.values.shape[1]:,} numbers, and {name} of "
                 f"{first.values.shape[1]:,}. Import each model's apart."
             )
+        if sorted(part.columns) != sorted(first.columns):
+            raise FairverifyError(f"{path} and {name} differ in their titles. Give both the same.")
+        if part.columns != first.columns:
+            part.values[:] = part.values[:, list(map(part.columns.index, first.columns))]
         if part.ids is None and not ids_file:
             raise FairverifyError(
                 f"{path} does not say which image each vector is of. Give a list of them, in its "
@@ -132,9 +144,15 @@ def import_vectors(
             )
     values = np.concatenate([part.values for part in parts.values()]) if rest else first.values
     named = [name for part in parts.values() for name in part.ids or ()]
+    if all(map(integer_spelling, named)):
+        named = [str(integer_spelling(name)) for name in named]
     ids, how = _read_ids(ids_file, key) if ids_file else (named, first.read_as.key)
-    if ids_file:
-        _require_same_order(ids_file, ids, named)
+    given, stems = short_ids(ids), short_ids(named)  # a list may rename rows, but not shuffle them
+    if moved := set(given) & {a for a, b in zip(stems, given, strict=False) if a != b}:
+        raise FairverifyError(
+            f"{ids_file} has the vectors' own ids in another order, such as "
+            f"{quote(min(moved), 100)}. Leave out --ids."
+        )
     if values.dtype == float and values.nbytes > ARRAY_BYTES:
         values = values.astype(np.float32)
     if values.nbytes > ARRAY_BYTES:
@@ -144,6 +162,15 @@ def import_vectors(
             f"{ids_file} has {count(len(ids), 'id')}, for {count(len(values), 'vector')}. Give "
             "one for each, in their order."
         )
+    totals = [row for row, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) == 1]
+    ids, values = np.delete(ids, totals).tolist(), np.delete(values, totals, axis=0)
+    lists = [ids] if ids_file else [part.ids or [] for part in parts.values()]
+    read_as = replace(first.read_as, key=how)
+    are_names = all(name and "/" not in name and not is_photo(name) for name in ids)
+    if are_names and any(len(set(names)) <= DISTINCT * len(names) for names in lists):
+        turns = rank_within(np.unique(ids, return_inverse=True)[1]) + 1
+        ids = [f"{person}/{turn}" for person, turn in zip(ids, turns, strict=True)]
+        read_as = replace(read_as, person=how, key="none, so the ids are PERSON/1 and so on")
     try:
         embeddings = Embeddings(ids, values, name=str(name), copy=False)
     except SubmissionError as problem:
@@ -162,8 +189,6 @@ def import_vectors(
         )
         warnings.append(Notice("no-usable-vector", text))
     embeddings.write(out, force=force)
-    left_out = {"title above the rows": len(titles), "no .npy file": others}
+    left_out = {"title above the rows": len(titles), "totals": len(totals), "no .npy file": others}
     account = Account.of(len(ids), left_out, "row")
-    return ImportedVectors(
-        str(out), len(ids), values.shape[1], warnings, account, replace(first.read_as, key=how)
-    )
+    return ImportedVectors(str(out), len(ids), values.shape[1], warnings, account, read_as)

@@ -2,17 +2,17 @@
 
 import math
 import os
-from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import FairverifyError
+from ..metrics.arrays import from_tensor
 
 
 def real(name: str, value: object) -> float | None:
-    if value is None:
+    if (value := from_tensor(value)) is None:
         return None
     if isinstance(value, bool) or not isinstance(value, Real) or math.isnan(value):
         raise FairverifyError(f"{name} is {value!r}. Give a number.")
@@ -52,5 +52,5 @@ def optional_path(name: str, value: object) -> Path | None:
 
 def rates(name: str, value: object) -> list[float]:
     """One, several or none, without repeats."""
-    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    values = value if np.iterable(value) and not isinstance(value, str) else [value]
     return list(dict.fromkeys(share for given in values if (share := rate(name, given))))

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Notice, SubmissionError, count, few_quoted, quote
-from ..metrics.arrays import Array
+from ..metrics.arrays import Array, from_tensor
 from ..metrics.cosines import pool_by_media, pooled
 from ..metrics.matcher import Matcher
 from .ids import best_match, strict_matches, without_suffix
-from .npz import HOW_TO_SAVE, array_bytes, read_about, read_vector_arrays
+from .npz import HOW_TO_SAVE, array_bytes, holds_vectors, read_about, read_vector_arrays
 from .outputs import PathLike, atomic_file
 from .paths import EMBEDDINGS
 from .template import Template
@@ -24,6 +24,7 @@ from .zips import zipped_file
 MOST_IDS, MOST_NUMBERS = 5_000_000, 16_384
 _CHECKED_VALUES = 1 << 20  # at a time, so that checking takes no copy of all the vectors
 KEYS = ("ids", "embeddings", "offsets", "fairverify")
+SAVED_FORMS = (".h5", ".hdf5", ".parquet", ".pt", ".pth", ".safetensors")  # that `import` reads
 CONVERT = "Convert it with `fairverify import embeddings`, and give the .npz that it writes."
 _UNEQUAL_LENGTHS = Notice(
     "pooled-at-unit-length",
@@ -44,7 +45,7 @@ def id_texts(given: Any) -> list[str] | None:
     if getattr(given, "ndim", 1) != 1 or len(given) > MOST_IDS:
         return None
     texts = []
-    for value in given.tolist() if hasattr(given, "tolist") else given:
+    for value in given.tolist() if hasattr(given, "tolist") else from_tensor(given):
         if isinstance(value, bytes):
             value = value.decode("utf-8", "surrogateescape")
         if isinstance(value, bool) or not isinstance(value, str | Integral | PurePath):
@@ -60,7 +61,7 @@ def has_cosine(vectors: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Embeddings:
-    """A vector for each image: `Embeddings(ids, vectors)`, from any lists, arrays or CPU tensors.
+    """A vector for each image: `Embeddings(ids, vectors)`, from any lists, arrays or tensors.
 
     They meet the same checks as a file does. `offsets` are taken off each image's scores.
     """
@@ -99,20 +100,17 @@ class Embeddings:
                     "an index or a label, drop it."
                 )
         try:
-            values = np.asarray(given).copy() if copy else np.asarray(given)
+            values = np.asarray(from_tensor(given))
             if values.dtype == object:  # such as a Series with a vector in each cell
-                values = np.array(values.tolist())
+                values = np.array(from_tensor(values.tolist()))
         except (TypeError, ValueError, RuntimeError) as problem:
-            self.refuse(
-                f"{what} cannot be made an array ({quote(problem, 120)}). Give rows of one length; "
-                "for a tensor, write x.detach().float().cpu()."
-            )
+            self.refuse(f"{what} is no array ({quote(problem, 120)}). Give rows of one length.")
         if values.ndim != axes or len(values) != len(self.ids) or values.dtype.kind not in "fiu":
             self.refuse(
                 f"{what} must have one {'number' if axes == 1 else 'row of numbers'} for each of "
                 f"the {len(self.ids):,} ids, but is {values.dtype} of shape {values.shape}."
             )
-        return values
+        return values.copy() if copy else values
 
     def refuse(self, problem: str) -> NoReturn:
         raise SubmissionError(f"{self.name}: {problem}")
@@ -125,6 +123,8 @@ class Embeddings:
     def load(source: PathLike | IO[bytes], name: str = "") -> "Embeddings":
         """Read an `.npz`, or the `.zip` that `write` makes."""
         name = name or str(source)
+        if (path := Path(str(source))).suffix.lower() in SAVED_FORMS or holds_vectors(path):
+            raise SubmissionError(f"{name}: it is not an .npz. Does it hold vectors? {CONVERT}")
         arrays, others = read_vector_arrays(source, name, KEYS, SubmissionError)
         if absent := " or ".join(key for key in ("ids", "embeddings") if key not in arrays):
             held = few_quoted([*arrays, *others]) or "nothing"

@@ -8,6 +8,15 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
+def from_tensor(given: Any) -> Any:
+    """A tensor, or a list of them, as numpy has it. Anything else is left as it is."""
+    if isinstance(given, list | tuple) and any(hasattr(t, "detach") for t in set(map(type, given))):
+        return list(map(from_tensor, given))
+    if not hasattr(type(given), "detach"):
+        return given
+    return (given.float() if "bfloat" in str(given.dtype) else given).numpy(force=True)[()]
+
+
 def divide(top: Array, bottom: Array) -> Array:
     """0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from ...errors import FairverifyError, FaultyReferenceError, SubmissionError
 from ...io.signature import array_signature
-from ...metrics.arrays import Array
+from ...metrics.arrays import Array, from_tensor
 from ...metrics.design import Design
 
 
 def _encode(values: Any, name: str, size: int) -> tuple[Array, list[str]]:
     """Codes and names for the rows of one or several columns; -1 where a value is missing."""
-    frame = pd.DataFrame(values).reset_index(drop=True)
+    frame = pd.DataFrame(from_tensor(values)).reset_index(drop=True)
     if len(frame) != size:
         raise FairverifyError(f"{name} has {len(frame):,} rows, but labels has {size:,}.")
     known = (frame.notna() & ~frame.isin([""])).all(axis=1).to_numpy()
@@ -32,11 +32,11 @@ def check_arrays(
     labels: ArrayLike, scores: ArrayLike, groups: Any, strata: Any, min_cell: int
 ) -> tuple[Design, Array, str]:
     """The pairs' design, their scores, and the signature."""
-    truth = np.asarray(labels)
+    truth = np.asarray(from_tensor(labels))
     if truth.ndim != 1 or truth.dtype.kind in "US" or not np.isin(truth, (0, 1)).all():
         raise FaultyReferenceError("labels must be one column of 0 and 1, or of booleans.")
     try:
-        values = np.asarray(scores, np.float64)
+        values = np.asarray(from_tensor(scores), np.float64)
     except (TypeError, ValueError):
         raise SubmissionError("scores must be numbers.") from None
     if values.shape != truth.shape or not np.isfinite(values).all():
