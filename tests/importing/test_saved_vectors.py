@@ -11,7 +11,7 @@ from known_pairs import PEOPLE, advice, imported, refused
 
 import fairverify
 from fairverify.importing import vectors as importer
-from support import put, run_cli, run_json
+from support import put, run_cli
 
 torch = pytest.importorskip("torch")
 safetensors = pytest.importorskip("safetensors.torch")
@@ -128,6 +128,11 @@ def test_a_column_of_classes_is_no_part_of_the_vector(form, is_first):
         assert ids == IDS
         assert summary["read_as"]["unused"] == ["column 1" if is_first else "column 13"]
         assert converted(path, *options)[0] == [f"{n // 3}/{n % 3 + 1}" for n in range(len(IDS))]
+
+
+def test_a_class_in_a_list_is_no_part_of_the_vector():
+    frame = pd.DataFrame({"path": IDS, "v": np.c_[VECTORS, CLASSES].tolist()})
+    assert converted(parquet(frame))[1]["read_as"]["unused"] == ["whole numbers at an end of v"]
 
 
 @pytest.mark.parametrize("form", BARE)

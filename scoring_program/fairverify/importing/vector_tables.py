@@ -239,14 +239,14 @@ def _from_table(sheet: Sheet, key: Name, vector: Name, has_ids: bool) -> VectorF
             yield line, name, cells if len(cells) > 1 else _listed(cells[0]) or cells * size
 
     ids, values = _parsed(sheet, rows(), size)
-    if len(places) > 1 and ":" not in (vector or ""):
+    where = f"columns {places[0] + 1} to {places[-1] + 1}" if len(places) > 1 else columns[0]
+    unused = [name for name in others if name != key]
+    if len(places) == 1:
+        values = values[:, _inner(values)]
+        unused += [f"whole numbers at an end of {where}"] * (values.shape[1] < size)
+    elif ":" not in (vector or ""):
         _require_one_scale(sheet.path, values, places[0] + 1)
-    read_as = ReadAs(
-        header=sheet.header_line,
-        key=key,
-        vector=f"columns {places[0] + 1} to {places[-1] + 1}" if len(places) > 1 else columns[0],
-        unused=[name for name in others if name != key],
-    )
+    read_as = ReadAs(header=sheet.header_line, key=key, vector=where, unused=unused)
     titles = [sheet.titles[at] for at in places] if sheet.has_header and len(places) > 1 else []
     return VectorFile(values, ids if key else None, read_as, sheet.reader.skipped, titles)
 
