@@ -128,10 +128,10 @@ def test_a_gate_that_is_misspelt_is_wrong_usage(gate, message, given):
 
 def test_a_group_with_no_figure_does_not_pass_a_gate_on_every_group(given):
     table = pd.read_csv("labels.csv", dtype=str)
-    table.loc[table.SUBJECT_ID == "0", "kind"] = "alone"
+    table.loc[table.SUBJECT_ID == "0", "kind"] = "single"
     table.to_csv("labels.csv", index=False)
     done = run_cli(*given, "--require", "points.0.groups.*.fmr<1", status=1)
-    assert "alone.fmr is undefined" in done.stderr
+    assert "single.fmr is undefined" in done.stderr
 
 
 def test_a_gate_on_the_deployed_threshold_does_not_move_with_the_targets(given):
@@ -232,7 +232,7 @@ def test_labels_in_any_container():
     for vectors, people, groups in (
         (VECTORS.tolist(), PEOPLE.tolist(), GROUPS.tolist()),
         (
-            pd.DataFrame(VECTORS),
+            pd.DataFrame(VECTORS, index),
             pd.Series(PEOPLE, index, float),
             pd.Series(GROUPS, index, "category"),
         ),
@@ -275,6 +275,8 @@ def test_refused_arrays(change, message):
 
 def test_doubtful_labels_are_warned_of():
     with pytest.warns(FairverifyWarning) as said:
-        fairverify.evaluate(VECTORS, people=PEOPLE, groups=["A", "unknown", None, *GROUPS[3:]])
+        fairverify.evaluate(
+            VECTORS, people=["Ann", "ann", *PEOPLE[2:]], groups=["unknown", None, *GROUPS[2:]]
+        )
     codes = {warning.message.code for warning in said}
     assert codes >= {"spelled-twice", "stray-value", "images-in-no-group"}

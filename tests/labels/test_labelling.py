@@ -223,8 +223,3 @@ def test_the_order_of_ids_stays_since_it_decides_who_is_enrolled(top, order, run
     table = TABLE.assign(file=[f"val/{n}" for n in range(25)], SUBJECT_ID=TABLE.person)
     report = run([f"{top}{n}" for n in range(25) if n not in (9, 10)], table)
     assert report["systems"][0]["failures"]["ids"] == [f"val/{n}" for n in order]
-
-
-def test_a_column_of_people_that_is_named_outranks_the_depth(run):
-    report = run("all/" + PATHS, TABLE, "--person", "person", "--person-depth", 1)
-    assert sizes(report) == WHOLE

@@ -17,13 +17,11 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 @click.command("evaluate")
 @click.argument("systems", metavar="SYSTEM...", nargs=-1, required=True)
 @click.option("--images", type=FOLDER, help="The photos: for a model to embed, and for the report.")
-@click.option(
-    "--labels", "table", type=FILE, help="A table with a row for each person or each image."
-)
+@click.option("--labels", "table", type=FILE, help="A row for each person or each image.")
 @columns_option(
     "--by",
-    "The columns that define the groups, with commas. With no --labels, names for the folders "
-    "above each person's.",
+    "The columns that define the groups, with commas; age:35:65 makes bands. With no --labels, "
+    "names for the folders above each person's.",
     required=True,
 )
 @table_options
@@ -61,7 +59,12 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     A SYSTEM is an embeddings .npz, or a model as `embed` takes it. --detector and the options
     after it are for models.
     """
-    output, labelling = take(Output, options), take(Labelling, options, depth=person_depth)
+    output = take(Output, options)
+    labelling = take(Labelling, options, depth=person_depth, flag="--by")
+    if no_photos and not (output.report and options["images"]):
+        raise click.UsageError("--no-photos is for a --report with --images. Leave it out.")
+    if output.force and not output.report:
+        raise click.UsageError("--force replaces a --report, and there is none. Leave it out.")
     shows_photos = bool(output.report) and not no_photos
     at_point = ["points", "identification", "changes", "regressions"]  # which a threshold would set
     options["is_gated"] = reads_target(output.require, *at_point * (options["threshold"] is None))

@@ -34,7 +34,7 @@ def _some_columns(most: int) -> Callable[..., tuple[str, ...]]:
 _label_options = option_group(
     table_options,
     columns_option("--legitimate", "Columns to adjust for, with commas or repeated."),
-    columns_option("--protected", "Columns that define the groups, with commas or repeated."),
+    columns_option("--protected", "The groups' columns, with commas. age:35:65 makes bands."),
 )
 
 
@@ -74,17 +74,15 @@ def lfw(source: Path, out: Path, race: str) -> None:
 @_label_options
 @_out_option
 @json_option
-def folder(
-    source: Path, format: str | None, out: Path, protected: tuple[str, ...], **options: Any
-) -> None:
+def folder(source: Path, format: str | None, out: Path, **options: Any) -> None:
     """Annotations from SOURCE, which has a folder of images for each person.
 
     With no --labels, the folders above each person's are the attributes, as in group/person/image.
     """
-    if options["table"] and not protected:
+    by, given, depth = map(options.pop, ("protected", "legitimate", "person_depth"))
+    if options["table"] and not by:
         raise click.UsageError("Say which columns define the groups, with --protected.")
-    given, depth = options.pop("legitimate"), options.pop("person_depth")
-    labelling = Labelling(by=protected, given=given, depth=depth, **options)
+    labelling = Labelling(by=by, given=given, depth=depth, flag="--protected", **options)
     present(import_folder(source, labelling, format, out))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, Notice, count, first_few, quote
-from ..io.annotations import Annotations, stray_warnings, twin_warnings
-from ..io.columns import Column
+from ..io.annotations import Annotations, as_classes, stray_warnings, twin_warnings
+from ..io.columns import Column, require_one_index
 from ..io.embeddings import Embeddings
 from ..io.ids import without_suffix
 from ..io.protocol import Protocol
@@ -34,10 +34,6 @@ def is_distance(metric: object) -> bool:
     return metric == "euclidean"
 
 
-def _coded(values: Sequence[str]) -> Column:
-    return Column(np.arange(len(values)), list(values)).merged().sorted()
-
-
 def labelled_images(
     ids: list[str],
     people: Sequence[str],
@@ -46,15 +42,15 @@ def labelled_images(
     names: Mapping[str, Mapping[str, str]],
     warnings: list[Notice],
 ) -> Annotations:
-    """A value goes by its name in `names` or else by itself, unless it is a bare code."""
-    columns = {name: _coded(values) for name, values in {**groups, **given}.items()}
-    shown = {
-        name: {word: word for word in column.words if not _CODE.fullmatch(word)}
-        | dict(names.get(name, {}))
-        for name, column in columns.items()
-    }
+    """A value goes by its name in `names` or else by itself, unless it is a code with a title."""
+    columns, shown = {}, {}
+    for name, values in {**groups, **given}.items():
+        named, is_untitled = dict(names.get(name, {})), name.startswith("groups[")
+        columns[name] = as_classes(name, Column.coded(values), "--by" * (name in groups), named)
+        plain = (word for word in columns[name].words if is_untitled or not _CODE.fullmatch(word))
+        shown[name] = {word: word for word in plain} | named
     protocol = Protocol(tuple(groups), tuple(given), names=shown)
-    return Annotations(ids, _coded(people), columns, protocol, warnings)
+    return Annotations(ids, Column.coded(people), columns, protocol, warnings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +139,7 @@ def _text(value: object) -> str:
 
 
 def _columns(what: str, given: Any, size: int) -> dict[str, list[str]]:
-    """Rows are taken by their place, whatever their index."""
+    """Rows are taken by their place."""
     if isinstance(given, str | bytes | Set) or not hasattr(given, "__len__"):
         raise FairverifyError(
             f"{what} must have a row for each image: a list, an array, a Series or a DataFrame."
@@ -203,8 +199,13 @@ def _shared_ids(systems: Mapping[str, Embeddings]) -> list[str]:
 def check_labelled(
     embeddings: Any, people: Any, groups: Any, given: Any
 ) -> tuple[Annotations, dict[str, Entrant]]:
+    require_one_index(embeddings=embeddings, people=people, groups=groups, given=given)
     systems = _systems(embeddings)
     ids = _shared_ids(systems)
+    for labels in (people, groups, given):
+        index = labels.index.tolist() if isinstance(labels, pd.Series | pd.DataFrame) else ids
+        if index != ids and set(index) == set(ids):
+            raise FairverifyError("The labels' index has the ids in another order. Give .loc[ids].")
     who = _columns("people", people, len(ids))
     if len(who) != 1:
         raise FairverifyError(f"people has {len(who)} columns. Give one.")
@@ -218,10 +219,8 @@ def check_labelled(
     conditions = {} if given is None else _columns("given", given, len(ids))
     if twice := set(by) & set(conditions):
         raise FairverifyError(f"{quote(min(twice))} is in both groups and given. Keep it in one.")
-    # With no name to go before it, a code is shown as it is.
-    names = {name: {v: v for v in set(values)} for name, values in by.items() if "[" in name}
-    images = labelled_images(ids, persons, by, conditions, names, [])
-    columns = {"people": images.subjects} | images.attributes
-    images.warnings.extend(twin_warnings(columns))
-    images.warnings.extend(stray_warnings(columns, Protocol(), fix="write None"))
+    images = labelled_images(ids, persons, by, conditions, {}, [])
+    subjects = {"people": images.subjects}
+    strays = stray_warnings(subjects | images.attributes, Protocol(), fix="write None")
+    images.warnings.extend(twin_warnings(subjects) + strays)
     return images, {name: Entrant(systems[name], np.arange(len(ids))) for name in systems}

@@ -42,7 +42,6 @@ def write_annotations(
         if (size := len(set(images.subjects.codes[groups.codes == code].tolist())))
     }
     subjects = {} if quiet and quiet.has_people else {PERSON: images.subjects}
-    checked = quiet.attributes if quiet else {}
-    columns = {name: column for name, column in images.attributes.items() if name not in checked}
+    columns = {n: c for n, c in images.attributes.items() if not (quiet and n in quiet.attributes)}
     warnings = stray_warnings(subjects | columns, protocol, fix="give a table in which it is blank")
     return Census(len(rows), len(images.subjects.words), people), warnings + twin_warnings(subjects)

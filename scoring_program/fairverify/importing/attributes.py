@@ -49,7 +49,7 @@ class Attributes:
         table = None
         if path := options.subjects:
             roles = protocol.protected, protocol.legitimate
-            labelling = Labelling(path, *roles, options.key, per=options.per)
+            labelling = Labelling(path, *roles, options.key, per=options.per, flag="--protected")
             ways = {reading: reading.paths for reading in readings}
             try:
                 table = LabelTable(labelling, pairs.samples.words, ways, optional=listed)
@@ -75,10 +75,8 @@ class Attributes:
             keyed = list(zip(at_rows(table.keys, table.join.rows), named, strict=True))
             if lost := sorted({name for key, name in keyed if not key}):
                 unit = ("person", "people") if people.are_known else ("sample",)
-                text = (
-                    f"{table.path} has no row for {count(len(lost), *unit)}, who count in accuracy "
-                    f"but are in no group: {few_quoted(lost)}."
-                )
+                text = f"{table.path} has no row for {count(len(lost), *unit)}, who count in "
+                text += f"accuracy but are in no group: {few_quoted(lost)}."
                 warnings.append(Notice("no-row", text))
             shared = with_several((key, name) for key, name in keyed if name.endswith(f"/{key}"))
             if shared and people.are_known:

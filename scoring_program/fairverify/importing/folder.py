@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import FairverifyError, Notice, count, few_quoted
-from ..io.annotations import PERSON
+from ..io.annotations import BANDS, PERSON
 from ..io.local.user_table import UserTable
 from ..io.outputs import atomic_folder, check_empty
 from ..io.protocol import Protocol
@@ -20,9 +20,11 @@ from .results import Account, ImportedPhotos, ReadAs
 
 def _is_agedb(photos: list[str], given: Labelling, layout: str | None) -> bool:
     """A table that names the people outranks the photos' names."""
+    if layout == agedb.NAME and (given.person or given.depth):
+        raise FairverifyError("AgeDB's names give the people. Give no --person or --person-depth.")
     if layout:
         return layout == agedb.NAME
-    if given.person or not agedb.fits(photos):
+    if given.person or given.depth or not agedb.fits(photos):
         return False
     return not (given.table and UserTable(given.table, headers=[[PERSON]]).titled(PERSON))
 
@@ -35,12 +37,16 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
         )
     people, *columns = map(list, zip(*named.values(), strict=True))
     values = dict(zip(agedb.Named._fields[1:], columns, strict=True))
-    values |= {n: values.pop(n.lower()) for n in labelling.attributes if n.lower() in values}
+    for name in labelling.attributes:
+        if (title := BANDS.sub("", name).lower()) in values:
+            values[name] = labelling.classes(name, values.pop(title))
     sources, warnings, table = dict.fromkeys(values, "each name"), list[Notice](), None
     if lost := [photo for photo in photos if photo not in named]:
         warnings.append(left_out(lost, f"not named like {agedb.FORM}"))
     if labelling.table:
         table = LabelTable(labelling, list(named), {"name": people}, optional=values)
+        if not table.attributes:
+            raise FairverifyError(f"{table.path} gives no column that you named. Leave it out.")
         values |= table.values(table.join.rows)
         sources |= dict.fromkeys(table.attributes, str(table.path))
         unlabelled = at_rows(list(named), (table.join.rows < 0).nonzero()[0])
@@ -76,11 +82,11 @@ def import_folder(source: Path, given: Labelling, layout: str | None, out: Path)
         why = "no person's folder or row" if given.table else "in no person's folder"
         told = f"{given.person or PERSON} of {given.table}"
         person = f"the folders at depth {labelled.depth}" if labelled.depth else told
-    read_as = ReadAs(format=agedb.NAME if is_agedb else None, person=person)
+    key, layout = None, agedb.NAME if is_agedb else None
     if table := labelled.table:
         unused = len(table.unused)
         aside = f" ({count(unused, 'row')} of it matched nothing)" if unused else ""
-        read_as = replace(read_as, key=f"{table.key} of {table.path}{aside}")
+        key = f"{table.key} of {table.path}{aside}"
     protocol = Protocol(tuple(labelling.by), tuple(given.given), names=table.names if table else {})
     more = [name for name in labelled.values if name not in protocol.attributes]
     people = shortest(labelled.people) if labelled.depth else labelled.people
@@ -97,5 +103,5 @@ def import_folder(source: Path, given: Labelling, layout: str | None, out: Path)
         protocol.protected,
         protocol.legitimate,
         Account.of(len(rows), listing.left_out + Counter({why: len(photos) - len(rows)}), "file"),
-        replace(read_as, attributes=labelled.sources),
+        ReadAs(format=layout, person=person, key=key, attributes=labelled.sources),
     )

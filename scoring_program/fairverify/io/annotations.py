@@ -1,15 +1,19 @@
 """`images.csv`: who is in each image, and the image's attributes."""
 
-from collections.abc import Mapping, Sequence
+import re
+import shlex
+from bisect import bisect
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import SHOWN, FaultyReferenceError, Notice, quote
+from ..errors import SHOWN, FairverifyError, FaultyReferenceError, Notice, quote
 from ..metrics.arrays import Array, factorize
 from ..metrics.design import Classes
 from .columns import Column, InputTable
+from .numbers import is_decimal, parse_decimal, unclear_comma
 from .outputs import write_csv, write_json
 from .paths import PROTOCOL
 from .protocol import Protocol
@@ -24,6 +28,10 @@ MISSING_MARKS = {
     *("missing", "undefined", "undetermined", "unlabelled", "unlabeled", "no data"),
     *("prefer not to say", "prefer not to answer", "declined", "refused", "don't know"),
 }
+BANDS = re.compile(r"(:-?\d+(\.\d+)?(e[+-]\d+)?)+$|:each$")  # after an attribute's title
+_MOST_CODES = 12  # the Monk scale of skin tones has 10
+_SYNONYMS = ("female f woman women", "male m man men", "yes y true", "no n false")
+_USUAL = {word: line.split()[0] for line in _SYNONYMS for word in line.split()}
 
 
 @dataclass(frozen=True)
@@ -118,22 +126,61 @@ def twin_warnings(columns: Mapping[str, Column], table: InputTable | None = None
     ]
 
 
+def _meanings(column: Column) -> dict[str, str]:
+    """An initial may stand for its word, and a code of 0 or 1 for any of several words."""
+    spelt = {w: re.sub(r"(?<=[a-z])[ _-](?=[a-z])", "", loose_spelling(w)) for w in column.words}
+    words = [spelt[w] for w in spelt if spelt[w].isalpha() and not _is_missing(w)]
+    full = {word[0]: word for word in words if len(word) > 3}  # not I for III, or A for AB
+    if len(words) > 1 or _USUAL.keys() & words:
+        full["0" if "0" in spelt else "1"] = words[0]
+    return {word: _USUAL.get(meant := full.get(s, s), meant) for word, s in spelt.items()}
+
+
+def as_classes(
+    name: str, column: Column, flag: str, named: Collection[str], table: InputTable | None = None
+) -> Column:
+    """In the bands that its name asks for. `flag` is the option that makes groups of it, if any."""
+    numbers = {w: parse_decimal(w) for w in column.words if is_decimal(w)}
+    if name.endswith(":each"):
+        return column
+    if asked := BANDS.search(name):
+        numbers.pop(unclear_comma(list(numbers)) or "", None)  # 1,200 may be 1.2
+        cuts = sorted(asked[0].split(":")[1:], key=float)
+        bands = [f"under {cuts[0]}", *map("{} to under {}".format, cuts, cuts[1:]), f"{cuts[-1]}+"]
+        band_of = {word: bands[bisect(cuts, value, key=float)] for word, value in numbers.items()}
+        if odd := set(column.words) - {"", *numbers, *bands}:  # an import has written the bands
+            fix = "Write a plain number, or leave it blank."
+            raise FairverifyError(f"{_cited(table, name, column, min(odd))}. {fix}")
+        return column.map(lambda word: band_of.get(word, word))
+    if flag and len(ranked := sorted(numbers[w] for w in numbers if w not in named)) > _MOST_CODES:
+        option, third = f"{flag} {shlex.quote(name)}", len(ranked) // 3
+        raise FairverifyError(
+            f"{_cited(table, name, column, min(numbers))} among {len(numbers):,} numbers, and each "
+            f"would be a group. Make bands, as with {option}:{ranked[third]:g}:{ranked[-third]:g} "
+            f"or, in Python, pandas.cut. If they are codes, give {option}:each."
+        )
+    if twins := column.spelled_twice(named, _meanings(column).__getitem__):
+        fix = "which may mean the same. Use one spelling or, if they differ, names that show it."
+        raise FairverifyError(f"{_cited(table, name, column, *twins)}, {fix}")
+    return column
+
+
 def _cited(table: InputTable | None, name: str, column: Column, word: str, twin: str = "") -> str:
     line = f" (first on line {table.lines[column.rows_of(word)[0]]})" if table else ""
     text = f"{name} has the value {quote(word)}{line}" + f" and {quote(twin)}" * bool(twin)
     return f"{table.name}: {text}" if table else text
 
 
+def _is_missing(word: str) -> bool:
+    return loose_spelling(word.replace("_", " ")) in MISSING_MARKS
+
+
 def _strays(column: Column) -> list[str]:
     """Marks for a missing value, and the odd word in a column of numeric codes."""
     is_code = np.array([word.isascii() and word.isdigit() for word in column.words])
-    coded = is_code[column.codes].mean() > 0.9
-    return [
-        word
-        for word, numeric in zip(column.words, is_code, strict=True)
-        if loose_spelling(word.replace("_", " ")) in MISSING_MARKS
-        or (coded and word and not numeric)
-    ][:SHOWN]
+    odd = np.array(column.words, object)[~is_code].tolist()
+    is_coded = is_code[column.codes].mean() > 0.9
+    return [word for word in odd if _is_missing(word) or (is_coded and word)][:SHOWN]
 
 
 def _attribute(table: InputTable, name: str, protocol: Protocol) -> Column:

@@ -1,8 +1,8 @@
 """A table's columns as ids, categories or numbers, with refusals that cite the lines."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,20 @@ def _texts(fields: Array) -> list[str]:
     return list(map(str.strip, map(bytes.decode, fields.tolist())))
 
 
+def require_one_index(**arguments: Any) -> None:
+    """Arrays go by place, so nothing shows how pandas objects that disagree should be aligned."""
+    for name, value in list(arguments.items()):
+        if isinstance(value, Mapping):
+            arguments |= {f"{name}[{key!r}]": part for key, part in value.items()}
+    indexed = [name for name in arguments if isinstance(arguments[name], pd.Series | pd.DataFrame)]
+    for name in indexed[1:]:
+        if not arguments[name].index.equals(arguments[first := indexed[0]].index):
+            raise FairverifyError(
+                f"The indexes of {first} and {name} differ. Put both in the vectors' order, as by "
+                f"{name}.loc[{first}.index]. If they are in it, give both .reset_index(drop=True)."
+            )
+
+
 @dataclass(frozen=True)
 class Column:
     """Text values, stored as one code per row and the distinct words."""
@@ -38,6 +52,10 @@ class Column:
         codes, distinct = pd.factorize(lookup_keys(fields))
         words = _texts(distinct.view(SHORT) if fields.dtype == SHORT else distinct)
         return cls(codes.astype(np.int32), words).merged()
+
+    @classmethod
+    def coded(cls, values: Sequence[str]) -> "Column":
+        return cls(np.arange(len(values)), list(values)).merged().sorted()
 
     def merged(self) -> "Column":
         if len(set(self.words)) == len(self.words):
@@ -70,11 +88,13 @@ class Column:
     def rows_of(self, word: str) -> Array:
         return np.flatnonzero(self.codes == (self.words.index(word) if word in self.words else -1))
 
-    def spelled_twice(self, declared: Collection[str] = ()) -> tuple[str, str] | None:
-        """Two words with one loose spelling; the rarer comes first."""
+    def spelled_twice(
+        self, declared: Collection[str] = (), meaning: Callable[[str], str] = loose_spelling
+    ) -> tuple[str, str] | None:
+        """Two words with one meaning; the rarer comes first."""
         seen: dict[str, str] = {}
         for word in self.words:
-            other = seen.setdefault(loose_spelling(word), word)
+            other = seen.setdefault(meaning(word), word)
             if other != word and not (word in declared and other in declared):
                 rare, common = sorted((word, other), key=lambda w: len(self.rows_of(w)))
                 return rare, common

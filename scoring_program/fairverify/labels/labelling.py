@@ -7,7 +7,6 @@ import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.annotations import PERSON
-from ..io.columns import Column
 from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
 from .namesakes import go_together, homes, joined_warnings, parted_warnings, with_several
@@ -89,11 +88,6 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     parts = [name.split("/")[:least] if "/" in name else [""] * least for name in ids]
     columns = list(map(list, zip(*parts, strict=True)))
     values = {name: columns[at] for name, at in zip(names, levels, strict=True)}
-    for name, column in values.items():
-        if twins := Column(np.arange(len(ids)), column).merged().spelled_twice():
-            raise FairverifyError(
-                f"The folders {few_quoted(twins)} spell one {name} in two ways. Use one spelling."
-            )
     filled = [list(filter(None, columns[at])) for at in (*levels, depth - 1)]
     if not labelling.depth and (rival := _likelier_people(filled, len(labelling.by))) != filled[-1]:
         raise FairverifyError(
@@ -106,6 +100,7 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     people, warnings = _people(folders, values, labelling)
     if loose := [name for name in ids if "/" not in name]:
         warnings.append(left_out(loose, "in no person's folder"))
+    values = {name: labelling.classes(name, column) for name, column in values.items()}
     sources = {n: f"the folders at depth {at + 1}" for n, at in zip(names, levels, strict=True)}
     return Labelled(ids, people, values, sources, depth, warnings)
 
@@ -214,7 +209,9 @@ def label_images(
             "strangers could be one person. Use `fairverify score`, on the listed pairs."
         )
     rows, by_image, warnings = table.join.rows, table.join.by_image, list[Notice]()
-    told = None if by_image and depth and not labelling.person else table.people
+    if by_image and depth and labelling.person:
+        raise FairverifyError("--person and --person-depth both say who is in an image. Give one.")
+    told = None if by_image and depth else table.people
     if not by_image:
         depth, (folders, warnings) = table.join.way, _person_folders(ids, table)
     else:

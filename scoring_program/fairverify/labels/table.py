@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, few_quoted, quote
-from ..io.annotations import PERSON, stray_warnings, twin_warnings
+from ..io.annotations import BANDS, PERSON, as_classes, stray_warnings, twin_warnings
 from ..io.columns import Column
 from ..io.headers import header_key
 from ..io.ids import IdMatch
@@ -22,6 +22,7 @@ from .image_ids import as_path, below, match_folders, match_images, top_warnings
 
 COUNTER = r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)"
 _DISTINCT = 0.9  # a column with fewer distinct values than this share of the rows is no key
+Ways = Mapping[Any, Sequence[str]]  # each names every image's person, as its folder does
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Labelling:
     per: str | None = None  # what a row describes: "person" or "image"
     depth: int | None = None  # of the people's folders
     root: Path | None = None  # the folder that the images' ids start from, where that is known
+    flag: str = ""  # the option that gave `by`. With none, a group may be a measurement
 
     def __post_init__(self) -> None:
         if len(set(map(header_key, self.attributes))) < len(self.attributes):
@@ -46,6 +48,9 @@ class Labelling:
     @property
     def attributes(self) -> list[str]:
         return [*self.by, *self.given]
+
+    def classes(self, name: str, values: Sequence[str]) -> list[str]:
+        return as_classes(name, Column.coded(values), self.flag * (name in self.by), ()).tolist()
 
 
 class NoKeyError(FairverifyError):
@@ -162,22 +167,16 @@ def at_rows(cells: Sequence[str], rows: Array) -> list[str]:
 
 
 class LabelTable:
-    """Joined to some images. Each of `ways` names every image's person, as its folder does.
-
-    The `optional` attributes may be absent.
-    """
+    """Joined to some images. The `optional` attributes may be absent."""
 
     def __init__(
-        self,
-        labelling: Labelling,
-        ids: Sequence[str],
-        ways: Mapping[Any, Sequence[str]],
-        optional: Collection[str] = (),
+        self, labelling: Labelling, ids: Sequence[str], ways: Ways, optional: Collection[str] = ()
     ) -> None:
         assert labelling.table
         self.path, self.labelling = labelling.table, labelling
         needed = [name for name in labelling.attributes if name not in optional]
-        headers = (labelling.attributes, needed, [labelling.key or PERSON])
+        wanted = (labelling.attributes, needed, [labelling.key or PERSON])
+        headers = ([BANDS.sub("", name) for name in names] for names in wanted)
         self.file = file = UserTable(self.path, headers=headers)
         columns = {name: column for name in labelling.attributes if (column := self._column(name))}
         if absent := [name for name in needed if name not in columns]:
@@ -196,8 +195,12 @@ class LabelTable:
         self.join = self._person_or_image()
         self._require_clear(ids)
         self.protocol = protocol = Protocol.beside(self.path)
-        self.names = {name: codes for name in columns if (codes := protocol.names_of(name))}
-        self.attributes = {n: cells.category(columns[n], self.names.get(n, ())) for n in columns}
+        self.names = {name: names for name in columns if (names := protocol.names_of(name))}
+        self.attributes = {}
+        for name, title in columns.items():
+            flag, known = labelling.flag * (name in labelling.by), protocol.names_of(name)
+            codes = cells.category(title, known)
+            self.attributes[name] = as_classes(name, codes, flag, known, cells)
         people = {person: cells.ids(person).whole_numbers()} if person else {}
         self.has_people, self.people = bool(person), people.get(self.person or "")
         self.warnings = stray_warnings(self.attributes | people, protocol, cells)
@@ -209,19 +212,24 @@ class LabelTable:
     def _column(self, attribute: str) -> str | None:
         """A number is a position, unless it is a title, and not one of pandas' 0, 1, 2."""
         file = self.file
-        if attribute.isdecimal() and file.has_title(attribute) and not file.has_title("0"):
-            return file.names[file.titles.index(attribute)]
-        return file.find(attribute)
+        title = attribute if file.has_title(attribute) else BANDS.sub("", attribute)
+        if title.isdecimal() and file.has_title(title) and not file.has_title("0"):
+            return file.names[file.titles.index(title)]
+        return file.find(title)
 
     def _joins(
-        self, candidates: list[str], ids: Sequence[str], ways: Mapping[Any, Sequence[str]]
+        self, candidates: list[str], ids: Sequence[str], ways: Ways
     ) -> tuple[str, list[str], list[Join]]:
         """The key, its cells, and each way in which it may name the images."""
         columns = {name: self.cells[name].whole_numbers().map(as_path) for name in candidates}
         per = self.labelling.per
         joins = [_join_each(columns, way, ways[way]) for way in ways if per != "image"]
-        if per != "person" or not joins:
+        if per != "person":
             joins.append(_join_each(columns, None, ids))
+        elif not joins:
+            raise NoKeyError(
+                f"--per person: nothing shows who is in {quote(ids[0])}. Leave it out."
+            )
         best = {name: _best(by_column[name] for by_column in joins) for name in columns}
         self.cells.unique(key := _find_key(self.file, columns, best, ids[0]))
         if len(twice := np.flatnonzero(np.bincount(codes := columns[key].codes)[codes] > 1)):
