@@ -263,8 +263,6 @@ def test_agedbs_names_follow_the_same_rules_and_take_no_idle_option():
         (["--no-photos"], "--no-photos is for"),
         (["--no-photos", "--report", "r.html"], "--no-photos is for"),
         (["--no-photos", "--images", "photos"], "--no-photos is for"),
-        (["--force"], "--force replaces"),
-        (["--force", "--paper", "paper"], "--force replaces"),
         (["--per", "person"], "--per person: nothing shows"),
         (["--person-depth", 1], "both say who"),
     ],

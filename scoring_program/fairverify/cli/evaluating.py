@@ -63,8 +63,6 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     labelling = take(Labelling, options, depth=person_depth, flag="--by")
     if no_photos and not (output.report and options["images"]):
         raise click.UsageError("--no-photos is for a --report with --images. Leave it out.")
-    if output.force and not output.report:
-        raise click.UsageError("--force replaces a --report, and there is none. Leave it out.")
     shows_photos = bool(output.report) and not no_photos
     at_point = ["points", "identification", "changes", "regressions"]  # which a threshold would set
     options["is_gated"] = reads_target(output.require, *at_point * (options["threshold"] is None))
