@@ -17,7 +17,7 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 @click.command("evaluate")
 @click.argument("systems", metavar="SYSTEM...", nargs=-1, required=True)
 @click.option("--images", type=FOLDER, help="The photos: for a model to embed, and for the report.")
-@click.option("--labels", "table", type=FILE, help="A row for each person or each image.")
+@click.option("--labels", type=FILE, multiple=True, help="Tables of people or of images.")
 @columns_option(
     "--by",
     "The columns that define the groups, with commas; age:35:65 makes bands. With no --labels, "
@@ -59,8 +59,8 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     A SYSTEM is an embeddings .npz, or a model as `embed` takes it. --detector and the options
     after it are for models.
     """
-    output = take(Output, options)
-    labelling = take(Labelling, options, depth=person_depth, flag="--by")
+    output, (table, *more) = take(Output, options), options.pop("labels") or [None]
+    labelling = take(Labelling, options, table=table, more=more, depth=person_depth, flag="--by")
     if no_photos and not (output.report and options["images"]):
         raise click.UsageError("--no-photos is for a --report with --images. Leave it out.")
     shows_photos = bool(output.report) and not no_photos

@@ -64,7 +64,7 @@ def lfw(source: Path, out: Path, race: str) -> None:
 
 @import_command.command()
 @click.argument("source", type=FOLDER)
-@click.option("--labels", "table", type=FILE, help="A row for each person or each image.")
+@click.option("--labels", type=FILE, multiple=True, help="Tables of people or of images.")
 @person_option
 @click.option(
     "--format",
@@ -80,9 +80,10 @@ def folder(source: Path, format: str | None, out: Path, **options: Any) -> None:
     With no --labels, the folders above each person's are the attributes, as in group/person/image.
     """
     by, given, depth = map(options.pop, ("protected", "legitimate", "person_depth"))
-    if options["table"] and not by:
+    table, *more = options.pop("labels") or [None]
+    if table and not by:
         raise click.UsageError("Say which columns define the groups, with --protected.")
-    labelling = Labelling(by=by, given=given, depth=depth, flag="--protected", **options)
+    labelling = Labelling(table, by, given, depth=depth, more=more, flag="--protected", **options)
     present(import_folder(source, labelling, format, out))
 
 

@@ -64,8 +64,8 @@ def evaluate_files(
     named, photos = open_systems(systems, bool(images)), None
     models = {name: system for name, system in named.items() if isinstance(system, str)}
     if images:
-        table = labelling.table  # the command's other files may lie among the photos
-        ours = [table, table and table.with_name(PROTOCOL), report, *map(Path, systems)]
+        tables = labelling.tables  # the command's other files may lie among the photos
+        ours = [*tables, *(t.with_name(PROTOCOL) for t in tables), report, *map(Path, systems)]
         listing = list_folder(images).without(ours)
         skipped = dict.fromkeys(listing.skipped)
         photos = PhotoSet(images, listing.by_id(), {}, None, skipped, listing)

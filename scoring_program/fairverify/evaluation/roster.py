@@ -111,13 +111,13 @@ def _every_image(sources: Mapping[str, Sequence[str]]) -> tuple[list[str], dict[
 
 
 def _skipped_groups(
-    images: Annotations, table: LabelTable | None, files: Collection[str]
+    images: Annotations, tables: Sequence[LabelTable], files: Collection[str]
 ) -> dict[str, str | None]:
     """A row of the table may name a folder, or a file, that gave no image."""
     if not files:
         return {}
     known = list(zip(images.ids, images.group_names(), strict=True))
-    if table:
+    for table in (table for table in tables if set(table.labelling.by) <= set(table.attributes)):
         by = {name: table.attributes[name].tolist() for name in table.labelling.by}
         rows = labelled_images(table.keys, table.keys, by, {}, table.names, [])
         known += zip(table.keys, rows.group_names(), strict=True)
@@ -131,7 +131,7 @@ def _in_order(labelled: Labelled) -> Array:
     """
     kept, table = np.flatnonzero(list(map(bool, labelled.people))), labelled.table
     names = at_rows(short_ids(labelled.ids), kept)
-    if table and table.join.by_image and ((rows := labelled.rows[kept]) >= 0).all():
+    if table and table.join.by_image and ((rows := table.join.rows[kept]) >= 0).all():
         names = list(map(without_suffix, at_rows(table.keys, rows)))
         if names != list(map(without_suffix, at_rows(labelled.ids, kept))):
             names = at_rows(short_ids(table.keys), rows)
@@ -177,9 +177,10 @@ class Roster:
         ids, rows = _every_image(sources | files)
         unembedded = set(ids[max(len(rows[source]) for source in sources) :])
         labelled = label_images(ids, labelling, adds_rows=not has_models, need_rows=unembedded)
-        table, size, kept = labelled.table, len(labelled.ids), _in_order(labelled)
+        tables, size, kept = labelled.tables, len(labelled.ids), _in_order(labelled)
         warnings = labelled.warnings + top_warnings(sources)
-        if table and size == len(ids) and (unused := at_rows(table.keys, table.unused)):
+        for table in (table for table in tables if len(table.unused)):
+            unused = at_rows(table.keys, table.unused)
             text = f"no image was found for {count(len(unused), 'row')}, left out of every figure"
             warnings.append(Notice("unused-rows", f"{table.path}: {text}: {few_quoted(unused)}."))
         by, given = (
@@ -187,11 +188,11 @@ class Roster:
             for role in (labelling.by, labelling.given)
         )
         ids, people = at_rows(labelled.ids, kept), at_rows(labelled.people, kept)
-        images = labelled_images(ids, people, by, given, table.names if table else {}, warnings)
+        images = labelled_images(ids, people, by, given, labelled.names, warnings)
         places = {name: np.array(at + [-1] * (size - len(at)))[kept] for name, at in rows.items()}
         entrants = {name: _entrant(one, places[one.name], ids) for name, one in stored.items()}
         if not photos:
             return cls(images, entrants, None, [])
-        photos = replace(photos, skipped=_skipped_groups(images, table, photos.skipped))
+        photos = replace(photos, skipped=_skipped_groups(images, tables, photos.skipped))
         photo_ids = at_rows(list(photos.paths), places[str(photos.folder)])
         return cls(images, entrants, photos, photo_ids)

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
 from ..io.columns import Column
 from ..io.protocol import Protocol
+from ..labels.labelling import join_tables
 from ..labels.namesakes import with_several
 from ..labels.table import Labelling, LabelTable, NoKeyError, at_rows
 from .pair_list import PairList
@@ -52,11 +53,12 @@ class Attributes:
             labelling = Labelling(path, *roles, options.key, per=options.per, flag="--protected")
             ways = {reading: reading.paths for reading in readings}
             try:
-                table = LabelTable(labelling, pairs.samples.words, ways, optional=listed)
+                joined = join_tables(pairs.samples.words, labelling, ways, optional=listed)
             except NoKeyError as problem:
                 fix = "If nothing shows who is in the list's samples, give --samples."
                 raise FairverifyError(f"{problem} {fix}") from None
-            listed |= {n: (cells, str(path)) for n, cells in table.values(table.join.rows).items()}
+            table = joined.table
+            listed |= {name: (cells, str(path)) for name, cells in joined.values.items()}
         if absent := [name for name in protocol.attributes if name not in listed]:
             raise FairverifyError(
                 f"Neither {pairs.name} nor {path or 'a table'} has {quote(absent[0])}. Give a "

@@ -9,7 +9,7 @@ from ..io.annotations import BANDS, PERSON
 from ..io.local.user_table import UserTable
 from ..io.outputs import atomic_folder, check_empty
 from ..io.protocol import Protocol
-from ..labels.labelling import Labelled, label_images, left_out, no_row_warnings
+from ..labels.labelling import Labelled, join_tables, label_images, left_out, no_row_warnings
 from ..labels.namesakes import shortest, with_several
 from ..labels.photos import list_folder, skipped_warnings
 from ..labels.table import Labelling, LabelTable, at_rows
@@ -26,7 +26,7 @@ def _is_agedb(photos: list[str], given: Labelling, layout: str | None) -> bool:
         return layout == agedb.NAME
     if given.person or given.depth or not agedb.fits(photos):
         return False
-    return not (given.table and UserTable(given.table, headers=[[PERSON]]).titled(PERSON))
+    return not any(UserTable(path, headers=[[PERSON]]).titled(PERSON) for path in given.tables)
 
 
 def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labelled:
@@ -40,17 +40,22 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
     for name in labelling.attributes:
         if (title := BANDS.sub("", name).lower()) in values:
             values[name] = labelling.classes(name, values.pop(title))
-    sources, warnings, table = dict.fromkeys(values, "each name"), list[Notice](), None
+    sources, warnings, tables = (
+        dict.fromkeys(values, "each name"),
+        list[Notice](),
+        list[LabelTable](),
+    )
     if lost := [photo for photo in photos if photo not in named]:
         warnings.append(left_out(lost, f"not named like {agedb.FORM}"))
     if labelling.table:
-        table = LabelTable(labelling, list(named), {"name": people}, optional=values)
-        if not table.attributes:
-            raise FairverifyError(f"{table.path} gives no column that you named. Leave it out.")
-        values |= table.values(table.join.rows)
-        sources |= dict.fromkeys(table.attributes, str(table.path))
-        unlabelled = at_rows(list(named), (table.join.rows < 0).nonzero()[0])
-        warnings += table.warnings + no_row_warnings(table, unlabelled, "image")
+        joined = join_tables(list(named), labelling, {"name": people}, optional=values)
+        if not joined.values:
+            raise FairverifyError(
+                f"{labelling.table} gives no column that you named. Leave it out."
+            )
+        values, sources, tables = values | joined.values, sources | joined.sources, [*joined.tables]
+        unlabelled = at_rows(list(named), (joined.rows < 0).nonzero()[0])
+        warnings += joined.warnings + no_row_warnings(joined, unlabelled, "image")
     if absent := [name for name in labelling.attributes if name not in values]:
         raise FairverifyError(
             f"AgeDB's names give {few_quoted(values)}, and not {absent[0]!r}. Give a table of "
@@ -60,12 +65,12 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
         text = "These names occur with both genders, and each counts as one person: "
         text += f"{few_quoted(twice)}. Their photos may be there twice."
         warnings.append(Notice("person-in-several-groups", text))
-    return Labelled(list(named), people, values, sources, None, warnings, table)
+    return Labelled(list(named), people, values, sources, None, warnings, tables)
 
 
 def import_folder(source: Path, given: Labelling, layout: str | None, out: Path) -> ImportedPhotos:
     check_empty(out)
-    listing = list_folder(source).without([given.table, out])
+    listing = list_folder(source).without([*given.tables, out])
     photos = list(listing.photos)
     is_agedb = _is_agedb(photos, given, layout)
     if not (is_agedb or (given.table and photos) or "/" in "".join(photos)):
@@ -80,14 +85,16 @@ def import_folder(source: Path, given: Labelling, layout: str | None, out: Path)
     else:
         labelled = label_images(photos, labelling)
         why = "no person's folder or row" if given.table else "in no person's folder"
-        told = f"{given.person or PERSON} of {given.table}"
+        told = " and ".join(
+            f"{given.person or PERSON} of {t.path}" for t in labelled.tables if t.people
+        )
         person = f"the folders at depth {labelled.depth}" if labelled.depth else told
-    key, layout = None, agedb.NAME if is_agedb else None
-    if table := labelled.table:
+    keys, layout, table = [], agedb.NAME if is_agedb else None, None
+    for table in labelled.tables:
         unused = len(table.unused)
         aside = f" ({count(unused, 'row')} of it matched nothing)" if unused else ""
-        key = f"{table.key} of {table.path}{aside}"
-    protocol = Protocol(tuple(labelling.by), tuple(given.given), names=table.names if table else {})
+        keys.append(f"{table.key} of {table.path}{aside}")
+    protocol = Protocol(tuple(labelling.by), tuple(given.given), names=labelled.names)
     more = [name for name in labelled.values if name not in protocol.attributes]
     people = shortest(labelled.people) if labelled.depth else labelled.people
     columns = (labelled.values[name] for name in (*protocol.attributes, *more))
@@ -103,5 +110,7 @@ def import_folder(source: Path, given: Labelling, layout: str | None, out: Path)
         protocol.protected,
         protocol.legitimate,
         Account.of(len(rows), listing.left_out + Counter({why: len(photos) - len(rows)}), "file"),
-        ReadAs(format=layout, person=person, key=key, attributes=labelled.sources),
+        ReadAs(
+            format=layout, person=person, key="; ".join(keys) or None, attributes=labelled.sources
+        ),
     )

@@ -1,16 +1,20 @@
 """Who is in each image, and its attributes: from a table of images or people, or from folders."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
-from ..io.annotations import PERSON
+from ..io.annotations import BANDS, PERSON, as_classes
+from ..io.columns import Column
+from ..io.ids import without_suffix
+from ..io.local.user_table import UserTable
 from ..metrics.arrays import Array
 from .image_ids import top_folder, unmatched
 from .namesakes import go_together, homes, joined_warnings, parted_warnings, with_several
-from .table import Labelling, LabelTable, advice, at_rows
+from .table import Labelling, LabelTable, NoKeyError, Ways, advice, at_rows, column_of
 
 # The most groups to a person's folder, on average. Few people are labelled in two ways, but
 # where no other folder could be the person, noisy labels are given the benefit of the doubt.
@@ -27,8 +31,16 @@ class Labelled:
     sources: dict[str, str]  # of each attribute
     depth: int | None  # of the people's folders. None: a column names the people
     warnings: list[Notice]
-    table: LabelTable | None = None
-    rows: Array = field(default_factory=lambda: np.empty(0, int))  # in the table, or -1
+    tables: Sequence[LabelTable] = ()
+    rows: Array = field(default_factory=lambda: np.empty(0, int))  # in a table. -1: one is lacking
+
+    @property
+    def table(self) -> LabelTable | None:
+        return self.tables[0] if self.tables else None
+
+    @property
+    def names(self) -> dict[str, dict[str, str]]:
+        return {name: codes for table in self.tables for name, codes in table.names.items()}
 
 
 def folders_at(ids: Sequence[str], depth: int) -> list[str]:
@@ -105,17 +117,77 @@ def _from_folders(ids: Sequence[str], labelling: Labelling) -> Labelled:
     return Labelled(ids, people, values, sources, depth, warnings)
 
 
-def person_depth(ids: Sequence[str], table: LabelTable) -> tuple[int, list[Notice]]:
+def _agreed(name: str, columns: Mapping[LabelTable, Column]) -> list[str]:
+    """Each image's value, from whichever of the tables give one."""
+    given = [at_rows(column.tolist(), table.join.rows) for table, column in columns.items()]
+    for image, cells in enumerate(zip(*given, strict=True) if len(given) > 1 else ()):
+        if len({"", *cells}) > 2:
+            places = (
+                f"{quote(cell)} on line {table.cells.lines[table.join.rows[image]]} of {table.path}"
+                for table, cell in zip(columns, cells, strict=True)
+                if cell
+            )
+            raise FairverifyError(f"{name} is {', but '.join(places)}. Make those rows agree.")
+    return list(map(max, zip(*given, strict=True)))
+
+
+def _column_of_people(tables: Collection[LabelTable]) -> list[str]:
+    return _agreed(PERSON, {table: table.people for table in tables if table.people})
+
+
+def join_tables(
+    ids: Sequence[str], labelling: Labelling, ways: Ways, optional: Collection[str] = ()
+) -> Labelled:
+    """Each on its own, so that it may add rows or columns. `optional` attributes may be absent."""
+    titles = {name: BANDS.sub("", name) for name in labelling.attributes}
+    needed = [name for name in titles if name not in optional]
+    headers = ([*titles.values()], [titles[name] for name in needed], [labelling.key or PERSON])
+    singles = [[title] for title in titles.values() if labelling.more]
+    files = [UserTable(path, headers=[*headers, *singles]) for path in labelling.tables]
+    for name in filter(None, [*needed, labelling.key, labelling.person]):
+        if not any(column_of(file, name) for file in files):
+            raise FairverifyError(
+                f"{files[0].path}: no column {name}. Check the names, or start the file with a "
+                f"header that has them. {files[0].preview()}"
+            )
+    naming = {}  # one table may name the people whom another describes
+    for file in files if labelling.more else ():
+        with suppress(NoKeyError):
+            if (table := LabelTable(file, labelling, ids, ways)).person not in (None, table.key):
+                naming[file] = table
+    ways = {PERSON: _column_of_people(naming.values()), **ways} if naming else ways
+    tables = [naming.get(file) or LabelTable(file, labelling, ids, ways) for file in files]
+    values, sources, rows = {}, {}, np.max([table.join.rows for table in tables], axis=0)
+    for name in titles:
+        if columns := {t: t.attributes[name] for t in tables if name in t.attributes}:
+            values[name], sources[name] = _agreed(name, columns), _paths(columns)
+            if len(columns) > 1:  # they may spell one value in two ways
+                named = {code for table in columns for code in table.names.get(name, ())}
+                flag = labelling.flag * (name in labelling.by)
+                try:
+                    as_classes(name, Column.coded(values[name]), flag, named)
+                except FairverifyError as problem:
+                    raise FairverifyError(f"{sources[name]}: {problem}") from None
+            rows = np.minimum(rows, np.max([table.join.rows for table in columns], axis=0))
+    warnings = [warning for table in tables for warning in table.warnings]
+    return Labelled(ids, _column_of_people(tables), values, sources, None, warnings, tables, rows)
+
+
+def _paths(tables: Collection[LabelTable]) -> str:
+    return " + ".join(str(table.path) for table in tables)
+
+
+def person_depth(joined: Labelled, table: LabelTable) -> tuple[int, list[Notice]]:
     """Rows of images do not show it. It is the first folder that varies, and is no attribute."""
     fix = f"Name the column of people with --person, or title it {PERSON}."
-    is_nested = np.array(["/" in name for name in ids])
-    if not (ids := [name for name in ids if "/" in name]):
+    nested = np.flatnonzero(["/" in name for name in joined.ids])
+    if not (ids := at_rows(joined.ids, nested)):
         raise FairverifyError(
             f"{table.path} has a row for each image, and no folder shows its person. {fix} The "
             f"columns are {few_quoted(table.file.names)}."
         )
-    values = table.values(table.join.rows[is_nested])
-    protected = [values[name] for name in table.labelling.by if name in values]
+    values = {name: at_rows(cells, nested) for name, cells in joined.values.items()}
+    protected = [values[name] for name in table.labelling.by]
     groups = ["/".join(group).strip("/") for group in zip([""] * len(ids), *protected, strict=True)]
     columns: list[Sequence[Hashable]] = [groups, *values.values(), [True] * len(ids)]
     last, deepest = min(name.count("/") for name in ids), max(ids, key=lambda n: n.count("/"))
@@ -149,10 +221,11 @@ def _joined_warnings(
     if not (spread := with_several((key, folder) for key, folder, _ in keyed)):
         return []
     above = {part for _, folder, _ in keyed for part in folder.split("/")[:-1]}
+    by = [table.attributes[name] for name in table.labelling.by if name in table.attributes]
     if table.person != table.key and (
         2 * len(spread) <= table.join.size
         or len({(key, name.removeprefix(folder)) for key, folder, name in keyed}) < len(keyed)
-        or any(above.intersection(table.attributes[n].words) - {""} for n in table.labelling.by)
+        or any(above.intersection(column.words) - {""} for column in by)
     ):
         fix = f" If they are one person, give both rows the same value in a column {PERSON}"
         fix += "." if table.person else f", or give {advice(table.file, '--person', table.key)}."
@@ -161,28 +234,31 @@ def _joined_warnings(
     return joined_warnings(spread, f"give {table.path} a row for each, with its path")
 
 
-def _person_folders(ids: Sequence[str], table: LabelTable) -> tuple[list[str], list[Notice]]:
+def _person_folders(ids: Sequence[str], tables: list[LabelTable]) -> tuple[list[str], list[Notice]]:
     """Each as its row names it, or else from the folder above all the images; and warnings."""
-    chosen = table.join
-    for rival in table.joins:
-        if not rival.by_image and 2 * rival.size > chosen.size and rival.contradicts(chosen):
+    folders, warnings = folders_at(ids, depth := tables[0].join.way), []
+    named = [at_rows(table.keys, table.join.rows) for table in tables]
+    for table, keys in zip(tables, named, strict=True):
+        chosen = table.join
+        rivals = (j for j in table.joins if 2 * j.size > chosen.size and j.contradicts(chosen))
+        if others := {join.way for join in (chosen, *rivals)} - {depth, None, PERSON}:
             raise FairverifyError(
-                f"{table.path}: its ids fit the folders at two depths. Give --person-depth "
-                f"{chosen.way} or --person-depth {rival.way}."
+                f"{_paths(tables)}: the ids fit the folders at two depths. Give --person-depth "
+                f"{depth} or --person-depth {min(others)}."
             )
-    folders, keys = folders_at(ids, chosen.way), at_rows(table.keys, chosen.rows)
-    top, warnings = top_folder(ids), _joined_warnings(ids, folders, keys, table)
+        warnings += _joined_warnings(ids, folders, keys, table)
+    top, keys = top_folder(ids), list(map(max, zip(*named, strict=True)))
     # Where the rows join folders, those with no row are joined alike.
-    start = -1 - max(key.count("/") for key in table.keys) if warnings else 0
+    start = -1 - max(key.count("/") for table in tables for key in table.keys) if warnings else 0
     return [
         key or "/".join(f"{folder}/".removeprefix(top).split("/")[:-1][start:])
         for key, folder in zip(keys, folders, strict=True)
     ], warnings
 
 
-def no_row_warnings(table: LabelTable, names: Collection[str], unit: str) -> list[Notice]:
+def no_row_warnings(joined: Labelled, names: Collection[str], unit: str) -> list[Notice]:
     effect = "counted as people" if unit == "folder" else "which are"
-    text = f"{table.path} has no row for {count(len(names), unit)}, {effect} in no group"
+    text = f"{_paths(joined.tables)} has no row for {count(len(names), unit)}, {effect} in no group"
     return [Notice("no-row", f"{text}: {few_quoted(names)}.")] * bool(names)
 
 
@@ -202,43 +278,48 @@ def label_images(
         return _from_folders(ids, labelling)
     depth, deepest = labelling.depth, max(name.count("/") for name in ids)
     depths = [depth] if depth else range(1, deepest + 1)
-    table = LabelTable(labelling, ids, {depth: folders_at(ids, depth) for depth in depths})
-    if "people" in table.protocol.unknown:
-        raise FairverifyError(
-            f"{table.path} comes from a list that does not say who is in each image, so two "
-            "strangers could be one person. Use `fairverify score`, on the listed pairs."
-        )
-    rows, by_image, warnings = table.join.rows, table.join.by_image, list[Notice]()
-    if by_image and depth and labelling.person:
+    joined = join_tables(ids, labelling, {at: folders_at(ids, at) for at in depths})
+    for table in joined.tables:
+        if "people" in table.protocol.unknown:
+            raise FairverifyError(
+                f"{table.path} comes from a list that does not say who is in each image, so two "
+                "strangers could be one person. Use `fairverify score`, on the listed pairs."
+            )
+    has_folders, warnings = any(table.join.way in depths for table in joined.tables), list[Notice]()
+    if depth and labelling.person and not has_folders:
         raise FairverifyError("--person and --person-depth both say who is in an image. Give one.")
-    told = None if by_image and depth else table.people
-    if not by_image:
-        depth, (folders, warnings) = table.join.way, _person_folders(ids, table)
+    is_told = joined.people and (has_folders or not depth)
+    if not (has_folders or is_told or depth):
+        depth, warnings = person_depth(joined, joined.tables[0])
+    added = {
+        without_suffix(path): table.keys[row]
+        for table in joined.tables
+        if adds_rows and table.join.by_image
+        for row, path in unmatched(ids, table.keys, table.join.rows.tolist()).items()
+    }
+    if len(paths := [*ids, *added]) > len(ids):
+        joined = join_tables(paths, labelling, {at: folders_at(paths, at) for at in depths})
+    if of_folders := [table for table in joined.tables if table.join.way in depths]:
+        depth, (folders, warnings) = of_folders[0].join.way, _person_folders(paths, of_folders)
     else:
-        if not (told or depth):
-            depth, warnings = person_depth(ids, table)
-        paths = list(ids)
-        if adds_rows:  # a row that has only a file's name shows no folder
-            added = unmatched(ids, table.keys, rows.tolist()).values()
-            paths += [name if name.count("/") >= (depth or 0) else "" for name in added]
-            ids, rows = [*ids, *at_rows(table.keys, table.unused)], np.append(rows, table.unused)
         folders = folders_at(paths, depth or 0)
-    values, unlabelled = table.values(rows), np.flatnonzero(rows < 0).tolist()
-    for image in unlabelled:
-        if ids[image] in need_rows:
+    ids, unlabelled = [*ids, *added.values()], np.flatnonzero(joined.rows < 0).tolist()
+    for image, path in enumerate(paths):  # a row that has only a file's name shows no folder
+        is_bare = path in added and path.count("/") < (depth or 0)
+        if is_bare or (path in need_rows and joined.rows[image] < 0):
             folders[image] = ""
-    if told:  # the slash keeps a folder with no row apart from any person of the column
-        named = zip(at_rows(told.tolist(), rows), folders, strict=True)
+    if is_told:  # the slash keeps a folder with no row apart from any person of the column
+        named = zip(joined.people, folders, strict=True)
         people = [person or (folder and f"{folder}/") for person, folder in named]
     else:
-        people, said = _people(folders, values, labelling)
+        people, said = _people(folders, joined.values, labelling)
         warnings += said
     if not any(people):
         raise FairverifyError(f"{quote(ids[0], 100)} is in no folder. Leave out --person-depth.")
     if lost := [image for image, person in zip(ids, people, strict=True) if not person]:
-        warnings.append(left_out(lost, f"{table.path} does not show who is in them"))
-    shown, unit = (ids, "image") if by_image else (folders, "folder")
+        warnings.append(left_out(lost, f"{_paths(joined.tables)} does not show who is in them"))
+    shown, unit = (folders, "folder") if of_folders else (ids, "image")
     ungrouped = dict.fromkeys(shown[image] for image in unlabelled if people[image])
-    warnings = table.warnings + warnings + no_row_warnings(table, ungrouped, unit)
-    sources = dict.fromkeys(values, str(table.path))
-    return Labelled(ids, people, values, sources, None if told else depth, warnings, table, rows)
+    warnings = joined.warnings + warnings + no_row_warnings(joined, ungrouped, unit)
+    depth = None if is_told else depth
+    return replace(joined, ids=ids, people=people, depth=depth, warnings=warnings)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -37,6 +37,7 @@ class Labelling:
     per: str | None = None  # what a row describes: "person" or "image"
     depth: int | None = None  # of the people's folders
     root: Path | None = None  # the folder that the images' ids start from, where that is known
+    more: Sequence[Path] = ()  # tables that add rows or columns to the first
     flag: str = ""  # the option that gave `by`. With none, a group may be a measurement
 
     def __post_init__(self) -> None:
@@ -48,6 +49,10 @@ class Labelling:
     @property
     def attributes(self) -> list[str]:
         return [*self.by, *self.given]
+
+    @property
+    def tables(self) -> list[Path]:
+        return [self.table, *self.more] if self.table else []
 
     def classes(self, name: str, values: Sequence[str]) -> list[str]:
         return as_classes(name, Column.coded(values), self.flag * (name in self.by), ()).tolist()
@@ -166,27 +171,23 @@ def at_rows(cells: Sequence[str], rows: Array) -> list[str]:
     return np.array([*cells, ""], object)[rows].tolist()
 
 
-class LabelTable:
-    """Joined to some images. The `optional` attributes may be absent."""
+def column_of(file: UserTable, attribute: str) -> str | None:
+    """A number is a position, unless it is a title, and not one of pandas' 0, 1, 2."""
+    title = attribute if file.has_title(attribute) else BANDS.sub("", attribute)
+    if title.isdecimal() and file.has_title(title) and not file.has_title("0"):
+        return file.names[file.titles.index(title)]
+    return file.find(title)
 
-    def __init__(
-        self, labelling: Labelling, ids: Sequence[str], ways: Ways, optional: Collection[str] = ()
-    ) -> None:
-        assert labelling.table
-        self.path, self.labelling = labelling.table, labelling
-        needed = [name for name in labelling.attributes if name not in optional]
-        wanted = (labelling.attributes, needed, [labelling.key or PERSON])
-        headers = ([BANDS.sub("", name) for name in names] for names in wanted)
-        self.file = file = UserTable(self.path, headers=headers)
-        columns = {name: column for name in labelling.attributes if (column := self._column(name))}
-        if absent := [name for name in needed if name not in columns]:
-            raise FairverifyError(
-                f"{self.path}: no column {', '.join(absent)}. Check the names, or start the file "
-                f"with a header that has them. {file.preview()}"
-            )
-        person = file.column(labelling.person) if labelling.person else file.titled(PERSON)
+
+class LabelTable:
+    """Joined to some images."""
+
+    def __init__(self, file: UserTable, labelling: Labelling, ids: Sequence[str], ways: Ways):
+        self.file, self.path, self.labelling = file, file.path, labelling
+        columns = {name: title for name in labelling.attributes if (title := column_of(file, name))}
+        person = file.find(labelling.person) if labelling.person else file.titled(PERSON)
         others = [name for name in file.names if name not in columns.values()]
-        if not (candidates := [file.column(labelling.key)] if labelling.key else others):
+        if not (candidates := [key] if (key := file.find(labelling.key or "")) else others):
             raise FairverifyError(f"{self.path}: no column says whom a row describes. Add one.")
         self.cells = cells = file.read({*candidates, *columns.values(), *filter(None, [person])})
         self.key, self.keys, self.joins = self._joins(candidates, ids, ways)
@@ -202,20 +203,17 @@ class LabelTable:
             codes = cells.category(title, known)
             self.attributes[name] = as_classes(name, codes, flag, known, cells)
         people = {person: cells.ids(person).whole_numbers()} if person else {}
+        if labelling.more and not (
+            self.person or any(any(c.words) for c in self.attributes.values())
+        ):
+            wanted = few_quoted(labelling.attributes)
+            raise FairverifyError(f"{self.path} gives none of {wanted}. Check it, or leave it out.")
         self.has_people, self.people = bool(person), people.get(self.person or "")
         self.warnings = stray_warnings(self.attributes | people, protocol, cells)
         self.warnings += twin_warnings(people, cells)
         if self.join.by_image:
             paths = below(labelling.root, ids) if labelling.root else ids
             self.warnings += top_warnings({str(self.path): self.keys, "the input": paths})
-
-    def _column(self, attribute: str) -> str | None:
-        """A number is a position, unless it is a title, and not one of pandas' 0, 1, 2."""
-        file = self.file
-        title = attribute if file.has_title(attribute) else BANDS.sub("", attribute)
-        if title.isdecimal() and file.has_title(title) and not file.has_title("0"):
-            return file.names[file.titles.index(title)]
-        return file.find(title)
 
     def _joins(
         self, candidates: list[str], ids: Sequence[str], ways: Ways
@@ -267,6 +265,3 @@ class LabelTable:
     def unused(self) -> Array:
         """The rows that describe none of the images."""
         return np.setdiff1d(np.arange(len(self.keys)), self.join.rows)
-
-    def values(self, rows: Array) -> dict[str, list[str]]:
-        return {name: at_rows(column.tolist(), rows) for name, column in self.attributes.items()}
