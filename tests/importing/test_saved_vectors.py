@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from known_pairs import PEOPLE, advice, imported, refused
+from known_pairs import PEOPLE, TABLE, advice, imported, refused, write
 
 import fairverify
 from fairverify.importing import vectors as importer
@@ -284,3 +284,24 @@ def test_load_points_to_the_command(form):
         fairverify.Embeddings.load(path := BARE[form](VECTORS))
     words = ["--train", path, "--annotations", "people.csv", "--out", "m.npz"]
     assert "import embeddings" in run_cli("mitigate", path, *words, status=1).stderr
+
+
+@pytest.mark.parametrize("form", ["hdf5", "torch", "safetensors", "parquet"])
+def test_the_other_commands_point_to_it(form):
+    path, reference = (
+        BARE[form](VECTORS),
+        imported("pairs", write("{a} {b} {l}"), *TABLE)["reference"],
+    )
+    for words, status in [
+        (["score", path, "--reference", reference], 1),
+        (["validate", path, "--template", put(Path("t.csv"), "TEMPLATE_ID\na\nb\n")], 1),
+        (["evaluate", path, "--labels", "people.csv", "--by", "sex"], 2),
+    ]:
+        assert "fairverify import embeddings" in run_cli(*words, status=status).stderr
+
+
+@pytest.mark.parametrize("save", [csv, parquet])
+def test_titles_that_are_numbers_in_another_order(save):
+    frame = FRAME.rename(columns=lambda title: title[1:])
+    second = save(frame[20:].sort_index(axis=1), f"b.{save.__name__}")
+    assert converted(csv(frame[:20]), second)[0] == IDS

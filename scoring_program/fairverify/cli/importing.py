@@ -89,19 +89,19 @@ def folder(source: Path, format: str | None, out: Path, **options: Any) -> None:
 
 @import_command.command()
 @click.argument("source", type=EXISTING, nargs=-1, required=True)
-@click.option("--ids", type=FILE, help="The images, in the order of the vectors: text or a .npy.")
+@click.option("--ids", type=FILE, help="The images or people, in the order of the vectors.")
 @click.option(
-    "--key", help="The column of ids, in --ids or else in SOURCE.  [default: the one that fits]"
+    "--key", help="The ids' column or array, in --ids or SOURCE.  [default: the one that fits]"
 )
-@click.option("--vector", help="The vector's columns as FIRST:LAST, or one of them, or its array.")
+@click.option("--vector", help="The vector's column or array, or FIRST:LAST, or ARRAY:FIRST:LAST.")
 @out_option("The .npz to write.")
 @force_option
 @json_option
 def embeddings(source: tuple[Path, ...], ids: Path | None, **options: Any) -> None:
     """An embeddings.npz from vectors that were saved in another way.
 
-    SOURCE is a .npy or .npz, a table with a row for each image, lines of a path and numbers, or a
-    folder with a .npy for each image. Several are joined end to end.
+    SOURCE is a .npy, .npz, .parquet, .h5, .safetensors or .pt, a table, lines of a path and
+    numbers, or a folder with a .npy for each image. Several are joined, tables by their titles.
     """
     present(import_vectors(source, ids, **options))
 

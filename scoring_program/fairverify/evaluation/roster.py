@@ -31,7 +31,7 @@ from ..scoring.submission import Submission
 from .entrants import Entrant, labelled_images
 
 _MOST_ABSENT = 0.2  # where more images have no vector, the ids are likelier to be at fault
-_TABLES = (".csv", ".tsv", ".txt", ".npy")
+_TABLES = (".csv", ".tsv", ".txt", ".npy", ".parquet", ".h5", ".hdf5")
 
 
 def _is_stored(system: str) -> bool:
@@ -63,7 +63,7 @@ def open_systems(systems: Sequence[str], has_photos: bool) -> dict[str, Embeddin
     if models and not has_photos:
         raise FairverifyError(
             f"{models[0]} is not an .npz of embeddings. If it is a model, give its photos with "
-            "--images."
+            f"--images. Does it hold vectors? {CONVERT}"
         )
     opened = (system if system in models else Embeddings.load(system) for system in systems)
     return dict(zip(system_names(systems), opened, strict=True))

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..io.columns import InputTable
-from ..io.embeddings import CONVERT, Embeddings
+from ..io.embeddings import CONVERT, SAVED_FORMS, Embeddings
 from ..io.headers import Layout, places_of
 from ..io.npz import holds_vectors
 from ..io.numbers import is_decimal
@@ -220,11 +220,11 @@ def read_predictions(
         return _from_vectors(submission, template)
     if isinstance(submission, str | os.PathLike):
         try:
-            return _from_file(Path(submission), template, name, vectors_only)
+            return _from_file(path := Path(submission), template, name, vectors_only)
         except SubmissionError:
-            if not holds_vectors(Path(submission)):
+            if path.suffix.lower() not in SAVED_FORMS and not holds_vectors(path):
                 raise
-        raise SubmissionError(f"{name or submission}: it holds vectors. {CONVERT}")
+        raise SubmissionError(f"{name or path}: it is no CSV of scores. Is it vectors? {CONVERT}")
     if not (hasattr(submission, "iloc") and hasattr(submission, "columns")):
         raise TypeError(
             "A submission is a path, a DataFrame or fairverify.Embeddings(ids, vectors), not "

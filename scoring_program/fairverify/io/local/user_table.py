@@ -72,7 +72,7 @@ def _is_numbering(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """pandas titles the columns that have no name 0, 1 and so on."""
     places = [at for at, cell in enumerate(cells) if is_decimal(cell)]
     under = [row[at] for row in below for at in places if at < len(row)]
-    if not under or [cells[at] for at in places] != list(map(str, range(len(places)))):
+    if not under or {cells[at] for at in places} != set(map(str, range(len(places)))):
         return False
     if len(places) < sum(map(bool, cells)):  # 0 and 1 alone may be a score and a label
         return len(places) > 2 and not all(map(str.isdigit, under))
