@@ -26,7 +26,9 @@ class Faces:
         self.vectors = self.rng.normal(size=(200, 64))[person] + spread * self.noise(len(person))
         names = [f"p{number:03}" for number in person]
         ids = [f"{name}/{row % 6}" for row, name in enumerate(names)]
-        self.table = pd.DataFrame({"SUBJECT_ID": names, "group": np.where(person % 2, "B", "A")}, ids)
+        self.table = pd.DataFrame(
+            {"SUBJECT_ID": names, "group": np.where(person % 2, "B", "A")}, ids
+        )
 
     def noise(self, rows):
         return self.rng.normal(size=(rows, 64))
@@ -34,7 +36,9 @@ class Faces:
     def add(self, rows, noise=0.0, **labels):
         added = self.table.iloc[rows].assign(**labels)
         added.index += [f"_{len(self.table) + n}" for n in range(len(added))]
-        self.vectors = np.vstack([self.vectors, self.vectors[rows] + noise * self.noise(len(added))])
+        self.vectors = np.vstack(
+            [self.vectors, self.vectors[rows] + noise * self.noise(len(added))]
+        )
         self.table = pd.concat([self.table, added])
         return self
 
@@ -63,7 +67,9 @@ def figures(study):
 
 
 def suspects(study):
-    return [(row["kind"], row["people"], row["images"], row["decisive"]) for row in study["suspects"]]
+    return [
+        (row["kind"], row["people"], row["images"], row["decisive"]) for row in study["suspects"]
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -178,7 +184,11 @@ def test_a_ruling_that_fits_nothing_is_refused(ruling, words):
 def test_a_misfiled_photo_names_whom_it_looks_like():
     faces = Faces()
     faces.table.loc["p002/0", "SUBJECT_ID"] = "p004"
-    assert suspects(faces.evaluated().to_dict())[0][:3] == ("wrong_person", ["p004", "p002"], ["p002/0"])
+    assert suspects(faces.evaluated().to_dict())[0][:3] == (
+        "wrong_person",
+        ["p004", "p002"],
+        ["p002/0"],
+    )
 
 
 def test_a_placeholder_under_many_people():
@@ -241,7 +251,11 @@ def test_a_person_in_two_groups_loses_no_pair_unseen():
     point = study["systems"][0]["points"][-1]
     lost = point["false_non_matches"] - sum(row["false_non_matches"] for row in point["groups"])
     (said,) = (text for text in result.warnings if text.code == "pairs-in-no-group")
-    assert lost and "13 mated pairs" in said and f"{lost} of the {point['false_non_matches']:,}" in said
+    assert (
+        lost
+        and "13 mated pairs" in said
+        and f"{lost} of the {point['false_non_matches']:,}" in said
+    )
     rest = faces.evaluated("set,,p000,group,A,\nkeep,,p002,group,A,").to_dict()
     assert not rest["suspects"] and rest["groups"][1]["images"] == 602
 

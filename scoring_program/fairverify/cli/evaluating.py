@@ -1,11 +1,14 @@
 """`fairverify evaluate`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ..evaluation.entrants import METRICS
 from ..evaluation.from_files import evaluate_files
+from ..io.outputs import check_outputs
+from ..io.terminal import note
 from ..labels.table import Labelling
 from .common import columns_option, person_option, seed_option, table_options, take
 from .gates import reads_target, require_option
@@ -53,7 +56,9 @@ from .output import Output, details_option, force_option, json_option, paper_opt
 @seed_option
 @force_option
 @json_option
-def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) -> None:
+def evaluate_command(
+    person_depth: int | None, no_photos: bool, suspects: Path | None, **options: Any
+) -> None:
     """Measure each SYSTEM's errors by group, on every pair of images, and choose among them.
 
     A SYSTEM is an embeddings .npz, or a model as `embed` takes it. --detector and the options
@@ -66,4 +71,9 @@ def evaluate_command(person_depth: int | None, no_photos: bool, **options: Any) 
     shows_photos = bool(output.report) and not no_photos
     at_point = ["points", "identification", "changes", "regressions"]  # which a threshold would set
     options["is_gated"] = reads_target(output.require, *at_point * (options["threshold"] is None))
-    output.present(evaluate_files(labelling, output.report, shows_photos, **options))
+    check_outputs([output.report], [output.paper, suspects], output.force)
+    evaluation = evaluate_files(labelling, output.report, shows_photos, **options)
+    if suspects:
+        evaluation.write_suspects(suspects)
+        note(f"Wrote {suspects / 'suspects.html'} and {suspects / 'corrections.csv'}")
+    output.present(evaluation)

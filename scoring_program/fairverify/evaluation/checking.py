@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
-import numpy as np
-
 from ..errors import Notice, count, few_quoted
 from ..io.annotations import Annotations
 from ..io.columns import Column
@@ -72,16 +70,14 @@ def checked_study(
     copies = labels.withdraw_copies([entrant.fingerprints() for entrant in entrants.values()])
     images, rows = labels.result()
     # As if those who have no image left had never been there.
-    images = replace(
-        images, subjects=Column(np.arange(len(rows)), images.subjects.tolist()).merged().sorted()
-    )
+    images = replace(images, subjects=Column.coded(images.subjects.tolist()))
     plan, entrants = plan_for(images), {name: one.only(rows) for name, one in entrants.items()}
     labelled, swept = study(images, plan, entrants, sweep, seed)
     text = f"{count(len(copies), 'exact copy', 'exact copies')} left out, so that each photo counts"
     labelled.warnings.extend(
         [Notice("exact-copies", f"{text} once: {few_quoted(copies)}.")] * bool(copies)
     )
-    if not (suspects := find_suspects(images, list(swept.values()), labels.rulings)):
+    if not (suspects := find_suspects(images, list(swept.values()), labels)):
         return Checked(labelled, None, [], [], False, copies, labels.rulings)
 
     def without(some: list[Suspect]) -> Study:

@@ -65,7 +65,13 @@ def evaluate_files(
     models = {name: system for name, system in named.items() if isinstance(system, str)}
     if images:
         tables = labelling.tables  # the command's other files may lie among the photos
-        ours = [*tables, *(t.with_name(PROTOCOL) for t in tables), report, *map(Path, systems)]
+        ours = [
+            *tables,
+            *(t.with_name(PROTOCOL) for t in tables),
+            report,
+            corrections,
+            *map(Path, systems),
+        ]
         listing = list_folder(images).without(ours)
         skipped = dict.fromkeys(listing.skipped)
         photos = PhotoSet(images, listing.by_id(), {}, None, skipped, listing)

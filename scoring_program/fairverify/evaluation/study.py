@@ -222,6 +222,7 @@ class _Bench:
             embedding=provenance,
         )
         warnings += plan.point_warnings(points) + _failure_warnings(system.failures)
+        warnings += _ungrouped_warnings(pairs, points[plan.main].false_non_matches)
         return _Outcome(
             system,
             merits,
@@ -250,6 +251,18 @@ def _failure_warnings(failures: Failures) -> list[Notice]:
     if most and most.rate >= _MANY_FAILURES:
         text += f" They include {most.rate:.0%} of the images of {quote(most.group)}."
     return [Notice("failures-to-acquire", text)] if failures.images else []
+
+
+def _ungrouped_warnings(pairs: EveryPair, rejected: int) -> list[Notice]:
+    first, second = (pairs.population.group[end] for end in pairs.mated[:2])
+    is_across = (first != second) & (np.minimum(first, second) >= 0)
+    people = len(np.unique(pairs.population.person[pairs.mated.first[is_across]]))
+    text = (
+        f"Two groups share {count(people, 'person', 'people')}. So {is_across.sum():,} mated "
+        f"pairs, with {is_across[:rejected].sum():,} of the {rejected:,} false non-matches, count "
+        "overall and in neither group."
+    )
+    return [Notice("pairs-in-no-group", text)] * bool(people)
 
 
 def study(

@@ -33,7 +33,7 @@ def require_one_index(**arguments: Any) -> None:
     for name in indexed[1:]:
         if not arguments[name].index.equals(arguments[first := indexed[0]].index):
             raise FairverifyError(
-                f"The indexes of {first} and {name} differ. Put both in the vectors' order, as by "
+                f"The indexes of {first} and {name} differ. Put both in the right order, as by "
                 f"{name}.loc[{first}.index]. If they are in it, give both .reset_index(drop=True)."
             )
 

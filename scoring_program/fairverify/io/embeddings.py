@@ -13,6 +13,7 @@ from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..metrics.arrays import Array, from_tensor
 from ..metrics.cosines import pool_by_media, pooled
 from ..metrics.matcher import Matcher
+from .columns import require_one_index
 from .ids import best_match, strict_matches, without_suffix
 from .npz import HOW_TO_SAVE, array_bytes, holds_vectors, read_about, read_vector_arrays
 from .outputs import PathLike, atomic_file
@@ -76,6 +77,7 @@ class Embeddings:
     copy: InitVar[bool] = True
 
     def __post_init__(self, copy: bool) -> None:
+        require_one_index(ids=self.ids, vectors=self.vectors, offsets=self.offsets)
         if (ids := id_texts(self.ids)) is None:
             kind = getattr(self.ids, "dtype", f"a {type(self.ids).__name__}")
             shape = f" of shape {self.ids.shape}" if hasattr(self.ids, "shape") else ""

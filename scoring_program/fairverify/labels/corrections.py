@@ -43,12 +43,6 @@ class LabelCorrection:
         reason = f"May be a copy of {original}. Write withdraw or keep."
         return cls("", "withdraw", image, reason=reason)
 
-    @property
-    def subject(self) -> frozenset[str]:
-        """What it rules on: an image, two people in either order, or someone's attribute."""
-        other = self.attribute.lower() or self.value * (not self.image)
-        return frozenset((self.image, self.person, other))
-
     def refuse(self, problem: str) -> NoReturn:
         raise FairverifyError(f"{self.where}: {problem} Nothing was changed.")
 

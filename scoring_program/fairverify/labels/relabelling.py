@@ -72,14 +72,15 @@ class Relabelling:
         self.frame.loc[rows, name] = value
         return changes
 
+    def _host(self, correction: LabelCorrection) -> str:
+        return self.person(correction.value) or correction.refuse(
+            f"{self.name} has no person {quote(correction.value)}. Give a SUBJECT_ID that it has, "
+            "or for a move, new. Images can go only to a person of the same split."
+        )
+
     def _give(self, correction: LabelCorrection, rows: Array, new_person: str) -> bool:
         is_new = correction.action == "move" and correction.value.lower() == "new"
-        person = new_person if is_new else self.person(correction.value)
-        if person is None:
-            correction.refuse(
-                f"{self.name} has no person {quote(correction.value)}. Give a SUBJECT_ID that it "
-                "has, or for a move, new. Images can go only to a person of the same split."
-            )
+        person = new_person if is_new else self._host(correction)
         (old,) = set(self.frame.SUBJECT_ID[rows])
         if old == person or (is_new and (old == self.frame.SUBJECT_ID).sum() == 1):
             return False
@@ -93,8 +94,16 @@ class Relabelling:
             return np.asarray(self.frame.index == self.image(correction.image))
         return np.asarray(self.person(correction.person) == self.frame.SUBJECT_ID)
 
+    def subject(self, ruling: LabelCorrection) -> frozenset[str | None]:
+        """What it is about, as things stand: an image, two people, or someone's attribute."""
+        if ruling.image:
+            return frozenset([self.image(ruling.image)])
+        other = self._attribute(ruling)[0] if ruling.attribute else self._host(ruling)
+        return frozenset([self.person(ruling.person), other])
+
     def apply(self, correction: LabelCorrection, new_person: str) -> None:
         if correction.action == "keep":
+            self.subject(correction)  # it must name what there is
             return
         if correction.action == "withdraw":
             changes = (image := str(self.image(correction.image))) not in self.withdrawn

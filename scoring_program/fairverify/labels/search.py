@@ -17,6 +17,7 @@ from ..metrics.sweep.every_pair import EveryPair
 from .corrections import LabelCorrection
 from .evidence import UNLIKE, Evidence, with_partners
 from .panel import Panel, distances
+from .relabelling import Relabelling
 
 Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
 
@@ -92,7 +93,7 @@ class _Search:
         ids, weight = [self.ids[n] for n in images], pairs / self.sizes[images[0]]
         return Suspect(kind, people, ids, self.groups[images[0]] or None, remedy, photos, weight)
 
-    def wrong_labels(self, judged: set[str]) -> Iterator[Suspect]:
+    def wrong_labels(self, judged: set[str | None]) -> Iterator[Suspect]:
         population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
         labels = population.group[photos.index], population.person[photos.index]
         is_wrong = (photos.excess > _EXCESS) & self._stands_out(photos.excess.to_numpy(), *labels)
@@ -145,10 +146,11 @@ class _Search:
 
 
 def find_suspects(
-    images: Annotations, systems: Sequence[EveryPair], rulings: Sequence[LabelCorrection]
+    images: Annotations, systems: Sequence[EveryPair], labels: Relabelling
 ) -> list[Suspect]:
-    """Those that have no ruling. The wrong names with most at stake come first."""
-    search, judged = _Search(images, systems), {ruling.subject for ruling in rulings}
-    wrong = search.wrong_labels({ruling.image for ruling in rulings})
+    """Those that have no ruling in `labels`. The wrong names with most at stake come first."""
+    kept = [ruling for ruling in labels.rulings if ruling.action in ("keep", "move")]
+    search, judged = _Search(images, systems), set(map(labels.subject, kept))
+    wrong = search.wrong_labels({labels.image(ruling.image) for ruling in kept})
     every = *sorted(wrong, key=lambda one: -one.weight), *search.two_groups(), *search.copies()
-    return [suspect for suspect in every if suspect.remedy.subject not in judged]
+    return [s for s in every if not judged or labels.subject(s.remedy) not in judged]

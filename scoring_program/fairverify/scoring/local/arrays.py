@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...errors import FairverifyError, FaultyReferenceError, SubmissionError
+from ...io.columns import require_one_index
 from ...io.signature import array_signature
 from ...metrics.arrays import Array, from_tensor
 from ...metrics.design import Design
@@ -32,6 +33,7 @@ def check_arrays(
     labels: ArrayLike, scores: ArrayLike, groups: Any, strata: Any, min_cell: int
 ) -> tuple[Design, Array, str]:
     """The pairs' design, their scores, and the signature."""
+    require_one_index(labels=labels, scores=scores, groups=groups, strata=strata)
     truth = np.asarray(from_tensor(labels))
     if truth.ndim != 1 or truth.dtype.kind in "US" or not np.isin(truth, (0, 1)).all():
         raise FaultyReferenceError("labels must be one column of 0 and 1, or of booleans.")
