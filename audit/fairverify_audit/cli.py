@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import option_group, out_option, seed_option, take
+from fairverify.cli.common import option_group, out_option, seed_option, take, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
 from fairverify.cli.model_options import (
     DETECTORS,
@@ -19,7 +19,7 @@ from fairverify.cli.output import Output, force_option, json_option, present
 from fairverify.io.paths import Kit
 
 from .report.aggregate import score_audits
-from .scoring.config import AuditOptions, ClassifierRecipe, Config
+from .scoring.config import SCALES, AuditOptions, ClassifierRecipe, Config
 
 
 @click.group("audit")
@@ -71,26 +71,18 @@ def train(data: Path, out: Path, device: str, precision: str, **recipe: Any) -> 
     present(training.train(ClassifierRecipe(**recipe), data, out, device, precision))
 
 
-limits_option = click.option(
-    "--limits", type=click.Choice(["theoretical", "practical"]), default="theoretical"
+_reporting_options = option_group(
+    click.option("--limits", type=click.Choice(SCALES), default="theoretical"),
+    click.option("--config", type=FILE, help="YAML or JSON with limits, weights and budgets."),
+    click.option("--examples/--no-examples", default=True, help="Show faces in the report."),
 )
-config_option = click.option(
-    "--config", type=FILE, help="YAML or JSON with limits, weights and budgets."
-)
-examples_option = click.option(
-    "--examples/--no-examples", default=True, help="Show faces in the report."
-)
-
-
 _measuring_options = option_group(
     click.option("--quick", is_flag=True, help="Fewer images and smaller attacks."),
     click.option(
         "--skip", multiple=True, help="A metric or a dimension to leave out. May be repeated."
     ),
     click.option("--name", help="What to call the model in reports."),
-    limits_option,
-    config_option,
-    examples_option,
+    _reporting_options,
     seed_option,
     device_option,
     json_option,
@@ -155,11 +147,9 @@ def verifier(model: str, kit: Path, **options: Any) -> None:
 
 @audit_command.command()
 @click.argument("audits", type=EXISTING, nargs=-1, required=True)
-@limits_option
-@config_option
+@_reporting_options
 @click.option("--report", type=NEW, help="Also write an HTML report.")
 @click.option("--csv", type=NEW, help="Also write a CSV.")
-@examples_option
 @force_option
 @json_option
 def aggregate(
@@ -167,6 +157,7 @@ def aggregate(
 ) -> None:
     """Score stored AUDITS again, side by side, without running a model."""
     output = take(Output, options, files=[csv])
+    unused_if(not output.report, "--examples", "without --report")
     scores = score_audits(audits, Config.load(config, limits), **options)
     if csv:
         scores.write_csv(csv, force=output.force)

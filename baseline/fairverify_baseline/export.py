@@ -117,8 +117,6 @@ def export_onnx(model: Embedder, out: Path, force: bool) -> None:
 def export(model: Path, out: Path, embed: bool, correction: Path | None, force: bool) -> Export:
     if out.suffix.lower() != ".onnx":
         _export_entry(model, out, embed, correction)
-    elif embed or correction:
-        raise FairverifyError("An ONNX file holds the network alone. Give --out a folder.")
     else:
         export_onnx(Embedder.load(model), out, force)
     return Export(out)

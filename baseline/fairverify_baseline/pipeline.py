@@ -129,12 +129,6 @@ def train(
     kit: Kit, recipe: Recipe, told: InputOptions, out: Path, device: Device, rank: int = 0
 ) -> Training | None:
     """`told` is about the teacher. Only rank 0 gets a result."""
-    if not recipe.teacher and (told.given or recipe.extra_images):
-        raise FairverifyError("--mean, --std, --bgr and --extra-images are for a --teacher.")
-    if recipe.teacher and recipe.loss not in ("", "contrastive"):
-        raise FairverifyError(
-            "With --teacher, the loss is the cosine to its vectors. Leave out --loss."
-        )
     images, dev = _people(kit)
     if rank:  # rank 0 fills the caches first
         gathered(None)
@@ -146,6 +140,8 @@ def train(
     # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
     has_margin = file and backbone in dict(EDGEFACE.values())
     recipe = replace(recipe, loss=recipe.loss or ("arcface" if has_margin else "contrastive"))
+    if recipe.loss in MARGIN_LOSSES and recipe.mining != Recipe.mining:
+        raise FairverifyError(f"--mining does nothing with the loss {recipe.loss}. Give another.")
     warnings: list[Notice] = []
     if teacher:
         note("The teacher is " + describe_input(teacher.file, teacher.fed, teacher.assumed))

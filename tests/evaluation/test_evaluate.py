@@ -165,7 +165,7 @@ def test_the_photos_in_which_embed_found_no_face_have_failed():
 
 def test_score_refuses_several_targets():
     done = run_cli("score", SAMPLE, "--reference", DEV, "--fmr", 0.01, "--fmr", 0.1, status=2)
-    assert "`fairverify evaluate` takes several" in done.stderr
+    assert "Give --fmr once" in done.stderr
 
 
 @pytest.mark.parametrize("others", [[], ["theirs.npz"]])
@@ -179,7 +179,7 @@ def test_the_page_and_the_paper(others, given, tmp_path, browse):
     assert page.locator("h1 + .finding + figure").count() == 1
     assert "Worst-group FNMR" in " ".join(compiled(tmp_path / "paper").split())
     rates = pd.read_csv(tmp_path / "paper/error_rates.csv")
-    assert rates.group[0] == f"'={MARKUP}"
+    assert rates.group[0] == f"' ={MARKUP}"
     assert rates.fmr[0] == pytest.approx(report["systems"][0]["points"][0]["groups"][0]["fmr"])
     assert "--force" in run_cli(*given, "--report", "r.html", status=2).stderr
 

@@ -83,3 +83,10 @@ def test_aligned_crops_are_not_resampled(photo_shape, model_shape, expected, tmp
     photo = RNG.integers(0, 256, (*photo_shape, 3), np.uint8)
     given = given_pixels(model, photo, tmp_path, detector="none", mean=0, std=1)
     assert grey_levels_apart(given, expected(photo)) < 1e-3
+
+
+def test_a_grey_model_has_no_order_of_colours(tmp_path):
+    flattener(model := tmp_path / "grey.onnx", [1, 1, 112, 112])
+    Image.new("RGB", (112, 112)).save(tmp_path / "a.png")
+    with pytest.raises(fairverify.FairverifyError, match="Leave out --bgr"):
+        fairverify.embed(model, tmp_path, detector="none", bgr=True)

@@ -174,7 +174,7 @@ def test_names_stay_text(tmp_path, browse):
         "--report",
         tmp_path / "r.html",
     )
-    assert "'=1+1" in set(pd.read_csv(tmp_path / "r.csv").team)
+    assert "' =1+1" in set(pd.read_csv(tmp_path / "r.csv").team)
     page = browse(tmp_path / "r.html")
     assert MARKUP.replace("/", "") in page.inner_text("table")
     assert page.locator("img").count() == 1

@@ -18,6 +18,7 @@ _OVERLOOKED = [
 _REVERSAL = ["choice.reversal", "choice.reversal.group", "choice.reversal.best"]
 
 NAMES = {"fairverify.compare": "`fairverify.compare`", "(compare)": "`fairverify.compare`"}
+REPEATS = dict.fromkeys([("score", "--fmr"), ("compare", "--fmr")], "an option twice")
 KEYS = {
     "score --details": {"every_group[].overlooked": _LEFT_OUT},
     "evaluate": dict.fromkeys(_OVERLOOKED + _REVERSAL, _LEFT_OUT),

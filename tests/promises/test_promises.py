@@ -63,7 +63,7 @@ def test_python_names_and_signatures(tmp_path):
 
 def test_all_that_was_retired_has_an_upgrade_step():
     steps = (ROOT / "CHANGELOG.md").read_text()
-    for dropped in (retired.NAMES, *retired.KEYS.values()):
+    for dropped in (retired.NAMES, retired.REPEATS, *retired.KEYS.values()):
         assert [words for words in dropped.values() if words not in steps] == []
 
 
@@ -80,7 +80,8 @@ def test_commands_and_options():
             now, choices = today[name], then.get("choices", [])
             assert set(choices) <= set(now.get("choices", choices)), (command, name)
             assert now.get("flag") == then.get("flag"), (command, name)
-            for key in {"default", "repeats"} & set(then):
+            kept = {"default"} if (command, name) in retired.REPEATS else {"default", "repeats"}
+            for key in kept & set(then):
                 assert now.get(key) == then[key], (command, name)
 
 

@@ -68,7 +68,7 @@ def test_each_medium_shows_its_share_of_one_list(tmp_path):
     result.write_paper(tmp_path / "paper")
     files = {path.name: path for path in (tmp_path / "paper").iterdir()}
     assert set(files) == {"paper.tex", "rates.tex", "line.pdf", "digits.csv", "warnings.csv"}
-    assert files["digits.csv"].read_text() == "group,rate\n'=a,0.0512\n"
+    assert files["digits.csv"].read_text() == "group,rate\n' =a,0.0512\n"
     assert "Who is worse off? (rates) Read warnings.csv" in files["paper.tex"].read_text()
 
 

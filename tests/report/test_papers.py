@@ -122,7 +122,7 @@ def test_a_paper_compiles_and_keeps_names_as_text(systems, tmp_path):
     names = (w for name in (AWKWARD, "=1+1", "poor") for w in ("--name", name))
     printed = run_json("compare", *systems, "--reference", DEV, "--paper", tmp_path / "p", *names)
     table = pd.read_csv(tmp_path / "p/systems.csv", dtype=str)
-    assert table.system.tolist() == [AWKWARD, "'=1+1", "poor"]
+    assert table.system.tolist() == [AWKWARD, "' =1+1", "poor"]
     assert list(map(float, table.accuracy)) == [system["accuracy"] for system in printed["systems"]]
     run_cli("score", systems[0], "--reference", DEV, "--paper", tmp_path / "p", status=2)
     text = compiled(tmp_path / "p")

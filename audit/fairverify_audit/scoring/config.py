@@ -14,6 +14,7 @@ from fairverify.io.outputs import PathLike
 
 from .catalogue import DIMENSIONS, METRICS
 
+SCALES = ("theoretical", "practical")
 _PARTS = ("limits", "weights", "budgets")
 Count = Annotated[int, Field(strict=True, gt=0)]
 Distance = Annotated[float, Field(strict=True, gt=0, lt=1e300)]
@@ -108,7 +109,7 @@ class Config:
 
     @classmethod
     def load(cls, path: PathLike | None, scale: str) -> "Config":
-        if scale not in ("theoretical", "practical"):
+        if scale not in SCALES:
             raise FairverifyError("limits must be 'theoretical' or 'practical'.")
         given = read_yaml(Path(path)) if path else {}
         check_format(given, path)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from fairverify.cli.common import Decorator, option_group, out_option, seed_option
+from fairverify.cli.common import Decorator, option_group, out_option, seed_option, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
 from fairverify.cli.model_options import (
     SIZE,
@@ -102,6 +102,10 @@ def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> 
     from .. import pipeline
     from ..runtime.devices import Device, processes
 
+    unused_if(not options["teacher"], "--mean --std --bgr --extra-images", "without --teacher")
+    unused_if(options["teacher"], "--loss --mining", "with --teacher, whose vectors are the target")
+    learning = "--batch-size --loss --mining --lr --freeze --validate-every"
+    unused_if(not options["steps"], learning, "with --steps 0")
     if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
         options["loss"] = ""
     told = take_preprocessing(options)
@@ -127,6 +131,8 @@ def crop(size: int, zoom: float, detector: str, **options: Any) -> None:
     """Detect and align the face in each of IMAGES. OUT/index.csv names each image's crop."""
     from .. import pipeline
 
+    unused_if(detector == "none", "--zoom", "with --detector none, which crops no face")
+    unused_if(detector != "mtcnn", "--device", "with any --detector but mtcnn")
     framing = Framing(size, zoom, DetectorChoice.of(detector))
     present(pipeline.crop(framing=framing, **options))
 
@@ -169,6 +175,7 @@ def run(kit: Path, out: Path | None, keep_baseline: bool, force: bool, **options
     """Crop, train, predict, and write the baseline.json of KIT's phases and reserve."""
     from .. import pipeline
 
+    unused_if(keep_baseline, "--force", "with --keep-baseline")
     files = Kit(kit)
     out = out or files.baseline_run
     pipeline.check_bars(files, out, force or keep_baseline)
@@ -188,4 +195,7 @@ def export(**options: Any) -> None:
     """Write MODEL, with its code, as an entry for `verify` and `run`; or as ONNX, for `embed`."""
     from ..export import export
 
+    is_onnx = options["out"].suffix.lower() == ".onnx"
+    unused_if(is_onnx, "--embed --correction", "for an ONNX file, which holds the network alone")
+    unused_if(not is_onnx, "--force", "for an entry, which needs a new folder")
     present(export(**options))

@@ -75,6 +75,8 @@ class Learner:
     ) -> None:
         self.model, self.recipe, self.objective, self.device = model, recipe, objective, device
         stages = [name for n in range(recipe.freeze) for name in (f"layer{n + 1}.", f"stages.{n}.")]
+        if stages and not any(key.startswith(tuple(stages)) for key in model.backbone.state_dict()):
+            raise FairverifyError("This backbone has no ResNet's stages. Leave out --freeze.")
         frozen = (*_STEM, *stages) if stages else ()
         for name, parameter in model.backbone.named_parameters():
             parameter.requires_grad_(not name.startswith(frozen))

@@ -15,6 +15,7 @@ from fairverify.io.annotations import Annotations
 from fairverify.io.ids import IdIndex
 from fairverify.io.rules import PhaseRules
 from fairverify.io.template import Template
+from fairverify.io.text import spreadsheet_text
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import PerSide
 from fairverify.stats.influence import thin_groups
@@ -118,4 +119,4 @@ def phase_warnings(phase: str, reference: Reference, probes: dict[str, LeakProbe
 def image_list(ids: Iterable[str]) -> str:
     """A table of TEMPLATE_ID. It is sorted, since the order of images can follow their people."""
     names = pd.Series(sorted(ids, key=lambda name: (len(name), name)), name="TEMPLATE_ID")
-    return names.to_csv(index=False, lineterminator="\n")
+    return names.map(spreadsheet_text).to_csv(index=False, lineterminator="\n")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairverify import Reference
-from fairverify.errors import FairverifyError, FaultyReferenceError, Notice, few_quoted
+from fairverify.errors import FaultyReferenceError, Notice, few_quoted
 from fairverify.io.rules import WORST_GROUP, PhaseRules
 from fairverify.metrics.ranked import FEWEST_FALSE_MATCHES, USUAL_FMR, can_show, rank_listed
 from fairverify.metrics.scores import Measurement
@@ -72,8 +72,3 @@ def with_target(
         )
         warnings.append(Notice("target-loosened", text))
     return replace(rules, fmr=fmr), warnings
-
-
-def check_target(rule: str | None, fmr: float | None) -> None:
-    if fmr and rule != WORST_GROUP:
-        raise FairverifyError("--fmr is the target of --rule worst-group. Add that.")

@@ -7,17 +7,16 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import out_option, take
+from fairverify.cli.common import out_option, take, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, PAIRS, RATE, Number
 from fairverify.cli.output import Output, json_option, present
-from fairverify.io.paths import Kit
+from fairverify.io.paths import BASELINE, Kit
 from fairverify.io.protocol import Protocol
-from fairverify.io.rules import CHOICES, PhaseRules
+from fairverify.io.rules import CHOICES, WORST_GROUP, PhaseRules
 
 from ..amending.amending import amend
 from ..building.checking import check_reference
 from ..building.kit import KitSettings, build_kit
-from ..building.target import check_target
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
@@ -106,11 +105,10 @@ def build_command(
     """Make a kit from ANNOTATIONS, a table of TEMPLATE_ID, SUBJECT_ID and attributes."""
     levelling = "allowed" if options.pop("allow_levelling") else "barred"
     rules = take(PhaseRules, options, levelling=levelling)
-    check_target(rules.rule, rules.fmr)
+    unused_if(rules.rule != WORST_GROUP, "--fmr", "without --rule worst-group")
     first_day = (options.pop("start") or datetime.now(UTC)).date()
     settings = KitSettings(start=first_day, test=rules, **options)
-    if settings.keep_sizes and not images:
-        raise click.UsageError("--keep-sizes is about the photos. Add --images.")
+    unused_if(not images, "--keep-sizes", "without --images")
     columns = Protocol.load(protocol) if protocol else Protocol.beside(annotations)
     present(build_kit(annotations, columns, images, out, settings))
 
@@ -119,12 +117,11 @@ def build_command(
 @click.argument("reference", type=FOLDER)
 @click.option("--strata", is_flag=True, help="List every stratum's pairs by group.")
 @json_option
-@click.pass_context
-def check_command(ctx: click.Context, reference: Path, strata: bool) -> None:
+def check_command(reference: Path, strata: bool) -> None:
     """Report a reference's coverage, label oddities and leaks. Exits with 1 on a leak."""
     check = check_reference(reference)
     Output(details=strata).show(check)
-    ctx.exit(2 if check.fault else int(check.exposure.leak))
+    click.get_current_context().exit(2 if check.fault else int(check.exposure.leak))
 
 
 @click.command("amend")
@@ -147,4 +144,6 @@ def amend_command(
     CORRECTIONS is a CSV of ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON, which `suspects
     --corrections` can start. An ACTION is withdraw, move, merge or set.
     """
+    has_bar = any((Kit(kit).reference(name) / BASELINE).exists() for name in Kit(kit).scored_splits)
+    unused_if(not has_bar, "--baseline-entry", f"in a kit with no {BASELINE}")
     present(amend(Kit(kit), corrections, baseline_entry, dry_run))

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import out_option
+from fairverify.cli.common import out_option, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, POSITIVE, Number
 from fairverify.cli.output import force_option, json_option, present
 
@@ -68,6 +68,6 @@ def submit_command(server: str, username: str | None, **options: Any) -> None:
     from ..hosting.submitting import submit
 
     ask = partial(click.prompt, hide_input=True, err=True)
-    site = Codabench(server)
-    log_in = partial(site.log_in, os.environ.get("CODABENCH_TOKEN", ""), username, ask)
-    present(submit(site, log_in, **options))
+    site, token = Codabench(server), os.environ.get("CODABENCH_TOKEN", "")
+    unused_if(token, "--username", "while CODABENCH_TOKEN is set")
+    present(submit(site, partial(site.log_in, token, username, ask), **options))

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fairverify.cli.common import out_option, seed_option, take
+from fairverify.cli.common import out_option, seed_option, take, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, RATE
 from fairverify.cli.output import Output, force_option, json_option, paper_option, present
 from fairverify.io.paths import Kit
@@ -82,6 +82,9 @@ def rank_command(csv: Path | None, **options: Any) -> None:
     """
     output = take(Output, options, files=[csv])
     ranking = rank(**options)
+    unused_if(not ranking.terms.fmr, "--fmr", "without --rule worst-group")
+    unused_if(ranking.terms.fmr, "--ties", "under the worst-group rule")
+    unused_if(not ranking.people, "--seed", "with no people to resample, as in a table of scores")
     if csv:
         ranking.write_csv(csv, output.force)
     output.present(ranking)

@@ -1,13 +1,14 @@
 """`fairverify verify` and `fairverify run`."""
 
 import os
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import click
 
-from fairverify.cli.common import Decorator, option_group, out_option, reference_option, take
+from fairverify.cli.common import option_group, out_option, reference_option, take, unused_if
 from fairverify.cli.kinds import EXISTING, FILE, FOLDER, NEW, POSITIVE, Number
 from fairverify.cli.output import json_option, present
 from fairverify.errors import Notice, warn
@@ -19,7 +20,7 @@ from ..verification.supervision import Limits
 from ..verification.verifying import Confinement, Request, verify
 
 
-def _tolerance(flag: str, field: str, help: str) -> Decorator:
+def _tolerance(flag: str, field: str, help: str) -> Callable[[Any], Any]:
     default = getattr(Tolerances, field)
     return click.option(flag, field, type=Number(0, 1), default=default, help=help)
 
@@ -93,8 +94,7 @@ def _carry_out(
 ) -> None:
     confinement, tolerances = take_confinement(options), take(Tolerances, options)
     files = options.pop("train_images"), options.pop("train_annotations")
-    if any(files) and not retrain:
-        raise click.UsageError("--train-images and --train-annotations are for --retrain.")
+    unused_if(not retrain, "--train-images --train-annotations", "without --retrain")
     request = Request(
         phase=PhaseInputs(reference, images),
         confinement=confinement,
@@ -136,4 +136,5 @@ def run_command(**options: Any) -> None:
     Exits with 1 if it writes none. For the folder RUNS that holds each team's --out, rank with
     `fairverify rank RUNS --verifications RUNS`.
     """
+    unused_if(options["no_probe"], "--pair-tolerance --agreement", "in a run with --no-probe")
     _carry_out(**options)

@@ -100,6 +100,8 @@ class Admission:
     ) -> None:
         self._kit_phase = KitPhase.of(reference, phase) if reference else KitPhase()
         self.phase, self.deadline = phase, self._kit_phase.end
+        kit_name = loose_spelling(self._kit_phase.name)
+        self.is_phase_found = kit_name.startswith(loose_spelling(phase or ""))
         if deadline is not None:
             is_none = deadline.lower() == "none"
             self.deadline = None if is_none else parse_time(deadline, "--deadline", day_ends=True)
@@ -246,6 +248,8 @@ class Admission:
 
     def close(self, teams: list[str]) -> list[Notice]:
         """What could not be told. A ruling that misses its team is an error."""
+        if not (self.is_phase_found or self._phase_id or self._phase_name):
+            raise FairverifyError(f"No input has a phase {quote(self.phase)}. Leave out --phase.")
         warnings = [*self._warnings, *self._disorder.values(), *self._gaps()]
         for ruling in self.admitted.decisions:
             if ruling.team not in teams:

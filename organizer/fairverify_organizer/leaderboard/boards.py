@@ -103,8 +103,9 @@ def _plain(text: str) -> str:
     return text
 
 
-def exported_phase(names: list[str], phase: str | None, where: Path) -> str:
+def exported_phase(names: list[str], admission: Admission, where: Path) -> str:
     """Never by default: an export leaves out a phase with an empty board, such as a blind test."""
+    phase, admission.is_phase_found = admission.phase, True
     fitting = [name for name in names if phase and phase.lower() in name.lower()]
     if len(fitting) != 1:
         raise FairverifyError(
@@ -123,10 +124,10 @@ def _csv_rows(path: Path, shown: Path) -> Iterator[_BoardRow]:
         yield _BoardRow(f"line {line}", f"{shown}, line {line}", list(cells))
 
 
-def _json_rows(path: Path, phase: str | None) -> Iterator[_BoardRow]:
+def _json_rows(path: Path, admission: Admission) -> Iterator[_BoardRow]:
     boards = read_json(path)
     try:
-        for user, row in boards[exported_phase(list(boards), phase, path)].items():
+        for user, row in boards[exported_phase(list(boards), admission, path)].items():
             cells = [("Username", user), *((title, str(value)) for title, value in row.items())]
             yield _BoardRow(quote(user), f"{path}, {quote(user)}", cells)
     except AttributeError:
@@ -168,7 +169,7 @@ def _last_valid(
 def read_board(path: Path, admission: Admission, shown: Path) -> list[Contender]:
     """`shown` is its path as the user knows it, which may lie in a zip."""
     is_json, teams = path.suffix.lower() == ".json", defaultdict(list)
-    rows = _json_rows(path, admission.phase) if is_json else _csv_rows(path, shown)
+    rows = _json_rows(path, admission) if is_json else _csv_rows(path, shown)
     for row in rows if path.stat().st_size else ():
         receipt = row.receipt()
         if admission.deadline and row.sent:

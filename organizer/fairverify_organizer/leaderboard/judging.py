@@ -127,7 +127,7 @@ def _read_entries(
         folder = unzipped(source, Path(scratch))
         files = sorted(path.name for path in Path(scratch).iterdir())
         if all(name.endswith(").csv") for name in files):  # Codabench's results.zip
-            name = exported_phase(files, admission.phase, source)
+            name = exported_phase(files, admission, source)
             return read_board(Path(scratch, name), admission, source / name), []
         try:
             return _read_entries(folder, measurer, admission, ours)

@@ -13,7 +13,7 @@ from fairverify.metrics.arrays import Array
 from fairverify.metrics.ranked import USUAL_FMR
 from fairverify.metrics.shapes import NO_SCORES, SCORES, PerScore, Scores
 
-from ..building.target import check_target, strictest_target
+from ..building.target import strictest_target
 from .levelling import leavers, outclassed_by
 from .results import Contender, Merit, Standing
 
@@ -66,9 +66,9 @@ class Rule:
                     f"change the copy's {RULES}."
                 )
             return cls(ties, stated, *stage)
-        check_target(name, fmr)
-        if name == WORST_GROUP and not fmr:
-            fmr = strictest_target(reference) if reference else USUAL_FMR
+        if name != WORST_GROUP:
+            return cls(ties, None, *stage)
+        fmr = fmr or (strictest_target(reference) if reference else USUAL_FMR)
         return cls(ties, fmr, *stage)
 
     @property

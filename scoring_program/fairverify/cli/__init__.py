@@ -2,7 +2,7 @@
 
 import importlib
 import json
-import shutil
+import os
 import signal
 import sys
 import warnings
@@ -44,10 +44,11 @@ COMMANDS = {
     "audit": (None, "Measure a face model's trustworthiness."),
 }
 _EXTRAS = ("baseline", "audit")  # `api.embed` names its own
+_SIGPIPE = 13  # Python raises BrokenPipeError in its place, which click would turn into status 1
 
 
 class _Root(click.Group):
-    stopped_by: int = signal.SIGINT
+    stopped_by = 0  # a signal's number
 
     def stop(self, number: int, _frame: object) -> None:
         """Like Ctrl-C, so that drafts and child processes go too."""
@@ -65,6 +66,18 @@ class _Root(click.Group):
             return getattr(importlib.import_module(f".{module}", __name__), f"{cmd_name}_command")
         return load_plugin("commands", cmd_name)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Refuse an option that is given twice, of which click would keep the last."""
+        inner, words = ctx, args
+        while isinstance(inner.command, click.Group) and words:
+            command = inner.command.get_command(inner, words[0]) or click.Command(None)
+            inner = click.Context(command, inner, words[0], resilient_parsing=True)
+            _, words, given = command.make_parser(inner).parse_args(words[1:])
+            for option in given:
+                if given.count(option) > 1 and not option.multiple:
+                    inner.fail(f"Give {' or '.join(option.opts + option.secondary_opts)} once.")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
@@ -77,35 +90,30 @@ class _Root(click.Group):
                 warnings.showwarning = lambda message, *_: note_once(f"Warning: {message}")
                 return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort) as stop:
-            if isinstance(stop.__context__, EOFError):  # a prompt got no answer: that is no signal
-                raise
-            with suppress(OSError):  # after a hang-up there is no terminal
-                note("\nAborted!")
-            ctx.exit(128 + self.stopped_by)
+            if not isinstance(stop.__context__, EOFError):
+                with suppress(OSError):  # after a hang-up there is no terminal
+                    note("\nAborted!")
+                ctx.exit(128 + signal.SIGINT)
+            failure = FairverifyError("A prompt got no answer. Run this in a terminal.")
         except FairverifyError as problem:
             failure = problem
         except BrokenPipeError:
-            raise
-        except shutil.Error as problem:  # a list of all the files that failed
-            failed = problem.args[0]
-            reason = failed[0][-1] if isinstance(failed, list) else problem
-            failure = FairverifyError(
-                f"Copying failed ({reason}). Check the permissions and the free space."
-            )
+            ctx.exit(128 + _SIGPIPE)
         except OSError as problem:
             where = f"{problem.filename}: " if problem.filename else ""
-            failure = FairverifyError(
-                f"{where}{problem.strerror or problem}. Check the path, its permissions and the "
-                "free space."
-            )
+            is_listed = problem.args and isinstance(problem.args[0], list)  # by shutil.copytree
+            reason = problem.args[0][0][-1] if is_listed else problem.strerror or problem
+            fix = "Check the path, its permissions and the free space."
+            failure = FairverifyError(f"{where}{reason}. {fix}")
         except ModuleNotFoundError as problem:
             if ctx.meta.get("command") not in _EXTRAS:
                 raise
             failure = missing_extra(ctx.meta["command"], problem)
-        note(f"Error: {failure}")
-        if ctx.meta.get("json"):
-            report = {"error": str(failure), "exit_code": failure.exit_code}
-            click.echo(json.dumps(report, indent=2))
+        with suppress(OSError):
+            note(f"Error: {failure}")
+            if ctx.meta.get("json"):
+                report = {"error": str(failure), "exit_code": failure.exit_code}
+                click.echo(json.dumps(report, indent=2))
         ctx.exit(failure.exit_code)
 
 
@@ -118,10 +126,21 @@ def root() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (streams := list(filter(None, (sys.stdout, sys.stderr)))):
         if hasattr(stream, "reconfigure"):  # a group's name may not fit the terminal's encoding
             stream.reconfigure(errors="backslashreplace")
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), root.stop)
-    root(prog_name="fairverify")
+    try:
+        try:
+            root(prog_name="fairverify")
+        finally:
+            for stream in streams:
+                stream.flush()
+    except OSError as problem:  # of a stream itself
+        number = root.stopped_by or _SIGPIPE * isinstance(problem, BrokenPipeError)
+        os._exit(128 + number if number else 2)  # Python's own last flush would fail too
+    finally:
+        if root.stopped_by:  # even if a library made another error of the interruption
+            sys.exit(128 + root.stopped_by)

@@ -45,6 +45,15 @@ def take(kind: type[T], options: dict[str, Any], **others: Any) -> T:
     return kind(**{name: options.pop(name) for name in names}, **others)
 
 
+def unused_if(condition: object, flags: str, where: str) -> None:
+    """Refuse those of these options that the user typed, even at their default values."""
+    ctx = click.get_current_context()
+    for option in ctx.command.params if condition else ():
+        source = ctx.get_parameter_source(option.name or "")
+        if option.opts[0] in flags.split() and source is click.core.ParameterSource.COMMANDLINE:
+            ctx.fail(f"{'/'.join(option.opts + option.secondary_opts)} does nothing {where}.")
+
+
 # Every command reads a table of labels by these.
 table_options = option_group(
     click.option("--key", help="The table's column of ids.  [default: the one that fits]"),

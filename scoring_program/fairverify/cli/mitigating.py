@@ -7,7 +7,7 @@ import click
 
 from ..mitigation.api import mitigate
 from ..mitigation.fitting import PARTS
-from .common import out_option, seed_option, take
+from .common import out_option, seed_option, take, unused_if
 from .kinds import FILE, NEW
 from .output import Output, details_option, force_option, json_option, report_option
 
@@ -37,9 +37,7 @@ def mitigate_command(npz: Path, out: Path, save: Path | None, **options: Any) ->
 
     Then give held-out/train_annotations.csv.
     """
-    if options["correction"] and options["report"]:
-        raise click.UsageError(
-            "--report is about fitting a correction, and --correction is fitted."
-        )
+    fitting = "--train --annotations --save --methods --seed --details --report"
+    unused_if(options["correction"], fitting, "with --correction, which is fitted already")
     output = take(Output, options, files=[out, save])
     output.present(mitigate(npz, out=out, save=save, force=output.force, **options))

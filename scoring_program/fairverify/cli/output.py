@@ -12,6 +12,7 @@ from ..errors import warn
 from ..io.outputs import check_outputs
 from ..io.terminal import note, printable
 from ..report.result import Reported
+from .common import unused_if
 from .gates import Requirement, judge
 from .kinds import NEW
 
@@ -50,7 +51,9 @@ class Output:
     files: Sequence[Path | None] = ()  # that the command writes itself
 
     def __post_init__(self) -> None:
-        check_outputs([*self.files, self.report], [self.paper], self.force)
+        files = [*self.files, self.report]
+        unused_if(self.force and not any(files), "--force", "with no output file, such as --report")
+        check_outputs(files, [self.paper], self.force)
 
     def present(self, result: Reported) -> None:
         if self.report:

@@ -10,23 +10,14 @@ from ..io.paths import Kit
 from ..io.terminal import note
 from ..metrics.shapes import SCORES
 from ..scoring.local.api import score
-from .common import reference_option, seed_option, take
+from .common import reference_option, seed_option, take, unused_if
 from .gates import hold_target, require_option
 from .kinds import EXISTING, RATE, Number
 from .output import Output, force_option, json_option, paper_option, report_option
 
-
-def _one_fmr(ctx: click.Context, param: click.Parameter, given: tuple[float, ...]) -> float | None:
-    if len(set(given)) > 1:
-        raise click.BadParameter("give one. `fairverify evaluate` takes several.")
-    return given[-1] if given else None
-
-
 fmr_option = click.option(
     "--fmr",
     type=RATE,
-    multiple=True,
-    callback=_one_fmr,
     help="The target FMR: of each group for the recommended threshold, and overall for the "
     "threshold at which groups are compared.",
 )
@@ -37,6 +28,9 @@ def _score(submission: Path, output: Output, subtitle: str, **options: Any) -> N
     is_gated = any(wanted.key.partition(".")[0] not in _PLAIN_KEYS for wanted in output.require)
     details = bool(output.details or output.report or output.paper or is_gated)
     result = score(submission, details=details, **options)
+    is_plain = "intervals" not in result.to_dict()
+    unused_if(is_plain, "--intervals", "where the reference lacks the people or the groups")
+    unused_if(is_plain, "--seed", "without the noise floors of --intervals")
     if output.report:
         result.write_report(output.report, subtitle=subtitle, force=output.force)
     if output.paper:

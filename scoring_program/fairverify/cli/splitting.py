@@ -1,24 +1,24 @@
 """`fairverify split`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ..importing.split import split_annotations
 from ..metrics.sampling import USUAL_PAIRS
-from .common import out_option, seed_option
+from .common import out_option, seed_option, unused_if
 from .kinds import FILE, PAIRS, Number
 from .output import json_option, present
 
 
 @click.command("split")
-@click.argument("annotations", type=FILE)
+@click.argument("source", metavar="ANNOTATIONS", type=FILE)
 @out_option("The new folder for the reference.")
 @click.option(
     "--share",
     type=Number(0, 1, min_open=True),
-    help="The share of people to hold out. Use 1 for a model that has seen none.  [default: 0.2]",
+    default=0.2,
+    help="The share of people to hold out. Use 1 for a model that has seen none.",
 )
 @click.option(
     "--folds",
@@ -28,11 +28,10 @@ from .output import json_option, present
 @click.option("--pairs", type=PAIRS, default=USUAL_PAIRS, help="At most.")
 @seed_option
 @json_option
-def split_command(annotations: Path, share: float | None, **options: Any) -> None:
+def split_command(**options: Any) -> None:
     """Make a reference from some of the people in ANNOTATIONS, with their ids unchanged.
 
     The other people go into its train_annotations.csv.
     """
-    if share and options["folds"]:
-        raise click.UsageError("--folds sets the share. Give one of the two.")
-    present(split_annotations(annotations, share=share or 0.2, **options))
+    unused_if(options["folds"], "--share", "with --folds, which sets the share")
+    present(split_annotations(**options))

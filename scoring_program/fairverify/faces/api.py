@@ -70,10 +70,6 @@ class Embedded(Embeddings, Reported):
         return Document("Embeddings", [faces.section(str(run.other_files), no_face, written)])
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _settings(model: FaceModel, framing: Framing, mirror: bool) -> EmbeddingSettings:
     detector, alignment = framing.detector.name, framing.alignment
     return EmbeddingSettings(model.fed, model.file, detector, mirror, model.assumed, alignment)
@@ -123,7 +119,8 @@ def _embed_photos(
     workers: int | None = None,
     force: bool = False,
 ) -> Embedded:
-    framing, workers = model.framing(detector, usual="yunet"), workers or _usable_cores()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    framing, workers = model.framing(detector, usual="yunet"), workers or cores or 1
 
     def crop(path: Path | None) -> Photo:
         if path is None:
@@ -160,6 +157,8 @@ def embed_photo_set(
 ) -> Embedded:
     """With `embed`'s other options. It leaves the warnings to its caller."""
     told = InputOptions.of(**{key: options.pop(key, None) for key in (*SETTINGS, "preprocess")})
+    if told.zoom and options.get("detector") == "none":
+        raise FairverifyError("--zoom does nothing with --detector none, which crops no face.")
     try:
         return _embed_photos(open_model(model, told, device), photos, out, **options)
     except ModuleNotFoundError as problem:

@@ -95,6 +95,8 @@ class _Graph:
             raise FairverifyError(
                 f"{self.path} takes images {self.height} px high. Leave out --size."
             )
+        if told.bgr and self.channels == 1:
+            raise FairverifyError(f"{self.path} takes grey images. Leave out --bgr.")
         fixed = InputOptions(size=self.height, bgr=False if self.channels == 1 else None)
         if self.kind is not np.uint8:
             return fixed

@@ -1,6 +1,7 @@
 """Writing outputs: whole or not at all, and never over a user's work unasked."""
 
 import csv
+import glob
 import hashlib
 import json
 import os
@@ -14,9 +15,10 @@ from typing import Any, TypeAlias
 
 from ..encoding import to_json
 from ..errors import FairverifyError
+from .text import spreadsheet_text
 
 PathLike: TypeAlias = str | os.PathLike[str]
-_DRAFT = ".fairverify.part"
+_DRAFT, _MOVING = ".fairverify.part", ".fairverify.moving"
 _NOT_CONTENT = (_DRAFT, "lost+found")  # the second is in every new ext4 volume
 
 
@@ -44,10 +46,15 @@ def check_free(path: Path, force: bool = False) -> None:
         _check_writable(path)
 
 
+def _half_moved(folder: Path) -> list[Path]:
+    """What a killed run had put into a folder, and last its list of those."""
+    names = record.read_text("utf-8").split("/") if (record := folder / _MOVING).exists() else []
+    return [*(path for path in folder.glob("*") if path.name in names), record]
+
+
 def check_empty(folder: Path) -> None:
-    if os.path.exists(folder) and (
-        not folder.is_dir() or set(os.listdir(folder)).difference(_NOT_CONTENT)
-    ):
+    ours = {*_NOT_CONTENT, *(path.name for path in _half_moved(folder))}
+    if os.path.exists(folder) and (not folder.is_dir() or set(os.listdir(folder)) - ours):
         raise FairverifyError(f"{folder} exists and is not an empty folder. Choose a new name.")
     _check_writable(folder)
 
@@ -81,9 +88,11 @@ def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     draft = parent / f".{path.stem[:100]}.{os.urandom(4).hex()}.part{path.suffix}"
     try:
         yield draft
+        # A killed run's drafts go. So does a live one's, so that of two runs only one can write.
+        pattern = f".{glob.escape(path.stem[:100])}.????????.part{glob.escape(path.suffix)}"
+        for other in set(target.parent.glob(pattern)) - {draft}:
+            other.unlink(missing_ok=True)
         check_free(path, force)
-        if not force:
-            path.touch(exist_ok=False)  # of two runs, only one can
         if not is_stream:
             with suppress(OSError):  # a file that is mounted into a container is written over
                 draft.replace(target)
@@ -131,17 +140,19 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
     with locked(draft, folder):
         try:
             check_empty(folder)
-            for left in list(draft.iterdir()):  # by a run that was killed
-                shutil.rmtree(left) if left.is_dir() else left.unlink()
+            for left in [*draft.iterdir(), *_half_moved(place)]:  # by a run that was killed
+                shutil.rmtree(left) if left.is_dir() else left.unlink(missing_ok=True)
             yield draft
             check_empty(folder)
             if folder.exists():
+                (folder / _MOVING).write_text("/".join(os.listdir(draft)), "utf-8")
                 for item in list(draft.iterdir()):
                     item.rename(folder / item.name)
             else:
                 draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+    (folder / _MOVING).unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str, *, force: bool = False) -> None:
@@ -160,16 +171,10 @@ def write_csv(
         atomic_file(path, force=force) as draft,
         draft.open("w", encoding="utf-8", newline="") as stream,
     ):
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
+        cells = (map(spreadsheet_text, row) for row in (header, *rows))
+        csv.writer(stream, lineterminator="\n").writerows(cells)
 
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def spreadsheet_text(text: str) -> str:
-    """Keep a name from being run as a formula, in a CSV that is meant for a spreadsheet."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

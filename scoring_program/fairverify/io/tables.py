@@ -20,7 +20,7 @@ import numpy as np
 from ..errors import SHOWN, FairverifyError, count, first_few
 from .columns import SHORT, InputTable
 from .headers import HEADER_LINES, find_header, header_key, places_of, split_line
-from .text import TextError, decode
+from .text import TEXT_MARK, TextError, decode, unmarked
 
 LINE_BYTES = 512 << 10
 FIELD_BYTES = 512
@@ -62,7 +62,7 @@ class TableReader:
             header = find_header(head[:HEADER_LINES], required, **search)
         except TextError as problem:
             raise error(f"{name}: {problem}") from None
-        self.header = header
+        self.header, self._has_marks = header, TEXT_MARK.encode() in self._data
         self.skipped = [
             line.strip() for line in head[: header.lines_above] if line.strip(" \t\n,;|")
         ]
@@ -137,7 +137,7 @@ class TableReader:
         record = np.dtype([(str(place), kind) for place, kind in enumerate(kinds)])
         end = self._data[-LINE_BYTES:]
         rows = self.lines_below - max(len(end) - len(end.rstrip(b"\n")) - 1, 0)  # less blank ones
-        if rows <= 0 or rows * record.itemsize > _MOST_PADDING * len(self._data):
+        if self._has_marks or rows <= 0 or rows * record.itemsize > _MOST_PADDING * len(self._data):
             return None
         try:
             records = np.loadtxt(
@@ -216,7 +216,7 @@ class TableReader:
                     if len(examples) < SHOWN:
                         examples.append(f"line {line} ({count(len(row), 'field')})")
                 elif row != titles:  # joined files repeat their header
-                    yield line, row
+                    yield line, list(map(unmarked, row)) if self._has_marks else row
         except csv.Error:
             self.fail(f"line {following} has an unclosed quote or a huge field. Repair that line.")
         if ragged:

@@ -20,6 +20,7 @@ from .ids import IdIndex, without_suffix
 from .outputs import PathLike, atomic_file
 from .paths import PREDICTIONS
 from .tables import open_table
+from .text import spreadsheet_text
 from .zips import zipped_file
 
 PAIR_COLUMNS = ("TEMPLATE_ID1", "TEMPLATE_ID2")
@@ -109,7 +110,8 @@ class Template:
 
 def _pair_lines(pairs: Template, scores: Array | None, folds: Array | None) -> Iterator[bytes]:
     """In blocks, so that memory does not grow with the pairs."""
-    ids = np.array(pairs.ids, object)
+    as_text = np.frompyfunc(spreadsheet_text, 1, 1)
+    ids, folds = as_text(np.array(pairs.ids, object)), None if folds is None else as_text(folds)
     # The csv module writes floats exactly.
     more = {SCORE: None if scores is None else scores.astype(float, copy=False), FOLD: folds}
     given = {name: values for name, values in more.items() if values is not None}

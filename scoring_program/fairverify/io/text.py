@@ -1,6 +1,7 @@
 """From bytes to text that is the same whichever editor or operating system saved it."""
 
 import json
+import re
 import unicodedata
 
 # Marks that nobody can see go, and no-break spaces become plain ones. A byte that was not UTF-8
@@ -9,6 +10,9 @@ _REPLACEMENTS = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f") 
     0xDC00 + byte: " " if byte == 0xA0 else bytes([byte]).decode("cp1252", "ignore") or chr(byte)
     for byte in range(128, 256)
 }
+# A number, or a bare word or path, calls nothing in a spreadsheet whatever its sign.
+_FORMULA = re.compile(r"\s*(=|[-+@](?![\w./-]*([eE]\+\d+)?$))")
+TEXT_MARK = "' "  # with the space, a value of the user's own such as '=a is not taken for marked
 
 
 class TextError(Exception):
@@ -33,6 +37,14 @@ def decode(data: bytes) -> str:
     if "\r" in text:  # Python's csv module writes CR CR LF on Windows
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return tidy(text).rstrip("\x1a")  # the end-of-file mark that Windows' `copy` appends
+
+
+def spreadsheet_text(cell: object) -> object:
+    return TEXT_MARK + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unmarked(cell: str) -> str:
+    return text if spreadsheet_text(text := cell.removeprefix(TEXT_MARK)) == cell else cell
 
 
 def loose_spelling(word: str) -> str:

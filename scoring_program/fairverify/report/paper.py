@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..io.outputs import atomic_folder, spreadsheet_text, write_csv, write_text
+from ..io.outputs import atomic_folder, write_csv, write_text
 from .document import PAPER, Cell, Chart, Document, Row, Rows, Table, Warnings, leaves
 from .drawing import save_chart
 
@@ -49,12 +49,7 @@ def tabular(table: Table) -> str:
 
 
 def write_rows(path: Path, rows: Sequence[Row], force: bool = False) -> None:
-    """As a CSV that is safe to open in a spreadsheet."""
-    cells = (
-        [spreadsheet_text(value) if isinstance(value, str) else value for value in row.values()]
-        for row in rows
-    )
-    write_csv(path, list(rows[0]), cells, force=force)
+    write_csv(path, list(rows[0]), (row.values() for row in rows), force=force)
 
 
 _FLOATS = 12  # LaTeX stops when too many are waiting for a page

@@ -84,10 +84,6 @@ def _top_strata(side: Side, reference: Reference) -> list[Contribution]:
     ]
 
 
-def _mean(total: float, pairs: int) -> MeanAuc:
-    return MeanAuc(total / pairs if pairs else None, pairs)
-
-
 def _conditions(
     cells: Cells, placements: Placements, attributes: dict[str, tuple[Array, list[str]]]
 ) -> list[Condition]:
@@ -101,7 +97,7 @@ def _conditions(
         sizes = np.bincount(key, minlength=len(names) * width).reshape(-1, width).tolist()
         for name, totals, counts in zip(names, sums, sizes, strict=True):
             if pairs := sum(counts):
-                groups = list(map(_mean, totals, counts))
+                groups = [MeanAuc(totals[i] / n if n else None, n) for i, n in enumerate(counts)]
                 rows.append(Condition(attribute, name, sum(totals) / pairs, pairs, groups))
     return rows
 
