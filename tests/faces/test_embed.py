@@ -128,8 +128,8 @@ def test_by_default_pixels_run_from_minus_one_to_one(pixels, tmp_path):
 def test_the_library_is_the_command(pixels, tmp_path):
     model = flattener(tmp_path / "m.onnx", [1, 3, 32, 32])
     put(tmp_path / "photos/broken.jpg", "no")
-    expected = embed(model, tmp_path, "--mean", "1,2,3", "--std", 60, "--zoom", 1, "--mirror")
-    options = {"mean": np.array([1, 2, 3]), "std": 60, "zoom": 1, "mirror": True}
+    expected = embed(model, tmp_path, "--mean", "1,2,3", "--std", 60, "--size", 32, "--mirror")
+    options = {"mean": np.array([1, 2, 3]), "std": 60, "size": 32, "mirror": True}
     before = sorted(tmp_path.iterdir())
     with pytest.warns(fairverify.FairverifyWarning, match="1 image unreadable"):
         embedded = fairverify.embed(str(model), tmp_path / "photos", detector="none", **options)

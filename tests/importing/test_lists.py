@@ -207,7 +207,8 @@ def test_scores_with_no_people_get_no_test():
         write(f"{kind}.txt", "{s}", rows=[t for t in TRIALS if t["l"] == side])
     made = run_json("import", "trials", "genuine.txt", "impostor.txt", "--out", "o")
     command = ["score", made["predictions"], "--reference", made["reference"]]
-    scored = run_json(*command, "--intervals")
+    assert "lacks the people" in run_cli(*command, "--intervals", status=2).stderr
+    scored = run_json(*command)
     assert (scored["accuracy"], scored["bias_negative"]) == (EXPECTED["accuracy"], None)
     assert "intervals" not in scored and scored["rates"]["groups"][0]["fmr"]["interval"] is None
     assert "nothing about bias" in " ".join(scored["warnings"])

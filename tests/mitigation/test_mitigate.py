@@ -62,7 +62,7 @@ def test_a_planted_bias_falls_for_unseen_people(wrong_labels, tmp_path):
         ("e", "c", 1, 2, "fitted already"),
     ):
         words = [tmp_path / f"{source}.npz", "--correction", tmp_path / f"{correction}.npz"]
-        words += ["--seed", seed, "--out", tmp_path / "x.npz"]
+        words += [*["--seed", seed] * seed, "--out", tmp_path / "x.npz"]
         assert message in run_cli("mitigate", *words, status=status).stderr
 
 

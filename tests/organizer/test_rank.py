@@ -114,7 +114,8 @@ EXPORTS = {
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_exports(name, rank):
-    (row,) = rank(EXPORTS[name], "--phase", "test", name=name)["teams"]
+    phase = [] if name.endswith(".csv") else ["--phase", "test"]
+    (row,) = rank(EXPORTS[name], *phase, name=name)["teams"]
     assert [row[key] for key in ("team", "accuracy", "bias_positive", "bias_negative")] == [
         "a-b",
         0.9,

@@ -66,7 +66,7 @@ def test_a_table_shows_near_copies(rank_table):
     ranking = rank_table("a,.997,.004,.003,\nb,.983,.001,.001,\nc,.99701,.00402,.003,\n")
     assert column(ranking, "near_copies") == {"a": ["c"], "c": ["a"]}
     assert "each pair's" in rank_table(HONEST, "--rule", "worst-group", status=2)["error"]
-    assert "Add that" in rank_table(HONEST, "--fmr", 0.1, status=2)["error"]
+    assert "without --rule" in rank_table(HONEST, "--fmr", 0.1, status=2)["error"]
 
 
 def literal_worst(rows, fmr):

@@ -350,4 +350,4 @@ def test_a_command_starts_without_what_only_others_need(command):
 def test_training_files_are_refused_without_retrain(option, tmp_path):
     path = DEV if option == "--train-images" else DEV / "images.csv"
     words = [DEV, "--reference", DEV, "--images", DEV, "--out", tmp_path / "out", option, path]
-    assert "are for --retrain" in run_cli("run", *words, status=2).stderr
+    assert "without --retrain" in run_cli("run", *words, status=2).stderr

@@ -68,8 +68,7 @@ class Rule:
             return cls(ties, stated, *stage)
         if name != WORST_GROUP:
             return cls(ties, None, *stage)
-        fmr = fmr or (strictest_target(reference) if reference else USUAL_FMR)
-        return cls(ties, fmr, *stage)
+        return cls(ties, fmr or (strictest_target(reference) if reference else USUAL_FMR), *stage)
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import click
 
+from ..errors import FairverifyError
 from .kinds import FOLDER, NEW, POSITIVE, SEED
 
 Decorator: TypeAlias = Callable[[Any], Any]
@@ -49,9 +50,9 @@ def unused_if(condition: object, flags: str, where: str) -> None:
     """Refuse those of these options that the user typed, even at their default values."""
     ctx = click.get_current_context()
     for option in ctx.command.params if condition else ():
-        source = ctx.get_parameter_source(option.name or "")
-        if option.opts[0] in flags.split() and source is click.core.ParameterSource.COMMANDLINE:
-            ctx.fail(f"{'/'.join(option.opts + option.secondary_opts)} does nothing {where}.")
+        names, source = option.opts + option.secondary_opts, ctx.get_parameter_source(option.name)
+        if names[0] in flags.split() and source is click.core.ParameterSource.COMMANDLINE:
+            raise FairverifyError(f"{'/'.join(names)} does nothing {where}.")
 
 
 # Every command reads a table of labels by these.

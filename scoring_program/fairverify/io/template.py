@@ -110,8 +110,8 @@ class Template:
 
 def _pair_lines(pairs: Template, scores: Array | None, folds: Array | None) -> Iterator[bytes]:
     """In blocks, so that memory does not grow with the pairs."""
-    as_text = np.frompyfunc(spreadsheet_text, 1, 1)
-    ids, folds = as_text(np.array(pairs.ids, object)), None if folds is None else as_text(folds)
+    ids = np.array(list(map(spreadsheet_text, pairs.ids)), object)
+    folds = None if folds is None else np.array(list(map(spreadsheet_text, folds)), object)
     # The csv module writes floats exactly.
     more = {SCORE: None if scores is None else scores.astype(float, copy=False), FOLD: folds}
     given = {name: values for name, values in more.items() if values is not None}
