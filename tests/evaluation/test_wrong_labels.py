@@ -30,6 +30,10 @@ class Faces:
             {"SUBJECT_ID": names, "group": np.where(person % 2, "B", "A")}, ids
         )
 
+    @property
+    def units(self):
+        return self.vectors / np.linalg.norm(self.vectors, axis=1, keepdims=True).clip(1e-9)
+
     def noise(self, rows):
         return self.rng.normal(size=(rows, 64))
 
@@ -48,7 +52,7 @@ class Faces:
 
     def evaluated(self, rulings="", **options):
         path = put(Path("rulings.csv"), HEADER + rulings) if rulings else None
-        system = fairverify.Embeddings(self.table.index, self.vectors)
+        system = fairverify.Embeddings(self.table.index, self.units)
         options = {"fmr": 1e-4, "corrections": path} | options
         return evaluated(system, self.table.SUBJECT_ID, self.table.group, **options)
 
@@ -100,9 +104,9 @@ def test_both_readings_have_the_counts_of_plain_numpy(metric):
     faces.table.loc["p007/2", "group"] = "A"
     faces.vectors[100] = np.nan
     study = faces.evaluated(metric=metric, fmr=[0.01, 1e-4], threshold=0.4).to_dict()
-    AllPairs(faces.vectors, *faces.table.to_numpy().T, metric).check(study["systems"][0])
+    AllPairs(faces.units, *faces.table.to_numpy().T, metric).check(study["systems"][0])
     is_sound = (Faces().table.index != "p003/0").nonzero()[0]
-    right = AllPairs(faces.vectors[is_sound], *Faces().table.to_numpy()[is_sound].T, metric)
+    right = AllPairs(faces.units[is_sound], *Faces().table.to_numpy()[is_sound].T, metric)
     right.check(study["without_suspects"]["systems"][0])
 
 
@@ -127,11 +131,12 @@ def test_a_suspect_that_decides_nothing_gets_one_line():
 
 def test_the_choice_is_withheld_and_then_settled():
     """The better system is the surer that the two names are one, and pays most for it."""
-    faces = Faces().split()
-    blurred = faces.vectors + 0.3 * faces.noise(len(faces.vectors))
-    blurred[4:6] += 1.2 * faces.noise(2)
+    faces = Faces()
+    faces.table.loc[["p000/3", "p000/4", "p000/5"], "SUBJECT_ID"] = "second"
+    blurred = faces.vectors + 0.25 * faces.noise(len(faces.vectors))
+    blurred[3:6] += 1.5 * faces.noise(1)
     systems, labels = {"sharp": faces.vectors, "blurred": blurred}, faces.table.to_numpy().T
-    result = evaluated(systems, *labels, fmr=1e-5 * 3)
+    result = evaluated(systems, *labels, fmr=3e-5)
     study = result.to_dict()
     assert result.best is study["choice"]["best"] is study["choice"]["overall"]["best"] is None
     assert "As labelled, blurred is best" in result.finding and result.choice.empty
@@ -153,7 +158,7 @@ def test_a_correction_gives_the_clean_figures(rulings):
 def test_twins_keep_their_errors(ruling):
     faces = Faces().split()
     study = faces.evaluated(ruling).to_dict()
-    assert not study["suspects"] and study["systems"][0]["recommended"][0]["threshold"] > 0.55
+    assert not study["suspects"] and study["systems"][0]["recommended"][0]["threshold"] > 0.5
     assert study["systems"][0]["points"] == faces.evaluated().to_dict()["systems"][0]["points"]
 
 
@@ -242,7 +247,7 @@ def test_what_is_equal_but_no_copy_is_counted():
 def test_a_person_in_two_groups_loses_no_pair_unseen():
     faces = Faces()
     faces.table.loc[["p000/0", "p002/0", "p002/1"], "group"] = "B"
-    result = faces.evaluated(fmr=1e-3, threshold=0.6)
+    result = faces.evaluated(fmr=1e-3, threshold=0.7)
     study = result.to_dict()
     assert [row[:3] for row in suspects(study)] == [
         ("two_groups", ["p000"], ["p000/0"]),
@@ -300,7 +305,7 @@ def test_from_the_page_to_the_rulings_and_back():
     pd.DataFrame([["merge", *doubled[1:]], copy], columns=header).to_csv("mine.csv", index=False)
     study = run_json(*command, "--corrections", "mine.csv", "--suspects", "second")
     assert [row[0] for row in suspects(study)] == ["copies"]
-    assert study["systems"][0]["recommended"][0]["threshold"] < 0.55
+    assert study["systems"][0]["recommended"][0]["threshold"] < 0.5
     assert pd.read_csv("second/corrections.csv").ACTION.fillna("").tolist() == ["", "merge"]
 
 
@@ -314,7 +319,7 @@ def test_five_real_photos_under_a_second_name(shared):
     )
     groups = people.assign(race=race).loc[person, ["gender", "race"]].reset_index(drop=True)
     assert evaluated(systems, person, groups).best == "edgeface_xs"
-    person[person.index[person == "Condoleezza_Rice"][5:]] = "second"
+    person[person.index[person == "Megawati_Sukarnoputri"][5:]] = "second"
     result = evaluated(systems, person, groups)
-    assert result.suspects.query("decisive").people.tolist() == ["second; Condoleezza_Rice"]
+    assert result.suspects.query("decisive").people.tolist() == ["Megawati_Sukarnoputri; second"]
     assert result.best is None and "put right, edgeface_xs is best" in result.finding

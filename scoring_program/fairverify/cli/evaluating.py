@@ -10,7 +10,7 @@ from ..evaluation.from_files import evaluate_files
 from ..io.outputs import check_outputs
 from ..io.terminal import note
 from ..labels.table import Labelling
-from .common import columns_option, person_option, seed_option, table_options, take
+from .common import columns_option, person_option, seed_option, table_options, take, unused_if
 from .gates import reads_target, require_option
 from .kinds import FILE, FOLDER, NEW, RATE, Number
 from .model_options import embedding_options
@@ -66,8 +66,8 @@ def evaluate_command(
     """
     output, (table, *more) = take(Output, options), options.pop("labels") or [None]
     labelling = take(Labelling, options, table=table, more=more, depth=person_depth, flag="--by")
-    if no_photos and not (output.report and options["images"]):
-        raise click.UsageError("--no-photos is for a --report with --images. Leave it out.")
+    shows_faces = output.report and options["images"]
+    unused_if(not shows_faces, "--no-photos", "without --report and --images")
     shows_photos = bool(output.report) and not no_photos
     at_point = ["points", "identification", "changes", "regressions"]  # which a threshold would set
     options["is_gated"] = reads_target(output.require, *at_point * (options["threshold"] is None))

@@ -14,7 +14,15 @@ from ..importing.trials import import_list
 from ..importing.vectors import import_vectors
 from ..io.protocol import Protocol
 from ..labels.table import Labelling
-from .common import columns_option, option_group, out_option, person_option, table_options, take
+from .common import (
+    columns_option,
+    option_group,
+    out_option,
+    person_option,
+    table_options,
+    take,
+    unused_if,
+)
 from .kinds import EXISTING, FILE, FOLDER
 from .output import force_option, json_option, present
 
@@ -153,8 +161,7 @@ def _import(source: tuple[Path, ...], out: Path, **given: Any) -> None:
     options = ListOptions(**given)
     if options.label_column and options.label != options.label_column:
         raise click.UsageError("--columns names the label already. Leave out --label-column.")
-    if protocol.pooling == "raw" and not options.templates:
-        raise click.UsageError("--pooling is for templates. Give their file with --templates.")
+    unused_if(not options.templates, "--pooling", "without --templates")
     present(import_list(source, options, protocol, out))
 
 

@@ -35,7 +35,7 @@ def gap_claim(finding: Finding) -> str:
 
 def _threshold(row: Recommendation) -> str:
     text = f"{row.typed_threshold}, which rejects {share(row.fnmr)} of mated pairs"
-    return f"the threshold for {share(row.target)} is {text if row.typed_threshold else 'unknown'}"
+    return f"the threshold for an FMR of {share(row.target)} is {text if row.typed_threshold else 'unknown'}"
 
 
 def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Clauses:
@@ -52,6 +52,7 @@ def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Cla
             low, high = sorted(everyone.rate("fnmr", cut) or 0 for cut in cuts)
             if high > max(_DEARER * low, low + _DEARER_BY):
                 said.append((_threshold(a), _threshold(b)))
+                break
         whose = f"with {first.name} " * (len(swept) > 1)
         clauses += [(whose + a, whose + b) for a, b in said]
     return [both for both in clauses if any(both)]

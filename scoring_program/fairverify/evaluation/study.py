@@ -258,9 +258,9 @@ def _ungrouped_warnings(pairs: EveryPair, rejected: int) -> list[Notice]:
     is_across = (first != second) & (np.minimum(first, second) >= 0)
     people = len(np.unique(pairs.population.person[pairs.mated.first[is_across]]))
     text = (
-        f"Two groups share {count(people, 'person', 'people')}. So {is_across.sum():,} mated "
-        f"pairs, with {is_across[:rejected].sum():,} of the {rejected:,} false non-matches, count "
-        "overall and in neither group."
+        f"The images of {count(people, 'person', 'people')} lie in several groups. So "
+        f"{count(is_across.sum(), 'mated pair')}, with {is_across[:rejected].sum():,} of the "
+        f"{rejected:,} false non-matches, count overall and in no group."
     )
     return [Notice("pairs-in-no-group", text)] * bool(people)
 

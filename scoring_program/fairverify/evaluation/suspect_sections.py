@@ -11,12 +11,12 @@ from ..report.document import Document, Table, Wording
 from ..report.finding import quoted, sentence
 from .checking import Checked
 
-_NAMED, _PICTURED = 3, 300
+_NAMED, _SAID, _PICTURED = 3, 2, 300
 _KINDS = {  # a claim about one, and their name
     "one_person": ("{people[0]} and {people[1]} look like one person", "doubled name", ""),
     "wrong_person": ("{images[0]} may not show {people[0]}", "doubtful photo", ""),
     "two_groups": ("{people[0]} is in two groups", "person in two groups", "people in two groups"),
-    "copies": ("{images[1]} looks like a copy of {images[0]}", "near copy", "near copies"),
+    "copies": ("{images[1]} looks like a copy", "near copy", "near copies"),
 }
 
 
@@ -40,8 +40,8 @@ def turned_in_words(checked: Checked) -> Wording:
     if len(decisive) <= _NAMED:
         claims = in_series(map(_claim, decisive), len(decisive))
         headline = f"{claims}, and the answer turns on that."
-    turned = [both for both in checked.conclusions if both[0] != both[1]][:_NAMED]
-    held = [one for one, other in checked.conclusions if one == other][:_NAMED]
+    turned = [both for both in checked.conclusions if both[0] != both[1]][:_SAID]
+    held = [one for one, other in checked.conclusions if one == other][:_SAID]
     sentences = [
         headline,
         sentence(f"as labelled, {'; '.join(one for one, _ in turned)}"),
