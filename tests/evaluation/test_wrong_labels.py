@@ -11,6 +11,7 @@ from PIL import Image
 import fairverify
 from all_pairs import AllPairs, evaluated
 from fairverify import FairverifyError
+from fairverify.report.formats import share
 from support import MARKUP, put, run_cli, run_json
 
 HEADER = "ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON\n"
@@ -89,7 +90,7 @@ def test_one_person_under_two_names(metric):
     study, (advised,) = result.to_dict(), clean.to_dict()["systems"][0]["recommended"]
     assert suspects(study) == [("one_person", ["second", "p000"], ["p000/4", "p000/5"], True)]
     assert result.finding.startswith("\u201csecond\u201d and \u201cp000\u201d look like one person")
-    assert f"rejects {100 * advised['fnmr']:.2g}" in result.finding.partition("put right")[2]
+    assert f"rejects {share(advised['fnmr'])}" in result.finding.partition("put right")[2]
     assert result.best is study["systems"][0]["recommended"][0]["threshold"] is None
     assert result.recommended.threshold.isna().all()
     assert "Recommended threshold" not in result.text(details=True) + result._repr_html_()

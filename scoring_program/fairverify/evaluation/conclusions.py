@@ -35,7 +35,8 @@ def gap_claim(finding: Finding) -> str:
 
 def _threshold(row: Recommendation) -> str:
     text = f"{row.typed_threshold}, which rejects {share(row.fnmr)} of mated pairs"
-    return f"the threshold for an FMR of {share(row.target)} is {text if row.typed_threshold else 'unknown'}"
+    text = text if row.typed_threshold else "unknown"
+    return f"the threshold for an FMR of {share(row.target)} is {text}"
 
 
 def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Clauses:

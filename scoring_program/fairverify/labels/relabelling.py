@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,9 @@ class Relabelling:
         names = {header_key(name): name for name in self.images.attributes}
         if not (name := names.get(header_key(correction.attribute))):
             correction.refuse(f"ATTRIBUTE must be one of {', '.join(names.values())}.")
-        codes = dict.fromkeys(self.frame[name].unique(), "") | self.images.protocol.names_of(name)
+        codes = dict.fromkeys(self.frame[name].cat.categories, "") | self.images.protocol.names_of(
+            name
+        )
         spellings = {"unknown": ""}
         spellings |= {loose_spelling(label): code for code, label in codes.items() if label}
         spellings |= {loose_spelling(code): code for code in codes if code}
@@ -118,21 +121,27 @@ class Relabelling:
             text = f"{correction.where} changes nothing: that is so already."
             self.warnings.append(Notice("already-so", text))
 
+    def personal(self) -> dict[str, Any]:
+        """Each protected attribute's known values by person, unless most people's change."""
+        columns = {}
+        for name in self.images.protocol.protected:
+            by_person = self.frame[self.frame[name] != ""].groupby(PERSON, observed=True)[name]
+            if 2 * (by_person.nunique() > 1).sum() <= (by_person.size() > 1).sum():
+                columns[name] = by_person
+        return columns
+
     @classmethod
     def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
-        """Where nobody's images differ in an attribute, it goes with the person."""
+        """An image that goes to another person joins that person's group."""
         labels = cls("this set", images)
-        labels.rulings, frame = rulings, labels.frame
-        is_personal = frame.groupby(PERSON, observed=True).nunique().max() == 1
+        labels.rulings, frame, personal = rulings, labels.frame, list(labels.personal())
         for ruling in rulings:
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
                 ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
             if ruling.action in ("move", "merge") and (host := labels.person(ruling.value)):
-                for key in is_personal.index[is_personal]:
-                    labels.assign(
-                        labels.rows(ruling), key, frame[key][host == frame[PERSON]].iloc[0]
-                    )
+                for key, cells in frame.loc[host == frame[PERSON], personal].items():
+                    labels.assign(labels.rows(ruling), key, cells.mode()[0])
             labels.apply(ruling, f"new for {name}")
         return labels
 

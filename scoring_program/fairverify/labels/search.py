@@ -25,7 +25,7 @@ _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and
 _MARGIN = 1.0  # by which they stand out, in standard deviations of the non-mated likeness
 _EXCESS, _ONE_PERSON = 0.35, 0.7
 _SAME_PHOTO = 0.1  # of the distance of a near copy
-_HIGHEST, _COUPLES, _SHOWN = 100_000, 100, 3
+_HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,13 @@ class _Search:
         self.sizes = np.bincount(population.group + 1)[population.group + 1]  # of an image's group
         keys = np.unique(np.concatenate(list(map(_candidates, systems))))
         first, second = np.divmod(keys, len(person))
-        likeness = panel.likeness(pd.concat([panel.mated, panel.distances(first, second)]))
-        ends = np.append(panel.first, first), np.append(panel.second, second)
+        # A person with many images has pairs to spare.
+        step = 1 + population.photos[person[panel.first]] // _PARTNERS
+        mated = np.flatnonzero((panel.first + panel.second) % step == 0)
+        likeness = panel.likeness(
+            pd.concat([panel.mated.take(mated), panel.distances(first, second)])
+        )
+        ends = np.append(panel.first[mated], first), np.append(panel.second[mated], second)
         self.evidence = Evidence(person, *ends, likeness)
 
     def _stands_out(self, values: Array, group: Array, owner: Array) -> Array:
@@ -84,10 +89,10 @@ class _Search:
         return np.concatenate(images)
 
     def _suspect(
-        self, kind: Kind, remedy: LabelCorrection, pairs: int, images: Any, **beside: Any
+        self, kind: Kind, remedy: LabelCorrection, pairs: int, images: Any, beside: dict[str, Any]
     ) -> Suspect:
         """`beside` are the images to compare them with, by their role."""
-        roles = {"Suspect": images} | {key.replace("_", " "): rows for key, rows in beside.items()}
+        roles = {"Suspect": images} | beside
         photos = [(self.ids[n], role) for role, rows in roles.items() for n in rows[: 2 * _SHOWN]]
         people = list(dict.fromkeys(self.names[n] for rows in roles.values() for n in rows))
         ids, weight = [self.ids[n] for n in images], pairs / self.sizes[images[0]]
@@ -103,23 +108,16 @@ class _Search:
         for image, others in wrong.items():
             rival = photos.rival[[image]].dropna().astype(int).tolist()
             remedy = LabelCorrection.of_photo(self.ids[image], self.names[image])
-            yield self._suspect(
-                "wrong_person",
-                remedy,
-                len(others),
-                [image],
-                Same_label=others[:_SHOWN],
-                Looks_like=rival,
-            )
+            beside = {"Same label": others[:_SHOWN], "Looks like": rival}
+            yield self._suspect("wrong_person", remedy, len(others), [image], beside)
         couples = self.evidence.couples(list(wrong)).sort_values("likeness", ascending=False)
         group = population.pair_groups(couples.image.to_numpy(), couples.other.to_numpy())
         is_one = self._stands_out(couples.likeness.to_numpy(), group, couples.index.to_numpy())
         for couple in couples[is_one & (couples.likeness > _ONE_PERSON)].itertuples():
-            few, many = sorted(
-                (self.members[couple.person], self.members[couple.other_person]), key=len
-            )
+            both = self.members[couple.person], self.members[couple.other_person]
+            few, many = sorted(both, key=len)
             remedy = LabelCorrection.of_names(self.names[few[0]], self.names[many[0]])
-            yield self._suspect("one_person", remedy, couple.pairs, few, Looks_like=many)
+            yield self._suspect("one_person", remedy, couple.pairs, few, {"Looks like": many})
 
     def copies(self) -> Iterator[Suspect]:
         """Each later image, with the first that it is close to."""
@@ -127,22 +125,20 @@ class _Search:
         for row in rows[np.unique(panel.second[rows], return_index=True)[1]]:
             both = panel.first[row], panel.second[row]
             remedy = LabelCorrection.of_copy(*(self.ids[image] for image in both))
-            yield self._suspect("copies", remedy, 0, both)
+            yield self._suspect("copies", remedy, 0, both, {})
 
     def two_groups(self) -> Iterator[Suspect]:
-        """Where most people change, as from one age to the next, the value is the photo's own."""
-        for name in self.images.protocol.protected:
-            values = pd.Series(self.images.attributes[name].tolist()).loc[lambda cells: cells != ""]
-            by_person = values.groupby(self.population.person[values.index])
-            changes = by_person.nunique() > 1
-            if 2 * changes.sum() > np.count_nonzero(self.population.photos > 1):
-                continue
-            for given in map(by_person.get_group, changes.index[changes]):
-                usual, person = given.value_counts(sort=False).idxmax(), self.names[given.index[0]]
+        labels = Relabelling("", self.images)
+        for name, by_person in labels.personal().items():
+            for person in by_person.nunique().loc[lambda values: values > 1].index:
+                given = by_person.get_group(person)
+                rows, usual = labels.frame.index.get_indexer(given.index), given.mode()[0]
                 reason = f"Has several values of {name}. Write set or keep."
                 remedy = LabelCorrection("", "set", "", person, name, usual, reason)
-                odd, rest = given.index[given != usual], given.index[given == usual]
-                yield self._suspect("two_groups", remedy, 0, odd, **{usual: rest})
+                is_usual = np.asarray(given == usual)
+                yield self._suspect(
+                    "two_groups", remedy, 0, rows[~is_usual], {usual: rows[is_usual]}
+                )
 
 
 def find_suspects(
