@@ -75,17 +75,18 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
         "train",
         "--dataset",
         "utkface",
-        "--data",
-        tmp_path / "data",
         "--model",
         "test_resnet",
         "--no-pretrained",
     ]
-    command += ["--size", 32, "--batch-size", 8, "--epochs", 4, "--device", "cpu", "--out"]
+    recipe = [*command, "--size", 32, "--batch-size", 8, "--device", "cpu"]
+    shorter, command = (
+        [*recipe, "--data", tmp_path / "data", "--epochs", n, "--out"] for n in (3, 4)
+    )
     assert run_json(*command, tmp_path / "run")["test_accuracy"] > 0.9
     kill_at(monkeypatch, training, "fit_epoch", 2)
     run_cli(*command, tmp_path / "cut", status=130)
-    run_cli(*command, tmp_path / "cut", "--epochs", 3)
+    run_cli(*shorter, tmp_path / "cut")
     run_cli(*command, tmp_path / "cut")
     whole, cut = (
         load_checkpoint(tmp_path / name / "last.safetensors", "training state")[0]
@@ -119,7 +120,7 @@ def test_train_and_run(config, tmp_path, monkeypatch, browse):
     assert (tmp_path / "both.csv").read_text().count("sparseness") == 2
 
     archive = shutil.make_archive(tmp_path / "faces", "zip", tmp_path / "data")
-    zipped = [*command, tmp_path / "zipped", "--data", archive, "--epochs", 1]
+    zipped = [*recipe, "--out", tmp_path / "zipped", "--data", archive, "--epochs", 1]
     run_cli(*zipped, "--target", "smile", status=2)
     assert run_json(*zipped)["images"] == {"train": 160, "validation": 20, "test": 20}
     next((tmp_path / "data").iterdir()).unlink()
@@ -151,13 +152,13 @@ def test_each_seed_has_a_model_of_its_own(config, tmp_path, monkeypatch):
         "--epochs",
         2,
     ]
-    command += ["--quick", "--no-examples", "--config", config, "--out", tmp_path / "out"]
+    command += ["--quick", "--config", config, "--out", tmp_path / "out"]
     command += [
         word for part in ("robustness", "privacy", "explainability") for word in ("--skip", part)
     ]
-    run_cli(*command, "--seeds", 1)
+    run_cli(*command, "--seeds", 1, "--no-examples")
     epochs = kill_at(monkeypatch, training, "fit_epoch", 0)
-    audit = run_json(*command, "--seeds", 3)
+    audit = run_json(*command, "--seeds", 3, "--no-examples")
     assert (len(audit["runs"]), len(epochs)) == (3, 4)  # the first model is not trained again
     assert audit["deviations"]["fairness"] > 0
     # Faces that an earlier try drew stay out of the report too.

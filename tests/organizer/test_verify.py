@@ -298,10 +298,11 @@ def test_sigterm_keeps_the_logs_and_nothing_else(options, verify_words, entry, t
     assert "so far" in (tmp_path / "record/predict.log").read_text()
 
 
-def test_a_damaged_image_is_not_the_teams_fault(verify, photo_kit, tmp_path):
+def test_a_damaged_image_is_not_the_teams_fault(verify, verify_words, photo_kit, tmp_path):
     images = shutil.copytree(photo_kit / "images/test", tmp_path / "images")
     damaged = put(next(images.iterdir()), "")
-    assert str(damaged) in verify("--images", images, status=2)["error"]
+    verify_words[verify_words.index("--images") + 1] = images
+    assert str(damaged) in verify(status=2)["error"]
 
 
 def test_a_small_machine_is_not_the_teams_fault(verify, entry):
