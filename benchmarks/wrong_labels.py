@@ -106,7 +106,8 @@ def ruling(suspect, table):
     """What a user who knows the truth writes."""
     photos = table.set_index("id").loc[suspect["images"]]
     if suspect["kind"] == "one_person":
-        action = "merge" if photos.truth.nunique() < photos.person.nunique() else "keep"
+        first, second = (name.removesuffix(" 2") for name in suspect["people"])
+        action = "merge" if first == second else "keep"
         return {"ACTION": action, "SUBJECT_ID": suspect["people"][0], "VALUE": suspect["people"][1]}
     photo = photos.iloc[-1]
     if suspect["kind"] == "two_groups" and photo.fault in ("", "regrouped"):

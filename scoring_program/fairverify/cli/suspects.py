@@ -11,7 +11,7 @@ from ..io.terminal import note
 from ..labels.corrections import write_corrections
 from ..labels.sections import ContactSheet
 from ..labels.suspects import suspects
-from .common import reference_option
+from .common import reference_option, unused_if
 from .kinds import EXISTING, FOLDER, NEW, POSITIVE
 from .output import force_option, json_option, present
 
@@ -33,6 +33,7 @@ def suspects_command(
     """List the labels that SUBMISSIONS cast most doubt on. Several good systems are best."""
     if report and not images:
         raise FairverifyError("The contact sheet shows photos. Add --images FOLDER.")
+    unused_if(not (images or corrections), "--force", "without --images or --corrections")
     sheet = report or Path("suspects.html")
     check_outputs([sheet if images else None, corrections], force=force)
     contacts = ContactSheet(suspects(**options))

@@ -12,7 +12,7 @@ from ..labels.relabelling import Relabelling
 from ..labels.search import Kind, Suspect, find_suspects
 from ..metrics.sweep.tiles import Sweep
 from ..stats.recommended import HeldGroup
-from .conclusions import Clauses, conclusions, gap_claim
+from .conclusions import Clauses, conclusions, gap_claims
 from .entrants import Entrant
 from .planning import Plan, population_of
 from .study import StudiedSystem, Study, study
@@ -55,7 +55,7 @@ def _withheld(system: StudiedSystem, without: StudiedSystem) -> StudiedSystem:
         replace(row, threshold=None, set_by=None, fnmr=None, not_covered=lacking, groups=groups)
         for row in system.recommended
     ]
-    holds = gap_claim(system.gaps) == gap_claim(without.gaps)
+    holds = _agree([gap_claims(system.gaps, without.gaps)])
     gaps = system.gaps if holds else replace(system.gaps, found=None)
     return replace(system, recommended=rows, gaps=gaps)
 

@@ -13,6 +13,7 @@ from ..stats.recommended import Recommendation
 from .study import Study
 
 Clauses: TypeAlias = list[tuple[str, str]]  # each conclusion, as one study and another have it
+_SURER = 3  # times, in a p-value
 _DEARER, _DEARER_BY = 1.25, 0.005  # in FNMR: two thresholds this far apart are two answers
 
 
@@ -24,13 +25,20 @@ def _choice(studied: Study) -> str:
     return f"{choice.best} is best" + ", but not clearly" * bool(choice.rivals)
 
 
-def gap_claim(finding: Finding) -> str:
+def _claim(finding: Finding) -> tuple[str, str]:
+    """Whom it is about, and its words."""
     if ratio := finding.lead and finding.ratios[finding.lead]:
-        return f"{quoted(ratio.group)} is worse off"
-    if finding.scores:
-        top = finding.scores[0]
-        return f"{quoted(top.group)} is {'worse' if top.worse else 'better'} off"
-    return "no gap is shown" if finding.works else "there is no verdict"
+        return ratio.group, f"{quoted(ratio.group)} is worse off"
+    if top := next(iter(finding.scores), None):
+        return top.group, f"{quoted(top.group)} is {'worse' if top.worse else 'better'} off"
+    return "", "no gap is shown" if finding.works else "there is no verdict"
+
+
+def gap_claims(first: Finding, second: Finding) -> tuple[str, str]:
+    """Any change at all can tip a test that is on its edge, so the evidence must move too."""
+    groups, claims = zip(_claim(first), _claim(second), strict=True)
+    low, high = sorted(one.least_p_value(groups[0] or groups[1]) for one in (first, second))
+    return claims[0], claims[first.works != second.works or high > _SURER * low]
 
 
 def _threshold(row: Recommendation) -> str:
@@ -44,10 +52,7 @@ def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Cla
     clauses, best = [(_choice(one), _choice(other))], other.choice and other.choice.best
     systems = zip(one.systems, other.systems, strict=True)
     for first, second in sorted(systems, key=lambda both: both[0].name != best):
-        said, everyone = (
-            [(gap_claim(first.gaps), gap_claim(second.gaps))],
-            swept[first.name].everyone,
-        )
+        said, everyone = [gap_claims(first.gaps, second.gaps)], swept[first.name].everyone
         for a, b in zip(first.recommended, second.recommended, strict=True):
             cuts = (np.inf if row.threshold is None else row.cut for row in (a, b))
             low, high = sorted(everyone.rate("fnmr", cut) or 0 for cut in cuts)

@@ -64,10 +64,15 @@ class Finding:
     has_errors: Hidden[bool]  # they were counted
     has_conditions: Hidden[bool]
     p_values: Hidden[PerError[dict[str, float]]]  # of each group's rate, where it was tested
+    score_tests: Hidden[list[ScoreGap]]  # clear or not
 
     @property
     def ratios(self) -> PerError[Ratio | None]:
         return PerError(self.fmr, self.fnmr)
+
+    def least_p_value(self, group: str) -> float:
+        in_scores = (gap.p_value for gap in self.score_tests if gap.group == group)
+        return min(*(self.p_values[kind].get(group, 1) for kind in ERRORS), *in_scores)
 
 
 # A system hardly works under this AUC, or where it misses this share of true matches. All groups
@@ -193,4 +198,5 @@ def conclude(
         has_errors=bool(errors),
         has_conditions=has_conditions,
         p_values=PerError.of(lambda kind: ratios[kind].p_values() if kind in ratios else {}),
+        score_tests=scores.groups if scores else [],
     )
