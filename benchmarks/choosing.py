@@ -40,6 +40,7 @@ def with_gap(model, group, side=None):
     @dataclass(frozen=True, eq=False)
     class Planted(Matcher):
         def scores(self, first, second):  # looked up, to save a third of the time
+            first, second = self.rows[first], self.rows[second]
             is_hit = (person[first] == person[second]) & is_harmed[first]
             return (
                 cosines(model)[first, second] - offsets[first] - offsets[second] + change * is_hit
@@ -49,19 +50,19 @@ def with_gap(model, group, side=None):
             return self.scores(*images[np.array(np.triu_indices(len(images), 1))])
 
     with mock.patch("fairverify.evaluation.entrants.Matcher", Planted):
-        embeddings = fairverify.Embeddings(lfw().ids, vectors(model), offsets)
+        embeddings = fairverify.Embeddings(lfw().ids, vectors(model).astype(np.float32), offsets)
         return evaluated(embeddings, group)["systems"][0]
 
 
 def names_the_harmed(gaps, kind, side):
     named = [gaps[kind]["group"]] if gaps[kind] and gaps[kind]["clear"] else []
     named += [own["group"] for own in gaps["scores"] if own["worse"] and own["side"] == side]
-    return str(HARMED) in named
+    return bool(gaps["found"]) and str(HARMED) in named
 
 
 def gaps_of(model, group):
     fair = with_gap(model, group)
-    yield "false alarms of the whole finding", fair["gaps"]["found"]
+    yield "false alarms of the whole finding", bool(fair["gaps"]["found"])
     (point,) = fair["points"]
     for kind in ("fmr", "fnmr"):
         for row in point["groups"]:
@@ -73,15 +74,9 @@ def gaps_of(model, group):
 
 
 def gaps(models, rng):
-    group, drawn, draw = deal(lfw().subjects.codes, rng), [], DrawnList.draw
-
-    def once(images, seed):  # the list depends on the groups alone
-        drawn[:] = drawn or [draw(images, seed)]
-        return drawn[0]
-
-    with mock.patch.object(DrawnList, "draw", once):
-        for model in models:
-            yield from ((f"{model}: {name}", value) for name, value in gaps_of(model, group))
+    group = deal(lfw().subjects.codes, rng)
+    for model in models:
+        yield from ((f"{model}: {name}", value) for name, value in gaps_of(model, group))
 
 
 def small_groups(model, rng):
@@ -89,7 +84,7 @@ def small_groups(model, rng):
     sizes = [337, 212, 123, 59, 49, 32, 22, 14, 11, 2]
     group = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))[lfw().subjects.codes]
     (found,) = evaluated(vectors(model), group)["systems"]
-    yield "false alarms of the whole finding", found["gaps"]["found"]
+    yield "false alarms of the whole finding", bool(found["gaps"]["found"])
     yield "of them, in the errors", any(found["gaps"][kind]["clear"] for kind in ("fmr", "fnmr"))
 
 

@@ -41,9 +41,10 @@ SIMULATED = (150, 60, 30, 10)
 
 
 def evaluated(systems, people, groups, **options):
-    """The drawn list takes most of the time, and nothing here reads it."""
+    """The labels are taken as settled. The drawn list is slow, and nothing here reads it."""
+    no_suspects = mock.patch("fairverify.evaluation.checking.find_suspects", return_value=[])
     no_list = mock.patch.object(DrawnList, "draw", return_value=DrawnList(None, [], []))
-    with no_list, warnings.catch_warnings(action="ignore"):
+    with no_list, no_suspects, warnings.catch_warnings(action="ignore"):
         options = {"fmr": FMR} | options
         return fairverify.evaluate(systems, people=people, groups=groups, **options).to_dict()
 
