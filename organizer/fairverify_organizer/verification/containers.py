@@ -114,7 +114,7 @@ class Container(Sandbox):
         asked = replace(self.limits, memory_mb=max(self.limits.memory_mb, 50))
         # An engine that has no control groups to use may refuse limits, or ignore them.
         for self.sets_limits in (True, False):
-            launch = self.launch(Step("trial", {}, folders, asked), _TRIAL)
+            launch = self.launch(Step("trial", folders, folders, asked), _TRIAL)
             try:
                 done = _ask(*launch.command, variables=launch.environment)
             finally:

@@ -73,9 +73,8 @@ class Runner:
         writable = temporary | writable
         for folder in writable.values():
             folder.mkdir(parents=True, exist_ok=True)
-        shown = {"/entry": self.entry.folder, "/env": self.python} | readable
-        readable = {inside: path for inside, path in shown.items() if inside not in writable}
-        return Step(name, readable, writable, self.sandbox.limits)
+        mounts = {"/entry": self.entry.folder, "/env": self.python} | readable | writable
+        return Step(name, mounts, writable, self.sandbox.limits)
 
     def _rule_out_the_machine(self, verdict: str, log: Path) -> None:
         """A step that failed through no fault of the team's gets no verdict."""

@@ -117,15 +117,11 @@ class Step:
     """What one command may see and use. The maps go from the path inside to the folder outside."""
 
     name: str
-    readable: dict[str, Path]
-    writable: dict[str, Path]
+    mounts: dict[str, Path]
+    writable: dict[str, Path]  # some of the mounts
     limits: Limits
     network: bool = False
     variables: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def mounts(self) -> dict[str, Path]:
-        return self.readable | self.writable
 
 
 @dataclass(frozen=True)
