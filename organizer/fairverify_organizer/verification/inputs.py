@@ -14,7 +14,7 @@ from fairverify import FaultyReferenceError, Reference, SubmissionError
 from fairverify.io.ids import IdIndex
 from fairverify.io.paths import BATCHES, Kit
 from fairverify.io.signature import fingerprint
-from fairverify.io.template import Template, write_pairs
+from fairverify.io.template import Template
 from fairverify.io.terminal import progress
 from fairverify.labels.photos import require_photos
 from fairverify.metrics.arrays import Array, factorize
@@ -81,14 +81,9 @@ def _linked(source: str, target: str) -> bool:
 
 class Disguise:
     def __init__(
-        self,
-        original: Template,
-        photos: Mapping[int, Path | str],
-        folder: Path,
-        read_only: bool,
-        with_pairs: bool,
+        self, original: Template, photos: Mapping[int, Path | str], folder: Path, read_only: bool
     ) -> None:
-        """Fill `folder` with `images/`, and maybe `template.csv`, for the pairs of the original."""
+        """Fill `folder` with `images/` for the pairs of the original."""
         rng = np.random.default_rng()  # from the operating system: nobody can know it in advance
         self._order = order = rng.permutation(len(original))  # each new row's original place
         used, codes = factorize(np.concatenate([original.first[order], original.second[order]]))
@@ -113,20 +108,18 @@ class Disguise:
         parts = np.array_split(rng.permutation(len(used)), 50)
         with ThreadPoolExecutor(2) as workers:
             list(progress(workers.map(rename, parts), "Renaming images", total=len(parts)))
-        self._template = Template(IdIndex(ids), *np.split(codes, 2))
+        self.template = Template(IdIndex(ids), *np.split(codes, 2))
         self._true_ids = [original.ids[code] for code in used]
-        if with_pairs:
-            write_pairs(folder / "template.csv", self._template, np.zeros(len(original)))
 
     def read(self, output: Path, vectors_only: bool) -> Predictions:
         """The entry's result, back in the original order and under the true ids."""
         if output.is_symlink() or not output.is_file():
             raise SubmissionError("it left no plain file at {output}")
-        answer = read_predictions(output, self._template, "its output", vectors_only=vectors_only)
+        answer = read_predictions(output, self.template, "its output", vectors_only=vectors_only)
         scores = np.empty(len(self._order))
         scores[self._order] = answer.scores
         if answer.embeddings is None:
             return Predictions(scores, answer.warnings)
-        given = answer.embeddings.select(self._template.ids)
+        given = answer.embeddings.select(self.template.ids)
         named = replace(given, ids=self._true_ids, about={}).select(sorted(self._true_ids))
         return Predictions(scores, answer.warnings, named)

@@ -10,13 +10,14 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from fairverify import FairverifyError
 from fairverify.errors import quote
 from fairverify.io.outputs import write_text
 from fairverify.io.paths import EMBEDDINGS, PREDICTIONS
-from fairverify.io.template import Template
+from fairverify.io.template import Template, write_pairs
 from fairverify.io.terminal import note
 from fairverify.scoring.submission import Predictions
 
@@ -173,8 +174,10 @@ class Runner:
     def answer(self, name: str, pairs: Template, photos: dict[int, Path]) -> Predictions:
         """Run the entry's own command. An `embed` entry is given no pairs, and nor is a batch."""
         is_safe, is_batch = self.sandbox.confines, pairs.images_only
-        data, with_pairs = self.scratch / name / "data", not (self.entry.embeds or is_batch)
-        disguise = Disguise(pairs, self._renamed or photos, data, is_safe, with_pairs)
+        data = self.scratch / name / "data"
+        disguise = Disguise(pairs, self._renamed or photos, data, is_safe)
+        if not (self.entry.embeds or is_batch):
+            write_pairs(data / "template.csv", disguise.template, np.zeros(len(pairs)))
         if is_safe and not is_batch:  # the first run has every image, and later ones link to those
             self._renamed = self._renamed or disguise.files
         output = self.scratch / name / "output"
