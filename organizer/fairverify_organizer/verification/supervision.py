@@ -50,12 +50,6 @@ def total(processes: Iterable[psutil.Process], measure: Callable[[psutil.Process
     return amount
 
 
-def family(root: psutil.Process | None) -> list[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
-        return [root, *root.children(recursive=True)] if root else []
-    return []
-
-
 def nameless_bytes(processes: Sequence[psutil.Process]) -> tuple[int, int]:
     """Open files that no folder lists: those in memory, and those deleted from a disk."""
     in_memory: dict[tuple[int, int], int] = {}
@@ -199,9 +193,11 @@ def supervise(launch: Launch, step: Step, script: str, log: Path) -> StepRun:
         (waiter := threading.Thread(target=child.wait, daemon=True)).start()
         try:
             while stop is _NORMAL and waiter.is_alive():
-                with contextlib.suppress(psutil.NoSuchProcess):
+                processes = []
+                with contextlib.suppress(psutil.Error):
                     root = root or (launch.find_root or partial(psutil.Process, child.pid))()
-                seen.update(processes := family(root))
+                    processes = [root, *root.children(recursive=True)] if root else []
+                seen.update(processes)
                 in_memory, deleted = nameless_bytes(processes)
                 # Not their sum: a file in memory may be mapped too.
                 memory = max(resident_bytes(processes, most_memory), in_memory)
