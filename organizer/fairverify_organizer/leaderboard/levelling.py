@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import scipy  # its parts load on first use
 
 from fairverify.metrics.arrays import Array, rows_by_code
 from fairverify.metrics.design import Design, People
@@ -69,11 +70,11 @@ class GroupAreas:
 
     def outclasses(self, other: "GroupAreas", rivals: int) -> bool:
         """Allowing for every group and every rival. A group's two areas are all but one test."""
-        from scipy.special import stdtrit
-
         level = 1 - ALPHA / (len(self.area) * rivals)  # Sidak's would move who gets a prize
         errors = np.linalg.norm(self.influence - other.influence, axis=-1)
-        margin = stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + _LEAST_GAIN
+        margin = (
+            scipy.special.stdtrit(np.maximum(self.people - 1, 0.1), level) * errors + _LEAST_GAIN
+        )
         gain = self.area - other.area
         return bool((gain > margin).any() and not (gain < -margin).any())
 

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy  # its parts load on first use
 
 from fairverify.metrics.arrays import Array
 from fairverify.metrics.shapes import SCORES, Scores
@@ -158,14 +159,12 @@ class Rounding:
     """
 
     def __init__(self, control: Changes) -> None:
-        from scipy.ndimage import percentile_filter
-
         order = np.argsort(control.before, kind="stable")
         self.control, self._scores = control, control.before[order]
         places, shift, high = control.places[order], control.shift[order], 100 * _ROUNDING_QUANTILE
-        self._places = percentile_filter(places, high, _NEIGHBOURS)
-        self._shift = percentile_filter(shift, high, _NEIGHBOURS)
-        self._median_shift = percentile_filter(shift, 50, _NEIGHBOURS)
+        self._places = scipy.ndimage.percentile_filter(places, high, _NEIGHBOURS)
+        self._shift = scipy.ndimage.percentile_filter(shift, high, _NEIGHBOURS)
+        self._median_shift = scipy.ndimage.percentile_filter(shift, 50, _NEIGHBOURS)
 
     def _near(self, changes: Changes, usual: Array) -> Array:
         """For each pair, the most that rounding explains at its place."""
@@ -200,9 +199,7 @@ class Rounding:
 
 
 def _outnumbers(these: int, those: int) -> bool:
-    from scipy.stats import binom
-
-    return bool(binom.sf(these - 1, these + those, 0.5) < _CHANCE)
+    return bool(scipy.stats.binom.sf(these - 1, these + those, 0.5) < _CHANCE)
 
 
 def _is_helped(changes: Changes, chosen: Array) -> bool:
