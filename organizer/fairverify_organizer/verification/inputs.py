@@ -70,13 +70,11 @@ def _linked(source: str, target: str) -> bool:
 
     Those can tell who is in a photo, unless `build` or an earlier disguise made the file.
     """
-    try:
-        if os.lstat(source).st_mtime != FILE_TIME:
-            return False
-        os.link(source, target)
-    except OSError:  # another file system
-        return False
-    return True
+    with suppress(OSError):  # another file system
+        if os.lstat(source).st_mtime == FILE_TIME:
+            os.link(source, target)
+            return True
+    return False
 
 
 class Disguise:
