@@ -16,7 +16,7 @@ from ..scoring.config import Budgets
 from ..targets.cases import Cases, Change, UndefinedError, Values
 
 with warnings.catch_warnings(action="ignore"):  # ART warns about frameworks that are not installed
-    from art.attacks.evasion import FastGradientMethod, ProjectedGradientDescentPyTorch
+    from art.attacks.evasion import ProjectedGradientDescentPyTorch
     from art.estimators.classification import PyTorchClassifier
     from art.metrics import clever_u
 
@@ -78,23 +78,20 @@ def shift(cases: Cases, budgets: Budgets) -> Values:
 
 
 def attack(cases: Cases, budgets: Budgets, steps: int | None) -> Change:
-    """FGSM, or with `steps` PGD from a random start."""
+    """With `steps`, PGD from a random start. Without, FGSM: one whole step from the image."""
+    epsilon, iterations = budgets.epsilon / 255, steps or 1
 
     def change(rows: Array, model: nn.Module, x: Tensor) -> Tensor:
-        epsilon, classifier = budgets.epsilon / 255, _wrapped(model, x, cases)
-        # One ART batch per batch of ours, since a verifier's model is tied to these rows.
-        options = {"norm": np.inf, "eps": epsilon, "batch_size": len(rows)}
-        if steps is None:
-            method = FastGradientMethod(classifier, eps_step=epsilon, **options)
-        else:
-            method = ProjectedGradientDescentPyTorch(
-                classifier,
-                eps_step=min(2.5 / steps, 1) * epsilon,
-                max_iter=steps,
-                num_random_init=1,
-                verbose=False,
-                **options,
-            )
+        method = ProjectedGradientDescentPyTorch(
+            _wrapped(model, x, cases),
+            norm=np.inf,
+            eps=epsilon,
+            eps_step=min(2.5 / iterations, 1) * epsilon,
+            max_iter=iterations,
+            num_random_init=1 if steps else 0,
+            batch_size=len(rows),  # all at once, since a verifier's model is tied to these rows
+            verbose=False,
+        )
         # Without the true labels, ART would attack the model's own guesses, and mend its mistakes.
         truth = np.eye(cases.classes)[cases.labels[rows]]
         return torch.from_numpy(method.generate(x.cpu().contiguous().numpy(), truth))
