@@ -14,7 +14,7 @@ from torch import Tensor
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
 from fairverify.labels.pixels import open_photo
-from fairverify.metrics.arrays import Array, factorize
+from fairverify.metrics.arrays import Array, factorize, rows_by_code
 from fairverify_baseline.runtime.crops import as_tensor
 
 SPLITS = ("train", "validation", "test")
@@ -34,7 +34,7 @@ def split_rows(cell: Array, person: Array, seed: int) -> Array:
     room = np.full(len(sizes), min(len(cell) // (10 * len(sizes)), sizes.min() // 2))
     validation = len(cell) // 10
     split = np.full(len(cell), "train", "U10")
-    people = np.split(np.argsort(person, kind="stable"), np.cumsum(np.bincount(person))[:-1])
+    people = rows_by_code(person, person.max() + 1)
     for number in np.random.default_rng(seed).permutation(len(people)):
         rows = people[number]
         if room[cell[rows]].any():
