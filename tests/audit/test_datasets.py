@@ -2,6 +2,7 @@ import shutil
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -223,3 +224,11 @@ def test_the_target_may_vary_within_a_persons_folder(tmp_path):
     assert len(set(layouts.csv(path, None, "smile", "sex").people)) == 30
     with pytest.raises(FairverifyError, match="`audit` has no such option"):
         layouts.csv(path, None, "sex", "smile")
+
+
+def test_series_whose_indexes_differ_are_refused():
+    images, table = np.zeros((200, 3, 2, 2), np.uint8), pd.DataFrame({"n": range(200)})
+    labels, groups = table.n % 2, table.n // 2 % 2
+    assert Dataset.from_arrays(images, labels=labels, groups=groups).group_names == ["0", "1"]
+    with pytest.raises(FairverifyError, match="indexes of labels and groups differ"):
+        Dataset.from_arrays(images, labels=labels, groups=groups.sort_values())

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fairverify import FairverifyError
 from fairverify.errors import Notice, count, few_quoted, first_few, quote
+from fairverify.io.columns import require_one_index
 from fairverify.labels.pixels import open_photo
 from fairverify.metrics.arrays import Array, factorize, rows_by_code
 from fairverify_baseline.runtime.crops import as_tensor
@@ -175,6 +176,7 @@ class Dataset:
         if pixels.dtype != torch.uint8 or pixels.ndim != 4 or pixels.shape[1] != 3:
             raise FairverifyError("images must be uint8, of shape (N, 3, height, width).")
         given = {"labels": labels, "groups": groups, "split": split, "people": people}
+        require_one_index(**given)
         labels, groups, split, people = (
             None if values is None else _one_each(values, name, len(pixels))
             for name, values in given.items()
