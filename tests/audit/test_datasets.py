@@ -10,7 +10,7 @@ from fairverify import FairverifyError
 from fairverify_audit import Dataset, load_dataset
 from fairverify_audit.data import layouts
 from fairverify_audit.data.dataset import split_rows
-from support import edit, put
+from support import edit, put, run_cli
 
 
 def test_utkface_names(shared, tmp_path):
@@ -232,3 +232,13 @@ def test_series_whose_indexes_differ_are_refused():
     assert Dataset.from_arrays(images, labels=labels, groups=groups).group_names == ["0", "1"]
     with pytest.raises(FairverifyError, match="indexes of labels and groups differ"):
         Dataset.from_arrays(images, labels=labels, groups=groups.sort_values())
+
+
+def test_a_failed_try_binds_nothing_and_anothers_settings_are_kept(table, tmp_path):
+    command = ["audit", "train", "--dataset", "csv", "--data", table, "--out"]
+    for target in ("smile", "frown"):
+        refused = run_cli(*command, tmp_path / "run", "--target", target, status=2)
+        assert "Choose the target" in refused.stderr
+    theirs = put(tmp_path / "other/run.json", '{"notes": "mine"}')
+    run_cli(*command, theirs.parent, status=2)
+    assert theirs.read_text() == '{"notes": "mine"}'

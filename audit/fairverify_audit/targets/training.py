@@ -133,9 +133,9 @@ def _claim(recipe: ClassifierRecipe, data: Path, out: Path) -> None:
     settings["data"] = str(data.resolve())
     if (out / SETTINGS).exists() and not (out / "split.csv").exists():
         # A first try that read no labels binds nothing but the images that it unpacked.
-        if not (out / "images").exists():
-            (out / SETTINGS).unlink()
-        elif read_json(out / SETTINGS).get("data") == settings["data"]:
+        tried, is_unpacked = read_json(out / SETTINGS), (out / "images").exists()
+        is_ours = tried.keys() >= settings.keys()  # other programs write a run.json too
+        if is_ours and (tried["data"] == settings["data"] or not is_unpacked):
             write_json(out / SETTINGS, {"format": 1, **settings}, force=True)
     claim_folder(out, SETTINGS, settings)
 
