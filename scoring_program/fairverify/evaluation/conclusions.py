@@ -35,10 +35,11 @@ def _claim(finding: Finding) -> tuple[str, str]:
 
 
 def gap_claims(first: Finding, second: Finding) -> tuple[str, str]:
-    """Any change at all can tip a test that is on its edge, so the evidence must move too."""
+    """Any change can tip a test that is on its edge, so a gap comes or goes only with evidence."""
     groups, claims = zip(_claim(first), _claim(second), strict=True)
     low, high = sorted(one.least_p_value(groups[0] or groups[1]) for one in (first, second))
-    return claims[0], claims[first.works != second.works or high > _SURER * low]
+    both_blame = all(claim.endswith("worse off") for claim in claims)
+    return claims[0], claims[both_blame or first.works != second.works or high > _SURER * low]
 
 
 def _threshold(row: Recommendation) -> str:
