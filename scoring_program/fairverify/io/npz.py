@@ -6,7 +6,6 @@ import math
 import os
 import re
 import sys
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +18,7 @@ from ..metrics.arrays import Array
 from .documents import check_format
 from .paths import EMBEDDINGS
 from .tables import read_bytes
-from .zips import ZipSource, check_size, open_archive, zip_entry
+from .zips import ZipSource, check_size, open_archive
 
 ARRAY_BYTES = 1 << 30
 FILE_BYTES = ARRAY_BYTES + (256 << 20)
@@ -112,15 +111,10 @@ def read_about(arrays: dict[str, Array], name: str, error: type[FairverifyError]
 
 
 def array_bytes(arrays: dict[str, Array], about: dict[str, Any]) -> bytes:
-    """An `.npz`. Unlike numpy's own, it has no dates in it, so the same arrays give one file."""
+    """An `.npz`. numpy puts no dates in it, so the same arrays give one file."""
     buffer = io.BytesIO()
-    described = arrays | {"fairverify": np.array(json.dumps({"format": 1, **about}))}
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for key, values in described.items():
-            info = zip_entry(f"{key}.npy")
-            info.compress_type = zipfile.ZIP_STORED
-            with archive.open(info, "w", force_zip64=True) as member:
-                npy.write_array(member, values, allow_pickle=False)
+    described: dict[str, Any] = arrays | {"fairverify": json.dumps({"format": 1, **about})}
+    np.savez(buffer, **described)
     return buffer.getvalue()
 
 
