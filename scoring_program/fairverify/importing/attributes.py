@@ -1,7 +1,6 @@
 """Each sample's attributes, from a list's own columns or from the table of subjects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -36,18 +35,12 @@ def _from_list(name: str, pairs: PairList) -> tuple[list[str], str] | None:
     return pairs.by_sample(values), how
 
 
-@dataclass(frozen=True)
 class Attributes:
-    values: dict[str, list[str]]
-    sources: dict[str, str]
-    table: LabelTable | None
-
-    @classmethod
-    def of(
-        cls, pairs: PairList, protocol: Protocol, readings: Sequence[Reading], options: ListOptions
-    ) -> "Attributes":
+    def __init__(
+        self, pairs: PairList, protocol: Protocol, readings: Sequence[Reading], options: ListOptions
+    ) -> None:
         listed = {name: held for name in protocol.attributes if (held := _from_list(name, pairs))}
-        table = None
+        self.table: LabelTable | None = None
         if path := options.subjects:
             roles = protocol.protected, protocol.legitimate
             labelling = Labelling(path, *roles, options.key, per=options.per, flag="--protected")
@@ -57,7 +50,7 @@ class Attributes:
             except NoKeyError as problem:
                 fix = "If nothing shows who is in the list's samples, give --samples."
                 raise FairverifyError(f"{problem} {fix}") from None
-            table = joined.table
+            self.table = joined.table
             listed |= {name: (cells, str(path)) for name, cells in joined.values.items()}
         if absent := [name for name in protocol.attributes if name not in listed]:
             raise FairverifyError(
@@ -65,8 +58,8 @@ class Attributes:
                 "table of people that has it with --subjects. `folder` stands for the first part "
                 "of each path, and `file` for the list's name."
             )
-        values = {name: listed[name][0] for name in protocol.attributes}
-        return cls(values, {name: listed[name][1] for name in values}, table)
+        self.values = {name: listed[name][0] for name in protocol.attributes}
+        self.sources = {name: listed[name][1] for name in protocol.attributes}
 
     def warnings(
         self, people: Identities, samples: Sequence[str], protected: Sequence[str]

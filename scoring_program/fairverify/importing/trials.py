@@ -47,7 +47,7 @@ class _Import:
                 raise FairverifyError("Say which columns define the groups, with --protected.")
             protocol = replace(protocol, protected=(pairs.group,) if pairs.group else ())
         readings = readings_of(pairs, options)
-        self.attributes = known = Attributes.of(pairs, protocol, readings, options)
+        self.attributes = known = Attributes(pairs, protocol, readings, options)
         self.people = find_people(pairs, readings, known.table, known.values, protocol)
         if pairs.if_no_people and not self.people.are_known:
             raise pairs.if_no_people

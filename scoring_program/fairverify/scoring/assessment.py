@@ -227,7 +227,7 @@ def with_rates(
     assessed: Assessed, fmr: float | None = None, threshold: float | None = None
 ) -> Assessed:
     """Add the error rates and the worst group, and let the finding rest on them too."""
-    listed = ListedErrors.of(assessed.measured, assessed.inference, fmr, threshold)
+    listed = ListedErrors(assessed.measured, assessed.inference, fmr, threshold)
     performance, worst = listed.performance, None
     if assessed.assessment.has_groups:
         points = performance.every_group

@@ -197,27 +197,19 @@ def _p_value(finding: Finding | None, kind: ErrorName) -> float | None:
     return ratio.p_value if (ratio := finding.ratios[kind]) else 1.0
 
 
-@dataclass(frozen=True, eq=False)
 class ListedErrors:
-    measured: Measurement
-    inference: Inference | None
-    performance: Performance
-    curve: Curve
-    point: OperatingPoint
-    warnings: list[Notice]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         measured: Measurement,
         inference: Inference | None,
         fmr: float | None,
         threshold: float | None,
-    ) -> "ListedErrors":
+    ) -> None:
         """With no target that the pairs support, the threshold makes the two rates most alike."""
-        placements, warnings = measured.placements, []
+        self.measured, self.inference = measured, inference
+        self.warnings: list[Notice] = []
         system = rank_listed(measured, inference.present_people if inference else None)
-        curve, values = Curve.of(placements), placements.values
+        curve, values = Curve.of(measured.placements), measured.placements.values
         ample = _ample_targets(system, len(system.groups))
         if threshold is not None:
             cut = cut_below(threshold)
@@ -228,7 +220,7 @@ class ListedErrors:
                     f"pair: the scores run from {values[0]:.6g} to {values[-1]:.6g}. Imported "
                     "distances are negated, and so must their threshold be."
                 )
-                warnings.append(Notice("threshold-out-of-range", text))
+                self.warnings.append(Notice("threshold-out-of-range", text))
         elif target := fmr or next((rate for rate in ample if _reaches(system, rate)), None):
             cut, point = system.everyone.cut(target), _at_fmr(system, target)
             if not _reaches(system, target):
@@ -236,15 +228,15 @@ class ListedErrors:
                     f"No threshold gives an FMR near {target:g}, since the scores are tied or the "
                     f"pairs too few. The nearest one below it gives {point.fmr:.3g}."
                 )
-                warnings.append(Notice("target-not-reached", text))
+                self.warnings.append(Notice("target-not-reached", text))
         else:
             cut = float(values[curve.nearest_equal - 1]) if curve.nearest_equal else -np.inf
             point = _point(system, cut, None)
         target = fmr or _every_group_target(system, inference)
         targets = [target] if target and measured.design.sides[0].defined else []
         bootstrap = inference.bootstrap() if inference else None
-        performance = Performance(system, cut, targets, bootstrap)
-        return cls(measured, inference, performance, curve, point, warnings)
+        self.performance = Performance(system, cut, targets, bootstrap)
+        self.point, self.eer = point, curve.eer()
 
     def rates(self, finding: Finding | None) -> Rates:
         performance, system = self.performance, self.performance.system
@@ -260,7 +252,7 @@ class ListedErrors:
         ]
         p_value = PerError.of(lambda kind: _p_value(finding, kind))
         return Rates(
-            eer=self.curve.eer(),
+            eer=self.eer,
             tar_at_fmr=[
                 shown.get(target, Unreached(target))
                 for target in (*FMR_TARGETS, *shown.keys() & {_LONG_LIST_TARGET})
