@@ -58,14 +58,6 @@ class Breakdown:
 _TOP_STRATA = 5
 
 
-def _bias(cells: Cells, placements: Placements, inference: Inference) -> BiasEstimate:
-    if not cells.defined:
-        return BiasEstimate(None, None)
-    side = Side.measure(cells, placements)
-    means = GroupMeans.of(side, placements, Clusters(cells, inference.people))
-    return BiasEstimate(side.bias, bias_uncertainty(means, side.discrimination).interval)
-
-
 def _top_strata(side: Side, reference: Reference) -> list[Contribution]:
     """The bias is the sum, over the complete strata, of these contributions."""
     cells = side.cells
@@ -110,14 +102,19 @@ def breakdown(measured: Measurement, inference: Inference) -> PerSide[Breakdown]
     conditions = {name: images.classes([name]).pair_strata(*pairs) for name in protocol.legitimate}
     alone = {name: images.classes([name]).pair_groups(*pairs) for name in protocol.protected}
 
-    def bias(side: Side, group: Array, stratum: Array) -> BiasEstimate:
-        cells = Cells.of(side.cells.positive, design.positive, group, stratum, design.min_cell)
-        return _bias(cells, placements, inference)
+    def bias(is_positive: bool, group: Array, stratum: Array) -> BiasEstimate:
+        cells = Cells.of(is_positive, design.positive, group, stratum, design.min_cell)
+        if not cells.defined:
+            return BiasEstimate(None, None)
+        side = Side.measure(cells, placements)
+        means = GroupMeans.of(side, placements, Clusters(cells, inference.people))
+        return BiasEstimate(side.bias, bias_uncertainty(means, side.discrimination).interval)
 
     def of_side(side: Side) -> Breakdown:
+        kind = side.cells.positive
         return Breakdown(
-            unadjusted=bias(side, design.group, np.minimum(design.stratum, 0)),
-            by_protected={name: bias(side, group, design.stratum) for name, group in alone.items()},
+            unadjusted=bias(kind, design.group, np.minimum(design.stratum, 0)),
+            by_protected={name: bias(kind, group, design.stratum) for name, group in alone.items()},
             by_condition=_conditions(side.cells, placements, conditions),
             top_strata=_top_strata(side, reference),
         )
