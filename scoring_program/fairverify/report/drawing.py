@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ..io.terminal import printable
 from ..metrics.shapes import Interval
@@ -48,12 +48,7 @@ _BESIDE_DOT: Any = {
 }
 
 
-class LineStyle(TypedDict):
-    color: str
-    linestyle: str
-
-
-def line_style(number: int) -> LineStyle:
+def line_style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "linestyle": _DASHES[number % len(_DASHES)]}
 
 
