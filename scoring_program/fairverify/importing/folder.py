@@ -40,11 +40,8 @@ def _from_names(source: Path, photos: list[str], labelling: Labelling) -> Labell
     for name in labelling.attributes:
         if (title := BANDS.sub("", name).lower()) in values:
             values[name] = labelling.classes(name, values.pop(title))
-    sources, warnings, tables = (
-        dict.fromkeys(values, "each name"),
-        list[Notice](),
-        list[LabelTable](),
-    )
+    sources = dict.fromkeys(values, "each name")
+    warnings, tables = list[Notice](), list[LabelTable]()
     if lost := [photo for photo in photos if photo not in named]:
         warnings.append(left_out(lost, f"not named like {agedb.FORM}"))
     if labelling.table:

@@ -51,9 +51,8 @@ def _conditions(row: int | None, flags: dict[str, Array]) -> list[str]:
 
 
 def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
-    genders = {
-        g: set(read_text(_find(source, f"{g}_names.txt")).split()) for g in ("female", "male")
-    }
+    lists = {gender: _find(source, f"{gender}_names.txt") for gender in ("female", "male")}
+    genders = {gender: set(read_text(path).split()) for gender, path in lists.items()}
     attributes = _find(source, "lfw_att_73.mat", "lfw_att_73.csv")
     names, flags = read_lfwa(attributes)
     if absent := {*_RACES, "Eyeglasses", "Sunglasses", "Senior"} - set(flags):
@@ -62,8 +61,7 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
         )
     row_of = {name.rpartition("/")[2]: row for row, name in enumerate(names)}
     with atomic_folder(out) as draft:
-        lists = [source / f"{gender}_names.txt" for gender in genders]
-        listing, folder = list_folder(source).without([attributes, *lists, draft]), source
+        listing, folder = list_folder(source).without([attributes, *lists.values(), draft]), source
         if not listing.photos:
             unpack(_find(source, "lfw*.zip"), draft / "images")
             listing, folder = list_folder(draft / "images"), out / "images"
@@ -77,8 +75,8 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
         for gender, listed in genders.items():
             if listed.isdisjoint(files.values()):
                 raise FairverifyError(
-                    f"{source / f'{gender}_names.txt'} names none of the photos. It needs a file "
-                    "name on each line, like Aaron_Peirsol_0001.jpg."
+                    f"{lists[gender]} names none of the photos. It needs a file name on "
+                    "each line, like Aaron_Peirsol_0001.jpg."
                 )
         rows = []
         for person, images in people.items():
@@ -99,7 +97,7 @@ def import_lfw(source: Path, out: Path, binary_race: bool) -> ImportedPhotos:
         write_text(draft / "ORIGIN.txt", _ORIGIN)
     table = str(out / "annotations.csv")
     sources = dict.fromkeys((*_PROTECTED, *_LEGITIMATE), attributes.name)
-    sources["GENDER"] = " and ".join(path.name for path in lists)
+    sources["GENDER"] = " and ".join(path.name for path in lists.values())
     read_as = ReadAs(person="each photo's folder", key="each photo's name", attributes=sources)
     account, warnings = Account.of(len(rows), listing.left_out, "file"), warnings + listing.warnings
     return ImportedPhotos(
