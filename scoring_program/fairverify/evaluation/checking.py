@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import get_args
 
 from ..errors import Notice, count, few_quoted
@@ -82,10 +83,10 @@ def checked_study(
 
     def without(some: list[Suspect]) -> Study:
         others, rows = Relabelling.of(images, [suspect.remedy for suspect in some]).result()
-        narrowed = {name: entrant.only(rows, swept[name]) for name, entrant in entrants.items()}
-        return study(
-            others, replace(plan, population=population_of(others)), narrowed, sweep, seed
-        )[0]
+        narrow = replace(plan, population=population_of(others))
+        left = rows, narrow.population, plan.targets, plan.score_threshold
+        systems = {n: one.only(rows, partial(swept[n].only, *left)) for n, one in entrants.items()}
+        return study(others, narrow, systems, sweep, seed)[0]
 
     def suffice(some: list[Suspect]) -> bool:
         reading = without(some)

@@ -1,7 +1,7 @@
 """What `evaluate` measures: labelled images, and each system's vector for each of them."""
 
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -19,8 +19,7 @@ from ..metrics.arrays import Array
 from ..metrics.matcher import Matcher
 from ..metrics.sweep.every_pair import EveryPair
 
-Earlier: TypeAlias = tuple[EveryPair, Array]  # a sweep, and which of its images these are
-
+Pending: TypeAlias = Callable[[], EveryPair]  # what is left to do once the sweep is over
 METRICS = ("cosine", "euclidean")
 _LARGEST = 1e100  # the square of a distance or an offset must not overflow
 _LARGEST_OFFSET = 100  # cosines would drown in the rounding of more
@@ -59,10 +58,10 @@ class Entrant:
 
     embeddings: Embeddings
     rows: Array
-    earlier: Earlier | None = None
+    earlier: Pending | None = None  # from a sweep of more images
 
-    def only(self, images: Array, swept: EveryPair | None = None) -> "Entrant":
-        return Entrant(self.embeddings, self.rows[images], (swept, images) if swept else None)
+    def only(self, images: Array, earlier: Pending | None = None) -> "Entrant":
+        return Entrant(self.embeddings, self.rows[images], earlier)
 
     def fingerprints(self) -> Array:
         """Equal for equal vectors, unless they are failures, or codes that can agree by chance."""
@@ -176,7 +175,7 @@ def _systems(given: Any) -> dict[str, Embeddings]:
                     f"embeddings is an array or a dict of arrays, not {type(vectors).__name__}. "
                     "For a file, give fairverify.Embeddings.load(path)."
                 )
-            rows: Any = range(len(vectors))
+            rows: Any = list(map(str, range(len(vectors))))
             vectors = Embeddings(rows, vectors, name=str(name), copy=False)
         systems[str(name)] = vectors
     return systems

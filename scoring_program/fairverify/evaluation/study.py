@@ -17,11 +17,11 @@ from ..io.annotations import Annotations
 from ..io.provenance import Provenance
 from ..io.terminal import progress
 from ..metrics.arrays import Array
-from ..metrics.matcher import Matcher, Rough
+from ..metrics.matcher import Matcher
 from ..metrics.ranked import ShortTailError, cut_below, negative_pairs, positive_pairs
 from ..metrics.shapes import NO_SCORES, Interval, PerScore
 from ..metrics.sweep.every_pair import EveryPair, every_pair
-from ..metrics.sweep.tail import ScoredPairs, find_tail
+from ..metrics.sweep.tail import find_tail
 from ..metrics.sweep.tiles import Sweep
 from ..scoring.assessment import Assessed
 from ..stats.bootstrap import VERDICT_SEED, Bootstrap
@@ -34,7 +34,7 @@ from ..stats.recommended import Recommendation
 from ..stats.worst_group import EveryGroupPoint
 from .cautions import merged_warnings, pipeline_warnings, twin_warnings
 from .drawn_list import DrawnList
-from .entrants import Earlier, Entrant
+from .entrants import Entrant, Pending
 from .planning import Plan
 from .points import Identification, Point, WorstPairs, identification_at, point_at, worst_pairs
 
@@ -153,17 +153,13 @@ class _Bench:
             sizes.append(GroupSize(name, *counts, small.more_people if small else 0))
         return sizes
 
-    def _tail(
-        self, name: str, matcher: Matcher, works: Array, room: float, earlier: Earlier | None
-    ) -> tuple[ScoredPairs, Rough]:
+    def _swept(self, name: str, matcher: Matcher, works: Array, room: float) -> Pending:
         plan, form = self.plan, "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        where = plan.targets, plan.score_threshold
-        if earlier:
-            pairs, images = earlier
-            return pairs.tail_of(images, matcher, plan.population, *where), pairs.rough
         # The tiles' shares add up to 1 but for rounding, and a bar must not pass its total.
         with progress(None, f"Every pair of {name}", total=1.001, bar_format=form) as bar:
-            return find_tail(matcher, plan.population, works, *where, room, self.sweep, bar.update)
+            where = plan.targets, plan.score_threshold, room
+            tail = find_tail(matcher, plan.population, works, *where, self.sweep, bar.update)
+        return partial(every_pair, matcher, plan.population, works, *tail)
 
     def measure(self, name: str, entrant: Entrant, old: Performance | None) -> _Outcome:
         matcher, works, warnings = entrant.prepared(self.plan.by_distance)
@@ -174,11 +170,10 @@ class _Bench:
         with ThreadPoolExecutor(1) as beside:
             while True:
                 try:
-                    tail = self._tail(name, matcher, works, room, earlier)
+                    pairs = earlier or self._swept(name, matcher, works, room)
                     # The sweep uses every core, and what follows it only one.
                     on_list = on_list or beside.submit(self._assess, matcher, works)
-                    pairs = every_pair(matcher, population, works, *tail)
-                    return self._outcome(name, pairs, old, on_list, provenance, told + warnings)
+                    return self._outcome(name, pairs(), old, on_list, provenance, told + warnings)
                 except ShortTailError:
                     room, earlier = 4 * room, None
 

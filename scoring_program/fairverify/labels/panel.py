@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..metrics.arrays import Array
+from ..metrics.arrays import Array, unordered_key
 from ..metrics.sweep.every_pair import EveryPair
 from ..metrics.sweep.tail import ScoredPairs
 
@@ -27,7 +27,8 @@ class Panel:
 
     def __init__(self, systems: Sequence[EveryPair]) -> None:
         self._systems, person = systems, systems[0].population.person
-        mated = [system.mated.only(np.lexsort(system.mated[:2])) for system in systems]
+        keys = (unordered_key(*system.mated[:2], len(person)) for system in systems)
+        mated = [system.mated.only(np.argsort(k)) for system, k in zip(systems, keys, strict=True)]
         self.first, self.second, _ = mated[0]
         self.mated = pd.DataFrame(dict(enumerate(map(distances, systems, mated))))
         drawn = np.random.default_rng(0).integers(len(person), size=(2, _SAMPLE))

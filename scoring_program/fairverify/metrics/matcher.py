@@ -5,7 +5,7 @@ for each image. So one matrix product in single precision serves both. Higher al
 alike here, and a distance is negated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,10 @@ class Matcher:
         else:
             vectors, rows = unit_rows(vectors.take(rows, axis=0)), np.arange(len(rows))
         return cls(vectors, rows, None if offsets is None else offsets.astype(float), is_distance)
+
+    def only(self, images: Array) -> "Matcher":
+        offsets = None if self.offsets is None else self.offsets[images]
+        return replace(self, rows=self.rows[images], offsets=offsets)
 
     def _of(self, images: Array) -> Array:
         return self.vectors.take(self.rows[images], axis=0)

@@ -3,7 +3,6 @@
 All positive pairs are scored exactly. Of the negative ones, only the tail is known.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from ..arrays import Array, positions_within, rank_within, rows_by_code, unordered_key
 from ..design import People
 from ..matcher import DECIMALS, Matcher, Rough
-from ..ranked import ByStratum, RankedPairs, RankedSystem, negative_pairs
+from ..ranked import ByStratum, RankedPairs, RankedSystem, negative_pairs, positive_pairs
 from ..shapes import ErrorName
 from .population import Population
 from .tail import ScoredPairs, settled
@@ -58,22 +57,27 @@ class EveryPair:
         errors, _ = self.everyone.counts(kind, cut)
         return (self.non_mated if kind == "fmr" else self.mated).only(slice(errors))
 
-    def tail_of(
-        self,
-        images: Array,
-        matcher: Matcher,
-        population: Population,
-        targets: Sequence[float],
-        threshold: float | None,
-    ) -> ScoredPairs:
-        """`find_tail` with no sweep, for some of the images, whose people may have been merged."""
-        place, tail = np.full(len(self.works), -1, np.int32), self.non_mated
-        place[images] = np.arange(len(images))
-        floor = float(self.rough.products(tail.scores[-1])) if len(tail.scores) else np.inf
-        first, second, person = place[tail.first], place[tail.second], population.person
-        stays = (first >= 0) & (second >= 0) & (person[first] != person[second])
-        tail, works = ScoredPairs(first, second, tail.scores).only(stays), self.works[images]
-        return settled(tail, self.rough, floor, matcher, population, works, targets, threshold)
+    def only(
+        self, images: Array, population: Population, targets: list[float], threshold: float | None
+    ) -> "EveryPair":
+        """Of some of the images, with no new sweep. Their people may have been merged."""
+        place, works = np.full(len(self.works), -1, np.int32), self.works[images]
+        place[images], matcher, person = (
+            np.arange(len(images)),
+            self.matcher.only(images),
+            population.person,
+        )
+
+        def left(pairs: ScoredPairs, are_mated: bool) -> ScoredPairs:
+            first, second = place[pairs.first], place[pairs.second]
+            stays = (first >= 0) & (second >= 0) & ((person[first] == person[second]) == are_mated)
+            return ScoredPairs(first, second, pairs.scores).only(stays)
+
+        floor = float(self.rough.products(self.non_mated.scores.min(initial=np.inf)))
+        tail, mated = left(self.non_mated, False), left(self.mated, True)
+        tail = settled(tail, self.rough, floor, matcher, population, works, targets, threshold)
+        is_whole = len(mated.scores) == positive_pairs(population.photos)
+        return every_pair(matcher, population, works, tail, self.rough, mated if is_whole else None)
 
     def threshold(self, cut: float) -> float:
         is_distance = self.matcher.is_distance
@@ -157,9 +161,14 @@ class EveryPair:
 
 
 def every_pair(
-    matcher: Matcher, population: Population, works: Array, tail: ScoredPairs, rough: Rough
+    matcher: Matcher,
+    population: Population,
+    works: Array,
+    tail: ScoredPairs,
+    rough: Rough,
+    mated: ScoredPairs | None = None,
 ) -> EveryPair:
-    mated = _mated_pairs(matcher, population, works)
+    mated = mated or _mated_pairs(matcher, population, works)
     # Every kept pair holds its people twice, overall and in its group.
     person = population.person.astype(np.min_scalar_type(len(population.photos)))
     size, scored = len(population.group_names), population.only(works)
