@@ -217,6 +217,21 @@ def test_a_models_own_gap_is_no_wrong_label(harm):
     assert result.finding.startswith("\u201cA\u201d is worst off")
 
 
+def test_a_small_group_that_is_served_badly_is_no_wrong_label():
+    faces = Faces()
+    faces.table.iloc[:48, 1] = "C"
+    faces.vectors[:48] += 2.5 * faces.noise(48)
+    assert len(faces.evaluated(fmr=1e-3).suspects) < 8
+
+
+def test_a_system_that_does_not_work_is_no_witness():
+    faces = Faces().split()
+    chance, labels = faces.noise(1200), faces.table.to_numpy().T
+    assert evaluated(chance, *labels).suspects.empty
+    both = evaluated({"chance": chance, "sound": faces.vectors}, *labels)
+    assert both.suspects.people.tolist() == ["second; p000"]
+
+
 def test_near_copies_make_no_gap():
     firsts = np.arange(0, 1200, 12).tolist()
     result = Faces().add(firsts * 4, 0.15).evaluated(fmr=1e-3)

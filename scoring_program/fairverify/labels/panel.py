@@ -11,6 +11,7 @@ from ..metrics.sweep.tail import ScoredPairs
 
 _SAMPLE = 10_000  # pairs
 _COPY = 0.2  # of the distance between one person's photos, for the quarter of people who vary most
+_BLIND = 1.5  # the d-prime under which a system cannot point to a wrong label
 _SHARP = 5  # the d-prime under which a system also puts different photos that close
 
 
@@ -36,7 +37,7 @@ class Panel:
         by_person = self.mated.groupby(person[self.first]).median()
         self._far, self._span = non_mated.median(), non_mated.median() - by_person.median()
         d_prime = (self._span / non_mated.std()).fillna(0).clip(0, 100)
-        self._weights = d_prime**2
+        self._weights = d_prime**2 * (d_prime >= _BLIND)
         self.copy_within = _COPY * by_person.quantile(0.75) * (d_prime / _SHARP).clip(0, 1) ** 2
         self.noise = float(pd.Series(self.likeness(non_mated)).std())
 

@@ -72,8 +72,9 @@ class _Search:
 
     def _stands_out(self, values: Array, group: Array, owner: Array) -> Array:
         """The values come highest first. Each `owner` counts once in the crowd."""
-        people = np.array([*map(np.count_nonzero, self.population.group_photos), 0])
-        crowd = (_CROWD + _CROWD_SHARE * people).astype(int)
+        photos = *self.population.group_photos, self.population.photos  # the last is for no group
+        people = np.count_nonzero(photos, axis=1)
+        crowd = np.minimum(_CROWD + _CROWD_SHARE * people, (people + 1) / 2).astype(int)
         rows = np.sort(np.unique(owner, return_index=True)[1])
         rows = rows[rank_within(group[rows].astype(int) + 1) == crowd[group[rows]]]
         level = np.full(len(people), -np.inf)
