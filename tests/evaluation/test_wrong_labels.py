@@ -1,6 +1,7 @@
 """A conclusion must hold with and without what is suspect. The faces here are simulated."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from PIL import Image
 import fairverify
 from all_pairs import AllPairs, evaluated
 from fairverify import FairverifyError
+from fairverify.evaluation.conclusions import gap_claims
 from fairverify.report.formats import share
+from fairverify.stats.finding import ScoreGap
 from support import MARKUP, put, run_cli, run_json
 
 HEADER = "ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON\n"
@@ -126,7 +129,9 @@ def test_a_suspect_that_decides_nothing_gets_one_line():
     faces.vectors[300] = faces.noise(1)
     result = faces.evaluated()
     assert suspects(result.to_dict()) == [("wrong_person", ["p050"], ["p050/0"], False)]
-    assert "No conclusion turns on the suspect labels: 1 doubtful photo." in result.text()
+    worst = share(result.to_dict()["without_suspects"]["systems"][0]["worst_fnmr"])
+    line = "No conclusion turns on the suspect labels: 1 doubtful photo. With them put right, the"
+    assert f"{line} worst-group FNMR is {worst}." in " ".join(result.text().split())
     assert result.best == "system" and result.points.false_non_matches[0] >= 5
 
 
@@ -180,6 +185,7 @@ def test_a_photo_that_is_kept_can_still_show_a_doubled_name():
         ("merge,,p000,,nobody,", "line 2: this set has no person 'nobody'"),
         ("set,,p000,group,C,", "group has no value 'C'"),
         ("keep,,p000,,,", "for keep, fill in"),
+        ("keep,,p000,,p002,\nmerge,,p002,,p000,", "line 2: those two names are merged"),
     ],
 )
 def test_a_ruling_that_fits_nothing_is_refused(ruling, words):
@@ -195,6 +201,22 @@ def test_a_misfiled_photo_names_whom_it_looks_like():
         ["p004", "p002"],
         ["p002/0"],
     )
+
+
+def test_a_whole_group_that_was_filed_twice():
+    faces = Faces()
+    is_second = (faces.table.group == "A") & (np.arange(1200) % 6 > 2)
+    faces.table.loc[is_second, "SUBJECT_ID"] += " again"
+    result = faces.evaluated(fmr=1e-3)
+    assert result.best is None and (result.suspects.kind == "one_person").sum() > 80
+
+
+def test_two_people_under_one_name_are_parted_in_one_round():
+    faces = Faces()
+    faces.table.iloc[12:18, 0] = "p000"
+    rulings = "\n".join(f"move,p002/{n},,,new:Bo," for n in range(6))
+    study, clean = faces.evaluated(rulings).to_dict(), Faces().evaluated().to_dict()
+    assert not study["suspects"] and study["groups"] == clean["groups"]
 
 
 def test_a_placeholder_under_many_people():
@@ -221,7 +243,8 @@ def test_a_small_group_that_is_served_badly_is_no_wrong_label():
     faces = Faces()
     faces.table.iloc[:48, 1] = "C"
     faces.vectors[:48] += 2.5 * faces.noise(48)
-    assert len(faces.evaluated(fmr=1e-3).suspects) < 8
+    result = faces.evaluated(fmr=1e-3)
+    assert len(result.suspects) < 8 and "\u201cC\u201d" in result.finding and result.best
 
 
 def test_a_system_that_does_not_work_is_no_witness():
@@ -236,8 +259,85 @@ def test_near_copies_make_no_gap():
     firsts = np.arange(0, 1200, 12).tolist()
     result = Faces().add(firsts * 4, 0.15).evaluated(fmr=1e-3)
     assert result.finding.startswith("The answer turns on 400 near copies (400 in \u201cA\u201d).")
-    assert "put right, no gap is shown" in result.finding
+    assert "put right, no gap in misses is shown" in result.finding
     assert result.to_dict()["systems"][0]["gaps"]["found"] is None
+
+
+def test_frames_that_most_people_have():
+    faces = Faces()
+    faces.vectors, faces.table = faces.vectors[::3], faces.table[::3]
+    faces.add(list(range(0, 360, 2)) * 5, 0.1)
+    assert (faces.evaluated(fmr=1e-3).suspects.kind == "copies").sum() == 900
+
+
+def test_the_lesser_gap_must_hold_too():
+    faces = Faces()
+    faces.vectors[faces.table.group == "A"] += 0.5 * faces.noise(1)
+    faces.vectors[6:180:12] = faces.noise(15)
+    result = faces.evaluated(fmr=1e-2, threshold=0.2)
+    assert "As labelled, \u201cB\u201d is worse off for misses" in result.finding
+    assert "Either way, \u201cA\u201d is worse off for false matches" in result.finding
+
+
+def with_p_value(p_value, group="A"):
+    (system,) = Faces().evaluated()._checked.study.systems
+    test = ScoreGap("positive", group, True, p_value, 100)
+    return replace(system.gaps, scores=[test] * (p_value < 0.05), score_tests=[test])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "turns"),
+    [
+        (0.04, 0.07, False),
+        (0.04, 0.11, True),
+        (0.001, 0.06, True),
+        (0.001, 0.04, False),
+        (0.5, 0.04, False),
+        (0.06, 0.02, True),
+    ],
+)
+def test_a_test_on_its_edge_turns_nothing(before, after, turns):
+    ((one, other),) = gap_claims(with_p_value(before), with_p_value(after))
+    assert (one != other) == turns
+
+
+def test_a_regression_that_rests_on_wrong_labels():
+    """The new release is surer of every person, and so of those who are filed twice."""
+    faces = Faces()
+    old = faces.vectors.copy()
+    for person in range(0, 32, 2):
+        rows = slice(6 * person + 3, 6 * person + 6)
+        faces.table.iloc[rows, 0] = f"second {person}"
+        old[rows] += 0.9 * faces.noise(1)
+    systems = {"new": faces.vectors, "old": old}
+    faces.table["group"] = "A"
+    result = evaluated(systems, *faces.table.to_numpy().T, against="old", threshold=0.6)
+    assert "As labelled, a regression is shown" in result.finding
+    assert "put right, no regression is shown" in result.finding
+
+
+def test_a_lead_that_is_clear_in_only_one_reading():
+    faces = Faces().split()
+    faces.table.loc["p000/3", "SUBJECT_ID"] = "second"
+    systems = {"sharp": faces.vectors, "blurred": faces.vectors + 0.3 * faces.noise(1200)}
+    finding = evaluated(systems, *faces.table.to_numpy().T, fmr=3e-5).finding
+    assert "sharp is best, but not clearly" in finding and "put right, sharp is best;" in finding
+
+
+def test_a_move_is_checked_again_and_can_be_ruled_on():
+    faces = Faces()
+    assert suspects(faces.evaluated("move,p002/0,,,p004,").to_dict())[0][2] == ["p002/0"]
+    faces.evaluated("move,p002/0,,,new,").write_suspects("check")
+    text = Path("check/corrections.csv").read_text().removeprefix(HEADER).replace("\n,", "\nmerge,")
+    assert figures(faces.evaluated(text).to_dict()) == figures(faces.evaluated().to_dict())
+
+
+def test_a_merge_keeps_a_group_that_is_known_or_set():
+    faces = Faces().split()
+    faces.table.loc[faces.table.SUBJECT_ID == "second", "group"] = None
+    assert faces.evaluated("merge,,p000,,second,").groups.images.tolist() == [598, 600]
+    ruled = Faces().evaluated("set,p002/0,,group,A,\nmove,p002/0,,,p003,")
+    assert ruled.groups.images.tolist() == [600, 600]
 
 
 def test_an_exact_copy_counts_once():
@@ -281,9 +381,10 @@ def test_a_person_in_two_groups_loses_no_pair_unseen():
     assert not rest["suspects"] and rest["groups"][1]["images"] == 602
 
 
-def test_a_value_that_most_people_change_is_the_photos_own():
+@pytest.mark.parametrize("values", [["young", "old"], ["20-29"] * 601 + ["30+"] * 599])
+def test_a_value_that_most_people_change_or_a_band_is_the_photos_own(values):
     faces = Faces()
-    faces.table["group"] = np.resize(["young", "young", "old"], 1200)
+    faces.table["group"] = np.resize(values, 1200)
     study = faces.evaluated().to_dict()
     assert not study["suspects"] and "pairs-in-no-group" in study["warning_codes"]
 
@@ -306,6 +407,14 @@ def test_a_gate_is_a_conclusion_too():
     run_cli(*gate, f"points.deployed.fnmr<={rates[1]}")
 
 
+def test_a_gate_on_a_group_that_only_wrong_labels_make():
+    faces = Faces()
+    faces.table.loc[["p000/0", "p002/0"], "group"] = "Z"
+    faces.save()
+    failed = run_cli(*COMMAND, "--require", "groups.Z.images>0", status=1)
+    assert "its group is gone" in failed.stderr
+
+
 def test_from_the_page_to_the_rulings_and_back():
     faces = Faces().add([30], 0.1).split(f"={MARKUP}")
     faces.save()
@@ -322,7 +431,7 @@ def test_from_the_page_to_the_rulings_and_back():
     study = run_json(*command, "--corrections", "mine.csv", "--suspects", "second")
     assert [row[0] for row in suspects(study)] == ["copies"]
     assert study["systems"][0]["recommended"][0]["threshold"] < 0.5
-    assert pd.read_csv("second/corrections.csv").ACTION.fillna("").tolist() == ["", "merge"]
+    assert pd.read_csv("second/corrections.csv").ACTION.fillna("").tolist() == ["merge", ""]
 
 
 def test_five_real_photos_under_a_second_name(shared):

@@ -227,6 +227,31 @@ def test_repeats_that_are_not_people():
     assert advice(error, "--key") == [["--key", "sex"], ["--key", "y"]]
 
 
+def test_rows_that_are_there_twice_are_not_people():
+    bare = FRAME.set_axis([f"img{n}" for n in range(len(IDS))])
+    assert "10 ids repeated" in error_of(csv(pd.concat([bare, bare[:10]])))
+    assert "ids-are-people" in converted(npz(VECTORS, NAMES))[1]["warning_codes"]
+
+
+def test_each_table_may_have_its_row_of_totals():
+    parts = [pd.concat([part, part.sum().to_frame("Total").T]) for part in (FRAME[:9], FRAME[9:])]
+    files = (csv(part.rename_axis("path"), f"{n}.csv") for n, part in enumerate(parts))
+    assert converted(*files)[0] == IDS
+
+
+def test_coarse_steps_are_no_column_of_classes():
+    values = VECTORS.copy()
+    values[:, -1] = np.resize([1, -1, 1, 0.5], len(values))
+    assert converted(npy(values), *listed(), vectors=values)[0] == IDS
+
+
+def test_a_list_of_nan_in_parquet_is_a_failed_photo():
+    values = np.vstack([VECTORS[:-1], np.full(12, np.nan)])
+    assert (
+        converted(parquet(pd.DataFrame({"id": IDS, "v": list(values)})), vectors=values)[0] == IDS
+    )
+
+
 def test_a_long_parquet_table_with_a_missing_vector():
     values = np.tile(VECTORS, (70, 1))
     cells, ids = [*values[:-1], None], [f"p/{n}.jpg" for n in range(len(values))]

@@ -1,5 +1,6 @@
 """Several --labels give what one whole table does, whether they add rows or columns."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,15 @@ def test_the_key_and_the_person_are_for_the_tables_that_have_them():
 )
 def test_tables_that_do_not_go_together_are_refused(tables, options, message):
     assert message in run_cli(*evaluate(IMAGES.file, tables, *options), status=2).stderr
+
+
+def test_tables_whose_codes_have_other_names_are_refused():
+    words = evaluate(IMAGES.file, [RACE])
+    for folder, rows, names in (("x", SEX[:6], ["f", "m"]), ("y", SEX[6:], ["m", "f"])):
+        put(Path(folder, "protocol.json"), json.dumps({"names": {"sex": dict(enumerate(names))}}))
+        rows.assign(sex=rows.sex.map(names.index)).to_csv(f"{folder}/t.csv", index=False)
+        words += ["--labels", f"{folder}/t.csv"]
+    assert "other names to the codes of sex" in run_cli(*words, status=2).stderr
 
 
 def test_tables_for_folders_at_two_depths_are_refused():

@@ -4,7 +4,6 @@ import difflib
 import operator
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -145,11 +144,13 @@ def _outcome(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
 
 def judge(wanted: Requirement, document: dict[str, Any]) -> GateOutcome:
     """A gate is a conclusion, so it must be met with and without the suspect labels."""
-    outcome = other = _outcome(wanted, document)
+    outcome = _outcome(wanted, document)
     if any(suspect["decisive"] for suspect in document.get("suspects", ())):
         return replace(outcome, met=False, reason="the answer turns on labels to check.")
-    with suppress(FairverifyError):  # there are none, or the figure went with them
-        other = _outcome(wanted, document.get("without_suspects", {}))
+    try:
+        other = _outcome(wanted, document | document.get("without_suspects", {}))
+    except FairverifyError:
+        other = replace(outcome, met=False, reason="its group is gone.")
     reason = f"{outcome.reason} With the suspect labels put right, {other.reason}"
     return outcome if outcome.met == other.met else replace(outcome, met=False, reason=reason)
 

@@ -1,4 +1,4 @@
-"""A conclusion must hold with and without what is suspect. See docs/corrections.md."""
+"""A conclusion must hold with and without what is suspect. See docs/wrong-labels.md."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ def _withheld(system: StudiedSystem, without: StudiedSystem) -> StudiedSystem:
         replace(row, threshold=None, set_by=None, fnmr=None, not_covered=lacking, groups=groups)
         for row in system.recommended
     ]
-    holds = _agree([gap_claims(system.gaps, without.gaps)])
+    holds = _agree([*gap_claims(system.gaps, without.gaps)])
     gaps = system.gaps if holds else replace(system.gaps, found=None)
     return replace(system, recommended=rows, gaps=gaps)
 

@@ -1,45 +1,56 @@
 """What people act on in a study, set beside the same from another reading of its labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
 
+from ..metrics.shapes import ERROR_OF, ERRORS, ErrorName
 from ..metrics.sweep.every_pair import EveryPair
-from ..report.finding import quoted
+from ..report.finding import ERROR_NAMES, quoted
 from ..report.formats import share
 from ..stats.finding import Finding
 from ..stats.recommended import Recommendation
 from .study import Study
 
 Clauses: TypeAlias = list[tuple[str, str]]  # each conclusion, as one study and another have it
-_SURER = 3  # times, in a p-value
+_EDGE, _WEAKER = (0.025, 0.1), 3  # p-values near 0.05, and how many times one must grow
+_VERDICT = "the system hardly works", "the system works"
 _DEARER, _DEARER_BY = 1.25, 0.005  # in FNMR: two thresholds this far apart are two answers
 
 
 def _choice(studied: Study) -> str:
     if studied.changes:
-        return f"{'no' if studied.regressions == 0 else 'a'} regression is shown"
+        counts = {None: "regressions cannot be counted", 0: "no regression is shown"}
+        return counts.get(studied.regressions, "a regression is shown")
     if not (choice := studied.choice):
         return ""
     return f"{choice.best} is best" + ", but not clearly" * bool(choice.rivals)
 
 
-def _claim(finding: Finding) -> tuple[str, str]:
+def _claim(finding: Finding, kind: ErrorName) -> tuple[str, str]:
     """Whom it is about, and its words."""
-    if ratio := finding.lead and finding.ratios[finding.lead]:
-        return ratio.group, f"{quoted(ratio.group)} is worse off"
-    if top := next(iter(finding.scores), None):
-        return top.group, f"{quoted(top.group)} is {'worse' if top.worse else 'better'} off"
-    return "", "no gap is shown" if finding.works else "there is no verdict"
+    errors = ERROR_NAMES[kind]
+    if (ratio := finding.ratios[kind]) and ratio.clear:
+        return ratio.group, f"{quoted(ratio.group)} is worse off for {errors}"
+    for gap in (gap for gap in finding.scores if ERROR_OF[gap.side] == kind):
+        return (
+            gap.group,
+            f"{quoted(gap.group)} is {'worse' if gap.worse else 'better'} off for {errors}",
+        )
+    return "", f"no gap in {errors} is shown"
 
 
-def gap_claims(first: Finding, second: Finding) -> tuple[str, str]:
+def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
     """Any change can tip a test that is on its edge, so a gap comes or goes only with evidence."""
-    groups, claims = zip(_claim(first), _claim(second), strict=True)
-    low, high = sorted(one.least_p_value(groups[0] or groups[1]) for one in (first, second))
-    both_blame = all(claim.endswith("worse off") for claim in claims)
-    return claims[0], claims[both_blame or first.works != second.works or high > _SURER * low]
+    if first.works != second.works:
+        yield _VERDICT[first.works], _VERDICT[second.works]
+    for kind in ERRORS:
+        groups, claims = zip(_claim(first, kind), _claim(second, kind), strict=True)
+        before, after = (one.least_p_value(kind, groups[0] or groups[1]) for one in (first, second))
+        turns = after > min(_EDGE[1], _WEAKER * before) if groups[0] else after < _EDGE[0]
+        if any(groups):
+            yield claims[0], claims[turns or all(" is worse off " in claim for claim in claims)]
 
 
 def _threshold(row: Recommendation) -> str:
@@ -53,7 +64,7 @@ def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Cla
     clauses, best = [(_choice(one), _choice(other))], other.choice and other.choice.best
     systems = zip(one.systems, other.systems, strict=True)
     for first, second in sorted(systems, key=lambda both: both[0].name != best):
-        said, everyone = [gap_claims(first.gaps, second.gaps)], swept[first.name].everyone
+        said, everyone = [*gap_claims(first.gaps, second.gaps)], swept[first.name].everyone
         for a, b in zip(first.recommended, second.recommended, strict=True):
             cuts = (np.inf if row.threshold is None else row.cut for row in (a, b))
             low, high = sorted(everyone.rate("fnmr", cut) or 0 for cut in cuts)

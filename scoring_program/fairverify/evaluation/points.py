@@ -165,7 +165,7 @@ def identification_at(pairs: EveryPair, cut: float, point: Point) -> Identificat
         enrolled=int(is_enrolled.sum()),
         searches=len(person),
         fpir=float(is_false_positive.sum() / max(works.sum(), 1)),
-        fnir=float(is_false_negative.mean()),
+        fnir=float(is_false_negative.sum() / max(len(person), 1)),
         groups=list(map(GroupSearches, names, *counts, *rates)),
     )
 

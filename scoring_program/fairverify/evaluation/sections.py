@@ -263,7 +263,11 @@ def study_blocks(checked: Checked, photos: Photos) -> Blocks:
     return [
         only(PAGE, Paragraph(_HOLDS_FACES, "small") if photos else None),
         study_in_words(checked),
-        *(_opening(study) if concludes else [only(SCREEN | HTML, suspects_table(decisive, 8))]),
+        *(
+            _opening(study)
+            if concludes
+            else [only(SCREEN | HTML, suspects_table(decisive, 8, "decisive"))]
+        ),
         labels_text(checked),
         Warnings(study.warnings),
         only(SCREEN, f"{extent} --details gives the rest."),

@@ -9,6 +9,7 @@ from ..labels.search import Suspect
 from ..labels.thumbnails import strip
 from ..report.document import Document, Table, Wording
 from ..report.finding import quoted, sentence
+from ..report.formats import share
 from .checking import Checked
 
 _NAMED, _SAID, _PICTURED = 3, 2, 300
@@ -47,25 +48,31 @@ def turned_in_words(checked: Checked) -> Wording:
         sentence(f"as labelled, {'; '.join(one for one, _ in turned)}"),
         sentence(f"with what is suspect put right, {'; '.join(other for _, other in turned)}"),
         sentence(f"either way, {'; '.join(held)}" * bool(held)),
-        "To check them, add --suspects FOLDER, and then give your rulings with --corrections.",
+        "Check them on the page that --suspects writes, and give your rulings with --corrections.",
     ]
     return Wording.of(True, sentences)
 
 
 def labels_text(checked: Checked) -> str:
     applied = f"{count(len(checked.rulings), 'ruling')} applied. " * bool(checked.rulings)
-    if not checked.suspects:
+    if not checked.without:
         return f"{applied}No label stands out as wrong."
     if checked.is_withheld:
         return f"{applied}Suspect: {_counted(checked.suspects)}. The figures are as labelled."
-    return f"{applied}No conclusion turns on the suspect labels: {_counted(checked.suspects)}."
+    # It decides nothing, and yet a few wrong labels can multiply it.
+    systems = checked.without.systems
+    worst = [share(one.worst_fnmr) + f" for {one.name}" * (len(systems) > 1) for one in systems]
+    return (
+        f"{applied}No conclusion turns on the suspect labels: {_counted(checked.suspects)}. With "
+        f"them put right, the worst-group FNMR is {in_series(worst, len(worst))}."
+    )
 
 
-def suspects_table(suspects: Sequence[Suspect], most: int) -> Table:
+def suspects_table(suspects: Sequence[Suspect], most: int, which: str = "suspect") -> Table:
     rows = [[_claim(s), s.group or "", "yes" * s.decisive] for s in suspects[:most]]
     rest = f" Only the first {most} of {len(suspects):,} are shown." * (len(suspects) > most)
     header = "Label to check", "Group", "Decisive"
-    return Table(header, rows, f"The suspect labels.{rest}", labels=3, name="suspects")
+    return Table(header, rows, f"The {which} labels.{rest}", labels=3, name="suspects")
 
 
 def suspects_page(checked: Checked, paths: Mapping[str, Path | None]) -> Document:

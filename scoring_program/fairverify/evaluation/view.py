@@ -158,7 +158,7 @@ class Evaluation(Reported):
         checked = self._checked
         with atomic_folder(Path(folder)) as draft:
             write_page(suspects_page(checked, self._photos), draft / "suspects.html")
-            rows = [*(suspect.remedy for suspect in checked.suspects), *checked.rulings]
+            rows = [*checked.rulings, *(suspect.remedy for suspect in checked.suspects)]
             write_corrections(draft / "corrections.csv", rows)
 
     def to_dict(self) -> dict[str, Any]:

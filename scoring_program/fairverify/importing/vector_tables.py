@@ -52,7 +52,7 @@ def _ask(path: Path, what: str, option: str, names: Sequence[str], top: str) -> 
 
 def _listed(cell: str) -> list[str]:
     """The numbers of a cell that holds a list of them, or none."""
-    parts = list(filter(None, _GAP.split(cell)))
+    parts = list(filter(None, _GAP.split(cell.replace("None", "nan"))))
     is_list = cell.startswith("[") or (len(parts) > 2 and all(map(is_number_or_nan, parts)))
     return parts if is_list else []
 
@@ -98,7 +98,9 @@ def _inner(values: Array) -> slice:
     """Less the whole numbers at either end. Zeros alone are a dead unit, and change no cosine."""
     sample = np.nan_to_num(values[:: len(values) // 1000 + 1])
     decimals = np.count_nonzero(sample % 1, axis=0)  # a row of means has one in every column
-    is_label = (np.count_nonzero(sample, axis=0) > 2 * decimals) & (len(sample) > 1)
+    is_label = (
+        (np.count_nonzero(sample, axis=0) > 2 * decimals) & (decimals <= 1) & (len(sample) > 1)
+    )
     inner = np.flatnonzero(~is_label) if decimals[~is_label].any() else [0, len(is_label) - 1]
     return slice(int(inner[0]), int(inner[-1]) + 1)
 

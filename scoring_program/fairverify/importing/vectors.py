@@ -162,12 +162,20 @@ def import_vectors(
             f"{ids_file} has {count(len(ids), 'id')}, for {count(len(values), 'vector')}. Give "
             "one for each, in their order."
         )
-    totals = [row for row, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) == 1]
+    totals = [
+        row for row, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) <= len(parts)
+    ]
     ids, values = np.delete(ids, totals).tolist(), np.delete(values, totals, axis=0)
     lists = [ids] if ids_file else [part.ids or [] for part in parts.values()]
     read_as = replace(first.read_as, key=how)
     are_names = all(name and "/" not in name and not is_photo(name) for name in ids)
-    if are_names and any(len(set(names)) <= DISTINCT * len(names) for names in lists):
+    titles = [(path, title) for path, part in parts.items() for title in part.titles]
+    warnings = [title_warning(path, title) for path, title in titles[:1]]
+    repeats = are_names and any(len(set(names)) <= DISTINCT * len(names) for names in lists)
+    # A row that is there twice repeats its vector too.
+    if repeats and len(set(ids)) <= DISTINCT * len(set(zip(ids, map(bytes, values), strict=True))):
+        text = f"The ids repeat, and are taken for people: {few_quoted(dict.fromkeys(ids))}."
+        warnings.append(Notice("ids-are-people", text))
         turns = rank_within(np.unique(ids, return_inverse=True)[1]) + 1
         ids = [f"{person}/{turn}" for person, turn in zip(ids, turns, strict=True)]
         read_as = replace(read_as, person=how, key="none, so the ids are PERSON/1 and so on")
@@ -180,8 +188,6 @@ def import_vectors(
             f"{ids_file or name}: {count(len(twice), 'id')} repeated: {few_quoted(twice)}. Give "
             "each image an id of its own, such as its path, and not its person's."
         )
-    titles = [(path, title) for path, part in parts.items() for title in part.titles]
-    warnings = [title_warning(path, title) for path, title in titles[:1]]
     if empty := [ids[row] for row in np.flatnonzero(~has_cosine(values))]:
         text = (
             f"No usable vector for {count(len(empty), 'image')}: {few_quoted(empty)}. `evaluate` "

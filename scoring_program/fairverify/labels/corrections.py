@@ -30,8 +30,8 @@ class LabelCorrection:
     reason: str = ""
 
     @classmethod
-    def of_photo(cls, image: str, person: str) -> "LabelCorrection":
-        reason = f"May not be {person}. Write withdraw, move or keep."
+    def of_photo(cls, image: str, person: str, rival: str = "") -> "LabelCorrection":
+        reason = f"May not be {person}{rival and f', but {rival}'}. Write withdraw, move or keep."
         return cls("", "withdraw", image, reason=reason)
 
     @classmethod
@@ -59,7 +59,7 @@ def read_corrections(path: Path) -> tuple[list[LabelCorrection], list[Notice]]:
             correction.refuse(f"ACTION is {quote(action)}. Write {', '.join(_NEEDS)}, or nothing.")
         filled = [name for name in _COLUMNS[1:-1] if cells[name]]
         if filled not in _NEEDS[action]:
-            forms = " or ".join(map(", ".join, _NEEDS[action]))
+            forms = ", or ".join(map(" and ".join, _NEEDS[action]))
             correction.refuse(f"for {action}, fill in {forms}, and leave the others blank.")
         corrections.append(correction)
     if not corrections:

@@ -162,7 +162,12 @@ def join_tables(
         if columns := {t: t.attributes[name] for t in tables if name in t.attributes}:
             values[name], sources[name] = _agreed(name, columns), _paths(columns)
             if len(columns) > 1:  # they may spell one value in two ways
-                named = {code for table in columns for code in table.names.get(name, ())}
+                named, *others = (table.names.get(name, {}) for table in columns)
+                if any(other != named for other in others):
+                    raise FairverifyError(
+                        f"{sources[name]}: the protocol.json beside each gives other names to the "
+                        f"codes of {name}. Use one coding, or write the names in the tables."
+                    )
                 flag = labelling.flag * (name in labelling.by)
                 try:
                     as_classes(name, Column.coded(values[name]), flag, named)

@@ -34,7 +34,10 @@ class Panel:
         self.mated = pd.DataFrame(dict(enumerate(map(distances, systems, mated))))
         drawn = np.random.default_rng(0).integers(len(person), size=(2, _SAMPLE))
         non_mated = self.distances(*drawn[:, person[drawn[0]] != person[drawn[1]]])
-        by_person = self.mated.groupby(person[self.first]).median()
+        # Frames may be most of someone's pairs, and must not pass for how their photos vary.
+        owner = person[self.first]
+        is_varied = self.mated >= _COPY * self.mated.groupby(owner).transform("max")
+        by_person = self.mated.where(is_varied).groupby(owner).median()
         self._far, self._span = non_mated.median(), non_mated.median() - by_person.median()
         d_prime = (self._span / non_mated.std()).fillna(0).clip(0, 100)
         self._weights = d_prime**2 * (d_prime >= _BLIND)

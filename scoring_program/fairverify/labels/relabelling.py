@@ -1,5 +1,6 @@
 """Some images' labels, and what each kind of correction does to them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from ..io.outputs import PathLike
 from ..io.text import loose_spelling
 from ..metrics.arrays import Array
 from .corrections import LabelCorrection, read_corrections
+
+_BAND = re.compile(r"\d\D+\d\S*$|\d\+$")  # as in 20-29, (35, 55] or 65+
 
 
 def _spellings(text: str) -> tuple[str, str]:
@@ -40,7 +43,7 @@ class Relabelling:
 
     def person(self, text: str) -> str | None:
         for name in _spellings(text):
-            while name in self._merged:
+            while self._merged.get(name, name) != name:
                 name = self._merged[name]
             if (name == self.frame.SUBJECT_ID).any():
                 return name
@@ -78,18 +81,20 @@ class Relabelling:
     def _host(self, correction: LabelCorrection) -> str:
         return self.person(correction.value) or correction.refuse(
             f"{self.name} has no person {quote(correction.value)}. Give a SUBJECT_ID that it has, "
-            "or for a move, new. Images can go only to a person of the same split."
+            "or for a move, new or new:NAME. In a kit, it must be of the same split."
         )
 
     def _give(self, correction: LabelCorrection, rows: Array, new_person: str) -> bool:
-        is_new = correction.action == "move" and correction.value.lower() == "new"
+        word, _, tag = correction.value.lower().partition(":")
+        is_known = tag and self.person(correction.value)
+        is_new = correction.action == "move" and word == "new" and not is_known
         person = new_person if is_new else self._host(correction)
         (old,) = set(self.frame.SUBJECT_ID[rows])
-        if old == person or (is_new and (old == self.frame.SUBJECT_ID).sum() == 1):
+        if old == person or (is_new and not tag and (old == self.frame.SUBJECT_ID).sum() == 1):
             return False
         self.assign(rows, PERSON, person)
-        if correction.action == "merge":
-            self._merged[old] = person
+        if correction.action == "merge" or (is_new and tag):
+            self._merged[correction.value if is_new else old] = person
         return True
 
     def rows(self, correction: LabelCorrection) -> Array:
@@ -106,7 +111,8 @@ class Relabelling:
 
     def apply(self, correction: LabelCorrection, new_person: str) -> None:
         if correction.action == "keep":
-            self.subject(correction)  # it must name what there is
+            if len(self.subject(correction)) == 1 and not correction.image:
+                correction.refuse("those two names are merged. Take out this row or the merge.")
             return
         if correction.action == "withdraw":
             changes = (image := str(self.image(correction.image))) not in self.withdrawn
@@ -122,27 +128,35 @@ class Relabelling:
             self.warnings.append(Notice("already-so", text))
 
     def personal(self) -> dict[str, Any]:
-        """Each protected attribute's known values by person, unless most people's change."""
+        """Each protected attribute's known values by person, unless it is the photo's own.
+
+        It is if most people's images differ in it, or if it is in bands, as age is.
+        """
         columns = {}
         for name in self.images.protocol.protected:
             by_person = self.frame[self.frame[name] != ""].groupby(PERSON, observed=True)[name]
-            if 2 * (by_person.nunique() > 1).sum() <= (by_person.size() > 1).sum():
+            is_banded = any(map(_BAND.search, self.images.attributes[name].words))
+            if (
+                not is_banded
+                and 2 * (by_person.nunique() > 1).sum() <= (by_person.size() > 1).sum()
+            ):
                 columns[name] = by_person
         return columns
 
     @classmethod
     def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
-        """An image that goes to another person joins that person's group."""
+        """An image that goes to another person joins that person's group, unless it is set."""
         labels = cls("this set", images)
         labels.rulings, frame, personal = rulings, labels.frame, list(labels.personal())
-        for ruling in rulings:
+        for ruling in sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep")):
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
                 ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
             if ruling.action in ("move", "merge") and (host := labels.person(ruling.value)):
                 for key, cells in frame.loc[host == frame[PERSON], personal].items():
-                    labels.assign(labels.rows(ruling), key, cells.mode()[0])
-            labels.apply(ruling, f"new for {name}")
+                    for value in cells[cells != ""].mode()[:1]:
+                        labels.assign(labels.rows(ruling), key, value)
+            labels.apply(ruling, ruling.value if ":" in ruling.value else f"new for {name}")
         return labels
 
     @classmethod

@@ -1,10 +1,11 @@
-"""The labels that `evaluate` suspects. See docs/corrections.md.
+"""The labels that `evaluate` suspects. See docs/wrong-labels.md.
 
 A model's own errors come in crowds, so a wrong label is one that stands out from its group's worst.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -22,7 +23,6 @@ from .relabelling import Relabelling
 Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
 
 _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and this of the people
-_MARGIN = 1.0  # by which they stand out, in standard deviations of the non-mated likeness
 _EXCESS, _ONE_PERSON = 0.35, 0.7
 _SAME_PHOTO = 0.1  # of the distance of a near copy
 _HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
@@ -40,14 +40,14 @@ class Suspect:
     decisive: bool = False
 
 
-def _candidates(system: EveryPair) -> Array:
-    """In each group, the pairs of the people who come closest."""
+def _candidates(system: EveryPair, most: Array) -> Array:
+    """In each group, the pairs of the `most` couples who come closest."""
     population, (first, second, _) = system.population, system.non_mated.only(slice(_HIGHEST))
     person, people = population.person, len(population.photos)
     couple = unordered_key(person[first], person[second], people)
     rows = np.sort(np.unique(couple, return_index=True)[1])
-    places = rank_within(population.pair_groups(first[rows], second[rows]).astype(int) + 1)
-    rows = rows[places < _COUPLES + _CROWD_SHARE * people]
+    group = population.pair_groups(first[rows], second[rows]).astype(int)
+    rows = rows[rank_within(group + 1) < most[group]]
     return with_partners(person, first[rows], second[rows])
 
 
@@ -59,7 +59,11 @@ class _Search:
         person, panel, self.groups = population.person, self.panel, images.group_names()
         self.members = rows_by_code(person, len(population.photos))
         self.sizes = np.bincount(population.group + 1)[population.group + 1]  # of an image's group
-        keys = np.unique(np.concatenate(list(map(_candidates, systems))))
+        self.people = np.count_nonzero([*population.group_photos, population.photos], axis=1)
+        self.crowd = np.minimum(_CROWD + _CROWD_SHARE * self.people, (self.people + 1) / 2)
+        keys = np.unique(
+            np.concatenate([_candidates(s, _COUPLES + self.people / 2) for s in systems])
+        )
         first, second = np.divmod(keys, len(person))
         # A person with many images has pairs to spare.
         step = 1 + population.photos[person[panel.first]] // _PARTNERS
@@ -70,16 +74,12 @@ class _Search:
         ends = np.append(panel.first[mated], first), np.append(panel.second[mated], second)
         self.evidence = Evidence(person, *ends, likeness)
 
-    def _stands_out(self, values: Array, group: Array, owner: Array) -> Array:
-        """The values come highest first. Each `owner` counts once in the crowd."""
-        photos = *self.population.group_photos, self.population.photos  # the last is for no group
-        people = np.count_nonzero(photos, axis=1)
-        crowd = np.minimum(_CROWD + _CROWD_SHARE * people, (people + 1) / 2).astype(int)
-        rows = np.sort(np.unique(owner, return_index=True)[1])
-        rows = rows[rank_within(group[rows].astype(int) + 1) == crowd[group[rows]]]
-        level = np.full(len(people), -np.inf)
-        level[group[rows]] = values[rows]
-        return values > level[group] + _MARGIN * self.panel.noise
+    def _above_crowd(self, values: Array, group: Array, crowd: Array) -> Array:
+        """By group, and last for none: what stands out once the `crowd` highest are set aside."""
+        level = np.full(len(crowd), -np.inf)
+        is_next = rank_within(group.astype(int) + 1) == crowd[group].astype(int)
+        level[group[is_next]] = values[is_next]
+        return level + self.panel.noise
 
     def _shared(self) -> Array:
         """The images that also stand under another name."""
@@ -101,20 +101,28 @@ class _Search:
 
     def wrong_labels(self, judged: set[str | None]) -> Iterator[Suspect]:
         population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
-        labels = population.group[photos.index], population.person[photos.index]
-        is_wrong = (photos.excess > _EXCESS) & self._stands_out(photos.excess.to_numpy(), *labels)
+        worst = photos.excess[~pd.Index(population.person[photos.index]).duplicated()]  # a person's
+        bar = self._above_crowd(worst.to_numpy(), population.group[worst.index], self.crowd)
+        is_wrong = photos.excess > bar.clip(_EXCESS)[population.group[photos.index]]
         is_wrong |= photos.index.isin(self._shared()) & (photos.likeness < UNLIKE)
         is_judged = pd.Index(self.ids).isin(judged)[photos.index]  # it may yet show a doubled name
         wrong = self.evidence.unexplained(photos[is_wrong & ~is_judged])
         for image, others in wrong.items():
             rival = photos.rival[[image]].dropna().astype(int).tolist()
-            remedy = LabelCorrection.of_photo(self.ids[image], self.names[image])
-            beside = {"Same label": others[:_SHOWN], "Looks like": rival}
+            remedy = LabelCorrection.of_photo(
+                self.ids[image], *(self.names[n] for n in (image, *rival))
+            )
+            beside = {
+                "Same label": sorted(others, key=wrong.__contains__)[:_SHOWN],
+                "Looks like": rival,
+            }
             yield self._suspect("wrong_person", remedy, len(others), [image], beside)
         couples = self.evidence.couples(list(wrong)).sort_values("likeness", ascending=False)
         group = population.pair_groups(couples.image.to_numpy(), couples.other.to_numpy())
-        is_one = self._stands_out(couples.likeness.to_numpy(), group, couples.index.to_numpy())
-        for couple in couples[is_one & (couples.likeness > _ONE_PERSON)].itertuples():
+        above = partial(self._above_crowd, couples.likeness.to_numpy(), group)
+        # Even if everyone has two names, those are far fewer couples than a model confuses.
+        bar = np.minimum(above(self.crowd), above(_CROWD + self.people / 2) + self.panel.noise)
+        for couple in couples[couples.likeness > bar.clip(_ONE_PERSON)[group]].itertuples():
             both = self.members[couple.person], self.members[couple.other_person]
             few, many = sorted(both, key=len)
             remedy = LabelCorrection.of_names(self.names[few[0]], self.names[many[0]])
@@ -146,7 +154,7 @@ def find_suspects(
     images: Annotations, systems: Sequence[EveryPair], labels: Relabelling
 ) -> list[Suspect]:
     """Those that have no ruling in `labels`. The wrong names with most at stake come first."""
-    kept = [ruling for ruling in labels.rulings if ruling.action in ("keep", "move")]
+    kept = [ruling for ruling in labels.rulings if ruling.action == "keep"]
     search, judged = _Search(images, systems), set(map(labels.subject, kept))
     wrong = search.wrong_labels({labels.image(ruling.image) for ruling in kept})
     every = *sorted(wrong, key=lambda one: -one.weight), *search.two_groups(), *search.copies()

@@ -70,9 +70,11 @@ class Finding:
     def ratios(self) -> PerError[Ratio | None]:
         return PerError(self.fmr, self.fnmr)
 
-    def least_p_value(self, group: str) -> float:
-        in_scores = (gap.p_value for gap in self.score_tests if gap.group == group)
-        return min(*(self.p_values[kind].get(group, 1) for kind in ERRORS), *in_scores)
+    def least_p_value(self, kind: ErrorName, group: str) -> float:
+        tests = (
+            gap for gap in self.score_tests if (ERROR_OF[gap.side], gap.group) == (kind, group)
+        )
+        return min([self.p_values[kind].get(group, 1), *(gap.p_value for gap in tests)])
 
 
 # A system hardly works under this AUC, or where it misses this share of true matches. All groups
