@@ -273,9 +273,9 @@ def test_frames_that_most_people_have():
 def test_the_lesser_gap_must_hold_too():
     faces = Faces()
     faces.vectors[faces.table.group == "A"] += 0.5 * faces.noise(1)
-    faces.vectors[6:180:12] = faces.noise(15)
+    faces.vectors[0:180:12] = faces.noise(15)
     result = faces.evaluated(fmr=1e-2, threshold=0.2)
-    assert "As labelled, \u201cB\u201d is worse off for misses" in result.finding
+    assert "As labelled, \u201cA\u201d is worse off for misses" in result.finding
     assert "Either way, \u201cA\u201d is worse off for false matches" in result.finding
 
 
