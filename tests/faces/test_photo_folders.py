@@ -119,7 +119,8 @@ def test_an_unreadable_photo_fails_with_or_without_the_folder(mixed, tmp_path):
 def test_an_unreadable_photo_counts_once_and_a_stray_file_not_at_all(suffix, tmp_path):
     people = np.arange(40).repeat(3)
     ids = [f"{'ab'[person % 2]}/p{person}/{n}{suffix}" for n, person in enumerate(people)]
-    vectors = np.random.default_rng(0).normal(size=(40, 16))[people]
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(40, 16))[people] + rng.normal(0, 0.3, (120, 16))
     about = {"unreadable": [ids[0], f"cover{suffix}"]}
     Embeddings(ids[1:], vectors[1:], about=about).write(tmp_path / "part.npz")
     Embeddings(ids, vectors).write(tmp_path / "whole.npz")

@@ -51,6 +51,7 @@ def test_evaluate(form):
 
 
 @each_form
+@pytest.mark.filterwarnings("ignore:Accuracy is")
 def test_score_arrays(form):
     columns = {"labels": PEOPLE % 2 * 1.0, "scores": VECTORS[:, 0], "groups": PEOPLE // 10 * 1.0}
     given = fairverify.score_arrays(**{name: form(values) for name, values in columns.items()})

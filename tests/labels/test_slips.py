@@ -260,9 +260,9 @@ def test_agedbs_names_follow_the_same_rules_and_take_no_idle_option():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--no-photos"], "--no-photos is for"),
-        (["--no-photos", "--report", "r.html"], "--no-photos is for"),
-        (["--no-photos", "--images", "photos"], "--no-photos is for"),
+        (["--no-photos"], "--no-photos does nothing"),
+        (["--no-photos", "--report", "r.html"], "--no-photos does nothing"),
+        (["--no-photos", "--images", "photos"], "--no-photos does nothing"),
         (["--per", "person"], "--per person: nothing shows"),
         (["--person-depth", 1], "both say who"),
     ],

@@ -81,12 +81,12 @@ class _Search:
         level[group[is_next]] = values[is_next]
         return level + self.panel.noise
 
-    def _shared(self) -> Array:
-        """The images that also stand under another name."""
+    def _near_others(self, share: float) -> Array:
+        """The images within this share of a near copy's distance of one under another name."""
         images: list[Array] = []
         for system, within in zip(self.systems, self.panel.copy_within, strict=True):
             tail = system.non_mated.only(slice(_HIGHEST))
-            images += tail.only(distances(system, tail) < _SAME_PHOTO * within)[:2]
+            images += tail.only(distances(system, tail) < share * within)[:2]
         return np.concatenate(images)
 
     def _suspect(
@@ -104,7 +104,7 @@ class _Search:
         worst = photos.excess[~pd.Index(population.person[photos.index]).duplicated()]  # a person's
         bar = self._above_crowd(worst.to_numpy(), population.group[worst.index], self.crowd)
         is_wrong = photos.excess > bar.clip(_EXCESS)[population.group[photos.index]]
-        is_wrong |= photos.index.isin(self._shared()) & (photos.likeness < UNLIKE)
+        is_wrong |= photos.index.isin(self._near_others(_SAME_PHOTO)) & (photos.likeness < UNLIKE)
         is_judged = pd.Index(self.ids).isin(judged)[photos.index]  # it may yet show a doubled name
         wrong = self.evidence.unexplained(photos[is_wrong & ~is_judged])
         for image, others in wrong.items():
@@ -129,8 +129,9 @@ class _Search:
             yield self._suspect("one_person", remedy, couple.pairs, few, {"Looks like": many})
 
     def copies(self) -> Iterator[Suspect]:
-        """Each later image, with the first that it is close to."""
-        panel, rows = self.panel, np.flatnonzero(self.panel.are_copies(self.panel.mated))
+        """Each later image, with the first that it is close to, unless strangers are as close."""
+        panel, is_crowded = self.panel, np.isin(self.panel.first, self._near_others(1))
+        rows = np.flatnonzero(panel.are_copies(panel.mated) & ~is_crowded)
         for row in rows[np.unique(panel.second[rows], return_index=True)[1]]:
             both = panel.first[row], panel.second[row]
             remedy = LabelCorrection.of_copy(*(self.ids[image] for image in both))
