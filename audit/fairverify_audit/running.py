@@ -143,6 +143,10 @@ def run_audit(
     sample = target.cases(4, np.random.default_rng(0))
     has_gradient = sample.has_gradient()
     results = _resumed(out, _begun(target, sample, budgets, options))
+    if options.runs and runs < len(results.runs):
+        raise FairverifyError(
+            f"{out} holds {len(results.runs)} runs already. Ask for as many, or use a new folder."
+        )
     write_json(out / RESULTS, results, force=True)
     for run in range(runs):
         if run == len(results.runs):

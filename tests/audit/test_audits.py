@@ -60,6 +60,8 @@ def test_a_killed_audit_resumes_to_the_same_numbers(toy, config, tmp_path, monke
         audit_classifier(
             torch.nn.Sequential(toy[0], torch.nn.Tanh()), toy[1], tmp_path / "cut", **options
         )
+    with pytest.raises(FairverifyError, match="holds 2 runs already"):
+        audit_classifier(*toy, tmp_path / "cut", **options | {"runs": 1})
     with pytest.raises(FairverifyError, match="another budgets"):
         audit_classifier(*toy, tmp_path / "cut", **options | {"quick": False})
 

@@ -271,3 +271,19 @@ def test_an_option_that_cannot_apply_is_refused(options, message):
     save(ids := [f"photo{n}" for n in range(60)])
     IMAGES.assign(file=ids).to_csv("t.csv", index=False)
     assert message in refused(*COMMANDS["evaluate"], "sex", "--person", "name", *options)
+
+
+def test_a_lists_own_columns_follow_the_same_rules():
+    first, second = np.triu_indices(len(IDS), 1)
+    pairs = pd.DataFrame(
+        {"TEMPLATE_ID1": np.take(IDS, first), "TEMPLATE_ID2": np.take(IDS, second)}
+    )
+    people = IMAGES.assign(sex=IMAGES.sex.mask(IMAGES.name == "p0", "F"))
+    for name in ("sex", "age"):
+        pairs[f"{name}1"], pairs[f"{name}2"] = people[name].to_numpy()[np.array([first, second])]
+    pairs["label"] = (first // 2 == second // 2) * 1
+    pairs.to_csv("own.csv", index=False)
+    command = ["import", "pairs", "own.csv", "--out", "o", "--protected"]
+    assert "may mean the same" in run_cli(*command, "sex", status=2).stderr
+    assert "--protected age:" in run_cli(*command, "age", status=2).stderr
+    assert sorted(run_json(*command, "age:36:65")["people_by_group"].values()) == [7, 8, 15]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import FairverifyError, Notice, count, few_quoted, quote
+from ..io.annotations import BANDS
 from ..io.columns import Column
 from ..io.protocol import Protocol
 from ..labels.labelling import join_tables
@@ -39,11 +40,13 @@ class Attributes:
     def __init__(
         self, pairs: PairList, protocol: Protocol, readings: Sequence[Reading], options: ListOptions
     ) -> None:
-        listed = {name: held for name in protocol.attributes if (held := _from_list(name, pairs))}
+        roles, listed, path = (protocol.protected, protocol.legitimate), {}, options.subjects
+        labelling = Labelling(path, *roles, options.key, per=options.per, flag="--protected")
+        for name in protocol.attributes:
+            if held := _from_list(BANDS.sub("", name), pairs):
+                listed[name] = labelling.classes(name, held[0]), held[1]
         self.table: LabelTable | None = None
-        if path := options.subjects:
-            roles = protocol.protected, protocol.legitimate
-            labelling = Labelling(path, *roles, options.key, per=options.per, flag="--protected")
+        if path:
             ways = {reading: reading.paths for reading in readings}
             try:
                 joined = join_tables(pairs.samples.words, labelling, ways, optional=listed)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FairverifyError, FaultyReferenceError, Notice, count, few_quoted
-from ..io.annotations import Annotations
+from ..io.annotations import BANDS, Annotations
 from ..io.failures import FailedComparisons, FailureRecord, failure_warning
 from ..io.ids import IdIndex
 from ..io.outputs import atomic_folder, check_empty, write_csv, write_json
@@ -39,7 +39,8 @@ class _Import:
 
     def __init__(self, paths: Sequence[Path], options: ListOptions, protocol: Protocol) -> None:
         # Beside a table of subjects, a number is a column of that table.
-        in_list = [n for n in protocol.attributes if not (options.subjects and n.isdecimal())]
+        titles = (BANDS.sub("", name) for name in protocol.attributes)
+        in_list = [title for title in titles if not (options.subjects and title.isdecimal())]
         pairs = read_lists(paths, replace(options, attributes=tuple(in_list)))
         self.path, self.options = paths[0], options
         if not protocol.protected:

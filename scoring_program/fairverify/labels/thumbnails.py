@@ -31,6 +31,7 @@ def strip(
     """One case for a person to judge. Each photo comes with its role, or a blank."""
     pictures = []
     for name, role in photos:
-        caption = f"{role}: {name.rpartition('/')[2]}" if role else name
+        shown = name if role == "Looks like" else name.rpartition("/")[2]  # its folder says whom
+        caption = f"{role}: {shown}" if role else name
         pictures.append(thumbnail(name, paths.get(name), caption, role == "Suspect"))
     return Section(title, pictures, layout="photos")
