@@ -124,6 +124,13 @@ def test_only_what_the_answer_turns_on_is_decisive():
     }
 
 
+def test_the_lesser_half_of_one_kind_is_let_off():
+    faces = Faces().split()
+    faces.table.loc["p001/5"] = "other", None  # in no group, so it sets no threshold
+    named = {row[1][0]: row[3] for row in suspects(faces.evaluated().to_dict())}
+    assert named == {"second": True, "other": False}
+
+
 def test_a_suspect_that_decides_nothing_gets_one_line():
     faces = Faces()
     faces.vectors[300] = faces.noise(1)
