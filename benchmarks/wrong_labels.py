@@ -8,6 +8,7 @@ import argparse
 import tempfile
 import warnings
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -123,12 +124,12 @@ def asked(study):
     return [suspect for suspect in study["suspects"] if suspect["decisive"]]
 
 
-def settled(sample, study):
-    """The study once every label that it asks about has a ruling."""
+def settled(sample, study, chosen=asked):
+    """The study once it asks no more. Each round, the `chosen` suspects get a ruling."""
     rulings = []
     for _ in range(MOST_ROUNDS):
         if asked(study):
-            rulings += [ruling(suspect, sample.table) for suspect in asked(study)]
+            rulings += [ruling(suspect, sample.table) for suspect in chosen(study)]
             study = sample.evaluated(rulings)
     return study
 
@@ -165,7 +166,12 @@ def planted(faults, rng):
     yield "asks about a planted label", asks
     yield "clean, or asks about a planted label", asks or is_same(study, clean, mated)
     if asks:
-        yield "clean after the corrections", is_same(settled(sample, study), clean, mated)
+        yield (
+            "clean after rulings on the decisive suspects",
+            is_same(settled(sample, study), clean, mated),
+        )
+        thorough = settled(sample, study, itemgetter("suspects"))
+        yield "clean after rulings on every suspect", is_same(thorough, clean, mated)
 
 
 def sound(rng):

@@ -58,7 +58,7 @@ class _Search:
         self.names, self.panel = images.subjects.tolist(), Panel(systems)
         person, panel, self.groups = population.person, self.panel, images.group_names()
         self.members = rows_by_code(person, len(population.photos))
-        self.sizes = np.bincount(population.group + 1)[population.group + 1]  # of an image's group
+        self.sizes = np.append(population.images_by_group(), len(person))[population.group]
         self.people = np.count_nonzero([*population.group_photos, population.photos], axis=1)
         self.crowd = np.minimum(_CROWD + _CROWD_SHARE * self.people, (self.people + 1) / 2)
         keys = np.unique(
