@@ -215,7 +215,7 @@ def test_a_whole_group_that_was_filed_twice():
     is_second = (faces.table.group == "A") & (np.arange(1200) % 6 > 2)
     faces.table.loc[is_second, "SUBJECT_ID"] += " again"
     result = faces.evaluated(fmr=1e-3)
-    assert result.best is None and (result.suspects.kind == "one_person").sum() > 80
+    assert result.best is None and (result.suspects.kind == "one_person").sum() > 50
 
 
 def test_two_people_under_one_name_are_parted_in_one_round():
@@ -455,3 +455,12 @@ def test_five_real_photos_under_a_second_name(shared):
     result = evaluated(systems, person, groups)
     assert result.suspects.query("decisive").people.tolist() == ["Megawati_Sukarnoputri; second"]
     assert result.best is None and "put right, edgeface_xs is best" in result.finding
+
+
+def test_a_real_models_look_alikes_stay_its_gap(shared):
+    people = pd.read_csv(shared / "data/lfw/people.csv", index_col="person")
+    system = fairverify.Embeddings.load(shared / "data/embeddings/mobilefacenet_casia.npz")
+    person = [name.split("/")[1] for name in system.ids]
+    groups = people.loc[person, ["gender", "lfwa_majority"]].replace("none", None)
+    finding = evaluated(system, person, groups.reset_index(drop=True)).finding
+    assert finding.startswith("\u201cmale, Asian\u201d is worst off") and "59 times" in finding

@@ -23,7 +23,7 @@ from .relabelling import Relabelling
 Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
 
 _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and this of the people
-_EXCESS, _ONE_PERSON = 0.35, 0.7
+_EXCESS, _ONE_PERSON, _SURELY_ONE = 0.35, 0.7, 0.9
 _SAME_PHOTO = 0.1  # of the distance of a near copy
 _HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
 
@@ -121,7 +121,8 @@ class _Search:
         group = population.pair_groups(couples.image.to_numpy(), couples.other.to_numpy())
         above = partial(self._above_crowd, couples.likeness.to_numpy(), group)
         # Even if everyone has two names, those are far fewer couples than a model confuses.
-        bar = np.minimum(above(self.crowd), above(_CROWD + self.people / 2) + self.panel.noise)
+        among_many = (above(_CROWD + self.people / 2) + self.panel.noise).clip(_SURELY_ONE)
+        bar = np.minimum(above(self.crowd), among_many)
         for couple in couples[couples.likeness > bar.clip(_ONE_PERSON)[group]].itertuples():
             both = self.members[couple.person], self.members[couple.other_person]
             few, many = sorted(both, key=len)
