@@ -134,6 +134,7 @@ def test_zoom_needs_a_detector(photo_kit, tmp_path):
     ],
 )
 def test_training_options_that_the_model_rules_out(options, message, photo_kit, tmp_path):
-    kit = shutil.copytree(photo_kit, tmp_path / "kit")
+    # Another test may have trained the shared kit's baseline.
+    kit = shutil.copytree(photo_kit, tmp_path / "kit", ignore=shutil.ignore_patterns("baseline"))
     done = run_cli("baseline", "train", kit, *options, "--detector", "none", "--steps", 1, status=2)
     assert message in done.stderr
