@@ -8,7 +8,6 @@ import argparse
 import tempfile
 import warnings
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +102,18 @@ def copies(sample, rng):
 FAULTS = one_person, wrong_person, two_people, two_groups, copies
 
 
+def shifted(rng):
+    """In one group, up to a fifth of the photos each take the next one's name."""
+    sample = Sample.draw(rng)
+    table = sample.table
+    rows = table.index[table.group == rng.choice(table.group.dropna().unique())]
+    rows = rng.permutation(rows)[: 2 + int(rng.uniform(0.02, 0.2) * len(rows))]
+    table.loc[rows, "person"] = np.roll(table.person[rows], 1)
+    wrong = set(table.id[table.person != table.truth])
+    named = [row["images"][0] for row in asked(sample.evaluated())]
+    yield "power to notice many wrong photos", not wrong.isdisjoint(named)
+
+
 def ruling(suspect, table):
     """What a user who knows the truth writes."""
     photos = table.set_index("id").loc[suspect["images"]]
@@ -124,7 +135,7 @@ def asked(study):
     return [suspect for suspect in study["suspects"] if suspect["decisive"]]
 
 
-def settled(sample, study, chosen=asked):
+def settled(sample, study, chosen=lambda study: study["suspects"]):
     """The study once it asks no more. Each round, the `chosen` suspects get a ruling."""
     rulings = []
     for _ in range(MOST_ROUNDS):
@@ -157,7 +168,7 @@ def planted(faults, rng):
     person = pd.factorize(sample.table.person)[0]
     first, second = np.nonzero(np.triu(person[:, None] == person, 1))
     mated = {model: (v[first] * v[second]).sum(axis=1) for model, v in sample.systems.items()}
-    clean = settled(sample, sample.evaluated())
+    clean = settled(sample, sample.evaluated(), asked)
     for fault in faults:
         for _ in range(rng.integers(1, 6)):
             fault(sample, rng)
@@ -166,12 +177,9 @@ def planted(faults, rng):
     yield "asks about a planted label", asks
     yield "clean, or asks about a planted label", asks or is_same(study, clean, mated)
     if asks:
-        yield (
-            "clean after rulings on the decisive suspects",
-            is_same(settled(sample, study), clean, mated),
-        )
-        thorough = settled(sample, study, itemgetter("suspects"))
-        yield "clean after rulings on every suspect", is_same(thorough, clean, mated)
+        yield "clean after rulings on every suspect", is_same(settled(sample, study), clean, mated)
+        hasty = settled(sample, study, asked)  # less than the finding asks for
+        yield "as clean after rulings on the decisive alone", is_same(hasty, clean, mated)
 
 
 def sound(rng):
@@ -196,7 +204,7 @@ def frames(noise, rng):
 
 def main():
     cases = {fault.__name__: (planted, [fault]) for fault in FAULTS}
-    cases |= {"all": (planted, FAULTS), "sound": (sound,)}
+    cases |= {"all": (planted, FAULTS), "shifted": (shifted,), "sound": (sound,)}
     cases |= {"near": (frames, 0.23), "exact": (frames, 0)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)

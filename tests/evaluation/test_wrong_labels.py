@@ -184,6 +184,13 @@ def test_a_photo_that_is_kept_can_still_show_a_doubled_name():
     assert [row[:2] for row in suspects(study)] == [("one_person", ["second", "p000"])]
 
 
+def test_a_hard_photo_that_is_kept_does_not_hide_a_doubled_name():
+    faces = Faces().split()
+    faces.vectors[5] = faces.noise(1)
+    study = faces.evaluated("keep,p000/4,,,,\nkeep,p000/5,,,,").to_dict()
+    assert suspects(study) == [("one_person", ["second", "p000"], ["p000/4", "p000/5"], True)]
+
+
 @pytest.mark.parametrize(
     ("ruling", "words"),
     [
@@ -216,6 +223,16 @@ def test_a_whole_group_that_was_filed_twice():
     faces.table.loc[is_second, "SUBJECT_ID"] += " again"
     result = faces.evaluated(fmr=1e-3)
     assert result.best is None and (result.suspects.kind == "one_person").sum() > 50
+
+
+@pytest.mark.parametrize("owners", ["in the set", "unknown"])
+def test_a_wrong_photo_for_everyone_in_a_group(owners):
+    faces, rows = Faces(), np.arange(0, 1200, 12)
+    faces.vectors[rows] = faces.noise(100) if owners == "unknown" else faces.vectors[rows - 12]
+    study = faces.evaluated(fmr=1e-3).to_dict()
+    named = [row["images"][0] for row in study["suspects"]]
+    assert set(named) <= set(faces.table.index[rows]) and len(named) > 90
+    assert study["systems"][0]["gaps"]["found"] is None
 
 
 def test_two_people_under_one_name_are_parted_in_one_round():
@@ -304,8 +321,8 @@ def with_p_value(p_value, group="A"):
     ],
 )
 def test_a_test_on_its_edge_turns_nothing(before, after, turns):
-    ((one, other),) = gap_claims(with_p_value(before), with_p_value(after))
-    assert (one != other) == turns
+    agreed = [a == b for a, b in gap_claims(with_p_value(before), with_p_value(after))]
+    assert agreed == ([True] if max(before, after) < 0.05 else [False] * turns)
 
 
 def test_a_regression_that_rests_on_wrong_labels():
@@ -394,6 +411,13 @@ def test_a_value_that_most_people_change_or_a_band_is_the_photos_own(values):
     faces.table["group"] = np.resize(values, 1200)
     study = faces.evaluated().to_dict()
     assert not study["suspects"] and "pairs-in-no-group" in study["warning_codes"]
+
+
+def test_a_name_with_digits_is_no_band():
+    faces = Faces()
+    faces.table["group"] = faces.table.group.map({"A": "S1E2", "B": "site 3b 4"})
+    faces.table.loc["p001/0", "group"] = "S1E2"
+    assert faces.evaluated().suspects.kind.tolist() == ["two_groups"]
 
 
 def test_no_gate_passes_while_a_label_decides():

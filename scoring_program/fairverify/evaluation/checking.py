@@ -25,9 +25,12 @@ class Checked:
     without: Study | None  # with every suspect put right, if there are any
     suspects: list[Suspect]
     conclusions: Clauses  # in those two
-    is_withheld: bool
     exact_copies: list[str]
     rulings: list[LabelCorrection]
+
+    @property
+    def is_withheld(self) -> bool:
+        return not _agree(self.conclusions)
 
 
 def _agree(clauses: Clauses) -> bool:
@@ -79,7 +82,7 @@ def checked_study(
         [Notice("exact-copies", f"{text} once: {few_quoted(copies)}.")] * bool(copies)
     )
     if not (suspects := find_suspects(images, list(swept.values()), labels)):
-        return Checked(labelled, None, [], [], False, copies, labels.rulings)
+        return Checked(labelled, None, [], [], copies, labels.rulings)
 
     def without(some: list[Suspect]) -> Study:
         others, rows = Relabelling.of(images, [suspect.remedy for suspect in some]).result()
@@ -94,7 +97,7 @@ def checked_study(
         return is_as == [False, True]
 
     clauses = conclusions(labelled, other := without(suspects), swept)
-    if is_withheld := not _agree(clauses):
+    if not _agree(clauses):
         suspects = _marked(suspects, suffice)
         labelled = replace(labelled, systems=list(map(_withheld, labelled.systems, other.systems)))
-    return Checked(labelled, other, suspects, clauses, is_withheld, copies, labels.rulings)
+    return Checked(labelled, other, suspects, clauses, copies, labels.rulings)

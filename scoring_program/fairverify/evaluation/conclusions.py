@@ -1,7 +1,7 @@
 """What people act on in a study, set beside the same from another reading of its labels."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .study import Study
 Clauses: TypeAlias = list[tuple[str, str]]  # each conclusion, as one study and another have it
 _EDGE, _WEAKER = (0.025, 0.1), 3  # p-values near 0.05, and how many times one must grow
 _VERDICT = "the system hardly works", "the system works"
-_DEARER, _DEARER_BY = 1.25, 0.005  # in FNMR: two thresholds this far apart are two answers
+_DEARER, _DEARER_BY = 0.25, 0.005  # in FNMR: two thresholds this far apart are two answers
 
 
 def _choice(studied: Study) -> str:
@@ -28,17 +28,20 @@ def _choice(studied: Study) -> str:
     return f"{choice.best} is best" + ", but not clearly" * bool(choice.rivals)
 
 
-def _claim(finding: Finding, kind: ErrorName) -> tuple[str, str]:
-    """Whom it is about, and its words."""
-    errors = ERROR_NAMES[kind]
-    if (ratio := finding.ratios[kind]) and ratio.clear:
-        return ratio.group, f"{quoted(ratio.group)} is worse off for {errors}"
-    for gap in (gap for gap in finding.scores if ERROR_OF[gap.side] == kind):
-        return (
-            gap.group,
-            f"{quoted(gap.group)} is {'worse' if gap.worse else 'better'} off for {errors}",
-        )
-    return "", f"no gap in {errors} is shown"
+class _Gap(NamedTuple):
+    group: str = ""  # blank if none is shown
+    worse: bool = False
+
+    @classmethod
+    def of(cls, finding: Finding, kind: ErrorName) -> "_Gap":
+        if (ratio := finding.ratios[kind]) and ratio.clear:
+            return cls(ratio.group, True)
+        gaps = (cls(gap.group, gap.worse) for gap in finding.scores if ERROR_OF[gap.side] == kind)
+        return next(gaps, cls())
+
+    def claim(self, errors: str) -> str:
+        text = f"{quoted(self.group)} is {'worse' if self.worse else 'better'} off for {errors}"
+        return text if self.group else f"no gap in {errors} is shown"
 
 
 def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
@@ -46,11 +49,11 @@ def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
     if first.works != second.works:
         yield _VERDICT[first.works], _VERDICT[second.works]
     for kind in ERRORS:
-        groups, claims = zip(_claim(first, kind), _claim(second, kind), strict=True)
-        before, after = (one.least_p_value(kind, groups[0] or groups[1]) for one in (first, second))
-        turns = after > min(_EDGE[1], _WEAKER * before) if groups[0] else after < _EDGE[0]
-        if any(groups):
-            yield claims[0], claims[turns or all(" is worse off " in claim for claim in claims)]
+        a, b = _Gap.of(first, kind), _Gap.of(second, kind)
+        before, after = (one.least_p_value(kind, a.group or b.group) for one in (first, second))
+        turns = after > min(_EDGE[1], _WEAKER * before) if a.group else after < _EDGE[0]
+        if (a.group or b.group) and (a == b or turns or (a.worse and b.worse)):
+            yield a.claim(ERROR_NAMES[kind]), b.claim(ERROR_NAMES[kind])
 
 
 def _threshold(row: Recommendation) -> str:
@@ -68,7 +71,7 @@ def conclusions(one: Study, other: Study, swept: Mapping[str, EveryPair]) -> Cla
         for a, b in zip(first.recommended, second.recommended, strict=True):
             cuts = (np.inf if row.threshold is None else row.cut for row in (a, b))
             low, high = sorted(everyone.rate("fnmr", cut) or 0 for cut in cuts)
-            if high > max(_DEARER * low, low + _DEARER_BY):
+            if high - low > max(_DEARER * low, _DEARER_BY):
                 said.append((_threshold(a), _threshold(b)))
                 break
         whose = f"with {first.name} " * (len(swept) > 1)

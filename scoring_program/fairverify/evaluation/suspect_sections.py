@@ -48,7 +48,8 @@ def turned_in_words(checked: Checked) -> Wording:
         sentence(f"as labelled, {'; '.join(one for one, _ in turned)}"),
         sentence(f"with what is suspect put right, {'; '.join(other for _, other in turned)}"),
         sentence(f"either way, {'; '.join(held)}" * bool(held)),
-        "Check them on the page that --suspects writes, and give your rulings with --corrections.",
+        # Small faults add up, so the rest would still move the next answer.
+        "Rule on every suspect on the page that --suspects writes, and give that as --corrections.",
     ]
     return Wording.of(True, sentences)
 

@@ -19,7 +19,7 @@ from ..io.text import loose_spelling
 from ..metrics.arrays import Array
 from .corrections import LabelCorrection, read_corrections
 
-_BAND = re.compile(r"\d\D+\d\S*$|\d\+$")  # as in 20-29, (35, 55] or 65+
+_BAND = re.compile(r"\b\d+(\W+|_| to (under )?)\d|\d\+$")  # as in 20-29, (35, 55] or 65+
 
 
 def _spellings(text: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from ..io.annotations import Annotations
 from ..metrics.arrays import Array, rank_within, rows_by_code, unordered_key
 from ..metrics.sweep.every_pair import EveryPair
 from .corrections import LabelCorrection
-from .evidence import UNLIKE, Evidence, with_partners
+from .evidence import ALIKE, UNLIKE, Evidence, with_partners
 from .panel import Panel, distances
 from .relabelling import Relabelling
 
@@ -99,13 +99,20 @@ class _Search:
         ids, weight = [self.ids[n] for n in images], pairs / self.sizes[images[0]]
         return Suspect(kind, people, ids, self.groups[images[0]] or None, remedy, photos, weight)
 
+    def _stand_out(self, images: Array, excess: Array) -> Array:
+        group = self.population.group[images]
+        is_worst = ~pd.Index(self.population.person[images]).duplicated()  # of a person's
+        bar = self._above_crowd(excess[is_worst], group[is_worst], self.crowd)
+        # A model's errors shade off into its successes. Strangers' photos do not, however many.
+        count = partial(np.bincount, group % len(bar), minlength=len(bar))
+        many = np.minimum(self.crowd + 2 * count(excess > ALIKE - self.panel.noise), count() / 2)
+        return excess > np.minimum(bar, self._above_crowd(excess, group, many)).clip(_EXCESS)[group]
+
     def wrong_labels(self, judged: set[str | None]) -> Iterator[Suspect]:
         population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
-        worst = photos.excess[~pd.Index(population.person[photos.index]).duplicated()]  # a person's
-        bar = self._above_crowd(worst.to_numpy(), population.group[worst.index], self.crowd)
-        is_wrong = photos.excess > bar.clip(_EXCESS)[population.group[photos.index]]
+        is_wrong = self._stand_out(photos.index.to_numpy(), photos.excess.to_numpy())
         is_wrong |= photos.index.isin(self._near_others(_SAME_PHOTO)) & (photos.likeness < UNLIKE)
-        is_judged = pd.Index(self.ids).isin(judged)[photos.index]  # it may yet show a doubled name
+        is_judged = pd.Index(self.ids).isin(judged)[photos.index]
         wrong = self.evidence.unexplained(photos[is_wrong & ~is_judged])
         for image, others in wrong.items():
             rival = photos.rival[[image]].dropna().astype(int).tolist()
@@ -123,7 +130,12 @@ class _Search:
         # Even if everyone has two names, those are far fewer couples than a model confuses.
         among_many = (above(_CROWD + self.people / 2) + self.panel.noise).clip(_SURELY_ONE)
         bar = np.minimum(above(self.crowd), among_many)
-        for couple in couples[couples.likeness > bar.clip(_ONE_PERSON)[group]].itertuples():
+        is_doubled = couples.likeness > bar.clip(_ONE_PERSON)[group]
+        # If a photo's label is right and it still matches someone else, so may their names.
+        for image, rival in photos.rival[is_wrong & is_judged].dropna().items():
+            one, other = sorted(population.person[[image, int(rival)]])
+            is_doubled |= (couples.person == one) & (couples.other_person == other)
+        for couple in couples[is_doubled].itertuples():
             both = self.members[couple.person], self.members[couple.other_person]
             few, many = sorted(both, key=len)
             remedy = LabelCorrection.of_names(self.names[few[0]], self.names[many[0]])
