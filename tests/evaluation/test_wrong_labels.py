@@ -251,12 +251,14 @@ def test_a_placeholder_under_many_people():
     assert any(row["decisive"] for row in study["suspects"])
 
 
-@pytest.mark.parametrize("harm", ["misses", "matches"])
+@pytest.mark.parametrize("harm", ["misses", "blur", "matches"])
 def test_a_models_own_gap_is_no_wrong_label(harm):
     faces = Faces()
     in_a = np.flatnonzero(faces.table.group == "A")
     if harm == "misses":
         faces.vectors[in_a[::6]] += 2.5 * faces.noise(100)
+    elif harm == "blur":  # which leaves nothing of the person, and makes the photos alike
+        faces.vectors[in_a[::6]] = faces.noise(100) + 0.6 * faces.noise(1)
     else:
         faces.vectors[in_a] += 1.2 * faces.noise(1)
     result = faces.evaluated(fmr=1e-3)

@@ -24,6 +24,7 @@ Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
 
 _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and this of the people
 _EXCESS, _ONE_PERSON, _SURELY_ONE = 0.35, 0.7, 0.9
+_STRANGERS, _DRAWN = 0.15, 200  # the highest median likeness among them, and on how many pairs
 _SAME_PHOTO = 0.1  # of the distance of a near copy
 _HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
 
@@ -58,7 +59,7 @@ class _Search:
         self.names, self.panel = images.subjects.tolist(), Panel(systems)
         person, panel, self.groups = population.person, self.panel, images.group_names()
         self.members = rows_by_code(person, len(population.photos))
-        self.sizes = np.append(population.images_by_group(), len(person))[population.group]
+        self.sizes = np.append(population.images_by_group(), len(person))  # last, for no group
         self.people = np.count_nonzero([*population.group_photos, population.photos], axis=1)
         self.crowd = np.minimum(_CROWD + _CROWD_SHARE * self.people, (self.people + 1) / 2)
         keys = np.unique(
@@ -96,17 +97,27 @@ class _Search:
         roles = {"Suspect": images} | beside
         photos = [(self.ids[n], role) for role, rows in roles.items() for n in rows[: 2 * _SHOWN]]
         people = list(dict.fromkeys(self.names[n] for rows in roles.values() for n in rows))
-        ids, weight = [self.ids[n] for n in images], pairs / self.sizes[images[0]]
-        return Suspect(kind, people, ids, self.groups[images[0]] or None, remedy, photos, weight)
+        ids, group = [self.ids[n] for n in images], self.groups[images[0]] or None
+        weight = pairs / self.sizes[self.population.group[images[0]]]
+        return Suspect(kind, people, ids, group, remedy, photos, weight)
+
+    def _strangers(self, far: Array) -> Array:
+        """How many in each group. None if they are alike, as those are that a model fails on."""
+        panel, counts = self.panel, np.zeros(len(self.crowd))
+        for group, images in pd.Series(far).groupby(self.population.group[far]):
+            drawn = np.random.default_rng(0).choice(images, (2, _DRAWN))
+            likeness = panel.likeness(panel.distances(*drawn[:, drawn[0] != drawn[1]]))
+            counts[group] = len(images) * (pd.Series(likeness).median() < _STRANGERS)
+        return counts
 
     def _stand_out(self, images: Array, excess: Array) -> Array:
         group = self.population.group[images]
         is_worst = ~pd.Index(self.population.person[images]).duplicated()  # of a person's
         bar = self._above_crowd(excess[is_worst], group[is_worst], self.crowd)
-        # A model's errors shade off into its successes. Strangers' photos do not, however many.
-        count = partial(np.bincount, group % len(bar), minlength=len(bar))
-        many = np.minimum(self.crowd + 2 * count(excess > ALIKE - self.panel.noise), count() / 2)
-        return excess > np.minimum(bar, self._above_crowd(excess, group, many)).clip(_EXCESS)[group]
+        # Photos of other people are no crowd, however many they are.
+        many = self.crowd + 2 * self._strangers(images[excess > ALIKE - self.panel.noise])
+        among_many = self._above_crowd(excess, group, np.minimum(many, self.sizes / 2))
+        return excess > np.minimum(bar, among_many).clip(_EXCESS)[group]
 
     def wrong_labels(self, judged: set[str | None]) -> Iterator[Suspect]:
         population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
