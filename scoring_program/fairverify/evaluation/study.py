@@ -4,12 +4,14 @@ A `Study` is what `fairverify evaluate --json` prints.
 """
 
 import operator
+import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..encoding import Hidden, IfAny
 from ..errors import Notice, count, first_few, quote
@@ -39,6 +41,7 @@ from .planning import Plan
 from .points import Identification, Point, WorstPairs, identification_at, point_at, worst_pairs
 
 _MANY_FAILURES = 0.02  # of a group's images
+_BLAS_LIMIT = threading.Lock()  # it is the whole process's, and must be put back in order
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,7 @@ class _Bench:
     def measure(self, name: str, entrant: Entrant, old: Performance | None) -> _Outcome:
         matcher, works, warnings = entrant.prepared(self.plan.by_distance)
         provenance, told = entrant.provenance()
+        warnings = told + warnings
         population, on_list, earlier = self.plan.population, None, entrant.earlier
         # Draws of few people stray far from the threshold, and need more of the tail.
         room = 1.15 + 25 / effective_people(population.photos) ** 0.5
@@ -173,7 +177,9 @@ class _Bench:
                     pairs = earlier or self._swept(name, matcher, works, room)
                     # The sweep uses every core, and what follows it only one.
                     on_list = on_list or beside.submit(self._assess, matcher, works)
-                    return self._outcome(name, pairs(), old, on_list, provenance, told + warnings)
+                    # Idle BLAS threads spin, on the core that the list needs.
+                    with _BLAS_LIMIT, threadpool_limits(1, "blas"):
+                        return self._outcome(name, pairs(), old, on_list, provenance, warnings)
                 except ShortTailError:
                     room, earlier = 4 * room, None
 
@@ -216,7 +222,7 @@ class _Bench:
             worst_pairs=worst_pairs(pairs, performance.cut, self.images),
             embedding=provenance,
         )
-        warnings += plan.point_warnings(points) + _failure_warnings(system.failures)
+        warnings = warnings + plan.point_warnings(points) + _failure_warnings(system.failures)
         warnings += _ungrouped_warnings(pairs, points[plan.main].false_non_matches)
         return _Outcome(
             system,

@@ -123,6 +123,10 @@ class RankedPairs:
         return self.people.first, self.people.second
 
     @cached_property
+    def mated_by_person(self) -> Array:
+        return np.bincount(self.person, minlength=self.people.size)
+
+    @cached_property
     def pairs_by_person(self) -> Array:
         """`by_person` for all the non-mated pairs, kept or not."""
         if self.photos is None:

@@ -108,7 +108,7 @@ class Bootstrap:
             if len(ends := np.flatnonzero((missed > start) & (missed < start + len(weights)))):
                 is_missed = np.arange(start, start + len(weights))[:, None] < missed[ends]
                 misses[ends] += (weights[:, ends] * is_missed).sum(axis=0)
-        return misses / self._total(np.bincount(pairs.person)).clip(1)
+        return misses / self._total(pairs.mated_by_person).clip(1)
 
     def worst_fnmr(
         self, system: RankedSystem, held: list[RankedPairs], targets: list[float]

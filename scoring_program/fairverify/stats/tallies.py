@@ -170,7 +170,7 @@ def errors_of(group: RankedPairs, kind: ErrorName, cut: float) -> Any:
 def count_of(group: RankedPairs, kind: ErrorName, wrong: Any) -> GroupCount:
     if kind == "fmr":
         return count_by_couple(group, wrong)
-    return count_by_person(np.bincount(group.person, minlength=len(wrong)), wrong)
+    return count_by_person(group.mated_by_person, wrong)
 
 
 def tally(groups: Sequence[RankedPairs], kind: ErrorName, cut: float) -> Tally:
