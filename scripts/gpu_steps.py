@@ -196,7 +196,7 @@ class Check:
         return f"stopped at step {killed_at}, and ended with an unbroken run's very weights"
 
     def margin_loss(self) -> str:
-        recipe = replace(self.recipe, loss="arcface", steps=2, validate_every=2)
+        recipe = replace(self.recipe, loss="arcface", mining="", steps=2, validate_every=2)
         last = self._train(recipe, self.folder / "margin").history[-1]
         require(last.loss > 0, "the loss is 0")
         return f"2 steps of ArcFace, loss {last.loss:.1f}"

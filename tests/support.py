@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 import zipfile
@@ -191,3 +192,34 @@ def with_a_small_group(noises):
     centres = rng.normal(size=(435, 32))[people] + np.outer(groups == "b", rng.normal(size=32))
     spreads = (np.where(groups == "c", *noise)[:, None] for noise in noises)
     return [centres + rng.normal(size=centres.shape) * own for own in spreads], people, groups
+
+
+# Each child is killed just before its nth write, until one gets through.
+_KILLER = """
+import itertools, os, shutil, signal, sys
+from fairverify.cli import importing, root
+import fairverify_organizer.cli.building
+
+home, copies, *words = sys.argv[1:]
+WRITES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime"}
+for step in itertools.count():
+    copy = shutil.copytree(home, f"{copies}/{step}")
+    if not os.fork():
+        seen = itertools.count()
+        def watch(event, args):
+            is_write = event in WRITES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR))
+            if is_write and "__pycache__" not in str(args[0]) and next(seen) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        os.chdir(copy)
+        os.environ["TMPDIR"] = copy
+        sys.addaudithook(watch)
+        os._exit(root([word.replace("KIT", copy) for word in words], standalone_mode=False) or 0)
+    if not os.WIFSIGNALED(status := os.wait()[1]):
+        sys.exit(status != 0)
+"""
+
+
+def killed(home, copies, *words):
+    """A folder after a kill at each write of a command, and last after the whole command."""
+    subprocess.run([sys.executable, "-c", _KILLER, *map(str, (home, copies, *words))], check=True)
+    return sorted(copies.iterdir(), key=lambda path: int(path.name))

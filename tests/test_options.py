@@ -129,7 +129,7 @@ def test_zoom_needs_a_detector(photo_kit, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([*TINY, "--loss", "arcface", "--mining", "hard"], "--mining does nothing"),
+        ([*TINY, "--loss", "arcface", "--mining", "variety"], "--mining does nothing"),
         (["--backbone", "timm/test_efficientnet", "--weights", "none", "--freeze", 1], "--freeze"),
     ],
 )

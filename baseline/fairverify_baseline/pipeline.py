@@ -140,8 +140,9 @@ def train(
     # The contrastive loss pulls each person to one point, which undoes a margin-trained start.
     has_margin = file and backbone in dict(EDGEFACE.values())
     recipe = replace(recipe, loss=recipe.loss or ("arcface" if has_margin else "contrastive"))
-    if recipe.loss in MARGIN_LOSSES and recipe.mining != Recipe.mining:
+    if recipe.loss in MARGIN_LOSSES and recipe.mining:
         raise FairverifyError(f"--mining does nothing with the loss {recipe.loss}. Give another.")
+    recipe = replace(recipe, mining=recipe.mining or Recipe.mining)
     warnings: list[Notice] = []
     if teacher:
         note("The teacher is " + describe_input(teacher.file, teacher.fed, teacher.assumed))

@@ -11,7 +11,7 @@ class Recipe:
     steps: int = 2000
     batch_size: int = 16  # pairs, half of them positive
     loss: str = "contrastive"  # "" leaves it to the weights
-    mining: str = "variety"
+    mining: str = "variety"  # "" was not asked for, as a margin loss needs
     lr: float | None = None
     freeze: int = 0
     validate_every: int = 200

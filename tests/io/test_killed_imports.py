@@ -1,38 +1,14 @@
 """An import that is killed at any write leaves nothing that its next run does not clear."""
 
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from fairverify import FairverifyError
 from fairverify.io.outputs import atomic_file, atomic_folder
-from support import put, run_cli, zipped
+from support import killed, put, run_cli, zipped
 
-# Each child is killed just before its nth write, until one gets through.
-KILLER = """
-import itertools, os, shutil, signal, sys
-from fairverify.cli import importing, root
-
-home, copies, *words = sys.argv[1:]
-WRITES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
-for step in itertools.count():
-    copy = shutil.copytree(home, f"{copies}/{step}")
-    if not os.fork():
-        seen = itertools.count()
-        def watch(event, args):
-            is_write = event in WRITES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR))
-            if is_write and "__pycache__" not in str(args[0]) and next(seen) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-        os.chdir(copy)
-        os.environ["TMPDIR"] = copy
-        sys.addaudithook(watch)
-        os._exit(root(words, standalone_mode=False) or 0)
-    if not os.WIFSIGNALED(status := os.wait()[1]):
-        sys.exit(status != 0)
-"""
 PHOTOS = [f"{name}/{name}_000{n}.jpg" for name in ("ann", "bea", "col", "dan") for n in (1, 2)]
 BY_SEX = ["--protected", "sex"]
 IMPORTS = {
@@ -73,8 +49,7 @@ def test_a_kill_at_any_write(kind, exists, home, tmp_path, monkeypatch):
     if exists:
         (home / "out").mkdir()
     words, copies = ["import", kind, *IMPORTS[kind]], tmp_path / "copies"
-    subprocess.run([sys.executable, "-c", KILLER, home, copies, *words], check=True)
-    *cut, whole = sorted(copies.iterdir(), key=lambda path: int(path.name))
+    *cut, whole = killed(home, copies, *words)
     unfinished = [copy for copy in cut if contents(copy) != contents(whole)]
     assert any(contents(copy) != contents(home) for copy in unfinished)
     for copy in unfinished:

@@ -287,3 +287,10 @@ def test_a_lists_own_columns_follow_the_same_rules():
     assert "may mean the same" in run_cli(*command, "sex", status=2).stderr
     assert "--protected age:" in run_cli(*command, "age", status=2).stderr
     assert sorted(run_json(*command, "age:36:65")["people_by_group"].values()) == [7, 8, 15]
+
+
+def test_pairs_in_memory_have_the_same_rule_for_spellings():
+    pairs = {"labels": [0, 1] * 3, "scores": [0.1, 0.9, 0.2, 0.8, 0.3, 0.7]}
+    with pytest.raises(FairverifyError, match="may mean the same"):
+        fairverify.score_arrays(**pairs, groups=np.repeat(["F", "female", "male"], 2))
+    assert fairverify.score_arrays(**pairs, groups=np.repeat(["F", "X", "M"], 2)).accuracy == 1

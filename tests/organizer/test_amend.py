@@ -2,15 +2,13 @@ import itertools
 import json
 import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fairverify
-from support import ROOT, literal_scores, put, run_cli, run_json
+from support import ROOT, killed, literal_scores, put, run_cli, run_json
 
 HEADER = "ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON\n"
 
@@ -150,36 +148,6 @@ def test_a_failed_write_and_a_dry_run_change_nothing(kit, labels, monkeypatch):
     monkeypatch.undo()
     amend(kit, row)
     assert "applied already" in amend(kit, row, status=2)["error"]
-
-
-# Each child is killed just before its nth write, until one gets through.
-KILLER = """
-import itertools, os, shutil, signal, sys
-from fairverify.cli import root
-import fairverify_organizer.cli.building
-
-kit, out, *words = sys.argv[1:]
-WRITES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime"}
-for step in itertools.count():
-    copy = shutil.copytree(kit, f"{out}/{step}")
-    if not os.fork():
-        seen = itertools.count()
-        def watch(event, args):
-            is_write = event in WRITES or (event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR))
-            if is_write and "__pycache__" not in str(args[0]) and next(seen) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-        sys.addaudithook(watch)
-        root([word.replace("KIT", copy) for word in words], standalone_mode=False)
-        os._exit(0)
-    if not os.WIFSIGNALED(status := os.wait()[1]):
-        sys.exit(status != 0)
-"""
-
-
-def killed(kit, out, *words):
-    """The kit after a kill at each write of a command, and last after the whole command."""
-    subprocess.run([sys.executable, "-c", KILLER, *map(str, (kit, out, *words))], check=True)
-    return sorted(out.iterdir(), key=lambda path: int(path.name))
 
 
 def visible(kit):

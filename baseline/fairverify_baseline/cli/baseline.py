@@ -106,8 +106,8 @@ def _train(kit: Kit, out: Path, device: str, precision: str, **options: Any) -> 
     unused_if(options["teacher"], "--loss --mining", "with --teacher, whose vectors are the target")
     learning = "--batch-size --loss --mining --lr --freeze --validate-every"
     unused_if(not options["steps"], learning, "with --steps 0")
-    if click.get_current_context().get_parameter_source("loss") is ParameterSource.DEFAULT:
-        options["loss"] = ""
+    source = click.get_current_context().get_parameter_source
+    options |= {name: "" for name in ("loss", "mining") if source(name) is ParameterSource.DEFAULT}
     told = take_preprocessing(options)
     with processes(where := Device.pick(device, precision)) as rank:
         return pipeline.train(kit, Recipe(**options), told, out, where, rank)

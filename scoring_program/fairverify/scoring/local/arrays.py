@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...errors import FairverifyError, FaultyReferenceError, SubmissionError
-from ...io.columns import require_one_index
+from ...io.annotations import as_classes
+from ...io.columns import Column, require_one_index
 from ...io.signature import array_signature
 from ...metrics.arrays import Array, from_tensor
 from ...metrics.design import Design
@@ -23,6 +24,8 @@ def _encode(values: Any, name: str, size: int) -> tuple[Array, list[str]]:
     if not known.any():
         return codes, []
     codes[known], distinct = pd.MultiIndex.from_frame(frame[known]).factorize()
+    for words in distinct.levels if name == "groups" else ():
+        as_classes(name, Column.coded(list(map(str, words))), "", ())  # to refuse F beside female
     names = [", ".join(map(str, row)) for row in distinct]
     order = np.argsort(names, kind="stable")
     codes[known] = np.argsort(order)[codes[known]]
