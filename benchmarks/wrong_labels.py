@@ -47,7 +47,8 @@ class Sample:
             path = Path(scratch, "corrections.csv")
             pd.DataFrame(rulings).to_csv(path, index=False)
             labels = {"people": table.person, "groups": table.group}
-            return fairverify.evaluate(systems, **labels, corrections=rulings and path).to_dict()
+            given = path if rulings else None
+            return fairverify.evaluate(systems, **labels, corrections=given).to_dict()
 
     def add_copies(self, rows, noise, rng):
         """A copy has the same labels. `noise` is its length, on a unit vector."""

@@ -243,6 +243,39 @@ def test_two_people_under_one_name_are_parted_in_one_round():
     assert not study["suspects"] and study["groups"] == clean["groups"]
 
 
+def test_the_stranger_may_have_most_of_a_names_photos():
+    faces = Faces()
+    faces.vectors[2:6] = faces.noise(1) + 0.7 * faces.noise(4)
+    assert faces.evaluated().suspects.images.sort_values().tolist() == ["p000/0", "p000/1"]
+    asked = faces.evaluated("keep,p000/0,,,,\nkeep,p000/1,,,,").suspects.images
+    assert sorted(asked) == [f"p000/{n}" for n in range(2, 6)]
+    assert faces.evaluated("keep,p000/0,,,,").suspects.images.tolist() == ["p000/1"]
+
+
+def test_a_slip_among_people_whom_the_model_confuses():
+    faces, rows = Faces(), np.arange(0, 1200, 12)
+    faces.vectors[faces.table.group == "A"] += 0.9 * faces.noise(1)
+    faces.vectors[rows] = faces.vectors[rows - 12]
+    assert (faces.evaluated(fmr=1e-3).suspects.kind == "wrong_person").sum() > 70
+
+
+def test_a_move_to_someone_whose_photos_were_all_moved():
+    faces = Faces()
+    faces.table.iloc[:12] = faces.table.iloc[:12].to_numpy()[::-1]
+    rulings = "\n".join(f"move,{name},,,{name[:4]}," for name in faces.table.index[:12])
+    faces.table.iloc[:12, 1] = ["A"] * 6 + ["B"] * 6
+    study = faces.evaluated(rulings).to_dict()
+    assert not study["suspects"] and study["groups"] == Faces().evaluated().to_dict()["groups"]
+
+
+@pytest.mark.parametrize("ruling", ["withdraw,p002/0,,,,", "move,p002/0,,,p002,"])
+def test_a_ruling_does_not_bring_back_an_exact_copy(ruling):
+    faces = Faces()
+    faces.table.loc["p002/0", "SUBJECT_ID"] = "p004"
+    study = faces.add([12, 12]).evaluated(ruling).to_dict()
+    assert not study["suspects"] and study["exact_copies"] == list(faces.table.index[-2:])
+
+
 def test_a_placeholder_under_many_people():
     faces = Faces()
     faces.vectors[::24] = faces.noise(1)
@@ -305,9 +338,9 @@ def test_the_lesser_gap_must_hold_too():
     assert "Either way, \u201cA\u201d is worse off for false matches" in result.finding
 
 
-def with_p_value(p_value, group="A"):
+def with_p_value(p_value, group="A", worse=True):
     (system,) = Faces().evaluated()._checked.study.systems
-    test = ScoreGap("positive", group, True, p_value, 100)
+    test = ScoreGap("positive", group, worse, p_value, 100)
     return replace(system.gaps, scores=[test] * (p_value < 0.05), score_tests=[test])
 
 
@@ -325,6 +358,15 @@ def with_p_value(p_value, group="A"):
 def test_a_test_on_its_edge_turns_nothing(before, after, turns):
     agreed = [a == b for a, b in gap_claims(with_p_value(before), with_p_value(after))]
     assert agreed == ([True] if max(before, after) < 0.05 else [False] * turns)
+
+
+def test_a_gap_that_is_reversed_or_newly_harms():
+    worse, better = with_p_value(1e-4), with_p_value(1e-4, worse=False)
+    other = with_p_value(1e-4, "B")
+    other = replace(other, score_tests=other.score_tests + better.score_tests)
+    for readings in (worse, better), (better, worse), (better, other):
+        ((before, after),) = gap_claims(*readings)
+        assert before != after
 
 
 def test_a_regression_that_rests_on_wrong_labels():

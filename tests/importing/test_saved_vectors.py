@@ -330,3 +330,38 @@ def test_titles_that_are_numbers_in_another_order(save):
     frame = FRAME.rename(columns=lambda title: title[1:])
     second = save(frame[20:].sort_index(axis=1), f"b.{save.__name__}")
     assert converted(csv(frame[:20]), second)[0] == IDS
+
+
+@pytest.mark.parametrize("total", [np.sum, np.mean])
+def test_a_row_of_totals_under_any_name_or_none(total):
+    table = np.column_stack([VECTORS, CLASSES])
+    frame = pd.concat([FRAME, pd.DataFrame([total(VECTORS, 0).round(4)], ["All"], FRAME.columns)])
+    assert converted(csv(frame.rename_axis("path")))[1]["left_out"] == {"totals": 1}
+    assert len(converted(npy(np.vstack([table, table.sum(axis=0)])))[0]) == len(IDS)
+
+
+def test_parquet_as_pandas_and_hugging_face_write_it():
+    bare = FRAME.reset_index(drop=True)
+    shuffled = bare.assign(person=NAMES).sample(frac=1, random_state=0)
+    assert ["--key", "person"] in advice(error_of(parquet(shuffled)), "--key")
+    assert converted(parquet(bare.assign(id=list(map(str.encode, IDS)))))[0] == IDS
+    photos = [{"bytes": b"\xff\xd8\0", "path": name} for name in IDS]
+    assert converted(parquet(bare.assign(image=photos, label=CLASSES)))[0] == IDS
+
+
+@pytest.mark.parametrize("are_the_same", [False, True])
+def test_files_with_the_same_class_numbers(are_the_same):
+    rng, files = np.random.default_rng(0), ["a.npz", "b.npz"]
+    for file in files:
+        homes = np.random.default_rng(are_the_same or ord(file[0])).normal(size=(12, 64))
+        session = 0.7 * rng.normal(size=(12, 64))
+        np.savez(file, x=(homes + session)[CLASSES] + 0.2 * rng.normal(size=(36, 64)), y=CLASSES)
+    if are_the_same:
+        assert "ids-are-people" in imported("embeddings", *files, out="e.npz")["warning_codes"]
+    else:
+        assert "people who look different" in error_of(*files)
+
+
+def test_a_frame_whose_index_has_the_ids_in_another_order():
+    with pytest.raises(fairverify.FairverifyError, match="another order"):
+        fairverify.Embeddings(IDS, FRAME[::-1])

@@ -294,3 +294,9 @@ def test_pairs_in_memory_have_the_same_rule_for_spellings():
     with pytest.raises(FairverifyError, match="may mean the same"):
         fairverify.score_arrays(**pairs, groups=np.repeat(["F", "female", "male"], 2))
     assert fairverify.score_arrays(**pairs, groups=np.repeat(["F", "X", "M"], 2)).accuracy == 1
+
+
+def test_a_title_that_ends_as_bands_do():
+    save(IDS)
+    PEOPLE.assign(**{"ratio 16:9": PEOPLE.index % 2}).to_csv("t.csv", index=False)
+    assert sizes(*COMMANDS["evaluate"], "ratio 16:9") == {"0": 15, "1": 15}

@@ -142,7 +142,7 @@ def amend_command(
     """Correct KIT's labels. Ids, splits and templates stay, and so does the earlier state.
 
     CORRECTIONS is a CSV of ACTION,TEMPLATE_ID,SUBJECT_ID,ATTRIBUTE,VALUE,REASON, which `suspects
-    --corrections` can start. An ACTION is withdraw, move, merge or set.
+    --corrections` can start. An ACTION is withdraw, move, merge, set or keep.
     """
     has_bar = any((Kit(kit).reference(name) / BASELINE).exists() for name in Kit(kit).scored_splits)
     unused_if(not has_bar, "--baseline-entry", f"in a kit with no {BASELINE}")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..errors import warn
-from ..io.arguments import rates, real, whole
+from ..io.arguments import optional_path, rates, real, whole
 from ..io.outputs import PathLike
 from ..labels.relabelling import Relabelling
 from ..metrics.sweep import gpu as gpu_sweep
@@ -40,7 +40,7 @@ def evaluate(
     targets, threshold = rates("fmr", fmr), real("threshold", threshold)
     seed, by_distance = whole("seed", seed, least=0), is_distance(metric)
     images, entrants = check_labelled(embeddings, people, groups, given)
-    labels = Relabelling.read(images, corrections)
+    labels = Relabelling.read(images, optional_path("corrections", corrections))
     plan_for = partial(Plan.of, targets, threshold, by_distance, entrants, against, False)
     plan_for(labels.result()[0])  # what is past a limit is refused before any work
     sweep = gpu_sweep.pick_sweep(device, len(images.ids))

@@ -1,7 +1,8 @@
 """What people act on in a study, set beside the same from another reading of its labels."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -28,20 +29,21 @@ def _choice(studied: Study) -> str:
     return f"{choice.best} is best" + ", but not clearly" * bool(choice.rivals)
 
 
-class _Gap(NamedTuple):
-    group: str = ""  # blank if none is shown
-    worse: bool = False
+@dataclass(frozen=True)
+class _Gap:
+    group: str  # blank if none is shown
+    worse: bool
+    words: str = field(compare=False)
 
     @classmethod
     def of(cls, finding: Finding, kind: ErrorName) -> "_Gap":
+        errors = ERROR_NAMES[kind]
         if (ratio := finding.ratios[kind]) and ratio.clear:
-            return cls(ratio.group, True)
-        gaps = (cls(gap.group, gap.worse) for gap in finding.scores if ERROR_OF[gap.side] == kind)
-        return next(gaps, cls())
-
-    def claim(self, errors: str) -> str:
-        text = f"{quoted(self.group)} is {'worse' if self.worse else 'better'} off for {errors}"
-        return text if self.group else f"no gap in {errors} is shown"
+            return cls(ratio.group, True, f"{quoted(ratio.group)} is worse off for {errors}")
+        for gap in (gap for gap in finding.scores if ERROR_OF[gap.side] == kind):
+            way = "nearer to" if gap.worse else "further from"
+            return cls(gap.group, gap.worse, f"{quoted(gap.group)} scores {way} {errors}")
+        return cls("", False, f"no gap in {errors} is shown")
 
 
 def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
@@ -50,10 +52,13 @@ def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
         yield _VERDICT[first.works], _VERDICT[second.works]
     for kind in ERRORS:
         a, b = _Gap.of(first, kind), _Gap.of(second, kind)
-        before, after = (one.least_p_value(kind, a.group or b.group) for one in (first, second))
-        turns = after > min(_EDGE[1], _WEAKER * before) if a.group else after < _EDGE[0]
-        if (a.group or b.group) and (a == b or turns or (a.worse and b.worse)):
-            yield a.claim(ERROR_NAMES[kind]), b.claim(ERROR_NAMES[kind])
+        before, after = (one.least_p_value(kind, a.group) for one in (first, second))
+        goes = a.group and (a.group == b.group or after > min(_EDGE[1], _WEAKER * before))
+        comes = (b.worse or not a.group) and second.least_p_value(kind, b.group) < _EDGE[0]
+        if a.group and a == b:
+            yield a.words, a.words
+        elif goes or comes or (a.worse and b.worse):
+            yield a.words, b.words
 
 
 def _threshold(row: Recommendation) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import FairverifyError, Notice, count, first_few, quote
 from ..io.annotations import Annotations, as_classes, stray_warnings, twin_warnings
-from ..io.columns import Column, require_one_index
+from ..io.columns import Column, require_one_index, require_order
 from ..io.embeddings import Embeddings
 from ..io.ids import without_suffix
 from ..io.protocol import Protocol
@@ -45,7 +45,7 @@ def labelled_images(
     columns, shown = {}, {}
     for name, values in {**groups, **given}.items():
         named, is_untitled = dict(names.get(name, {})), name.startswith("groups[")
-        columns[name] = as_classes(name, Column.coded(values), "--by" * (name in groups), named)
+        columns[name] = Column.coded(values)
         plain = (word for word in columns[name].words if is_untitled or not _CODE.fullmatch(word))
         shown[name] = {word: word for word in plain} | named
     protocol = Protocol(tuple(groups), tuple(given), names=shown)
@@ -201,10 +201,7 @@ def check_labelled(
     require_one_index(embeddings=embeddings, people=people, groups=groups, given=given)
     systems = _systems(embeddings)
     ids = _shared_ids(systems)
-    for labels in (people, groups, given):
-        index = labels.index.tolist() if isinstance(labels, pd.Series | pd.DataFrame) else ids
-        if index != ids and set(index) == set(ids):
-            raise FairverifyError("The labels' index has the ids in another order. Give .loc[ids].")
+    require_order(ids, people=people, groups=groups, given=given)
     who = _columns("people", people, len(ids))
     if len(who) != 1:
         raise FairverifyError(f"people has {len(who)} columns. Give one.")
@@ -218,6 +215,8 @@ def check_labelled(
     conditions = {} if given is None else _columns("given", given, len(ids))
     if twice := set(by) & set(conditions):
         raise FairverifyError(f"{quote(min(twice))} is in both groups and given. Keep it in one.")
+    for role, flag in ((by, "--by"), (conditions, "")):
+        role |= {n: as_classes(n, Column.coded(role[n]), flag, ()).tolist() for n in role}
     images = labelled_images(ids, persons, by, conditions, {}, [])
     subjects = {"people": images.subjects}
     strays = stray_warnings(subjects | images.attributes, Protocol(), fix="write None")

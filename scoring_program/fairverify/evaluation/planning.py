@@ -40,8 +40,8 @@ def _require_within_limits(population: Population) -> None:
         )
     elif not positives:
         problem = (
-            "No person has two images, so no match can be missed. Check which column or folder "
-            "is the person."
+            "No person has two images, so no match can be missed. Exact copies count once. Check "
+            "which column or folder is the person."
         )
     elif not population.negatives:
         problem = (

@@ -7,11 +7,11 @@ import operator
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ..encoding import Hidden, IfAny
 from ..errors import Notice, count, first_few, quote
@@ -127,6 +127,8 @@ class _Bench:
     systems: int
     sweep: Sweep
     seed: int
+    # Made before any thread starts, since it can deadlock with one that imports.
+    blas: ThreadpoolController = field(default_factory=ThreadpoolController)
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -178,7 +180,7 @@ class _Bench:
                     # The sweep uses every core, and what follows it only one.
                     on_list = on_list or beside.submit(self._assess, matcher, works)
                     # Idle BLAS threads spin, on the core that the list needs.
-                    with _BLAS_LIMIT, threadpool_limits(1, "blas"):
+                    with _BLAS_LIMIT, self.blas.limit(limits=1, user_api="blas"):
                         return self._outcome(name, pairs(), old, on_list, provenance, warnings)
                 except ShortTailError:
                     room, earlier = 4 * room, None

@@ -13,8 +13,14 @@ from ..report.formats import share
 from .checking import Checked
 
 _NAMED, _SAID, _PICTURED = 3, 2, 300
+# Small faults add up, so those that are not decisive would still move the next answer.
+_TO_THE_PAGE = "See them with --suspects, rule on every suspect, and give that as --corrections."
+_ON_THE_PAGE = (
+    "corrections.csv has a blank row for each suspect, in this order. Under ACTION, write keep if "
+    "the label is right, or else what its REASON says. Then run again with --corrections."
+)
 _KINDS = {  # a claim about one, and their name
-    "one_person": ("{people[0]} and {people[1]} look like one person", "doubled name", ""),
+    "one_person": ("{people[0]} and {people[1]} look like one person", "possibly doubled name", ""),
     "wrong_person": ("{images[0]} may not show {people[0]}", "doubtful photo", ""),
     "two_groups": ("{people[0]} is in two groups", "person in two groups", "people in two groups"),
     "copies": ("{images[1]} looks like a copy", "near copy", "near copies"),
@@ -35,12 +41,11 @@ def _counted(suspects: Sequence[Suspect]) -> str:
     return in_series(parts, len(parts))
 
 
-def turned_in_words(checked: Checked) -> Wording:
+def turned_in_words(checked: Checked, how: str = _TO_THE_PAGE) -> Wording:
     decisive = [suspect for suspect in checked.suspects if suspect.decisive]
     headline = f"The answer turns on {_counted(decisive)}."
     if len(decisive) <= _NAMED:
-        claims = in_series(map(_claim, decisive), len(decisive))
-        headline = f"{claims}, and the answer turns on that."
+        headline = f"{'. '.join(map(_claim, decisive))}. The answer turns on that."
     turned = [both for both in checked.conclusions if both[0] != both[1]][:_SAID]
     held = [one for one, other in checked.conclusions if one == other][:_SAID]
     sentences = [
@@ -48,8 +53,7 @@ def turned_in_words(checked: Checked) -> Wording:
         sentence(f"as labelled, {'; '.join(one for one, _ in turned)}"),
         sentence(f"with what is suspect put right, {'; '.join(other for _, other in turned)}"),
         sentence(f"either way, {'; '.join(held)}" * bool(held)),
-        # Small faults add up, so the rest would still move the next answer.
-        "Rule on every suspect on the page that --suspects writes, and give that as --corrections.",
+        how,
     ]
     return Wording.of(True, sentences)
 
@@ -81,8 +85,7 @@ def suspects_page(checked: Checked, paths: Mapping[str, Path | None]) -> Documen
         strip(f"{number}. {_claim(s)}" + " (decisive)" * s.decisive, s.photos, paths)
         for number, s in enumerate(checked.suspects[:_PICTURED], 1)
     ]
-    opening = turned_in_words(checked) if checked.is_withheld else None
-    how = "Write your rulings in corrections.csv, whose blank rows are in this order."
+    opening = turned_in_words(checked, "") if checked.is_withheld else None
     shown = cases if paths else ["Add --images to see the photos."]
     table = suspects_table(checked.suspects, _PICTURED)
-    return Document("Labels to check", [opening, labels_text(checked), how, *shown, table])
+    return Document("Labels to check", [opening, labels_text(checked), _ON_THE_PAGE, *shown, table])

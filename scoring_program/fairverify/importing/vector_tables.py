@@ -131,7 +131,7 @@ def from_arrays(
         raise FairverifyError(f"{path}: no {name or 'plain vectors'} to read. {held} {HOW_TO_SAVE}")
     places = range(first, first + (table := arrays.pop(tables[0])).shape[1])
     kept = range(int(low), int(high) + 1) if low else places[_inner(table)]
-    if not (kept and kept[0] in places and kept[-1] in places):
+    if not (len(kept) > bool(low) and kept[0] in places and kept[-1] in places):
         raise FairverifyError(f"{path}: give --vector within {first}:{places[-1]}.")
     values = table[:, kept.start - first : kept.stop - first]
     if not low:

@@ -22,7 +22,8 @@ from ..io.tables import read_bytes
 from ..io.terminal import progress
 from ..io.zips import check_size, is_litter, is_zip
 from ..labels.image_ids import short_ids
-from ..metrics.arrays import Array, from_tensor, rank_within
+from ..metrics.arrays import Array, from_tensor, rank_within, rows_by_code
+from ..metrics.cosines import pair_dots
 from .results import Account, ImportedVectors
 from .sheet import title_warning
 from .source import NPY, read_npy
@@ -31,6 +32,8 @@ from .vector_tables import DISTINCT, Name, VectorFile, from_arrays, from_text, r
 _LONE = "the array"  # of a file that gives it no name
 _FEWER = "Keep only the vectors that are needed."
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_FEW_ROWS, _ROUNDING = 3, 0.01  # for a total that goes by its numbers
+_FAR = 0.8  # of the way from one person's squared distances to strangers'
 
 
 def _named(saved: Any, name: str = "") -> dict[str, Array]:
@@ -43,6 +46,12 @@ def _named(saved: Any, name: str = "") -> dict[str, Array]:
         return {n: a for key in saved for n, a in _named(saved[key], f"{name}/{key}").items()}
     check_size(getattr(saved, "nbytes", 0), ARRAY_BYTES, name[1:] or _LONE, _FEWER, FairverifyError)
     return {name[1:] or _LONE: np.asarray(from_tensor(saved))}
+
+
+def _as_text(cell: Any) -> Any:
+    """Hugging Face stores a photo as its bytes and its path. A photo's bytes are no id."""
+    cell = cell.get("path") if isinstance(cell, dict) else cell
+    return cell.decode(errors="replace") * (b"\0" not in cell) if isinstance(cell, bytes) else cell
 
 
 def _read_saved(path: Path) -> dict[str, Array] | bytes:
@@ -59,7 +68,8 @@ def _read_saved(path: Path) -> dict[str, Array] | bytes:
             size = 4 * sum(column["num_values"] for group in groups for column in group["columns"])
             check_size(size, ARRAY_BYTES, "the table", _FEWER, FairverifyError)
             tables = (pd.DataFrame(batch.to_pylist()) for batch in file.iter_batches(1000))
-            return b"".join(table.to_csv(index=False).encode() for table in tables)
+            plain = (table.assign(**table.select_dtypes(object).map(_as_text)) for table in tables)
+            return b"".join(table.to_csv(index=False).encode() for table in plain)
         if suffix in (".h5", ".hdf5"):
             return _named(import_module("h5py").File(path))
         if suffix == ".safetensors":
@@ -112,6 +122,35 @@ def _files(sources: Sequence[Path]) -> tuple[dict[Path, str], int]:
     return files, others
 
 
+def _totals(ids: list[str], values: Array, file: Array) -> list[int]:
+    """The rows that are named so, and each file's last if it is the sum or the mean of the rest."""
+    rows = [r for r, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) <= file[-1] + 1]
+    for *rest, last in (own for own in rows_by_code(file, file[-1] + 1) if len(own) > _FEW_ROWS):
+        total = values[rest[0] : last].sum(axis=0, dtype=float) / np.array([[1], [len(rest)]])
+        off, usual = (np.linalg.norm(total - values[row], axis=1) for row in (last, rest[0]))
+        rows += [last] * bool((off < _ROUNDING * usual).any())
+    return sorted(set(rows)) if len(ids) > 1 else []
+
+
+def _require_same_people(ids: list[str], values: Array, file: Array) -> None:
+    """Files may each number their own people from 0. One number's are then strangers."""
+    earlier = pd.Series(range(len(ids))).groupby(ids).shift().dropna().astype(int)
+    pairs = np.array([earlier.index, earlier])
+    is_across, drawn = (
+        np.not_equal(*file[pairs]),
+        np.random.default_rng(0).choice(len(ids), (2, 999)),
+    )
+    own, across, far = (
+        pd.Series(pair_dots(values, first, second, apart=True)).median()
+        for first, second in (pairs[:, ~is_across], pairs[:, is_across], drawn)
+    )
+    if across - own > _FAR * (far - own) > far / 10:
+        raise FairverifyError(
+            "The files have the same class numbers, but for people who look different. Give "
+            "--ids, with a name for each row that tells the files' people apart."
+        )
+
+
 def import_vectors(
     sources: Sequence[Path], ids_file: Path | None, key: Name, vector: Name, out: Path, force: bool
 ) -> ImportedVectors:
@@ -162,9 +201,8 @@ def import_vectors(
             f"{ids_file} has {count(len(ids), 'id')}, for {count(len(values), 'vector')}. Give "
             "one for each, in their order."
         )
-    totals = [
-        row for row, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) <= len(parts)
-    ]
+    file = np.repeat(range(len(parts)), [len(part.values) for part in parts.values()])
+    totals = _totals(ids, values, file)
     ids, values = np.delete(ids, totals).tolist(), np.delete(values, totals, axis=0)
     lists = [ids] if ids_file else [part.ids or [] for part in parts.values()]
     read_as = replace(first.read_as, key=how)
@@ -174,6 +212,8 @@ def import_vectors(
     repeats = are_names and any(len(set(names)) <= DISTINCT * len(names) for names in lists)
     # A row that is there twice repeats its vector too.
     if repeats and len(set(ids)) <= DISTINCT * len(set(zip(ids, map(bytes, values), strict=True))):
+        if not ids_file and all(map(str.isdecimal, ids)):
+            _require_same_people(ids, values, np.delete(file, totals))
         text = f"The ids repeat, and are taken for people: {few_quoted(dict.fromkeys(ids))}."
         warnings.append(Notice("ids-are-people", text))
         turns = rank_within(np.unique(ids, return_inverse=True)[1]) + 1

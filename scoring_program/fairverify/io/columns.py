@@ -38,6 +38,15 @@ def require_one_index(**arguments: Any) -> None:
             )
 
 
+def require_order(ids: list[str], **arguments: Any) -> None:
+    for name, value in arguments.items():
+        index = value.index.tolist() if isinstance(value, pd.Series | pd.DataFrame) else ids
+        if index != ids and set(index) == set(ids):
+            raise FairverifyError(
+                f"The index of {name} has the ids in another order. Give .loc[ids]."
+            )
+
+
 @dataclass(frozen=True)
 class Column:
     """Text values, stored as one code per row and the distinct words."""

@@ -13,7 +13,7 @@ from ..errors import Notice, SubmissionError, count, few_quoted, quote
 from ..metrics.arrays import Array, from_tensor
 from ..metrics.cosines import pool_by_media, pooled
 from ..metrics.matcher import Matcher
-from .columns import require_one_index
+from .columns import require_one_index, require_order
 from .ids import best_match, strict_matches, without_suffix
 from .npz import HOW_TO_SAVE, array_bytes, holds_vectors, read_about, read_vector_arrays
 from .outputs import PathLike, atomic_file
@@ -85,6 +85,7 @@ class Embeddings:
                 f"ids must be one list of at most {MOST_IDS:,} texts or integers, but is "
                 f"{kind}{shape}."
             )
+        require_order(ids, vectors=self.vectors, offsets=self.offsets)
         object.__setattr__(self, "ids", ids)
         object.__setattr__(self, "vectors", self._per_id("embeddings", self.vectors, 2, copy))
         if not 1 <= (size := self.vectors.shape[1]) <= MOST_NUMBERS:

@@ -88,6 +88,8 @@ def atomic_file(path: Path, *, force: bool = False) -> Iterator[Path]:
     draft = parent / f".{path.stem[:100]}.{os.urandom(4).hex()}.part{path.suffix}"
     try:
         yield draft
+        if not draft.exists():
+            raise FairverifyError(f"Another run wrote {path} meanwhile. Choose another name.")
         # A killed run's drafts go. So does a live one's, so that of two runs only one can write.
         pattern = f".{glob.escape(path.stem[:100])}.????????.part{glob.escape(path.suffix)}"
         for other in set(target.parent.glob(pattern)) - {draft}:

@@ -62,6 +62,15 @@ class Evidence:
                 break
         return leads
 
+    def outvoted(self, right: Array) -> Array:
+        """The images unlike those of their person that are known to be `right`, if those agree."""
+        pairs = self._mated.obj[self._mated.obj.other.isin(right)]
+        by_image = pairs.groupby("image").agg({"likeness": "median", "person": "first"})
+        agreed = by_image.person[by_image.index.isin(right) & (by_image.likeness > ALIKE)]
+        return by_image.index[
+            by_image.person.isin(agreed) & (by_image.likeness < UNLIKE)
+        ].to_numpy()
+
     def couples(self, wrong: list[int]) -> pd.DataFrame:
         """By two people: their likeness but for the `wrong` images, and their closest pair."""
         pairs = self._non_mated.query("person < other_person")

@@ -14,12 +14,11 @@ from ..io.annotations import PERSON, Annotations
 from ..io.columns import Column
 from ..io.headers import header_key
 from ..io.numbers import integer_spelling
-from ..io.outputs import PathLike
 from ..io.text import loose_spelling
 from ..metrics.arrays import Array
 from .corrections import LabelCorrection, read_corrections
 
-_BAND = re.compile(r"\b\d+(\W+|_| to (under )?)\d|\d\+$")  # as in 20-29, (35, 55] or 65+
+_BAND = re.compile(r"\d(y?[\W_]+| ?to ?(under )?)\d|\d\+$")  # as in 20-29, (35, 55] or 65+
 
 
 def _spellings(text: str) -> tuple[str, str]:
@@ -32,6 +31,7 @@ class Relabelling:
         columns = {PERSON: images.subjects, **images.attributes}
         coded = {key: pd.Categorical.from_codes(c.codes, c.words) for key, c in columns.items()}
         self.frame = pd.DataFrame(coded, pd.Index(images.ids, object))
+        self._given = self.frame.copy()
         self.name, self.images, self.withdrawn = name, images, dict.fromkeys(withdrawn)
         self.rulings: list[LabelCorrection] = []
         self.applied: list[LabelCorrection] = []
@@ -45,7 +45,7 @@ class Relabelling:
         for name in _spellings(text):
             while self._merged.get(name, name) != name:
                 name = self._merged[name]
-            if (name == self.frame.SUBJECT_ID).any():
+            if name in self.frame.SUBJECT_ID.cat.categories:  # even if their images were moved
                 return name
         return None
 
@@ -89,12 +89,16 @@ class Relabelling:
         is_known = tag and self.person(correction.value)
         is_new = correction.action == "move" and word == "new" and not is_known
         person = new_person if is_new else self._host(correction)
-        (old,) = set(self.frame.SUBJECT_ID[rows])
+        old = (
+            self.frame.SUBJECT_ID[rows].iloc[0]
+            if correction.image
+            else self.person(correction.person)
+        )
         if old == person or (is_new and not tag and (old == self.frame.SUBJECT_ID).sum() == 1):
             return False
         self.assign(rows, PERSON, person)
         if correction.action == "merge" or (is_new and tag):
-            self._merged[correction.value if is_new else old] = person
+            self._merged[correction.value if is_new else str(old)] = person
         return True
 
     def rows(self, correction: LabelCorrection) -> Array:
@@ -147,7 +151,7 @@ class Relabelling:
     def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
         """An image that goes to another person joins that person's group, unless it is set."""
         labels = cls("this set", images)
-        labels.rulings, frame, personal = rulings, labels.frame, list(labels.personal())
+        labels.rulings, frame, personal = rulings, labels._given, list(labels.personal())
         for ruling in sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep")):
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
@@ -160,17 +164,20 @@ class Relabelling:
         return labels
 
     @classmethod
-    def read(cls, images: Annotations, path: PathLike | None) -> "Relabelling":
-        rulings, warnings = read_corrections(Path(path)) if path else ([], [])
+    def read(cls, images: Annotations, path: Path | None) -> "Relabelling":
+        rulings, warnings = read_corrections(path) if path else ([], [])
         labels = cls.of(images, rulings)
         images.warnings.extend(warnings + labels.warnings)
         return labels
 
     def withdraw_copies(self, fingerprints: list[Array]) -> list[str]:
-        """The images that repeat an earlier one, in their labels and in all of these."""
-        frame = self.frame.join(pd.DataFrame(np.transpose(fingerprints), self.frame.index))
-        is_copy = frame.drop(list(self.withdrawn)).duplicated()
-        self.withdrawn |= dict.fromkeys(copies := list(is_copy.index[is_copy]))
+        """Those that repeat an earlier image and its labels, before the rulings or after them."""
+        prints = pd.DataFrame(np.transpose(fingerprints), self.frame.index)
+        is_ruled = prints.index.isin([self.image(ruling.image) for ruling in self.rulings])
+        was_copy = self._given.join(prints).duplicated() & ~is_ruled
+        is_copy = self.frame.join(prints)[~was_copy].drop(list(self.withdrawn)).duplicated()
+        copies = list(prints.index[was_copy | prints.index.isin(is_copy.index[is_copy])])
+        self.withdrawn |= dict.fromkeys(copies)
         return copies
 
     def result(self) -> tuple[Annotations, Array]:

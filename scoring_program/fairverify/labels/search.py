@@ -24,7 +24,7 @@ Kind: TypeAlias = Literal["one_person", "wrong_person", "two_groups", "copies"]
 
 _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and this of the people
 _EXCESS, _ONE_PERSON, _SURELY_ONE = 0.35, 0.7, 0.9
-_STRANGERS, _DRAWN = 0.15, 200  # the highest median likeness among them, and on how many pairs
+_STRANGERS, _DRAWN = 0.12, 400  # their most likeness above their group's, and on how many pairs
 _SAME_PHOTO = 0.1  # of the distance of a near copy
 _HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
 
@@ -101,13 +101,19 @@ class _Search:
         weight = pairs / self.sizes[self.population.group[images[0]]]
         return Suspect(kind, people, ids, group, remedy, photos, weight)
 
+    def _usual_likeness(self, images: Array) -> float:
+        drawn = np.random.default_rng(0).choice(images, (2, _DRAWN if len(images) else 0))
+        pairs = drawn[:, np.not_equal(*self.population.person[drawn])]
+        return pd.Series(self.panel.likeness(self.panel.distances(*pairs))).median()
+
     def _strangers(self, far: Array) -> Array:
         """How many in each group. None if they are alike, as those are that a model fails on."""
-        panel, counts = self.panel, np.zeros(len(self.crowd))
-        for group, images in pd.Series(far).groupby(self.population.group[far]):
-            drawn = np.random.default_rng(0).choice(images, (2, _DRAWN))
-            likeness = panel.likeness(panel.distances(*drawn[:, drawn[0] != drawn[1]]))
-            counts[group] = len(images) * (pd.Series(likeness).median() < _STRANGERS)
+        group, counts = self.population.group, np.zeros(len(self.crowd))
+        for code in np.unique(group[far]):
+            members = np.flatnonzero(group == code)
+            own, rest = np.intersect1d(members, far), np.setdiff1d(members, far)
+            are_unlike = self._usual_likeness(own) < max(self._usual_likeness(rest), 0) + _STRANGERS
+            counts[code] = len(own) * are_unlike
         return counts
 
     def _stand_out(self, images: Array, excess: Array) -> Array:
@@ -124,6 +130,8 @@ class _Search:
         is_wrong = self._stand_out(photos.index.to_numpy(), photos.excess.to_numpy())
         is_wrong |= photos.index.isin(self._near_others(_SAME_PHOTO)) & (photos.likeness < UNLIKE)
         is_judged = pd.Index(self.ids).isin(judged)[photos.index]
+        # Of two people under one name, the one with fewer photos is suspected first.
+        is_wrong |= photos.index.isin(self.evidence.outvoted(photos.index[is_wrong & is_judged]))
         wrong = self.evidence.unexplained(photos[is_wrong & ~is_judged])
         for image, others in wrong.items():
             rival = photos.rival[[image]].dropna().astype(int).tolist()

@@ -20,7 +20,7 @@ from ..io.protocol import Protocol
 from ..metrics.arrays import Array
 from .image_ids import as_path, below, match_folders, match_images, top_warnings
 
-COUNTER = r"index|idx|unnamed\d+|level0|row(id|num|number)?|no|nr|pair(id|no|num|number)"
+COUNTER = r"index|idx|unnamed\d+|(index)?level\d|row(id|num|number)?|no|nr|pair(id|no|num|number)"
 _DISTINCT = 0.9  # a column with fewer distinct values than this share of the rows is no key
 Ways = Mapping[Any, Sequence[str]]  # each names every image's person, as its folder does
 
@@ -201,7 +201,10 @@ class LabelTable:
         for name, title in columns.items():
             flag, known = labelling.flag * (name in labelling.by), protocol.names_of(name)
             codes = cells.category(title, known)
-            self.attributes[name] = as_classes(name, codes, flag, known, cells)
+            is_title = file.has_title(name) and BANDS.search(name)  # as in "ratio 16:9"
+            self.attributes[name] = (
+                codes if is_title else as_classes(name, codes, flag, known, cells)
+            )
         people = {person: cells.ids(person).whole_numbers()} if person else {}
         if labelling.more and not (
             self.person or any(any(c.words) for c in self.attributes.values())
