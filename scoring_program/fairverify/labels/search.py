@@ -126,7 +126,7 @@ class _Search:
         return excess > np.minimum(bar, among_many).clip(_EXCESS)[group]
 
     def wrong_labels(self, judged: set[str | None]) -> Iterator[Suspect]:
-        population, photos = self.population, self.evidence.photos().dropna(subset="likeness")
+        photos = self.evidence.photos().dropna(subset="likeness")
         is_wrong = self._stand_out(photos.index.to_numpy(), photos.excess.to_numpy())
         is_wrong |= photos.index.isin(self._near_others(_SAME_PHOTO)) & (photos.likeness < UNLIKE)
         is_judged = pd.Index(self.ids).isin(judged)[photos.index]
@@ -143,15 +143,19 @@ class _Search:
                 "Looks like": rival,
             }
             yield self._suspect("wrong_person", remedy, len(others), [image], beside)
-        couples = self.evidence.couples(list(wrong)).sort_values("likeness", ascending=False)
+        yield from self._doubled_names(list(wrong), photos.rival[is_wrong & is_judged].dropna())
+
+    def _doubled_names(self, wrong: list[int], rivals: pd.Series) -> Iterator[Suspect]:
+        """`rivals` match photos whose labels are ruled right, so their names may be one."""
+        population = self.population
+        couples = self.evidence.couples(wrong).sort_values("likeness", ascending=False)
         group = population.pair_groups(couples.image.to_numpy(), couples.other.to_numpy())
         above = partial(self._above_crowd, couples.likeness.to_numpy(), group)
         # Even if everyone has two names, those are far fewer couples than a model confuses.
         among_many = (above(_CROWD + self.people / 2) + self.panel.noise).clip(_SURELY_ONE)
         bar = np.minimum(above(self.crowd), among_many)
         is_doubled = couples.likeness > bar.clip(_ONE_PERSON)[group]
-        # If a photo's label is right and it still matches someone else, so may their names.
-        for image, rival in photos.rival[is_wrong & is_judged].dropna().items():
+        for image, rival in rivals.items():
             one, other = sorted(population.person[[image, int(rival)]])
             is_doubled |= (couples.person == one) & (couples.other_person == other)
         for couple in couples[is_doubled].itertuples():
