@@ -276,6 +276,11 @@ def test_a_ruling_does_not_bring_back_an_exact_copy(ruling):
     assert not study["suspects"] and study["exact_copies"] == list(faces.table.index[-2:])
 
 
+def test_an_exact_copy_that_is_kept_stands_in_for_its_original():
+    study = Faces().add([0]).evaluated("withdraw,p000/0,,,,\nkeep,p000/0_1200,,,,").to_dict()
+    assert study["images"] == 1200 and not study["exact_copies"]
+
+
 def test_a_placeholder_under_many_people():
     faces = Faces()
     faces.vectors[::24] = faces.noise(1)
