@@ -14,7 +14,7 @@ from .checking import Checked
 
 _NAMED, _SAID, _PICTURED = 3, 2, 300
 # Small faults add up, so those that are not decisive would still move the next answer.
-_TO_THE_PAGE = "See them with --suspects, rule on every suspect, and give that as --corrections."
+_TO_THE_PAGE = "Write a page with --suspects, rule on every suspect, and give --corrections."
 _ON_THE_PAGE = (
     "corrections.csv has a blank row for each suspect, in this order. Under ACTION, write keep if "
     "the label is right, or else what its REASON says. Then run again with --corrections."
