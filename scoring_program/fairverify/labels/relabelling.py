@@ -14,6 +14,7 @@ from ..io.annotations import PERSON, Annotations
 from ..io.columns import Column
 from ..io.headers import header_key
 from ..io.numbers import integer_spelling
+from ..io.terminal import progress
 from ..io.text import loose_spelling
 from ..metrics.arrays import Array
 from .corrections import LabelCorrection, read_corrections
@@ -103,7 +104,8 @@ class Relabelling:
 
     def rows(self, correction: LabelCorrection) -> Array:
         if correction.image:
-            return np.asarray(self.frame.index == self.image(correction.image))
+            place = self.frame.index.get_indexer([self.image(correction.image)])
+            return np.arange(len(self.frame)) == place
         return np.asarray(self.person(correction.person) == self.frame.SUBJECT_ID)
 
     def subject(self, ruling: LabelCorrection) -> frozenset[str | None]:
@@ -152,7 +154,8 @@ class Relabelling:
         """An image that goes to another person joins that person's group, unless it is set."""
         labels = cls("this set", images)
         labels.rulings, frame, personal = rulings, labels._given, list(labels.personal())
-        for ruling in sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep")):
+        in_order = sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep"))
+        for ruling in progress(in_order, "Relabelling"):
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
                 ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
