@@ -102,7 +102,10 @@ def test_one_person_under_two_names(metric):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_both_readings_have_the_counts_of_plain_numpy(metric):
+@pytest.mark.parametrize("in_memory", [1, 1 << 30])
+def test_both_readings_have_the_counts_of_plain_numpy(metric, in_memory, monkeypatch):
+    monkeypatch.setattr("fairverify.evaluation.shelf._IN_MEMORY", in_memory)
+    monkeypatch.setattr("fairverify.metrics.sweep.every_pair._SHELVED_TOP", 1000)
     faces = Faces().add([30, 60], 0.1).split()
     faces.table.loc["p003/0", "SUBJECT_ID"] = "p005"
     faces.table.loc["p007/2", "group"] = "A"

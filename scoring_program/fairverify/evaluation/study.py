@@ -7,7 +7,7 @@ import operator
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -39,6 +39,7 @@ from .drawn_list import DrawnList
 from .entrants import Entrant, Pending
 from .planning import Plan
 from .points import Identification, Point, WorstPairs, identification_at, point_at, worst_pairs
+from .shelf import shelve
 
 _MANY_FAILURES = 0.02  # of a group's images
 _BLAS_LIMIT = threading.Lock()  # it is the whole process's, and must be put back in order
@@ -229,7 +230,7 @@ class _Bench:
         return _Outcome(
             system,
             merits,
-            replace(pairs, groups=[]),  # which would double the tail that is kept
+            pairs.shelved(shelve(pairs.non_mated)),
             performance if name == plan.against else None,
             changes(name, old, performance, self.systems - 1) if old else [],
             warnings,

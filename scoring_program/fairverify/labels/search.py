@@ -26,7 +26,7 @@ _CROWD, _CROWD_SHARE = 10, 0.05  # the most wrong labels of a kind: so many, and
 _EXCESS, _ONE_PERSON, _SURELY_ONE = 0.35, 0.7, 0.9
 _STRANGERS, _DRAWN = 0.12, 400  # their most likeness above their group's, and on how many pairs
 _SAME_PHOTO = 0.1  # of the distance of a near copy
-_HIGHEST, _COUPLES, _PARTNERS, _SHOWN = 100_000, 100, 20, 3
+_COUPLES, _PARTNERS, _SHOWN = 100, 20, 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Suspect:
 
 def _candidates(system: EveryPair, most: Array) -> Array:
     """In each group, the pairs of the `most` couples who come closest."""
-    population, (first, second, _) = system.population, system.non_mated.only(slice(_HIGHEST))
+    population, (first, second, _) = system.population, system.non_mated
     person, people = population.person, len(population.photos)
     couple = unordered_key(person[first], person[second], people)
     rows = np.sort(np.unique(couple, return_index=True)[1])
@@ -86,7 +86,7 @@ class _Search:
         """The images within this share of a near copy's distance of one under another name."""
         images: list[Array] = []
         for system, within in zip(self.systems, self.panel.copy_within, strict=True):
-            tail = system.non_mated.only(slice(_HIGHEST))
+            tail = system.non_mated
             images += tail.only(distances(system, tail) < share * within)[:2]
         return np.concatenate(images)
 

@@ -114,9 +114,11 @@ class RankedPairs:
         """The same for each two people, as the upper triangle of a sparse matrix."""
         from scipy.sparse import csr_matrix
 
-        first, second = (end[:top].astype(np.int32) for end in self._ends)
-        places = np.minimum(first, second), np.maximum(first, second)
-        return csr_matrix((np.ones(top), places), (self.people.size,) * 2)
+        first, second = (end[:top] for end in self._ends)
+        places = (pick(first, second).astype(np.int32) for pick in (np.minimum, np.maximum))
+        # Narrow until the pairs are summed, since this is where memory peaks.
+        counts = csr_matrix((np.ones(top, np.int32), tuple(places)), (self.people.size,) * 2)
+        return counts.astype(float, copy=False)
 
     @property
     def _ends(self) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 All positive pairs are scored exactly. Of the negative ones, only the tail is known.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from .tail import ScoredPairs, settled
 _MANY_PHOTOS = 8  # from here, one matrix product for a person is faster than a list of pairs
 # A threshold lies this far above its cut, so that other software's rounding gives the same counts.
 _CLEARANCE = 10.0**-DECIMALS
+_SHELVED_TOP = 100_000  # pairs
 _SAMPLE = 800  # images of a group
 
 
@@ -52,6 +54,15 @@ class EveryPair:
     non_mated: ScoredPairs  # the tail, highest first
     everyone: RankedPairs
     groups: list[RankedPairs]
+    whole_tail: Callable[[], ScoredPairs] | None = None  # reads it back, after `shelved`
+
+    def shelved(self, whole_tail: Callable[[], ScoredPairs]) -> "EveryPair":
+        """For `only` and for the search of labels. Just the top of the tail stays in memory."""
+        top = ScoredPairs(*(column[:_SHELVED_TOP].copy() for column in self.non_mated))
+        person = self.population.person
+        people = People(person[top.first], person[top.second], self.everyone.people.size)
+        everyone = replace(self.everyone, non_mated=top.scores, people=people)
+        return replace(self, non_mated=top, everyone=everyone, groups=[], whole_tail=whole_tail)
 
     def errors(self, kind: ErrorName, cut: float) -> ScoredPairs:
         errors, _ = self.everyone.counts(kind, cut)
@@ -73,8 +84,9 @@ class EveryPair:
             stays = (first >= 0) & (second >= 0) & ((person[first] == person[second]) == are_mated)
             return ScoredPairs(first, second, pairs.scores).only(stays)
 
-        floor = float(self.rough.products(self.non_mated.scores.min(initial=np.inf)))
-        tail, mated = left(self.non_mated, False), left(self.mated, True)
+        tail = self.whole_tail() if self.whole_tail else self.non_mated
+        floor = float(self.rough.products(tail.scores.min(initial=np.inf)))
+        tail, mated = left(tail, False), left(self.mated, True)
         tail = settled(tail, self.rough, floor, matcher, population, works, targets, threshold)
         is_whole = len(mated.scores) == positive_pairs(population.photos)
         return every_pair(matcher, population, works, tail, self.rough, mated if is_whole else None)

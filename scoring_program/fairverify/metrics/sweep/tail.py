@@ -4,6 +4,7 @@ They are swept in single precision. Those that lie near a threshold are then sco
 so that every count is the one that double precision would give.
 """
 
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
@@ -42,15 +43,16 @@ def _refuse_long_tail() -> NoReturn:
 def _swept(
     rough: Rough, person: Array, floor: float, sweep: Sweep, advance: Callable[[float], object]
 ) -> ScoredPairs:
-    parts, kept = [], 0
+    # They grow in place. The memory of many small parts would not go back to the system.
+    columns = [array(code) for code in "iif"]
     for hits in sweep(rough, floor):
         is_kept = (hits.first < hits.second) & (person[hits.first] != person[hits.second])
-        ends = (end[is_kept].astype(np.int32) for end in (hits.first, hits.second))
-        parts.append((*ends, hits.products[is_kept]))
-        if (kept := kept + len(parts[-1][0])) > _MOST_KEPT:
+        for column, values in zip(columns, hits[:3], strict=True):
+            column.frombytes(values[is_kept].astype(column.typecode).tobytes())
+        if len(columns[0]) > _MOST_KEPT:
             _refuse_long_tail()
         advance(hits.share)
-    first, second, products = map(np.concatenate, zip(*parts, strict=True))
+    first, second, products = (np.frombuffer(column, column.typecode) for column in columns)
     return ScoredPairs(first, second, rough.scores(products))
 
 
