@@ -68,7 +68,7 @@ def _read_saved(path: Path) -> dict[str, Array] | bytes:
             size = 4 * sum(column["num_values"] for group in groups for column in group["columns"])
             check_size(size, ARRAY_BYTES, "the table", _FEWER, FairverifyError)
             tables = (pd.DataFrame(batch.to_pylist()) for batch in file.iter_batches(1000))
-            plain = (table.assign(**table.select_dtypes(object).map(_as_text)) for table in tables)
+            plain = (t.assign(**t.select_dtypes(exclude="number").map(_as_text)) for t in tables)
             return b"".join(table.to_csv(index=False).encode() for table in plain)
         if suffix in (".h5", ".hdf5"):
             return _named(import_module("h5py").File(path))
