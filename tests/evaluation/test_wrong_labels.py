@@ -238,12 +238,18 @@ def test_a_wrong_photo_for_everyone_in_a_group(owners):
     assert study["systems"][0]["gaps"]["found"] is None
 
 
-def test_two_people_under_one_name_are_parted_in_one_round():
+@pytest.mark.parametrize("names", [["new:Bo"] * 3, ["new:Bo", "New:bo", "NEW : Bo"]])
+def test_two_people_under_one_name_are_parted_in_one_round(names):
     faces = Faces()
     faces.table.iloc[12:18, 0] = "p000"
-    rulings = "\n".join(f"move,p002/{n},,,new:Bo," for n in range(6))
+    rulings = "\n".join(f"move,p002/{n},,,{name}," for n, name in enumerate(names * 2))
     study, clean = faces.evaluated(rulings).to_dict(), Faces().evaluated().to_dict()
     assert not study["suspects"] and study["groups"] == clean["groups"]
+
+
+def test_moves_to_a_new_person_with_no_name_make_one_each():
+    study = Faces().evaluated("move,p000/0,,,new:,\nmove,p001/0,,,new:,\nmove,p002/0,,,New,")
+    assert study.to_dict()["people"] == 203
 
 
 def test_the_stranger_may_have_most_of_a_names_photos():

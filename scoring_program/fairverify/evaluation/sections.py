@@ -148,7 +148,7 @@ def _cross_chart(study: Study, system: StudiedSystem, table: Table) -> Chart | N
     return Chart(caption, draw, (side + 1, side), name="cross") if study.groups else None
 
 
-def _overall_text(study: Study, point: Point) -> str:
+def _overall_text(point: Point) -> str:
     return (
         f"At the threshold {point.typed_threshold}, {share(point.fmr)} of all pairs "
         f"of strangers are accepted and {share(point.fnmr)} of true matches are rejected."
@@ -165,12 +165,12 @@ def _opening(study: Study) -> Blocks:
     if not study.choice:
         table = rates_table(_group_rows(point), first.gaps)
         worst = every_group_text(first.every_group[0])
-        text = only(TEXT, tight(_overall_text(study, point), table))
+        text = only(TEXT, tight(_overall_text(point), table))
         advice = only(TEXT | HTML, recommended_block(first.recommended[0]))
         return [only(HTML, _rates_chart(study, first)), text, advice, only(TEXT, worst)]
     is_deployed = point.target is None
     where = "the threshold that was given" if is_deployed else "that overall FMR"
-    deployed = (f"{name}: {_overall_text(study, at)}" for name, at in points.items() if is_deployed)
+    deployed = (f"{name}: {_overall_text(at)}" for name, at in points.items() if is_deployed)
     return [
         choice_chart(study.choice, _candidates(study)),
         choice_table(study.choice, _candidates(study), where, "systems"),
@@ -199,10 +199,10 @@ def _worst_errors(system: StudiedSystem, photos: Photos) -> Blocks:
 
 def _system(study: Study, system: StudiedSystem, photos: Photos, concludes: bool) -> Blocks:
     point, places = system.points[study.main_point], range(len(system.points))
-    rates = [tables.point_table(study, system, place) for place in places]
+    rates = [tables.point_table(system, place) for place in places]
     cross = tables.cross_table(point)
     errors: Blocks = [
-        only(PAGE, _overall_text(study, point)),
+        only(PAGE, _overall_text(point)),
         rates.pop(study.main_point),
         only(PAGE | PAPER if len(study.groups) > 1 else PAPER, _cross_chart(study, system, cross)),
         only(DETAILS | PAPER, cross),
@@ -214,7 +214,7 @@ def _system(study: Study, system: StudiedSystem, photos: Photos, concludes: bool
         tables.every_group_table(system),
     ]
     # At every threshold, since one that suits a pair is far too loose for a search.
-    searches = [tables.search_table(study, system, place) for place in places]
+    searches = [tables.search_table(system, place) for place in places]
     failed = {row.group: row.decisions for row in point.groups} | {"Overall": point.decisions}
     more: Blocks = [
         tables.summaries_table(system),

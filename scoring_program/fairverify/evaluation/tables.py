@@ -36,7 +36,7 @@ def groups_table(study: Study) -> Table:
     return Table(header, rows, caption, name="groups")
 
 
-def point_table(study: Study, system: StudiedSystem, place: int) -> Table:
+def point_table(system: StudiedSystem, place: int) -> Table:
     point = system.points[place]
     named: list[tuple[str, GroupPoint | Point]] = [(part.group, part) for part in point.groups]
     named.append(("Overall", point))
@@ -100,7 +100,7 @@ def every_group_table(system: StudiedSystem) -> Table:
     return Table(header, rows, caption, labels=3, name="every-group")
 
 
-def search_table(study: Study, system: StudiedSystem, place: int) -> Table:
+def search_table(system: StudiedSystem, place: int) -> Table:
     point, search = system.points[place], system.identification[place]
     rows: list[list[Cell]] = [
         [

@@ -20,10 +20,13 @@ from ..metrics.arrays import Array
 from .corrections import LabelCorrection, read_corrections
 
 _BAND = re.compile(r"\d(y?[\W_]+| ?to ?(under )?)\d|\d\+$")  # as in 20-29, (35, 55] or 65+
+_NEW = re.compile(r"new(\s*:\s*|$)", re.IGNORECASE)
 
 
 def _spellings(text: str) -> tuple[str, str]:
-    """A spreadsheet may have turned 12 into 12.0."""
+    """A spreadsheet may have turned 12 into 12.0, or new:bo into New:Bo."""
+    if new := _NEW.match(text):
+        return text, f"new:{loose_spelling(text[new.end() :])}"
     return text, integer_spelling(text) or text
 
 
@@ -86,7 +89,7 @@ class Relabelling:
         )
 
     def _give(self, correction: LabelCorrection, rows: Array, new_person: str) -> bool:
-        word, _, tag = correction.value.lower().partition(":")
+        word, _, tag = (value := _spellings(correction.value)[1]).partition(":")
         is_known = tag and self.person(correction.value)
         is_new = correction.action == "move" and word == "new" and not is_known
         person = new_person if is_new else self._host(correction)
@@ -99,7 +102,7 @@ class Relabelling:
             return False
         self.assign(rows, PERSON, person)
         if correction.action == "merge" or (is_new and tag):
-            self._merged[correction.value if is_new else str(old)] = person
+            self._merged[value if is_new else str(old)] = person
         return True
 
     def rows(self, correction: LabelCorrection) -> Array:
@@ -163,7 +166,8 @@ class Relabelling:
                 for key, cells in frame.loc[host == frame[PERSON], personal].items():
                     for value in cells[cells != ""].mode()[:1]:
                         labels.assign(labels.rows(ruling), key, value)
-            labels.apply(ruling, ruling.value if ":" in ruling.value else f"new for {name}")
+            is_named = ruling.value.partition(":")[2]
+            labels.apply(ruling, ruling.value if is_named else f"new for {name}")
         return labels
 
     @classmethod
