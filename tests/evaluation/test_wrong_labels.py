@@ -3,6 +3,8 @@
 import csv
 from dataclasses import replace
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ import fairverify
 from all_pairs import AllPairs, evaluated
 from fairverify import FairverifyError
 from fairverify.evaluation.conclusions import gap_claims
+from fairverify.evaluation.study import find_tail
 from fairverify.report.formats import share
 from fairverify.stats.finding import ScoreGap
 from support import MARKUP, put, run_cli, run_json
@@ -115,6 +118,23 @@ def test_both_readings_have_the_counts_of_plain_numpy(metric, in_memory, monkeyp
     is_sound = (Faces().table.index != "p003/0").nonzero()[0]
     right = AllPairs(faces.units[is_sound], *Faces().table.to_numpy()[is_sound].T, metric)
     right.check(study["without_suspects"]["systems"][0])
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+def test_the_second_reading_needs_no_sweep_even_on_a_full_disk(is_full, monkeypatch):
+    def temporary_file(size):
+        return open("/dev/full", "r+b") if is_full else SpooledTemporaryFile(size)
+
+    if is_full and not Path("/dev/full").exists():
+        pytest.skip("This system has no /dev/full.")
+    faces, sweeps, files = Faces().split(), Mock(wraps=find_tail), Mock(wraps=temporary_file)
+    expected = faces.evaluated(fmr=[1e-4, 0.01]).to_dict()
+    monkeypatch.setattr("fairverify.evaluation.study.find_tail", sweeps)
+    monkeypatch.setattr("fairverify.evaluation.shelf.SpooledTemporaryFile", files)
+    monkeypatch.setattr("fairverify.metrics.sweep.every_pair._SHELVED_TOP", 1000)
+    study = faces.evaluated(fmr=[1e-4, 0.01]).to_dict()
+    assert study["without_suspects"] == expected["without_suspects"]
+    assert sweeps.call_count == files.call_count == 1
 
 
 def test_only_what_the_answer_turns_on_is_decisive():
@@ -268,13 +288,50 @@ def test_a_slip_among_people_whom_the_model_confuses():
     assert (faces.evaluated(fmr=1e-3).suspects.kind == "wrong_person").sum() > 70
 
 
-def test_a_move_to_someone_whose_photos_were_all_moved():
+def put_back(faces):
+    """A move for each photo that is under another's name."""
+    misfiled = faces.table.index[faces.table.index.str[:4] != faces.table.SUBJECT_ID]
+    return "".join(f"move,{name},,,{name[:4]},\n" for name in misfiled)
+
+
+@pytest.mark.parametrize("columns", [["SUBJECT_ID"], ["SUBJECT_ID", "group"]])
+@pytest.mark.parametrize("rows", [1, 3, 5])
+def test_photos_that_leave_have_no_say_in_a_persons_group(columns, rows):
     faces = Faces()
-    faces.table.iloc[:12] = faces.table.iloc[:12].to_numpy()[::-1]
-    rulings = "\n".join(f"move,{name},,,{name[:4]}," for name in faces.table.index[:12])
-    faces.table.iloc[:12, 1] = ["A"] * 6 + ["B"] * 6
-    study = faces.evaluated(rulings).to_dict()
-    assert not study["suspects"] and study["groups"] == Faces().evaluated().to_dict()["groups"]
+    names = faces.table.index[:60]
+    faces.table.loc[names, columns] = np.roll(faces.table.loc[names, columns], rows, axis=0)
+    study = faces.evaluated(put_back(faces)).to_dict()
+    assert not study["suspects"] and figures(study) == figures(Faces().evaluated().to_dict())
+
+
+@pytest.mark.parametrize("columns", [["SUBJECT_ID"], ["SUBJECT_ID", "group"]])
+def test_a_move_to_someone_whose_photos_were_all_moved(columns):
+    """Nothing shows whether the group was wrong with the name, unless both people have one."""
+    clean, faces, alike = figures(Faces().evaluated().to_dict()), Faces(), Faces()
+    for swapped, rows in (faces, np.r_[:12]), (alike, np.r_[:6, 12:18]):
+        names = swapped.table.index[rows]
+        swapped.table.loc[names, columns] = swapped.table.loc[names[::-1], columns].to_numpy()
+    assert figures(alike.evaluated(put_back(alike)).to_dict()) == clean
+    with pytest.raises(FairverifyError, match=r"line \d+: .* sets group .*'p000', 'p001'"):
+        faces.evaluated(put_back(faces))
+    study = faces.evaluated(put_back(faces) + "set,,p000,group,A,\nset,,p001,group,B,").to_dict()
+    assert figures(study) == clean and "already-so" not in study["warning_codes"]
+    merged = "merge,,p000,,p002,\nset,,p000,group,A,\nset,,p001,group,B,"
+    assert faces.evaluated(put_back(faces) + merged).groups.people.tolist() == [99, 100]
+
+
+@pytest.mark.parametrize("ruling", ["merge,,p000,,p002,", "set,,p000,group,B,"])
+def test_a_ruling_on_a_name_with_no_photo_left(ruling):
+    moves = "".join(f"move,p000/{n},,,new:Bo,\n" for n in range(6))
+    with pytest.raises(FairverifyError, match="line 8: 'p000' has no image left"):
+        Faces().evaluated(moves + ruling)
+
+
+def test_ids_that_repeat_give_way_to_row_numbers():
+    faces = Faces().add([12]).split()
+    system = fairverify.Embeddings(faces.table.SUBJECT_ID.tolist(), faces.units)
+    study = evaluated(system, *faces.table.to_numpy().T, fmr=1e-4).to_dict()
+    assert study["exact_copies"] == ["1200"] and study["suspects"][0]["images"] == ["4", "5"]
 
 
 @pytest.mark.parametrize("ruling", ["withdraw,p002/0,,,,", "move,p002/0,,,p002,"])
@@ -378,7 +435,9 @@ def test_a_gap_that_is_reversed_or_newly_harms():
     worse, better = with_p_value(1e-4), with_p_value(1e-4, worse=False)
     other = with_p_value(1e-4, "B")
     other = replace(other, score_tests=other.score_tests + better.score_tests)
-    for readings in (worse, better), (better, worse), (better, other):
+    hidden = with_p_value(1e-6, "C", worse=False)  # the reversed gap is not the one that is named
+    hidden = replace(hidden, score_tests=hidden.score_tests + better.score_tests)
+    for readings in (worse, better), (better, worse), (better, other), (worse, hidden):
         ((before, after),) = gap_claims(*readings)
         assert before != after
 

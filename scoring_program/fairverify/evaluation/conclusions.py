@@ -52,9 +52,9 @@ def gap_claims(first: Finding, second: Finding) -> Iterator[tuple[str, str]]:
         yield _VERDICT[first.works], _VERDICT[second.works]
     for kind in ERRORS:
         a, b = _Gap.of(first, kind), _Gap.of(second, kind)
-        before, after = (one.least_p_value(kind, a.group) for one in (first, second))
+        before, after = (one.least_p_value(kind, a.group, a.worse) for one in (first, second))
         goes = a.group and (a.group == b.group or after > min(_EDGE[1], _WEAKER * before))
-        comes = (b.worse or not a.group) and second.least_p_value(kind, b.group) < _EDGE[0]
+        comes = (b.worse or not a.group) and second.least_p_value(kind, b.group, b.worse) < _EDGE[0]
         if a.group and a == b:
             yield a.words, a.words
         elif goes or comes or (a.worse and b.worse):

@@ -192,7 +192,7 @@ def _shared_ids(systems: Mapping[str, Embeddings]) -> list[str]:
             f"The systems differ in their number of vectors ({each}), or in their ids. Give each a "
             "row for every image, in one order, with NaN where it found no face."
         )
-    return named[0] if named else numbers
+    return named[0] if named and len(set(named[0])) == len(numbers) else numbers
 
 
 def check_labelled(

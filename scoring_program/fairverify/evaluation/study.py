@@ -7,7 +7,7 @@ import operator
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -182,9 +182,12 @@ class _Bench:
                     on_list = on_list or beside.submit(self._assess, matcher, works)
                     # Idle BLAS threads spin, on the core that the list needs.
                     with _BLAS_LIMIT, self.blas.limit(limits=1, user_api="blas"):
-                        return self._outcome(name, pairs(), old, on_list, provenance, warnings)
+                        outcome = self._outcome(name, pairs(), old, on_list, provenance, warnings)
+                    break
                 except ShortTailError:
                     room, earlier = 4 * room, None
+        whole_tail = None if entrant.earlier else shelve(outcome.pairs.non_mated)
+        return replace(outcome, pairs=outcome.pairs.shelved(whole_tail))
 
     def _outcome(
         self,
@@ -230,7 +233,7 @@ class _Bench:
         return _Outcome(
             system,
             merits,
-            pairs.shelved(shelve(pairs.non_mated)),
+            pairs,
             performance if name == plan.against else None,
             changes(name, old, performance, self.systems - 1) if old else [],
             warnings,

@@ -126,10 +126,12 @@ class Relabelling:
         if correction.action == "withdraw":
             changes = (image := str(self.image(correction.image))) not in self.withdrawn
             self.withdrawn[image] = None
+        elif not (rows := self.rows(correction)).any():
+            correction.refuse(f"{quote(correction.person)} has no image left. Remove the row.")
         elif correction.action == "set":
-            changes = self.assign(self.rows(correction), *self._attribute(correction))
+            changes = self.assign(rows, *self._attribute(correction))
         else:
-            changes = self._give(correction, self.rows(correction), new_person)
+            changes = self._give(correction, rows, new_person)
         if changes:
             self.applied.append(correction)
         else:
@@ -152,22 +154,46 @@ class Relabelling:
                 columns[name] = by_person
         return columns
 
+    def _join(self, rows: Array, host: str, name: str, stays: Array) -> bool:
+        """Give these images the value of those that stay with their host. False: it is unclear."""
+        given, is_hosts = self._given[name], np.asarray(host == self._given[PERSON])
+        for value in given[is_hosts & stays].loc[lambda cells: cells != ""].mode()[:1]:
+            self.assign(rows, name, value)
+        former = set(given[is_hosts]) - {""}
+        # With none, the value may have been the name's, or may have been wrong with the name.
+        if (is_hosts & stays).any() or former in (set(), set(given[rows])):
+            return True
+        self.assign(rows, name, "")
+        return False
+
+    def _require_set(self, unclear: list[tuple[LabelCorrection, str]]) -> None:
+        told = {self.subject(ruling) for ruling in self.rulings if ruling.action == "set"}
+        untold = [(r, name) for r, name in unclear if frozenset([self._host(r), name]) not in told]
+        for ruling, name in untold:
+            hosts = sorted({quote(self._host(r), 100) for r, other in untold if other == name})
+            ruling.refuse(
+                f"all of a person's images go, and those that come differ from them in {name}. "
+                f"Add a row that sets {name} for each such person: {', '.join(hosts)}."
+            )
+
     @classmethod
     def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
         """An image that goes to another person joins that person's group, unless it is set."""
-        labels = cls("this set", images)
-        labels.rulings, frame, personal = rulings, labels._given, list(labels.personal())
+        labels, unclear = cls("this set", images), []
+        labels.rulings, personal = rulings, list(labels.personal())
+        leaving = [labels.image(r.image) for r in rulings if r.action in ("move", "withdraw")]
+        stays = ~labels.frame.index.isin(leaving)
         in_order = sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep"))
         for ruling in progress(in_order, "Relabelling"):
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
                 ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
             if ruling.action in ("move", "merge") and (host := labels.person(ruling.value)):
-                for key, cells in frame.loc[host == frame[PERSON], personal].items():
-                    for value in cells[cells != ""].mode()[:1]:
-                        labels.assign(labels.rows(ruling), key, value)
+                rows = labels.rows(ruling)
+                unclear += [(ruling, n) for n in personal if not labels._join(rows, host, n, stays)]
             is_named = ruling.value.partition(":")[2]
             labels.apply(ruling, ruling.value if is_named else f"new for {name}")
+        labels._require_set([(ruling, name) for ruling, name in unclear if ruling.where])
         return labels
 
     @classmethod

@@ -70,11 +70,11 @@ class Finding:
     def ratios(self) -> PerError[Ratio | None]:
         return PerError(self.fmr, self.fnmr)
 
-    def least_p_value(self, kind: ErrorName, group: str) -> float:
-        tests = (
-            gap for gap in self.score_tests if (ERROR_OF[gap.side], gap.group) == (kind, group)
-        )
-        return min([self.p_values[kind].get(group, 1), *(gap.p_value for gap in tests)])
+    def least_p_value(self, kind: ErrorName, group: str, worse: bool) -> float:
+        """Of the tests that point this way. Those of the rates are for a higher one."""
+        claim, of_rate = (kind, group, worse), self.p_values[kind].get(group, 1) if worse else 1
+        tests = (t for t in self.score_tests if (ERROR_OF[t.side], t.group, t.worse) == claim)
+        return min([of_rate, *(test.p_value for test in tests)])
 
 
 # A system hardly works under this AUC, or where it misses this share of true matches. All groups

@@ -56,7 +56,7 @@ class EveryPair:
     groups: list[RankedPairs]
     whole_tail: Callable[[], ScoredPairs] | None = None  # reads it back, after `shelved`
 
-    def shelved(self, whole_tail: Callable[[], ScoredPairs]) -> "EveryPair":
+    def shelved(self, whole_tail: Callable[[], ScoredPairs] | None) -> "EveryPair":
         """For `only` and for the search of labels. Just the top of the tail stays in memory."""
         top = ScoredPairs(*(column[:_SHELVED_TOP].copy() for column in self.non_mated))
         person = self.population.person
