@@ -340,6 +340,16 @@ def test_a_row_of_totals_under_any_name_or_none(total):
     assert len(converted(npy(np.vstack([table, table.sum(axis=0)])))[0]) == len(IDS)
 
 
+def test_a_failed_photo_neither_hides_a_total_nor_makes_one():
+    stand_in, centred, lost = VECTORS.copy(), VECTORS - VECTORS[:-1].mean(axis=0), VECTORS.copy()
+    stand_in[0], centred[-1], lost[3] = -999, 0, np.nan
+    for values in stand_in, centred:
+        assert converted(npy(values), *listed(), vectors=values)[0] == IDS
+    frame = pd.DataFrame(lost, IDS).rename_axis("path")
+    frame.loc["All"] = frame.sum()
+    assert converted(csv(frame), vectors=lost)[1]["left_out"] == {"totals": 1}
+
+
 def test_parquet_as_pandas_and_hugging_face_write_it():
     bare = FRAME.reset_index(drop=True)
     shuffled = bare.assign(person=NAMES).sample(frac=1, random_state=0)

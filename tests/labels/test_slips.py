@@ -93,11 +93,14 @@ def test_one_index_of_any_kind_goes_by_place():
         assert evaluated(VECTORS, table.name, table.sex.values).error_rates.equals(expected)
 
 
-def test_an_index_of_the_vectors_ids_must_be_in_their_order():
-    vectors, table = fairverify.Embeddings(IDS, VECTORS), IMAGES.set_axis(IDS)[::-1]
+@pytest.mark.parametrize("ids", [IDS, list(range(1000, 1060))])
+def test_an_index_of_the_vectors_ids_must_be_in_their_order(ids):
+    vectors, table = fairverify.Embeddings(ids, VECTORS), IMAGES.set_axis(ids)[::-1]
+    with pytest.raises(FairverifyError, match="ids in another order"):
+        fairverify.Embeddings(ids, pd.DataFrame(VECTORS, ids)[::-1])
     with pytest.raises(FairverifyError, match="ids in another order"):
         evaluated(vectors, table.name, table.sex)
-    table = table.loc[vectors.ids]
+    table = table.loc[ids]
     assert evaluated(vectors, table.name, table.sex).groups.people.tolist() == [12, 18]
 
 
@@ -300,3 +303,11 @@ def test_a_title_that_ends_as_bands_do():
     save(IDS)
     PEOPLE.assign(**{"ratio 16:9": PEOPLE.index % 2}).to_csv("t.csv", index=False)
     assert sizes(*COMMANDS["evaluate"], "ratio 16:9") == {"0": 15, "1": 15}
+
+
+def test_such_a_title_is_held_to_the_other_rules():
+    save(IDS)
+    columns = {"age:36:65": PEOPLE.age, "wave 1:2": ["F", *PEOPLE.sex[1:]]}
+    PEOPLE.assign(**columns).to_csv("t.csv", index=False)
+    assert sizes(*COMMANDS["evaluate"], "age:36:65") == BANDS
+    assert "may mean the same" in run_cli(*COMMANDS["evaluate"], "wave 1:2", status=2).stderr

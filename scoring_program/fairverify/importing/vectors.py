@@ -32,7 +32,7 @@ from .vector_tables import DISTINCT, Name, VectorFile, from_arrays, from_text, r
 _LONE = "the array"  # of a file that gives it no name
 _FEWER = "Keep only the vectors that are needed."
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-_FEW_ROWS, _ROUNDING = 3, 0.01  # for a total that goes by its numbers
+_FEW_ROWS, _SAMPLED, _ROUNDING = 3, 100, 0.01  # for a total that goes by its numbers
 _FAR = 0.8  # of the way from one person's squared distances to strangers'
 
 
@@ -126,9 +126,12 @@ def _totals(ids: list[str], values: Array, file: Array) -> list[int]:
     """The rows that are named so, and each file's last if it is the sum or the mean of the rest."""
     rows = [r for r, n in enumerate(ids) if _TOTAL.fullmatch(n) and ids.count(n) <= file[-1] + 1]
     for *rest, last in (own for own in rows_by_code(file, file[-1] + 1) if len(own) > _FEW_ROWS):
-        total = values[rest[0] : last].sum(axis=0, dtype=float) / np.array([[1], [len(rest)]])
-        off, usual = (np.linalg.norm(total - values[row], axis=1) for row in (last, rest[0]))
-        rows += [last] * bool((off < _ROUNDING * usual).any())
+        others = values[rest[0] : last]
+        is_known = np.isfinite(others).all(axis=1, keepdims=True)
+        total = others.sum(axis=0, dtype=float, where=is_known) / [[1], [max(is_known.sum(), 1)]]
+        off = np.linalg.norm(total - values[last], axis=1)
+        usual = pd.DataFrame(np.linalg.norm(total - others[:_SAMPLED, None], axis=2)).median()
+        rows += [last] * bool(values[last].any() and (off < _ROUNDING * usual).any())
     return sorted(set(rows)) if len(ids) > 1 else []
 
 

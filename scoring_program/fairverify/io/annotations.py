@@ -137,13 +137,19 @@ def _meanings(column: Column) -> dict[str, str]:
 
 
 def as_classes(
-    name: str, column: Column, flag: str, named: Collection[str], table: InputTable | None = None
+    name: str,
+    column: Column,
+    flag: str,
+    named: Collection[str],
+    table: InputTable | None = None,
+    is_title: bool = False,
 ) -> Column:
     """In the bands that its name asks for. `flag` is the option that makes groups of it, if any."""
     numbers = {w: parse_decimal(w) for w in column.words if is_decimal(w)}
     if name.endswith(":each"):
         return column
-    if asked := BANDS.search(name):
+    # A table's own title, such as "ratio 16:9", asks for no bands unless its numbers need them.
+    if (asked := BANDS.search(name)) and (not is_title or len(numbers) > _MOST_CODES):
         numbers.pop(unclear_comma(list(numbers)) or "", None)  # 1,200 may be 1.2
         cuts = sorted(asked[0].split(":")[1:], key=float)
         bands = [f"under {cuts[0]}", *map("{} to under {}".format, cuts, cuts[1:]), f"{cuts[-1]}+"]

@@ -39,9 +39,10 @@ def require_one_index(**arguments: Any) -> None:
 
 
 def require_order(ids: list[str], **arguments: Any) -> None:
+    """An index of row numbers says nothing, since a table keeps them when it is sorted."""
     for name, value in arguments.items():
-        index = value.index.tolist() if isinstance(value, pd.Series | pd.DataFrame) else ids
-        if index != ids and set(index) == set(ids):
+        index = list(map(str, value.index)) if isinstance(value, pd.Series | pd.DataFrame) else ids
+        if index != ids and set(index) == set(ids) and set(value.index) != set(range(len(ids))):
             raise FairverifyError(
                 f"The index of {name} has the ids in another order. Give .loc[ids]."
             )

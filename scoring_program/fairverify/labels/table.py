@@ -200,11 +200,8 @@ class LabelTable:
         self.attributes = {}
         for name, title in columns.items():
             flag, known = labelling.flag * (name in labelling.by), protocol.names_of(name)
-            codes = cells.category(title, known)
-            is_title = file.has_title(name) and BANDS.search(name)  # as in "ratio 16:9"
-            self.attributes[name] = (
-                codes if is_title else as_classes(name, codes, flag, known, cells)
-            )
+            codes, is_title = cells.category(title, known), file.has_title(name)
+            self.attributes[name] = as_classes(name, codes, flag, known, cells, is_title)
         people = {person: cells.ids(person).whole_numbers()} if person else {}
         if labelling.more and not (
             self.person or any(any(c.words) for c in self.attributes.values())
