@@ -318,6 +318,30 @@ def test_a_move_to_someone_whose_photos_were_all_moved(columns):
     assert figures(study) == clean and "already-so" not in study["warning_codes"]
     merged = "merge,,p000,,p002,\nset,,p000,group,A,\nset,,p001,group,B,"
     assert faces.evaluated(put_back(faces) + merged).groups.people.tolist() == [99, 100]
+    by_image = "".join(f"set,{n},,group,{g},\n" for n, g in Faces().table.group[:12].items())
+    assert figures(faces.evaluated(put_back(faces) + by_image).to_dict()) == clean
+
+
+def test_an_exact_copy_of_a_photo_that_leaves_has_no_say_either():
+    faces = Faces()
+    faces.table.iloc[:7, 0] = ["p001"] * 6 + ["p000"]
+    rulings = put_back(faces)
+    with pytest.raises(FairverifyError, match="sets group for each such person: 'p000'"):
+        faces.add([6]).evaluated(rulings)
+
+
+def test_a_photo_that_is_moved_on_leaves_no_doubt_behind():
+    moves = "".join(f"move,p000/{n},,,new:Bo,\n" for n in range(6))
+    study = Faces().evaluated(moves + "move,p001/0,,,p000,\nmove,p001/0,,,p001,").to_dict()
+    assert study["groups"] == Faces().evaluated().to_dict()["groups"]
+
+
+def test_strangers_photos_put_nobody_in_two_groups():
+    faces = Faces()
+    faces.table.loc[[f"p{n:03}/0" for n in range(1, 15, 2)], "SUBJECT_ID"] = "p000"
+    study = faces.evaluated().to_dict()
+    assert {row["kind"] for row in study["suspects"]} == {"wrong_person"}
+    assert [row["people"] for row in study["without_suspects"]["groups"]] == [100, 100]
 
 
 @pytest.mark.parametrize("ruling", ["merge,,p000,,p002,", "set,,p000,group,B,"])

@@ -85,6 +85,13 @@ def test_indexes_that_differ_are_refused_and_the_fix_gives_the_clean_result(name
     assert result(shuffled.loc[IMAGES.index]).equals(result(clean[name]))
 
 
+def test_a_repeated_id_does_not_hide_another_order():
+    ids = [IDS[1], *IDS[1:]]
+    table = IMAGES.set_axis(ids)[::-1]
+    with pytest.raises(FairverifyError, match=r"another order.*reset_index"):
+        evaluated(fairverify.Embeddings(ids, VECTORS), table.name, table.sex)
+
+
 def test_one_index_of_any_kind_goes_by_place():
     expected = evaluated(VECTORS, IMAGES.name.tolist(), IMAGES.sex.tolist()).error_rates
     for index in (IMAGES.index[::-1], IMAGES.index * 3, IMAGES.name, IDS):

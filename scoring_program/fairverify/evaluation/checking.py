@@ -71,7 +71,7 @@ def checked_study(
     sweep: Sweep,
     seed: int,
 ) -> Checked:
-    copies = labels.withdraw_copies([entrant.fingerprints() for entrant in entrants.values()])
+    labels, copies = labels.without_copies([one.fingerprints() for one in entrants.values()])
     images, rows = labels.result()
     # As if those who have no image left had never been there.
     images = replace(images, subjects=Column.coded(images.subjects.tolist()))

@@ -192,7 +192,7 @@ def _shared_ids(systems: Mapping[str, Embeddings]) -> list[str]:
             f"The systems differ in their number of vectors ({each}), or in their ids. Give each a "
             "row for every image, in one order, with NaN where it found no face."
         )
-    return named[0] if named and len(set(named[0])) == len(numbers) else numbers
+    return named[0] if named else numbers
 
 
 def check_labelled(
@@ -202,6 +202,7 @@ def check_labelled(
     systems = _systems(embeddings)
     ids = _shared_ids(systems)
     require_order(ids, people=people, groups=groups, given=given)
+    ids = ids if len(set(ids)) == len(ids) else list(map(str, range(len(ids))))
     who = _columns("people", people, len(ids))
     if len(who) != 1:
         raise FairverifyError(f"people has {len(who)} columns. Give one.")

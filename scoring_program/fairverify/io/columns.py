@@ -44,7 +44,8 @@ def require_order(ids: list[str], **arguments: Any) -> None:
         index = list(map(str, value.index)) if isinstance(value, pd.Series | pd.DataFrame) else ids
         if index != ids and set(index) == set(ids) and set(value.index) != set(range(len(ids))):
             raise FairverifyError(
-                f"The index of {name} has the ids in another order. Give .loc[ids]."
+                f"The index of {name} has the ids in another order. Give .loc[ids] or, if its "
+                "rows are in the right order, .reset_index(drop=True)."
             )
 
 

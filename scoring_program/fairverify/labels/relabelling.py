@@ -41,6 +41,7 @@ class Relabelling:
         self.applied: list[LabelCorrection] = []
         self.warnings: list[Notice] = []
         self._merged: dict[str, str] = {}
+        self._unclear: dict[tuple[str, str], LabelCorrection] = {}  # by image and attribute
 
     def image(self, text: str) -> str | None:
         return next((name for name in _spellings(text) if name in self.frame.index), None)
@@ -80,6 +81,8 @@ class Relabelling:
             self.frame[name] = self.frame[name].cat.add_categories([value])
         changes = bool((self.frame.loc[rows, name] != value).any())
         self.frame.loc[rows, name] = value
+        for image in self.frame.index[rows]:
+            self._unclear.pop((image, name), None)
         return changes
 
     def _host(self, correction: LabelCorrection) -> str:
@@ -154,46 +157,48 @@ class Relabelling:
                 columns[name] = by_person
         return columns
 
-    def _join(self, rows: Array, host: str, name: str, stays: Array) -> bool:
-        """Give these images the value of those that stay with their host. False: it is unclear."""
-        given, is_hosts = self._given[name], np.asarray(host == self._given[PERSON])
+    def _join(self, ruling: LabelCorrection, host: str, name: str, stays: Array) -> None:
+        """Give its images the value of those that stay with their host."""
+        given, rows = self._given[name], self.rows(ruling)
+        is_hosts = np.asarray(host == self._given[PERSON])
         for value in given[is_hosts & stays].loc[lambda cells: cells != ""].mode()[:1]:
             self.assign(rows, name, value)
-        former = set(given[is_hosts]) - {""}
-        # With none, the value may have been the name's, or may have been wrong with the name.
-        if (is_hosts & stays).any() or former in (set(), set(given[rows])):
-            return True
-        self.assign(rows, name, "")
-        return False
+        # If none stays, their value may have been the host's, or as wrong as their name.
+        former = set() if (is_hosts & stays).any() else set(given[is_hosts]) - {""}
+        if former and former != set(given[rows]) and ruling.where:
+            self.assign(rows, name, "")
+            self._unclear |= {(image, name): ruling for image in self.frame.index[rows]}
 
-    def _require_set(self, unclear: list[tuple[LabelCorrection, str]]) -> None:
-        told = {self.subject(ruling) for ruling in self.rulings if ruling.action == "set"}
-        untold = [(r, name) for r, name in unclear if frozenset([self._host(r), name]) not in told]
-        for ruling, name in untold:
-            hosts = sorted({quote(self._host(r), 100) for r, other in untold if other == name})
+    def _require_clear(self) -> None:
+        unclear = {cell: r for cell, r in self._unclear.items() if cell[0] not in self.withdrawn}
+        for (_, name), ruling in unclear.items():
+            people = self.frame.SUBJECT_ID[[image for image, other in unclear if other == name]]
+            listed = ", ".join(quote(person, 100) for person in sorted(set(people)))
             ruling.refuse(
                 f"all of a person's images go, and those that come differ from them in {name}. "
-                f"Add a row that sets {name} for each such person: {', '.join(hosts)}."
+                f"Add a row that sets {name} for each such person: {listed}."
             )
 
     @classmethod
-    def of(cls, images: Annotations, rulings: list[LabelCorrection]) -> "Relabelling":
+    def of(
+        cls, images: Annotations, rulings: list[LabelCorrection], copies: Iterable[str] = ()
+    ) -> "Relabelling":
         """An image that goes to another person joins that person's group, unless it is set."""
-        labels, unclear = cls("this set", images), []
+        labels = cls("this set", images)
         labels.rulings, personal = rulings, list(labels.personal())
         leaving = [labels.image(r.image) for r in rulings if r.action in ("move", "withdraw")]
-        stays = ~labels.frame.index.isin(leaving)
+        stays = ~labels.frame.index.isin([*leaving, *copies])
         in_order = sorted(rulings, key=lambda ruling: ruling.action in ("set", "keep"))
         for ruling in progress(in_order, "Relabelling"):
             name = ruling.image or ruling.person
             if not (labels.image if ruling.image else labels.person)(name):
                 ruling.refuse(f"this set has no {quote(name, 100)}. Correct or remove the row.")
             if ruling.action in ("move", "merge") and (host := labels.person(ruling.value)):
-                rows = labels.rows(ruling)
-                unclear += [(ruling, n) for n in personal if not labels._join(rows, host, n, stays)]
+                for attribute in personal:
+                    labels._join(ruling, host, attribute, stays)
             is_named = ruling.value.partition(":")[2]
             labels.apply(ruling, ruling.value if is_named else f"new for {name}")
-        labels._require_set([(ruling, name) for ruling, name in unclear if ruling.where])
+        labels._require_clear()
         return labels
 
     @classmethod
@@ -203,15 +208,17 @@ class Relabelling:
         images.warnings.extend(warnings + labels.warnings)
         return labels
 
-    def withdraw_copies(self, fingerprints: list[Array]) -> list[str]:
+    def without_copies(self, fingerprints: list[Array]) -> tuple["Relabelling", list[str]]:
         """Those that repeat an earlier image and its labels, before the rulings or after them."""
         prints = pd.DataFrame(np.transpose(fingerprints), self.frame.index)
         is_ruled = prints.index.isin([self.image(ruling.image) for ruling in self.rulings])
         was_copy = self._given.join(prints).duplicated() & ~is_ruled
-        is_copy = self.frame.join(prints)[~was_copy].drop(list(self.withdrawn)).duplicated()
+        repeats = list(prints.index[was_copy])  # they must have no say in anyone's group
+        labels = self.of(self.images, self.rulings, repeats) if repeats else self
+        is_copy = labels.frame.join(prints)[~was_copy].drop(list(labels.withdrawn)).duplicated()
         copies = list(prints.index[was_copy | prints.index.isin(is_copy.index[is_copy])])
-        self.withdrawn |= dict.fromkeys(copies)
-        return copies
+        labels.withdrawn |= dict.fromkeys(copies)
+        return labels, copies
 
     def result(self) -> tuple[Annotations, Array]:
         """The images that are left, and their rows. Everyone keeps their number."""

@@ -173,11 +173,14 @@ class _Search:
             remedy = LabelCorrection.of_copy(*(self.ids[image] for image in both))
             yield self._suspect("copies", remedy, 0, both, {})
 
-    def two_groups(self) -> Iterator[Suspect]:
+    def two_groups(self, wrong: list[str]) -> Iterator[Suspect]:
+        """The `wrong` images may show someone else, and so say nothing of this person's group."""
         labels = Relabelling("", self.images)
         for name, by_person in labels.personal().items():
             for person in by_person.nunique().loc[lambda values: values > 1].index:
-                given = by_person.get_group(person)
+                given = by_person.get_group(person).drop(wrong, errors="ignore")
+                if given.nunique() < 2:
+                    continue
                 rows, usual = labels.frame.index.get_indexer(given.index), given.mode()[0]
                 reason = f"Has several values of {name}. Write set or keep."
                 remedy = LabelCorrection("", "set", "", person, name, usual, reason)
@@ -193,6 +196,7 @@ def find_suspects(
     """Those that have no ruling in `labels`. The wrong names with most at stake come first."""
     kept = [ruling for ruling in labels.rulings if ruling.action == "keep"]
     search, judged = _Search(images, systems), set(map(labels.subject, kept))
-    wrong = search.wrong_labels({labels.image(ruling.image) for ruling in kept})
-    every = *sorted(wrong, key=lambda one: -one.weight), *search.two_groups(), *search.copies()
+    wrong = list(search.wrong_labels({labels.image(ruling.image) for ruling in kept}))
+    regrouped = search.two_groups([s.images[0] for s in wrong if s.kind == "wrong_person"])
+    every = *sorted(wrong, key=lambda one: -one.weight), *regrouped, *search.copies()
     return [s for s in every if not judged or labels.subject(s.remedy) not in judged]
