@@ -350,6 +350,14 @@ def test_a_failed_photo_neither_hides_a_total_nor_makes_one():
     assert converted(csv(frame), vectors=lost)[1]["left_out"] == {"totals": 1}
 
 
+def test_a_total_below_many_failed_photos():
+    values = np.vstack([np.full((100, 12), np.nan), VECTORS])
+    frame = pd.DataFrame(values, [f"p/{n}.jpg" for n in range(len(values))]).rename_axis("path")
+    frame.loc["All"] = frame.sum()
+    np.savez("v.npz", ids=list(frame.index), embeddings=frame.to_numpy())
+    assert converted("v.npz", vectors=values)[1]["left_out"] == {"totals": 1}
+
+
 def test_parquet_as_pandas_and_hugging_face_write_it():
     bare = FRAME.reset_index(drop=True)
     shuffled = bare.assign(person=NAMES).sample(frac=1, random_state=0)

@@ -130,7 +130,8 @@ def _totals(ids: list[str], values: Array, file: Array) -> list[int]:
         is_known = np.isfinite(others).all(axis=1, keepdims=True)
         total = others.sum(axis=0, dtype=float, where=is_known) / [[1], [max(is_known.sum(), 1)]]
         off = np.linalg.norm(total - values[last], axis=1)
-        usual = pd.DataFrame(np.linalg.norm(total - others[:_SAMPLED, None], axis=2)).median()
+        sample = others[np.flatnonzero(is_known)[:_SAMPLED], None]
+        usual = pd.DataFrame(np.linalg.norm(total - sample, axis=2)).median()
         rows += [last] * bool(values[last].any() and (off < _ROUNDING * usual).any())
     return sorted(set(rows)) if len(ids) > 1 else []
 
